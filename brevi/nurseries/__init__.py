@@ -1,0 +1,1 @@
+"""What runs, under which scope, and in what order it stops."""

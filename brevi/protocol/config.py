@@ -1,0 +1,185 @@
+"""The settings in config.json, and a repository's brevi.toml."""
+
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+
+from brevi.protocol.base import Shape
+
+MASK = "***"
+
+
+def _http_url(url: str) -> str:
+    parts = urlsplit(url)
+    if url and not (parts.scheme in ("http", "https") and parts.hostname):
+        raise ValueError("must be an http(s) URL")
+    return url.rstrip("/")
+
+
+def _no_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("must not contain a NUL character")
+    return text
+
+
+Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
+Url = Annotated[Trimmed, AfterValidator(_http_url)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+Argument = Annotated[str, AfterValidator(_no_nul)]
+OneOrMany = Annotated[list[Argument], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Variables = dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], Argument]
+
+
+class Recipe(Shape):
+    """How a repository is set up and checked. None means "not said here"; an empty list means "nothing"."""
+
+    setup: OneOrMany | None = None
+    start: OneOrMany | None = None
+    verify: OneOrMany | None = None
+    network: OneOrMany | None = None
+    env: Variables | None = None
+    instructions: str | None = None
+
+
+class RepoConfig(Recipe):
+    remote: Annotated[Trimmed, StringConstraints(pattern=r"^[^-\x00][^\x00]*$")]  # owner/name, a git URL or a path
+    default_branch: str | None = None
+    projects: list[str] = Field(default_factory=list)
+    path: str | None = None
+    dev_command: str | None = None
+    dev_url: str | None = None
+    demo: Literal["auto", "always", "never"] = "auto"
+    issues: bool = False
+    setup_secrets: Variables = Field(default_factory=dict)
+
+
+class LinearConfig(Shape):
+    api_key: Trimmed = ""
+    refresh_token: Trimmed = ""
+    token_expires_at: str = ""
+    team_keys: list[str] = Field(default_factory=list)
+    api_url: Url = "https://api.linear.app/graphql"
+    web_url: Url = "https://linear.app"
+    uploads_url: Url = "https://uploads.linear.app"
+
+
+class GithubConfig(Shape):
+    token: Trimmed = ""
+    refresh_token: Trimmed = ""
+    token_expires_at: str = ""
+    api_url: Url = "https://api.github.com"
+    web_url: Url = "https://github.com"
+
+
+class AgentCredentials(Shape):
+    anthropic_api_key: Trimmed = ""
+    claude_code_oauth_token: Trimmed = ""
+    codex_api_key: Trimmed = ""
+    codex_auth_json: Trimmed = ""
+    xai_api_key: Trimmed = ""
+    grok_auth_json: Trimmed = ""
+    anthropic_base_url: Url = "https://api.anthropic.com"
+    openai_base_url: Url = "https://api.openai.com/v1"
+    xai_base_url: Url = "https://api.x.ai/v1"
+
+
+class AgentConfig(AgentCredentials):
+    command: Annotated[Trimmed, StringConstraints(min_length=1)] = "claude"
+    args: list[Argument] = Field(default_factory=list)  # for `exec`, the shell command
+    model: str | None = None
+    orchestrator_model: str = "claude-fable-5"
+    implement_model: str = "claude-sonnet-5"
+    orchestrator_effort: Literal["low", "medium", "high"] = "high"
+    codex_review: bool = True
+    review_model: str = "gpt-5.6-sol"
+    review_effort: Literal["minimal", "low", "medium", "high"] = "high"
+    verify_rounds: int = Field(default=3, ge=0, le=20)
+
+
+class SandboxConfig(Shape):
+    concurrency: int = Field(default=1, ge=1, le=64)
+    timeout_minutes: float = Field(default=240, gt=0)
+    retention_hours: float = Field(default=24, ge=0)
+    stall_minutes: float = Field(default=30, gt=0)
+    max_disk_gib: float = Field(default=50, gt=0)
+    memory_mib: int | None = Field(default=None, gt=0)
+    private_hosts: list[str] = Field(default_factory=list)
+    read_only_paths: list[str] = Field(default_factory=list)
+
+
+class Certificate(Shape):
+    cert_file: str
+    key_file: str
+
+
+class FleetConfig(Shape):
+    host: Trimmed = ""
+    port: Port = 4410
+    heartbeat_timeout_seconds: int = Field(default=45, ge=30, le=600)
+    reconnect_grace_seconds: int = Field(default=120, ge=10, le=3600)
+    tls: Literal["auto", "off"] | Certificate = "auto"
+    public_url: Url = ""
+
+
+class MemoryConfig(Shape):
+    enabled: bool = True
+    max_entries: int = Field(default=60, ge=1, le=500)
+    max_chars: int = Field(default=8000, ge=200, le=50_000)
+
+
+class RestartConfig(Shape):
+    auto: bool = True
+    max_attempts: int = Field(default=5, ge=1)
+    probe_interval_minutes: float = Field(default=15, gt=0)
+
+
+class ArchiveConfig(Shape):
+    after_days: float = Field(default=30, ge=0)
+    merged_after_days: float = Field(default=7, ge=0)
+    closed_ticket_after_days: float = Field(default=7, ge=0)
+
+
+class R2Config(Shape):
+    bucket: Trimmed = ""
+    public_base_url: Url = ""
+
+
+class ConnectConfig(Shape):
+    api_base: Url = ""
+    github_client_id: Trimmed = ""
+    linear_client_id: Trimmed = ""
+    linear_client_secret: Trimmed = ""
+
+
+class TriggerConfig(Shape):
+    label: Annotated[Trimmed, StringConstraints(min_length=1)] = "brevi"
+
+
+class ServerConfig(Shape):
+    port: Port = 4400
+    host: str = "127.0.0.1"  # read for the format's sake: the listener is always on loopback
+
+
+class BudgetConfig(Shape):
+    ticket_usd: float = Field(default=25, ge=0)
+    daily_usd: float = Field(default=200, ge=0)
+
+
+class Config(Shape):
+    config_version: Literal[1] = 1
+    linear: LinearConfig = Field(default_factory=LinearConfig)
+    github: GithubConfig = Field(default_factory=GithubConfig)
+    repos: dict[str, RepoConfig] = Field(default_factory=dict)
+    agent: AgentConfig = Field(default_factory=AgentConfig)
+    sandbox: SandboxConfig = Field(default_factory=SandboxConfig)
+    fleet: FleetConfig = Field(default_factory=FleetConfig)
+    memory: MemoryConfig = Field(default_factory=MemoryConfig)
+    restart: RestartConfig = Field(default_factory=RestartConfig)
+    archive: ArchiveConfig = Field(default_factory=ArchiveConfig)
+    r2: R2Config = Field(default_factory=R2Config)
+    connect: ConnectConfig = Field(default_factory=ConnectConfig)
+    trigger: TriggerConfig = Field(default_factory=TriggerConfig)
+    server: ServerConfig = Field(default_factory=ServerConfig)
+    budget: BudgetConfig = Field(default_factory=BudgetConfig)
+    poll_interval_seconds: int = Field(default=15, ge=10)

@@ -1,0 +1,74 @@
+"""Everything a worker is told about one run."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp
+from brevi.protocol.config import AgentConfig, GithubConfig, RepoConfig
+from brevi.protocol.runs import FileName, Run
+
+
+class RunLease(Shape):
+    id: Identifier
+    run_id: Identifier
+    issued_at: Timestamp
+    expires_at: Timestamp | None = None
+    ttl_ms: Count | None = None
+
+
+class TicketComment(Shape):
+    author: str
+    body: str
+
+
+class TicketImage(Shape):
+    name: FileName
+    data: str  # base64
+
+
+class Prompts(Shape):
+    pr_description: Literal["concise", "detailed"] = "concise"
+    memories: list[str] = Field(default_factory=list)
+    record_memories: bool = False
+    comments: list[TicketComment] = Field(default_factory=list)
+    images: list[TicketImage] = Field(default_factory=list)
+
+
+class RunConfig(Shape):
+    """The part of the host's settings, and the credentials, that this run needs."""
+
+    agent: AgentConfig = Field(default_factory=AgentConfig)
+    github: GithubConfig = Field(default_factory=GithubConfig)
+
+
+class Author(Shape):
+    name: str
+    email: str
+
+
+class FollowUp(Shape):
+    """Start from a pull request's own head, rebased, with its feedback as the prompt."""
+
+    head_remote: str  # owner/name; differs from the repository's remote for a fork
+    head_branch: str
+    base_branch: str
+    feedback: str  # Markdown; empty when only the base moved
+
+
+class Dispatch(Shape):
+    """The last of `run.attempts` is this one. An attempt that lost its lease is dispatched again unchanged."""
+
+    type: Literal["dispatch"] = "dispatch"
+    lease: RunLease
+    kind: Literal["implementation", "follow-up"] = "implementation"
+    run: Run
+    repo_key: str
+    repo: RepoConfig
+    prompts: Prompts = Field(default_factory=Prompts)
+    config: RunConfig = Field(default_factory=RunConfig)
+    author: Author | None = None
+    # Set by `brevi run`: the base is this commit of the checkout at `repo.path`, and `repo`
+    # already holds that working tree's brevi.toml.
+    base_commit: CommitId | None = None
+    follow_up: FollowUp | None = None

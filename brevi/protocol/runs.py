@@ -1,0 +1,178 @@
+"""Tickets, runs and what a run produces."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from brevi.protocol.base import CommitId, Count, Shape, Timestamp
+
+MAX_ARTIFACT_BYTES = 25 * 2**20
+
+RunStatus = Literal["queued", "preparing", "running", "finalizing", "waiting", "completed", "failed", "cancelled"]
+PrState = Literal["open", "draft", "merged", "closed"]
+Phase = Literal["prepare", "setup", "implement", "checkpoint", "verify", "review", "deliver"]
+ErrorCode = Literal[
+    "git",  # the repository could not be read or written
+    "recipe",  # the base's brevi.toml is broken
+    "sandbox",
+    "setup",
+    "login",
+    "usage-limit",
+    "no-credit",
+    "timeout",
+    "stall",
+    "agent",  # any other failure of the agent
+    "no-changes",
+    "red",
+    "red-on-base",  # every failed check fails on the base too
+    "conflict",  # someone else pushed, and the two sides do not merge
+    "interrupted",  # its worker was lost too many times
+    "pull-request",
+    "internal",
+]
+
+
+class Ticket(Shape):
+    id: str
+    identifier: str
+    title: str
+    description: str = ""
+    url: str = ""
+    labels: list[str] = Field(default_factory=list)
+    state: str = ""
+    repo: str | None = None
+    updated_at: str
+    source: Literal["task", "linear", "github"] = "task"
+    priority: int = 0  # 1 urgent to 4 low; 0 is none and sorts last
+    created_at: str | None = None
+    hold_reason: str | None = None  # why this ticket is shown but not queued
+
+
+def _file_name(name: str) -> str:
+    if name in ("", ".", "..") or "/" in name or not name.isprintable() or len(name.encode()) > 200:
+        raise ValueError("must be one printable file name of at most 200 bytes")
+    return name
+
+
+FileName = Annotated[str, AfterValidator(_file_name)]
+
+
+class ArtifactRef(Shape):
+    name: FileName
+    type: Literal["screenshot", "recording", "document", "log", "other"]
+    size: Count
+
+
+class Check(Shape):
+    command: str
+    exit_code: int
+    duration_ms: Count
+    log: FileName
+    flaky: bool | None = None
+    red_on_base: bool | None = None
+
+
+class Proof(Shape):
+    commit: CommitId
+    status: Literal["green", "red", "unverified"]
+    checks: list[Check] = Field(default_factory=list)
+    edited_tests: list[str] | None = None  # test files that the change adds, edits or deletes
+
+
+class LimitInfo(Shape):
+    provider: Literal["claude", "codex", "grok"]
+    kind: Literal["five-hour", "weekly", "unknown"]
+    message: str
+    resets_at: Timestamp | None = None
+
+
+class Usage(Shape):
+    input_tokens: Count = 0  # excludes cached tokens
+    output_tokens: Count = 0
+    cache_read_tokens: Count = 0
+    cache_write_tokens: Count = 0
+    cost_usd: float | None = None  # absent when the price is unknown
+
+
+class CostModelUsage(Usage):
+    model: str
+
+
+class CostEntry(Usage):
+    label: str
+    provider: str
+    model: str | None = None
+    estimated: bool = False
+    breakdown: list[CostModelUsage] | None = None
+
+
+class CostModelTotal(CostModelUsage):
+    estimated: bool = False
+
+
+class CostTotals(Usage):
+    estimated: bool = False
+    by_model: list[CostModelTotal] | None = None
+
+
+class Diffstat(Shape):
+    files: Count
+    additions: Count
+    deletions: Count
+
+
+class RunResult(Shape):
+    summary: str = ""
+    artifacts: list[ArtifactRef] = Field(default_factory=list)
+    pr_url: str | None = None
+    branch: str | None = None
+    base_branch: str | None = None
+    commit: CommitId | None = None  # the head that was pushed to `branch`
+    pushed_at: Timestamp | None = None
+    diffstat: Diffstat | None = None
+    cost_totals: CostTotals | None = None
+
+
+class RunAttempt(Shape):
+    number: int
+    started_at: Timestamp
+    kind: Literal["follow-up"] | None = None
+    finished_at: Timestamp | None = None
+    outcome: Literal["completed", "failed", "cancelled", "limit"] | None = None
+    error: str | None = None
+    limit: LimitInfo | None = None
+    interruptions: int | None = None  # leases lost during this attempt
+
+
+class RunSandbox(Shape):
+    provider: str | None = None
+    id: str | None = None
+    retained_until: Timestamp | None = None
+    worker_id: str | None = None
+
+
+class Run(Shape):
+    id: str
+    ticket: Ticket
+    status: RunStatus
+    sandbox: RunSandbox = Field(default_factory=RunSandbox)
+    agent_session_id: str | None = None
+    created_at: Timestamp
+    queued_at: Timestamp | None = None
+    queue_reason: str | None = None
+    started_at: Timestamp | None = None
+    finished_at: Timestamp | None = None
+    resume_at: Timestamp | None = None
+    archived_at: Timestamp | None = None
+    base_commit: CommitId | None = None
+    result: RunResult | None = None
+    proof: Proof | None = None
+    error: str | None = None
+    error_code: ErrorCode | None = None
+    limit: LimitInfo | None = None
+    refused_hosts: list[str] | None = None
+    attempts: list[RunAttempt] = Field(default_factory=list)
+    costs: list[CostEntry] = Field(default_factory=list)
+    cost_totals: CostTotals | None = None
+    pr_url: str | None = None
+    pr_state: PrState | None = None

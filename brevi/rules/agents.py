@@ -1,0 +1,24 @@
+"""Which adapter an agent command needs, and which credentials go with it."""
+
+from pathlib import PurePath
+from typing import Literal
+
+from brevi.protocol.config import AgentCredentials
+
+AgentKind = Literal["claude", "codex", "exec"]
+
+CREDENTIAL_FIELDS: dict[AgentKind, tuple[str, ...]] = {
+    "claude": ("anthropic_api_key", "claude_code_oauth_token"),
+    "codex": ("codex_api_key", "codex_auth_json"),
+    "exec": (),
+}
+
+
+def agent_kind(command: str) -> AgentKind | None:
+    name = PurePath(command).name
+    return next((kind for kind in CREDENTIAL_FIELDS if name.startswith(kind)), None)
+
+
+def has_credential(kind: AgentKind, credentials: AgentCredentials) -> bool:
+    fields = CREDENTIAL_FIELDS[kind]
+    return not fields or any(getattr(credentials, name) for name in fields)

@@ -1,0 +1,1 @@
+"""The one service layer behind every door."""

@@ -1,0 +1,1 @@
+"""What the host and the worker both need from the operating system."""

@@ -1,0 +1,41 @@
+"""Files that survive a crash whole or not at all."""
+
+import fcntl
+import os
+import tempfile
+from pathlib import Path
+from typing import BinaryIO
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Write `path` atomically and durably, readable by its owner alone."""
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        Path(draft).replace(path)
+    except BaseException:
+        Path(draft).unlink(missing_ok=True)
+        raise
+    sync_directory(path.parent)
+
+
+def sync_directory(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def try_lock(path: Path) -> BinaryIO | None:
+    """An exclusive lock that lasts until the file is closed or its process dies, or None if it is taken."""
+    file = path.open("ab")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file

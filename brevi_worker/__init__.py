@@ -1,0 +1,1 @@
+"""The brevi worker: runs agents in bubblewrap for a host."""

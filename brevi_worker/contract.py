@@ -1,0 +1,34 @@
+"""The seam between the link, which holds leases, and the phases, which do the work."""
+
+from typing import Protocol
+
+from brevi.protocol.dispatch import Dispatch
+from brevi.protocol.frames import Patch, RepoAnswer, RepoQuery, RunComplete
+from brevi.protocol.runs import ArtifactRef
+
+
+class Reporter(Protocol):
+    """One lease's ordered stream to the host. Reports never block, so clean-up code may make them too."""
+
+    def event(self, event_json: bytes) -> None:
+        """One RunEvent as JSON without newlines, already redacted."""
+
+    def patch(self, patch: Patch) -> None: ...
+
+    def artifact(self, artifact: ArtifactRef, data: bytes) -> None: ...
+
+    async def room(self) -> None:
+        """Wait while a connected host is behind. Await this between reports of bulk output."""
+
+    async def confirm_lease(self) -> None:
+        """Return once the host has said, after this call began, that the lease is live. Await before a push."""
+
+
+class Executor(Protocol):
+    async def execute(self, dispatch: Dispatch, reporter: Reporter) -> RunComplete:
+        """Take a run to its end. A cancel, a lost lease and a shutdown all cancel this call."""
+
+    async def answer(self, query: RepoQuery) -> RepoAnswer: ...
+
+    async def discard(self, run_id: str) -> None:
+        """Delete a finished run's retained disk."""

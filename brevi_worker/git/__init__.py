@@ -1,0 +1,1 @@
+"""The worker's mirrors, and how commits enter and leave a sandbox."""

@@ -1,0 +1,1 @@
+"""The connection to the host, and the leases held through it."""

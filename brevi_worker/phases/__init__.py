@@ -1,0 +1,1 @@
+"""A run from checkout to delivered branch."""

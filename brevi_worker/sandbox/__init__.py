@@ -1,0 +1,1 @@
+"""Bubblewrap, and the one port that leads out of it."""

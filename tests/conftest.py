@@ -1,0 +1,16 @@
+import pytest
+from hypothesis import settings
+
+from tests.isolation import isolate_this_process
+
+isolate_this_process("/nonexistent")  # before any test module is imported
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory):
+    """Each test's own empty HOME."""
+    path = tmp_path_factory.mktemp("home")
+    isolate_this_process(path)
+    return path
