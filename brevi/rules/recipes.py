@@ -1,0 +1,81 @@
+"""Reading a brevi.toml, and deciding between the places where a recipe may be given."""
+
+import difflib
+import tomllib
+from typing import Any
+
+from pydantic import ValidationError
+
+from brevi.protocol.base import explain
+from brevi.protocol.config import Recipe
+from brevi.protocol.errors import InvalidError
+
+RECIPE_FILE = "brevi.toml"
+MAX_RECIPE_BYTES = 256 * 2**10
+
+_COMMANDS = "a string or a list of strings"
+_EXPECTED = {
+    "setup": _COMMANDS,
+    "start": _COMMANDS,
+    "verify": _COMMANDS,
+    "network": _COMMANDS,
+    "env": 'a table of strings, such as PORT = "3000"',
+    "instructions": "a string",
+}
+
+
+def parse_recipe(content: bytes, origin: str) -> Recipe:
+    """`origin` is how error messages name the file."""
+    document = _parse_toml(content, origin)
+    _refuse_unknown_keys(document, origin)
+    _refuse_keys_under_env(document, origin)
+    try:
+        return Recipe.model_validate(document)
+    except ValidationError as error:
+        key = str(error.errors()[0]["loc"][0])
+        raise InvalidError(f"{origin} has a bad value ({explain(error)}); make `{key}` {_EXPECTED[key]}.") from error
+
+
+def merge_recipes(*lowest_to_highest: Recipe) -> Recipe:
+    """Each key comes whole from the last recipe that gives it."""
+    chosen = {
+        key: value
+        for recipe in lowest_to_highest
+        for key in Recipe.model_fields
+        if (value := getattr(recipe, key)) is not None
+    }
+    return Recipe(**chosen)
+
+
+def _parse_toml(content: bytes, origin: str) -> dict[str, Any]:
+    if len(content) > MAX_RECIPE_BYTES:
+        raise InvalidError(f"{origin} is over {MAX_RECIPE_BYTES // 2**10} KiB; move long commands into a script.")
+    try:
+        text = content.decode("utf-8-sig")
+        return tomllib.loads(text)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InvalidError(f"{origin} is not UTF-8 text at line {line}; save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        last_line = text.rstrip().count("\n") + 1
+        problem = str(error).replace("at end of document", f"at line {last_line}, the last")
+        raise InvalidError(f"{origin} is not valid TOML: {problem}; correct it there.") from error
+    except (RecursionError, ValueError) as error:
+        raise InvalidError(f"{origin} holds a value that is too large or too deep; remove it.") from error
+
+
+def _refuse_unknown_keys(document: dict[str, Any], origin: str) -> None:
+    """A misspelt `verify` that was ignored would let unchecked work through."""
+    for key in document:
+        if key not in _EXPECTED:
+            close = difflib.get_close_matches(key[:80].lower(), _EXPECTED, n=1)
+            fix = f"did you mean `{close[0]}`?" if close else f"the keys are {', '.join(_EXPECTED)}."
+            raise InvalidError(f"{origin} has an unknown key {key[:80]!r}; {fix}")
+
+
+def _refuse_keys_under_env(document: dict[str, Any], origin: str) -> None:
+    """In TOML, every line after `[env]` belongs to that table, which is easy to miss."""
+    env = document.get("env")
+    for key in env if isinstance(env, dict) else ():
+        if key in _EXPECTED and key not in document:
+            raise InvalidError(f"{origin} has `{key}` inside the [env] table; move it above the [env] line.")
