@@ -1,0 +1,3 @@
+from brevi.cli.main import main
+
+main()

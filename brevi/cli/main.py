@@ -1,0 +1,111 @@
+"""The entry point: finds the command, and turns every failure into one sentence."""
+
+import contextlib
+import importlib
+import io
+import os
+import signal
+import sys
+import traceback
+from typing import NoReturn
+
+import click
+
+from brevi import __version__
+from brevi.cli.screen import ERROR_PREFIX, one_line
+from brevi.protocol.errors import BreviError, InvalidError
+from brevi.system.files import replace_file
+from brevi.system.home import find_home
+
+# name: (module, summary). The summaries are here so that `brevi --help` imports no command.
+SECTIONS = {
+    "Start here": {
+        "demo": ("demo", "Watch a task become a verified branch; needs no account"),
+        "run": ("run", "Do one task in this repository, start to end"),
+        "init": ("init", "Write brevi.toml from what this repository shows"),
+        "doctor": ("doctor", "Check this machine, and name each fix"),
+    },
+    "Runs": {
+        "runs": ("runs", "List runs, newest first"),
+        "logs": ("runs", "Show what a run did, or follow it"),
+        "cancel": ("runs", "Stop a run"),
+        "retry": ("retry", "Give a failed, cancelled or waiting run another attempt"),
+    },
+    "Unattended work": {
+        "serve": ("serve", "Run the host and its local worker"),
+        "task": ("tasks", "Add, list, show, edit and cancel tasks"),
+        "worker": ("workers", "Pair and manage the machines that do the work"),
+    },
+}
+MODULES = {name: module for section in SECTIONS.values() for name, (module, _) in section.items()}
+
+
+class LazyGroup(click.Group):
+    """Imports only the command that was asked for: the server stack alone takes half a second."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in MODULES:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"brevi.cli.{MODULES[cmd_name]}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, MODULES))
+        for title, section in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in section.items()])
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="brevi %(version)s")
+def brevi() -> None:
+    """Turn tickets into checked branches and pull requests, with coding agents in a sandbox."""
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        with brevi.make_context("brevi", sys.argv[1:]) as context:
+            brevi.invoke(context)
+    except click.exceptions.Exit as stop:
+        sys.exit(stop.exit_code)
+    except click.exceptions.NoArgsIsHelpError as error:
+        _leave(0, error.format_message(), sys.stdout.fileno())
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "brevi"
+        _fail(2, f"{error.format_message().rstrip('.')} (see `{command} --help`).")
+    except BreviError as error:
+        _fail(2 if isinstance(error, InvalidError) else 1, str(error))
+    except (KeyboardInterrupt, click.Abort):
+        _leave(128 + signal.SIGINT, "", sys.stderr.fileno())
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        os._exit(128 + signal.SIGPIPE)  # a normal exit would try to flush again
+    except OSError as error:
+        _fail(1, f"Cannot use {error.filename or 'a file'} ({error.strerror or error}); mend that and try again.")
+    except Exception as error:  # noqa: BLE001 - the last resort
+        _fail(1, f"brevi hit a bug ({error!r}); please report it{_save_traceback()}.")
+    sys.exit(0)
+
+
+def _save_traceback() -> str:
+    path = find_home() / "crash.log"
+    try:
+        replace_file(path, traceback.format_exc().encode(errors="replace"))
+    except OSError:
+        return ""
+    return f" with {path}"
+
+
+def _fail(code: int, sentence: str) -> NoReturn:
+    _leave(code, ERROR_PREFIX + one_line(sentence), sys.stderr.fileno())
+
+
+def _leave(code: int, text: str, descriptor: int) -> NoReturn:
+    with contextlib.suppress(OSError):  # nobody is left to tell
+        os.write(descriptor, f"{text}\n".encode())
+    sys.exit(code)

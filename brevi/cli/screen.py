@@ -1,0 +1,108 @@
+"""The one way to the terminal. Tickets, agents and logs are untrusted, so all text is made inert here."""
+
+import json
+import os
+import re
+import sys
+import textwrap
+from collections.abc import Sequence
+from typing import Any, Literal, TextIO
+
+import click
+from rich.cells import cell_len, set_cell_size
+
+ERROR_PREFIX = "Error: "
+
+Style = Literal["", "bold", "dim", "good", "bad", "warn", "accent"]
+Part = str | tuple[str, Style]
+
+_COLOURS: dict[Style, str] = {"bold": "1", "dim": "2", "good": "32", "bad": "31", "warn": "33", "accent": "36"}
+# Whole sequences go first, so that coloured output leaves no "[31m" behind.
+_SEQUENCES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[()][0-9A-B]")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def inert(text: str) -> str:
+    """`text` without escape sequences, control characters and direction overrides. Tabs and newlines stay."""
+    return _CONTROLS.sub("", _SEQUENCES.sub("", text))
+
+
+def one_line(text: str) -> str:
+    return " ".join(inert(text).split())
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2), flush=True)  # ASCII only, so no control character gets through
+
+
+class Screen:
+    """Colours and fits text on a terminal. Anywhere else it writes plain, whole lines."""
+
+    def __init__(self, stream: TextIO | None = None) -> None:
+        self._stream = stream or sys.stdout
+        self.live = self._stream.isatty() and os.environ.get("TERM") != "dumb"
+        self._coloured = self.live and not os.environ.get("NO_COLOR")
+        self._showing_status = False
+
+    def line(self, *parts: Part) -> None:
+        self._write(self._paint(parts, None) + "\n")
+
+    def clipped(self, *parts: Part) -> None:
+        """One row, cut at the terminal's edge."""
+        self._write(self._paint(parts, self._width()) + "\n")
+
+    def paragraph(self, lead: Part, text: str, style: Style = "") -> None:
+        """`text` after `lead`, with its later lines hanging under its first."""
+        indent = cell_len(_split(lead)[0])
+        width = self._width()
+        for line in inert(text).split("\n"):
+            rows = textwrap.wrap(line, max(width - indent, 10), break_on_hyphens=False) if width else [line]
+            for row in rows or [""]:
+                self.line(lead, (row, style))
+                lead = " " * indent
+
+    def table(self, headings: Sequence[str], rows: Sequence[Sequence[Part]]) -> None:
+        """Aligned columns. The last is the one that a narrow terminal cuts."""
+        cells: list[list[tuple[str, Style]]] = [[(heading.upper(), "dim") for heading in headings]]
+        cells += [[(one_line(text), style) for text, style in map(_split, row)] for row in rows]
+        widths = [max(cell_len(text) for text, _ in column) for column in zip(*cells, strict=True)]
+        for *row, last in cells:
+            padded = [(set_cell_size(text, size + 2), style) for (text, style), size in zip(row, widths, strict=False)]
+            self.clipped(*padded, last)
+
+    def status(self, text: str) -> None:
+        """A last row that the next output replaces. Only a terminal shows it."""
+        if width := self._width():
+            self._write(self._paint([(text, "dim")], width - 1))
+            self._showing_status = True
+
+    def clear_status(self) -> None:
+        self._write("")
+
+    def _width(self) -> int | None:
+        # A terminal that was never given a size reports 0.
+        return (os.get_terminal_size(self._stream.fileno()).columns or 80) if self.live else None
+
+    def _paint(self, parts: Sequence[Part], room: int | None) -> str:
+        painted = []
+        for raw, style in map(_split, parts):
+            text = inert(raw).replace("\n", " ")
+            if room is not None:
+                text = text.expandtabs(4)
+                if cell_len(text) > room:
+                    text = set_cell_size(text, room - 1) + "…" if room else ""
+                room -= cell_len(text)
+            painted.append(f"\x1b[{_COLOURS[style]}m{text}\x1b[0m" if text and style and self._coloured else text)
+        return "".join(painted)
+
+    def _write(self, text: str) -> None:
+        erase = "\r\x1b[K" if self._showing_status else ""
+        self._showing_status = False
+        self._stream.write(erase + text)
+        self._stream.flush()
+
+
+def _split(part: Part) -> tuple[str, Style]:
+    return (part, "") if isinstance(part, str) else part

@@ -1,0 +1,87 @@
+"""brevi serve"""
+
+import logging
+import os
+from pathlib import Path
+
+import click
+
+from brevi import __version__
+from brevi.cli.screen import Screen
+from brevi.nurseries.host import HostOptions, Ready, run_host
+from brevi.protocol.config import Config
+from brevi.protocol.errors import BreviError
+from brevi.rules.agents import agent_kind, has_credential
+from brevi.system.home import find_home
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), help="Listen here instead of server.port; 0 takes a free one.")
+@click.option("--no-local-worker", is_flag=True, help="Run nothing on this machine; leave it to paired workers.")
+@click.option("--temporary", is_flag=True, hidden=True)
+def serve(port: int | None, no_local_worker: bool, temporary: bool) -> None:
+    """Run the host, which owns the queue, and a worker on this machine, until Ctrl-C.
+
+    BREVI_HOME says where state is kept (default ~/.brevi). BREVI_MANAGEMENT_TOKEN fixes the API's token.
+    """
+    options = HostOptions(
+        home=find_home(),
+        port=port,
+        token=os.environ.get("BREVI_MANAGEMENT_TOKEN") or None,
+        local_worker=not no_local_worker,
+        temporary=temporary,
+    )
+    try:
+        run_host(options, lambda ready: _announce(ready, options))
+    except BreviError:
+        raise
+    except Exception:
+        logging.getLogger(__name__).exception("The host crashed")  # a daemon's stderr is its log
+        raise
+
+
+def _announce(ready: Ready, options: HostOptions) -> None:
+    screen = Screen()
+    screen.line((f"brevi {__version__}", "bold"), f" is listening on {ready.url}")
+    if options.temporary:
+        return
+    config = ready.config
+    rows = {
+        "Home": str(options.home),
+        "Tickets": ", ".join(_ticket_sources(config)),
+        "Repos": ", ".join(config.repos) or "none",
+        "GitHub": "connected" if config.github.token else "not connected; runs deliver branches, not pull requests",
+        "Agent": config.agent.command + ("" if _agent_is_connected(config) else ", with no saved credential"),
+        "Worker": (ready.execution_problem or "on this machine") if options.local_worker else "none on this machine",
+        "Fleet": ready.fleet_url or "off",
+    }
+    for label, text in rows.items():
+        screen.paragraph((f"  {label:<9}", "dim"), text)
+    screen.paragraph(("Next: ", "bold"), _next_step(ready, options))
+
+
+def _ticket_sources(config: Config) -> list[str]:
+    sources = ["tasks"]
+    if config.linear.api_key:
+        sources.append(f'Linear issues labelled "{config.trigger.label}"')
+    if config.github.token and any(repo.issues for repo in config.repos.values()):
+        sources.append(f'GitHub issues labelled "{config.trigger.label}"')
+    return sources
+
+
+def _agent_is_connected(config: Config) -> bool:
+    kind = agent_kind(config.agent.command)
+    return kind is None or has_credential(kind, config.agent)
+
+
+def _next_step(ready: Ready, options: HostOptions) -> str:
+    settings: Path = options.home / "config.json"
+    if not options.local_worker:
+        return "run `brevi worker pair` in another terminal to add a machine that does the work."
+    if ready.execution_problem:
+        return "run `brevi doctor` to mend this machine, or `brevi worker pair` to add another."
+    if not ready.config.repos:
+        return f'run `brevi run "a task"` in any repository, or add `repos` to {settings} to queue tasks.'
+    if not _agent_is_connected(ready.config):
+        return f"add agent.anthropicApiKey or agent.codexApiKey to {settings}, so that queued tasks can run."
+    return 'run `brevi task add "a task"` in another terminal.'
