@@ -52,6 +52,9 @@ class Host:
     def temporary(self) -> bool:
         return self._connected()[1].temporary
 
+    def connect(self) -> None:
+        self._connected()
+
     def get(self, path: str) -> Any:
         return self.call("GET", path)
 

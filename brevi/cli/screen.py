@@ -40,8 +40,10 @@ def print_json(document: Any) -> None:
 class Screen:
     """Colours and fits text on a terminal. Anywhere else it writes plain, whole lines."""
 
-    def __init__(self, stream: TextIO | None = None) -> None:
+    def __init__(self, stream: TextIO | None = None, *, optional: bool = False) -> None:
+        """The command carries on when an `optional` screen can no longer be written to."""
         self._stream = stream or sys.stdout
+        self._optional = optional
         self.live = self._stream.isatty() and os.environ.get("TERM") != "dumb"
         self._coloured = self.live and not os.environ.get("NO_COLOR")
         self._showing_status = False
@@ -82,8 +84,10 @@ class Screen:
         self._write("")
 
     def _width(self) -> int | None:
-        # A terminal that was never given a size reports 0.
-        return (os.get_terminal_size(self._stream.fileno()).columns or 80) if self.live else None
+        try:
+            return (os.get_terminal_size(self._stream.fileno()).columns or 80) if self.live else None
+        except OSError:  # it hung up
+            return None
 
     def _paint(self, parts: Sequence[Part], room: int | None) -> str:
         painted = []
@@ -100,8 +104,13 @@ class Screen:
     def _write(self, text: str) -> None:
         erase = "\r\x1b[K" if self._showing_status else ""
         self._showing_status = False
-        self._stream.write(erase + text)
-        self._stream.flush()
+        try:
+            self._stream.write(erase + text)
+            self._stream.flush()
+        except OSError:
+            if not self._optional:
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
 
 
 def _split(part: Part) -> tuple[str, Style]:

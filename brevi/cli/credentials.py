@@ -1,0 +1,37 @@
+"""Which credential a run from the command line uses."""
+
+import os
+from pathlib import Path
+
+from brevi.integrations.discovery import Found, discover
+from brevi.protocol.config import AgentConfig, AgentCredentials
+from brevi.protocol.errors import InvalidError
+from brevi.rules.agents import AgentKind, has_credential
+
+INSTALL_COMMANDS: dict[AgentKind, str] = {
+    "claude": "npm install -g @anthropic-ai/claude-code",
+    "codex": "npm install -g @openai/codex",
+}
+
+
+def borrow_credential(kind: AgentKind, saved: AgentConfig) -> Found | None:
+    """The user's own login, or None when the saved settings are enough."""
+    return None if has_credential(kind, saved) else discover(kind, os.environ, Path.home())
+
+
+def borrow_any_credentials(saved: AgentConfig) -> list[Found]:
+    found = []
+    for kind in INSTALL_COMMANDS:
+        try:
+            found.append(borrow_credential(kind, saved))
+        except InvalidError:
+            continue
+    return [each for each in found if each]
+
+
+def for_one_run(found: list[Found], saved: AgentConfig) -> AgentCredentials:
+    """A credential that brings no URL of its own goes where config.json says."""
+    settings = {"anthropicBaseUrl": saved.anthropic_base_url, "openaiBaseUrl": saved.openai_base_url}
+    for each in found:
+        settings |= each.credentials.model_dump(exclude_unset=True)
+    return AgentCredentials.model_validate(settings)

@@ -1,0 +1,125 @@
+"""Reading a run's events from the host, and cancelling the run when its watcher is told to stop."""
+
+import contextlib
+import signal
+from collections.abc import Iterator
+from types import FrameType
+from typing import Self
+
+from brevi.cli.client import Host, HostLostError, Json, route
+from brevi.cli.progress import Progress
+from brevi.protocol.errors import UnavailableError
+
+RUNS = "/api/runs"
+FINISHED = ("completed", "failed", "cancelled")
+PAGE = 1000
+POLL_SECONDS = 1  # also how often the clock on the status row moves
+RESTART_SECONDS = 15
+
+
+class _Woken(BaseException):
+    """A signal cut a long poll short."""
+
+
+class EventReader:
+    def __init__(self, host: Host, run_id: str) -> None:
+        self._host = host
+        self.run_id = run_id
+        self._read = 0
+
+    def next_page(self, *, wait: int | None = None, stop: "StopSignals | None" = None) -> list[Json]:
+        path = route(RUNS, self.run_id, "events", after=self._read, limit=PAGE, wait=wait)
+        page: list[Json] = []
+        with contextlib.suppress(_Woken), stop.waking() if stop else contextlib.nullcontext():
+            page = self._host.get(path)
+        self._read += len(page)
+        return page
+
+    def so_far(self) -> Iterator[Json]:
+        while page := self.next_page():
+            yield from page
+
+
+def follow(host: Host, reader: EventReader, progress: Progress, stop: "StopSignals | None" = None) -> Json:
+    """Show events until the run has finished, and return it. With `stop`, a signal cancels the run."""
+    while True:
+        temporary = host.temporary
+        try:
+            if stop:
+                stop.cancel_if_asked(host, reader.run_id, progress)
+            if run := _advance(host, reader, progress, stop):
+                return run
+        except HostLostError as error:
+            progress.flush()
+            if temporary or not host.rejoin(RESTART_SECONDS):
+                raise UnavailableError(
+                    f"The host stopped before run {reader.run_id} ended; start `brevi serve`, and the run goes on."
+                ) from error
+
+
+def _advance(host: Host, reader: EventReader, progress: Progress, stop: "StopSignals | None") -> Json | None:
+    page = reader.next_page(wait=POLL_SECONDS, stop=stop)
+    for event in page:
+        progress.show(event)
+    # A final status may be an earlier attempt's, so only the run itself can say that it is over.
+    if not page or page[-1].get("status") in FINISHED:
+        run: Json = host.get(route(RUNS, reader.run_id))
+        if run["status"] in FINISHED:
+            for event in reader.so_far():
+                progress.show(event)
+            progress.flush()
+            return run
+        progress.show_delay(run)
+    progress.tick()
+    return None
+
+
+class StopSignals:
+    """The first Ctrl-C, SIGTERM or SIGHUP asks for a cancel. Another Ctrl-C or SIGTERM leaves at once.
+
+    The first interrupts nothing but a wait for events, so a run is never placed and then lost track of.
+    """
+
+    def __init__(self) -> None:
+        self._asked = False
+        self._sent = False
+        self._impatient = False
+        self._waking = False
+        self._restore = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup means it
+                self._restore.callback(signal.signal, number, signal.signal(number, self._note))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._restore.close()
+
+    @contextlib.contextmanager
+    def waking(self) -> Iterator[None]:
+        self._waking = not self._asked
+        try:
+            yield
+        finally:
+            self._waking = False
+
+    def cancel_if_asked(self, host: Host, run_id: str, progress: Progress) -> None:
+        if not self._asked or self._sent:
+            return
+        host.send("POST", route(RUNS, run_id, "cancel"))
+        self._sent = True
+        if self._impatient:
+            raise KeyboardInterrupt
+        progress.flush()
+        progress.screen.paragraph("", "Cancelling; press Ctrl-C again to leave without waiting.", "warn")
+        host.receive()
+
+    def _note(self, number: int, _frame: FrameType | None) -> None:
+        self._impatient |= self._asked and number != signal.SIGHUP  # a closing terminal sends several
+        self._asked = True
+        if self._impatient and self._sent:
+            raise KeyboardInterrupt
+        if self._waking:
+            self._waking = False
+            raise _Woken

@@ -1,0 +1,125 @@
+"""A run's events, told as they happen."""
+
+from collections import deque
+
+from brevi.cli.client import Json
+from brevi.cli.screen import Part, Screen, one_line
+from brevi.cli.steps import Step, steps_of
+from brevi.cli.words import count, duration, local_time, seconds_between
+
+# Of each stretch of a command's output, the brief view shows the end. An `exec` agent's output is the
+# only sign of what it does, so its start is shown too, as it comes.
+TAIL_LINES = 12
+AGENT_HEAD_LINES = 200
+BRIEF_STEP_CHARS = 300
+
+_PHASES = {"setup": "Set up"}
+
+
+class Progress:
+    def __init__(self, screen: Screen, *, brief: bool) -> None:
+        self.screen = screen
+        self._brief = brief
+        self._phase = ""
+        self._phase_start: str | None = None
+        self._thinking = False
+        self._reason = ""
+        self._output_lines = 0
+        self._held_back = 0
+        self._tail: deque[str] = deque(maxlen=TAIL_LINES)
+
+    def show(self, event: Json) -> None:
+        match event["type"]:
+            case "log" if event["stream"] != "system":
+                self._output(event["text"])
+            case "log":
+                self._system(event)
+            case "agent":
+                for step in steps_of(event.get("event")):
+                    self._step(step)
+            case "thinking":
+                self._thinking = event["phase"] == "started"
+            case "limit":
+                self._note(event["limit"]["message"])
+            case "attempt" if event["number"] > 1:
+                self.flush()
+                self.screen.line((f"Attempt {event['number']}", "bold"))
+            case "status" if event["status"] in ("queued", "waiting"):
+                self._phase, self._phase_start = event["status"], event["ts"]
+
+    def show_delay(self, run: Json) -> None:
+        """Say, once, why nothing is happening."""
+        reason = delay_of(run)
+        if reason and reason != self._reason:
+            self._note(reason)
+        self._reason = reason
+
+    def tick(self) -> None:
+        if self._phase_start:
+            doing = "thinking" if self._thinking else one_line(self._tail[-1]) if self._tail else ""
+            self.screen.status(f"  {_title(self._phase)} {duration(seconds_between(self._phase_start))}  {doing}")
+
+    def flush(self) -> None:
+        """End the current stretch of output."""
+        if skipped := self._held_back - len(self._tail):
+            self.screen.clipped((f"  │ … {count(skipped, 'more line')} in `brevi logs`", "dim"))
+        for line in self._tail:
+            self._output_line(line)
+        self._tail.clear()
+        self._output_lines = self._held_back = 0
+        self.screen.clear_status()
+
+    def _system(self, event: Json) -> None:
+        self.flush()
+        if phase := event.get("phase"):
+            self._phase, self._phase_start, self._thinking = phase, event["ts"], False
+            self.screen.line(("● ", "accent"), (_title(phase), "bold"))
+        self.screen.paragraph("  ", event["text"])
+
+    def _note(self, text: str) -> None:
+        self.flush()
+        self.screen.paragraph("  ", text, "warn")
+
+    def _output(self, text: str) -> None:
+        head = AGENT_HEAD_LINES if self._phase == "implement" else 0
+        for raw in text.split("\n"):
+            line = raw.rstrip("\r").rpartition("\r")[2]  # a progress bar redraws itself; its last state is enough
+            self._output_lines += 1
+            if self._brief and self._output_lines > head:
+                self._held_back += 1
+                self._tail.append(line)
+            else:
+                self._output_line(line)
+
+    def _output_line(self, line: str) -> None:
+        write = self.screen.clipped if self._brief else self.screen.line
+        write(("  │ ", "dim"), (line, "dim" if self._brief else ""))
+
+    def _step(self, step: Step) -> None:
+        self.flush()
+        indent = "    " if step.delegated else "  "
+        if step.kind == "say":
+            self.screen.paragraph((f"{indent}» ", "accent"), step.text.strip())
+            return
+        lead: Part = (f"{indent}{step.verb} ", "accent") if step.kind == "act" else (f"{indent}! ", "warn")
+        if self._brief:
+            self.screen.clipped(lead, _shorten(step.text))
+        else:
+            self.screen.paragraph(lead, step.text.strip())
+
+
+def delay_of(run: Json) -> str:
+    if run["status"] == "queued":
+        return f"Queued: {run['queueReason']}" if "queueReason" in run else ""
+    if run["status"] == "waiting":
+        return f"Waiting until {local_time(run['resumeAt'])}" if "resumeAt" in run else "Waiting"
+    return ""
+
+
+def _title(phase: str) -> str:
+    return _PHASES.get(phase, phase.capitalize())
+
+
+def _shorten(text: str) -> str:
+    first = text.strip().partition("\n")[0][:BRIEF_STEP_CHARS]
+    return first if first == text.strip() else f"{first} …"

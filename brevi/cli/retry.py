@@ -1,0 +1,70 @@
+"""brevi retry"""
+
+import sys
+from collections import deque
+
+import click
+
+from brevi.cli.client import Host, Json, route
+from brevi.cli.follow import RUNS, EventReader, StopSignals
+from brevi.cli.outcome import show_heading
+from brevi.cli.runs import find_run
+from brevi.cli.screen import Screen, json_option, print_json
+from brevi.cli.watch import progress_screen, watch
+from brevi.protocol.errors import ConflictError, InvalidError
+
+
+@click.command()
+@click.argument("name", metavar="RUN")
+@click.option("-f", "--follow", "following", is_flag=True, help="Stay with it to its end, as `brevi run` does.")
+@json_option
+def retry(name: str, following: bool, as_json: bool) -> None:
+    """Give a failed, cancelled or waiting run another attempt.
+
+    RUN is an id, the start of one, or a ticket's identifier.
+    """
+    with Host() as host:
+        reader = EventReader(host, find_run(host, name)["id"])
+        if following:
+            sys.exit(_retry_and_watch(host, reader, as_json=as_json))
+        run = _request_retry(host, reader.run_id)
+    if as_json:
+        print_json(run)
+    else:
+        ticket = run["ticket"]["identifier"]
+        Screen().line(f"Queued {ticket} again; follow it with `brevi logs -f {ticket}`.")
+
+
+def _retry_and_watch(host: Host, reader: EventReader, *, as_json: bool) -> int:
+    deque(reader.so_far(), maxlen=0)  # skip the earlier attempts
+    screen = progress_screen(as_json=as_json)
+    with StopSignals() as stop:
+        show_heading(screen, _request_retry(host, reader.run_id))
+        return watch(host, reader, screen, stop, as_json=as_json)
+
+
+def _request_retry(host: Host, run_id: str) -> Json:
+    path = route(RUNS, run_id, "retry")
+    try:
+        run: Json = host.call("POST", path)
+    except (InvalidError, ConflictError):
+        # A credential borrowed for the first attempt was never saved, so it may have to be borrowed again.
+        body = _borrowed_credentials(host)
+        if body is None:
+            raise
+        run = host.call("POST", path, body)
+    return run
+
+
+def _borrowed_credentials(host: Host) -> Json | None:
+    from brevi.cli.credentials import borrow_any_credentials, for_one_run  # pydantic, which most retries do without
+    from brevi.system.config_file import load_config
+
+    saved = load_config(host.home).agent
+    found = borrow_any_credentials(saved)
+    if not found:
+        return None
+    Screen(sys.stderr).paragraph(
+        "", f"Offering {' and '.join(each.source for each in found)} for this run only.", "dim"
+    )
+    return {"credentials": for_one_run(found, saved).model_dump(mode="json")}

@@ -1,0 +1,120 @@
+"""brevi run"""
+
+import shutil
+import sys
+from pathlib import Path
+
+import click
+from pydantic import ValidationError
+
+from brevi.cli.checkout import count_left_out, inspect_checkout, repo_option
+from brevi.cli.client import Host
+from brevi.cli.credentials import INSTALL_COMMANDS, borrow_credential, for_one_run
+from brevi.cli.follow import RUNS, EventReader, StopSignals
+from brevi.cli.outcome import show_heading
+from brevi.cli.task_text import TaskText, file_option, given_list, given_task
+from brevi.cli.watch import progress_screen, watch
+from brevi.cli.words import count
+from brevi.integrations.discovery import Found
+from brevi.protocol.base import explain
+from brevi.protocol.config import AgentConfig, Recipe
+from brevi.protocol.errors import InvalidError
+from brevi.protocol.tasks import Checkout, RunOrder, RunRequest
+from brevi.rules.agents import agent_kind
+from brevi.system.config_file import load_config
+from brevi.system.home import find_home
+
+run_json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print the final run as JSON, progress to stderr."
+)
+
+
+@click.command()
+@click.argument("text", required=False)
+@file_option
+@repo_option
+@click.option("--agent", metavar="NAME", help="claude or codex, instead of agent.command.")
+@click.option("--exec", "command", metavar="CMD", help="Use this shell command as the agent; the prompt is its stdin.")
+@click.option("--setup", multiple=True, metavar="CMD", help="Install dependencies with this. Repeatable.")
+@click.option("--verify", multiple=True, metavar="CMD", help="A check that must pass. Repeatable.")
+@click.option("--network", multiple=True, metavar="HOST", help="A host that the sandbox may reach. Repeatable.")
+@run_json_option
+def run(
+    text: str | None,
+    file: str | None,
+    repo: Path,
+    agent: str | None,
+    command: str | None,
+    setup: tuple[str, ...],
+    verify: tuple[str, ...],
+    network: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Do one task, starting from HEAD, and leave the checked result on a new local branch.
+
+    The working tree and the current branch are never touched. Ctrl-C cancels the run.
+
+    \b
+    brevi run "Fix the date parser" --verify "pytest -q"
+    brevi run -f task.md --agent codex
+
+    Exits 0 when the run completes, 1 when it fails, 2 on bad input and 130 when it is cancelled.
+    """
+    if command is not None and (agent is not None or not command.strip()):
+        raise click.UsageError("--exec takes a command, which replaces --agent.", click.get_current_context())
+    task = given_task(text, file)
+    order = RunOrder(
+        checkout=inspect_checkout(repo),
+        recipe=Recipe(setup=given_list(setup), verify=given_list(verify), network=given_list(network)),
+        agent="exec" if command else agent,
+        agent_args=[command] if command else None,
+    )
+    sys.exit(run_task(task, order, as_json=as_json))
+
+
+def run_task(task: TaskText, order: RunOrder, *, as_json: bool) -> int:
+    """Place the run, show it to its end, and return the exit code."""
+    assert order.checkout is not None
+    saved = load_config(find_home()).agent
+    found = _credential_for(order.agent or saved.command, saved)
+    request = _request(task, order, found, saved)
+    notes = [_starting_point(order.checkout), *([f"Using {found.source} for this run only."] if found else [])]
+    screen = progress_screen(as_json=as_json)
+    with Host() as host:
+        host.connect()  # until there is a run to cancel, Ctrl-C simply leaves
+        with StopSignals() as stop:
+            placed = host.call("POST", RUNS, request.model_dump(mode="json", exclude_none=True))
+            show_heading(screen, placed)
+            for note in notes:
+                screen.paragraph("  ", note, "dim")
+            reader = EventReader(host, placed["id"])
+            return watch(host, reader, screen, stop, as_json=as_json, checkout=Path(order.checkout.path))
+
+
+def _credential_for(command: str, saved: AgentConfig) -> Found | None:
+    kind = agent_kind(command)
+    if kind is None:
+        raise InvalidError(f'"{command}" is not an agent that brevi knows; use claude or codex, or --exec CMD.')
+    try:
+        return borrow_credential(kind, saved)
+    except InvalidError as error:
+        if shutil.which(command):
+            raise
+        # Logging in is no fix yet.
+        raise InvalidError(
+            f"{command} is not installed; install it with `{INSTALL_COMMANDS[kind]}`, or choose --agent or --exec."
+        ) from error
+
+
+def _request(task: TaskText, order: RunOrder, found: Found | None, saved: AgentConfig) -> RunRequest:
+    credentials = for_one_run([found], saved) if found else None
+    try:
+        return RunRequest(title=task.title, description=task.description, order=order, credentials=credentials)
+    except ValidationError as error:
+        raise InvalidError(f"The task cannot be used ({explain(error)}); correct it.") from error
+
+
+def _starting_point(checkout: Checkout) -> str:
+    left_out = count_left_out(Path(checkout.path))
+    start = f"From {checkout.branch or 'a detached HEAD'} at {checkout.commit[:7]}"
+    return f"{start}, leaving out {count(left_out, 'uncommitted file')}." if left_out else f"{start}."

@@ -1,0 +1,110 @@
+"""brevi runs, logs and cancel"""
+
+import json
+
+import click
+
+from brevi.cli.client import Host, Json, route
+from brevi.cli.follow import FINISHED, RUNS, EventReader, follow
+from brevi.cli.outcome import show_heading, show_outcome
+from brevi.cli.progress import Progress
+from brevi.cli.screen import Part, Screen, json_option, print_json
+from brevi.cli.words import ago, dollars, styled_status
+from brevi.protocol.errors import InvalidError, NotFoundError
+
+
+def find_run(host: Host, name: str | None) -> Json:
+    """By id, the start of an id or a ticket's identifier; with no name, the newest."""
+    if name is not None and not name.strip("./ "):
+        raise InvalidError(f'"{name}" is not the name of a run; `brevi runs` lists them.')
+    found: list[Json] = host.get(route(RUNS, limit=1)) if name is None else [host.get(route(RUNS, name))]
+    if not found:
+        raise NotFoundError("There are no runs yet; start one with `brevi run` or `brevi demo`.")
+    return found[0]
+
+
+@click.command()
+@click.option("-n", "--limit", type=click.IntRange(1), default=20, show_default=True, help="How many to list.")
+@json_option
+def runs(limit: int, as_json: bool) -> None:
+    """List runs, newest first."""
+    with Host() as host:
+        listed = host.get(route(RUNS, limit=limit + 1))
+    if as_json:
+        print_json(listed[:limit])
+        return
+    screen = Screen()
+    if not listed:
+        screen.line("No runs yet; start one with `brevi run` or `brevi demo`.")
+        return
+    screen.table(["run", "ticket", "status", "created", "cost", "title"], [_row(run) for run in listed[:limit]])
+    if len(listed) > limit:
+        screen.line((f"There are older runs; see more with --limit {limit * 5}.", "dim"))
+
+
+@click.command()
+@click.argument("name", metavar="[RUN]", required=False)
+@click.option("-f", "--follow", "following", is_flag=True, help="Keep showing events until the run ends.")
+@click.option("--json", "as_json", is_flag=True, help="Print each event as one line of JSON.")
+def logs(name: str | None, following: bool, as_json: bool) -> None:
+    """Show all that a run did. RUN is an id, the start of one, or a ticket's identifier; by default the newest.
+
+    Ctrl-C stops following and leaves the run alone.
+    """
+    screen = Screen()
+    view = _JsonLines(screen, brief=False) if as_json else Progress(screen, brief=False)
+    with Host() as host:
+        run = find_run(host, name)
+        if not as_json:
+            show_heading(screen, run)
+        reader = EventReader(host, run["id"])
+        if following:
+            run = follow(host, reader, view)
+        else:
+            for event in reader.so_far():
+                view.show(event)
+    if not as_json:
+        show_outcome(screen, run)
+
+
+@click.command()
+@click.argument("name", metavar="RUN")
+@json_option
+def cancel(name: str, as_json: bool) -> None:
+    """Stop a run. What it has pushed stays. RUN is an id, the start of one, or a ticket's identifier."""
+    with Host() as host:
+        before = find_run(host, name)
+        run = host.call("POST", route(RUNS, before["id"], "cancel"))
+    ticket = run["ticket"]["identifier"]
+    if as_json:
+        print_json(run)
+    elif run["status"] not in FINISHED:
+        Screen().line(f"{ticket} is stopping; `brevi logs -f {ticket}` waits for its end.")
+    elif run["status"] == "cancelled" and before["status"] != "cancelled":
+        Screen().line(f"Cancelled {ticket}.")
+    else:
+        Screen().line(f"{ticket} had already ended ({run['status']}).")
+
+
+class _JsonLines(Progress):
+    def show(self, event: Json) -> None:
+        self.screen.line(json.dumps(event))
+
+    def show_delay(self, run: Json) -> None:
+        """Not an event."""
+
+
+def _row(run: Json) -> list[Part]:
+    cost = run.get("costTotals", {}).get("costUsd")
+    status = styled_status(run["status"])
+    if run["status"] == "completed":
+        status = ("verified", "good") if run.get("proof", {}).get("status") == "green" else ("unverified", "warn")
+    ticket = run["ticket"]
+    return [
+        (run["id"], "dim"),
+        ticket["identifier"],
+        status,
+        ago(run["createdAt"]),
+        "-" if cost is None else dollars(cost),
+        ticket["title"],
+    ]

@@ -1,0 +1,81 @@
+import base64
+import json
+import time
+
+import pytest
+
+from brevi.cli.credentials import borrow_credential, for_one_run
+from brevi.integrations.discovery import discover
+from brevi.protocol.config import AgentConfig
+from brevi.protocol.errors import InvalidError
+from tests.repos import write_files
+
+CLAUDE_LOGIN = ".claude/.credentials.json"
+CODEX_LOGIN = ".codex/auth.json"
+
+
+def claude_login(seconds_left):
+    expires = (time.time() + seconds_left) * 1000
+    return json.dumps({"claudeAiOauth": {"accessToken": "access", "refreshToken": "refresh", "expiresAt": expires}})
+
+
+def codex_login(seconds_left):
+    claims = base64.urlsafe_b64encode(json.dumps({"exp": int(time.time()) + seconds_left}).encode()).rstrip(b"=")
+    tokens = {"access_token": f"h.{claims.decode()}.s", "account_id": "acct", "refresh_token": "refresh"}
+    return json.dumps({"OPENAI_API_KEY": None, "tokens": tokens})
+
+
+def found(kind, environment, home):
+    result = discover(kind, environment, home)
+    return result.source, result.credentials.model_dump(exclude_unset=True)
+
+
+def test_claude_prefers_the_key_then_the_token_then_the_login(home):
+    write_files(home, {CLAUDE_LOGIN: claude_login(3600)})
+    environment = {"ANTHROPIC_API_KEY": " key\n", "CLAUDE_CODE_OAUTH_TOKEN": "token"}
+    assert found("claude", environment, home) == ("ANTHROPIC_API_KEY", {"anthropicApiKey": "key"})
+    environment["ANTHROPIC_API_KEY"] = ""
+    assert found("claude", environment, home) == ("CLAUDE_CODE_OAUTH_TOKEN", {"claudeCodeOauthToken": "token"})
+    assert found("claude", {}, home) == (str(home / CLAUDE_LOGIN), {"claudeCodeOauthToken": "access"})
+
+
+def test_a_base_url_travels_with_a_key_from_the_environment_only(home):
+    write_files(home, {CODEX_LOGIN: '{"OPENAI_API_KEY": "saved"}'})
+    gateway = {"OPENAI_BASE_URL": "https://gateway.test/v1/"}
+    assert found("codex", gateway, home)[1] == {"codexApiKey": "saved"}
+    assert found("codex", gateway | {"OPENAI_API_KEY": "key"}, home) == (
+        "OPENAI_API_KEY with OPENAI_BASE_URL",
+        {"codexApiKey": "key", "openaiBaseUrl": "https://gateway.test/v1"},
+    )
+
+
+def test_a_chatgpt_login_is_borrowed_without_its_refresh_token(home):
+    write_files(home, {"elsewhere/auth.json": codex_login(3600)})
+    login = discover("codex", {"CODEX_HOME": str(home / "elsewhere")}, home).credentials.codex_auth_json
+    assert json.loads(login)["tokens"].keys() == {"access_token", "account_id"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "files", "environment", "sentence"),
+    [
+        ("claude", {}, {}, "Found no Claude credential in ANTHROPIC_API_KEY.*log in with `claude`"),
+        ("codex", {CODEX_LOGIN: '{"tokens": []}'}, {}, "Found no Codex credential.*codex login"),
+        ("claude", {CLAUDE_LOGIN: claude_login(-60)}, {}, "login in .*credentials.json has expired"),
+        ("codex", {CODEX_LOGIN: codex_login(-60)}, {}, "login in .*auth.json has expired"),
+        ("claude", {CLAUDE_LOGIN: "{"}, {}, "is not valid JSON"),
+        ("claude", {}, {"ANTHROPIC_API_KEY": "k", "ANTHROPIC_BASE_URL": "gateway"}, "ANTHROPIC_BASE_URL is not"),
+    ],
+    ids=["none", "odd shape", "claude expired", "codex expired", "broken", "bad url"],
+)
+def test_nothing_usable_is_explained(home, kind, files, environment, sentence):
+    write_files(home, files)
+    with pytest.raises(InvalidError, match=sentence):
+        discover(kind, environment, home)
+
+
+def test_a_saved_credential_wins_and_a_borrowed_one_keeps_the_saved_url(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "key")
+    assert borrow_credential("claude", AgentConfig(anthropic_api_key="saved")) is None
+    saved = AgentConfig(anthropic_base_url="https://gateway.test", codex_api_key="other")
+    lent = for_one_run([borrow_credential("claude", saved)], saved)
+    assert (lent.anthropic_api_key, lent.anthropic_base_url, lent.codex_api_key) == ("key", "https://gateway.test", "")
