@@ -1,0 +1,1 @@
+"""Linear: `api` for the connection, `tracker` for tickets, `oauth` for signing in."""

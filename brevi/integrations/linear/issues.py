@@ -1,0 +1,144 @@
+"""A Linear issue as the API returns it, and the ticket that brevi makes of it."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Collection
+
+from pydantic import Field
+
+from brevi.integrations.linear.api import Nodes
+from brevi.integrations.tracker import TrackedComment, TrackedTicket, find_image_urls, waiting_on
+from brevi.protocol.base import Shape
+from brevi.protocol.runs import Ticket
+
+WAITING_TYPES = ("unstarted", "backlog")
+CLOSED_TYPES = ("completed", "canceled", "duplicate")
+
+
+class Named(Shape):
+    name: str
+
+
+class Entity(Shape):
+    id: str
+
+
+class State(Shape):
+    type: str
+    id: str = ""
+    name: str = ""
+    position: float = 0
+
+
+class User(Named):
+    is_me: bool = False
+    app: bool = False
+
+
+class Standing(Entity):
+    identifier: str
+    state: State
+    archived_at: str | None = None  # deleting an issue archives it too
+
+    @property
+    def is_closed(self) -> bool:
+        return self.state.type in CLOSED_TYPES or self.archived_at is not None
+
+
+class Relation(Shape):
+    type: str
+    issue: Standing
+
+
+class Comment(Entity):
+    body: str
+    created_at: str
+    user: User | None = None  # unset for integrations, and for outsiders writing through Slack or email
+
+
+class Issue(Standing):
+    title: str
+    description: str | None = None
+    url: str
+    priority: float = 0
+    created_at: str | None = None
+    updated_at: str
+    project: Named | None = None
+    assignee: User | None = None
+    labels: Nodes[Named]
+    inverse_relations: Nodes[Relation] = Field(default_factory=Nodes[Relation])
+    comments: Nodes[Comment] = Field(default_factory=Nodes[Comment])
+    first_stay: Nodes[Entity] | None = None
+    last_stay: Nodes[Entity] | None = None
+
+    @property
+    def blockers(self) -> list[Standing]:
+        return [relation.issue for relation in self.inverse_relations.nodes if relation.type == "blocks"]
+
+
+def own_comment_id(ticket_id: str, key: str) -> str:
+    """Always the same id, in the UUID v4 format that Linear demands, ending in a check value of its start."""
+    start = uuid.UUID(bytes=hashlib.sha256(f"{ticket_id} {key}".encode()).digest()[:16], version=4)
+    return _with_check_value(str(start))
+
+
+def is_own_comment(comment_id: str) -> bool:
+    return comment_id == _with_check_value(comment_id)
+
+
+def _with_check_value(comment_id: str) -> str:
+    start = comment_id[:-12]
+    return start + hashlib.sha256(f"brevi {start}".encode()).hexdigest()[:12]
+
+
+def track(issue: Issue, closed_blockers: Collection[str]) -> TrackedTicket:
+    comments = tuple(
+        TrackedComment(comment.id, comment.user.name, comment.body)
+        for comment in sorted(issue.comments.nodes, key=lambda comment: (comment.created_at, comment.id))
+        if comment.user and not comment.user.app and not is_own_comment(comment.id)
+    )
+    ticket = Ticket(
+        id=issue.id,
+        identifier=issue.identifier,
+        title=issue.title,
+        description=issue.description or "",
+        url=issue.url,
+        labels=[label.name for label in issue.labels.nodes],
+        state=issue.state.name,
+        updated_at=issue.updated_at,
+        created_at=issue.created_at,
+        source="linear",
+        priority=int(issue.priority),
+        hold_reason=_hold_reason(issue, closed_blockers),
+    )
+    return TrackedTicket(
+        ticket,
+        revision=_revision(issue, comments),
+        project=issue.project.name if issue.project else None,
+        comments=comments,
+        image_urls=find_image_urls([ticket.description, *(comment.body for comment in comments)]),
+    )
+
+
+def _hold_reason(issue: Issue, closed_blockers: Collection[str]) -> str | None:
+    if issue.assignee is None:
+        return "Not assigned; assign it to the Linear user that brevi is connected as"
+    if not issue.assignee.is_me:
+        return f"Assigned to {issue.assignee.name}, not to the Linear user that brevi is connected as"
+    return waiting_on([blocker.identifier for blocker in issue.blockers if blocker.id not in closed_blockers])
+
+
+def _revision(issue: Issue, comments: tuple[TrackedComment, ...]) -> str:
+    """Changing what goes in here makes every waiting ticket look new after an upgrade."""
+    parts = [
+        issue.title,
+        issue.description or "",
+        sorted(label.name for label in issue.labels.nodes),
+        issue.project and issue.project.name,
+        issue.assignee and issue.assignee.is_me,
+        [comments[-1].id, comments[-1].body] if comments else None,
+        issue.state.id,
+        sorted(stay.id for end in (issue.first_stay, issue.last_stay) if end for stay in end.nodes),
+    ]
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]

@@ -1,0 +1,162 @@
+"""Linear as a source of tickets.
+
+A poll lists ids and times, 250 a request, and reads in full only what changed, 100 a request. With
+300 waiting tickets that is 5 requests at first and 2 while nothing changes, plus one if any are blocked.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import trio
+
+from brevi.integrations import tracker
+from brevi.integrations.http import RefusedError, same_origin
+from brevi.integrations.linear import queries
+from brevi.integrations.linear.api import LinearApi, Nodes
+from brevi.integrations.linear.issues import WAITING_TYPES, Entity, Issue, Standing, State, own_comment_id, track
+from brevi.integrations.tracker import Images, Poll, Stage
+from brevi.protocol.base import Shape
+
+# Some changes leave `updatedAt` alone, such as a renamed project. So a few of the tickets read
+# longest ago are read again in each poll.
+STALE_SECONDS = 300
+STALE_PER_POLL = 20
+STANDINGS_PER_REQUEST = 250
+
+
+@dataclass(frozen=True)
+class _Reach:
+    """How much one request reads; both of these come to just under the complexity limit."""
+
+    issues: int
+    labels: int
+    relations: int
+    comments: int
+
+    def may_have_cut(self, issue: Issue) -> bool:
+        return (
+            len(issue.labels.nodes) >= self.labels
+            or len(issue.inverse_relations.nodes) >= self.relations
+            or len(issue.comments.nodes) >= self.comments
+        )
+
+
+_USUAL = _Reach(issues=100, labels=12, relations=8, comments=16)
+_DEEP = _Reach(issues=8, labels=100, relations=100, comments=250)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    issue: Issue
+    at: float
+
+
+class _Listed(Entity):
+    updated_at: str
+
+
+class _Team(Shape):
+    states: Nodes[State]
+
+
+class _Movable(Standing):
+    team: _Team
+
+
+class _Outcome(Shape):
+    success: bool
+
+
+class LinearTracker:
+    def __init__(self, api: LinearApi, *, label: str, team_keys: Sequence[str] = ()) -> None:
+        self._api = api
+        self._readings: dict[str, _Reading] = {}
+        # No assignee here: someone else's ticket is shown, with the reason it is held.
+        self._filter: dict[str, object] = {
+            "labels": {"some": {"name": {"eqIgnoreCase": label}}},
+            "state": {"type": {"in": WAITING_TYPES}},
+        }
+        if team_keys:
+            self._filter["team"] = {"key": {"in": [key.strip().upper() for key in team_keys]}}
+
+    async def poll(self) -> Poll:
+        rows = await self._api.ask_all(list[_Listed], queries.WAITING, filter=self._filter)
+        listed = {row.id: row.updated_at for row in rows}
+        self._readings = {
+            key: reading for key, reading in self._readings.items() if reading.issue.updated_at == listed.get(key)
+        }
+        due = [key for key in listed if key not in self._readings] + self._stalest()
+        await self._read(due)
+        issues = [self._readings[key].issue for key in listed if key in self._readings]
+        closed = await self._closed_blockers(issues, just_read=set(due))
+        # A ticket can move on between the list and the reading.
+        return Poll([track(issue, closed) for issue in issues if issue.state.type in WAITING_TYPES])
+
+    async def closed(self, ticket_ids: Collection[str]) -> set[str]:
+        closed: set[str] = set()
+        for ids in _batches(sorted(ticket_ids), STANDINGS_PER_REQUEST):
+            found = await self._api.ask(Nodes[Standing], queries.STANDINGS, ids=ids, count=len(ids))
+            closed.update(issue.id for issue in found.nodes if issue.is_closed)
+        return closed
+
+    async def move(self, ticket_id: str, stage: Stage) -> None:
+        if stage == "failed":
+            return
+        issue = await self._api.ask(_Movable, queries.STARTED_STATES, id=ticket_id)
+        states = sorted(issue.team.states.nodes, key=lambda state: state.position)
+        target = next((state for state in states if stage == "started" or "review" in state.name.casefold()), None)
+        if target and target.id != issue.state.id and not issue.is_closed:
+            await self._write(queries.MOVE, id=ticket_id, stateId=target.id)
+
+    async def set_status_comment(self, ticket_id: str, key: str, body: str) -> str:
+        comment_id = own_comment_id(ticket_id, key)
+        try:
+            await self._write(queries.CREATE_COMMENT, id=comment_id, issueId=ticket_id, body=body)
+        except RefusedError as not_created:
+            # Linear refuses a repeated id, in words that it does not document. So any refusal leads to an edit.
+            try:
+                await self._write(queries.EDIT_COMMENT, id=comment_id, body=body)
+            except RefusedError as not_edited:
+                raise (not_created if not_edited.vendor_status == 404 else not_edited) from None
+        return comment_id
+
+    async def download_images(self, urls: Sequence[str]) -> Images:
+        return await tracker.download_images(
+            self._api.service, urls, lambda url: "token" if same_origin(url, self._api.uploads_url) else "elsewhere"
+        )
+
+    def _stalest(self) -> list[str]:
+        cutoff = trio.current_time() - STALE_SECONDS
+        stale = sorted((reading.at, key) for key, reading in self._readings.items() if reading.at < cutoff)
+        return [key for _, key in stale[:STALE_PER_POLL]]
+
+    async def _read(self, ticket_ids: list[str]) -> None:
+        """Keeps each batch as it comes, so that a poll cut short by a rate limit is not wasted."""
+        for reach in (_USUAL, _DEEP):
+            cut = []
+            for ids in _batches(ticket_ids, reach.issues):
+                for issue in await self._details(ids, reach):
+                    if reach is _USUAL and reach.may_have_cut(issue):
+                        cut.append(issue.id)
+                    else:
+                        self._readings[issue.id] = _Reading(issue, trio.current_time())
+            ticket_ids = cut
+
+    async def _details(self, ids: list[str], reach: _Reach) -> list[Issue]:
+        sizes = {"count": len(ids), "labels": reach.labels, "relations": reach.relations, "comments": reach.comments}
+        return (await self._api.ask(Nodes[Issue], queries.DETAILS, ids=ids, **sizes)).nodes
+
+    async def _closed_blockers(self, issues: list[Issue], just_read: set[str]) -> set[str]:
+        """A blocker closes, or reopens, without touching the ticket that it blocks."""
+        fresh = {blocker.id: blocker for issue in issues if issue.id in just_read for blocker in issue.blockers}
+        unknown = {blocker.id for issue in issues for blocker in issue.blockers} - fresh.keys()
+        still_waiting = {issue.id for issue in issues}
+        return {key for key, blocker in fresh.items() if blocker.is_closed} | await self.closed(unknown - still_waiting)
+
+    async def _write(self, document: str, **variables: object) -> None:
+        if not (await self._api.ask(_Outcome, document, **variables)).success:
+            raise RefusedError("Linear", 400, "it did not save the change")
+
+
+def _batches(ids: list[str], size: int) -> list[list[str]]:
+    return [ids[start : start + size] for start in range(0, len(ids), size)]

@@ -1,0 +1,165 @@
+"""Pull requests, and the lists that the settings pages offer."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
+
+from brevi.protocol.base import CommitId, Shape
+from brevi.protocol.runs import PrState
+
+MAX_BODY_CHARS = 65_536
+
+MergeMethod = Literal["merge", "squash", "rebase"]
+ReviewEvent = Literal["APPROVE", "REQUEST_CHANGES", "COMMENT"]
+
+
+class LinearProject(Shape):
+    id: str
+    name: str
+
+
+class GithubRepo(Shape):
+    full_name: str
+    default_branch: str
+    private: bool
+    description: str = ""
+    pushed_at: str = ""
+
+
+class PullSummary(Shape):
+    repo: str  # a key of `repos`
+    remote: str
+    number: int
+    url: str
+    title: str
+    state: PrState
+    author: str
+    base_branch: str
+    head_branch: str
+    created_at: str
+    updated_at: str
+    merged_at: str | None = None
+
+
+class PullListError(Shape):
+    repo: str
+    remote: str
+    message: str
+
+
+class PullListResponse(Shape):
+    pulls: list[PullSummary]
+    errors: list[PullListError]
+
+
+class PullComment(Shape):
+    id: int
+    author: str
+    body: str
+    created_at: str
+
+
+class PullReview(Shape):
+    author: str
+    state: str
+    body: str
+    submitted_at: str | None = None
+
+
+class PullThread(Shape):
+    id: str
+    path: str
+    line: int | None = None
+    outdated: bool
+    resolved: bool
+    diff_hunk: str | None = None
+    comments: list[PullComment]
+
+
+class PullFile(Shape):
+    path: str
+    previous_path: str | None = None
+    status: str
+    additions: int
+    deletions: int
+    patch: str | None = None
+
+
+class PullCommit(Shape):
+    sha: str
+    message: str
+    author: str
+    date: str | None = None
+
+
+class PullCheck(Shape):
+    name: str
+    status: str  # the conclusion once there is one, such as `success`; until then `queued`, `pending` and the like
+    url: str | None = None
+
+
+class PullDetailResponse(Shape):
+    pull: PullSummary
+    body: str
+    draft: bool
+    head_sha: str
+    mergeable_state: str | None = None
+    additions: int
+    deletions: int
+    changed_files: int
+    comments: list[PullComment]
+    reviews: list[PullReview]
+    threads: list[PullThread]
+    files: list[PullFile]
+    commits: list[PullCommit]
+    checks: list[PullCheck]
+    checks_lookup_failed: bool
+
+
+class PrStatusResponse(Shape):
+    url: str
+    number: int
+    state: PrState
+
+
+class PullMergeResponse(Shape):
+    merged: Literal[True] = True
+    message: str
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text
+
+
+Body = Annotated[str, StringConstraints(max_length=MAX_BODY_CHARS)]
+
+
+class PullMergeRequest(Shape):
+    method: MergeMethod
+    sha: CommitId | None = None  # the head that the person saw; the merge is refused if it has moved
+
+
+class PullCommentRequest(Shape):
+    body: Annotated[Body, AfterValidator(_not_blank)]
+
+
+class PullReplyRequest(PullCommentRequest):
+    comment_id: Annotated[int, Field(gt=0)]
+
+
+class PullReviewRequest(Shape):
+    event: ReviewEvent
+    body: Body = ""
+
+    @model_validator(mode="after")
+    def _only_approval_may_be_silent(self) -> Self:
+        if self.event != "APPROVE" and not self.body.strip():
+            raise ValueError(f"body: must not be empty for {self.event}")
+        return self
+
+
+class PullResolveThreadRequest(Shape):
+    thread_id: Annotated[str, StringConstraints(min_length=1, max_length=200)]
+    resolved: bool
