@@ -1,1 +1,9 @@
-"""Adapters for the coding agents."""
+"""Adapters for the coding agents.
+
+`execution.run_agent` runs one execution, `task.py` has its shapes, and `installed.available_commands`
+says which agents this machine has.
+"""
+
+from brevi_worker.agents.installed import available_commands
+
+__all__ = ["available_commands"]

@@ -1,0 +1,62 @@
+"""The three deadlines of an execution: its time-out, a stall, and the grace after its result."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import trio
+
+from brevi.protocol.config import SandboxConfig
+from brevi_worker.agents.task import Failure
+
+RESULT_GRACE_SECONDS = 10
+
+
+class Watchdog:
+    def __init__(self, config: SandboxConfig) -> None:
+        self._config = config
+        self._overall = trio.CancelScope()
+        self._silence = trio.CancelScope()
+        self._grace = trio.CancelScope()
+        self._pauses = 0
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Cancels the block at the first deadline."""
+        self._overall.deadline = trio.current_time() + 60 * self._config.timeout_minutes
+        self.note_activity()
+        with self._overall, self._silence, self._grace:
+            yield
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """While output is being handed on: a host that is slow to take it does not make the agent a silent one."""
+        self._pauses += 1
+        self.note_activity()
+        try:
+            yield
+        finally:
+            self._pauses -= 1
+            self.note_activity()
+
+    def note_activity(self) -> None:
+        self._silence.deadline = math.inf if self._pauses else trio.current_time() + 60 * self._config.stall_minutes
+
+    def note_result(self, has_result: bool) -> None:
+        """More output does not lengthen the grace, but a new turn ends it."""
+        if has_result:
+            self._grace.deadline = min(self._grace.deadline, trio.current_time() + RESULT_GRACE_SECONDS)
+        else:
+            self._grace.deadline = math.inf
+
+    def failure(self, agent_name: str) -> Failure:
+        """Why the block was cancelled, for an agent that gave no result."""
+        if self._silence.cancelled_caught:
+            how_long, setting = _minutes(self._config.stall_minutes), "sandbox.stallMinutes"
+            return Failure("stall", f"{agent_name} was silent for {how_long}; retry, or raise {setting}.")
+        how_long, setting = _minutes(self._config.timeout_minutes), "sandbox.timeoutMinutes"
+        return Failure("timeout", f"{agent_name} did not finish in {how_long}; split the task, or raise {setting}.")
+
+
+def _minutes(count: float) -> str:
+    return "1 minute" if count == 1 else f"{count:g} minutes"

@@ -1,0 +1,134 @@
+"""The HTTP proxy that a sandbox uses for everything but model calls."""
+
+import re
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+
+import h11
+import trio
+
+from brevi.rules.addresses import is_listed, refused_kind, split_authority
+from brevi_worker.sandbox.peer import CHUNK_BYTES, Peer, RefusedError, end_to_end
+from brevi_worker.sandbox.spec import Egress
+from brevi_worker.sandbox.upstream import NETWORK_ERRORS, Proxy, Upstream, describe, open_first
+
+CONNECT_SECONDS = 30
+
+_ABSOLUTE_URL = re.compile(r"http://([^/?#]*)(.*)", re.IGNORECASE)
+
+
+class EgressProxy:
+    def __init__(self, egress: Egress, private_hosts: Sequence[str], upstream: Upstream) -> None:
+        self._egress = egress
+        self._private_hosts = private_hosts
+        self._upstream = upstream
+
+    async def tunnel(self, client: Peer, request: h11.Request) -> None:
+        """Answer a CONNECT."""
+        host, port = _destination(request.target.decode(), 443)
+        while await client.receive_body() is not None:
+            pass
+        server, greeting = await self._connect(host, port, self._upstream.proxy_for("https", host, port), tunnel=True)
+        try:
+            await client.send(h11.Response(status_code=200, reason=b"Connection established", headers=[]))
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(_copy, client.state.trailing_data[0], client.stream, server, nursery.cancel_scope)
+                nursery.start_soon(_copy, greeting, server, client.stream, nursery.cancel_scope)
+        finally:
+            await trio.aclose_forcefully(server)
+
+    async def forward(self, client: Peer, request: h11.Request) -> None:
+        """Answer a plain HTTP request. The URL alone says where it goes, and the Host header is made to agree."""
+        url = _ABSOLUTE_URL.fullmatch(request.target.decode())
+        if url is None:
+            raise RefusedError(400, "This proxy takes http:// URLs, and CONNECT for everything else.")
+        host, port = _destination(url[1], 80)
+        proxy = self._upstream.proxy_for("http", host, port)
+        headers = [(b"host", url[1].encode()), *_passed_on(request), (b"connection", b"close")]
+        if proxy:
+            head = h11.Request(method=request.method, target=request.target, headers=headers + proxy.headers)
+        else:
+            head = h11.Request(method=request.method, target="/" + url[2].removeprefix("/"), headers=headers)
+        stream, _ = await self._connect(host, port, proxy, tunnel=False)
+        try:
+            server = Peer(stream, h11.CLIENT)
+            await _relay(head, client, server)
+            response = await server.receive_response()
+            answer = h11.Response(
+                status_code=response.status_code, reason=response.reason, headers=_passed_on(response)
+            )
+            await _relay(answer, server, client)
+        except NETWORK_ERRORS as error:
+            raise RefusedError(502, f"The request to {host} failed ({describe(error)}).") from error
+        finally:
+            await trio.aclose_forcefully(stream)
+
+    async def _connect(
+        self, host: str, port: int, proxy: Proxy | None, *, tunnel: bool
+    ) -> tuple[trio.abc.Stream, bytes]:
+        # Before the look-up, because a DNS query can carry data out by itself.
+        if not is_listed(host, port, self._egress.allowed):
+            raise self._refuse(host, f"{host} is not an allowed host; add it to `network` in brevi.toml.")
+        try:
+            with trio.fail_after(CONNECT_SECONDS):
+                addresses = await self._checked_addresses(host, port, may_be_unknown=proxy is not None)
+                if proxy is None:
+                    connection = await open_first(addresses, port), b""
+                elif tunnel:
+                    connection = await self._upstream.open_tunnel(proxy, host, port)
+                else:
+                    connection = await self._upstream.open_proxy(proxy), b""
+        except (*NETWORK_ERRORS, trio.TooSlowError, UnicodeError) as error:
+            raise RefusedError(502, f"Cannot reach {host} ({describe(error)}).") from error
+        self._egress.note_reached(host)
+        return connection
+
+    async def _checked_addresses(self, host: str, port: int, *, may_be_unknown: bool) -> list[str]:
+        try:
+            found = await trio.socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        except socket.gaierror:
+            if may_be_unknown:  # behind a proxy, often only the proxy can look names up
+                return []
+            raise
+        addresses = [str(entry[4][0]) for entry in found]
+        kind = next(filter(None, map(refused_kind, addresses)), None)
+        if kind and not is_listed(host, port, self._private_hosts):
+            fix = "to allow it, add it to `sandbox.privateHosts` in the worker's config.json"
+            raise self._refuse(host, f"{host} has an address in the {kind} range; {fix}.")
+        return addresses
+
+    def _refuse(self, host: str, advice: str) -> RefusedError:
+        self._egress.note_refused(host, advice)
+        return RefusedError(403, advice)
+
+
+def _destination(authority: str, default_port: int) -> tuple[str, int]:
+    parts = split_authority(authority)
+    if parts is None or "*" in parts[0]:  # a host that was reached becomes a pattern later
+        raise RefusedError(400, "The request does not name a valid host and port.")
+    return parts[0], parts[1] or default_port
+
+
+def _passed_on(message: h11.Request | h11.Response) -> list[tuple[bytes, bytes]]:
+    # With both lengths present, the next hop might end the message elsewhere than we do.
+    chunked = any(name == b"transfer-encoding" for name, _ in message.headers)
+    return end_to_end(message.headers, without=[b"host", b"content-length"] if chunked else [b"host"])
+
+
+async def _relay(head: h11.Request | h11.Response, source: Peer, target: Peer) -> None:
+    await target.send(head)
+    while (chunk := await source.receive_body()) is not None:
+        await target.send(h11.Data(data=chunk))
+    await target.send(h11.EndOfMessage())
+
+
+async def _copy(first: bytes, source: trio.abc.Stream, target: trio.abc.Stream, tunnel: trio.CancelScope) -> None:
+    with suppress(trio.BrokenResourceError):
+        await target.send_all(first)
+        while chunk := await source.receive_some(CHUNK_BYTES):
+            await target.send_all(chunk)
+        if isinstance(target, trio.abc.HalfCloseableStream):
+            await target.send_eof()
+            return
+    tunnel.cancel()

@@ -1,0 +1,158 @@
+"""The ways to run a command in a sandbox."""
+
+import os
+import shutil
+import socket
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager
+from functools import cached_property
+from pathlib import Path
+
+import trio
+
+from brevi.protocol.config import SandboxConfig
+from brevi_worker.runlog import RunLog
+from brevi_worker.sandbox.bwrap import Bwrap, open_bwrap
+from brevi_worker.sandbox.commands import Sandbox
+from brevi_worker.sandbox.layout import INIT_SCRIPT, Layout
+from brevi_worker.sandbox.pipes import Stdio, Tail, memory_file
+from brevi_worker.sandbox.port import serve_port
+from brevi_worker.sandbox.routes import PORT
+from brevi_worker.sandbox.scopes import open_background
+from brevi_worker.sandbox.services import start_service
+from brevi_worker.sandbox.spec import Captured, SandboxError, SandboxSpec, Sink, StartError
+from brevi_worker.sandbox.upstream import Upstream
+
+MAX_CAPTURE_BYTES = 64 * 2**20
+NO_BWRAP = "bubblewrap is not installed; install it, for example with `sudo apt-get install bubblewrap`."
+
+
+class Sandboxes:
+    """One per worker. When a call here returns, raises or is cancelled, none of its processes is left.
+
+    A sandbox that cannot be made raises SandboxError. Errors come out as themselves, not in groups.
+    """
+
+    def __init__(self, config: SandboxConfig, brevi_home: Path, environ: Mapping[str, str] = os.environ) -> None:
+        """`environ` is the worker's own. It says where toolchains, CAs and the upstream proxy are."""
+        self.config = config
+        self._brevi_home = brevi_home
+        self._environ = dict(environ)
+        self._upstream = Upstream(self._environ)
+
+    def which(self, command: str) -> Path | None:
+        """Where a command is on the worker's PATH."""
+        found = shutil.which(command, path=self._environ.get("PATH", os.defpath))
+        return Path(found).absolute() if found else None
+
+    async def run(
+        self,
+        spec: SandboxSpec,
+        argv: Sequence[str],
+        *,
+        stdin: bytes | int = b"",
+        stdout: Sink | None = None,
+        stderr: Sink | None = None,
+        log: RunLog | None = None,
+    ) -> int:
+        """One command in a sandbox of its own; see `Sandbox.run`. Cheapest with no network and no services."""
+        if spec.has_port or spec.services:
+            async with self.open(spec, log) as sandbox:
+                return await sandbox.run(argv, stdin=stdin, stdout=stdout, stderr=stderr)
+        return await self._run_alone(spec, argv, stdin, stdout, stderr)
+
+    async def capture(
+        self, spec: SandboxSpec, argv: Sequence[str], *, stdin: bytes = b"", limit: int = MAX_CAPTURE_BYTES
+    ) -> Captured:
+        """Like `run`, keeping the output, which is not redacted. More than `limit` bytes of stdout is an error."""
+        output, errors = bytearray(), Tail()
+
+        async def keep(chunk: bytes) -> None:
+            output.extend(chunk)
+            if len(output) > limit:
+                raise SandboxError(f"{argv[0]} printed more than the {limit} bytes that brevi reads from it.")
+
+        exit_code = await self.run(spec, argv, stdin=stdin, stdout=keep, stderr=errors.write)
+        return Captured(exit_code, bytes(output), errors.data)
+
+    @asynccontextmanager
+    async def open(self, spec: SandboxSpec, log: RunLog | None = None) -> AsyncIterator[Sandbox]:
+        """A sandbox for several commands, with its services ready. Their output goes to `log`.
+
+        A service that fails to start raises ServiceError.
+        """
+        async with self._open_init(spec) as (init_pid, control, listener), open_background() as nursery:
+            sandbox = Sandbox(control, self._layout.environment(spec))
+            nursery.start_soon(sandbox.receive_exits)
+            if listener is not None:
+                nursery.start_soon(serve_port, listener, spec, self.config.private_hosts, self._upstream)
+            for command in spec.services:
+                await start_service(command, sandbox, init_pid, nursery, log)
+            yield sandbox
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self._environ, self._brevi_home, self.config.read_only_paths)
+
+    @cached_property
+    def _bwrap(self) -> str:
+        if (program := self.which("bwrap")) is None:
+            raise SandboxError(NO_BWRAP)
+        return str(program)
+
+    async def _run_alone(
+        self, spec: SandboxSpec, argv: Sequence[str], stdin: bytes | int, stdout: Sink | None, stderr: Sink | None
+    ) -> int:
+        arguments = self._layout.arguments(spec)
+        for name, value in self._layout.environment(spec).items():
+            arguments += ["--setenv", name, value]
+        complaint = Tail(1024)
+        if stderr is None:
+            stdout = _tee(complaint.write, stdout)
+        else:
+            stderr = _tee(complaint.write, stderr)
+        with ExitStack() as closing:
+            stdio = Stdio(stdin, stdout, stderr, closing)
+            async with open_bwrap(self._bwrap, arguments, argv, stdio.descriptors) as bwrap:
+                exit_code = await stdio.pump_until(bwrap.wait)
+        if bwrap.command_ran:
+            return exit_code
+        if complaint.data.startswith(b"bwrap: execvp"):
+            return 127
+        raise StartError(complaint.data)
+
+    @asynccontextmanager
+    async def _open_init(
+        self, spec: SandboxSpec
+    ) -> AsyncIterator[tuple[int, trio.socket.SocketType, trio.socket.SocketType | None]]:
+        script = Path(__file__).with_name("init.py")
+        arguments = [*self._layout.arguments(spec), "--ro-bind", str(script), INIT_SCRIPT, "--as-pid-1"]
+        with ExitStack() as closing:
+            control, theirs = map(closing.enter_context, trio.socket.socketpair(type=socket.SOCK_SEQPACKET))
+            port = PORT if spec.has_port else 0
+            argv = [str(self._layout.python), "-I", "-S", INIT_SCRIPT, str(theirs.fileno()), str(port)]
+            nothing, complaints = memory_file(b"", closing), memory_file(b"", closing)
+            stdio = (nothing, complaints, complaints)
+            async with open_bwrap(self._bwrap, arguments, argv, stdio, [theirs.fileno()]) as bwrap:
+                theirs.close()
+                listener = await _await_ready(bwrap, control, complaints)
+                assert bwrap.init_pid is not None
+                yield bwrap.init_pid, control, listener and closing.enter_context(listener)
+
+
+async def _await_ready(bwrap: Bwrap, control: trio.socket.SocketType, complaints: int) -> trio.socket.SocketType | None:
+    """The listener that process 1 hands over, if it was asked for one."""
+    message, attached, _, _ = await control.recvmsg(16, socket.CMSG_SPACE(4), socket.MSG_CMSG_CLOEXEC)
+    if not message:
+        await bwrap.wait()
+        raise StartError(os.pread(complaints, 4096, 0))
+    return trio.socket.socket(fileno=memoryview(attached[0][2]).cast("i")[0]) if attached else None
+
+
+def _tee(first: Sink, second: Sink | None) -> Sink:
+    async def write(chunk: bytes) -> None:
+        await first(chunk)
+        if second is not None:
+            await second(chunk)
+
+    return write

@@ -1,0 +1,156 @@
+"""The file system and the environment of a sandbox, as arguments for bwrap."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from brevi_worker.sandbox.routes import PORT_URL
+from brevi_worker.sandbox.spec import HOME, OUT, WORKSPACE, Bind, SandboxError, SandboxSpec
+from brevi_worker.sandbox.toolchains import SYSTEM_FOLDERS, Toolchains, is_system, outermost
+
+INIT_SCRIPT = "/run/brevi/init.py"
+
+# Made up for each sandbox, so that it learns nothing of the machine's users or neighbours.
+OWN_FILES = {
+    "/etc/passwd": f"sandbox:x:1000:1000::{HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
+    "/etc/group": "sandbox:x:1000:\nnogroup:x:65534:\n",
+    "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 ip6-localhost\n",
+    "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+}
+_ISOLATION = (
+    *("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"),
+    *("--hostname", "sandbox", "--die-with-parent", "--new-session"),
+)
+_ETC_PATTERNS = (
+    *("alternatives", "ld.so.cache", "localtime", "os-release", "protocols", "services", "mime.types", "fonts"),
+    *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates/extracted", "crypto-policies"),
+    *("pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf"),
+    *("java-*", "maven/m2.conf", "maven/logging", "php"),
+)
+_CREDENTIALS_IN_SYSTEM = ("/usr/etc/npmrc", "/usr/local/etc/npmrc")
+_SYSTEM_CA_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
+_CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS")
+
+
+class Layout:
+    """Looks at the machine once; after that, describing a sandbox costs next to nothing."""
+
+    def __init__(self, environ: Mapping[str, str], brevi_home: Path, read_only_paths: Sequence[str]) -> None:
+        self.python = Path(sys.executable).resolve()
+        self._environ = environ
+        user_home = Path(environ.get("HOME") or "/nonexistent")
+        self._private = [user_home.resolve(), brevi_home.resolve()]
+        tools = Toolchains(environ, self._private)
+        tools.add_search_path(environ.get("PATH", "") + os.pathsep + "/usr/local/bin:/usr/bin:/bin")
+        tools.add_program(self.python)
+        self._env = {"PATH": os.pathsep.join(tools.search_path), **tools.env}
+        named = [self._checked_read_only_path(path, user_home) for path in read_only_paths]
+        self._shown = outermost([*tools.paths, *named])
+        self._machine_arguments = [*_system_arguments(), *_read_only(self._shown), *self._masks()]
+        self._ca_bundles = _ca_bundles(environ)
+
+    def arguments(self, spec: SandboxSpec) -> list[str]:
+        """Everything but the environment and OWN_FILES. The root is still writable after these."""
+        arguments = [*_ISOLATION, *self._machine_arguments, *_read_only(self._program_paths(spec.programs))]
+        if spec.egress is not None:
+            for source, target in self._ca_bundles.values():
+                arguments += ["--ro-bind", source, target] if source != target else []
+        arguments += ["--bind", str(spec.workspace), WORKSPACE, "--chdir", WORKSPACE]
+        arguments += ["--bind", str(spec.home), HOME] if spec.home else ["--tmpfs", HOME]
+        arguments += ["--bind", str(spec.out), OUT] if spec.out else []
+        for bind in spec.binds:
+            _refuse_linked_target(bind, spec)
+            arguments += ["--bind" if bind.writable else "--ro-bind", str(bind.source), _target(bind)]
+        return arguments
+
+    def environment(self, spec: SandboxSpec) -> dict[str, str]:
+        env = {"HOME": HOME, "USER": "sandbox", "LOGNAME": "sandbox", "LANG": "C.UTF-8", "TERM": "dumb", **self._env}
+        if spec.egress is not None:
+            env |= {name: target for name, (_, target) in self._ca_bundles.items()}
+        env |= spec.env
+        if spec.has_port:
+            proxy = {"HTTP_PROXY": PORT_URL, "HTTPS_PROXY": PORT_URL, "NO_PROXY": "127.0.0.1,localhost"}
+            env |= proxy | {name.lower(): value for name, value in proxy.items()}
+        for route in spec.models:
+            env |= route.environment()
+        return env
+
+    def _program_paths(self, programs: Sequence[Path]) -> list[Path]:
+        if not programs:
+            return []
+        tools = Toolchains(self._environ, self._private)
+        for program in programs:
+            tools.add_program(program)
+        return [path for path in outermost(tools.paths) if not any(map(path.is_relative_to, self._shown))]
+
+    def _checked_read_only_path(self, setting: str, user_home: Path) -> Path:
+        path = user_home / setting[2:] if setting == "~" or setting.startswith("~/") else Path(setting)
+        if not path.is_absolute() or not os.access(path, os.R_OK):
+            raise SandboxError(
+                f"sandbox.readOnlyPaths names {setting}, which is no readable absolute path; correct it."
+            )
+        if any(folder.is_relative_to(path.resolve()) for folder in self._private):
+            raise SandboxError(
+                f"sandbox.readOnlyPaths names {setting}, which holds your keys; name a folder within it."
+            )
+        return Path(os.path.normpath(path))
+
+    def _masks(self) -> Iterator[str]:
+        """Covers what is private but lies under /usr, such as a home in a container image."""
+        for folder in outermost(self._private):
+            if is_system(folder) and len(folder.parts) > 3 and folder.is_dir():
+                yield from ("--tmpfs", str(folder))
+        for file in _CREDENTIALS_IN_SYSTEM:
+            if Path(file).is_file():
+                yield from ("--dev-bind", "/dev/null", file)
+
+
+def _system_arguments() -> Iterator[str]:
+    for folder in map(Path, SYSTEM_FOLDERS):
+        if folder.is_symlink():
+            yield from ("--symlink", str(folder.readlink()), str(folder))
+        elif folder.is_dir():
+            yield from _read_only([folder])
+    for pattern in _ETC_PATTERNS:
+        for path in Path("/etc").glob(pattern):
+            if path.is_symlink() and is_system(path.resolve()):
+                yield from ("--symlink", str(path.resolve()), str(path))
+            else:
+                yield from _read_only([path])
+    yield from ("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--dir", "/var", "--symlink", "/tmp", "/var/tmp")
+    if os.geteuid() == 0:
+        # The kernel lets the real root write its settings under /proc/sys, with or without capabilities.
+        yield from ("--remount-ro", "/proc")
+
+
+def _read_only(paths: Sequence[Path]) -> Iterator[str]:
+    for path in paths:
+        yield from ("--ro-bind-try", str(path), str(path))  # a toolchain may be removed while the worker runs
+
+
+def _ca_bundles(environ: Mapping[str, str]) -> dict[str, tuple[str, str]]:
+    """For each variable, the worker's file and its path inside. Many tools ignore the system's bundle unless told."""
+    system = next((path for path in _SYSTEM_CA_BUNDLES if Path(path).is_file()), None)
+    bundles = {}
+    for name in _CA_VARIABLES:
+        source = environ.get(name) or environ.get("SSL_CERT_FILE") or system
+        if source and os.access(source, os.R_OK):
+            bundles[name] = (source, source if source == system else f"/run/brevi/{name.lower()}.pem")
+    return bundles
+
+
+def _target(bind: Bind) -> str:
+    return bind.target or str(bind.source)
+
+
+def _refuse_linked_target(bind: Bind, spec: SandboxSpec) -> None:
+    """bwrap follows links while it makes a mount point, and an earlier sandbox may have left one in the way."""
+    target = Path(_target(bind))
+    writable = [(WORKSPACE, spec.workspace), (HOME, spec.home), (OUT, spec.out)]
+    writable += [(_target(other), other.source) for other in spec.binds if other.writable]
+    for inside, outside in writable:
+        if outside is not None and target.is_relative_to(inside):
+            mount_point = outside.resolve() / target.relative_to(inside)
+            if Path(os.path.realpath(mount_point)) != mount_point:
+                raise SandboxError(f"{target} is reached through a link, so nothing can be put there; remove the link.")

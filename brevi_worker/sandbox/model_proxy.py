@@ -1,0 +1,132 @@
+"""Passes a sandbox's model calls to the provider, with the real credential in place of the placeholder."""
+
+import hmac
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+import h11
+import trio
+
+from brevi.rules.addresses import refused_kind
+from brevi_worker.redactor import Redactor
+from brevi_worker.sandbox.peer import Headers, Peer, RefusedError, end_to_end
+from brevi_worker.sandbox.routes import INFERENCE_PATHS, ModelRoute, Refusal
+from brevi_worker.sandbox.upstream import NETWORK_ERRORS, Upstream, describe
+
+CONNECT_SECONDS = 30
+MAX_ERROR_BYTES = 256 * 2**10
+
+_NOT_SENT = (b"host", b"authorization", b"x-api-key", b"cookie", b"accept-encoding")
+_NOT_RETURNED = (b"set-cookie", b"content-length", b"transfer-encoding")
+
+
+class ModelProxy:
+    """Bodies stream both ways, so neither a long reply nor a large request is held in memory."""
+
+    def __init__(self, routes: Sequence[ModelRoute], upstream: Upstream) -> None:
+        self._routes = routes
+        self._upstream = upstream
+
+    async def forward(self, client: Peer, request: h11.Request) -> None:
+        route, target = self._match(request)
+        try:
+            server = Peer(await self._connect(route), h11.CLIENT)
+        except (*NETWORK_ERRORS, trio.TooSlowError, UnicodeError) as error:
+            raise _unreachable(route, error) from error
+        try:
+            try:
+                await _send_request(route, target, request, client, server)
+                response = await server.receive_response()
+            except NETWORK_ERRORS as error:
+                raise _unreachable(route, error) from error
+            if response.status_code < 300:
+                await _stream_reply(route, response, server, client)
+            else:
+                await _return_refusal(route, response, server, client)
+        finally:
+            await trio.aclose_forcefully(server.stream)
+
+    def _match(self, request: h11.Request) -> tuple[ModelRoute, str]:
+        for route in self._routes:
+            target = request.target.decode().removeprefix(f"/{route.provider}")
+            is_inference = request.method == b"POST" and target.partition("?")[0] in INFERENCE_PATHS[route.provider]
+            if is_inference and request.target.startswith(f"/{route.provider}/".encode()):
+                if not _holds_placeholder(request, route):
+                    raise RefusedError(401, f"Use the key in {route.variable} for model calls.")
+                return route, target
+        raise RefusedError(403, "Only a connected provider's inference paths are open to the sandbox.")
+
+    async def _connect(self, route: ModelRoute) -> trio.abc.Stream:
+        """The base URL is the operator's own setting, so the address rules do not apply to it."""
+        url = urlsplit(route.base_url)
+        host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
+        proxy = None if _is_this_machine(host) else self._upstream.proxy_for(url.scheme, host, port)
+        with trio.fail_after(CONNECT_SECONDS):
+            if proxy is None:
+                stream: trio.abc.Stream = await trio.open_tcp_stream(host, port)
+            else:
+                stream, _ = await self._upstream.open_tunnel(proxy, host, port)
+            return await self._upstream.start_tls(stream, host) if url.scheme == "https" else stream
+
+
+async def _send_request(route: ModelRoute, target: str, request: h11.Request, client: Peer, server: Peer) -> None:
+    url = urlsplit(route.base_url)
+    chunked = any(name == b"transfer-encoding" for name, _ in request.headers)
+    headers: Headers = [
+        (b"host", url.netloc.rpartition("@")[2].encode()),
+        *end_to_end(request.headers, without=[*_NOT_SENT, b"content-length"] if chunked else _NOT_SENT),
+        (b"accept-encoding", b"identity"),  # the meter reads the reply
+        route.credential_header(),
+    ]
+    try:
+        head = h11.Request(method="POST", target=url.path + target, headers=headers)
+    except h11.LocalProtocolError:  # its text would quote the credential
+        raise RefusedError(401, "The saved credential holds characters that no key has; connect again.") from None
+    await server.send(head)
+    while (chunk := await client.receive_body()) is not None:
+        await server.send(h11.Data(data=chunk))
+    await server.send(h11.EndOfMessage())
+
+
+async def _stream_reply(route: ModelRoute, response: h11.Response, server: Peer, client: Peer) -> None:
+    route.last_refusal = None
+    reply = route.meter.open_reply(streamed=b"event-stream" in dict(response.headers).get(b"content-type", b""))
+    headers = end_to_end(response.headers, without=_NOT_RETURNED)
+    await client.send(h11.Response(status_code=response.status_code, headers=headers))
+    try:
+        while (chunk := await server.receive_body()) is not None:
+            route.on_activity()
+            reply.feed(chunk)
+            await client.send(h11.Data(data=chunk))
+    finally:
+        reply.end_record()
+    await client.send(h11.EndOfMessage())
+
+
+async def _return_refusal(route: ModelRoute, response: h11.Response, server: Peer, client: Peer) -> None:
+    """An error may quote the credential that it refuses, so it is masked on its way in."""
+    body = b""
+    while len(body) < MAX_ERROR_BYTES and (chunk := await server.receive_body()) is not None:
+        body += chunk
+    redact = Redactor([route.credential]).redact_bytes
+    route.last_refusal = Refusal(response.status_code, redact(body))
+    headers = {name: redact(value) for name, value in end_to_end(response.headers, without=_NOT_RETURNED)}
+    if response.status_code == 401:
+        headers[b"x-should-retry"] = b"false"  # or Claude Code tries a dead login for three minutes
+    await client.respond(response.status_code, list(headers.items()), route.last_refusal.body)
+
+
+def _holds_placeholder(request: h11.Request, route: ModelRoute) -> bool:
+    offered = (value for name, value in request.headers if name in (b"x-api-key", b"authorization"))
+    return any(hmac.compare_digest(value.removeprefix(b"Bearer "), route.placeholder.encode()) for value in offered)
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        return host == "localhost" or refused_kind(host) == "loopback"
+    except ValueError:
+        return False
+
+
+def _unreachable(route: ModelRoute, error: BaseException) -> RefusedError:
+    return RefusedError(502, f"The worker cannot reach {urlsplit(route.base_url).hostname} ({describe(error)}).")

@@ -1,0 +1,96 @@
+"""What a sandbox holds and what it may reach."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from brevi.protocol.errors import BreviError
+from brevi_worker.sandbox.routes import ModelRoute
+
+# Where things are, seen from inside.
+WORKSPACE = "/workspace"
+HOME = "/home/sandbox"
+OUT = "/out"
+
+MAX_RECORDED_HOSTS = 200
+
+Sink = Callable[[bytes], Awaitable[object]]
+
+
+class SandboxError(BreviError):
+    """The sandbox itself failed, as opposed to a command in it."""
+
+
+class StartError(SandboxError):
+    """bwrap could not build the sandbox."""
+
+    def __init__(self, complaint: bytes) -> None:
+        self.reason = complaint.decode(errors="replace").strip().rpartition("\n")[2] or "bwrap was killed"
+        super().__init__(f"The sandbox did not start ({self.reason}); run `brevi doctor`.")
+
+
+class ServiceError(SandboxError):
+    """A `start` command failed."""
+
+
+@dataclass(frozen=True)
+class Bind:
+    """A file or folder of the worker's, shown at `target` inside, or else at its own path."""
+
+    source: Path
+    target: str | None = None
+    writable: bool = False
+
+
+@dataclass
+class Egress:
+    """The hosts that a sandbox may reach, and a record of what it tried. Several sandboxes may share one."""
+
+    allowed: Sequence[str] = ()  # `host`, `*.domain` or `*`, each with an optional `:port`
+    reached: set[str] = field(default_factory=set)
+    refused: dict[str, str] = field(default_factory=dict)  # host: one sentence with the reason and the fix
+
+    @classmethod
+    def public(cls) -> Self:
+        """Any public host. For set-up of the base commit, whose `reached` is what later sandboxes are allowed."""
+        return cls(["*"])
+
+    def note_reached(self, host: str) -> None:
+        if len(self.reached) < MAX_RECORDED_HOSTS:
+            self.reached.add(host)
+
+    def note_refused(self, host: str, advice: str) -> None:
+        if len(self.refused) < MAX_RECORDED_HOSTS:
+            self.refused.setdefault(host, advice)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SandboxSpec:
+    """Commands start in /workspace. With no `egress` and no `models` there is no way out at all."""
+
+    workspace: Path
+    home: Path | None = None  # None: an empty one that ends with the sandbox
+    out: Path | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    binds: Sequence[Bind] = ()
+    egress: Egress | None = None
+    models: Sequence[ModelRoute] = ()
+    services: Sequence[str] = ()  # the recipe's `start`: shell commands that live as long as the sandbox
+    programs: Sequence[Path] = ()  # executables off the worker's PATH to show, with what they need
+
+    @property
+    def has_port(self) -> bool:
+        return self.egress is not None or bool(self.models)
+
+
+@dataclass(frozen=True)
+class Captured:
+    exit_code: int
+    stdout: bytes
+    stderr: bytes  # its end, when it is long
+
+
+def shell(command: str) -> list[str]:
+    """The argv that runs a line of a recipe."""
+    return ["/bin/sh", "-c", command]
