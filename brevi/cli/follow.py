@@ -52,8 +52,9 @@ def follow(host: Host, reader: EventReader, progress: Progress, stop: "StopSigna
         except HostLostError as error:
             progress.flush()
             if temporary or not host.rejoin(RESTART_SECONDS):
+                fix = f"`brevi retry -f {reader.run_id}`" if temporary else "`brevi serve`"
                 raise UnavailableError(
-                    f"The host stopped before run {reader.run_id} ended; start `brevi serve`, and the run goes on."
+                    f"The host stopped before the run ended; take it up again with {fix}."
                 ) from error
 
 

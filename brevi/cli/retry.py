@@ -6,12 +6,13 @@ from collections import deque
 import click
 
 from brevi.cli.client import Host, Json, route
+from brevi.cli.credentials import borrow_any_credentials, for_one_run
 from brevi.cli.follow import RUNS, EventReader, StopSignals
 from brevi.cli.outcome import show_heading
 from brevi.cli.runs import find_run
 from brevi.cli.screen import Screen, json_option, print_json
 from brevi.cli.watch import progress_screen, watch
-from brevi.protocol.errors import ConflictError, InvalidError
+from brevi.system.config_file import load_config
 
 
 @click.command()
@@ -44,27 +45,11 @@ def _retry_and_watch(host: Host, reader: EventReader, *, as_json: bool) -> int:
 
 
 def _request_retry(host: Host, run_id: str) -> Json:
-    path = route(RUNS, run_id, "retry")
-    try:
-        run: Json = host.call("POST", path)
-    except (InvalidError, ConflictError):
-        # A credential borrowed for the first attempt was never saved, so it may have to be borrowed again.
-        body = _borrowed_credentials(host)
-        if body is None:
-            raise
-        run = host.call("POST", path, body)
-    return run
-
-
-def _borrowed_credentials(host: Host) -> Json | None:
-    from brevi.cli.credentials import borrow_any_credentials, for_one_run  # pydantic, which most retries do without
-    from brevi.system.config_file import load_config
-
+    """A credential that `brevi run` borrowed was never saved. Only the host knows which one the run needs."""
     saved = load_config(host.home).agent
     found = borrow_any_credentials(saved)
-    if not found:
-        return None
-    Screen(sys.stderr).paragraph(
-        "", f"Offering {' and '.join(each.source for each in found)} for this run only.", "dim"
-    )
-    return {"credentials": for_one_run(found, saved).model_dump(mode="json")}
+    body = {"credentials": for_one_run(found, saved).model_dump(mode="json")} if found else None
+    run: Json = host.call("POST", route(RUNS, run_id, "retry"), body)
+    if found:
+        Screen(sys.stderr).paragraph("", f"This run may use {' or '.join(each.source for each in found)}.", "dim")
+    return run
