@@ -28,6 +28,7 @@ _ETC_PATTERNS = (
     *("pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf"),
     *("java-*", "maven/m2.conf", "maven/logging", "php"),
 )
+_HOMES_OF_SYSTEM_ACCOUNTS = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")
 _CREDENTIALS_IN_SYSTEM = ("/usr/etc/npmrc", "/usr/local/etc/npmrc")
 _SYSTEM_CA_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS")
@@ -98,8 +99,8 @@ class Layout:
 
     def _masks(self) -> Iterator[str]:
         """Covers what is private but lies under /usr, such as a home in a container image."""
-        for folder in outermost(self._private):
-            if is_system(folder) and len(folder.parts) > 3 and folder.is_dir():
+        for folder in outermost(filter(is_system, self._private)):
+            if str(folder) not in _HOMES_OF_SYSTEM_ACCOUNTS and folder.is_dir():
                 yield from ("--tmpfs", str(folder))
         for file in _CREDENTIALS_IN_SYSTEM:
             if Path(file).is_file():

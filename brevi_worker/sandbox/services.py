@@ -31,7 +31,7 @@ async def start_service(
     """Return once the service listens on a socket, has ended leaving nothing behind, or has settled down."""
     proc = Path(f"/proc/{init_pid}/root/proc")
     before = latest = _take_census(proc)
-    tail = Tail(2048)
+    tail = Tail()
     exited, exits = trio.open_memory_channel[int](1)
     nursery.start_soon(_serve, command, sandbox, tail, exited, log)
     exit_code = None
@@ -41,7 +41,9 @@ async def start_service(
                 exit_code = await exits.receive()
             if exit_code:
                 await trio.sleep(POLL_SECONDS)  # for its last words
-                raise ServiceError(_failure(command, exit_code, tail.data))
+                raise ServiceError(
+                    _failure(command, exit_code, log.redactor.redact_bytes(tail.data) if log else tail.data)
+                )
             previous, latest = latest, _take_census(proc)
             left_nothing = exit_code == 0 and latest.cpu_ticks.keys() <= before.cpu_ticks.keys()
             if left_nothing or latest.listeners - before.listeners:
@@ -69,7 +71,7 @@ async def _serve(
 
 
 def _failure(command: str, exit_code: int, output: bytes) -> str:
-    last_line = output.decode(errors="replace").strip().rpartition("\n")[2]
+    last_line = output.decode(errors="replace").strip().rpartition("\n")[2][-300:]
     said = f" ({last_line})" if last_line else ""
     return f"The service `{command}` exited with code {exit_code}{said}; correct `start` in brevi.toml."
 

@@ -20,11 +20,11 @@ _INSTALLATIONS = {
     "pyvenv.cfg": ("pyvenv.cfg", "lib", "lib64", "include"),
     "lib/python3*/os.py": (*_PREFIX_PARTS, "ssl"),
     "lib/node_modules": ("lib/node_modules", "include/node"),
-    "lib/ruby": _PREFIX_PARTS,
+    "lib/ruby/*/rubygems.rb": _PREFIX_PARTS,
     "lib/rustlib": _PREFIX_PARTS,
     "libexec/git-core": _PREFIX_PARTS,
-    "pkg/tool": ("api", "go.env", "lib", "misc", "pkg", "src", "VERSION"),  # Go
-    "lib/modules": ("conf", "include", "jmods", "lib", "release"),  # a JDK
+    "pkg/tool/*/compile": ("api", "go.env", "lib", "misc", "pkg", "src", "VERSION"),  # Go
+    "lib/jvm.cfg": ("conf", "include", "jmods", "lib", "release"),  # a JDK
 }
 # Beside the `shims` folder of pyenv, rbenv and nodenv.
 _VERSION_MANAGER_PARTS = ("bin", "libexec", "plugins", "versions", "version", "pyenv.d", "rbenv.d", "nodenv.d")
@@ -127,7 +127,7 @@ class Toolchains:
         if not os.access(path, os.R_OK):
             return False
         real = path.resolve()
-        if any(folder.is_relative_to(real) for folder in self._private):
+        if any(folder.is_relative_to(real) for folder in (*self._private, Path("/tmp"))):
             return False
         if any(path.is_relative_to(folder) for folder in _NEVER_TOOLCHAINS):
             return False

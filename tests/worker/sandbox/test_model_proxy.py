@@ -1,0 +1,147 @@
+import json
+import ssl
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from hypothesis import given
+from hypothesis import strategies as st
+
+from brevi.protocol.config import AgentCredentials
+from brevi_worker.sandbox.meter import Meter
+from brevi_worker.sandbox.routes import anthropic_route, openai_route
+from brevi_worker.sandbox.spec import shell
+from tests.doubles.model_server import Hold, ModelServer, Refuse, Say
+from tests.worker.sandbox.bench import Bench
+
+KEY = "the-real-credential"
+CALL = """curl -sN -d '{"model": "m"}' """
+ASK_CLAUDE = CALL + '-H "x-api-key: $ANTHROPIC_API_KEY" $ANTHROPIC_BASE_URL/v1/messages'
+
+
+def route_to(server, **credential):
+    credentials = AgentCredentials(anthropic_base_url=server.url, openai_base_url=f"{server.url}/v1", **credential)
+    return anthropic_route(credentials) or openai_route(credentials)
+
+
+@pytest.mark.parametrize(
+    ("credential", "header", "prefix", "path"),
+    [
+        ({"anthropic_api_key": KEY}, "x-api-key", "sk-ant-api", "/v1/messages?beta=true"),
+        ({"claude_code_oauth_token": KEY}, "authorization", "sk-ant-oat", "/v1/messages"),
+        ({"codex_api_key": KEY}, "authorization", "sk-", "/v1/responses"),
+        ({"codex_auth_json": json.dumps({"OPENAI_API_KEY": KEY})}, "authorization", "sk-", "/v1/responses"),
+    ],
+)
+async def test_the_placeholder_is_swapped_for_the_credential(tmp_path, credential, header, prefix, path):
+    with ModelServer([Say("hello")]) as server:
+        route = route_to(server, **credential)
+        url = f"$ANTHROPIC_BASE_URL{path}" if route.provider == "anthropic" else "$OPENAI_BASE_URL/responses"
+        script = f"""{CALL} -H "authorization: Bearer ${route.variable}" "{url}"; cat /proc/[0-9]*/environ"""
+        seen_inside = await Bench(tmp_path).sh(script, models=[route])
+    [request] = server.requests
+    assert (request.path, request.headers[header].removeprefix("Bearer ")) == (path, KEY)
+    assert route.placeholder not in str(request.headers)
+    assert "hello" in seen_inside
+    assert f"{route.variable}={prefix}" in seen_inside
+    assert KEY not in seen_inside
+    [usage] = route.meter.usage()
+    assert (usage.model, usage.input_tokens, usage.cache_read_tokens, usage.output_tokens) == ("m", 100, 40, 7)
+
+
+async def test_a_reply_arrives_while_it_is_still_being_sent(tmp_path):
+    bench, hold, chunks = Bench(tmp_path), Hold(Say("the rest")), []
+
+    async def receive(chunk):
+        chunks.append(chunk)
+        hold.release.set()
+
+    with ModelServer([hold]) as server:
+        spec = bench.spec(models=[route_to(server, anthropic_api_key=KEY)])
+        await bench.sandboxes.run(spec, shell(ASK_CLAUDE), stdout=receive)
+    assert b"the rest" not in chunks[0]
+    assert b"the rest" in b"".join(chunks)
+
+
+async def test_only_inference_with_the_placeholder_is_passed_on(tmp_path):
+    status = "curl -s --path-as-is -o /dev/null -w '%{http_code} ' "
+    keyed = status + '-H "x-api-key: $ANTHROPIC_API_KEY" '
+    script = f"""
+        {keyed} -d x $ANTHROPIC_BASE_URL/v1/files
+        {keyed} -d x $ANTHROPIC_BASE_URL/v1/messages/batches
+        {keyed} -d x $ANTHROPIC_BASE_URL/v1/messages/../files
+        {keyed} -d x $HTTP_PROXY/v1/messages
+        {keyed} -d x $HTTP_PROXY/openai/responses
+        {keyed} $ANTHROPIC_BASE_URL/v1/messages
+        {status} -H 'x-api-key: another' -d x $ANTHROPIC_BASE_URL/v1/messages
+    """
+    with ModelServer() as server:
+        statuses = await Bench(tmp_path).sh(script, models=[route_to(server, anthropic_api_key=KEY)])
+    assert statuses == "403 403 403 403 403 403 401"
+    assert server.requests == []
+
+
+async def test_an_error_that_quotes_the_credential_is_masked(tmp_path):
+    with ModelServer([Refuse(401, {"message": f"bad key {KEY}"}, {"x-echo": KEY})]) as server:
+        answer = await Bench(tmp_path).sh(f"{ASK_CLAUDE} -i", models=[route_to(server, anthropic_api_key=KEY)])
+    assert "bad key ***" in answer
+    assert KEY not in answer
+
+
+async def test_a_credential_that_cannot_be_sent_is_not_quoted(tmp_path):
+    with ModelServer() as server:
+        answer = await Bench(tmp_path).sh(ASK_CLAUDE, models=[route_to(server, anthropic_api_key=f"{KEY}\nmore")])
+    assert "connect again" in answer
+    assert KEY not in answer
+
+
+async def test_the_providers_certificate_is_checked(tmp_path):
+    pem = write_self_signed(tmp_path / "server.pem")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pem)
+    with ModelServer([Say("hello")], tls) as server:
+        models = [route_to(server, anthropic_api_key=KEY)]
+        assert "certificate verify failed" in await Bench(tmp_path).sh(ASK_CLAUDE, models=models)
+        assert server.requests == []
+        assert "hello" in await Bench(tmp_path, environ={"SSL_CERT_FILE": str(pem)}).sh(ASK_CLAUDE, models=models)
+
+
+def write_self_signed(path):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=model server")
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(days=1), now + timedelta(days=1))
+    builder = builder.add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False)
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    path.write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem) + private)
+    return path
+
+
+STREAM = (
+    b'data: {"type":"message_start","message":{"model":"m","usage":{"input_tokens":9,"output_tokens":1}}}\r\n\r\n'
+    b'data: {"type":"content_block_delta","delta":{"text":"usage"}}\n\n'
+    b'data: {"usage": broken\n\ndata: ["usage"]\n\n'
+    b'data: {"type":"message_delta","usage":{"input_tokens":null,"output_tokens":3}}\n\n'
+    b'data: {"type":"message_delta","usage":{"input_tokens":9,"output_tokens":5}}\n\n'
+)
+
+
+@given(st.integers(1, len(STREAM)))
+def test_usage_that_a_reply_repeats_counts_once_however_it_is_split(size):
+    meter = Meter()
+    reply = meter.open_reply(streamed=True)
+    for start in range(0, len(STREAM), size):
+        reply.feed(STREAM[start : start + size])
+    assert [(row.model, row.input_tokens, row.output_tokens) for row in meter.usage()] == [("m", 9, 5)]
+
+
+def test_a_chat_completion_that_is_not_streamed_is_counted():
+    usage = {"prompt_tokens": 10, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 4}}
+    meter = Meter()
+    reply = meter.open_reply(streamed=False)
+    reply.feed(json.dumps({"model": "m", "usage": usage}, indent=2).encode())
+    reply.end_record()
+    assert [(row.input_tokens, row.cache_read_tokens, row.output_tokens) for row in meter.usage()] == [(6, 4, 2)]
