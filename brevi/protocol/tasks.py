@@ -68,6 +68,10 @@ class RunOrder(Shape):
     agent_args: list[Argument] | None = None
     base: str | None = None
 
+    @property
+    def is_empty(self) -> bool:
+        return self == RunOrder()
+
 
 class RetryRequest(Shape):
     credentials: AgentCredentials | None = None  # discovered for this run alone, and never written to disk

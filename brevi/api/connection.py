@@ -1,0 +1,56 @@
+"""One accepted TCP connection, with the controls over it that hypercorn does not offer."""
+
+from typing import Any
+
+import trio
+
+from brevi.system.wakeup import Wakeup
+
+STRANGER_BYTES = 128 * 2**10
+STRANGER_SECONDS = 15
+OVERDRAFT_SECONDS = 5
+
+
+class Connection:
+    """Stands in for the stream. It reads only as much as the peer has been allowed, which bounds memory."""
+
+    def __init__(self, stream: trio.SocketStream | trio.SSLStream[trio.SocketStream]) -> None:
+        self.is_trusted = False
+        self.is_operator = False
+        self.scope = trio.CancelScope(relative_deadline=STRANGER_SECONDS)
+        self.heard_at = trio.current_time()
+        self._stream = stream
+        self._allowance = STRANGER_BYTES
+        self._allowed = Wakeup()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def trust(self, allowance: int) -> None:
+        """The peer has shown a credential: it may stay, and send this much more."""
+        if not self.is_trusted:
+            self.is_trusted, self.scope.deadline = True, float("inf")
+        self._allowance = allowance
+        self._allowed.notify()
+
+    def welcome_stranger(self) -> None:
+        """An open route, such as health, was answered: the next such request may follow."""
+        if not self.is_trusted:
+            self._allowance, self.scope.relative_deadline = STRANGER_BYTES, STRANGER_SECONDS
+
+    async def receive_some(self, max_bytes: int) -> bytes | bytearray:
+        if self._allowance <= 0:
+            with trio.move_on_after(OVERDRAFT_SECONDS if self.is_trusted else 1):
+                await self._allowed.until(lambda: self._allowance > 0)
+            if self._allowance <= 0:
+                self.abort()
+        data = await self._stream.receive_some(max_bytes)
+        self._allowance -= len(data)
+        self.heard_at = trio.current_time()
+        return data
+
+    def abort(self) -> None:
+        """End at once, whatever is unsent."""
+        stream = self._stream
+        (stream.transport_stream if isinstance(stream, trio.SSLStream) else stream).socket.close()
+        self.scope.cancel()

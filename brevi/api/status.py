@@ -1,0 +1,32 @@
+"""/api/health and /api/config"""
+
+import os
+
+from quart import Blueprint, Response
+
+from brevi import __version__
+from brevi.api.http import answer
+from brevi.protocol.health import Health
+from brevi.services.assembly import Services
+
+
+def status_routes(services: Services) -> Blueprint:
+    routes = Blueprint("status", __name__, url_prefix="/api")
+
+    @routes.get("/health")
+    async def health() -> Response:
+        return answer(
+            Health(
+                ok=services.store.error is None,
+                version=__version__,
+                host_mem_mib=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20,
+                host_execution=services.local_runs.execution,
+                storage_error=services.store.error,
+            )
+        )
+
+    @routes.get("/config")
+    async def config() -> Response:
+        return answer(services.settings.to_json())
+
+    return routes

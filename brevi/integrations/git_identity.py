@@ -1,0 +1,20 @@
+"""Who the operator is to git."""
+
+from contextlib import suppress
+
+import trio
+
+from brevi.protocol.dispatch import Author
+
+
+async def operator_identity() -> Author | None:
+    name, email = await _setting("user.name"), await _setting("user.email")
+    return Author(name=name, email=email) if name and email else None
+
+
+async def _setting(key: str) -> str:
+    with suppress(FileNotFoundError):  # a host that only schedules needs no git
+        command = ["git", "config", "--global", "--includes", key]
+        done = await trio.run_process(command, capture_stdout=True, capture_stderr=True, check=False, cwd="/")
+        return done.stdout.decode(errors="replace").strip()
+    return ""

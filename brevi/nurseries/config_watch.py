@@ -1,0 +1,37 @@
+"""Taking up hand edits of config.json."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+
+from brevi.protocol.errors import InvalidError
+from brevi.services.settings import Settings
+
+log = logging.getLogger(__name__)
+
+CHECK_SECONDS = 0.5
+
+
+async def watch_config(path: Path, settings: Settings) -> None:
+    """A stat sees through links and mounts, and is not woken by each commit to the database beside it."""
+    loaded, previous = None, _version(path)
+    while True:
+        await trio.sleep(CHECK_SECONDS)
+        current = _version(path)
+        # Editors save in steps, so only a version that stood still for one check is read.
+        if current == previous != loaded:
+            loaded = current
+            try:
+                settings.reload()
+            except InvalidError as error:
+                log.warning("%s The running settings are unchanged.", error)
+        previous = current
+
+
+def _version(path: Path) -> tuple[int, ...]:
+    with suppress(OSError):
+        status = path.stat()
+        return (status.st_ino, status.st_size, status.st_mtime_ns)
+    return ()

@@ -1,0 +1,165 @@
+"""The host's nursery tree. It stops from the inside out: local worker, doors and pollers, then the store."""
+
+import json
+import logging
+import os
+import resource
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import trio
+
+from brevi.api.doors import management_door
+from brevi.integrations.git_identity import operator_identity
+from brevi.nurseries.config_watch import watch_config
+from brevi.nurseries.core import start_core, start_restarting
+from brevi.nurseries.listener import Listener, bind
+from brevi.nurseries.local_worker import supervise_local_worker
+from brevi.protocol.config import Config
+from brevi.protocol.errors import ConflictError
+from brevi.protocol.health import HostExecution
+from brevi.services.assembly import Services
+from brevi.services.fleet import Entrance
+from brevi.store.store import Store
+from brevi.system.daemon import start_logging, stop_on_signal, unwrapped, wait_for_lock
+from brevi.system.files import replace_file
+from brevi.system.home import make_home
+
+log = logging.getLogger(__name__)
+
+LOCK_SECONDS = 0.5
+TEMPORARY_LOCK_SECONDS = 5  # long enough for an idle temporary host to leave
+FLUSH_SECONDS = 1.5
+FIRST_USE_SECONDS = 10
+IDLE_SECONDS = 1
+OPEN_FILES = 16_384
+NO_LOCAL_WORKER = "The running host was started with --no-local-worker; restart it without that to run here."
+
+
+@dataclass(frozen=True)
+class HostOptions:
+    home: Path
+    port: int | None = None
+    token: str | None = None
+    local_worker: bool = True
+    temporary: bool = False  # started by a command that needed a host, and gone once that is done
+
+
+@dataclass(frozen=True)
+class Ready:
+    url: str
+    token: str
+    config: Config
+    execution_problem: str | None
+    fleet_url: str | None
+
+
+def run_host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None:
+    start_logging("host")
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard % 2**63)), hard))
+    unwrapped(partial(trio.run, _host, options, on_ready))
+
+
+async def _host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None:
+    make_home(options.home)
+    stop = trio.Event()
+    with await _lock_home(options.home), Store(options.home) as store:
+        services = Services(store)
+        services.dispatcher.only_requested = options.temporary
+        services.restore()
+        async with trio.open_nursery() as last:
+            await last.start(stop_on_signal, stop)
+            last.start_soon(store.write_forever, name="store writer")
+            async with trio.open_nursery() as nursery:
+                await _serve(nursery, services, options, on_ready, stop)
+                nursery.cancel_scope.cancel()
+            with trio.move_on_after(FLUSH_SECONDS):
+                await store.caught_up()
+            last.cancel_scope.cancel()
+
+
+async def _serve(
+    nursery: trio.Nursery, services: Services, options: HostOptions, on_ready: Callable[[Ready], None], stop: trio.Event
+) -> None:
+    config, token = services.settings.config, options.token or secrets.token_urlsafe(32)
+    wanted_port = 0 if options.temporary else config.server.port if options.port is None else options.port
+    bound = bind("127.0.0.1", wanted_port, "--port or server.port")
+    port = bound.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    services.fleet.entrance = Entrance(url)
+    server_file = options.home / "server.json"
+    try:
+        async with trio.open_nursery() as first:
+            if options.local_worker:
+                first.start_soon(supervise_local_worker, services, url, name="local worker")
+            else:
+                services.local_runs.set_execution(HostExecution(kind="none", reason="disabled", detail=NO_LOCAL_WORKER))
+            services.dispatcher.author = await operator_identity()
+            listener = Listener(bound, management_door(services, token))
+            _start_branches(nursery, services, options)
+            server = {"port": port, "token": token, "pid": os.getpid(), "temporary": options.temporary}
+            replace_file(server_file, json.dumps(server).encode())
+            nursery.start_soon(listener.serve, name="management listener")
+            if options.temporary:
+                nursery.start_soon(_stop_when_idle, services, listener, stop)
+            first.start_soon(_announce, services, url, token, on_ready)
+            await stop.wait()
+            services.dispatcher.is_stopped = True
+            server_file.unlink(missing_ok=True)
+            first.cancel_scope.cancel()
+    finally:
+        server_file.unlink(missing_ok=True)
+
+
+async def _announce(services: Services, url: str, token: str, on_ready: Callable[[Ready], None]) -> None:
+    problem, entrance = await services.local_runs.problem(), services.fleet.entrance
+    on_ready(Ready(url, token, services.settings.config, problem, entrance.url if entrance.is_remote else None))
+
+
+def _start_branches(nursery: trio.Nursery, services: Services, options: HostOptions) -> None:
+    start_core(nursery, services)
+    start_restarting(nursery, "config watch", partial(watch_config, options.home / "config.json", services.settings))
+    if options.temporary:
+        return
+    start_restarting(nursery, "repository watch", services.repo_watch.watch_forever)
+    start_restarting(nursery, "Linear poller", services.linear.poll_forever)
+    if services.settings.config.fleet.host:
+        from brevi.nurseries.fleet_listener import open_fleet_listener  # cryptography is slow to import
+
+        nursery.start_soon(open_fleet_listener(services).serve, name="fleet listener")
+
+
+async def _lock_home(home: Path) -> BinaryIO:
+    server_file = home / "server.json"
+    holder = _read_holder(server_file)
+    is_steady = holder.get("temporary") is False
+    if lock := await wait_for_lock(home / "host.lock", LOCK_SECONDS if is_steady else TEMPORARY_LOCK_SECONDS):
+        server_file.unlink(missing_ok=True)
+        return lock
+    holder = _read_holder(server_file)
+    if holder.get("temporary"):
+        raise ConflictError(f"A `brevi run` is using {home}; wait for it to end, or set BREVI_HOME to another folder.")
+    who = f" (process {holder['pid']})" if "pid" in holder else ""
+    raise ConflictError(f"Another host is running on {home}{who}; stop it, or set BREVI_HOME to another folder.")
+
+
+def _read_holder(server_file: Path) -> dict[str, object]:
+    with suppress(OSError, ValueError):
+        return dict(json.loads(server_file.read_bytes()))
+    return {}
+
+
+async def _stop_when_idle(services: Services, listener: Listener, stop: trio.Event) -> None:
+    leave_at, visits = trio.current_time() + FIRST_USE_SECONDS, 0
+    while trio.current_time() < leave_at:
+        await trio.sleep(0.1)
+        in_use = services.dispatcher.requested or any(each.is_operator for each in listener.connections)
+        if in_use or listener.operator_visits > visits:
+            leave_at, visits = trio.current_time() + IDLE_SECONDS, listener.operator_visits
+    stop.set()

@@ -1,0 +1,100 @@
+"""Accepting connections and handing each to hypercorn, under a cancel scope of its own."""
+
+import errno
+import logging
+import os
+import socket
+import ssl
+from typing import Any, cast
+
+import trio
+from hypercorn.app_wrappers import ASGIWrapper
+from hypercorn.config import Config
+from hypercorn.events import Closed, Event, RawData
+from hypercorn.trio.tcp_server import TCPServer
+from hypercorn.trio.worker_context import WorkerContext
+
+from brevi.api.connection import Connection
+from brevi.api.doors import Door
+from brevi.protocol.errors import InvalidError
+from brevi.protocol.frames import MAX_MESSAGE_BYTES
+
+log = logging.getLogger(__name__)
+
+MAX_STRANGERS = 1024
+
+
+def bind(host: str, port: int, setting: str) -> socket.socket:
+    try:
+        if host == "::":
+            return socket.create_server((host, port), family=socket.AF_INET6, dualstack_ipv6=True, backlog=1024)
+        return socket.create_server((host, port), family=socket.getaddrinfo(host, port)[0][0], backlog=1024)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise InvalidError(
+                f"Port {port} is in use; stop what holds it, or choose another with {setting}."
+            ) from error
+        cause = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
+        raise InvalidError(
+            f"Cannot listen on {host} port {port} ({cause}); check the address and {setting}."
+        ) from error
+
+
+class Listener:
+    def __init__(self, bound: socket.socket, door: Door, tls: ssl.SSLContext | None = None) -> None:
+        self.connections: dict[Connection, None] = {}  # oldest first
+        self.operator_visits = 0  # connections that showed the launch token, and have ended
+        self._bound = bound
+        self._app = ASGIWrapper(cast(Any, door))
+        self._tls = tls
+        self._context = WorkerContext(None)
+        self._config = Config.from_mapping(
+            errorlog=log,
+            include_server_header=False,
+            keep_alive_timeout=300,
+            keep_alive_max_requests=2**31,
+            max_app_queue_size=64,
+            websocket_max_message_size=MAX_MESSAGE_BYTES,
+        )
+
+    async def serve(self) -> None:
+        await trio.serve_listeners(self._hold, [trio.SocketListener(trio.socket.from_stdlib_socket(self._bound))])
+
+    async def _hold(self, plain: trio.SocketStream) -> None:
+        self._make_room()
+        connection = Connection(
+            trio.SSLStream(plain, self._tls, server_side=True, https_compatible=True) if self._tls else plain
+        )
+        self.connections[connection] = None
+        server = _Server(self._app, self._config, self._context, {"connection": connection}, cast(Any, connection))
+        try:
+            with connection.scope:
+                await server.run()
+        except Exception:
+            log.exception("A connection failed")
+        finally:
+            del self.connections[connection]
+            self.operator_visits += connection.is_operator
+            connection.abort()
+
+    def _make_room(self) -> None:
+        if len(self.connections) >= MAX_STRANGERS:
+            strangers = [connection for connection in self.connections if not connection.is_trusted]
+            for connection in strangers[: 1 - MAX_STRANGERS]:
+                connection.abort()
+
+
+class _Server(TCPServer):
+    async def protocol_send(self, event: Event) -> None:
+        """Hypercorn shields its send, so a peer that stopped reading could hold up any cancellation."""
+        if not isinstance(event, RawData):
+            await super().protocol_send(event)
+            return
+        async with self.send_lock:
+            try:
+                await self.stream.send_all(event.data)
+            except (trio.BrokenResourceError, trio.ClosedResourceError):
+                await self.protocol.handle(Closed())
+            except trio.Cancelled:
+                cast(Connection, self.stream).abort()  # half a message may have gone out
+                raise

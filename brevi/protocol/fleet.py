@@ -1,0 +1,77 @@
+"""Workers, as the host stores and shows them."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from brevi.protocol.base import Shape
+from brevi.protocol.frames import WorkerCapabilities, WorkerState
+
+# A pairing token is a secret, then this, then the SHA-256 of the fleet listener's certificate when it is to be pinned.
+FINGERPRINT_SEPARATOR = "."
+
+
+class WorkerProfile(Shape):
+    id: str
+    name: str
+    state: WorkerState = "active"
+    local: bool | None = None
+    capabilities: WorkerCapabilities | None = None
+    enrolled_at: str
+    last_seen_at: str | None = None
+
+
+class Enrolment(WorkerProfile):
+    secret_hash: str
+
+
+class FleetFile(Shape):
+    version: Literal[1] = 1
+    workers: list[Enrolment] = Field(default_factory=list)
+
+
+class WorkerView(WorkerProfile):
+    connection: Literal["online", "offline"]
+    active_runs: int
+    connected_at: str | None = None
+    address: str | None = None
+
+
+class FleetResponse(Shape):
+    workers: list[WorkerView]
+
+
+class RenameRequest(Shape):
+    name: str
+
+
+class Pairing(Shape):
+    token: str
+    expires_at: str
+    command: str
+    note: str | None = None
+
+
+class OwnDemand(Shape):
+    id: str
+    connected: bool
+    state: WorkerState
+    active_runs: int
+    attach_sessions: int = 0
+
+
+class FleetDemand(Shape):
+    queued_runs: int
+    active_runs: int
+    connected_workers: int
+    spare_capacity: int
+    worker: OwnDemand
+
+
+class WorkerIdentity(Shape):
+    """worker.json"""
+
+    worker_id: str
+    credential: str
+    host: str
+    fingerprint: str | None = None

@@ -1,0 +1,56 @@
+"""The repository and agent settings of one run: config.json, with what the operator chose for that run on top."""
+
+import json
+
+from brevi.protocol.config import AgentConfig, AgentCredentials, Config, GithubConfig, Recipe, RepoConfig
+from brevi.protocol.tasks import RunOrder
+from brevi.rules.agents import CREDENTIAL_FIELDS, agent_kind
+from brevi.rules.recipes import merge_recipes
+from brevi.rules.remotes import is_github
+
+
+def repo_for(config: Config, repo_key: str | None, order: RunOrder) -> RepoConfig | None:
+    repo = config.repos.get(repo_key or "")
+    recipes: list[Recipe] = [repo, order.recipe] if repo else [order.recipe]
+    changes: dict[str, object] = {"default_branch": order.base} if order.base else {}
+    if checkout := order.checkout:
+        repo = repo or RepoConfig(remote=checkout.path)
+        recipes.insert(0, checkout.recipe)
+        changes = {"remote": checkout.path, "path": checkout.path, "default_branch": checkout.branch}
+    return repo.model_copy(update=dict(merge_recipes(*recipes)) | changes) if repo else None
+
+
+def agent_for(config: Config, order: RunOrder, discovered: AgentCredentials | None) -> AgentConfig:
+    """With no credential but those that this agent can use."""
+    agent = config.agent.model_copy(
+        update=discovered.model_dump(exclude_unset=True, by_alias=False) if discovered else {}
+    )
+    kind = agent_kind(order.agent or agent.command)
+    if order.agent and order.agent != agent.command and not (order.agent == kind == agent_kind(agent.command)):
+        agent.command = order.agent
+        if kind != agent_kind(config.agent.command):
+            agent.args, agent.model = [], None  # they were meant for another program
+    if order.agent_args is not None:
+        agent.args = order.agent_args
+    usable = [name for owner, names in CREDENTIAL_FIELDS.items() if kind in (owner, "exec") for name in names]
+    for name in AgentCredentials.model_fields:
+        if name not in usable and not name.endswith("_url"):
+            setattr(agent, name, "")
+    agent.codex_auth_json = _without_refresh_token(agent.codex_auth_json)
+    return agent
+
+
+def github_for(config: Config, repo: RepoConfig) -> GithubConfig:
+    token = config.github.token if is_github(repo.remote) else ""
+    return GithubConfig(token=token, api_url=config.github.api_url, web_url=config.github.web_url)
+
+
+def _without_refresh_token(auth_json: str) -> str:
+    try:
+        return json.dumps(json.loads(auth_json, object_hook=lambda part: _drop(part, "refresh_token")))
+    except ValueError:
+        return ""
+
+
+def _drop(part: dict[str, object], key: str) -> dict[str, object]:
+    return {name: value for name, value in part.items() if name != key}

@@ -1,0 +1,44 @@
+"""Choosing a worker for a run, or saying why there is none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A connected worker."""
+
+    id: str
+    local: bool
+    draining: bool
+    free_slots: int
+    agent_commands: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Needs:
+    agent_command: str
+    local: bool  # the repository is a path on the host's machine
+    preferred_worker: str | None = None  # it holds the run's workspace
+
+
+def place(needs: Needs, connected: Sequence[Candidate]) -> Candidate | str:
+    """The worker to use, or the run's queueReason."""
+    near = [worker for worker in connected if worker.local or not needs.local]
+    if not near:
+        return "A local repository needs the local worker, which is not connected." if needs.local else NO_WORKERS
+    able = [worker for worker in near if needs.agent_command in worker.agent_commands]
+    if not able:
+        return (
+            f"No connected worker has the `{needs.agent_command}` command; install it on one and restart that worker."
+        )
+    active = [worker for worker in able if not worker.draining]
+    if not active:
+        return "Every worker that could take this run is draining; enable one with `brevi worker enable`."
+    free = [worker for worker in active if worker.free_slots > 0]
+    if not free:
+        return "Every worker that could take this run is at capacity."
+    return max(free, key=lambda worker: (worker.id == needs.preferred_worker, worker.free_slots))
+
+
+NO_WORKERS = "No workers are connected; add one with `brevi worker pair`."

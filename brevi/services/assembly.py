@@ -1,0 +1,47 @@
+"""Wiring the services together. It holds them and decides nothing."""
+
+from brevi.services.broadcast import Broadcast
+from brevi.services.controls import Controls
+from brevi.services.deliveries import Deliveries
+from brevi.services.dispatcher import Dispatcher
+from brevi.services.fleet import Fleet
+from brevi.services.history import History
+from brevi.services.holds import Holds
+from brevi.services.leases import Leases
+from brevi.services.linear_connector import LinearConnector
+from brevi.services.local_runs import LocalRuns
+from brevi.services.repo_watch import RepoWatch
+from brevi.services.reports import Reports
+from brevi.services.roster import Roster
+from brevi.services.runs import Runs
+from brevi.services.settings import Settings
+from brevi.services.tasks import Tasks
+from brevi.services.tickets import Tickets
+from brevi.store.store import Store
+
+
+class Services:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.broadcast = broadcast = Broadcast()
+        self.settings = settings = Settings(store.home, broadcast)
+        self.history = history = History(store, broadcast)
+        self.runs = runs = Runs(store, history, broadcast)
+        self.roster = roster = Roster(store, broadcast)
+        self.deliveries = deliveries = Deliveries(runs)
+        self.leases = leases = Leases(store, settings, roster, runs, history, deliveries)
+        self.reports = Reports(leases, runs, history, deliveries)
+        self.holds = holds = Holds(store, runs)
+        self.dispatcher = dispatcher = Dispatcher(store, settings, roster, runs, history, leases, holds)
+        self.controls = controls = Controls(runs, leases, dispatcher, holds)
+        self.tasks = tasks = Tasks(store, settings, runs, controls)
+        self.tickets = Tickets(store, settings, broadcast, runs, tasks, controls)
+        self.linear = LinearConnector(settings, self.tickets)
+        self.local_runs = LocalRuns(settings, roster, tasks, dispatcher)
+        self.repo_watch = RepoWatch(settings, roster, runs, tasks, holds)
+        self.fleet = Fleet(roster, leases, dispatcher)
+
+    def restore(self) -> None:
+        self.runs.restore()
+        self.leases.restore()  # a lease outranks a run's recorded status, so a leased run is not queued again
+        self.dispatcher.restore()

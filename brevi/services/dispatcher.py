@@ -1,0 +1,162 @@
+"""Handing queued runs to workers. It wakes on change and never polls."""
+
+from brevi.protocol.config import AgentConfig, AgentCredentials, RepoConfig
+from brevi.protocol.dispatch import Author, Dispatch, Prompts, RunConfig
+from brevi.protocol.events import AttemptEvent
+from brevi.rules import orders, run_states
+from brevi.rules.agents import agent_kind, has_credential
+from brevi.rules.placement import Candidate, Needs, place
+from brevi.rules.remotes import is_local
+from brevi.rules.run_queue import Lane, RunQueue
+from brevi.services.history import History
+from brevi.services.holds import Holds
+from brevi.services.leases import Leases
+from brevi.services.roster import Roster, Worker
+from brevi.services.runs import Runs
+from brevi.services.settings import Settings
+from brevi.store.images import load_images
+from brevi.store.runs import RunRecord
+from brevi.store.store import Store
+from brevi.system.clock import timestamp
+from brevi.system.wakeup import Wakeup
+
+
+def agent_problem(agent: AgentConfig) -> str | None:
+    kind = agent_kind(agent.command)
+    if kind is None:
+        return f"brevi has no adapter for `{agent.command}`; use claude, codex or exec."
+    if kind == "exec" and not agent.args:
+        return "The exec agent has no command; give one in agent.args or with --exec."
+    if not has_credential(kind, agent):
+        return f"There is no credential for {kind}; run `brevi connect {kind}`."
+    return None
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        roster: Roster,
+        runs: Runs,
+        history: History,
+        leases: Leases,
+        holds: Holds,
+    ) -> None:
+        self.queue = RunQueue()
+        self.author: Author | None = None
+        self.is_stopped = False
+        self.only_requested = False  # a temporary host runs nothing else
+        # Runs that the operator asked this process for, with any credentials discovered for them alone.
+        self.requested: dict[str, AgentCredentials | None] = {}
+        self._store = store
+        self._settings = settings
+        self._roster = roster
+        self._runs = runs
+        self._history = history
+        self._leases = leases
+        self._holds = holds
+        self._changed = Wakeup()
+        runs.on_status.append(self.refresh)
+        for callbacks in (roster.on_change, settings.on_change, holds.on_change):
+            callbacks.append(self._changed.notify)
+
+    def restore(self) -> None:
+        for record in self._runs.unfinished.values():
+            self.refresh(record)
+
+    def request(self, record: RunRecord, credentials: AgentCredentials | None) -> None:
+        self.requested[record.run.id] = credentials
+        self.refresh(record)
+
+    def refresh(self, record: RunRecord) -> None:
+        run, order = record.run, record.brief.order
+        if run.status in run_states.FINISHED:
+            self.requested.pop(run.id, None)
+        if run.status != "queued" or self._leases.of_run(run.id):
+            self.queue.remove(run.id)
+            return
+        has_own_needs = run.id in self.requested or order.checkout or order.agent
+        lane_key = run.id if has_own_needs else (run.ticket.repo,)
+        self.queue.add(run.id, lane_key, run_states.queue_order(run.ticket, run.created_at))
+        self._changed.notify()
+
+    async def dispatch_forever(self) -> None:
+        while True:
+            await self._changed.take()
+            if not self.is_stopped:
+                self._place_all()
+
+    def _place_all(self) -> None:
+        stuck: set[Lane] = set()
+        while lane := self.queue.next_lane(stuck):
+            if reason := self._place(self._runs.unfinished[lane.first]):
+                stuck.add(lane)
+                for record in map(self._runs.get, lane.explain(reason)):
+                    if record.run.queue_reason != reason:
+                        record.run.queue_reason = reason
+                        self._runs.save(record)
+
+    def _place(self, record: RunRecord) -> str | None:
+        """Dispatch the run, or say why not."""
+        run, config = record.run, self._settings.config
+        if run.id not in self.requested:
+            if self.only_requested:
+                return "Waiting for `brevi serve`."
+            if reason := self._holds.reason(run.ticket.repo):
+                return reason
+        repo = orders.repo_for(config, run.ticket.repo, record.brief.order)
+        if repo is None:
+            return f"The repository `{run.ticket.repo}` is not in config.json; add it under `repos`."
+        agent = orders.agent_for(config, record.brief.order, self.requested.get(run.id))
+        choice = place(Needs(agent.command, is_local(repo.remote), run.sandbox.worker_id), self._candidates())
+        if isinstance(choice, str):
+            return choice
+        if problem := agent_problem(agent):
+            return problem
+        self._dispatch(record, self._roster.workers[choice.id], repo, agent)
+        return None
+
+    def _candidates(self) -> list[Candidate]:
+        return [
+            Candidate(
+                id=worker.id,
+                local=bool(worker.enrolment.local),
+                draining=worker.enrolment.state == "draining",
+                free_slots=0 if worker.session.is_refusing else worker.free_slots,
+                agent_commands=capabilities.agent_commands,
+            )
+            for worker in self._roster.workers.values()
+            if worker.session and (capabilities := worker.enrolment.capabilities)
+        ]
+
+    def _dispatch(self, record: RunRecord, worker: Worker, repo: RepoConfig, agent: AgentConfig) -> None:
+        run, brief = record.run, record.brief
+        self.queue.remove(run.id)
+        run.queue_reason, run.sandbox.worker_id = None, worker.id
+        if not run_states.open_attempt(run):
+            attempt = run_states.begin_attempt(run, timestamp(), follow_up=brief.follow_up is not None)
+            self._history.add(record, AttemptEvent(run_id=run.id, ts=attempt.started_at, number=attempt.number))
+        self._runs.save(record)
+        lease, session = self._leases.grant(record, worker), worker.session
+
+        def send() -> None:
+            if lease.is_live and session:
+                images = load_images(self._store, run.ticket.id) if brief.has_images else []
+                session.send(
+                    Dispatch(
+                        lease=self._leases.terms(lease),
+                        kind="follow-up" if brief.follow_up else "implementation",
+                        run=run,
+                        repo_key=run.ticket.repo or "",
+                        repo=repo,
+                        prompts=Prompts(comments=brief.comments, images=images),
+                        config=RunConfig(agent=agent, github=orders.github_for(self._settings.config, repo)),
+                        author=self.author,
+                        base_commit=brief.order.checkout.commit if brief.order.checkout else None,
+                        follow_up=brief.follow_up,
+                    )
+                )
+                lease.is_sent = True
+
+        self._store.after_commit(send)  # no worker ever executes a run that the host has no record of

@@ -1,0 +1,61 @@
+"""What the operator and a worker's supervisor ask about joining and being needed."""
+
+import shlex
+from dataclasses import dataclass
+
+from brevi.protocol.errors import ForbiddenError
+from brevi.protocol.fleet import FINGERPRINT_SEPARATOR, FleetDemand, OwnDemand, Pairing
+from brevi.services.dispatcher import Dispatcher
+from brevi.services.leases import Leases
+from brevi.services.roster import PAIRING_SECONDS, Roster, Worker
+from brevi.system.clock import timestamp
+
+FLEET_OFF = "The fleet listener is off, so only this machine can join; set fleet.host in config.json for others."
+
+
+@dataclass(frozen=True)
+class Entrance:
+    """Where a new worker should dial."""
+
+    url: str
+    fingerprint: str | None = None
+    is_remote: bool = False
+
+
+class Fleet:
+    def __init__(self, roster: Roster, leases: Leases, dispatcher: Dispatcher) -> None:
+        self.entrance = Entrance("")
+        self._roster = roster
+        self._leases = leases
+        self._dispatcher = dispatcher
+
+    def pair(self) -> Pairing:
+        entrance = self.entrance
+        suffix = FINGERPRINT_SEPARATOR + entrance.fingerprint if entrance.fingerprint else ""
+        token = self._roster.mint_pairing_token(suffix)
+        return Pairing(
+            token=token,
+            expires_at=timestamp(seconds_ahead=PAIRING_SECONDS),
+            command=shlex.join(["brevi-worker", "--host", entrance.url, "--token", token]),
+            note=None if entrance.is_remote else FLEET_OFF,
+        )
+
+    def identify(self, worker_id: str, credential: str) -> Worker:
+        if worker := self._roster.authenticate(worker_id, credential):
+            return worker
+        raise ForbiddenError("This needs a worker's id as workerId, and its credential as the bearer token.")
+
+    def demand(self, asker: Worker) -> FleetDemand:
+        connected = [worker for worker in self._roster.workers.values() if worker.session]
+        return FleetDemand(
+            queued_runs=len(self._dispatcher.queue),
+            active_runs=len(self._leases.live),
+            connected_workers=len(connected),
+            spare_capacity=sum(worker.free_slots for worker in connected if worker.enrolment.state == "active"),
+            worker=OwnDemand(
+                id=asker.id,
+                connected=asker.session is not None,
+                state=asker.enrolment.state,
+                active_runs=len(asker.lease_ids),
+            ),
+        )

@@ -1,0 +1,219 @@
+"""A worker's claim on a run. Each is a cancel scope whose deadline is its expiry."""
+
+import secrets
+from dataclasses import dataclass, field
+from math import inf
+
+import trio
+
+from brevi.protocol.codec import Frame
+from brevi.protocol.dispatch import RunLease
+from brevi.protocol.frames import Cancel, LeaseAck, LeaseLost, RunCompleteAck
+from brevi.rules import run_states
+from brevi.rules.watermark import Watermark
+from brevi.services.deliveries import Deliveries
+from brevi.services.history import History
+from brevi.services.roster import Roster, Worker
+from brevi.services.runs import Runs
+from brevi.services.settings import Settings
+from brevi.store.leases import COMPLETED, LEASES, LeaseRow, live_leases, load_lease
+from brevi.store.runs import RunRecord
+from brevi.store.store import Store
+from brevi.system.clock import timestamp
+
+
+@dataclass(eq=False)
+class Lease:
+    row: LeaseRow
+    record: RunRecord
+    worker: Worker
+    order: Watermark[Frame]
+    durable: int  # the committed watermark, and so the most that may be acknowledged
+    is_sent: bool = False
+    accepted: bool = False
+    unacked_bytes: int = 0
+    artifact_bytes: int = 0
+    scope: trio.CancelScope = field(default_factory=trio.CancelScope)
+
+    @property
+    def is_live(self) -> bool:
+        return not self.scope.cancel_called
+
+
+class Leases:
+    def __init__(
+        self, store: Store, settings: Settings, roster: Roster, runs: Runs, history: History, deliveries: Deliveries
+    ) -> None:
+        self.live: dict[str, Lease] = {}
+        self._by_run: dict[str, Lease] = {}
+        self._store = store
+        self._settings = settings
+        self._roster = roster
+        self._runs = runs
+        self._history = history
+        self._deliveries = deliveries
+        self._to_watch, self._unwatched = trio.open_memory_channel[Lease](inf)  # bounded by the fleet's capacity
+        roster.on_revoke.append(self._lose_all)
+
+    def restore(self) -> None:
+        """Stored leases get a full term: the time this host was down is not held against their workers."""
+        for row in live_leases(self._store):
+            record, worker = self._runs.unfinished.get(row.run_id), self._roster.workers.get(row.worker_id)
+            if record and worker:
+                lease = self._hold(row, record, worker)
+                lease.is_sent, lease.accepted = True, row.watermark > 0
+                continue
+            row.ending = "Its worker is no longer enrolled."
+            self._store.put(LEASES, row.id, row)
+            if record:
+                self._interrupt(record, row, counts=True)
+
+    async def watch_forever(self) -> None:
+        async with trio.open_nursery() as nursery:
+            async for lease in self._unwatched:
+                nursery.start_soon(self._watch, lease, name=f"lease {lease.row.id}")
+
+    def of_run(self, run_id: str) -> Lease | None:
+        return self._by_run.get(run_id)
+
+    def held_by(self, worker: Worker, lease_id: object) -> Lease | None:
+        lease = self.live.get(lease_id) if isinstance(lease_id, str) else None
+        return lease if lease and lease.worker is worker and lease.is_live else None
+
+    def grant(self, record: RunRecord, worker: Worker) -> Lease:
+        row = LeaseRow(f"ls-{secrets.token_hex(8)}", record.run.id, worker.id, timestamp())
+        self._store.put(LEASES, row.id, row)
+        return self._hold(row, record, worker)
+
+    def terms(self, lease: Lease) -> RunLease:
+        left = max(lease.scope.deadline - trio.current_time(), 0)
+        return RunLease(
+            id=lease.row.id,
+            run_id=lease.row.run_id,
+            issued_at=lease.row.issued_at,
+            expires_at=timestamp(seconds_ahead=left),
+            ttl_ms=int(left * 1000),
+        )
+
+    def reconcile(self, worker: Worker, claims: dict[str, str], *, registering: bool) -> None:
+        """Settle the worker's claims, given as lease ids with run ids where known, against what it holds."""
+        for lease_id in worker.lease_ids - claims.keys():
+            # Between registrations, a dispatch may still be on its way.
+            if (lease := self.held_by(worker, lease_id)) and (registering or lease.accepted):
+                self.lose(lease, f"Worker {worker.enrolment.name} stopped working on it.", counts=lease.accepted)
+        for lease_id, run_id in claims.items():
+            if lease := self.held_by(worker, lease_id):
+                lease.accepted = True
+                self._renew(lease)
+                if lease.row.cancelling:
+                    worker.send(Cancel(lease_id=lease_id, run_id=lease.row.run_id))
+                self.acknowledge(lease)
+            else:
+                self.tell_ending(worker, lease_id, run_id)
+
+    def record_progress(self, lease: Lease) -> None:
+        """Stage the watermark, in the transaction of the frames it covers."""
+        watermark = lease.row.watermark = lease.order.applied
+        self._store.put(LEASES, lease.row.id, lease.row)
+        self._store.after_commit(lambda: setattr(lease, "durable", watermark))
+
+    def acknowledge(self, lease: Lease) -> None:
+        def send() -> None:
+            if lease.is_live:
+                terms = self.terms(lease)
+                lease.worker.send(
+                    LeaseAck(
+                        lease_id=terms.id,
+                        run_id=terms.run_id,
+                        seq=lease.durable,
+                        expires_at=terms.expires_at or "",
+                        ttl_ms=terms.ttl_ms or 0,
+                    )
+                )
+
+        lease.unacked_bytes = 0
+        if self._store.error or lease.durable == lease.row.watermark:
+            send()  # with a full disk the number stands still, and the lease lives on
+        else:
+            self._store.after_commit(send)
+
+    def tell_ending(self, worker: Worker, lease_id: str, run_id: str) -> None:
+        """Answer a worker that speaks of a lease it does not hold."""
+        row = load_lease(self._store, lease_id)
+        if row and row.worker_id == worker.id:
+            if row.ending:
+                self._send_ending(worker, row)
+        elif run_id:
+            worker.send(LeaseLost(lease_id=lease_id, run_id=run_id, reason="This host gave you no such lease."))
+
+    def cancel(self, lease: Lease) -> None:
+        lease.row.cancelling = True
+        self._store.put(LEASES, lease.row.id, lease.row)
+        if lease.worker.session and lease.is_sent:
+            lease.worker.send(Cancel(lease_id=lease.row.id, run_id=lease.row.run_id))
+        else:
+            self.lose(lease, "The run was cancelled while out of its worker's reach.", counts=False)
+
+    def complete(self, lease: Lease) -> None:
+        self._end(lease, COMPLETED)
+
+    def lose(self, lease: Lease, reason: str, *, counts: bool = True) -> None:
+        self._end(lease, reason)
+        self._interrupt(lease.record, lease.row, counts=counts)
+
+    def _hold(self, row: LeaseRow, record: RunRecord, worker: Worker) -> Lease:
+        lease = Lease(row, record, worker, Watermark(row.watermark), durable=row.watermark)
+        self.live[row.id] = self._by_run[row.run_id] = lease
+        worker.lease_ids.add(row.id)
+        self._renew(lease)
+        self._to_watch.send_nowait(lease)
+        self._roster.changed()
+        return lease
+
+    def _renew(self, lease: Lease) -> None:
+        fleet = self._settings.config.fleet
+        expiry = trio.current_time() + fleet.heartbeat_timeout_seconds + fleet.reconnect_grace_seconds
+        # Never earlier than before: the worker has been promised that time.
+        lease.scope.deadline = expiry if lease.scope.deadline == inf else max(expiry, lease.scope.deadline)
+
+    async def _watch(self, lease: Lease) -> None:
+        with lease.scope:
+            await trio.sleep_forever()
+        if not lease.row.ending:
+            self.lose(lease, f"Worker {lease.worker.enrolment.name} was out of touch until its lease expired.")
+
+    def _lose_all(self, worker: Worker) -> None:
+        for lease_id in [*worker.lease_ids]:
+            self.lose(self.live[lease_id], f"Worker {worker.enrolment.name} was revoked.", counts=False)
+
+    def _end(self, lease: Lease, ending: str) -> None:
+        row = lease.row
+        row.ending, row.watermark = ending, lease.order.applied
+        self._store.put(LEASES, row.id, row)
+        del self.live[row.id], self._by_run[row.run_id]
+        lease.worker.lease_ids.remove(row.id)
+        lease.scope.cancel()
+        self._send_ending(lease.worker, row)
+        self._roster.changed()
+
+    def _send_ending(self, worker: Worker, row: LeaseRow) -> None:
+        if row.ending == COMPLETED:
+            self._store.after_commit(lambda: worker.send(RunCompleteAck(lease_id=row.id, run_id=row.run_id)))
+        else:
+            worker.send(LeaseLost(lease_id=row.id, run_id=row.run_id, reason=row.ending or ""))
+
+    def _interrupt(self, record: RunRecord, row: LeaseRow, *, counts: bool) -> None:
+        attempt = run_states.open_attempt(record.run)
+        if attempt and counts:
+            attempt.interruptions = (attempt.interruptions or 0) + 1
+        self._history.note(record, f"Interrupted: {row.ending} Any output it had not yet delivered is lost.")
+        if row.cancelling:
+            self._runs.finish(record, "cancelled")
+        elif run_states.is_adoptable(record.run):
+            self._history.note(record, "Its work was already pushed and verified, so the run is complete.")
+            self._deliveries.conclude(record, "completed")
+        elif attempt and (attempt.interruptions or 0) > run_states.MAX_INTERRUPTIONS:
+            error = f"The run lost its worker {attempt.interruptions} times; check the fleet, then retry it."
+            self._runs.fail(record, "interrupted", error)
+        else:
+            self._runs.requeue(record)

@@ -1,0 +1,141 @@
+"""Applying a lease's sequenced frames to its run."""
+
+import base64
+import logging
+
+import msgspec
+from pydantic import TypeAdapter, ValidationError
+
+from brevi.protocol.base import explain
+from brevi.protocol.codec import Frame, read_event_head
+from brevi.protocol.events import RunEvent, StatusEvent
+from brevi.protocol.frames import LeaseGap, Patch, Report, RunArtifact, RunComplete, RunPatch
+from brevi.protocol.runs import MAX_ARTIFACT_BYTES
+from brevi.rules import run_states
+from brevi.rules.watermark import Loss
+from brevi.services.deliveries import Deliveries
+from brevi.services.history import History
+from brevi.services.leases import Lease, Leases
+from brevi.services.runs import Runs
+
+log = logging.getLogger(__name__)
+
+ACK_EVERY_BYTES = 128 * 2**10
+MAX_EVENT_BYTES = 4 * 2**20
+MAX_CHANGES_BYTES = 4 * 2**20
+MAX_LEASE_ARTIFACT_BYTES = 2**30
+ARTIFACT_OVERHEAD_BYTES = 2**17  # counted per file, which bounds their number too
+APPLIED_TYPES = ("run-patch", "run-artifact", "run-complete")
+
+_EVENT: TypeAdapter[RunEvent] = TypeAdapter(RunEvent)
+_REPORT: TypeAdapter[Report] = TypeAdapter(Report)
+
+
+class Reports:
+    def __init__(self, leases: Leases, runs: Runs, history: History, deliveries: Deliveries) -> None:
+        self._leases = leases
+        self._runs = runs
+        self._history = history
+        self._deliveries = deliveries
+
+    def receive(self, lease: Lease, frames: list[Frame]) -> None:
+        """Frames of this lease, each with a whole-number `seq`."""
+        steps: list[Frame | Loss] = []
+        for frame in frames:
+            size = len(frame[1])
+            lease.unacked_bytes += size
+            steps += lease.order.offer(frame[0].seq, frame, size)
+        self._apply(lease, steps)
+
+    def receive_gap(self, lease: Lease, gap: LeaseGap) -> None:
+        self._apply(lease, lease.order.skip(gap.through_seq))
+
+    def _apply(self, lease: Lease, steps: list[Frame | Loss]) -> None:
+        lease.accepted = True
+        events: list[bytes] = []  # gathered, since appending costs per call and not per event
+        for step in steps:
+            try:
+                if not isinstance(step, Loss) and step[0].type == "run-event":
+                    events.append(self._event_line(lease, step[0].event))
+                    continue
+                self._flush(lease, events)
+                self._apply_other(lease, step)
+            except (ValueError, msgspec.DecodeError) as error:
+                self._flush(lease, events)
+                self._refuse(lease, step, explain(error) if isinstance(error, ValidationError) else str(error))
+            if lease.row.ending:
+                return
+        self._flush(lease, events)
+        if steps:
+            self._leases.record_progress(lease)
+        if lease.unacked_bytes >= ACK_EVERY_BYTES:
+            self._leases.acknowledge(lease)
+
+    def _flush(self, lease: Lease, events: list[bytes]) -> None:
+        if events:
+            self._history.append(lease.record, events.copy())
+            events.clear()
+
+    def _event_line(self, lease: Lease, raw: msgspec.Raw) -> bytes:
+        line = bytes(raw)
+        if len(line) > MAX_EVENT_BYTES:
+            raise ValueError(f"the event is over {MAX_EVENT_BYTES // 2**20} MiB")
+        head = read_event_head(line)
+        if head.run_id != lease.row.run_id:
+            raise ValueError("the event names another run")
+        if head.type != "agent" and isinstance(event := _EVENT.validate_json(line), StatusEvent):
+            lease.record.logged_status = event.status
+        return line.replace(b"\n", b" ")  # in JSON a raw newline can only be spacing
+
+    def _apply_other(self, lease: Lease, step: Frame | Loss) -> None:
+        if isinstance(step, Loss):
+            self._history.note(lease.record, f"{step.count} reports were lost while the worker was cut off.")
+            return
+        envelope, text = step
+        if envelope.type not in APPLIED_TYPES:
+            log.info("Skipped a %.40r frame of run %s.", envelope.type, lease.row.run_id)
+            return
+        if envelope.type != "run-artifact" and len(text) > MAX_CHANGES_BYTES:
+            raise ValueError(f"the frame is over {MAX_CHANGES_BYTES // 2**20} MiB")
+        match _REPORT.validate_json(text if isinstance(text, str) else bytes(text)):
+            case RunPatch(patch=patch):
+                self._patch(lease, patch)
+            case RunArtifact() as upload:
+                self._store_artifact(lease, upload)
+            case RunComplete() as completion:
+                self._complete(lease, completion)
+
+    def _patch(self, lease: Lease, patch: Patch) -> None:
+        record = lease.record
+        run_states.apply_changes(record.run, patch)
+        # Only a run-complete ends a run, since only it is held until everything before it has landed.
+        if patch.status in run_states.EXECUTING and patch.status and patch.status != record.run.status:
+            self._runs.advance(record, patch.status)
+        else:
+            self._runs.save(record)
+
+    def _store_artifact(self, lease: Lease, upload: RunArtifact) -> None:
+        data = base64.b64decode(upload.data, validate=True)
+        if len(data) > MAX_ARTIFACT_BYTES:
+            raise ValueError(f"the artifact is over {MAX_ARTIFACT_BYTES // 2**20} MiB")
+        lease.artifact_bytes += len(data) + ARTIFACT_OVERHEAD_BYTES
+        if lease.artifact_bytes > MAX_LEASE_ARTIFACT_BYTES:
+            raise ValueError(f"the run's artifacts are over {MAX_LEASE_ARTIFACT_BYTES // 2**30} GiB")
+        self._history.add_artifact(lease.record, upload.artifact.name, data)
+
+    def _complete(self, lease: Lease, completion: RunComplete) -> None:
+        run = lease.record.run
+        run_states.apply_changes(run, completion)
+        if run.result and completion.artifacts:
+            run.result.artifacts = completion.artifacts
+        self._leases.complete(lease)
+        stopped = lease.row.cancelling and completion.outcome == "waiting"
+        self._deliveries.conclude(lease.record, "cancelled" if stopped else completion.outcome)
+
+    def _refuse(self, lease: Lease, step: Frame | Loss, problem: str) -> None:
+        """A bad frame uses up its number; otherwise it would hold the run forever."""
+        self._history.note(lease.record, f"A report from the worker was invalid and is lost ({problem[:200]}).")
+        if not isinstance(step, Loss) and step[0].type == "run-complete":
+            self._leases.complete(lease)
+            error = f"The worker's final report was invalid ({problem[:200]}); upgrade the worker and retry."
+            self._runs.fail(lease.record, "internal", error)

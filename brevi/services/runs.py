@@ -1,0 +1,130 @@
+"""Runs and their transitions. Unfinished runs are in memory; finished ones only on disk."""
+
+import logging
+import secrets
+import time
+from collections.abc import Callable
+from string import ascii_lowercase, digits
+
+from brevi.protocol.errors import ConflictError, InvalidError, NotFoundError
+from brevi.protocol.runs import ErrorCode, Run, RunSandbox, RunStatus, Ticket
+from brevi.rules import run_states
+from brevi.services.broadcast import Broadcast
+from brevi.services.history import History
+from brevi.store import runs as stored
+from brevi.store.runs import RUNS, Brief, DamagedRunError, RunRecord
+from brevi.store.store import Store
+from brevi.system.clock import timestamp
+
+log = logging.getLogger(__name__)
+
+
+def random_letters(count: int) -> str:
+    return "".join(secrets.choice(ascii_lowercase + digits) for _ in range(count))
+
+
+class Runs:
+    def __init__(self, store: Store, history: History, broadcast: Broadcast) -> None:
+        self.unfinished: dict[str, RunRecord] = {}
+        self.on_status: list[Callable[[RunRecord], None]] = []  # called in the transaction of the change
+        self._by_ticket: dict[str, RunRecord] = {}
+        self._store = store
+        self._history = history
+        self._broadcast = broadcast
+
+    def restore(self) -> None:
+        for run_id in stored.unfinished_run_ids(self._store):
+            try:
+                record = self.get(run_id)
+            except DamagedRunError as error:
+                log.error("%s It is left as it is, and will not run.", error)
+            else:
+                self._history.reconcile(record)
+                self._track(record)
+
+    def get(self, run_id: str) -> RunRecord:
+        if record := self.unfinished.get(run_id) or stored.load_run(self._store, run_id):
+            return record
+        raise NotFoundError(f"There is no run {run_id}; `brevi runs` lists them.")
+
+    def find(self, name: str) -> RunRecord:
+        """By id, by the start of an id, or by its ticket's identifier."""
+        try:
+            return self.get(name)
+        except NotFoundError:
+            ids = stored.run_ids_named(self._store, name)
+            if not ids:
+                raise
+        if len(ids) > 1:
+            raise InvalidError(f"More than one run starts with {name}; give more of its id.")
+        return self.get(ids[0])
+
+    def of_ticket(self, ticket_id: str) -> RunRecord | None:
+        """The ticket's one unfinished run."""
+        return self._by_ticket.get(ticket_id)
+
+    def create(self, ticket: Ticket, brief: Brief) -> RunRecord:
+        self._require_idle(ticket)
+        now = timestamp()
+        run = Run(
+            id=f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{random_letters(8)}",
+            ticket=ticket,
+            status="queued",
+            sandbox=RunSandbox(provider="bwrap"),
+            created_at=now,
+            queued_at=now,
+        )
+        record = RunRecord(run, brief)
+        self._track(record)
+        self._announce(record)
+        return record
+
+    def reopen(self, record: RunRecord) -> None:
+        if record.run.status != "waiting":
+            self._require_idle(record.run.ticket)
+            self._history.reconcile(record)
+        run_states.reopen(record.run, timestamp())
+        self._track(record)
+        self._announce(record)
+
+    def requeue(self, record: RunRecord) -> None:
+        """Back to the queue within the same attempt."""
+        record.run.status = "queued"
+        self._announce(record)
+
+    def advance(self, record: RunRecord, status: RunStatus) -> None:
+        """A worker's progress. The worker sends the status event itself."""
+        record.run.status = status
+        self._status_changed(record)
+
+    def finish(self, record: RunRecord, outcome: run_states.Outcome) -> None:
+        run_states.finish(record.run, outcome, timestamp())
+        if outcome in run_states.FINISHED:
+            del self.unfinished[record.run.id], self._by_ticket[record.run.ticket.id]
+        self._announce(record)
+
+    def fail(self, record: RunRecord, code: ErrorCode, error: str) -> None:
+        record.run.error_code, record.run.error = code, error
+        self.finish(record, "failed")
+
+    def save(self, record: RunRecord) -> None:
+        self._store.put(RUNS, record.run.id, record)
+        self._broadcast.send(lambda: b'{"type":"run-updated","run":%b}' % record.run.to_json())
+
+    def _require_idle(self, ticket: Ticket) -> None:
+        if other := self.of_ticket(ticket.id):
+            raise ConflictError(
+                f"{ticket.identifier} already has the unfinished run {other.run.id}; wait or cancel it."
+            )
+
+    def _track(self, record: RunRecord) -> None:
+        self.unfinished[record.run.id] = self._by_ticket[record.run.ticket.id] = record
+
+    def _announce(self, record: RunRecord) -> None:
+        self._status_changed(record)
+        self._history.add_status(record)
+
+    def _status_changed(self, record: RunRecord) -> None:
+        for callback in self.on_status:
+            callback(record)
+        self.save(record)

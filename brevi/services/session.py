@@ -1,0 +1,47 @@
+"""The sending half of one worker's connection."""
+
+from collections import deque
+
+import trio
+
+from brevi.protocol.base import Shape
+from brevi.protocol.channel import InboundChannel
+from brevi.system.clock import timestamp
+from brevi.system.wakeup import Wakeup
+
+MAX_QUEUED_FRAMES = 8192
+FAREWELL_SECONDS = 1
+
+
+class Session:
+    def __init__(self, channel: InboundChannel) -> None:
+        self.address = channel.address
+        self.connected_at = timestamp()
+        self.scope = trio.CancelScope()
+        self.is_open = True
+        self.is_refusing = False  # it rejected a dispatch, so it gets no more until its next heartbeat
+        self._channel = channel
+        self._queue: deque[bytes] = deque()
+        self._changed = Wakeup()
+
+    def send(self, frame: Shape) -> None:
+        if len(self._queue) >= MAX_QUEUED_FRAMES:
+            self.close()  # it has stopped reading
+        elif self.is_open:
+            self._queue.append(frame.to_json())
+            self._changed.notify()
+
+    def close(self, farewell: Shape | None = None) -> None:
+        self._queue.clear()
+        if farewell:
+            self.send(farewell)
+        self.is_open = False
+        self.scope.deadline = trio.current_time() + (FAREWELL_SECONDS if farewell else 0)
+
+    async def write(self) -> None:
+        while self.is_open or self._queue:
+            if not self._queue:
+                await self._changed.take()
+            else:
+                await self._channel.send(self._queue.popleft())
+        self.scope.cancel()

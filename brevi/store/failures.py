@@ -1,0 +1,24 @@
+"""The `repo_failures` table."""
+
+from typing import NamedTuple
+
+from brevi.store.store import Store, Table
+
+
+class Streak(NamedTuple):
+    """Runs in a row that failed for a fault of the repository's base."""
+
+    repo: str
+    runs: int
+    base_commit: str | None
+
+
+STREAKS = Table[Streak](
+    upsert="REPLACE INTO repo_failures VALUES (?, ?, ?)",
+    delete="DELETE FROM repo_failures WHERE repo = ?",
+    to_row=lambda streak: streak,
+)
+
+
+def load_streaks(store: Store) -> dict[str, Streak]:
+    return {row[0]: Streak(*row) for row in store.query("SELECT * FROM repo_failures")}

@@ -1,0 +1,15 @@
+"""The `revisions` table: the revision at which each outside ticket was last queued."""
+
+from brevi.store.store import Store, Table
+
+_REVISIONS = Table[tuple[str, str]](upsert="REPLACE INTO revisions VALUES (?, ?)", to_row=lambda pair: pair)
+
+
+def was_queued(store: Store, ticket_id: str, revision: str) -> bool:
+    staged = store.staged(_REVISIONS, ticket_id)
+    rows = [staged] if staged else store.query("SELECT * FROM revisions WHERE ticket_id = ?", ticket_id)
+    return (ticket_id, revision) in rows
+
+
+def mark_queued(store: Store, ticket_id: str, revision: str) -> None:
+    store.put(_REVISIONS, ticket_id, (ticket_id, revision))

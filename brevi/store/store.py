@@ -1,0 +1,188 @@
+"""Group commit.
+
+Services stage their writes without waiting. Whatever is staged between two of Trio's checkpoints lands in one
+transaction or not at all. Files and logs are synced first, so a committed row never points at missing bytes.
+"""
+
+import logging
+import sqlite3
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
+
+import trio
+
+from brevi.protocol.errors import UnavailableError
+from brevi.store import event_log
+from brevi.store.schema import open_database
+from brevi.system.files import replace_file, sync_directory
+from brevi.system.wakeup import Wakeup
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Row = Sequence[Any]
+RunBlocking = Callable[[Callable[[], None]], Awaitable[None]]
+
+MAX_STAGED_BYTES = 8 * 2**20
+RETRY_SECONDS = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Generic[T]):
+    upsert: str
+    to_row: Callable[[T], Row]  # called once per commit, however often the value was staged
+    delete: str = ""
+
+
+@dataclass
+class _Batch:
+    values: dict[tuple[Table[Any], str], Any] = field(default_factory=dict)
+    appends: dict[str, tuple[int, list[bytes]]] = field(default_factory=dict)
+    files: dict[Path, Callable[[], bytes]] = field(default_factory=dict)
+    callbacks: list[Callable[[], None]] = field(default_factory=list)
+    size: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.values or self.appends or self.files)
+
+
+class Store:
+    def __init__(self, home: Path, run_blocking: RunBlocking = trio.to_thread.run_sync) -> None:
+        self.home = home
+        self.error: str | None = None  # set while commits fail
+        self._run_blocking = run_blocking
+        self._writer = open_database(home / "brevi.db")
+        self._reader = open_database(home / "brevi.db")
+        self._open = _Batch()
+        self._writing = _Batch()
+        self._staged = Wakeup()
+        self._progress = Wakeup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._reader.close()
+        self._writer.close()
+
+    def run_directory(self, run_id: str) -> Path:
+        return self.home / "runs" / run_id
+
+    def log_path(self, run_id: str) -> Path:
+        return self.home.joinpath("runs", run_id, "events.jsonl")
+
+    def query(self, sql: str, *parameters: Any) -> list[Any]:
+        """Committed rows only: see `staged` and `caught_up`."""
+        with closing(self._reader.execute(sql, parameters)) as cursor:
+            return cursor.fetchall()
+
+    def staged(self, table: Table[T], key: str) -> T | None:
+        """A value that is not yet committed."""
+        value: T | None = self._open.values.get((table, key)) or self._writing.values.get((table, key))
+        return value
+
+    def put(self, table: Table[T], key: str, value: T | None) -> None:
+        """None deletes the row."""
+        self._open.values[table, key] = value
+        self._staged.notify()
+
+    def append(self, run_id: str, offset: int, lines: list[bytes], size: int) -> None:
+        """Add lines to a run's log, which is `offset` bytes long with everything staged before."""
+        self._open.appends.setdefault(run_id, (offset, []))[1].extend(lines)
+        self._open.size += size
+        self._staged.notify()
+
+    def put_file(self, path: Path, render: Callable[[], bytes], size: int = 0) -> None:
+        self._open.files[path] = render
+        self._open.size += size
+        self._staged.notify()
+
+    def after_commit(self, callback: Callable[[], None]) -> None:
+        """Call back once everything staged so far is on disk: at once, if it already is."""
+        if batch := self._open or self._writing:
+            batch.callbacks.append(callback)
+        else:
+            callback()
+
+    async def caught_up(self) -> bool:
+        """Wait until everything staged so far is on disk. False as soon as the disk refuses it."""
+        done = trio.Event()
+        if not self.error:
+            self.after_commit(done.set)
+            await self._progress.until(lambda: done.is_set() or self.error)
+        return done.is_set()
+
+    async def committed(self) -> None:
+        if not await self.caught_up():
+            raise UnavailableError(f"{self.error} The change is held in memory until then.")
+
+    def require_writable(self) -> None:
+        if self.error:
+            raise UnavailableError(self.error)
+
+    @property
+    def is_full(self) -> bool:
+        return self._open.size > MAX_STAGED_BYTES and not self.error
+
+    async def room(self) -> None:
+        await self._progress.until(lambda: not self.is_full)
+
+    async def write_forever(self) -> None:
+        while True:
+            await self._staged.until(lambda: self._open)
+            await trio.lowlevel.checkpoint()  # lets the dispatcher join the commit of the run it is woken for
+            self._writing, self._open = self._open, _Batch()
+            self._progress.notify()
+            await self._write_until_it_lands(self._writing)
+            written, self._writing = self._writing, _Batch()
+            for callback in written.callbacks:
+                callback()
+            self._progress.notify()
+
+    async def _write_until_it_lands(self, batch: _Batch) -> None:
+        statements: defaultdict[str, list[Row]] = defaultdict(list)
+        for (table, key), value in batch.values.items():
+            if value is None:
+                statements[table.delete].append((key,))
+            else:
+                statements[table.upsert].append(table.to_row(value))
+        files = {path: render() for path, render in batch.files.items()}
+        while True:
+            try:
+                await self._run_blocking(lambda: self._write(files, batch.appends, statements))
+            except (OSError, sqlite3.OperationalError) as error:
+                if not self.error:
+                    self.error = f"Cannot write to {self.home} ({error}); free some space and brevi goes on by itself."
+                    log.error(self.error)
+                    self._progress.notify()
+                await trio.sleep(RETRY_SECONDS)
+            else:
+                if self.error:
+                    log.info("Writing to %s works again.", self.home)
+                self.error = None
+                return
+
+    def _write(
+        self, files: dict[Path, bytes], appends: dict[str, tuple[int, list[bytes]]], statements: dict[str, list[Row]]
+    ) -> None:
+        """Safe to repeat after a failure at any point."""
+        new_entries: set[Path] = set()
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            replace_file(path, content)
+            new_entries.update(parent for parent in path.parent.parents if parent.is_relative_to(self.home))
+        for run_id, (offset, lines) in appends.items():
+            path = self.log_path(run_id)
+            event_log.write_at(path, offset, lines)
+            if offset == 0:
+                new_entries.update((path.parent, path.parent.parent))
+        for directory in new_entries:
+            sync_directory(directory)
+        with self._writer:
+            self._writer.execute("BEGIN IMMEDIATE")
+            for sql, rows in statements.items():
+                self._writer.executemany(sql, rows)

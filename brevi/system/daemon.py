@@ -1,0 +1,50 @@
+"""What both daemons do as processes: log, hold their home, and stop on a signal."""
+
+import logging
+import signal
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import trio
+
+from brevi.protocol.errors import BreviError
+from brevi.system.files import try_lock
+
+T = TypeVar("T")
+
+
+def start_logging(name: str, *, quiet: bool = False) -> None:
+    logging.basicConfig(level=logging.WARNING, format=f"%(asctime)s {name} %(levelname)s %(message)s")
+    for package in ("brevi", "brevi_worker"):
+        logging.getLogger(package).setLevel(logging.WARNING if quiet else logging.INFO)
+
+
+def unwrapped(run: Callable[[], T]) -> T:
+    """Call `run`. If its nursery tree ends with a BreviError, raise that and not the groups around it."""
+    try:
+        return run()
+    except BaseExceptionGroup as group:
+        known, unknown = group.split(BreviError)
+        if unknown:
+            raise
+        error: BaseException | None = known
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        raise error or group from None
+
+
+async def wait_for_lock(path: Path, seconds: float) -> BinaryIO | None:
+    """Give a predecessor that is on its way out this long to let go."""
+    with trio.move_on_after(seconds):
+        while not (lock := try_lock(path)):  # noqa: ASYNC110 (flock cannot notify)
+            await trio.sleep(0.02)
+        return lock
+    return None
+
+
+async def stop_on_signal(stop: trio.Event, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        task_status.started()
+        async for _ in signals:
+            stop.set()

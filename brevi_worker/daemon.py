@@ -1,0 +1,101 @@
+"""The worker's nursery tree. It stops its runs first, and its link once the host has heard about them."""
+
+import logging
+import os
+import platform
+import sys
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import trio
+
+from brevi import __version__
+from brevi.protocol.config import SandboxConfig
+from brevi.protocol.errors import ConflictError, InvalidError, UnavailableError
+from brevi.protocol.frames import WorkerCapabilities
+from brevi.system.config_file import load_config
+from brevi.system.daemon import stop_on_signal, wait_for_lock
+from brevi_worker.agents import available_commands
+from brevi_worker.link.credentials import Credentials
+from brevi_worker.link.dial import dial
+from brevi_worker.link.leases import HeldLeases
+from brevi_worker.link.link import Link
+from brevi_worker.phases.executor import PhaseExecutor
+from brevi_worker.sandbox.probe import sandbox_problem
+
+log = logging.getLogger(__name__)
+
+LOCK_SECONDS = 5  # a killed host's worker takes a moment to leave
+HAND_BACK_SECONDS = 1.5
+ARCHITECTURES = {"x86_64": "x64", "aarch64": "arm64"}
+
+
+class NoSandboxError(UnavailableError):
+    pass
+
+
+@dataclass(frozen=True)
+class WorkerOptions:
+    home: Path
+    credentials: Credentials
+    name: str
+    concurrency: int | None
+    is_local: bool
+
+
+async def run_worker(options: WorkerOptions) -> None:
+    home, stop = options.home, trio.Event()
+    config = load_config(home)
+    if problem := await sandbox_problem():
+        raise NoSandboxError(problem)
+    if not (lock := await wait_for_lock(home / "worker.lock", LOCK_SECONDS)):
+        raise ConflictError(f"Another worker is using {home}; stop it, or set BREVI_HOME to another folder.")
+    capabilities = WorkerCapabilities(
+        os=sys.platform,
+        arch=ARCHITECTURES.get(platform.machine(), platform.machine()),
+        max_concurrency=options.concurrency or config.sandbox.concurrency,
+        version=__version__,
+        agent_commands=available_commands(config.agent.command),
+        features=["proof", "batch", "repo-query"],
+    )
+    executor = PhaseExecutor(home, _CurrentSettings(home, config.sandbox))
+    with lock:
+        async with trio.open_nursery() as nursery:
+            await nursery.start(stop_on_signal, stop)
+            if options.is_local:
+                print("ready", flush=True)
+                nursery.start_soon(_stop_with_host, stop)
+            nursery.start_soon(executor.serve, name="retention")
+            with closing(HeldLeases(nursery, home / "spool", executor, capabilities.max_concurrency)) as leases:
+                link = Link(dial, options.credentials, options.name, capabilities, leases, executor)
+                nursery.start_soon(_stop_when_revoked, link, stop, name="link")
+                await stop.wait()
+                await leases.hand_back(HAND_BACK_SECONDS)
+                nursery.cancel_scope.cancel()
+
+
+async def _stop_when_revoked(link: Link, stop: trio.Event) -> None:
+    await link.keep()
+    stop.set()
+
+
+async def _stop_with_host(stop: trio.Event) -> None:
+    async with trio.lowlevel.FdStream(os.dup(sys.stdin.fileno())) as lifeline:
+        await lifeline.receive_some()
+    stop.set()
+
+
+class _CurrentSettings:
+    """The `sandbox` section as config.json has it now, or as it last made sense."""
+
+    def __init__(self, home: Path, settings: SandboxConfig) -> None:
+        self._home = home
+        self._settings = settings
+
+    def __call__(self) -> SandboxConfig:
+        try:
+            self._settings = load_config(self._home).sandbox
+        except InvalidError as error:
+            log.warning("%s The worker's settings are unchanged.", error)
+        return self._settings

@@ -1,0 +1,71 @@
+"""How this worker proves who it is: a pairing token once, and the credential in worker.json from then on."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import ValidationError
+
+from brevi.protocol.errors import InvalidError
+from brevi.protocol.fleet import FINGERPRINT_SEPARATOR, WorkerIdentity
+from brevi.protocol.frames import CredentialAuth, PairingAuth
+from brevi.system.files import replace_file
+
+PAIR_ADVICE = "run `brevi worker pair` on the host, and then the command it prints here."
+
+
+class Credentials:
+    def __init__(self, host: str, token: str | None, identity: WorkerIdentity | None, path: Path | None) -> None:
+        self.host = host
+        self.token = token
+        self._identity = identity
+        self._path = path  # None for the local worker, whose host hands it a credential at each start
+
+    @classmethod
+    def load(cls, home: Path, host: str | None, token: str | None) -> Self:
+        path = home / "worker.json"
+        identity = _read_identity(path) if path.exists() else None
+        if not (host := host or (identity.host if identity else None)):
+            raise InvalidError(f"This machine is not enrolled; {PAIR_ADVICE}")
+        # A credential goes only to the host that issued it: the same address, or the same pinned certificate.
+        if identity and identity.host != host and not (identity.fingerprint and host.startswith("https://")):
+            if not token:
+                raise InvalidError(f"This machine is enrolled with {identity.host}, not {host}; {PAIR_ADVICE}")
+            identity = None
+        if not (identity or token):
+            raise InvalidError(f"This machine is not enrolled; {PAIR_ADVICE}")
+        return cls(host, token, identity, path)
+
+    @property
+    def fingerprint(self) -> str | None:
+        if self.token:
+            return self.token.partition(FINGERPRINT_SEPARATOR)[2] or None
+        return self._identity.fingerprint if self._identity else None
+
+    def auth(self) -> PairingAuth | CredentialAuth:
+        if self._identity and not self.token:
+            return CredentialAuth(worker_id=self._identity.worker_id, secret=self._identity.credential)
+        return PairingAuth(token=(self.token or "")[:256])
+
+    def enrolled(self, worker_id: str, credential: str) -> None:
+        self._identity = WorkerIdentity(
+            worker_id=worker_id, credential=credential, host=self.host, fingerprint=self.fingerprint
+        )
+        self.token = None
+        if self._path:
+            replace_file(self._path, self._identity.to_json())
+
+    def fall_back(self) -> bool:
+        """After a refused token: is there a stored credential to try?"""
+        had_token, self.token = self.token, None
+        return bool(had_token and self._identity)
+
+    def forget(self) -> None:
+        if self._path:
+            self._path.unlink(missing_ok=True)
+
+
+def _read_identity(path: Path) -> WorkerIdentity:
+    try:
+        return WorkerIdentity.model_validate_json(path.read_bytes())
+    except (OSError, ValidationError) as error:
+        raise InvalidError(f"{path} cannot be read; delete it, then {PAIR_ADVICE}") from error

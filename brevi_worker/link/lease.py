@@ -1,0 +1,108 @@
+"""A lease as its worker holds it: a cancel scope, and the run's reports on their way to the host."""
+
+import base64
+import logging
+from dataclasses import dataclass, field
+from math import inf
+
+import trio
+
+from brevi.protocol import codec
+from brevi.protocol.frames import LeaseAck, Patch, RunArtifact, RunComplete
+from brevi.protocol.runs import ArtifactRef
+from brevi.system.wakeup import Wakeup
+from brevi_worker.link.spool import Spool
+
+log = logging.getLogger(__name__)
+
+MAX_UNACKED_BYTES = 8 * 2**20
+UNWIND_SECONDS = 2  # the worker stops this long before the host may give the run to another
+
+
+@dataclass
+class LinkState:
+    """What the leases and the connection tell each other."""
+
+    is_connected: bool = False
+    wants_heartbeat: bool = False
+    # When the newest answered heartbeat left. Whatever the host says now, it wrote later than this.
+    asked_at: float = -inf
+    work: Wakeup = field(default_factory=Wakeup)  # there is something to send
+    news: Wakeup = field(default_factory=Wakeup)  # the host said something, or went away
+
+    def ask_for_heartbeat(self) -> None:
+        self.wants_heartbeat = True
+        self.work.notify()
+
+
+class HeldLease:
+    def __init__(self, spool: Spool, link: LinkState, *, is_running: bool) -> None:
+        self.spool = spool
+        self.scope = trio.CancelScope(deadline=inf)
+        self.is_running = is_running
+        self.is_cancelled = False  # by the operator, as opposed to lost or expired
+        self.is_released = False
+        self.may_send = is_running  # after a reconnect, not until the host has named its watermark
+        self._link = link
+        self._acked = -1
+        self._confirmed_at = -inf
+
+    @property
+    def is_abandoned(self) -> bool:
+        """It stopped with no result, and the host has all it said. Giving up the claim then requeues the run."""
+        return not (self.is_running or self.spool.is_complete or self.spool.unacked_bytes)
+
+    def extend(self, ttl_ms: int) -> None:
+        """Counted from before the host wrote it, so no delay on the way can make this outlast the host's lease."""
+        expiry = self._link.asked_at + ttl_ms / 1000 - UNWIND_SECONDS
+        self.scope.deadline = expiry if self.scope.deadline == inf else max(expiry, self.scope.deadline)
+
+    def take_ack(self, ack: LeaseAck) -> None:
+        self.spool.trim(ack.seq)
+        if ack.seq == self._acked or not self.may_send:
+            self.spool.rewind()
+        self._acked, self._confirmed_at, self.may_send = ack.seq, self._link.asked_at, True
+        self.extend(ack.ttl_ms)
+        self._link.work.notify()
+
+    def complete(self, completion: RunComplete) -> None:
+        self.spool.is_complete = self._add(completion.to_json())
+
+    # The Reporter that the phases see.
+
+    def event(self, event_json: bytes) -> None:
+        self._add_or_shed(codec.event_frame(event_json))
+
+    def patch(self, patch: Patch) -> None:
+        self._add(b'{"type":"run-patch","patch":%b}' % patch.to_json())
+
+    def artifact(self, artifact: ArtifactRef, data: bytes) -> None:
+        self._add_or_shed(RunArtifact(artifact=artifact, data=base64.b64encode(data).decode()).to_json())
+
+    async def room(self) -> None:
+        await self._link.news.until(
+            lambda: self.spool.unacked_bytes <= MAX_UNACKED_BYTES or not self._link.is_connected
+        )
+
+    async def confirm_lease(self) -> None:
+        began = trio.current_time()
+        self._link.ask_for_heartbeat()
+        await self._link.news.until(lambda: self._confirmed_at >= began)
+        await trio.lowlevel.checkpoint_if_cancelled()  # a cancel may have come in just behind the ack
+
+    def _add(self, frame: bytes) -> bool:
+        if self.is_released:
+            return False
+        try:
+            self.spool.add(frame)
+        except OSError as error:
+            log.error("Giving up run %s: its reports cannot be written (%s).", self.spool.run_id, error.strerror)
+            self.scope.cancel()
+            return False
+        self._link.work.notify()
+        return True
+
+    def _add_or_shed(self, frame: bytes) -> None:
+        if not self.is_released:
+            self.spool.add_or_shed(frame)
+            self._link.work.notify()

@@ -1,0 +1,138 @@
+"""The leases that this worker holds. They outlive any one connection."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import trio
+
+from brevi.protocol.dispatch import Dispatch, RunLease
+from brevi.protocol.frames import RunComplete
+from brevi.system.clock import timestamp
+from brevi_worker.contract import Executor
+from brevi_worker.link.lease import HeldLease, LinkState
+from brevi_worker.link.spool import MAX_SPOOLED_BYTES, Spool
+
+log = logging.getLogger(__name__)
+
+RunBlocking = Callable[[Callable[[], None]], Awaitable[None]]
+
+
+class HeldLeases:
+    def __init__(
+        self,
+        nursery: trio.Nursery,
+        directory: Path,
+        executor: Executor,
+        concurrency: int,
+        *,
+        run_blocking: RunBlocking = trio.to_thread.run_sync,
+        spool_capacity: int = MAX_SPOOLED_BYTES,
+    ) -> None:
+        self.link = LinkState()
+        self.held: dict[str, HeldLease] = {}
+        self._nursery = nursery
+        self._directory = directory
+        self._executor = executor
+        self._run_blocking = run_blocking
+        self._spool_capacity = spool_capacity
+        self._slots = trio.CapacityLimiter(concurrency)
+        self._run_locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+        self._executing = 0
+        self._is_stopping = False
+        self._recover()
+
+    def claims(self) -> list[RunLease]:
+        for lease in [lease for lease in self.held.values() if lease.is_abandoned]:
+            self.release(lease.spool.lease_id)
+        return [RunLease(id=key, run_id=lease.spool.run_id, issued_at=timestamp()) for key, lease in self.held.items()]
+
+    def accept(self, dispatch: Dispatch) -> str | None:
+        """Start the run, or say why not."""
+        terms = dispatch.lease
+        if self._is_stopping:
+            return "it is shutting down"
+        if terms.id in self.held:
+            return None
+        for earlier in [key for key, lease in self.held.items() if lease.spool.run_id == terms.run_id]:
+            self.release(earlier)
+        try:
+            spool = Spool(self._directory / terms.id, terms.id, terms.run_id, self._spool_capacity)
+        except OSError as error:
+            return f"it cannot write to its disk: {error.strerror}"
+        lease = self.held[terms.id] = HeldLease(spool, self.link, is_running=True)
+        lease.extend(terms.ttl_ms or 0)
+        self._executing += 1
+        self._nursery.start_soon(self._hold, lease, dispatch, name=f"lease {terms.id}")
+        return None
+
+    def cancel(self, lease_id: str) -> None:
+        if lease := self.held.get(lease_id):
+            lease.is_cancelled = True
+            lease.scope.cancel()
+
+    def release(self, lease_id: str) -> None:
+        """The host is done with this lease, one way or the other."""
+        if lease := self.held.pop(lease_id, None):
+            lease.is_released = True
+            lease.scope.cancel()
+            lease.spool.close(delete=True)
+
+    async def hand_back(self, seconds: float) -> None:
+        """Stop every run, then give the host this long to learn that it may place them elsewhere."""
+        self._is_stopping, link = True, self.link
+        for lease in self.held.values():
+            lease.scope.cancel()
+        await link.news.until(lambda: not self._executing)
+        with trio.move_on_after(seconds):
+            await link.news.until(lambda: not (self.held and link.is_connected))
+            released_at = trio.current_time()
+            link.ask_for_heartbeat()
+            await link.news.until(lambda: link.asked_at >= released_at or not link.is_connected)
+
+    def close(self) -> None:
+        """What is still unacknowledged stays on disk for the next process."""
+        while self.held:
+            _, lease = self.held.popitem()
+            lease.is_released = True
+            lease.spool.close(delete=False)
+
+    def _recover(self) -> None:
+        self._directory.mkdir(exist_ok=True)
+        for path in sorted(self._directory.iterdir()):
+            if not path.name.startswith(".") and (spool := Spool.recover(path)):
+                self.held[spool.lease_id] = HeldLease(spool, self.link, is_running=False)
+            else:
+                path.unlink()
+
+    async def _hold(self, lease: HeldLease, dispatch: Dispatch) -> None:
+        run_id, completion = dispatch.lease.run_id, None
+        # An earlier lease on this run may still be unwinding in the same workspace.
+        with lease.scope:
+            async with self._run_locks.setdefault(run_id, trio.Lock()), self._slots:
+                completion = await self._execute(dispatch, lease)
+        if completion is None and lease.is_cancelled:
+            completion = RunComplete(outcome="cancelled")
+        if completion:
+            lease.complete(completion)
+            with suppress(OSError):
+                await self._run_blocking(lease.spool.sync)
+        elif not lease.is_released:
+            log.warning("Stopped run %s before its end; its workspace is kept.", run_id)
+            with suppress(OSError):
+                lease.spool.close_gap()
+        lease.is_running = False
+        self._executing -= 1
+        if not lease.spool.is_complete:
+            self.link.ask_for_heartbeat()
+        self.link.news.notify()
+
+    async def _execute(self, dispatch: Dispatch, lease: HeldLease) -> RunComplete:
+        try:
+            return await self._executor.execute(dispatch, lease)
+        except Exception as error:
+            log.exception("Run %s met a fault in the worker", dispatch.lease.run_id)
+            message = f"The worker met a fault of its own ({type(error).__name__}); its log has the details."
+            return RunComplete(outcome="failed", error_code="internal", error=message)

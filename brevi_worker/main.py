@@ -1,0 +1,57 @@
+"""The brevi-worker command."""
+
+import socket
+import sys
+from functools import partial
+from typing import TextIO
+
+import click
+import trio
+
+from brevi import __version__
+from brevi.protocol.errors import BreviError
+from brevi.protocol.fleet import WorkerIdentity
+from brevi.protocol.health import EXIT_NO_SANDBOX
+from brevi.system.daemon import start_logging, unwrapped
+from brevi.system.home import find_home, make_home
+from brevi_worker.daemon import NoSandboxError, WorkerOptions, run_worker
+from brevi_worker.link.credentials import Credentials
+from brevi_worker.link.dial import host_url
+
+
+@click.command()
+@click.option("--host", metavar="URL", help="The host to work for. After pairing it is remembered.")
+@click.option("--token", envvar="BREVI_TOKEN", help="A pairing token from `brevi worker pair`; also BREVI_TOKEN.")
+@click.option(
+    "--token-file", type=click.File(encoding="utf-8-sig", errors="replace"), help="A file that holds the token."
+)
+@click.option("--name", help="The name to enrol under; this machine's by default.")
+@click.option("--concurrency", type=click.IntRange(1, 64), help="Runs at once; sandbox.concurrency by default.")
+@click.option("--local", is_flag=True, hidden=True)
+@click.version_option(__version__, prog_name="brevi-worker")
+def main(
+    host: str | None,
+    token: str | None,
+    token_file: TextIO | None,
+    name: str | None,
+    concurrency: int | None,
+    local: bool,
+) -> None:
+    """Run agents on this machine for a brevi host, until Ctrl-C. BREVI_HOME says where its files are kept."""
+    start_logging("worker", quiet=local)
+    home = find_home()
+    try:
+        make_home(home)
+        if local:
+            identity = WorkerIdentity.model_validate_json(sys.stdin.readline())
+            credentials = Credentials(identity.host, None, identity, None)
+        else:
+            token = (token_file.read(1024) if token_file else token or "").strip()
+            credentials = Credentials.load(home, host and host_url(host), token or None)
+        options = WorkerOptions(home, credentials, name or socket.gethostname(), concurrency, local)
+        unwrapped(partial(trio.run, run_worker, options))
+    except NoSandboxError as error:
+        click.echo(error, err=not local)  # the host reads its local worker's reason from stdout
+        sys.exit(EXIT_NO_SANDBOX)
+    except BreviError as error:
+        sys.exit(str(error))
