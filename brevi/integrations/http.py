@@ -12,9 +12,9 @@ Limits and ETags are remembered per `Service`: keep one for as long as its setti
 """
 
 import math
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Protocol, TypeVar
 
@@ -106,6 +106,7 @@ class Fault:
     status: int
     message: str
     wait: float | None = None  # set for a rate limit
+    guessed: bool = False  # the vendor named no wait, so it doubles each time in a row
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,7 @@ class Service:
         self._patience = patience or Patience()
         self._cache = EtagCache(MAX_CACHE_BYTES)
         self._limited_until: dict[tuple[str, str], float] = {}
+        self._guesses: Counter[tuple[str, bool]] = Counter()
         self._pace_clear_at = dict.fromkeys(vendor.write_paces, -math.inf)
         self._one_write = trio.Lock()
 
@@ -239,7 +241,11 @@ class Service:
             response = await self._follow_redirects(call, token)
         fault = self._vendor.find_fault(response)
         if fault is None:
+            del self._guesses[call.quota, call.writes]
             return response
+        if fault.wait and fault.guessed:
+            fault = replace(fault, wait=fault.wait * 2 ** min(self._guesses[call.quota, call.writes], 6))
+            self._guesses[call.quota, call.writes] += 1
         error = self._error_for(fault, (token, *call.secrets))
         if isinstance(error, TryLaterError) and error.rate_limited:
             self._limited_until[call.quota, token] = trio.current_time() + error.delay

@@ -1,0 +1,123 @@
+"""One authenticated connection to GitHub, or to GitHub Enterprise."""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+import trio
+
+from brevi.integrations.github import rest
+from brevi.integrations.github.faults import find_fault
+from brevi.integrations.http import Call, Pace, Patience, RefusedError, Service, TokenSource, Vendor, object_of
+from brevi.protocol.config import GithubConfig
+from brevi.protocol.errors import InvalidError
+from brevi.protocol.pulls import GithubRepo
+from brevi.rules.remotes import is_github
+
+T = TypeVar("T")
+
+HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+# GitHub allows 80 writes a minute and 500 an hour.
+WRITE_PACES = (Pace(burst=20, interval=1), Pace(burst=100, interval=9))
+PERMISSION_SECONDS = 60
+MAX_REPO_PAGES = 10
+
+
+@dataclass(frozen=True)
+class Viewer:
+    login: str
+    name: str
+    email: str  # the no-reply address, which GitHub credits to the account and never blocks in a push
+
+
+class GithubApi:
+    """Takes only its URLs from `config`; the credential comes from `tokens`."""
+
+    def __init__(
+        self, client: httpx.AsyncClient, config: GithubConfig, tokens: TokenSource, patience: Patience | None = None
+    ) -> None:
+        vendor = Vendor("GitHub", find_fault, headers=HEADERS, write_paces=WRITE_PACES)
+        self.service = Service(client, vendor, tokens, patience)
+        self.web_url = httpx.URL(config.web_url)
+        self.look_then_write = trio.Lock()  # held from finding that something is missing until it is created
+        self._rest_url = config.api_url
+        self._graphql_url = httpx.URL(config.api_url.removesuffix("/v3") + "/graphql")
+        self._writers: dict[tuple[str, str], tuple[bool, float]] = {}
+
+    async def viewer(self) -> Viewer:
+        """Checks the credential."""
+        user = await self.get(rest.Profile, "/user")
+        return Viewer(user.login, user.name or user.login, f"{user.id}+{user.login}@users.noreply.{self.web_url.host}")
+
+    async def repos(self) -> list[GithubRepo]:
+        """The 1,000 most recently pushed."""
+        found = await self.get_all(list[rest.Repository], "/user/repos", most_pages=MAX_REPO_PAGES, sort="pushed")
+        return [_offered(repo) for repo in found]
+
+    async def repo(self, remote: str) -> GithubRepo:
+        """Under its present name, if it was renamed."""
+        return _offered(await self.get(rest.Repository, repo_path(remote)))
+
+    async def can_write(self, remote: str, login: str | None) -> bool:
+        """Asks for the permission itself: `author_association` also covers people who can only read."""
+        if login is None:
+            return False
+        allowed, expiry = self._writers.get((remote, login), (False, None))
+        if expiry is None or expiry <= trio.current_time():
+            allowed = await self._permission(remote, login) in ("admin", "write")
+            now = trio.current_time()
+            self._writers = {key: known for key, known in self._writers.items() if known[1] > now}
+            self._writers[remote, login] = (allowed, now + PERMISSION_SECONDS)
+        return allowed
+
+    async def get(self, shape: type[T], path: str, **query: str | int) -> T:
+        return self.service.parse(shape, await self.service.send(Call("GET", self._url(path, query))))
+
+    async def get_pages(self, shape: type[T], path: str, *, most_pages: int = 100, **query: str) -> list[T]:
+        pages = await self.service.pages(self._url(path, query), most=most_pages)
+        return [self.service.parse(shape, page) for page in pages]
+
+    async def get_all(self, shape: type[list[T]], path: str, *, most_pages: int = 100, **query: str) -> list[T]:
+        return [item for page in await self.get_pages(shape, path, most_pages=most_pages, **query) for item in page]
+
+    async def write(self, shape: type[T], method: str, path: str, **body: object) -> T:
+        """Only a PATCH is tried again after an unclear failure: the others may have been applied."""
+        call = Call(method, self._url(path, {}), body, writes=True, repeatable=method == "PATCH")
+        return self.service.parse(shape, await self.service.send(call))
+
+    async def graphql(self, shape: type[T], document: str, **variables: object) -> T:
+        """The one top-level field of the answer. Every mutation that brevi sends is safe to repeat."""
+        body = {"query": document, "variables": variables}
+        call = Call("POST", self._graphql_url, body, writes=document.startswith("mutation"), quota="graphql")
+        data = self.service.parse(dict[str, Any], object_of(await self.service.send(call)).get("data"))
+        return self.service.parse(shape, next(iter(data.values()), None))
+
+    def _url(self, path: str, query: dict[str, Any]) -> httpx.URL:
+        return httpx.URL(self._rest_url + path).copy_merge_params(query)
+
+    async def _permission(self, remote: str, login: str) -> str:
+        path = f"{repo_path(remote)}/collaborators/{quote(login, safe='')}/permission"
+        try:
+            return (await self.get(rest.Permission, path)).permission
+        except RefusedError as error:
+            if error.vendor_status != 404:
+                raise
+            return "none"
+
+
+def repo_path(remote: str) -> str:
+    if not is_github(remote) or {".", ".."} & set(remote.split("/")):
+        # The remote is not quoted: as a URL it may hold a password.
+        raise InvalidError("This repository is not on GitHub; give its remote as owner/name")
+    return f"/repos/{remote}"
+
+
+def _offered(repo: rest.Repository) -> GithubRepo:
+    return GithubRepo(
+        full_name=repo.full_name,
+        default_branch=repo.default_branch,
+        private=repo.private,
+        description=repo.description or "",
+        pushed_at=rest.with_milliseconds(repo.pushed_at or ""),
+    )

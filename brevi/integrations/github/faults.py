@@ -1,0 +1,63 @@
+"""What an answer from GitHub's REST or GraphQL API says went wrong."""
+
+import time
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+import httpx
+
+from brevi.integrations.http import Fault, number_header, object_of, status_line
+
+SECONDARY_LIMIT_SECONDS = 60
+_STATUS_OF_GRAPHQL_TYPE = {
+    "NOT_FOUND": 404,
+    "FORBIDDEN": 403,
+    "INSUFFICIENT_SCOPES": 403,
+    "RATE_LIMIT": 429,
+    "RATE_LIMITED": 429,
+    "INTERNAL": 500,
+    "SERVICE_UNAVAILABLE": 503,
+}
+
+
+def find_fault(response: httpx.Response) -> Fault | None:
+    body = object_of(response)
+    errors = body["errors"] if isinstance(body.get("errors"), list) else []
+    if response.is_success and not errors:
+        return None
+    parts = [body.get("message"), *map(_describe, errors)]
+    message = ": ".join(str(part) for part in parts if part) or status_line(response)
+    status = _graphql_status(errors[0], message) if response.is_success else response.status_code
+    return _rate_limit(response, status, message) or Fault(status, message)
+
+
+def _describe(error: Any) -> object:
+    if not isinstance(error, dict):
+        return error
+    return error.get("message") or f"{error.get('field')} is {error.get('code')}"
+
+
+def _graphql_status(error: Any, message: str) -> int:
+    if message.startswith("Something went wrong"):  # a time-out or a crash, which has no type
+        return 502
+    return _STATUS_OF_GRAPHQL_TYPE.get(error.get("type", "") if isinstance(error, dict) else "", 422)
+
+
+def _rate_limit(response: httpx.Response, status: int, message: str) -> Fault | None:
+    retry_after = number_header(response, "retry-after")
+    used_up = number_header(response, "x-ratelimit-remaining") == 0
+    named = "rate limit" in message.lower() or "submitted too quickly" in message
+    if not (status == 429 or named or (status == 403 and (used_up or retry_after is not None))):
+        return None
+    reset = number_header(response, "x-ratelimit-reset")
+    if retry_after is not None:
+        return Fault(429, message, wait=retry_after)
+    if used_up and reset is not None:
+        return Fault(429, message, wait=reset - _server_time(response) + 1)
+    return Fault(429, message, wait=SECONDARY_LIMIT_SECONDS, guessed=True)
+
+
+def _server_time(response: httpx.Response) -> float:
+    """The reset is by GitHub's clock, which ours may not match."""
+    date = parsedate_tz(response.headers.get("date", ""))
+    return mktime_tz(date) if date else time.time()

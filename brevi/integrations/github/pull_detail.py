@@ -1,0 +1,108 @@
+"""Everything that the page of one pull request shows."""
+
+from brevi.integrations.github import rest
+from brevi.integrations.github.api import GithubApi, repo_path
+from brevi.integrations.github.comments import list_comments
+from brevi.integrations.github.pull import summarise
+from brevi.integrations.github.threads import Thread, read_threads
+from brevi.integrations.http import RefusedError, TryLaterError
+from brevi.protocol.pulls import (
+    PullCheck,
+    PullComment,
+    PullCommit,
+    PullDetailResponse,
+    PullFile,
+    PullReview,
+    PullThread,
+)
+
+
+async def gather_detail(api: GithubApi, repo_key: str, remote: str, pull: rest.Pull) -> PullDetailResponse:
+    """One request after another, as GitHub asks. Those that have not changed cost no quota."""
+    path = f"{repo_path(remote)}/pulls/{pull.number}"
+    comments = await list_comments(api, remote, pull.number)
+    reviews = await api.get_all(list[rest.Review], f"{path}/reviews")
+    checks, complete = await read_checks(api, remote, pull.head.sha)
+    return PullDetailResponse(
+        pull=summarise(repo_key, remote, pull),
+        body=pull.body or "",
+        draft=pull.draft,
+        head_sha=pull.head.sha,
+        mergeable_state=pull.mergeable_state,
+        additions=pull.additions,
+        deletions=pull.deletions,
+        changed_files=pull.changed_files,
+        comments=[PullComment(id=c.id, author=c.author, body=c.body, created_at=c.created_at) for c in comments],
+        reviews=[_review(review) for review in reviews if review.state != "PENDING"],
+        threads=[_thread(thread) for thread in await read_threads(api, pull.node_id)],
+        files=[_file(file) for file in await api.get_all(list[rest.File], f"{path}/files")],
+        commits=[_commit(commit) for commit in await api.get_all(list[rest.Commit], f"{path}/commits")],
+        checks=checks,
+        checks_lookup_failed=not complete,
+    )
+
+
+async def read_checks(api: GithubApi, remote: str, sha: str) -> tuple[list[PullCheck], bool]:
+    """Check runs and commit statuses, and whether both could be read: a fine-grained token may see only one."""
+    checks: list[PullCheck] = []
+    complete = True
+    for read in (_check_runs, _statuses):
+        try:
+            checks += await read(api, f"{repo_path(remote)}/commits/{sha}")
+        except (RefusedError, TryLaterError):
+            complete = False
+    return checks, complete
+
+
+async def _check_runs(api: GithubApi, commit_path: str) -> list[PullCheck]:
+    pages = await api.get_pages(rest.CheckRuns, f"{commit_path}/check-runs")
+    runs = [run for page in pages for run in page.check_runs]
+    return [PullCheck(name=run.name, status=run.conclusion or run.status, url=run.html_url) for run in runs]
+
+
+async def _statuses(api: GithubApi, commit_path: str) -> list[PullCheck]:
+    pages = await api.get_pages(rest.Statuses, f"{commit_path}/status")
+    statuses = [status for page in pages for status in page.statuses]
+    return [PullCheck(name=status.context, status=status.state, url=status.target_url) for status in statuses]
+
+
+def _review(review: rest.Review) -> PullReview:
+    return PullReview(author=review.author, state=review.state, body=review.body, submitted_at=review.submitted_at)
+
+
+def _thread(thread: Thread) -> PullThread:
+    comments = [
+        PullComment(
+            id=comment.full_database_id,
+            author=comment.author.login if comment.author else "ghost",
+            body=comment.body,
+            created_at=comment.created_at,
+        )
+        for comment in thread.submitted
+    ]
+    return PullThread(
+        id=thread.id,
+        path=thread.path,
+        line=thread.line,
+        outdated=thread.is_outdated,
+        resolved=thread.is_resolved,
+        diff_hunk=thread.submitted[0].diff_hunk or None,
+        comments=comments,
+    )
+
+
+def _file(file: rest.File) -> PullFile:
+    return PullFile(
+        path=file.filename,
+        previous_path=file.previous_filename,
+        status=file.status,
+        additions=file.additions,
+        deletions=file.deletions,
+        patch=file.patch,
+    )
+
+
+def _commit(commit: rest.Commit) -> PullCommit:
+    signature = commit.commit.author or rest.Signature()
+    author = (commit.author and commit.author.login) or signature.name
+    return PullCommit(sha=commit.sha, message=commit.commit.message, author=author, date=signature.date)

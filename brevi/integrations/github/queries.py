@@ -1,0 +1,78 @@
+"""Every GraphQL document that brevi sends to GitHub, and the parts that their answers share."""
+
+from typing import Generic, TypeVar
+
+from pydantic import Field
+
+from brevi.protocol.base import Shape
+
+T = TypeVar("T")
+
+ISSUE_HISTORIES = """query IssueHistories($ids: [ID!]!) {
+  nodes(ids: $ids) {
+    ... on Issue {
+      id title body createdAt lastEditedAt
+      userContentEdits(first: 50) { totalCount nodes { editedAt deletedAt diff } }
+      timelineItems(last: 100, itemTypes: [LABELED_EVENT, RENAMED_TITLE_EVENT]) {
+        nodes {
+          ... on LabeledEvent { id createdAt label { name } actor { login kind: __typename } }
+          ... on RenamedTitleEvent { id createdAt previousTitle }
+        }
+      }
+      comments(last: 100) { nodes { fullDatabaseId body createdAt isMinimized author { login kind: __typename } } }
+    }
+  }
+}"""
+
+THREADS = """query Threads($id: ID!, $after: String) {
+  node(id: $id) {
+    ... on PullRequest {
+      reviewThreads(first: 50, after: $after) {
+        pageInfo { hasNextPage endCursor }
+        nodes {
+          id path line isOutdated isResolved
+          comments(first: 100) {
+            nodes { fullDatabaseId body createdAt isMinimized state diffHunk author { login kind: __typename } }
+          }
+        }
+      }
+    }
+  }
+}"""
+
+READY = """mutation Ready($id: ID!) {
+  markPullRequestReadyForReview(input: {pullRequestId: $id}) { pullRequest { id } }
+}"""
+
+DRAFT = """mutation Draft($id: ID!) {
+  convertPullRequestToDraft(input: {pullRequestId: $id}) { pullRequest { id } }
+}"""
+
+RESOLVE = "mutation Resolve($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }"
+
+UNRESOLVE = "mutation Unresolve($id: ID!) { unresolveReviewThread(input: {threadId: $id}) { thread { id } } }"
+
+
+class PageInfo(Shape):
+    has_next_page: bool = False
+    end_cursor: str | None = None
+
+
+class Connection(Shape, Generic[T]):
+    nodes: list[T | None] | None = None
+    total_count: int = 0
+    page_info: PageInfo = Field(default_factory=PageInfo)
+
+    @property
+    def items(self) -> list[T]:
+        return [node for node in self.nodes or () if node is not None]
+
+
+class Actor(Shape):
+    login: str
+    kind: str
+
+    @property
+    def person(self) -> str | None:
+        """Here a bot's login lacks its `[bot]`, and so may be the same as some person's."""
+        return self.login if self.kind == "User" else None

@@ -1,0 +1,64 @@
+"""Markdown on its way to and from GitHub."""
+
+import re
+from urllib.parse import quote
+
+from brevi.protocol.pulls import MAX_BODY_CHARS
+
+MAX_TITLE_CHARS = 256
+
+_MARKER_START = "<!-- brevi:"
+_CUT_NOTE = "\n\n_Shortened to fit._"
+_FENCE = re.compile(r"^ {0,3}(`{3,20}|~{3,20})(.*)$", re.MULTILINE)
+_LONGEST_CLOSING_FENCE = 21
+
+
+def marker(key: str) -> str:
+    """Hidden by GitHub. It opens the body, so that quoting one of brevi's comments does not pass it on."""
+    return f"{_MARKER_START}{quote(key, safe='').replace('--', '-%2D')} -->\n"
+
+
+def is_own(body: str) -> bool:
+    return body.startswith(_MARKER_START)
+
+
+def visible(text: str) -> str:
+    """Without HTML comments, which the person who approved the text never saw.
+
+    Those in code blocks go too: telling them apart would take GitHub's exact parser.
+    """
+    return re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text).strip()
+
+
+def fit_title(title: str) -> str:
+    title = " ".join(title.split())
+    return title if len(title) <= MAX_TITLE_CHARS else title[: MAX_TITLE_CHARS - 1] + "…"
+
+
+def fit_body(text: str, footer: str = "") -> str:
+    """Shortens `text` first, so that the footer survives."""
+    tail = "\n\n" + shorten(footer, MAX_BODY_CHARS // 2) if footer else ""
+    return shorten(text, MAX_BODY_CHARS - len(tail)) + tail
+
+
+def shorten(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    kept = text[: limit - len(_CUT_NOTE) - _LONGEST_CLOSING_FENCE]
+    return kept + _closing_fence(kept) + _CUT_NOTE
+
+
+def fenced(code: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language}\n{code}\n{fence}"
+
+
+def _closing_fence(text: str) -> str:
+    """A code block left open would swallow whatever follows, such as `Fixes #1`."""
+    opened = ""
+    for fence, rest in _FENCE.findall(text):
+        if not opened:
+            opened = "" if fence[0] == "`" and "`" in rest else fence
+        elif fence.startswith(opened) and not rest.strip():
+            opened = ""
+    return opened and "\n" + opened

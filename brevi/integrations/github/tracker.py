@@ -1,0 +1,178 @@
+"""GitHub issues as a source of tickets.
+
+A poll lists each repository's labelled issues with ETags, and reads the history only of those that
+changed, so an unchanged poll spends no quota.
+"""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import httpx
+import trio
+
+from brevi.integrations import tracker
+from brevi.integrations.github import queries, rest
+from brevi.integrations.github.api import GithubApi, repo_path
+from brevi.integrations.github.comments import set_comment
+from brevi.integrations.github.issue_history import Event, IssueHistory
+from brevi.integrations.github.text import is_own, visible
+from brevi.integrations.http import RefusedError, same_origin
+from brevi.integrations.tracker import Access, Images, Poll, Stage, TrackedComment, TrackedTicket
+from brevi.protocol.errors import InvalidError
+from brevi.protocol.runs import Ticket
+
+HISTORIES_PER_REQUEST = 25
+# An issue's timeline can lag behind the list that shows its label.
+UNSEEN_LABELLING_SECONDS = 60
+_UPLOAD_PATH = re.compile(r"/(user-attachments/assets|storage/user|[\w.-]+/[\w.-]+/assets)/[\w/-]+", re.ASCII)
+_PUBLIC_UPLOAD_HOSTS = ("user-images.githubusercontent.com", "private-user-images.githubusercontent.com")
+
+
+@dataclass(frozen=True)
+class _Reading:
+    listed: rest.Issue
+    tracked: TrackedTicket
+    expiry: float
+
+
+class GithubTracker:
+    """`remotes` maps the key of each repository with `issues: true` to its owner/name."""
+
+    def __init__(self, api: GithubApi, *, label: str, remotes: Mapping[str, str]) -> None:
+        self._api = api
+        self._label = label
+        self._keys: dict[str, str] = {}
+        for key, remote in remotes.items():
+            self._keys.setdefault(remote.lower(), key)  # two keys for one repository must not double its tickets
+        self._readings: dict[str, dict[str, _Reading]] = {remote: {} for remote in self._keys}
+
+    async def poll(self) -> Poll:
+        tickets: list[TrackedTicket] = []
+        warnings = []
+        for remote, key in self._keys.items():
+            try:
+                tickets += await self._poll_repository(remote)
+            except (RefusedError, InvalidError) as error:
+                warnings.append(f"Could not read the issues of {key}. {error}")
+        return Poll(tickets, tuple(warnings))
+
+    async def closed(self, ticket_ids: Collection[str]) -> set[str]:
+        return {ticket_id for ticket_id in ticket_ids if await self._is_closed(*locate(ticket_id))}
+
+    async def move(self, ticket_id: str, stage: Stage) -> None:
+        """An issue has no states between open and closed, and merging its pull request closes it."""
+
+    async def set_status_comment(self, ticket_id: str, key: str, body: str) -> str:
+        return str(await set_comment(self._api, *locate(ticket_id), key, body))
+
+    async def download_images(self, urls: Sequence[str]) -> Images:
+        return await tracker.download_images(self._api.service, urls, self._access_to)
+
+    def _access_to(self, url: httpx.URL) -> Access:
+        if same_origin(url, self._api.web_url) and _UPLOAD_PATH.fullmatch(url.path):
+            return "token"
+        return "public" if url.scheme == "https" and url.host in _PUBLIC_UPLOAD_HOSTS else "elsewhere"
+
+    async def _poll_repository(self, remote: str) -> list[TrackedTicket]:
+        listed = {issue.node_id: issue for issue in await self._labelled_issues(remote)}
+        readings = self._readings[remote] = {
+            node_id: reading
+            for node_id, reading in self._readings[remote].items()
+            if reading.listed == listed.get(node_id) and reading.expiry > trio.current_time()
+        }
+        due = [node_id for node_id in listed if node_id not in readings]
+        for start in range(0, len(due), HISTORIES_PER_REQUEST):
+            ids = due[start : start + HISTORIES_PER_REQUEST]
+            for history in await self._api.graphql(list[IssueHistory], queries.ISSUE_HISTORIES, ids=ids):
+                readings[history.id] = await self._read(remote, listed[history.id], history)
+        return [reading.tracked for reading in readings.values()]
+
+    async def _labelled_issues(self, remote: str) -> list[rest.Issue]:
+        # The filter is a comma-separated list, with no way to escape a comma.
+        query = {"state": "open"} | ({} if "," in self._label else {"labels": self._label})
+        issues = await self._api.get_all(list[rest.Issue], f"{repo_path(remote)}/issues", most_pages=100, **query)
+        return [
+            issue
+            for issue in issues
+            if issue.pull_request is None and self._label.casefold() in map(str.casefold, issue.label_names)
+        ]
+
+    async def _read(self, remote: str, issue: rest.Issue, history: IssueHistory) -> _Reading:
+        labelling = history.last_labelling(self._label.casefold())
+        ticket = Ticket(
+            id=ticket_id_of(remote, issue.number),
+            identifier=f"GH-{issue.number}",
+            title=issue.title,
+            url=issue.html_url,
+            labels=issue.label_names,
+            state=issue.state,
+            updated_at=issue.updated_at,
+            created_at=issue.created_at,
+            source="github",
+        )
+        tracked = TrackedTicket(ticket, revision=labelling.id if labelling else "", repo_hint=self._keys[remote])
+        if labelling is None:
+            ticket.hold_reason = "GitHub does not show who added the label; remove it and add it again"
+            return _Reading(issue, tracked, trio.current_time() + UNSEEN_LABELLING_SECONDS)
+        ticket.hold_reason = await self._why_not_approved(remote, history, labelling)
+        if ticket.hold_reason is None:
+            ticket.title = history.title_at(labelling)
+            ticket.description = visible(history.body_at(labelling) or "")
+            ticket.hold_reason = tracker.waiting_on(await self._open_blockers(remote, issue))
+            comments = await self._trusted_comments(remote, history)
+            images = tracker.find_image_urls([ticket.description, *(comment.body for comment in comments)])
+            tracked = replace(tracked, comments=comments, image_urls=images)
+        return _Reading(issue, tracked, float("inf"))
+
+    async def _why_not_approved(self, remote: str, history: IssueHistory, labelling: Event) -> str | None:
+        actor = labelling.actor
+        if not (actor and await self._api.can_write(remote, actor.person)):
+            who = actor.login if actor else "a deleted account"
+            return f"Labelled by {who}; a person with write access must remove the label and add it again"
+        if history.body_at(labelling) is None:
+            return "Edited since it was labelled; read it, then remove the label and add it again"
+        return None
+
+    async def _trusted_comments(self, remote: str, history: IssueHistory) -> tuple[TrackedComment, ...]:
+        trusted = [
+            TrackedComment(str(comment.full_database_id), comment.author.login, visible(comment.body))
+            for comment in history.comments.items
+            if comment.author
+            and not (comment.is_minimized or is_own(comment.body))
+            and await self._api.can_write(remote, comment.author.person)
+        ]
+        return tuple(comment for comment in trusted if comment.body)
+
+    async def _open_blockers(self, remote: str, issue: rest.Issue) -> list[str]:
+        """The listed issue counts its open blockers, so one that closes makes the issue look changed."""
+        summary = issue.issue_dependencies_summary  # older Enterprise servers have none
+        if summary is None or summary.total_blocked_by == 0:
+            return []
+        path = f"{repo_path(remote)}/issues/{issue.number}/dependencies/blocked_by"
+        blockers = await self._api.get_all(list[rest.Issue], path)
+        return [_reference(blocker, issue) for blocker in blockers if blocker.state == "open"]
+
+    async def _is_closed(self, remote: str, number: int) -> bool:
+        try:
+            return (await self._api.get(rest.Issue, f"{repo_path(remote)}/issues/{number}")).state == "closed"
+        except RefusedError as error:
+            return error.vendor_status == 410  # deleted; a 404 may only mean that this token cannot see it
+
+
+def ticket_id_of(remote: str, number: int) -> str:
+    """Has no slash, so that it fits in one segment of a route."""
+    return f"github:{remote.lower().replace('/', ':')}:{number}"
+
+
+def locate(ticket_id: str) -> tuple[str, int]:
+    """The remote and the number."""
+    match = re.fullmatch(r"github:([^:]+):([^:]+):(\d+)", ticket_id, re.ASCII)
+    if match is None:
+        raise InvalidError(f"{ticket_id!r} is not the id of a GitHub issue")
+    return f"{match[1]}/{match[2]}", int(match[3])
+
+
+def _reference(blocker: rest.Issue, blocked: rest.Issue) -> str:
+    home, other_home = (issue.html_url.split("/")[-4:-2] for issue in (blocked, blocker))
+    return f"{'' if home == other_home else '/'.join(other_home)}#{blocker.number}"
