@@ -45,7 +45,11 @@ class EgressProxy:
             raise RefusedError(400, "This proxy takes http:// URLs, and CONNECT for everything else.")
         host, port = _destination(url[1], 80)
         proxy = self._upstream.proxy_for("http", host, port)
-        headers = [(b"host", url[1].encode()), *_passed_on(request), (b"connection", b"close")]
+        headers = [
+            (b"host", url[1].encode()),
+            *end_to_end(request.headers, without=[b"host"]),
+            (b"connection", b"close"),
+        ]
         if proxy:
             head = h11.Request(method=request.method, target=request.target, headers=headers + proxy.headers)
         else:
@@ -56,7 +60,7 @@ class EgressProxy:
             await _relay(head, client, server)
             response = await server.receive_response()
             answer = h11.Response(
-                status_code=response.status_code, reason=response.reason, headers=_passed_on(response)
+                status_code=response.status_code, reason=response.reason, headers=end_to_end(response.headers)
             )
             await _relay(answer, server, client)
         except NETWORK_ERRORS as error:
@@ -108,12 +112,6 @@ def _destination(authority: str, default_port: int) -> tuple[str, int]:
     if parts is None or "*" in parts[0]:  # a host that was reached becomes a pattern later
         raise RefusedError(400, "The request does not name a valid host and port.")
     return parts[0], parts[1] or default_port
-
-
-def _passed_on(message: h11.Request | h11.Response) -> list[tuple[bytes, bytes]]:
-    # With both lengths present, the next hop might end the message elsewhere than we do.
-    chunked = any(name == b"transfer-encoding" for name, _ in message.headers)
-    return end_to_end(message.headers, without=[b"host", b"content-length"] if chunked else [b"host"])
 
 
 async def _relay(head: h11.Request | h11.Response, source: Peer, target: Peer) -> None:

@@ -71,10 +71,9 @@ class ModelProxy:
 
 async def _send_request(route: ModelRoute, target: str, request: h11.Request, client: Peer, server: Peer) -> None:
     url = urlsplit(route.base_url)
-    chunked = any(name == b"transfer-encoding" for name, _ in request.headers)
     headers: Headers = [
         (b"host", url.netloc.rpartition("@")[2].encode()),
-        *end_to_end(request.headers, without=[*_NOT_SENT, b"content-length"] if chunked else _NOT_SENT),
+        *end_to_end(request.headers, without=_NOT_SENT),
         (b"accept-encoding", b"identity"),  # the meter reads the reply
         route.credential_header(),
     ]

@@ -58,5 +58,7 @@ class Peer:
 def end_to_end(headers: Iterable[tuple[bytes, bytes]], *, without: Iterable[bytes] = ()) -> Headers:
     """The headers that a proxy passes on."""
     lowered = [(name.lower(), value) for name, value in headers]
-    dropped = _HOP_BY_HOP.union(without)
+    dropped = {*_HOP_BY_HOP, *without}
+    if any(name == b"transfer-encoding" for name, _ in lowered):
+        dropped.add(b"content-length")  # given both, the next hop might end the message elsewhere than we do
     return [(name, value) for name, value in lowered if name not in dropped]
