@@ -16,8 +16,8 @@ from brevi.protocol.tasks import RunOrder
 from brevi.system.home import find_home, make_home
 
 TASK = TaskText(
-    "Make slugs safe for URLs",
-    'slugify("Hello, World!") gives "hello,-world!". A slug should hold only a-z, 0-9 and single dashes.',
+    "Keep punctuation out of slugs",
+    'slugify("Hello, World!") gives "hello,-world!". It should give "hello-world".',
 )
 
 SLUG = """\
@@ -32,29 +32,24 @@ from slug import slugify
 
 
 class SlugTest(unittest.TestCase):
-    def test_punctuation(self):
-        self.assertEqual(slugify("Hello, World!"), "hello-world")
-
     def test_accents(self):
-        self.assertEqual(slugify("Café crème"), "cafe-creme")
+        self.assertEqual(slugify("Café crème"), "café-crème")
 """
 
 AGENT = """\
 # Stands in for Claude Code or Codex. The prompt arrives on stdin.
-# Like a hasty agent, it forgets accents until brevi shows it the failing test.
+# Like a hasty agent, it breaks accents, and notices only when brevi shows it the failing test.
 if grep -q 'FAIL: test_accents'; then
-    echo "test_accents failed, so I am folding accents to plain letters first."
+    echo "I broke test_accents. Keeping the letters of every alphabet this time."
     cat >slug.py <<'END'
 import re
-import unicodedata
 
 
 def slugify(title):
-    plain = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()
-    return re.sub(r"[^a-z0-9]+", "-", plain.lower()).strip("-")
+    return re.sub(r"\\W+", "-", title.lower()).strip("-")
 END
 else
-    echo "Turning everything but letters and digits into dashes. That should do it."
+    echo "Turning all but a-z and 0-9 into dashes, and adding a test. That should do it."
     cat >slug.py <<'END'
 import re
 
@@ -62,8 +57,13 @@ import re
 def slugify(title):
     return re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")
 END
+    cat >>test_slug.py <<'END'
+
+    def test_punctuation(self):
+        self.assertEqual(slugify("Hello, World!"), "hello-world")
+END
 fi
-printf 'Make slugs safe for URLs\\n\\nA slug now holds only a-z, 0-9 and single dashes.\\n' >/out/summary.md
+printf 'Keep punctuation out of slugs\\n\\nEach stretch of punctuation and spaces becomes one dash.\\n' >/out/summary.md
 """
 
 FILES = {
@@ -80,11 +80,11 @@ FILES = {
 def demo(as_json: bool) -> None:
     """Take a task in a small sample repository through to a verified branch.
 
-    A script stands in for the agent, so no account is needed. Its first try fails a test, and its second mends that.
+    A script stands in for the agent, so no account is needed. Its first try breaks a test, and its second mends that.
     """
     repository = _make_sample()
     screen = progress_screen(as_json=as_json)
-    screen.paragraph("", "A real run in the sandbox, with a script for an agent. Its first try will fail a test.")
+    screen.paragraph("", "A real run in the sandbox, with a script for an agent. Its first try will break a test.")
     screen.line(("Sample repository: ", "dim"), str(repository))
     screen.line()
     order = RunOrder(checkout=inspect_checkout(repository), agent="exec", agent_args=["sh agent.sh"])

@@ -70,6 +70,10 @@ def _advance(host: Host, reader: EventReader, progress: Progress, stop: "StopSig
                 progress.show(event)
             progress.flush()
             return run
+        if host.temporary and "`brevi serve`" in run.get("queueReason", ""):
+            # Staying connected would keep the temporary host alive, and so keep the real one from starting.
+            progress.flush()
+            raise UnavailableError("This run is waiting for a host; start `brevi serve`, then follow it again.")
         progress.show_delay(run)
     progress.tick()
     return None

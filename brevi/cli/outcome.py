@@ -67,7 +67,7 @@ def _proof_rows(proof: Json) -> Iterator[Row]:
         yield "Proof", "none: there was no check to run; add one with --verify CMD or `brevi init`", "warn"
     for check in proof["checks"]:
         passed = check["exitCode"] == 0
-        notes = [duration(check["durationMs"] / 1000)]
+        notes = [f"{check['durationMs']}ms" if check["durationMs"] < 1000 else duration(check["durationMs"] / 1000)]
         notes += [] if passed else [f"exit {check['exitCode']}"]
         notes += ["flaky: passed on a second try"] if check.get("flaky") else []
         notes += ["fails on the base too"] if check.get("redOnBase") else []

@@ -1,5 +1,6 @@
 """A run's events, told as they happen."""
 
+import re
 from collections import deque
 
 from brevi.cli.client import Json
@@ -13,6 +14,7 @@ TAIL_LINES = 12
 AGENT_HEAD_LINES = 200
 BRIEF_STEP_CHARS = 300
 
+_TIMING = re.compile(r"\b\d{1,9}(\.\d{1,9})? ?m?s\b")
 _PHASES = {"setup": "Set up"}
 
 
@@ -27,6 +29,7 @@ class Progress:
         self._output_lines = 0
         self._held_back = 0
         self._tail: deque[str] = deque(maxlen=TAIL_LINES)
+        self._last_tail = ""
 
     def show(self, event: Json) -> None:
         match event["type"]:
@@ -61,18 +64,29 @@ class Progress:
 
     def flush(self) -> None:
         """End the current stretch of output."""
-        if skipped := self._held_back - len(self._tail):
-            self.screen.clipped((f"  │ … {count(skipped, 'more line')} in `brevi logs`", "dim"))
-        for line in self._tail:
-            self._output_line(line)
+        if self._tail:
+            self._show_tail()
         self._tail.clear()
         self._output_lines = self._held_back = 0
         self.screen.clear_status()
+
+    def _show_tail(self) -> None:
+        # A failed check is tried twice, and mostly says the same both times but for its timings.
+        gist = _TIMING.sub("", "\n".join(self._tail))
+        if gist == self._last_tail and len(self._tail) > 1:
+            self._output_line("(ends as before)")
+            return
+        self._last_tail = gist
+        if skipped := self._held_back - len(self._tail):
+            self._output_line(f"… {count(skipped, 'more line')} in `brevi logs`")
+        for line in self._tail:
+            self._output_line(line)
 
     def _system(self, event: Json) -> None:
         self.flush()
         if phase := event.get("phase"):
             self._phase, self._phase_start, self._thinking = phase, event["ts"], False
+            self._last_tail = ""
             self.screen.line(("● ", "accent"), (_title(phase), "bold"))
         self.screen.paragraph("  ", event["text"])
 
@@ -85,11 +99,11 @@ class Progress:
         for raw in text.split("\n"):
             line = raw.rstrip("\r").rpartition("\r")[2]  # a progress bar redraws itself; its last state is enough
             self._output_lines += 1
-            if self._brief and self._output_lines > head:
+            if not self._brief or self._output_lines <= head:
+                self._output_line(line)
+            elif line.strip():
                 self._held_back += 1
                 self._tail.append(line)
-            else:
-                self._output_line(line)
 
     def _output_line(self, line: str) -> None:
         write = self.screen.clipped if self._brief else self.screen.line

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -11,6 +12,7 @@ from brevi.cli.checkout import count_left_out, inspect_checkout, repo_option
 from brevi.cli.client import Host
 from brevi.cli.credentials import INSTALL_COMMANDS, borrow_credential, for_one_run
 from brevi.cli.follow import RUNS, EventReader, StopSignals
+from brevi.cli.locate import live_address
 from brevi.cli.outcome import show_heading
 from brevi.cli.task_text import TaskText, file_option, given_list, given_task
 from brevi.cli.watch import progress_screen, watch
@@ -78,7 +80,7 @@ def run_task(task: TaskText, order: RunOrder, *, as_json: bool) -> int:
     saved = load_config(find_home()).agent
     found = _credential_for(order.agent or saved.command, saved)
     request = _request(task, order, found, saved)
-    notes = [_starting_point(order.checkout), *([f"Using {found.source} for this run only."] if found else [])]
+    notes = list(_notes(order.checkout, found))
     screen = progress_screen(as_json=as_json)
     with Host() as host:
         host.connect()  # until there is a run to cancel, Ctrl-C simply leaves
@@ -95,15 +97,17 @@ def _credential_for(command: str, saved: AgentConfig) -> Found | None:
     kind = agent_kind(command)
     if kind is None:
         raise InvalidError(f'"{command}" is not an agent that brevi knows; use claude or codex, or --exec CMD.')
-    try:
-        return borrow_credential(kind, saved)
-    except InvalidError as error:
-        if shutil.which(command):
-            raise
-        # Logging in is no fix yet.
+    # `brevi serve` has a PATH of its own, and speaks for itself.
+    if kind != "exec" and not shutil.which(command) and not _serve_is_running():
         raise InvalidError(
             f"{command} is not installed; install it with `{INSTALL_COMMANDS[kind]}`, or choose --agent or --exec."
-        ) from error
+        )
+    return borrow_credential(kind, saved)
+
+
+def _serve_is_running() -> bool:
+    address = live_address(find_home())
+    return address is not None and not address.temporary
 
 
 def _request(task: TaskText, order: RunOrder, found: Found | None, saved: AgentConfig) -> RunRequest:
@@ -114,7 +118,8 @@ def _request(task: TaskText, order: RunOrder, found: Found | None, saved: AgentC
         raise InvalidError(f"The task cannot be used ({explain(error)}); correct it.") from error
 
 
-def _starting_point(checkout: Checkout) -> str:
-    left_out = count_left_out(Path(checkout.path))
-    start = f"From {checkout.branch or 'a detached HEAD'} at {checkout.commit[:7]}"
-    return f"{start}, leaving out {count(left_out, 'uncommitted file')}." if left_out else f"{start}."
+def _notes(checkout: Checkout, found: Found | None) -> Iterator[str]:
+    if left_out := count_left_out(Path(checkout.path)):
+        yield f"Starting from the last commit, leaving out {count(left_out, 'uncommitted file')}."
+    if found:
+        yield f"Using {found.source} for this run only."

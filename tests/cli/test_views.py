@@ -77,3 +77,10 @@ def test_no_checks_is_not_called_verified_and_no_price_is_not_called_free(capsys
     shown = outcome(capsys, status="completed", proof=proof, costTotals={"inputTokens": 7})
     assert "but not verified" in shown
     assert "price unknown (7 tokens in, 0 out)" in shown
+
+
+def test_output_that_repeats_but_for_its_timing_is_shown_once(capsys):
+    outputs = ["F\n1 failed in 0.31s", "F\n1 failed in 0.29s", "F\n2 failed in 0.29s"]
+    events = [event for output in outputs for event in (log("$ pytest", "system"), log(output))]
+    shown = [line.removeprefix("  │ ") for line in told(capsys, events, brief=True) if "│" in line]
+    assert shown == ["F", "1 failed in 0.31s", "(ends as before)", "F", "2 failed in 0.29s"]

@@ -1,0 +1,68 @@
+"""How commands find, start and share a host."""
+
+import json
+import os
+import socket
+import subprocess
+
+import pytest
+
+from brevi import __version__
+from brevi.cli.locate import live_address
+from brevi.cli.main import MODULES
+from tests.cli.shell import finish
+from tests.harness import Host, eventually
+from tests.isolation import PYTHON_BIN
+from tests.repos import write_files
+
+
+def test_every_command_has_help(brevi):
+    assert brevi("--version").stdout == f"brevi {__version__}\n"
+    listing = brevi("--help").stdout
+    for name in MODULES:
+        assert f"\n  {name} " in listing
+        assert brevi(name, "--help").stdout.startswith(f"Usage: brevi {name} ")
+
+
+def test_commands_that_only_call_the_host_import_none_of_its_stack(brevi):
+    with Host(brevi.home, local_worker=False):
+        for arguments in (["--help"], ["runs"], ["worker", "pair"], ["task", "list"]):
+            command = [PYTHON_BIN / "python", "-X", "importtime", "-m", "brevi", *arguments]
+            report = subprocess.run(command, env=brevi.env, capture_output=True, text=True, check=True).stderr
+            imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
+            assert "click" in imported
+            assert not imported & {"trio", "pydantic", "quart", "hypercorn", "httpx"}
+
+
+def test_commands_that_start_together_share_one_temporary_host_which_then_leaves(brevi):
+    for process in [brevi.start("runs", "--json") for _ in range(3)]:
+        assert finish(process).stdout == "[]\n"
+    brevi.await_no_host()
+    assert "Error" not in (brevi.state / "host.log").read_text()
+    assert not (brevi.state / "server.json").exists()
+
+
+def test_a_command_outlasts_a_host_that_is_leaving(brevi):
+    brevi("runs")
+    eventually(lambda: live_address(brevi.state) is None)
+    assert brevi.json("runs") == []
+
+
+def test_neither_a_dead_hosts_port_nor_a_proxy_is_sent_the_token(brevi):
+    with socket.create_server(("127.0.0.1", 0)) as stranger:
+        port = stranger.getsockname()[1]
+        stale = {"port": port, "token": "secret", "pid": os.getpid(), "temporary": False}
+        write_files(brevi.state, {"server.json": json.dumps(stale), "host.lock": ""})
+        brevi.env |= dict.fromkeys(["http_proxy", "HTTP_PROXY", "ALL_PROXY"], f"http://127.0.0.1:{port}")
+        assert brevi.json("runs") == []
+        stranger.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            stranger.accept()
+
+
+def test_a_closed_pipe_ends_a_listing_quietly(brevi):
+    reader, writer = os.pipe()
+    os.close(reader)
+    process = brevi.start("runs", stdout=writer)
+    os.close(writer)
+    assert finish(process, 141).stderr == ""

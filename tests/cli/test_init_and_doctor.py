@@ -1,0 +1,66 @@
+from brevi.cli.checkout import read_recipe
+from brevi.cli.doctor import repairs
+from brevi.protocol.config import Recipe
+from brevi.rules.recipes import parse_recipe
+from tests.repos import make_repo, write_files
+
+
+def findings(brevi, code):
+    return {each["name"]: (each["status"], each["detail"]) for each in brevi.json("doctor", code=code)}
+
+
+def test_init_writes_what_it_detects_at_the_top_and_keeps_an_existing_file(brevi, tmp_path):
+    repo = make_repo(tmp_path / "app", {"go.mod": "module app\n", "cmd/main.go": ""})
+    brevi.cwd = repo / "cmd"
+    brevi("init")
+    assert read_recipe(repo) == Recipe(setup=["go mod download"], verify=["go vet ./...", "go test ./..."])
+    write_files(repo, {"brevi.toml": "# mine\n"})
+    assert "--force" in brevi.refusal("init")
+    assert (repo / "brevi.toml").read_text() == "# mine\n"
+    brevi("init", "--force")
+    assert read_recipe(repo).verify
+
+
+def test_every_example_that_init_writes_works_once_uncommented(brevi, tmp_path):
+    brevi.cwd = make_repo(tmp_path / "app")
+    assert "set `verify`" in brevi("init").stdout
+    examples = [line[2:] for line in (brevi.cwd / "brevi.toml").read_text().splitlines() if " = " in line]
+    assert parse_recipe("\n".join(examples).encode(), "examples").model_fields_set == set(Recipe.model_fields)
+
+
+def test_doctor_starts_agents_in_the_sandbox_and_never_prints_a_key(brevi):
+    brevi.env["ANTHROPIC_API_KEY"] = "sk-ant-not-real"
+    write_files(brevi.state, {"config.json": '{"sandbox": {"concurency": 2}}'})
+    found = findings(brevi, 0)
+    assert found["sandbox"][0] == "ok"
+    assert found["claude"][0] == "ok"
+    assert "will use ANTHROPIC_API_KEY" in found["claude"][1]
+    assert found["codex"][0] == "note"
+    assert "concurency" in found["settings"][1]
+    assert "sk-ant-not-real" not in str(found)
+
+
+def test_doctor_notices_a_toolchain_that_works_only_outside(brevi):
+    write_files(brevi.home, {"private/version": "1.2.3\n"})
+    write_files(brevi.hide(), {"node": f"#!/bin/sh\nexec /bin/cat {brevi.home}/private/version\n"})
+    found = findings(brevi, 1)
+    assert "sandbox.readOnlyPaths" in found["node"][1]
+    assert "npm install -g" in found["claude"][1]
+    write_files(brevi.state, {"config.json": f'{{"sandbox": {{"readOnlyPaths": ["{brevi.home}/private"]}}}}'})
+    assert findings(brevi, 1)["node"] == ("ok", "1.2.3")
+
+
+def test_fix_installs_nothing_without_a_yes(brevi):
+    calls = brevi.home / "calls"
+    recorder = f'#!/bin/sh\necho "$0 $*" >> {calls}\n'
+    write_files(brevi.hide("bwrap"), {"apt-get": recorder, "sudo": recorder})
+    assert "Nothing was changed" in brevi("doctor", "--fix", code=1).stderr
+    assert not calls.exists()
+    brevi("doctor", "--fix", stdin="y\n", code=1)
+    assert "apt-get install -y bubblewrap" in calls.read_text()
+
+
+def test_the_apparmor_profile_is_loaded_only_where_namespaces_are_restricted(tmp_path):
+    write_files(tmp_path, {"on": "1\n", "off": "0\n"})
+    assert repairs(has_bwrap=True, restriction=tmp_path / "off") == []
+    assert repairs(has_bwrap=True, restriction=tmp_path / "on")[-1][:2] == ["apparmor_parser", "-r"]
