@@ -1,0 +1,59 @@
+"""A new working tree, which borrows its history from the mirrors.
+
+Git runs here with the mirror's settings, in a folder that nobody has written to yet. Once a sandbox has had
+the folder, git never runs in it outside one.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from brevi.protocol.dispatch import Author
+from brevi_worker.git.mirror import Mirror
+from brevi_worker.git.repository import LFS_FILTER, as_environment, copy_shallow_marks, create_git_dir, quote
+from brevi_worker.git.sources import Part
+
+# Never part of a change, even where .gitignore forgets them. `git add --force` still adds them.
+ALWAYS_IGNORED = "__pycache__/\nnode_modules/\n.venv/\n"
+
+
+@dataclass(frozen=True)
+class Appearance:
+    """What git shows to whoever works in the tree."""
+
+    branch: str
+    author: Author
+    refs: Mapping[str, str] = field(default_factory=dict)
+
+
+async def check_out(mirrors: Path, parts: Sequence[Part], tree: Path, appearance: Appearance) -> None:
+    for part in parts:
+        mirror, folder = Mirror(mirrors / part.mirror), tree / part.path
+        _lay_out(mirror, part, folder / ".git", appearance)
+        await _write_files(mirror, part, folder)
+
+
+def _lay_out(mirror: Mirror, part: Part, git_dir: Path, appearance: Appearance) -> None:
+    author, branch = appearance.author, f"refs/heads/{appearance.branch}"
+    config = f"[user]\n\tname = {quote(author.name)}\n\temail = {quote(author.email)}\n[gc]\n\tauto = 0\n"
+    create_git_dir(
+        git_dir,
+        like=part.commit,
+        config=config + (LFS_FILTER if part.uses_lfs else ""),
+        head=part.commit if part.path else f"ref: {branch}",
+        refs={} if part.path else {**appearance.refs, branch: part.commit},
+        objects_from=mirror.sandbox_path,
+    )
+    copy_shallow_marks(mirror, git_dir)
+    (git_dir / "info/exclude").write_text(ALWAYS_IGNORED)
+
+
+async def _write_files(mirror: Mirror, part: Part, folder: Path) -> None:
+    settings = {"checkout.workers": str(min(8, len(os.sched_getaffinity(0))))}
+    if part.uses_lfs:
+        # The address keeps the tree's own .lfsconfig from sending git-lfs anywhere.
+        settings |= {"filter.lfs.process": "git-lfs filter-process", "filter.lfs.required": "true"}
+        settings |= {"lfs.url": mirror.path.as_uri(), "lfs.fetchinclude": "", "lfs.fetchexclude": ""}
+    env = {"GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(folder / ".git/index")}
+    await mirror.git("read-tree", "--reset", "-u", part.commit, env=env | as_environment(settings), cwd=folder)

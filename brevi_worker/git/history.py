@@ -1,0 +1,169 @@
+"""Making and comparing commits in a mirror, with no working tree."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from brevi.protocol.dispatch import Author
+from brevi.protocol.runs import Diffstat
+from brevi_worker.git.identity import LAST_RESORT
+from brevi_worker.git.repository import GitError, Repository, copy_shallow_marks, create_git_dir
+
+
+@dataclass(frozen=True)
+class Merge:
+    tree: str  # holds conflict markers where there are conflicts
+    is_clean: bool
+    conflicts: list[str]
+
+
+@dataclass(frozen=True)
+class Change:
+    paths: list[str]
+    diffstat: Diffstat
+
+
+async def commit_tree(
+    repo: Repository, tree: str, parents: Sequence[str], message: str = "Scratch", author: Author = LAST_RESORT
+) -> str:
+    options = [option for parent in parents for option in ("-p", parent)]
+    text = message.replace("\0", "").strip().encode(errors="replace") + b"\n"
+    return (await repo.git("commit-tree", tree, *options, stdin=text, env=_identity(author))).text
+
+
+def _identity(author: Author) -> dict[str, str]:
+    name, email = author.name or LAST_RESORT.name, author.email
+    return {
+        "GIT_AUTHOR_NAME": name,
+        "GIT_AUTHOR_EMAIL": email,
+        "GIT_COMMITTER_NAME": name,
+        "GIT_COMMITTER_EMAIL": email,
+    }
+
+
+async def same_tree(repo: Repository, one: str, other: str) -> bool:
+    first, second = (await repo.git("rev-parse", f"{one}^{{tree}}", f"{other}^{{tree}}")).text.split()
+    return first == second
+
+
+async def merge_base(repo: Repository, one: str, other: str) -> str | None:
+    return (await repo.git("merge-base", one, other, ok=(0, 1))).text or None
+
+
+async def is_ancestor(repo: Repository, older: str, newer: str) -> bool:
+    return older == newer or await merge_base(repo, older, newer) == older
+
+
+async def recent_subjects(repo: Repository, commit: str) -> list[str]:
+    done = await repo.git("log", "-10", "--no-merges", "--format=%<(120,trunc)%s", commit)
+    return [line.rstrip() for line in done.stdout.decode(errors="replace").splitlines()]
+
+
+async def describe_change(repo: Repository, base: str, head: str) -> Change:
+    """What `head` changes since it left `base`, as a pull request shows it."""
+    done = await repo.git("diff", "-z", "--numstat", "--no-renames", f"{base}...{head}")
+    rows = [row.split("\t", 2) for row in done.stdout.decode(errors="replace").split("\0") if row]
+    added, deleted = (sum(int(row[column]) for row in rows if row[column] != "-") for column in (0, 1))
+    return Change([row[2] for row in rows], Diffstat(files=len(rows), additions=added, deletions=deleted))
+
+
+async def merge(repo: Repository, ours: str, theirs: str) -> Merge:
+    options = ["--write-tree", "-z", "--name-only", "--no-messages"]
+    done = await repo.git("merge-tree", *options, ours, theirs, ok=(0, 1, 129))
+    if done.code == 129:
+        raise GitError("This worker's git is too old to merge without a working tree; install git 2.38 or later.")
+    tree, *conflicts = os.fsdecode(done.stdout).removesuffix("\0").split("\0")
+    return Merge(tree, done.code == 0, conflicts)
+
+
+async def is_in_base(repo: Repository, commit: str, base: str) -> bool:
+    """Whether the change that ends at `commit` was merged, rebased or squashed into `base`."""
+    fork = await merge_base(repo, commit, base)
+    if fork is None or fork == commit:
+        return fork == commit
+    merged = await merge(repo, base, commit)
+    if merged.is_clean and await same_tree(repo, merged.tree, base):
+        return True
+    # The base has since edited the same lines. Look for the same patch in its history, whole or in parts.
+    squashed = await commit_tree(repo, f"{commit}^{{tree}}", [fork])
+    for candidate in (squashed, commit):
+        marks = (await repo.git("cherry", base, candidate, fork)).text.splitlines()
+        if marks and all(mark.startswith("-") for mark in marks):
+            return True
+    return False
+
+
+async def replay(
+    repo: Repository, *, since: str, head: str, onto: str, committer: Author, resolution: str | None = None
+) -> str | None:
+    """Rebase `since..head`, keeping each commit's author and message.
+
+    A file that conflicts is taken from the tree `resolution`. Without one, a conflict returns None.
+    """
+    listing = await repo.git("rev-list", "--reverse", "--topo-order", "--no-merges", head, f"^{since}")
+    for commit in listing.text.split():
+        # Giving our side the commit's own parent makes that the merge base, which is what a cherry-pick is.
+        picked = await merge(repo, await commit_tree(repo, f"{onto}^{{tree}}", [f"{commit}^"]), commit)
+        tree = picked.tree
+        if not picked.is_clean:
+            if resolution is None:
+                return None
+            tree = await _take_files(repo, tree, picked.conflicts, resolution)
+        elif await same_tree(repo, tree, onto):
+            continue  # already there
+        onto = await _recommit(repo, commit, tree, onto, committer)
+    return onto
+
+
+async def _take_files(repo: Repository, tree: str, paths: Sequence[str], source: str) -> str:
+    literal = {"GIT_LITERAL_PATHSPECS": "1"}
+    entries = (await repo.git("ls-tree", "-r", "-z", source, "--", *paths, env=literal)).stdout if paths else b""
+    removals = b"".join(os.fsencode(f"0 {'0' * len(tree)}\t{path}\0") for path in paths)
+    return await _edit_tree(repo, tree, removals + entries)
+
+
+async def overlay(repo: Repository, *, old: str, new: str, onto: str) -> str:
+    """The tree of `onto`, with each file that differs between `old` and `new` as it is in `new`."""
+    fields = (await repo.git("diff-tree", "-r", "-z", old, new)).stdout.split(b"\0")[:-1]
+    changes = zip(map(bytes.split, fields[::2]), fields[1::2], strict=True)
+    entries = (b"%s %s\t%s\0" % (mode, blob, path) for (_, mode, _, blob, _), path in changes)
+    return await _edit_tree(repo, onto, b"".join(entries))
+
+
+async def _edit_tree(repo: Repository, tree: str, entries: bytes) -> str:
+    with tempfile.TemporaryDirectory(dir=repo.path) as scratch:
+        index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
+        await repo.git("read-tree", tree, env=index)
+        await repo.git("update-index", "--replace", "-z", "--index-info", stdin=entries, env=index)
+        return (await repo.git("write-tree", env=index)).text
+
+
+async def _recommit(repo: Repository, original: str, tree: str, parent: str, committer: Author) -> str:
+    shown = await repo.git("log", "-1", "--date=raw", "--format=format:%an%x00%ae%x00%ad%x00%B", original)
+    name, email, date, message = shown.stdout.split(b"\0", 3)
+    author = {"GIT_AUTHOR_NAME": name or b"unknown", "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
+    env = _identity(committer) | {key: os.fsdecode(value) for key, value in author.items()}
+    return (await repo.git("commit-tree", tree, "-p", parent, stdin=message, env=env)).text
+
+
+async def still_marked(repo: Repository, tree: str, paths: Sequence[str]) -> list[str]:
+    """Those of `paths` that hold a conflict marker of `merge`, which labels each side with its commit id."""
+    if not paths:
+        return []
+    search = ["grep", "-l", "-z", "-E", "^(<{7,}|>{7,}) [0-9a-f]{40}", tree, "--", *paths]
+    done = await repo.git(*search, env={"GIT_LITERAL_PATHSPECS": "1"}, ok=(0, 1))
+    return [name.partition(":")[2] for name in done.stdout.decode(errors="replace").split("\0") if name]
+
+
+async def write_bundle(repo: Repository, path: Path, *, head: str, branch: str, base: str) -> None:
+    """The commits that `base` lacks, in a file that `git fetch` reads."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        # A bundle names its commit by a ref, and the mirror's refs are not ours to write without its lock.
+        scratch = Repository(Path(folder))
+        ref = f"refs/heads/{branch}"
+        create_git_dir(scratch.path, like=head, refs={ref: head}, objects_from=repo.path)
+        copy_shallow_marks(repo, scratch.path)
+        await scratch.git("bundle", "create", "--quiet", scratch.path / "bundle", ref, f"^{base}")
+        (scratch.path / "bundle").replace(path)

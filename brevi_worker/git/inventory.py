@@ -1,0 +1,88 @@
+"""The few files of a commit that decide how it is checked out, set up and described."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from brevi.rules.detection import DETECTION_FILES
+from brevi.rules.recipes import RECIPE_FILE
+from brevi_worker.git.repository import Repository
+
+MAX_READ_BYTES = 16 * 2**20
+
+_DEPENDENCY_FILES = "|".join(
+    [
+        *(re.escape(name) for name in DETECTION_FILES if "makefile" not in name.lower()),
+        r"[^/\0]*(?:\.lock|\.lockfile|-lock\.json|\.lock\.json)",
+        r"requirements[^/\0]*\.txt|requirements/[^/\0]*\.txt|pom\.xml|build\.gradle(?:\.kts)?|Gemfile|composer\.json",
+        r"\.python-version|\.nvmrc|\.tool-versions|rust-toolchain(?:\.toml)?|\.npmrc|\.yarnrc\.yml|uv\.toml",
+    ]
+)
+_DEPENDENCY_FILE = re.compile(rf"(?:^|/)(?:{_DEPENDENCY_FILES})\Z")
+_PR_TEMPLATE = re.compile(r"(?:\.github/|docs/)?pull_request_template(?:\.md|\.txt)?", re.IGNORECASE)
+_TOP_LEVEL = {*DETECTION_FILES, RECIPE_FILE, ".gitmodules", ".lfsconfig"}
+_SOURCE_SUFFIXES = (".py", ".ts", ".tsx", ".js", ".go", ".rs", ".java", ".c", ".h", ".png", ".html", ".css")
+
+
+@dataclass(frozen=True)
+class Entry:
+    mode: str
+    id: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Inventory:
+    commit: str
+    files: dict[str, Entry]
+    submodules: dict[str, str]  # path: commit
+    uses_lfs: bool
+
+    @property
+    def dependency_files(self) -> dict[str, str]:
+        """Lock files and manifests at any depth, with their blob ids."""
+        return {path: entry.id for path, entry in self.files.items() if _DEPENDENCY_FILE.search(path)}
+
+    @property
+    def pr_template(self) -> str | None:
+        return next((path for path in self.files if _PR_TEMPLATE.fullmatch(path)), None)
+
+
+async def take_inventory(repo: Repository, commit: str) -> Inventory:
+    files, submodules = {}, {}
+    for row in os.fsdecode((await repo.git("ls-tree", "-r", "-l", "-z", commit)).stdout).split("\0")[:-1]:
+        if row.startswith("160000"):
+            details, _, path = row.partition("\t")
+            submodules[path] = details.split()[2]
+        elif not row.endswith(_SOURCE_SUFFIXES) or row.endswith("setup.py"):  # most rows need no closer look
+            details, _, path = row.partition("\t")
+            if _matters(path):
+                mode, _, blob, size = details.split()
+                files[path] = Entry(mode, blob, int(size))
+    attributes = await read_files(repo, files, filter(_is_attributes, files))
+    uses_lfs = any(re.search(rb"^[^#\n].*\sfilter=lfs\b", text, re.MULTILINE) for text in attributes.values())
+    return Inventory(commit, files, submodules, uses_lfs)
+
+
+async def read_files(repo: Repository, files: dict[str, Entry], paths: Iterable[str]) -> dict[str, bytes]:
+    """Those of `paths` that exist. Files past MAX_READ_BYTES in all read as empty."""
+    present = [path for path in paths if path in files]
+    chosen, room = set(), MAX_READ_BYTES
+    for entry in sorted((files[path] for path in present), key=lambda entry: entry.size):
+        if (room := room - entry.size) >= 0:
+            chosen.add(entry.id)
+    blobs = await repo.read_blobs(chosen)
+    return {path: blobs.get(files[path].id, b"") for path in present}
+
+
+def _matters(path: str) -> bool:
+    return (
+        path in _TOP_LEVEL
+        or _is_attributes(path)
+        or bool(_DEPENDENCY_FILE.search(path) or _PR_TEMPLATE.fullmatch(path))
+    )
+
+
+def _is_attributes(path: str) -> bool:
+    return path == ".gitattributes" or path.endswith("/.gitattributes")

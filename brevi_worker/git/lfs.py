@@ -1,0 +1,72 @@
+"""Git LFS files. Their content lives in the mirror, beside git's own objects."""
+
+import hashlib
+import io
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from brevi_worker.git.inventory import Inventory
+from brevi_worker.git.mirror import FETCH_SECONDS, Mirror
+from brevi_worker.git.process import Finished
+from brevi_worker.git.push import PushError
+from brevi_worker.git.remote import Remote
+from brevi_worker.git.repository import GitError, complaint
+
+
+def object_path(oid: str) -> Path:
+    return Path("lfs/objects", oid[:2], oid[2:4], oid)
+
+
+async def fetch_lfs(mirror: Mirror, commit: str, sources: Sequence[Remote], trusted: Inventory) -> None:
+    """Make the LFS files of `commit` present, from the first source that has them."""
+    if not shutil.which("git-lfs"):
+        raise GitError("This repository keeps files in Git LFS, which the worker lacks; install git-lfs there.")
+    everything = ["--include=", "--exclude="]  # whatever the operator's own settings leave out
+    for source in sources:
+        if (done := await _transfer(mirror, source, trusted, "fetch", *everything, "origin", commit)).code == 0:
+            return
+    raise GitError(f"Cannot get the Git LFS files from {source.url} ({complaint(done)}); push them there.")
+
+
+async def push_lfs(mirror: Mirror, remote: Remote, base: Inventory, head: str) -> None:
+    """Upload the LFS files that `head` changes. It must come before the push that names them."""
+    oids = [
+        oid for oid in await changed_objects(mirror, base.commit, head) if (mirror.path / object_path(oid)).exists()
+    ]
+    for start in range(0, len(oids), 500):
+        done = await _transfer(mirror, remote, base, "push", "--object-id", "origin", *oids[start : start + 500])
+        if done.code:
+            raise PushError(f"Cannot push Git LFS files to {remote.url} ({complaint(done)}); mend that and retry.")
+
+
+async def changed_objects(mirror: Mirror, old: str, new: str) -> list[str]:
+    if old == new:
+        return []
+    listing = await mirror.git("lfs", "ls-files", "--long", old, new, cwd=mirror.path)
+    return sorted({line.split()[0] for line in listing.text.split("\n") if line})
+
+
+def store_object(mirror: Mirror, oid: str, content: io.FileIO) -> None:
+    """Other runs trust the mirror, so content that an agent made must match its id. Blocks."""
+    if hashlib.file_digest(content, "sha256").hexdigest() != oid:
+        raise GitError(f"The Git LFS file {oid[:12]} does not match its id; retry the run.")
+    content.seek(0)
+    target = mirror.path / object_path(oid)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=target.parent, delete=False) as draft:
+        shutil.copyfileobj(content, draft)
+    Path(draft.name).replace(target)
+
+
+async def _transfer(mirror: Mirror, remote: Remote, trusted: Inventory, *args: str) -> Finished:
+    settings = {
+        "remote.origin.url": Path(remote.url).as_uri() if remote.is_local else remote.url,
+        "lfs.storage": str(mirror.path / "lfs"),
+        "lfs.locksverify": "false",
+    }
+    if not remote.is_local and (entry := trusted.files.get(".lfsconfig")):
+        settings |= {key: value for key, value in (await mirror.read_settings(entry.id)).items() if key == "lfs.url"}
+    command = ["-C", str(mirror.path), "--git-dir", str(mirror.path), "lfs", *args]
+    return await remote.git(*command, seconds=FETCH_SECONDS, settings=settings)

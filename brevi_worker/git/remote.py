@@ -1,0 +1,118 @@
+"""Talking to a repository that is not ours: where it is, how to log in, and what it holds."""
+
+import base64
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import trio
+
+from brevi.protocol.config import GithubConfig
+from brevi.rules.remotes import is_github, is_local
+from brevi_worker.git.process import Argument, Finished
+from brevi_worker.git.repository import GitError, as_environment, complaint, run_git
+
+LIST_SECONDS = 120
+
+# Inherited from a git hook or alias, these would point our commands at another repository.
+_REPOSITORY_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH",
+)
+_SETTINGS = {
+    "core.hooksPath": os.devnull,  # hooks would inherit the token
+    "protocol.version": "2",  # lets us fetch a commit by its id
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": "300",
+}
+
+
+@dataclass(frozen=True)
+class Refs:
+    commits: dict[str, str]  # by full name, and "HEAD"
+    default_branch: str | None
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return only_tags(self.commits)
+
+
+def only_tags(refs: Mapping[str, str]) -> dict[str, str]:
+    return {name: target for name, target in refs.items() if name.startswith("refs/tags/")}
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str  # never holds a password
+    login: Mapping[str, str] = field(default_factory=dict, repr=False)  # git settings, passed in the environment
+
+    @property
+    def is_local(self) -> bool:
+        return self.url.startswith("/")
+
+    async def git(
+        self, *args: Argument, seconds: float, settings: Mapping[str, str] | None = None, stdin: bytes = b""
+    ) -> Finished:
+        """Run git with the worker's own credentials, plus this remote's."""
+        with trio.move_on_after(seconds):
+            env = operator_environment({**_SETTINGS, **self.login, **(settings or {})})
+            return await run_git(*args, env=env, stdin=stdin)
+        return Finished(124, b"", f"no answer in {seconds:g} seconds")
+
+    async def list_refs(self, *, everything: bool = False) -> Refs:
+        """Branches and tags; with `everything`, HEAD and the rest too, which on a busy forge is far more."""
+        options = ["--symref"] if everything else ["--heads", "--tags"]
+        done = await self.git("ls-remote", *options, "--", self.url, seconds=LIST_SECONDS)
+        if done.code:
+            raise self.unreadable(done)
+        commits, default_branch = {}, None
+        for line in done.text.split("\n"):
+            target, _, name = line.partition("\t")
+            if name == "HEAD" and target.startswith("ref: refs/heads/"):
+                default_branch = target.removeprefix("ref: refs/heads/")
+            elif name and not target.startswith("ref: ") and not name.endswith("^{}"):
+                commits[name] = target
+        return Refs(commits, default_branch)
+
+    def unreadable(self, done: Finished) -> GitError:
+        if self.is_local and "does not appear to be a git repository" in done.stderr:
+            return GitError(f"{self.url} is not a git repository; correct the path, or run `git init` there.")
+        return GitError(f"Cannot read {self.url} ({complaint(done)}); check the address and the credentials for it.")
+
+
+def resolve_remote(remote: str, github: GithubConfig) -> Remote:
+    if is_local(remote):
+        path = unquote(urlsplit(remote).path) if remote.startswith("file://") else remote
+        return Remote(str(Path(path).expanduser().resolve()))
+    url = f"{github.web_url}/{remote.removesuffix('.git')}.git" if is_github(remote) else remote
+    if password := password_in(url):
+        parts = urlsplit(url)
+        host = parts.netloc.rpartition("@")[2]
+        login = _basic_login(f"{parts.scheme}://{host}", unquote(parts.username or ""), password)
+        return Remote(parts._replace(netloc=host).geturl(), login)
+    if is_github(remote) and github.token:
+        return Remote(url, _basic_login(github.web_url, "x-access-token", github.token))
+    return Remote(url)
+
+
+def password_in(url: str) -> str:
+    return unquote(urlsplit(url).password or "") if url.startswith(("http://", "https://")) else ""
+
+
+def _basic_login(site: str, user: str, password: str) -> dict[str, str]:
+    encoded = base64.b64encode(f"{user}:{password}".encode()).decode()
+    return {f"http.{site}/.extraheader": f"Authorization: Basic {encoded}"}
+
+
+def operator_environment(settings: Mapping[str, str]) -> dict[str, str]:
+    env = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    unattended = {"GIT_TERMINAL_PROMPT": "0", "SSH_ASKPASS_REQUIRE": "never", "LC_ALL": "C"}
+    return env | unattended | as_environment(settings, first=int(env.get("GIT_CONFIG_COUNT") or 0))

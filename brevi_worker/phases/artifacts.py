@@ -1,0 +1,64 @@
+"""Sending the files that the agent left under /out."""
+
+import os
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from brevi.protocol.runs import MAX_ARTIFACT_BYTES
+from brevi_worker.git.untrusted import read_inside
+from brevi_worker.phases.failure import some
+from brevi_worker.runlog import ArtifactType, RunLog
+
+MAX_ARTIFACTS = 100
+MAX_TOTAL_BYTES = 250 * 2**20
+MAX_DEPTH = 8
+MAX_NAME_BYTES = 160
+
+# The agent must not be able to replace a check's log, or a bundle.
+_RESERVED = ("verify-", "unpushed-")
+_TYPES: dict[ArtifactType, tuple[str, ...]] = {
+    "screenshot": (".png", ".jpg", ".jpeg", ".webp"),
+    "recording": (".webm", ".mp4", ".mov", ".gif", ".cast"),
+    "document": (".md", ".txt", ".html", ".pdf"),
+    "log": (".log", ".jsonl"),
+}
+
+
+async def send_artifacts(out: Path, log: RunLog) -> None:
+    paths = list(islice(_walk(out), MAX_ARTIFACTS + 1))
+    if len(paths) > MAX_ARTIFACTS:
+        log.system(f"/out holds more than {MAX_ARTIFACTS} files; the rest are left out.")
+    names: set[str] = set()
+    skipped, room = [], MAX_TOTAL_BYTES
+    for path in paths[:MAX_ARTIFACTS]:
+        data = read_inside(out, path, limit=MAX_ARTIFACT_BYTES + 1)
+        if data is None or len(data) > room:
+            skipped.append(str(path))
+        elif log.artifact(_name_for(path, names), _type_of(path), data):
+            room -= len(data)
+        await log.room()
+    if skipped:
+        log.system(f"Left out {some(skipped)}: only plain files are kept, up to {MAX_TOTAL_BYTES // 2**20} MiB in all.")
+
+
+def _walk(out: Path) -> Iterator[Path]:
+    """Top-level files come first, so that the summary is never crowded out."""
+    for parent, folders, files in os.walk(out):
+        here = Path(parent).relative_to(out)
+        yield from (here / name for name in sorted(files, key=lambda name: (name != "summary.md", name)))
+        folders[:] = sorted(folders) if len(here.parts) < MAX_DEPTH else []
+
+
+def _name_for(path: Path, taken: set[str]) -> str:
+    parts = path.parts[1:] if path.parts[0] == "demo" and len(path.parts) > 1 else path.parts
+    name = "".join(letter if letter.isprintable() else "_" for letter in "__".join(parts))
+    name = name.encode()[-MAX_NAME_BYTES:].decode(errors="ignore")
+    if name.startswith(_RESERVED) or name in taken:
+        name = f"out{len(taken)}__{name}"
+    taken.add(name)
+    return name
+
+
+def _type_of(path: Path) -> ArtifactType:
+    return next((kind for kind, suffixes in _TYPES.items() if path.suffix.lower() in suffixes), "other")

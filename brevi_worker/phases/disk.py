@@ -1,0 +1,99 @@
+"""Where the worker keeps things, and how it throws them away without making a run wait."""
+
+import contextlib
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+from brevi.system.wakeup import Wakeup
+from brevi_worker.git.process import run_program
+
+
+@dataclass(frozen=True)
+class Site:
+    """The two folders of one sandbox."""
+
+    path: Path
+
+    @property
+    def tree(self) -> Path:
+        return self.path / "tree"
+
+    @property
+    def home(self) -> Path:
+        return self.path / "home"
+
+
+class Workspace:
+    """One run's folder."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.lock = path.with_name(f".{path.name}.lock")
+        self.journal = path / "journal.json"
+        self.agent = Site(path / "agent")
+        self.camera = self.agent.path / "camera"
+        self.out = self.agent.path / "out"
+        self.images = self.agent.path / "images"
+        self.scratch = path / "scratch"  # the trees of checks, which are used once
+
+    def bundle(self, commit: str) -> Path:
+        return self.path / f"unpushed-{commit[:8]}.bundle"
+
+    def bundles(self) -> list[Path]:
+        return sorted(self.path.glob("unpushed-*.bundle"))
+
+    def new_site(self) -> Site:
+        return Site(self.scratch / secrets.token_hex(4))
+
+
+class Disk:
+    def __init__(self, home: Path) -> None:
+        self.mirrors = home / "mirrors"
+        self.caches = home / "caches"
+        self.workspaces = home / "workspaces"
+        self.changed = Wakeup()
+        self._trash = self.workspaces / ".trash"
+
+    def workspace(self, run_id: str) -> Workspace:
+        return Workspace(self.workspaces / run_id)
+
+    def all_workspaces(self) -> list[Workspace]:
+        return [Workspace(path) for path in self.workspaces.glob("[!.]*") if path.is_dir()]
+
+    def throw_away(self, *folders: Path) -> None:
+        """Gone from their places at once, and from the disk at the next `empty_trash`."""
+        for folder in folders:
+            if folder.exists():
+                self._trash.mkdir(mode=0o700, parents=True, exist_ok=True)
+                folder.chmod(0o700)  # a sandbox may have taken away the right to move it
+                folder.rename(self._trash / secrets.token_hex(8))
+
+    async def empty_trash(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            await delete(*list(self._trash.iterdir())[:1000])
+
+
+async def delete(*paths: Path) -> None:
+    """Neither tool follows a link that it comes across."""
+    remove: list[str | Path] = ["nice", "rm", "-rf", "--one-file-system", "--", *paths]
+    if paths and (await run_program(remove)).code:
+        # Go, for one, makes its module cache read-only.
+        await run_program(["chmod", "-R", "u+rwX", "--", *(path for path in paths if not path.is_symlink())])
+        await run_program(remove)
+
+
+async def copy_into(folder: Path, *sources: str | Path, relative_to: Path) -> None:
+    """Copy each source to the same relative place under `folder`. Links are copied as links."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if sources:
+        copy: list[str | Path] = ["cp", "-a", "--reflink=auto", "--parents", "-t", folder, "--", *sources]
+        if (done := await run_program(copy, cwd=relative_to)).code:
+            raise OSError(done.stderr.strip().partition("\n")[0])
+
+
+async def measure(paths: list[Path]) -> dict[Path, int]:
+    """Bytes on disk. A path that cannot be measured is left out."""
+    names = b"".join(bytes(path) + b"\0" for path in paths)
+    done = await run_program(["nice", "du", "--summarize", "--block-size=1", "--null", "--files0-from=-"], stdin=names)
+    return {Path(path): int(size) for size, _, path in (row.partition("\t") for row in done.text.split("\0") if row)}

@@ -1,0 +1,127 @@
+"""Implement: one turn of the agent, and the commit that is made of what it left."""
+
+import base64
+import binascii
+from dataclasses import replace
+
+from brevi_worker.agents.execution import run_agent
+from brevi_worker.agents.task import AgentTask
+from brevi_worker.git import history
+from brevi_worker.git.untrusted import read_inside
+from brevi_worker.phases import prompts
+from brevi_worker.phases.failure import RunFailedError, brief, some
+from brevi_worker.phases.job import Job
+from brevi_worker.phases.rebase import finish_rebase
+from brevi_worker.phases.setup import make_agent_tree
+from brevi_worker.phases.unpushed import final_tree
+from brevi_worker.sandbox.spec import Bind
+
+MAX_SUMMARY_BYTES = 2**19
+MAX_SUBJECT_CHARS = 1000
+
+
+async def ensure_agent_tree(job: Job) -> None:
+    """A tree is made anew when the head has moved without it, as when a person's commits were merged in."""
+    journal = job.journal
+    if journal.tree is None or journal.tree.holds != journal.head or not job.workspace.agent.tree.exists():
+        journal.tree, journal.is_mid_turn = None, False
+        job.save()
+        journal.tree = await make_agent_tree(job)
+
+
+async def run_turn(job: Job) -> None:
+    journal, workspace = job.journal, job.workspace
+    assert journal.tree is not None
+    task = _task(job)
+    rounds = job.dispatch.config.agent.verify_rounds
+    doing = f"Fixing the failed checks, round {journal.fix_rounds} of {rounds}" if journal.feedback else "Implementing"
+    workspace.out.mkdir(exist_ok=True)
+    spec = job.sandbox_spec(workspace.agent, journal.tree.parts, {"UV_LINK_MODE": "copy"})
+    spec = replace(spec, out=workspace.out, binds=[*spec.binds, *_write_images(job)])
+    journal.is_mid_turn = journal.tree.is_touched = True
+    job.save()
+    job.log.phase("implement", f"{doing} with {job.dispatch.config.agent.command}")
+    try:
+        outcome = await run_agent(job.sandboxes, spec, task, job.log)
+    finally:
+        job.report_refused_hosts(job.egress)
+    if failure := outcome.failure:
+        raise RunFailedError(failure.code, failure.message, failure.limit)
+    journal.is_mid_turn = False
+    journal.summary = _read_summary(job) or journal.summary or _default_summary(job, outcome.final_message)
+
+
+def _task(job: Job) -> AgentTask:
+    journal = job.journal
+
+    def remember(session_id: str) -> None:
+        journal.session_id = session_id
+        job.save()
+
+    # An interrupted agent may never have read its last prompt, so it gets that again.
+    again = prompts.fix_prompt(job) if journal.feedback else prompts.full_prompt(job)
+    kind = "follow-up" if job.dispatch.follow_up else "implement"
+    return AgentTask(
+        config=job.dispatch.config.agent,
+        prompt=prompts.full_prompt(job),
+        label=f"fix {journal.fix_rounds}" if journal.feedback else kind,
+        session_id=journal.session_id,
+        resume_prompt=f"{prompts.INTERRUPTED} It was:\n\n{again}" if journal.is_mid_turn else again,
+        on_session=remember,
+    )
+
+
+def _write_images(job: Job) -> list[Bind]:
+    if not job.dispatch.prompts.images:
+        return []
+    job.workspace.images.mkdir(exist_ok=True)
+    for image in job.dispatch.prompts.images:
+        try:
+            (job.workspace.images / image.name).write_bytes(base64.b64decode(image.data))
+        except (binascii.Error, ValueError):
+            job.log.system(f"Left out the image {image.name}: it arrived damaged.")
+    return [Bind(job.workspace.images, prompts.IMAGES)]
+
+
+def _read_summary(job: Job) -> str:
+    content = read_inside(job.workspace.out, "summary.md", limit=MAX_SUMMARY_BYTES + 1) or b""
+    if len(content) > MAX_SUMMARY_BYTES:
+        job.log.system(f"The summary is cut at {MAX_SUMMARY_BYTES // 2**10} KiB; the artifact summary.md is whole.")
+    text = content[:MAX_SUMMARY_BYTES].decode("utf-8-sig", errors="replace").replace("\0", "").strip()
+    marks, _, title = text.partition(" ")
+    return job.log.redactor.redact(title.lstrip() if set(marks) == {"#"} else text)  # a heading's text is the subject
+
+
+def _default_summary(job: Job, final_message: str) -> str:
+    follow_up, earlier = job.dispatch.follow_up, job.dispatch.run.result
+    if follow_up:
+        title = "Address the review feedback" if follow_up.feedback.strip() else f"Rebase onto {follow_up.base_branch}"
+    elif earlier and earlier.summary and job.journal.head != job.journal.base:
+        return earlier.summary
+    else:
+        title = " ".join(job.dispatch.run.ticket.title.split()) or job.dispatch.run.ticket.identifier
+    return f"{title}\n\n{final_message[:MAX_SUMMARY_BYTES]}".strip()
+
+
+async def collect(job: Job) -> str:
+    """The head with the agent's files committed on it. It is the old head if they are unchanged."""
+    journal = job.journal
+    assert journal.tree is not None
+    tree, snapshot = await final_tree(job.sandboxes, job.disk, job.workspace, journal.tree)
+    if edits := sorted(set(snapshot.submodule_edits.splitlines()) - set(journal.tree.submodule_edits.splitlines())):
+        message = f"The agent edited a submodule ({brief(edits[0])}); make that change in the submodule's repository."
+        raise RunFailedError("git", message)
+    if snapshot.left_out:
+        job.log.system(f"Left out {some(snapshot.left_out)}: a git repository cannot be committed inside another.")
+    if journal.rebase:
+        return await finish_rebase(job, journal.rebase, tree, _commit_message(job))
+    if await history.same_tree(job.mirror, tree, journal.head):
+        return journal.head
+    return await history.commit_tree(job.mirror, tree, [journal.head], _commit_message(job), job.author)
+
+
+def _commit_message(job: Job) -> str:
+    if job.journal.feedback:
+        return "Fix the failed checks"
+    subject, _, body = job.journal.summary.partition("\n")
+    return f"{subject[:MAX_SUBJECT_CHARS].strip()}\n\n{body.strip()}"

@@ -1,0 +1,84 @@
+"""How far a run has come on this worker, so that it can go on after a cancel, a lost lease or a kill."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from brevi.protocol.base import Shape
+from brevi.protocol.runs import ArtifactRef, CostEntry, ErrorCode, Proof, RunResult
+from brevi_worker.git.sources import Part
+
+Step = Literal["agent", "collect", "checkpoint", "verify", "deliver"]
+
+
+class AgentTree(Shape):
+    """The agent's working tree, once it is checked out and set up."""
+
+    parts: list[Part]
+    holds: str  # the commit whose files it had when last collected
+    after_setup: str | None = None  # a snapshot, when set-up changed tracked files
+    submodule_edits: str = ""  # those that set-up made
+    setup_failure: str = ""  # for the prompt
+    is_touched: bool = False  # an agent has had it since it was last collected or bundled
+
+
+class Rebase(Shape):
+    """A rebase that waits for the agent. Meanwhile `head` is a scratch merge with conflict markers."""
+
+    original: str
+    conflicts: list[str]
+
+
+class Journal(Shape):
+    attempt: int
+    assignment: str  # a digest of what the agent was asked for
+    mirror: str
+    base: str
+    base_branch: str | None
+    branch: str
+    head: str
+    step: Step = "agent"
+    error_code: ErrorCode | None = None
+    has_ended: bool = False
+
+    remote_head: str | None  # the branch as this run last saw or pushed it: the lease of the next push
+    side_ref: str | None = None  # takes the checkpoints while the pull request is ready
+    side_head: str | None = None
+    known_commits: list[str] = Field(default_factory=list)  # any other result on the host is another worker's
+    safe_head: str  # the last head that needs no bundle
+    bundled_head: str | None = None
+    bundle: str | None = None  # its commit, which adds any unfinished files to `bundled_head`
+
+    tree: AgentTree | None = None
+    rebase: Rebase | None = None
+    session_id: str | None = None
+    is_mid_turn: bool = False
+    fix_rounds: int = 0
+    feedback: str = ""  # what the failed checks said
+    summary: str = ""
+
+    # What the host was told, which a lost lease may have kept from it.
+    result: RunResult | None = None
+    proof: Proof | None = None
+    costs: list[CostEntry] = Field(default_factory=list)
+    artifacts: list[ArtifactRef] = Field(default_factory=list)
+    refused_hosts: list[str] = Field(default_factory=list)
+
+    @property
+    def has_loose_work(self) -> bool:
+        """Whether any work is neither on a remote nor in a bundle."""
+        return bool(self.tree and self.tree.is_touched) or self.head not in (self.safe_head, self.bundled_head)
+
+    def save(self, path: Path) -> None:
+        """Atomic, but not synced: neither is the workspace that it describes."""
+        draft = path.with_suffix(".draft")
+        draft.write_text(self.model_dump_json(), encoding="utf-8")
+        draft.replace(path)
+
+
+def load_journal(path: Path) -> Journal | None:
+    try:
+        return Journal.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None

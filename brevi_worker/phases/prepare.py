@@ -1,0 +1,199 @@
+"""Prepare: decide where a run starts, and read what its base says about how to work on it."""
+
+import hashlib
+from functools import partial
+
+from brevi.protocol.config import Recipe
+from brevi.protocol.dispatch import Dispatch
+from brevi.protocol.errors import InvalidError
+from brevi.protocol.frames import Patch
+from brevi.rules.detection import DETECTION_FILES, detect_recipe
+from brevi.rules.recipes import RECIPE_FILE, merge_recipes, parse_recipe
+from brevi.rules.remotes import branch_for
+from brevi_worker.git import history
+from brevi_worker.git.identity import find_author
+from brevi_worker.git.inventory import Inventory, read_files, take_inventory
+from brevi_worker.git.mirror import Mirror
+from brevi_worker.git.remote import Refs, Remote, only_tags
+from brevi_worker.git.repository import GitError
+from brevi_worker.phases.base import bring, find_base
+from brevi_worker.phases.failure import RunFailedError
+from brevi_worker.phases.job import Bench, Job
+from brevi_worker.phases.journal import Journal, load_journal
+from brevi_worker.phases.rebase import start_rebase
+from brevi_worker.phases.together import together
+from brevi_worker.phases.unpushed import bundle_unpushed_work
+
+# After these, the work so far is sound, and a retry carries on with it.
+_PAUSES = ("usage-limit", "login", "no-credit")
+
+
+async def prepare(bench: Bench) -> Job:
+    mirror = await bench.open_mirror(bench.remote)
+    earlier = load_journal(bench.workspace.journal)
+    if earlier and await _can_resume(bench, mirror, earlier):
+        return await _resume(bench, mirror, earlier)
+    if earlier:
+        await bundle_unpushed_work(bench.sandboxes, bench.disk, bench.workspace, earlier)
+        bench.workspace.journal.unlink()
+    bench.disk.throw_away(bench.workspace.agent.path)
+    journal, tags = await _find_start(bench, mirror)
+    bench.log.patch(Patch(base_commit=journal.base))
+    job = await _read_base(bench, mirror, journal, tags)
+    if bench.dispatch.follow_up:
+        await start_rebase(job)
+    job.save()
+    return job
+
+
+async def _can_resume(bench: Bench, mirror: Mirror, journal: Journal) -> bool:
+    dispatch = bench.dispatch
+    if journal.mirror != mirror.path.name or not mirror.path.exists():
+        return False
+    result = dispatch.run.result
+    if result and result.commit and result.commit not in (*journal.known_commits, journal.head):
+        return False  # another worker has taken it further
+    if journal.attempt != bench.attempt:
+        push_failed = journal.error_code == "git" and journal.step in ("checkpoint", "deliver")
+        if journal.assignment != _assignment(dispatch) or not (push_failed or journal.error_code in _PAUSES):
+            return False
+    return not await mirror.missing({journal.base, journal.head})
+
+
+async def _resume(bench: Bench, mirror: Mirror, journal: Journal) -> Job:
+    log = bench.log
+    log.system(f"Going on from where this run stopped on this worker, at {journal.head[:12]}.")
+    journal.attempt, journal.error_code, journal.has_ended = bench.attempt, None, False
+    if journal.step == "deliver":
+        journal.step = "verify"  # the host may never have got the proof's logs
+    log.costs += [entry for entry in journal.costs if entry not in log.costs]
+    log.artifacts |= {artifact.name: artifact for artifact in journal.artifacts}
+    told = {"agent_session_id": journal.session_id, "result": journal.result, "proof": journal.proof}
+    changes = {"base_commit": journal.base, "costs": log.costs, "refused_hosts": journal.refused_hosts, **told}
+    log.patch(Patch.model_validate({name: value for name, value in changes.items() if value}))
+    job = await _read_base(bench, mirror, journal, only_tags(await mirror.refs()))
+    job.save()
+    return job
+
+
+def _assignment(dispatch: Dispatch) -> str:
+    ticket = dispatch.run.ticket
+    return hashlib.sha256(repr((ticket.title, ticket.description, dispatch.follow_up)).encode()).hexdigest()
+
+
+async def _find_start(bench: Bench, mirror: Mirror) -> tuple[Journal, dict[str, str]]:
+    dispatch, follow_up, result = bench.dispatch, bench.dispatch.follow_up, bench.dispatch.run.result
+    configured = follow_up.base_branch if follow_up else dispatch.repo.default_branch
+    everything = dispatch.run.pr_state == "open" or not (configured or dispatch.base_commit)
+    refs, held = await together(partial(bench.remote.list_refs, everything=everything), mirror.refs)
+    branch = _branch_name(dispatch)
+    base, base_branch = await _fetch_base(bench, mirror, refs, held, configured)
+    remote_head, side_ref, side_head = await _fetch_branch(bench, mirror, refs, held, branch)
+    if follow_up and remote_head is None:
+        raise GitError(f"The branch {branch} is gone from {bench.branch_remote.url}; restore it, or start a new run.")
+    is_unmerged = remote_head is not None and not await history.is_in_base(mirror, remote_head, base)
+    head = side_head or (remote_head if follow_up or is_unmerged else None) or base
+    origin = base_branch or "the base" if head == base else "the last checkpoint" if side_head else branch
+    bench.log.system(f"Starting from {origin} at {head[:12]}.")
+    journal = Journal(
+        attempt=bench.attempt,
+        assignment=_assignment(dispatch),
+        mirror=mirror.path.name,
+        base=base,
+        base_branch=base_branch,
+        branch=branch,
+        head=head,
+        safe_head=head,
+        remote_head=remote_head,
+        side_ref=side_ref,
+        side_head=side_head,
+        known_commits=[result.commit] if result and result.commit else [],
+    )
+    return journal, refs.tags
+
+
+def _branch_name(dispatch: Dispatch) -> str:
+    if dispatch.follow_up:
+        return dispatch.follow_up.head_branch
+    usual, result = branch_for(dispatch.run.ticket.identifier), dispatch.run.result
+    # An earlier attempt may have stepped aside from a branch that was checked out.
+    return result.branch if result and result.branch and result.branch.startswith(f"{usual}.") else usual
+
+
+async def _fetch_base(
+    bench: Bench, mirror: Mirror, refs: Refs, held: dict[str, str], configured: str | None
+) -> tuple[str, str | None]:
+    seed = Remote(str(bench.checkout)) if bench.checkout and str(bench.checkout) != bench.remote.url else None
+    if (commit := bench.dispatch.base_commit) and not bench.dispatch.follow_up:
+        await mirror.obtain(commit, *filter(None, [seed, bench.remote]))
+        await bring(mirror, bench.remote, refs, [], held, tags=True)
+        return commit, configured
+    base = find_base(bench.remote, refs, configured)
+    await mirror.create(like=refs.commits[base.name], seed=seed)
+    return (await bring(mirror, bench.remote, refs, [base.name], held, tags=True))[base.name], base.branch
+
+
+async def _fetch_branch(
+    bench: Bench, mirror: Mirror, refs: Refs, held: dict[str, str], branch: str
+) -> tuple[str | None, str | None, str | None]:
+    """The branch's head; and, while the pull request is ready, the side ref and its head."""
+    remote, run, name = bench.branch_remote, bench.dispatch.run, f"refs/heads/{branch}"
+    if remote.url != bench.remote.url:
+        refs = await remote.list_refs(everything=run.pr_state == "open")
+    head = (await bring(mirror, remote, refs, [name], held)).get(name)
+    if run.pr_state != "open" or head is None:
+        return head, None, None
+    # The name says what the checkpoints build on, so that none is picked up after a person has pushed.
+    side_ref = f"refs/brevi/{run.id.replace('.', '-')}/{bench.attempt}-{head[:12]}"
+    return head, side_ref, (await bring(mirror, remote, refs, [side_ref], held)).get(side_ref)
+
+
+async def _read_base(bench: Bench, mirror: Mirror, journal: Journal, tags: dict[str, str]) -> Job:
+    local = bench.remote if bench.remote.is_local else Remote(str(bench.checkout)) if bench.checkout else None
+    (base, files), (author, subjects) = await together(
+        partial(_read_files, mirror, journal.base),
+        partial(
+            together,
+            partial(find_author, local, bench.dispatch.author),
+            partial(history.recent_subjects, mirror, journal.base),
+        ),
+    )
+    return Job(
+        **vars(bench),
+        mirror=mirror,
+        journal=journal,
+        base=base,
+        recipe=_choose_recipe(bench, base, files),
+        author=author,
+        tags=tags,
+        subjects=subjects,
+        pr_template=files.get(base.pr_template or "", b"").decode("utf-8-sig", errors="replace"),
+    )
+
+
+async def _read_files(mirror: Mirror, commit: str) -> tuple[Inventory, dict[str, bytes]]:
+    base = await take_inventory(mirror, commit)
+    return base, await read_files(mirror, base.files, [RECIPE_FILE, *DETECTION_FILES, base.pr_template or ""])
+
+
+def _choose_recipe(bench: Bench, base: Inventory, files: dict[str, bytes]) -> Recipe:
+    recipe = merge_recipes(_written_recipe(bench, base, files), bench.dispatch.repo)
+    detected = detect_recipe(files)
+    for key in ("setup", "verify"):
+        if getattr(recipe, key) is None and (commands := getattr(detected, key)):
+            listed = ", ".join(f"`{command}`" for command in commands)
+            bench.log.system(f"No `{key}` is given, so using what was detected: {listed}.")
+    return merge_recipes(detected, recipe)
+
+
+def _written_recipe(bench: Bench, base: Inventory, files: dict[str, bytes]) -> Recipe:
+    # For `brevi run`, the working tree's file stands in for the committed one, and is in the dispatch.
+    if RECIPE_FILE not in files or (bench.dispatch.base_commit and not bench.dispatch.follow_up):
+        return Recipe()
+    origin, entry = f"The base's {RECIPE_FILE}", base.files[RECIPE_FILE]
+    if entry.mode == "120000" or entry.size != len(files[RECIPE_FILE]):
+        raise RunFailedError("recipe", f"{origin} is a link or is far too large; make it a small, plain file.")
+    try:
+        return parse_recipe(files[RECIPE_FILE], origin)
+    except InvalidError as error:
+        raise RunFailedError("recipe", str(error)) from error

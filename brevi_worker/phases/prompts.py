@@ -1,0 +1,132 @@
+"""What the agent is told."""
+
+from collections.abc import Iterable, Iterator
+
+from brevi_worker.phases.commands import Ran
+from brevi_worker.phases.job import Job
+
+IMAGES = "/ticket"
+MAX_FAILURE_CHARS = 12_000
+MAX_TEMPLATE_CHARS = 20_000
+
+INTERRUPTED = (
+    "You were interrupted. Your files are as you left them, but your processes are gone. "
+    "Carry on with the task until it is done."
+)
+_DESCRIPTIONS = {
+    "concise": "a few sentences on what changed and why",
+    "detailed": "a thorough account of what changed and why, how you tested it, and what a reviewer should look at",
+}
+_DEMOS = {
+    "auto": "If the change is something a person can see, put screenshots or a short recording of it here.",
+    "always": "Put evidence that the change works here: screenshots, a short recording or a transcript.",
+}
+
+
+def full_prompt(job: Job) -> str:
+    """Stands alone, for an agent that has no earlier conversation."""
+    sections = [_ticket(job), _situation(job), _repository(job), _rules(job), _outputs(job)]
+    if job.journal.feedback:
+        sections.append(iter([fix_prompt(job)]))
+    return "\n\n".join(paragraph for section in sections for paragraph in section) + "\n"
+
+
+def fix_prompt(job: Job) -> str:
+    return (
+        "## Checks that failed\n\n"
+        "brevi committed the work in /workspace and ran the checks on a fresh checkout of that commit, which has no "
+        "ignored files and nothing from your home. Fix the causes; do not weaken the checks. If a failure has nothing "
+        "to do with the task, leave it. Keep /out/summary.md true of the whole change.\n\n" + job.journal.feedback
+    )
+
+
+def describe_failure(ran: Ran, *, red_on_base: bool = False) -> str:
+    output = ran.output[-4 * MAX_FAILURE_CHARS :].decode(errors="replace")[-MAX_FAILURE_CHARS:].strip()
+    on_base = " It fails on the base too." if red_on_base else ""
+    return f"`{ran.command}` exited with code {ran.exit_code}.{on_base} Its output ends:\n\n````\n{output}\n````"
+
+
+def _ticket(job: Job) -> Iterator[str]:
+    ticket, prompts = job.dispatch.run.ticket, job.dispatch.prompts
+    yield f"# {ticket.identifier}: {ticket.title}"
+    if ticket.description.strip():
+        yield ticket.description
+    for comment in prompts.comments:
+        yield f"## Comment by {comment.author}\n\n{comment.body}"
+    if prompts.images:
+        yield "## Attached images\n\n" + _bullets(f"{IMAGES}/{image.name}" for image in prompts.images)
+
+
+def _situation(job: Job) -> Iterator[str]:
+    journal, follow_up = job.journal, job.dispatch.follow_up
+    yield "## Your task"
+    if follow_up:
+        yield f"The ticket already has a pull request. Its code is in /workspace, on top of {journal.base_branch}."
+    elif journal.head != journal.base:
+        yield "Finish the ticket above. /workspace holds the earlier work on it: keep what is right, and add the rest."
+    else:
+        yield "Implement the ticket above in the repository at /workspace."
+    if journal.rebase:
+        yield (
+            f"It conflicts with {journal.base_branch} in the files below. Between the markers, the base's side comes "
+            "first and the pull request's second; a file with no markers is binary, or was deleted or moved on one "
+            "side. Edit the files so that both intentions survive and no marker is left. No git command is needed.\n\n"
+            + _bullets(journal.rebase.conflicts)
+        )
+    if follow_up and follow_up.feedback.strip():
+        yield f"Address this feedback on the pull request:\n\n{follow_up.feedback}"
+    if journal.tree and journal.tree.setup_failure:
+        yield f"Set-up works on the base but fails here, so mend that too. {journal.tree.setup_failure}"
+
+
+def _repository(job: Job) -> Iterator[str]:
+    if job.recipe.instructions:
+        yield f"## Instructions for this repository\n\n{job.recipe.instructions}"
+    if memories := job.dispatch.prompts.memories:
+        yield f"## Notes from earlier runs, which may be out of date\n\n{_bullets(memories)}"
+    if job.subjects:
+        yield f"## Recent commit subjects\n\n{_bullets(job.subjects)}"
+
+
+def _rules(job: Job) -> Iterator[str]:
+    recipe, repo = job.recipe, job.dispatch.repo
+    rules = [
+        "Nobody can answer questions. Where the ticket is unclear, make a sensible choice and say so in the summary.",
+        "The files in /workspace when you finish are the change. brevi commits and pushes them; you need not.",
+        "Ignored files, and edits inside submodules, cannot be delivered.",
+        f"The network reaches only these hosts: {', '.join(job.egress.allowed) or 'none'}.",
+    ]
+    if recipe.setup:
+        rules.append(f"Set-up has been run: {_commands(recipe.setup)}.")
+    if recipe.start:
+        rules.append(f"These services are running: {_commands(recipe.start)}.")
+    if recipe.verify:
+        rules.append(f"brevi will check your change with {_commands(recipe.verify)}. Run that before you finish.")
+    if repo.dev_command:
+        rules.append(f"`{repo.dev_command}` starts the app{f' at {repo.dev_url}' if repo.dev_url else ''}.")
+    yield f"## How this works\n\n{_bullets(rules)}"
+
+
+def _outputs(job: Job) -> Iterator[str]:
+    prompts = job.dispatch.prompts
+    if job.dispatch.follow_up:
+        summary = "first line: a commit subject for this round. Then what you did about each point, for the reviewers"
+    else:
+        summary = "first line: the commit subject and pull request title, in the style of the recent subjects. "
+        summary += f"Then {_DESCRIPTIONS[prompts.pr_description]}"
+    files = [f"/out/summary.md: {summary}."]
+    if prompts.record_memories:
+        files.append("/out/memories.md: lasting facts about this repository that would save time, one to a line.")
+    if demo := _DEMOS.get(job.dispatch.repo.demo):
+        files.append(f"/out/demo/: {demo}")
+    yield f"## Write these files before you finish\n\n{_bullets(files)}"
+    if job.pr_template.strip() and not job.dispatch.follow_up:
+        yield f"After its first line, the summary follows this template:\n\n{job.pr_template[:MAX_TEMPLATE_CHARS]}"
+
+
+def _bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)
+
+
+def _commands(commands: Iterable[str]) -> str:
+    return ", ".join(f"`{command}`" for command in commands)

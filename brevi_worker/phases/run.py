@@ -1,0 +1,82 @@
+"""One dispatch, from its first report to its last, however it ends."""
+
+import trio
+
+from brevi.protocol.errors import BreviError
+from brevi.protocol.frames import Patch, RunComplete
+from brevi.protocol.runs import MAX_ARTIFACT_BYTES, RunSandbox
+from brevi.system.clock import timestamp
+from brevi_worker.phases.artifacts import send_artifacts
+from brevi_worker.phases.failure import RunFailedError, as_failure
+from brevi_worker.phases.job import Bench, Job
+from brevi_worker.phases.pipeline import Pipeline
+from brevi_worker.phases.prepare import prepare
+from brevi_worker.phases.unpushed import bundle_unpushed_work
+
+# A worker that is told to stop has only a few seconds. Work not bundled by then is bundled by a later sweep.
+CLEAN_UP_SECONDS = 3
+
+
+async def take_run(bench: Bench) -> RunComplete:
+    log = bench.log
+    log.status("preparing", Patch(sandbox=RunSandbox(provider="bwrap", id=bench.dispatch.run.id)))
+    log.phase("prepare", f"Fetching {bench.remote.url}")
+    try:
+        bench.workspace.path.mkdir(mode=0o700, exist_ok=True)
+        job = await prepare(bench)
+    except (BreviError, OSError) as error:
+        return _completion(bench, as_failure(error))
+    failure = None
+    try:
+        await Pipeline(job).run()
+    except (BreviError, OSError) as error:
+        failure = as_failure(error)
+    except BaseException:
+        with trio.move_on_after(CLEAN_UP_SECONDS, shield=True):
+            await _put_away(job)
+        log.patch(Patch(sandbox=_retained_sandbox(bench)))
+        raise
+    job.journal.error_code, job.journal.has_ended = failure.code if failure else None, True
+    await _put_away(job)
+    await send_artifacts(job.workspace.out, log)
+    return _completion(job, failure)
+
+
+async def _put_away(job: Job) -> None:
+    """A fault here is told, but does not replace the run's own outcome."""
+    journal, log = job.journal, job.log
+    try:
+        job.save()
+        job.disk.throw_away(job.workspace.scratch)
+        bundle = await bundle_unpushed_work(job.sandboxes, job.disk, job.workspace, journal)
+    except (BreviError, OSError) as error:
+        log.system(f"Could not bundle the unpushed work, which stays in {job.workspace.path}: {error}")
+        return
+    if bundle and bundle.stat().st_size > MAX_ARTIFACT_BYTES:
+        log.system(f"The unpushed work is too large for an artifact; it is kept on the worker as {bundle}.")
+    elif bundle:
+        log.artifact(bundle.name, "other", bundle.read_bytes())
+        log.system(f"The unpushed work is in the artifact {bundle.name}; `git fetch` {journal.branch} from it.")
+
+
+def _retained_sandbox(bench: Bench) -> RunSandbox:
+    until = timestamp(seconds_ahead=min(bench.sandboxes.config.retention_hours, 24 * 36500) * 3600)
+    return RunSandbox(provider="bwrap", id=bench.dispatch.run.id, retained_until=until)
+
+
+def _completion(bench: Bench, failure: RunFailedError | None) -> RunComplete:
+    log, earlier = bench.log, bench.dispatch.run.result
+    artifacts = {artifact.name: artifact for artifact in (earlier.artifacts if earlier else ())} | log.artifacts
+    completion = RunComplete(outcome="failed" if failure else "completed", artifacts=[*artifacts.values()])
+    completion.costs = log.costs
+    if failure:
+        completion.error, completion.error_code = " ".join(str(failure).split()), failure.code
+        if failure.limit:
+            completion.limit = failure.limit
+    if isinstance(bench, Job):
+        completion.sandbox = _retained_sandbox(bench)
+        if result := bench.journal.result or earlier:
+            completion.result = result.model_copy(update={"artifacts": completion.artifacts})
+        if bench.journal.proof:
+            completion.proof = bench.journal.proof
+    return log.redactor.redact_shape(completion)

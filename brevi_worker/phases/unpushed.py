@@ -1,0 +1,50 @@
+"""Work that never reached a remote is kept as a bundle, which outlives the rest of the workspace."""
+
+from pathlib import Path
+
+from brevi_worker.git import history
+from brevi_worker.git.mirror import Mirror
+from brevi_worker.git.snapshot import Camera, Snapshot
+from brevi_worker.phases.disk import Disk, Workspace
+from brevi_worker.phases.journal import AgentTree, Journal
+from brevi_worker.sandbox.launcher import Sandboxes
+
+
+async def final_tree(sandboxes: Sandboxes, disk: Disk, workspace: Workspace, tree: AgentTree) -> tuple[str, Snapshot]:
+    """The agent's files as a tree in the mirror, without what set-up alone changed."""
+    snapshot = await Camera(disk.mirrors, tree.parts, workspace.agent.tree, workspace.camera).take(sandboxes, "agent")
+    if tree.after_setup is None:
+        return f"{snapshot.commit}^{{tree}}", snapshot
+    top = tree.parts[0]
+    mirror = Mirror(disk.mirrors / top.mirror)
+    return await history.overlay(mirror, old=tree.after_setup, new=snapshot.commit, onto=top.commit), snapshot
+
+
+async def bundle_unpushed_work(sandboxes: Sandboxes, disk: Disk, workspace: Workspace, journal: Journal) -> Path | None:
+    """Returns the bundle, if there was anything new to keep. After this, the agent's folders may go."""
+    mirror, head, tree = Mirror(disk.mirrors / journal.mirror), journal.head, journal.tree
+    if not journal.has_loose_work or not mirror.path.exists():
+        return None
+    if tree and tree.is_touched and workspace.agent.tree.exists():
+        files, _ = await final_tree(sandboxes, disk, workspace, tree)
+        if not await history.same_tree(mirror, files, head):
+            head = await history.commit_tree(mirror, files, [head], "Keep the agent's unfinished work")
+    bundle = None
+    if head != journal.safe_head:
+        bundle = workspace.bundle(head)
+        await history.write_bundle(mirror, bundle, head=head, branch=journal.branch, base=journal.base)
+        if journal.bundle != head:
+            drop_bundle(workspace, journal)
+        journal.bundle = head
+    journal.bundled_head = journal.head
+    if tree:
+        tree.is_touched = False
+    journal.save(workspace.journal)
+    return bundle
+
+
+def drop_bundle(workspace: Workspace, journal: Journal) -> None:
+    """For when a later state of the same work has been pushed or bundled."""
+    if journal.bundle:
+        workspace.bundle(journal.bundle).unlink(missing_ok=True)
+        journal.bundle = None

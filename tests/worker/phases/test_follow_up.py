@@ -1,0 +1,100 @@
+"""A pull request's own head, rebased and brought up to its feedback."""
+
+import pytest
+
+from brevi.protocol.dispatch import FollowUp
+from tests.repos import PERSON, git, is_ancestor, list_files, push_commit, read_file
+from tests.worker.phases.rig import BRANCH, Rig, recipe
+
+
+@pytest.fixture
+async def rig(tmp_path):
+    """The branch has a commit of ours to a.txt, and a person's on top."""
+    rig = Rig(tmp_path, recipe(verify="test ! -f bad"))
+    rig.first = await rig.complete("echo ours > a.txt")
+    push_commit(rig.clone, BRANCH, {"theirs": ""}, "Add theirs")
+    return rig
+
+
+def follow_up(rig, feedback="", *, state="open", remote=None):
+    request = FollowUp(head_remote=str(remote or rig.remote), head_branch=BRANCH, base_branch="main", feedback=feedback)
+    return {
+        "attempt": 2,
+        "kind": "follow-up",
+        "follow_up": request,
+        "run": {"pr_state": state, "result": rig.first.result},
+    }
+
+
+def log(rig):
+    assert is_ancestor(rig.remote, "main", BRANCH)
+    return git(rig.remote, "log", "--reverse", "--format=%an: %s", f"main..{BRANCH}").splitlines()
+
+
+def side_refs(rig):
+    return git(rig.remote, "for-each-ref", "--format=%(objectname)", "refs/brevi").split()
+
+
+async def test_a_clean_rebase_calls_no_agent_and_is_verified_and_pushed(rig):
+    push_commit(rig.clone, "main", {"b.txt": ""})
+    done = await rig.complete("exit 1", **follow_up(rig))
+    assert rig.host.phases == ["prepare", "checkpoint", "verify", "deliver"]
+    assert log(rig) == ["brevi: Do the thing", f"{PERSON[0]}: Add theirs"]
+    assert (done.proof.status, done.proof.commit, done.result.commit) == ("green", rig.head(), rig.head())
+    assert (done.result.summary, side_refs(rig), rig.host.confirmations) == ("Rebase onto main", [], 3)
+
+
+async def test_the_agent_resolves_conflicts_and_addresses_feedback(rig):
+    push_commit(rig.clone, "main", {"a.txt": "base\n"})
+    agent = "cat > /out/prompt.txt; grep -q '^<<<<<<<' a.txt && echo both > a.txt && touch addressed"
+    await rig.complete(agent, **follow_up(rig, "Please add a file."))
+    assert b"- a.txt" in rig.host.artifacts["prompt.txt"]
+    assert b"Please add a file." in rig.host.artifacts["prompt.txt"]
+    assert log(rig) == ["brevi: Do the thing", f"{PERSON[0]}: Add theirs", "brevi: Address the review feedback"]
+    assert [read_file(rig.remote, f"{BRANCH}~{back}", "a.txt") for back in range(3)] == ["both"] * 3
+    assert "addressed" in list_files(rig.remote, BRANCH)
+
+
+async def test_conflict_markers_are_never_pushed(rig):
+    push_commit(rig.clone, "main", {"a.txt": "base\n"})
+    before = rig.head()
+    done = await rig.run("touch unrelated", **follow_up(rig, state="draft"))
+    assert (done.error_code, rig.head()) == ("conflict", before)
+    assert "markers in a.txt" in done.error
+
+
+async def test_red_work_stays_off_a_ready_pull_request(rig):
+    before = rig.head()
+    done = await rig.run("touch bad", **follow_up(rig, "Do it."))
+    assert (done.error_code, rig.head(), side_refs(rig)) == ("red", before, [done.proof.commit])
+    assert done.result.commit == rig.first.result.commit
+    assert rig.host.patched("result") == []
+
+
+async def test_another_worker_starts_from_the_side_ref(rig):
+    await rig.interrupt("touch first-half", "verify", **follow_up(rig, "Do it."))
+    rig.executor = rig.new_executor(rig.folder / "other-worker")
+    await rig.complete("test -f first-half", **follow_up(rig, "Do it."))
+    assert "first-half" in list_files(rig.remote, BRANCH)
+    assert side_refs(rig) == []
+
+
+async def test_a_push_during_the_rebase_is_moved_along_and_verified(rig):
+    push_commit(rig.clone, "main", {"b.txt": ""})
+    push = {"verify": lambda: push_commit(rig.clone, BRANCH, {"late": ""}, "Add late")}
+    done = await rig.complete("exit 1", at=push, **follow_up(rig))
+    assert log(rig)[1:] == [f"{PERSON[0]}: Add theirs", f"{PERSON[0]}: Add late"]
+    assert done.proof.commit == rig.head()
+
+
+async def test_a_forks_branch_is_read_from_and_pushed_to_the_fork(rig):
+    fork, before = rig.folder / "fork.git", rig.head()
+    git(rig.folder, "clone", "--quiet", "--bare", rig.remote, fork)
+    await rig.complete("touch addressed", **follow_up(rig, "Do it.", remote=fork))
+    assert (git(fork, "rev-parse", f"{BRANCH}^"), rig.head()) == (before, before)
+
+
+async def test_a_rebase_onto_a_broken_base_calls_no_agent(rig):
+    push_commit(rig.clone, "main", {"bad": ""})
+    done = await rig.run("exit 1", **follow_up(rig))
+    assert (done.error_code, "implement" in rig.host.phases) == ("red-on-base", False)
