@@ -45,7 +45,8 @@ def split_authority(authority: str) -> tuple[str, int | None] | None:
 def is_listed(host: str, port: int, patterns: Iterable[str]) -> bool:
     """A pattern is a host, `*.domain` for its subdomains or `*` for all, each with an optional `:port`."""
     for pattern in patterns:
-        name, only_port = split_authority(pattern.strip()) or (pattern, None)  # a bare IPv6 address does not split
+        authority = re.sub(r"^https?://|/$", "", pattern.strip())  # people paste a site's URL
+        name, only_port = split_authority(authority) or (authority, None)  # a bare IPv6 address does not split
         matches = name in (host, "*") or (name.startswith("*.") and host.endswith(name[1:]))
         if matches and only_port in (None, port):
             return True

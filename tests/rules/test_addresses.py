@@ -59,6 +59,7 @@ def test_split_authority(authority, parts):
     ("host", "pattern", "listed"),
     [
         ("a.test", " A.test. ", True),
+        ("a.test", "https://a.test/", True),
         ("a.test", "*", True),
         ("b.a.test", "*.a.test", True),
         ("a.test", "a.test:443", True),

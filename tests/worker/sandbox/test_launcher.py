@@ -1,5 +1,6 @@
 import os
 import socket
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import trio
 
 from brevi_worker.sandbox.pipes import Tail
 from brevi_worker.sandbox.spec import Bind, Egress, SandboxError, ServiceError, shell
+from tests.isolation import ROOT
 from tests.worker.sandbox.bench import Bench, is_running, unique_sleep, until
 
 SERVE = "python -m http.server 8000 --bind 127.0.0.1"
@@ -115,6 +117,25 @@ async def test_a_cancel_at_any_step_of_the_launch_leaks_nothing(bench, way):
             await bench.sh(command, **way)
         assert not is_running(command)
     assert len(list(Path("/proc/self/fd").iterdir())) <= descriptors
+
+
+WORKER = """
+import pathlib, sys, trio
+from brevi_worker.sandbox.spec import Egress
+from tests.worker.sandbox.bench import Bench
+way = {"egress": Egress()} if sys.argv[3] == "True" else {}
+trio.run(lambda: Bench(pathlib.Path(sys.argv[1])).sh(sys.argv[2], **way))
+"""
+
+
+async def test_a_worker_that_is_killed_takes_its_sandboxes_along(tmp_path, way):
+    daemon = unique_sleep()
+    argv = [sys.executable, "-c", WORKER, tmp_path, f"setsid -w {daemon}", str(bool(way))]
+    worker = await trio.lowlevel.open_process(argv, cwd=ROOT)
+    await until(lambda: is_running(daemon))
+    worker.kill()
+    await worker.wait()
+    await until(lambda: not is_running(daemon))
 
 
 async def test_several_commands_run_beside_the_same_services(bench):
