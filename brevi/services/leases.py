@@ -97,7 +97,7 @@ class Leases:
 
     def reconcile(self, worker: Worker, claims: dict[str, str], *, registering: bool) -> None:
         """Settle the worker's claims, given as lease ids with run ids where known, against what it holds."""
-        for lease_id in worker.lease_ids - claims.keys():
+        for lease_id in [held for held in worker.lease_ids if held not in claims]:
             # Between registrations, a dispatch may still be on its way.
             if (lease := self.held_by(worker, lease_id)) and (registering or lease.accepted):
                 self.lose(lease, f"Worker {worker.enrolment.name} stopped working on it.", counts=lease.accepted)
@@ -164,7 +164,7 @@ class Leases:
     def _hold(self, row: LeaseRow, record: RunRecord, worker: Worker) -> Lease:
         lease = Lease(row, record, worker, Watermark(row.watermark), durable=row.watermark)
         self.live[row.id] = self._by_run[row.run_id] = lease
-        worker.lease_ids.add(row.id)
+        worker.lease_ids.append(row.id)
         self._renew(lease)
         self._to_watch.send_nowait(lease)
         self._roster.changed()

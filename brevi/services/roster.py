@@ -32,7 +32,7 @@ class RejectionError(BreviError):
 class Worker:
     enrolment: Enrolment
     session: Session | None = None
-    lease_ids: set[str] = field(default_factory=set)
+    lease_ids: list[str] = field(default_factory=list)
 
     @property
     def id(self) -> str:

@@ -1,0 +1,72 @@
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from tests.sockets import STAMP, Puppet, dashboard, line
+
+
+def test_history_and_live_events_join_by_line_number(host):
+    worker, run_id = Puppet(host), host.add_task()
+    lease, board = worker.take(), dashboard(host)
+    assert board.hello.keys() == {"type", "runs", "tickets", "config", "linearStatus", "workers"}
+    worker.send(line(lease, 1, "live"))
+    message = board.until("run-event")
+    assert host.events(run_id)[message["n"] - 1] == message["event"]
+    worker.complete(lease, 2)
+    assert board.until("run-updated")["run"]["status"] == "completed"
+
+
+def test_a_subscription_narrows_events_to_its_runs(host):
+    worker, _, wanted = Puppet(host, slots=2), host.add_task(), host.add_task()
+    leases, board = [worker.take(), worker.take()], dashboard(host)
+    board.send({"type": "subscribe", "runId": wanted})
+    board.send("junk")
+    host.get("/api/health")  # by its answer, the host has read both
+    worker.send({"type": "batch", "frames": [line(lease, 1, "hello") for lease in leases]})
+    assert board.until("run-event")["event"]["runId"] == wanted
+
+
+def test_hello_can_be_limited_to_unfinished_runs_and_the_newest(host):
+    waiting, *others = (host.add_task() for _ in range(4))
+    for run_id in others:
+        host.post(f"/api/runs/{run_id}/cancel")
+    assert [run["id"] for run in dashboard(host, "&runs=1").hello["runs"]] == [others[-1], waiting]
+
+
+def peak_mib(process):
+    [peak] = [row for row in Path(f"/proc/{process.pid}/status").read_text().splitlines() if row.startswith("VmHWM")]
+    return int(peak.split()[1]) / 1024
+
+
+def count_events(board, expected):
+    seen = 0
+    while seen < expected:
+        message = board.receive()
+        seen += sum(each["type"] == "run-event" for each in message.get("messages", [message]))
+    return seen
+
+
+def test_clients_that_stop_reading_hold_up_neither_the_others_nor_a_shutdown(host):
+    deaf_worker, _ = Puppet(host), host.add_task(description="x" * 2_000_000)
+    deaf_worker.raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    worker, _ = Puppet(host), host.add_task()
+    lease, deaf_board, board = worker.take(), dashboard(host, "&runs=0"), dashboard(host, "&batch=1")
+    before = peak_mib(host.process)
+    with suppress(ConnectionError):
+        for _ in range(20):
+            deaf_worker.send({"type": "batch", "frames": [{"type": "heartbeat", "ts": STAMP}] * 400})
+    with ThreadPoolExecutor() as pool:
+        counting = pool.submit(count_events, board, 3000)
+        for seq in range(1, 3001):
+            worker.send(line(lease, seq, "x" * 50_000))
+    assert counting.result() == 3000
+    assert peak_mib(host.process) - before < 75, "150 MB went by"
+    assert len(deaf_board.rest()) < 3000
+
+    stuck_board = dashboard(host)
+    stuck_board.raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    for seq in range(3001, 3100):
+        worker.send(line(lease, seq, "x" * 50_000))
+    host.process.terminate()
+    assert host.process.wait(5) == 0
