@@ -22,6 +22,7 @@ from brevi_worker.link.dial import dial
 from brevi_worker.link.leases import HeldLeases
 from brevi_worker.link.link import Link
 from brevi_worker.phases.executor import PhaseExecutor
+from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.probe import sandbox_problem
 
 log = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ class WorkerOptions:
 async def run_worker(options: WorkerOptions) -> None:
     home, stop = options.home, trio.Event()
     config = load_config(home)
-    if problem := await sandbox_problem():
+    if problem := await sandbox_problem(Sandboxes(config.sandbox, home)):
         raise NoSandboxError(problem)
     if not (lock := await wait_for_lock(home / "worker.lock", LOCK_SECONDS)):
         raise ConflictError(f"Another worker is using {home}; stop it, or set BREVI_HOME to another folder.")

@@ -142,11 +142,11 @@ class Host(Daemon):
 
 
 @contextmanager
-def paired_worker(host, home, name="remote", *, url=None, arguments=()):
+def paired_worker(host, home, name="remote", *, url=None, arguments=(), env=None):
     """A worker enrolled with the command that `pair` prints, once it is online."""
     _, _, printed_url, _, token = host.post("/api/workers/pair")["command"].split()
     command = [PYTHON_BIN / "brevi-worker", "--host", url or printed_url, "--token", token, "--name", name]
-    with Daemon(home, [*command, *arguments]) as worker:
+    with Daemon(home, [*command, *arguments], env) as worker:
         joined = eventually(
             lambda: [w for w in host.online_workers() if w["name"] == name], describe=lambda: worker.log
         )

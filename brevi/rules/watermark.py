@@ -32,6 +32,9 @@ class Watermark(Generic[T]):
             self._held_bytes += size
         return []
 
+    def missing(self, through: int) -> int:
+        return max(through - self.applied, 0) - sum(seq <= through for seq in self._held)
+
     def skip(self, through: int) -> list[T | Loss]:
         """Step over what the sender shed, keeping the frames of that range that did arrive."""
         steps: list[T | Loss] = []

@@ -31,6 +31,8 @@ class Lease:
     durable: int  # the committed watermark, and so the most that may be acknowledged
     is_sent: bool = False
     accepted: bool = False
+    was_turned_away: bool = False  # some of its frames came while the disk was full
+    awaits_replay: bool = False
     unacked_bytes: int = 0
     artifact_bytes: int = 0
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
@@ -136,6 +138,18 @@ class Leases:
             send()  # with a full disk the number stands still, and the lease lives on
         else:
             self._store.after_commit(send)
+
+    def turn_away(self, lease: Lease) -> None:
+        """The disk is full, so the worker must keep these frames. A repeated ack will be its cue to replay them."""
+
+        def ask_for_replay() -> None:
+            lease.awaits_replay = False
+            self.acknowledge(lease)
+            self.acknowledge(lease)
+
+        if not lease.awaits_replay:
+            lease.was_turned_away = lease.awaits_replay = True
+            self._store.after_commit(ask_for_replay)
 
     def tell_ending(self, worker: Worker, lease_id: str, run_id: str) -> None:
         """Answer a worker that speaks of a lease it does not hold."""

@@ -48,7 +48,9 @@ class Reports:
         self._apply(lease, steps)
 
     def receive_gap(self, lease: Lease, gap: LeaseGap) -> None:
-        self._apply(lease, lease.order.skip(gap.through_seq))
+        # Frames that this host turned away were not shed, and must be replayed before the gap can be crossed.
+        if not (lease.was_turned_away and lease.order.missing(gap.through_seq) > gap.dropped):
+            self._apply(lease, lease.order.skip(gap.through_seq))
 
     def _apply(self, lease: Lease, steps: list[Frame | Loss]) -> None:
         lease.accepted = True

@@ -163,7 +163,9 @@ class _Conversation:
             if not (lease := services.leases.held_by(self._worker, lease_id)):
                 if frames[-1][0].type == "run-complete":
                     services.leases.tell_ending(self._worker, lease_id, "")
-            elif not services.store.error:  # else the worker keeps them, and replays them when the acks stand still
+            elif services.store.error:
+                services.leases.turn_away(lease)
+            else:
                 services.reports.receive(lease, frames)
         by_lease.clear()
 
@@ -184,7 +186,9 @@ class _Conversation:
                 self._session.is_refusing = True
                 reason = f"Worker {worker.enrolment.name} turned it down ({parsed.reason[:200]})."
                 services.leases.lose(lease, reason, counts=False)
-            case LeaseGap() if lease and not services.store.error:
+            case LeaseGap() if lease and services.store.error:
+                services.leases.turn_away(lease)
+            case LeaseGap() if lease:
                 services.reports.receive_gap(lease, parsed)
             case WorkerLog():
                 log.log(LOG_LEVELS[parsed.level], "Worker %s says %.1000r", worker.enrolment.name, parsed.message)

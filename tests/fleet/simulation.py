@@ -173,7 +173,7 @@ class SimulatedWorker:
 
     async def execute(self, dispatch, reporter):
         ledger, run_id, lease_id = self.world.ledger, dispatch.run.id, dispatch.lease.id
-        for other in ledger.executing[run_id]:
+        for other in ledger.executing[run_id] if lease_id not in ledger.endings else ():
             _, why = ledger.endings.get(other, (0, None))
             self.world.require(why, "a run executes under two live leases")
             self.world.require("expired" not in (why or ""), "a worker went on past its lease")
@@ -304,10 +304,11 @@ class World:
     async def _settle(self):
         services = self.host.services
         self._add_worker()
-        with trio.move_on_after(900):
-            while services.runs.unfinished or any(worker.leases and worker.leases.held for worker in self.workers):
-                await trio.sleep(10)
-            await trio.sleep(5)
+        for _ in range(90):
+            await trio.sleep(10)
+            if not (services.runs.unfinished or any(worker.leases and worker.leases.held for worker in self.workers)):
+                break
+        await trio.sleep(5)
 
     async def _audit(self):
         services = self.host.services

@@ -53,12 +53,17 @@ def test_no_schedule_of_mishaps_loses_or_doubles_anything(play, first):
     assert {"completed", "cancelled", "expired", "interrupted", "shed"} <= seen.keys()
 
 
+@pytest.mark.parametrize("seed", [1678, 2037, 5840])
+def test_a_gap_does_not_swallow_frames_that_a_full_disk_turned_away(play, seed):
+    assert play(seed)["shed"]
+
+
 @pytest.mark.parametrize(
     ("owner", "method", "fault", "complaint"),
     [
         (Store, "after_commit", lambda self, callback: callback(), "did not survive the crash|taken back"),
         (HeldLease, "extend", lambda self, ttl_ms: None, "went on past its lease"),
-        (HeldLease, "confirm_lease", lambda self: trio.lowlevel.checkpoint(), "allowed to push after"),
+        (HeldLease, "confirm_lease", staticmethod(trio.lowlevel.checkpoint), "allowed to push after"),
         (Watermark, "offer", lambda self, seq, frame, size: setattr(self, "applied", seq) or [frame], "follows|back"),
     ],
     ids=["ack before the commit", "no expiry on the worker", "no fresh ack before a push", "no check for repeats"],
