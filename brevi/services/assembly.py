@@ -1,5 +1,6 @@
 """Wiring the services together. It holds them and decides nothing."""
 
+from brevi.services.accounts import Accounts
 from brevi.services.broadcast import Broadcast
 from brevi.services.controls import Controls
 from brevi.services.deliveries import Deliveries
@@ -25,6 +26,7 @@ class Services:
         self.store = store
         self.broadcast = broadcast = Broadcast()
         self.settings = settings = Settings(store.home, broadcast)
+        self.accounts = Accounts(settings, broadcast)
         self.history = history = History(store, broadcast)
         self.runs = runs = Runs(store, history, broadcast)
         self.roster = roster = Roster(store, broadcast)
