@@ -63,7 +63,7 @@ def store_object(mirror: Mirror, oid: str, content: io.FileIO) -> None:
 async def _transfer(mirror: Mirror, remote: Remote, trusted: Inventory, *args: str) -> Finished:
     settings = {
         "remote.origin.url": Path(remote.url).as_uri() if remote.is_local else remote.url,
-        "lfs.storage": str(mirror.path / "lfs"),
+        "lfs.storage": "lfs",  # relative, as it applies to a local remote too
         "lfs.locksverify": "false",
     }
     if not remote.is_local and (entry := trusted.files.get(".lfsconfig")):

@@ -4,7 +4,7 @@
 #   bash snapshot.sh set-up|agent START_COMMIT [SUBMODULE_PATH...]
 #
 # Prints fields that each end in NUL: the commit, the state of the submodules, then any folders left out.
-set -eu
+set -euo pipefail
 after=$1 start=$2
 shift 2
 
@@ -17,25 +17,28 @@ done
 
 export GIT_DIR=/snapshot GIT_WORK_TREE=/workspace
 [[ ! -e /snapshot/index.lock && ! -e /snapshot/bundle.lock ]] || rm -f /snapshot/*.lock
-git update-index -q --refresh >&2 || true  # or `git add` would write every file's object again
+
+# `git add --all` would be shorter, but it compresses every file of a checkout that is under a second old.
+list() { git ls-files -z --exclude-standard "$@"; }
+record() { git update-index -z --add --remove --replace --stdin; }
+git diff-files -z --name-only --diff-filter=D | git update-index -z --force-remove --stdin
 
 nested=()
 if [[ $after == set-up ]]; then
     # What set-up made is no part of the change, and the agent's own git should say the same.
-    git ls-files -z --others --exclude-standard --directory --no-empty-directory >/snapshot/made
-    sed -z 's/[][*?\\ ]/\\&/g; s/\n/?/g; s|^|/|' /snapshot/made | tr '\0' '\n' >>/snapshot/info/exclude
+    list --others --directory --no-empty-directory |
+        sed -z 's/[][*?\\ ]/\\&/g; s/\n/?/g; s|^|/|' | tr '\0' '\n' >>/snapshot/info/exclude
     cp /snapshot/info/exclude .git/info/exclude || true
-    git add --update
+    list --modified | record
 else
-    git ls-files -z --others --exclude-standard >/snapshot/new
-    mapfile -d '' new </snapshot/new
-    for path in "${new[@]}"; do
-        [[ $path != */ ]] || nested+=("$path")  # a repository of its own, which git cannot add as files
+    list --modified --others >/snapshot/changed
+    record </snapshot/changed
+    mapfile -d '' changed </snapshot/changed
+    for path in "${changed[@]}"; do
+        [[ $path != */ ]] || nested+=("$path")  # a repository of its own, which git has passed over
     done
-    git add --all -- . "${nested[@]/#/:(exclude,literal)}"
     # An ignored file counts if the agent added it by force.
-    GIT_INDEX_FILE=/workspace/.git/index git ls-files -z --cached --ignored --exclude-standard >/snapshot/forced || true
-    [[ ! -s /snapshot/forced ]] || git update-index --add --remove -z --stdin </snapshot/forced || true
+    GIT_INDEX_FILE=/workspace/.git/index list --cached --ignored | record || true
 fi
 
 commit=$(git commit-tree -p "$start" -m Snapshot "$(git write-tree)")

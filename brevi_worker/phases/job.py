@@ -128,3 +128,8 @@ class Job(Bench):
             for host in new:
                 self.log.system(egress.refused[host])
             self.log.patch(Patch(refused_hosts=listed))
+
+    def forget_refused_hosts(self) -> None:
+        self.egress.refused.clear()
+        self.journal.refused_hosts = []
+        self.log.patch(Patch(refused_hosts=[]))

@@ -70,6 +70,7 @@ async def _set_up_for_agent(job: Job, source: Source, camera: Camera) -> Ran | N
     # A set-up script may have changed while the lock files did not.
     job.log.system("Set-up failed from the cache; setting up the base afresh.")
     await _check_out_for_agent(job, source, camera)
+    job.forget_refused_hosts()
     await _ensure_cache(job, site if serves_both else None, afresh=True)
     return None if serves_both else await _set_up_from_cache(job, site, source, is_home_new=is_home_new)
 

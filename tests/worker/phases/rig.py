@@ -16,7 +16,7 @@ BRANCH = "brevi/t-abc123"
 
 
 class Host(Reports):
-    """`at` maps a phase, or an @word that a command prints, to something that happens when it is first seen."""
+    """`at` maps a phase to something that happens when it first begins."""
 
     def __init__(self, at=None):
         super().__init__()
@@ -26,10 +26,8 @@ class Host(Reports):
     def event(self, event_json):
         super().event(event_json)
         event = self.events[-1]
-        if event.type == "log":
-            for cue in list(self.at):
-                if cue == event.phase or (cue.startswith("@") and cue in event.text and event.stream != "system"):
-                    self.at.pop(cue)()
+        if event.type == "log" and event.phase in self.at:
+            self.at.pop(event.phase)()
 
     async def confirm_lease(self):
         self.confirmations += 1
@@ -88,9 +86,9 @@ class Rig:
         assert done.outcome == "completed", f"{done.error}\n{self.host.console}"
         return done
 
-    async def interrupt(self, agent, cue, **options):
+    async def interrupt(self, agent, phase, **options):
         with trio.CancelScope() as scope:
-            done = await self.run(agent, at={cue: scope.cancel}, **options)
+            done = await self.run(agent, at={phase: scope.cancel}, **options)
         assert scope.cancelled_caught, f"{done}\n{self.host.console}"
 
     def head(self, branch=BRANCH):

@@ -1,0 +1,37 @@
+"""Nothing that the worker starts outside the sandbox outlives its caller."""
+
+import subprocess
+import sys
+
+import trio
+
+from brevi_worker.git.process import run_program
+from tests.harness import eventually
+from tests.isolation import ROOT
+from tests.worker.sandbox.bench import is_running, unique_sleep, until
+
+
+async def test_streams_and_the_exit_code_come_back():
+    done = await run_program(["sh", "-c", "cat; echo oops >&2; exit 3"], stdin=b"x" * 2**20)
+    assert (done.code, len(done.stdout), done.stderr) == (3, 2**20, "oops\n")
+
+
+async def test_a_cancel_ends_the_children_too_even_if_they_ignore_sigterm():
+    sleep = unique_sleep()
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(run_program, ["sh", "-c", f"(trap '' TERM; {sleep}) & wait"])
+        await until(lambda: is_running(sleep))
+        nursery.cancel_scope.cancel()
+    with trio.fail_after(30):
+        await until(lambda: not is_running(sleep))
+
+
+def test_killing_the_worker_ends_the_children_too():
+    sleep = unique_sleep()
+    script = f"import trio, brevi_worker.git.process as p; trio.run(p.run_program, ['sh', '-c', '{sleep} & wait'])"
+    with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT) as worker:
+        try:
+            eventually(lambda: is_running(sleep))
+        finally:
+            worker.kill()
+    eventually(lambda: not is_running(sleep))

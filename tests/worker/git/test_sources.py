@@ -1,0 +1,108 @@
+"""Submodules and Git LFS."""
+
+import hashlib
+import os
+import shutil
+
+import pytest
+
+from brevi.protocol.config import GithubConfig
+from tests.doubles.github.double import GithubDouble
+from tests.repos import commit, git, list_branches, make_remote, push_commit, read_file
+from tests.worker.phases.rig import BRANCH, Rig, recipe
+
+
+def add_submodule(clone, url, path):
+    git(clone, "submodule", "--quiet", "add", url, path)
+    commit(clone, {})
+    git(clone, "push", "--quiet", "origin", "HEAD:main")
+
+
+@pytest.fixture
+def rig(tmp_path):
+    """Its check lives in a submodule, and needs a submodule of that."""
+    rig = Rig(tmp_path, recipe(setup="git submodule update --init --recursive", verify="'the tests/run'"))
+    make_remote(tmp_path / "data.git", {"expected": "hi\n"})
+    _, rig.suite = make_remote(tmp_path / "suite.git", {"run": "#!/bin/sh\ncmp hi.txt 'the tests/data/expected'\n"})
+    add_submodule(rig.suite, str(tmp_path / "data.git"), "data")
+    add_submodule(rig.clone, "../suite.git", "the tests")
+    return rig
+
+
+async def test_tests_in_a_submodule_run(rig):
+    done = await rig.complete("echo hi > hi.txt; git status && git -C 'the tests' log")
+    assert (done.proof.status, done.result.diffstat.files) == ("green", 1)
+
+
+@pytest.mark.parametrize(
+    ("edit", "says"),
+    [
+        ("echo true > 'the tests/run'", "edited a submodule (the tests: M run)"),
+        ("cd 'the tests'; git commit -q --allow-empty -m mine", "The submodule the tests is not to be had"),
+    ],
+)
+async def test_an_edit_inside_a_submodule_stops_the_run_and_says_why(rig, edit, says):
+    done = await rig.run(f"echo hi > hi.txt; {edit}")
+    assert says in done.error
+    assert list_branches(rig.remote) == ["main"]
+
+
+async def test_a_submodules_address_comes_from_the_base_alone(rig, tmp_path):
+    private, _ = make_remote(tmp_path / "private.git", {"run": "#!/bin/sh\n"})
+    move = f"git config -f .gitmodules 'submodule.the tests.url' {private}"
+    assert (await rig.complete(f"echo hi > hi.txt; {move}")).proof.status == "green"
+    assert not list(rig.home.glob("mirrors/private*"))
+
+
+@pytest.mark.parametrize(("url", "error"), [("../lib.git", None), ("git@127.0.0.1:acme/lib.git", None), ("/", "path")])
+async def test_a_submodule_on_github_shares_the_token_but_cannot_name_a_path(tmp_path, url, error):
+    rig = Rig(tmp_path)
+    with GithubDouble() as github:
+        web, lib = github.add_repo("acme/web"), github.add_repo("acme/lib", {"lib.txt": ""})
+        commit(rig.clone, {".gitmodules": f'[submodule "lib"]\npath = lib\nurl = {url}\n'})
+        git(rig.clone, "update-index", "--add", "--cacheinfo", f"160000,{lib.branches['main']},lib")
+        git(rig.clone, "commit", "--quiet", "--message", "Add lib")
+        git(rig.clone, "push", "--quiet", web.git.path, "main")
+        config = {"github": GithubConfig(**github.settings)}
+        done = await rig.run("cp lib/lib.txt .", repo={"remote": "acme/web"}, config=config)
+    assert done.error is None if error is None else "points at a path on the worker" in done.error
+
+
+@pytest.fixture
+def lfs_rig(tmp_path):
+    rig = Rig(tmp_path, recipe(verify="grep -q 'old and new' art/big.bin && grep -q kept art/other.bin"))
+    git(rig.clone, "lfs", "install", "--local")
+    git(rig.clone, "remote", "set-url", "origin", rig.remote.as_uri())
+    attributes = "*.bin filter=lfs diff=lfs merge=lfs -text\n"
+    push_commit(rig.clone, "main", {"art/.gitattributes": attributes, "art/big.bin": "old", "art/other.bin": "kept"})
+    return rig
+
+
+async def test_an_lfs_file_is_read_edited_and_delivered(lfs_rig):
+    done = await lfs_rig.complete("printf ' and new' >> art/big.bin; git status --short > /out/status.txt")
+    oid = hashlib.sha256(b"old and new").hexdigest()
+    assert (done.proof.status, done.result.diffstat.files) == ("green", 1)
+    assert oid in read_file(lfs_rig.remote, BRANCH, "art/big.bin")
+    assert (lfs_rig.remote / "lfs/objects" / oid[:2] / oid[2:4] / oid).read_text() == "old and new"
+    assert lfs_rig.host.artifacts["status.txt"] == b" M art/big.bin\n"
+
+
+async def test_an_lfs_file_reaches_the_operators_own_repository(lfs_rig):
+    local = {"remote": str(lfs_rig.clone), "path": str(lfs_rig.clone)}
+    await lfs_rig.complete("printf ' and new' >> art/big.bin", repo=local, base_commit=lfs_rig.head("main"))
+    git(lfs_rig.clone, "switch", "--quiet", BRANCH)
+    assert (lfs_rig.clone / "art/big.bin").read_text() == "old and new"
+
+
+async def test_missing_lfs_content_stops_the_run_before_the_agent(lfs_rig):
+    shutil.rmtree(lfs_rig.remote / "lfs")
+    done = await lfs_rig.run("touch new")
+    assert done.error.startswith("Cannot get the Git LFS files")
+    assert lfs_rig.host.phases == ["prepare"]
+
+
+async def test_a_worker_without_git_lfs_says_so(lfs_rig, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/git").symlink_to(shutil.which("git"))
+    os.environ["PATH"] = str(tmp_path / "bin")
+    assert "install git-lfs" in (await lfs_rig.run("touch new")).error

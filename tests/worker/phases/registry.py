@@ -1,0 +1,76 @@
+"""A package registry on loopback, for uv, npm and curl.
+
+It is on 127.0.0.2 because a sandbox keeps 127.0.0.1 for itself, and sends all else through the worker's proxy.
+"""
+
+import base64
+import hashlib
+import io
+import tarfile
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+HOST = "127.0.0.2"
+
+
+class Registry(ThreadingHTTPServer):
+    def __init__(self, files=None, *, host=HOST, token=None):
+        super().__init__((host, 0), _Handler)
+        self.url = f"http://{host}:{self.server_port}"
+        self.files, self.token, self.requests = dict(files or {}), token, []
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def add_wheel(self, name, source):
+        info, wheel = f"{name}-1.0.dist-info", io.BytesIO()
+        with zipfile.ZipFile(wheel, "w") as archive:
+            archive.writestr(f"{name}.py", source)
+            archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+            archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+            archive.writestr(
+                f"{info}/RECORD", "".join(f"{path},,\n" for path in [*archive.namelist(), f"{info}/RECORD"])
+            )
+        path, digest = f"/{name}-1.0-py3-none-any.whl", hashlib.sha256(wheel.getvalue()).hexdigest()
+        self.files[path] = wheel.getvalue()
+        self.files[f"/simple/{name}/"] = f'<a href="{path}#sha256={digest}">{path[1:]}</a>'.encode()
+
+    def add_npm_package(self, name, source):
+        """Returns its entry for package-lock.json."""
+        tarball = io.BytesIO()
+        with tarfile.open(fileobj=tarball, mode="w:gz") as archive:
+            for path, text in {"package.json": f'{{"name": "{name}", "version": "1.0.0"}}', "index.js": source}.items():
+                member = tarfile.TarInfo(f"package/{path}")
+                member.size = len(text)
+                archive.addfile(member, io.BytesIO(text.encode()))
+        path, digest = f"/{name}/-/{name}-1.0.0.tgz", hashlib.sha512(tarball.getvalue()).digest()
+        self.files[path] = tarball.getvalue()
+        return {
+            "version": "1.0.0",
+            "resolved": self.url + path,
+            "integrity": f"sha512-{base64.b64encode(digest).decode()}",
+        }
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+    def do_HEAD(self):
+        self.server.requests.append(self.path)
+        is_allowed = self.server.token in (None, self.headers.get("authorization"))
+        body = self.server.files.get(self.path, b"") if is_allowed else b""
+        self.send_response(200 if body else 404 if is_allowed else 401)
+        self.send_header("content-type", "text/html" if self.path.endswith("/") else "application/octet-stream")
+        self.send_header("content-length", len(body))
+        self.end_headers()
+        return body
+
+    def log_message(self, *_):
+        pass
