@@ -301,6 +301,8 @@ class Service:
                 return await self._read_bounded(request, max_bytes)
         except httpx.ConnectError as error:
             raise _NeverSentError(f"Could not reach {self.name} at {request.url.host}: {error}") from None
+        except httpx.UnsupportedProtocol:
+            raise RefusedError(self.name, 400, "its address is not an http(s) URL; check its URL setting") from None
         except httpx.RequestError as error:
             raise TryLaterError(f"The connection to {self.name} broke ({type(error).__name__})") from None
         raise TryLaterError(f"{self.name} did not answer within {self._patience.timeout:g} s")

@@ -7,6 +7,7 @@ changed, so an unchanged poll spends no quota.
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import httpx
 import trio
@@ -90,8 +91,8 @@ class GithubTracker:
 
     async def _labelled_issues(self, remote: str) -> list[rest.Issue]:
         # The filter is a comma-separated list, with no way to escape a comma.
-        query = {"state": "open"} | ({} if "," in self._label else {"labels": self._label})
-        issues = await self._api.get_all(list[rest.Issue], f"{repo_path(remote)}/issues", most_pages=100, **query)
+        query: dict[str, Any] = {"state": "open"} | ({} if "," in self._label else {"labels": self._label})
+        issues = await self._api.get_all(list[rest.Issue], f"{repo_path(remote)}/issues", **query)
         return [
             issue
             for issue in issues

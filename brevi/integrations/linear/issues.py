@@ -16,12 +16,12 @@ WAITING_TYPES = ("unstarted", "backlog")
 CLOSED_TYPES = ("completed", "canceled", "duplicate")
 
 
-class Named(Shape):
-    name: str
-
-
 class Entity(Shape):
     id: str
+
+
+class Named(Entity):
+    name: str
 
 
 class State(Shape):
@@ -31,7 +31,8 @@ class State(Shape):
     position: float = 0
 
 
-class User(Named):
+class User(Shape):
+    name: str
     is_me: bool = False
     app: bool = False
 
@@ -134,8 +135,8 @@ def _revision(issue: Issue, comments: tuple[TrackedComment, ...]) -> str:
     parts = [
         issue.title,
         issue.description or "",
-        sorted(label.name for label in issue.labels.nodes),
-        issue.project and issue.project.name,
+        sorted(label.id for label in issue.labels.nodes),  # renaming a label or a project changes no ticket
+        issue.project and issue.project.id,
         issue.assignee and issue.assignee.is_me,
         [comments[-1].id, comments[-1].body] if comments else None,
         issue.state.id,

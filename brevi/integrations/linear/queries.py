@@ -19,9 +19,9 @@ DETAILS = """query Details($ids: [ID!]!, $count: Int!, $labels: Int!, $relations
     nodes {
       id identifier title description url priority createdAt updatedAt
       state { id name type }
-      project { name }
+      project { id name }
       assignee { name isMe }
-      labels(first: $labels) { nodes { name } }
+      labels(first: $labels) { nodes { id name } }
       inverseRelations(first: $relations) { nodes { type issue { id identifier archivedAt state { type } } } }
       comments(first: $comments) { nodes { id body createdAt user { name app } } }
       firstStay: stateHistory(first: 1) { nodes { id } }
