@@ -1,0 +1,3 @@
+from tests.doubles.github.double import GithubDouble
+
+__all__ = ["GithubDouble"]

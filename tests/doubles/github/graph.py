@@ -1,0 +1,151 @@
+"""GitHub's GraphQL API: the published schema, executed over the double's state."""
+
+from functools import lru_cache
+
+from graphql import GraphQLError, execute_sync, parse, validate
+
+from tests.doubles.github import contract
+from tests.doubles.github.model import Issue, Pull, Thread
+
+EVENT_TYPES = {"LabeledEvent": "LABELED_EVENT", "RenamedTitleEvent": "RENAMED_TITLE_EVENT"}
+
+
+def execute(github, body):
+    document, errors = _compile(body["query"])
+    if errors:
+        return {"errors": [{"message": error.message} for error in errors]}
+    result = execute_sync(contract.graphql_schema(), document, Root(github), variable_values=body.get("variables"))
+    github.defects += [repr(error) for error in result.errors or () if not error.extensions]
+    errors = [{"message": error.message, **error.extensions} for error in result.errors or ()]
+    return {"data": result.data} | ({"errors": errors} if errors else {})
+
+
+@lru_cache
+def _compile(query):
+    document = parse(query)
+    return document, validate(contract.graphql_schema(), document)
+
+
+def failure(kind, message):
+    return GraphQLError(message, extensions={"type": kind})
+
+
+def page(items, view, first=None, last=None, after=None):
+    size = first or last
+    if not size or size > 100:
+        raise failure("EXCESSIVE_PAGINATION", "A connection needs `first` or `last`, from 1 to 100")
+    start = max(len(items) - size, 0) if last else int(after or 0)
+    info = {"hasNextPage": start + size < len(items), "endCursor": str(start + size)}
+    return {"nodes": [view(item) for item in items[start : start + size]], "totalCount": len(items), "pageInfo": info}
+
+
+def connection(items, view):
+    return lambda _info, **paging: page(items, view, **paging)
+
+
+class Root:
+    """graphql-core resolves each top-level field to the method of its name."""
+
+    def __init__(self, github):
+        self._github = github
+
+    def node(self, _info, id):  # noqa: A002
+        item = self._find(id, Issue | Pull)
+        return _issue(item) if isinstance(item, Issue) else _pull(item)
+
+    def nodes(self, info, ids):
+        if len(ids) > 100:
+            raise failure("ARGUMENT_LIMIT", "At most 100 node ids may be given")
+        return [self.node(info, node_id) for node_id in ids]
+
+    def markPullRequestReadyForReview(self, _info, input):  # noqa: A002, N802
+        return self._set_draft(input["pullRequestId"], False, "pull-ready")
+
+    def convertPullRequestToDraft(self, _info, input):  # noqa: A002, N802
+        return self._set_draft(input["pullRequestId"], True, "pull-drafted")
+
+    def resolveReviewThread(self, _info, input):  # noqa: A002, N802
+        return self._set_resolved(input["threadId"], True, "thread-resolved")
+
+    def unresolveReviewThread(self, _info, input):  # noqa: A002, N802
+        return self._set_resolved(input["threadId"], False, "thread-unresolved")
+
+    def _set_draft(self, node_id, draft, kind):
+        pull = self._find(node_id, Pull)
+        if pull.state != "open":
+            raise failure("UNPROCESSABLE", "Pull request is closed")
+        if draft and not pull.repo.allows_drafts:
+            raise failure("UNPROCESSABLE", "Draft pull requests are not supported in this repository.")
+        pull.draft = draft
+        pull.touch()
+        self._github.wrote(kind, pull)
+        return {"pullRequest": _pull(pull)}
+
+    def _set_resolved(self, node_id, resolved, kind):
+        thread = self._find(node_id, Thread)
+        thread.resolved = resolved
+        self._github.wrote(kind, thread)
+        return {"thread": _thread(thread)}
+
+    def _find(self, node_id, kind):
+        for repo in self._github.repos:
+            nodes = {item.node_id: item for item in repo.conversations}
+            nodes |= {thread.id: thread for pull in repo.pulls for thread in pull.threads}
+            if isinstance(nodes.get(node_id), kind):
+                return nodes[node_id]
+        raise failure("NOT_FOUND", f"Could not resolve to a node with the global id of '{node_id}'")
+
+
+def _actor(login):
+    return login and {"__typename": "Bot" if login.endswith("[bot]") else "User", "login": login.removesuffix("[bot]")}
+
+
+def _comment(comment):
+    return {
+        "fullDatabaseId": str(comment.id),
+        "body": comment.body,
+        "createdAt": comment.created_at,
+        "isMinimized": comment.minimized,
+        "state": "PENDING" if comment.pending else "SUBMITTED",
+        "author": _actor(comment.author),
+    }
+
+
+def _version(version):
+    deleted_at = version.at if version.deleted else None
+    return {"editedAt": version.at, "deletedAt": deleted_at, "diff": "deleted" if version.deleted else version.body}
+
+
+def _issue(issue):
+    def timeline(_info, **arguments):
+        kinds = arguments.pop("itemTypes", EVENT_TYPES.values())
+        events = [event for event in issue.events if EVENT_TYPES[event["__typename"]] in kinds]
+        return page(events, lambda event: event | {"actor": _actor(event.get("actor"))}, **arguments)
+
+    edited = len(issue.versions) > 1
+    return {
+        "__typename": "Issue",
+        "id": issue.node_id,
+        "title": issue.title,
+        "body": issue.body or "",
+        "createdAt": issue.created_at,
+        "lastEditedAt": issue.versions[-1].at if edited else None,
+        "userContentEdits": connection(issue.versions[::-1] if edited else [], _version),
+        "timelineItems": timeline,
+        "comments": connection(issue.comments, _comment),
+    }
+
+
+def _thread(thread):
+    return {
+        "id": thread.id,
+        "path": thread.path,
+        "line": None if thread.outdated else thread.line,
+        "isOutdated": thread.outdated,
+        "isResolved": thread.resolved,
+        "comments": connection(thread.comments, lambda comment: _comment(comment) | {"diffHunk": thread.diff_hunk}),
+    }
+
+
+def _pull(pull):
+    return {"__typename": "PullRequest", "id": pull.node_id, "reviewThreads": connection(pull.threads, _thread)}

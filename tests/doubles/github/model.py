@@ -1,0 +1,256 @@
+"""What a GitHub repository holds, with the things that people do to it. Tests arrange state through these."""
+
+from dataclasses import dataclass, field
+
+from tests.doubles.github.git import BareRepository
+from tests.doubles.vendor import locked
+
+VIEWER = "operator"
+# Any other login can only read. One that ends in [bot] is a bot.
+PERMISSIONS = {VIEWER: "admin", "maintainer": "write"}
+
+
+@dataclass(eq=False)
+class Comment:
+    id: int
+    author: str
+    body: str
+    created_at: str
+    minimized: bool = False
+    pending: bool = False  # part of a review that is not submitted yet
+
+
+@dataclass(eq=False)
+class Review:
+    id: int
+    author: str
+    state: str
+    body: str
+    submitted_at: str
+
+
+@dataclass(eq=False)
+class Thread:
+    id: str
+    path: str
+    line: int | None
+    diff_hunk: str
+    comments: list
+    resolved: bool = False
+    outdated: bool = False
+
+
+@dataclass
+class Version:
+    at: str
+    body: str | None
+    deleted: bool = False
+
+
+class Conversation:
+    """What issues and pull requests share, numbers included."""
+
+    def __init__(self, repo, title, body, author):
+        self.repo, self.github, self.lock = repo, repo.github, repo.lock
+        self.number = len(repo.conversations) + 1
+        self.node_id = f"{type(self).__name__}_{self.github.next_id()}"
+        self.title, self.body, self.author = title, body, author
+        self.state = "open"
+        self.labels = []
+        self.comments = []
+        self.created_at = self.updated_at = self.github.stamp()
+        repo.conversations.append(self)
+
+    def touch(self):
+        self.updated_at = self.github.stamp()
+        return self.updated_at
+
+    @locked
+    def comment(self, body, *, by="maintainer"):
+        self.comments.append(Comment(self.github.next_id(), by, body, self.touch()))
+        return self.comments[-1]
+
+    @locked
+    def close(self):
+        self.state = "closed"
+        self.touch()
+
+
+class Issue(Conversation):
+    def __init__(self, repo, title, body, author):
+        super().__init__(repo, title, body, author)
+        self.versions = [Version(self.created_at, body)]
+        self.events = []
+        self.blocked_by = []
+        self.deleted = False
+
+    @property
+    def url(self):
+        return f"{self.repo.url}/issues/{self.number}"
+
+    @locked
+    def label(self, name="brevi", *, by="maintainer"):
+        """Adding it again stands for removing it first."""
+        self.labels = [*(label for label in self.labels if label != name), name]
+        self._record("LabeledEvent", label={"name": name}, actor=by)
+
+    @locked
+    def edit(self, *, title=None, body=None):
+        if title is not None:
+            self._record("RenamedTitleEvent", previousTitle=self.title)
+            self.title = title
+        if body is not None:
+            self.body = body
+            self.versions.append(Version(self.touch(), body))
+
+    def _record(self, kind, **fields):
+        self.events.append({"__typename": kind, "id": f"E_{self.github.next_id()}", "createdAt": self.touch()} | fields)
+
+
+class Pull(Conversation):
+    """While it is open, its head follows the branch in the real repository."""
+
+    def __init__(self, repo, title, body, author, head, base, draft, head_repo):
+        super().__init__(repo, title, body, author)
+        self.head, self.base, self.draft, self.head_repo = head, base, draft, head_repo
+        self.head_sha = self.base_sha = self.merged_at = None
+        self.merge_checked = None  # the base and head that GitHub's background job last looked at
+        self.reviews = []
+        self.threads = []
+        self.follow_branches()
+
+    @property
+    def url(self):
+        return f"{self.repo.url}/pull/{self.number}"
+
+    @locked
+    def follow_branches(self):
+        if self.state != "open":
+            return
+        branches = self.repo.branches
+        self.base_sha = branches[self.base]
+        head_sha = (branches if self.head_repo is self.repo else self.head_repo.branches).get(self.head)
+        if head_sha is None:
+            self.state = "closed"
+        elif head_sha != self.head_sha:
+            refspec = f"+refs/heads/{self.head}:refs/pull/{self.number}/head"
+            if self.head_repo is self.repo:
+                self.repo.git.run("update-ref", f"refs/pull/{self.number}/head", head_sha)
+            else:
+                self.repo.git.run("fetch", "--quiet", str(self.head_repo.git.path), refspec)
+            self.head_sha = head_sha
+            self.touch()
+
+    @locked
+    def review(self, body, *, state="CHANGES_REQUESTED", by="maintainer"):
+        self.reviews.append(Review(self.github.next_id(), by, state, body, self.touch()))
+        return self.reviews[-1]
+
+    @locked
+    def start_thread(self, path, body, *, line=1, by="maintainer"):
+        lines = self.repo.read(self.head_sha, path).splitlines()[:line]
+        hunk = "\n".join([f"@@ -0,0 +1,{len(lines)} @@", *(f"+{text}" for text in lines)])
+        self.threads.append(Thread(f"Thread_{self.github.next_id()}", path, line, hunk, []))
+        self.reply(self.threads[-1], body, by=by)
+        return self.threads[-1]
+
+    @locked
+    def reply(self, thread, body, *, by="maintainer"):
+        thread.comments.append(Comment(self.github.next_id(), by, body, self.touch()))
+        return thread.comments[-1]
+
+    @locked
+    def merge(self, method="merge"):
+        """The base's new head, or None on a conflict."""
+        sha = self.repo.git.merge(self.base, self.base_sha, self.head_sha, method, f"{self.title} (#{self.number})")
+        if sha:
+            self.state, self.merged_at = "closed", self.touch()
+            for issue in self.repo.issues if self.base == self.repo.default_branch else ():
+                if f"Fixes #{issue.number}" in (self.body or "").splitlines():
+                    issue.close()
+            self.repo.branches_moved()
+        return sha
+
+
+@dataclass
+class Checks:
+    runs: list = field(default_factory=list)
+    statuses: list = field(default_factory=list)
+
+
+class Repo:
+    def __init__(self, github, name, path, default_branch, private):
+        self.github, self.lock = github, github.lock
+        self.id = github.next_id()
+        self.name, self.default_branch, self.private = name, default_branch, private
+        self.former_names = []
+        self.git = BareRepository(path, default_branch)
+        self.permissions = dict(PERMISSIONS)
+        self.allows_drafts = True
+        self.conversations = []
+        self.checks = {}
+        self.pushed_at = None
+
+    @property
+    def url(self):
+        return f"{self.github.url}/{self.name}"
+
+    @property
+    def owner(self):
+        return self.name.partition("/")[0]
+
+    @property
+    def branches(self):
+        """Each name, with its head."""
+        return self.git.branches()
+
+    @property
+    def issues(self):
+        return [issue for issue in self.conversations if isinstance(issue, Issue)]
+
+    @property
+    def pulls(self):
+        return [pull for pull in self.conversations if isinstance(pull, Pull)]
+
+    def read(self, revision, path):
+        return self.git.run("show", f"{revision}:{path}")
+
+    @locked
+    def commit(self, files, *, branch=None, message="Change files"):
+        """A person's push. A new branch starts from the default one. A file set to None is deleted."""
+        branch, branches = branch or self.default_branch, self.branches
+        sha = self.git.commit(branch, files, message, branches.get(branch) or branches.get(self.default_branch))
+        self.branches_moved()
+        return sha
+
+    def branches_moved(self):
+        self.pushed_at = self.github.stamp()
+        for repo in self.github.repos:
+            for pull in repo.pulls:
+                if self in (repo, pull.head_repo):
+                    pull.follow_branches()
+
+    @locked
+    def add_issue(self, title="Fix the form", body=None, *, author="visitor", labelled_by="maintainer"):
+        issue = Issue(self, title, body, author)
+        if labelled_by:
+            issue.label(by=labelled_by)
+        return issue
+
+    @locked
+    def add_pull(self, head, *, title="A change", body=None, base=None, draft=False, author=VIEWER, fork=None):
+        return Pull(self, title, body, author, head, base or self.default_branch, draft, fork or self)
+
+    @locked
+    def add_check_run(self, sha, name, conclusion=None):
+        run = {"name": name, "status": "completed" if conclusion else "in_progress", "conclusion": conclusion}
+        self.checks.setdefault(sha, Checks()).runs.append(run | {"html_url": f"{self.url}/runs/{name}"})
+
+    @locked
+    def add_status(self, sha, context, state):
+        self.checks.setdefault(sha, Checks()).statuses.append({"context": context, "state": state, "target_url": None})
+
+    @locked
+    def rename(self, name):
+        self.former_names.append(self.name)
+        self.name = name

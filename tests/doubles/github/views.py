@@ -1,0 +1,93 @@
+"""The double's state in the shapes of GitHub's REST API."""
+
+import zlib
+
+from tests.doubles.github.model import Pull
+
+
+def user(login):
+    return {"login": login, "id": zlib.crc32(login.encode()), "type": "Bot" if login.endswith("[bot]") else "User"}
+
+
+def repository(repo):
+    return {
+        "id": repo.id,
+        "full_name": repo.name,
+        "owner": user(repo.owner),
+        "private": repo.private,
+        "default_branch": repo.default_branch,
+        "description": None,
+        "pushed_at": repo.pushed_at,
+    }
+
+
+def _conversation(item):
+    return {
+        "node_id": item.node_id,
+        "number": item.number,
+        "html_url": item.url,
+        "title": item.title,
+        "body": item.body or None,
+        "state": item.state,
+        "user": user(item.author),
+        "labels": [{"name": name} for name in item.labels],
+        "created_at": item.created_at,
+        "updated_at": item.updated_at,
+    }
+
+
+def issue(item):
+    view = _conversation(item) | {"comments": len(item.comments)}
+    if isinstance(item, Pull):
+        return view | {"pull_request": {"html_url": item.url}}
+    still_open = sum(blocker.state == "open" for blocker in item.blocked_by)
+    return view | {"issue_dependencies_summary": {"blocked_by": still_open, "total_blocked_by": len(item.blocked_by)}}
+
+
+def listed_pull(pull):
+    return _conversation(pull) | {
+        "draft": pull.draft,
+        "merged_at": pull.merged_at,
+        "head": {"ref": pull.head, "sha": pull.head_sha, "repo": repository(pull.head_repo)},
+        "base": {"ref": pull.base, "sha": pull.base_sha, "repo": repository(pull.repo)},
+    }
+
+
+def whole_pull(pull):
+    files = pull.repo.git.changes(pull.base_sha, pull.head_sha)
+    mergeable = _mergeable(pull)
+    return listed_pull(pull) | {
+        "merged": pull.merged_at is not None,
+        "mergeable": mergeable,
+        "mergeable_state": {None: "unknown", False: "dirty", True: "draft" if pull.draft else "clean"}[mergeable],
+        "additions": sum(file["additions"] for file in files),
+        "deletions": sum(file["deletions"] for file in files),
+        "changed_files": len(files),
+    }
+
+
+def _mergeable(pull):
+    """The first look after a change only starts GitHub's background job."""
+    checked, pull.merge_checked = pull.merge_checked, (pull.base_sha, pull.head_sha)
+    if pull.state != "open" or checked != pull.merge_checked:
+        return None
+    return pull.repo.git.merged_tree(pull.base_sha, pull.head_sha) is not None
+
+
+def comment(item):
+    return {"id": item.id, "user": user(item.author), "body": item.body, "created_at": item.created_at}
+
+
+def review_comment(thread, item):
+    first = thread.comments[0]
+    return comment(item) | {"path": thread.path} | ({} if item is first else {"in_reply_to_id": first.id})
+
+
+def review(item):
+    view = {"id": item.id, "user": user(item.author), "state": item.state, "body": item.body}
+    return view | ({} if item.state == "PENDING" else {"submitted_at": item.submitted_at})
+
+
+def commit(entry):
+    sha, author, date, message = entry
+    return {"sha": sha, "author": None, "commit": {"message": message, "author": {"name": author, "date": date}}}

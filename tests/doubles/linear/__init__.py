@@ -1,0 +1,3 @@
+from tests.doubles.linear.double import LinearDouble
+
+__all__ = ["LinearDouble"]
