@@ -37,7 +37,8 @@ def runs(limit: int, as_json: bool) -> None:
     if not listed:
         screen.line("No runs yet; start one with `brevi run` or `brevi demo`.")
         return
-    screen.table(["run", "ticket", "status", "created", "cost", "title"], [_row(run) for run in listed[:limit]])
+    headings = ["run", "ticket", "status", "created", "cost", "title"]
+    screen.table(headings, [_row(run) for run in listed[:limit]], spare=["run", "cost", "created"])
     if len(listed) > limit:
         screen.line((f"There are older runs; see more with --limit {limit * 5}.", "dim"))
 

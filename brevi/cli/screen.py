@@ -12,6 +12,7 @@ import click
 from rich.cells import cell_len, set_cell_size
 
 ERROR_PREFIX = "Error: "
+LAST_COLUMN_CELLS = 24
 
 Style = Literal["", "bold", "dim", "good", "bad", "warn", "accent"]
 Part = str | tuple[str, Style]
@@ -65,14 +66,18 @@ class Screen:
                 self.line(lead, (row, style))
                 lead = " " * indent
 
-    def table(self, headings: Sequence[str], rows: Sequence[Sequence[Part]]) -> None:
-        """Aligned columns. The last is the one that a narrow terminal cuts."""
+    def table(self, headings: Sequence[str], rows: Sequence[Sequence[Part]], *, spare: Sequence[str] = ()) -> None:
+        """Aligned columns. A narrow terminal goes without the `spare` ones, in that order, and cuts the last."""
         cells: list[list[tuple[str, Style]]] = [[(heading.upper(), "dim") for heading in headings]]
         cells += [[(one_line(text), style) for text, style in map(_split, row)] for row in rows]
-        widths = [max(cell_len(text) for text, _ in column) for column in zip(*cells, strict=True)]
-        for *row, last in cells:
-            padded = [(set_cell_size(text, size + 2), style) for (text, style), size in zip(row, widths, strict=False)]
-            self.clipped(*padded, last)
+        *widths, last_width = (max(cell_len(text) for text, _ in column) for column in zip(*cells, strict=True))
+        shown = {index: width + 2 for index, width in enumerate(widths)}
+        room = self._width()
+        for heading in spare:
+            if room and sum(shown.values()) + min(last_width, LAST_COLUMN_CELLS) > room:
+                del shown[headings.index(heading)]
+        for row in cells:
+            self.clipped(*[(set_cell_size(row[at][0], width), row[at][1]) for at, width in shown.items()], row[-1])
 
     def status(self, text: str) -> None:
         """A last row that the next output replaces. Only a terminal shows it."""

@@ -66,7 +66,8 @@ def list_tasks(status: str | None, limit: int | None, as_json: bool) -> None:
     if as_json:
         print_json(tasks)
     elif tasks:
-        Screen().table(["task", "status", "priority", "repo", "added", "title"], [_row(each) for each in tasks])
+        headings = ["task", "status", "priority", "repo", "added", "title"]
+        Screen().table(headings, [_row(each) for each in tasks], spare=["added", "priority", "repo"])
     else:
         Screen().line(f"No task is {status}." if status else 'No tasks yet; add one with `brevi task add "…"`.')
 

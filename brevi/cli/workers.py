@@ -29,7 +29,8 @@ def list_workers(as_json: bool) -> None:
     if as_json:
         print_json(workers)
     elif workers:
-        Screen().table(["id", "name", "status", "runs", "seen", "agents"], [_row(each) for each in workers])
+        headings = ["id", "name", "status", "runs", "seen", "agents"]
+        Screen().table(headings, [_row(each) for each in workers], spare=["seen", "id"])
     else:
         Screen().line("No workers yet; add one with `brevi worker pair`.")
 

@@ -65,8 +65,8 @@ def test_a_pipe_gets_whole_plain_lines_and_no_status(capsys):
 
 def test_a_table_lines_up_wide_characters_and_fits_the_terminal():
     os.environ["NO_COLOR"] = "1"
-    rows = [["修复", "one\ntwo"], ["ab", "很长的标题" * 9]]
-    lines = on_terminal(20, lambda screen: screen.table(["id", "title"], rows)).splitlines()
+    rows = [["修复", "$1", "one\ntwo"], ["ab", "$2", "很长的标题" * 9]]
+    lines = on_terminal(20, lambda screen: screen.table(["id", "cost", "title"], rows, spare=["cost"])).splitlines()
     assert lines[:2] == ["ID    TITLE", "修复  one two"]
     assert (cell_len(lines[2]), lines[2][-1]) == (20, "…")
 
