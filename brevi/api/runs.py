@@ -41,7 +41,8 @@ def run_routes(services: Services) -> Blueprint:
     @routes.get("")
     async def list_runs() -> Response:
         await services.store.caught_up()
-        return answer_array(map(b",".join, newest_runs(services.store, number_argument("limit"))))
+        pages = newest_runs(services.store, number_argument("limit"), with_archived=number_argument("archived") != 0)
+        return answer_array(map(b",".join, pages))
 
     @routes.post("")
     async def start_run() -> Response:
@@ -62,6 +63,12 @@ def run_routes(services: Services) -> Blueprint:
         credentials = (await read_body(RetryRequest)).credentials
         record = services.runs.find(name)
         services.controls.retry(record, credentials)
+        return await answer_saved(services, record)
+
+    @routes.post("/<name>/<any(archive, unarchive):action>")
+    async def archive_run(name: str, action: str) -> Response:
+        record = services.runs.find(name)
+        services.archive.set_archived(record, action == "archive")
         return await answer_saved(services, record)
 
     @routes.get("/<name>/events")

@@ -15,6 +15,7 @@ from brevi.cli.follow import RUNS, EventReader, StopSignals
 from brevi.cli.locate import live_address
 from brevi.cli.outcome import show_heading
 from brevi.cli.task_text import TaskText, file_option, given_list, given_task
+from brevi.cli.upstream import aim_at_github
 from brevi.cli.watch import progress_screen, watch
 from brevi.cli.words import count
 from brevi.integrations.discovery import Found
@@ -40,6 +41,7 @@ run_json_option = click.option(
 @click.option("--setup", multiple=True, metavar="CMD", help="Install dependencies with this. Repeatable.")
 @click.option("--verify", multiple=True, metavar="CMD", help="A check that must pass. Repeatable.")
 @click.option("--network", multiple=True, metavar="HOST", help="A host that the sandbox may reach. Repeatable.")
+@click.option("--pr", is_flag=True, help="Push to this checkout's GitHub remote and open a pull request.")
 @run_json_option
 def run(
     text: str | None,
@@ -50,6 +52,7 @@ def run(
     setup: tuple[str, ...],
     verify: tuple[str, ...],
     network: tuple[str, ...],
+    pr: bool,
     as_json: bool,
 ) -> None:
     """Do one task, starting from HEAD, and leave the checked result on a new local branch.
@@ -71,16 +74,17 @@ def run(
         agent="exec" if command else agent,
         agent_args=[command] if command else None,
     )
-    sys.exit(run_task(task, order, as_json=as_json))
+    sys.exit(run_task(task, order, as_json=as_json, pr=pr))
 
 
-def run_task(task: TaskText, order: RunOrder, *, as_json: bool) -> int:
+def run_task(task: TaskText, order: RunOrder, *, as_json: bool, pr: bool = False) -> int:
     """Place the run, show it to its end, and return the exit code."""
     assert order.checkout is not None
-    saved = load_config(find_home()).agent
+    config = load_config(find_home())
+    saved, unpushed = config.agent, aim_at_github(order, order.checkout, config.github) if pr else 0
     found = _credential_for(order.agent or saved.command, saved)
     request = _request(task, order, found, saved)
-    notes = list(_notes(order.checkout, found))
+    notes = list(_notes(order.checkout, found, unpushed))
     screen = progress_screen(as_json=as_json)
     with Host() as host:
         host.connect()  # until there is a run to cancel, Ctrl-C simply leaves
@@ -90,7 +94,9 @@ def run_task(task: TaskText, order: RunOrder, *, as_json: bool) -> int:
             for note in notes:
                 screen.paragraph("  ", note, "dim")
             reader = EventReader(host, placed["id"])
-            return watch(host, reader, screen, stop, as_json=as_json, checkout=Path(order.checkout.path))
+            return watch(
+                host, reader, screen, stop, as_json=as_json, checkout=None if pr else Path(order.checkout.path)
+            )
 
 
 def _credential_for(command: str, saved: AgentConfig) -> Found | None:
@@ -118,7 +124,9 @@ def _request(task: TaskText, order: RunOrder, found: Found | None, saved: AgentC
         raise InvalidError(f"The task cannot be used ({explain(error)}); correct it.") from error
 
 
-def _notes(checkout: Checkout, found: Found | None) -> Iterator[str]:
+def _notes(checkout: Checkout, found: Found | None, unpushed: int) -> Iterator[str]:
+    if unpushed:
+        yield f"The pull request will also carry {count(unpushed, 'commit')} of yours, not on GitHub yet."
     if left_out := count_left_out(Path(checkout.path)):
         yield f"Starting from the last commit, leaving out {count(left_out, 'uncommitted file')}."
     if found:

@@ -10,13 +10,11 @@ from brevi.cli.outcome import show_heading, show_outcome
 from brevi.cli.progress import Progress
 from brevi.cli.screen import Part, Screen, json_option, print_json
 from brevi.cli.words import ago, dollars, styled_status
-from brevi.protocol.errors import InvalidError, NotFoundError
+from brevi.protocol.errors import NotFoundError
 
 
 def find_run(host: Host, name: str | None) -> Json:
     """By id, the start of an id or a ticket's identifier; with no name, the newest."""
-    if name is not None and not name.strip("./ "):
-        raise InvalidError(f'"{name}" is not the name of a run; `brevi runs` lists them.')
     found: list[Json] = host.get(route(RUNS, limit=1)) if name is None else [host.get(route(RUNS, name))]
     if not found:
         raise NotFoundError("There are no runs yet; start one with `brevi run` or `brevi demo`.")
@@ -25,11 +23,12 @@ def find_run(host: Host, name: str | None) -> Json:
 
 @click.command()
 @click.option("-n", "--limit", type=click.IntRange(1), default=20, show_default=True, help="How many to list.")
+@click.option("-a", "--all", "with_archived", is_flag=True, help="Include archived runs.")
 @json_option
-def runs(limit: int, as_json: bool) -> None:
+def runs(limit: int, with_archived: bool, as_json: bool) -> None:
     """List runs, newest first."""
     with Host() as host:
-        listed = host.get(route(RUNS, limit=limit + 1))
+        listed = host.get(route(RUNS, limit=limit + 1, archived=int(with_archived)))
     if as_json:
         print_json(listed[:limit])
         return

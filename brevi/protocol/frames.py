@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints
 
 from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp
 from brevi.protocol.config import GithubConfig, RepoConfig
-from brevi.protocol.dispatch import Dispatch, RunLease
+from brevi.protocol.dispatch import Dispatch, RunConfig, RunLease
 from brevi.protocol.runs import (
     ArtifactRef,
     CostEntry,
@@ -202,6 +202,13 @@ class LeaseLost(LeaseFrame):
     reason: str
 
 
+class Renewal(LeaseFrame):
+    """New credentials for a running run. Feature `renewal`."""
+
+    type: Literal["renewal"] = "renewal"
+    config: RunConfig
+
+
 class HeartbeatAck(Shape):
     type: Literal["heartbeat-ack"] = "heartbeat-ack"
     ts: Timestamp
@@ -241,6 +248,7 @@ HostFrame = Annotated[
     | RunCompleteAck
     | LeaseAck
     | LeaseLost
+    | Renewal
     | HeartbeatAck
     | WorkerStateChanged
     | Revoked

@@ -16,7 +16,12 @@ def repo_for(config: Config, repo_key: str | None, order: RunOrder) -> RepoConfi
     if checkout := order.checkout:
         repo = repo or RepoConfig(remote=checkout.path)
         recipes.insert(0, checkout.recipe)
-        changes = {"remote": checkout.path, "path": checkout.path, "default_branch": checkout.branch}
+        remote = checkout.github_remote or checkout.path
+        changes = {
+            "remote": remote,
+            "path": checkout.path,
+            "default_branch": order.base if checkout.github_remote else checkout.branch,
+        }
     return repo.model_copy(update=dict(merge_recipes(*recipes)) | changes) if repo else None
 
 

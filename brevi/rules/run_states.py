@@ -61,8 +61,12 @@ def finish(run: Run, outcome: Outcome, now: str) -> None:
 def reopen(run: Run, now: str) -> None:
     """Back to the queue for a new attempt. Costs, attempts and the pull request carry over."""
     run.status, run.queued_at = "queued", now
-    run.finished_at = run.resume_at = run.archived_at = run.error = run.error_code = None
     run.result = run.proof = run.limit = run.refused_hosts = None
+    clear_ending(run)
+
+
+def clear_ending(run: Run) -> None:
+    run.finished_at = run.resume_at = run.archived_at = run.error = run.error_code = None
 
 
 def is_adoptable(run: Run) -> bool:

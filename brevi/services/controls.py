@@ -6,6 +6,7 @@ from brevi.protocol.config import AgentCredentials
 from brevi.protocol.errors import ConflictError
 from brevi.protocol.runs import Ticket
 from brevi.rules import run_states
+from brevi.services.deliveries import Deliveries
 from brevi.services.dispatcher import Dispatcher
 from brevi.services.holds import Holds
 from brevi.services.leases import Leases
@@ -17,11 +18,14 @@ CANCEL_PATIENCE_SECONDS = 3
 
 
 class Controls:
-    def __init__(self, runs: Runs, leases: Leases, dispatcher: Dispatcher, holds: Holds) -> None:
+    def __init__(
+        self, runs: Runs, leases: Leases, dispatcher: Dispatcher, holds: Holds, deliveries: Deliveries
+    ) -> None:
         self._runs = runs
         self._leases = leases
         self._dispatcher = dispatcher
         self._holds = holds
+        self._deliveries = deliveries
         self._status_changed = Wakeup()
         runs.on_status.append(lambda _record: self._status_changed.notify())
 
@@ -30,7 +34,7 @@ class Controls:
         if lease := self._leases.of_run(record.run.id):
             self._leases.cancel(lease)
         elif record.run.status not in run_states.FINISHED:
-            self._runs.finish(record, "cancelled")
+            self._deliveries.conclude(record, "cancelled")
 
     async def cancel_and_wait(self, record: RunRecord) -> None:
         self.cancel(record)
@@ -41,7 +45,10 @@ class Controls:
         run = record.run
         # Such a run was left by a `brevi run` whose host died, and this is how to take it up again.
         is_stranded = self._dispatcher.only_requested and run.id in self._runs.unfinished
-        if run.status in run_states.RETRYABLE:
+        if run.status == "failed" and run.error_code == "pull-request":
+            self._runs.reopen_delivery(record)
+            self._deliveries.conclude(record, "completed")
+        elif run.status in run_states.RETRYABLE:
             self._runs.reopen(record)
         elif not is_stranded:
             raise ConflictError(

@@ -1,13 +1,16 @@
 """Handing queued runs to workers. It wakes on change and never polls."""
 
+from collections.abc import Iterable
+
 from brevi.protocol.config import AgentConfig, AgentCredentials, RepoConfig
 from brevi.protocol.dispatch import Author, Dispatch, Prompts, RunConfig
 from brevi.protocol.events import AttemptEvent
 from brevi.rules import orders, run_states
 from brevi.rules.agents import agent_kind, has_credential
 from brevi.rules.placement import Candidate, Needs, place
-from brevi.rules.remotes import is_local
+from brevi.rules.remotes import is_github, is_local
 from brevi.rules.run_queue import Lane, RunQueue
+from brevi.services.accounts import Accounts
 from brevi.services.history import History
 from brevi.services.holds import Holds
 from brevi.services.leases import Leases
@@ -42,6 +45,7 @@ class Dispatcher:
         history: History,
         leases: Leases,
         holds: Holds,
+        accounts: Accounts,
     ) -> None:
         self.queue = RunQueue()
         self.author: Author | None = None
@@ -56,10 +60,12 @@ class Dispatcher:
         self._history = history
         self._leases = leases
         self._holds = holds
+        self._accounts = accounts
         self._changed = Wakeup()
         runs.on_status.append(self.refresh)
-        for callbacks in (roster.on_change, settings.on_change, holds.on_change):
+        for callbacks in (roster.on_change, settings.on_change, holds.on_change, accounts.on_change):
             callbacks.append(self._changed.notify)
+        settings.on_change.append(lambda: self.renew_credentials(leases.live))
 
     def restore(self) -> None:
         for record in self._runs.unfinished.values():
@@ -80,6 +86,14 @@ class Dispatcher:
         lane_key = run.id if has_own_needs else (run.ticket.repo,)
         self.queue.add(run.id, lane_key, run_states.queue_order(run.ticket, run.created_at))
         self._changed.notify()
+
+    def renew_credentials(self, lease_ids: Iterable[str]) -> None:
+        config = self._settings.config
+        for lease in (self._leases.live[lease_id] for lease_id in lease_ids):
+            run, order = lease.record.run, lease.record.brief.order
+            if repo := orders.repo_for(config, run.ticket.repo, order):
+                agent = orders.agent_for(config, order, self.requested.get(run.id))
+                self._leases.pass_on(lease, RunConfig(agent=agent, github=orders.github_for(config, repo)))
 
     async def dispatch_forever(self) -> None:
         while True:
@@ -109,10 +123,13 @@ class Dispatcher:
         if repo is None:
             return f"The repository `{run.ticket.repo}` is not in config.json; add it under `repos`."
         agent = orders.agent_for(config, record.brief.order, self.requested.get(run.id))
-        choice = place(Needs(agent.command, is_local(repo.remote), run.sandbox.worker_id), self._candidates())
+        is_local_only = is_local(repo.remote) or record.brief.order.checkout is not None
+        choice = place(Needs(agent.command, is_local_only, run.sandbox.worker_id), self._candidates())
         if isinstance(choice, str):
             return choice
         if problem := agent_problem(agent):
+            return problem
+        if is_github(repo.remote) and (problem := self._accounts.github_problem(needs_author=not self.author)):
             return problem
         self._dispatch(record, self._roster.workers[choice.id], repo, agent)
         return None
@@ -152,7 +169,7 @@ class Dispatcher:
                         repo=repo,
                         prompts=Prompts(comments=brief.comments, images=images),
                         config=RunConfig(agent=agent, github=orders.github_for(self._settings.config, repo)),
-                        author=self.author,
+                        author=self.author or (self._accounts.github_author if is_github(repo.remote) else None),
                         base_commit=brief.order.checkout.commit if brief.order.checkout else None,
                         follow_up=brief.follow_up,
                     )

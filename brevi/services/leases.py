@@ -7,14 +7,15 @@ from math import inf
 import trio
 
 from brevi.protocol.codec import Frame
-from brevi.protocol.dispatch import RunLease
-from brevi.protocol.frames import Cancel, LeaseAck, LeaseLost, RunCompleteAck
+from brevi.protocol.dispatch import RunConfig, RunLease
+from brevi.protocol.frames import Cancel, LeaseAck, LeaseLost, Renewal, RunCompleteAck
 from brevi.rules import run_states
 from brevi.rules.watermark import Watermark
 from brevi.services.deliveries import Deliveries
 from brevi.services.history import History
 from brevi.services.roster import Roster, Worker
 from brevi.services.runs import Runs
+from brevi.services.session import Session
 from brevi.services.settings import Settings
 from brevi.store.leases import COMPLETED, LEASES, LeaseRow, live_leases, load_lease
 from brevi.store.runs import RunRecord
@@ -30,6 +31,7 @@ class Lease:
     order: Watermark[Frame]
     durable: int  # the committed watermark, and so the most that may be acknowledged
     is_sent: bool = False
+    told: tuple[Session, RunConfig] | None = None
     accepted: bool = False
     was_turned_away: bool = False  # some of its frames came while the disk was full
     awaits_replay: bool = False
@@ -168,6 +170,13 @@ class Leases:
         else:
             self.lose(lease, "The run was cancelled while out of its worker's reach.", counts=False)
 
+    def pass_on(self, lease: Lease, config: RunConfig) -> None:
+        """Give the worker its run's credentials, if they are not those that this connection last carried."""
+        session = lease.worker.session
+        if session and lease.worker.offers("renewal") and lease.is_sent and lease.told != (session, config):
+            lease.told = (session, config)
+            session.send(Renewal(lease_id=lease.row.id, run_id=lease.row.run_id, config=config))
+
     def complete(self, lease: Lease) -> None:
         self._end(lease, COMPLETED)
 
@@ -222,12 +231,13 @@ class Leases:
             attempt.interruptions = (attempt.interruptions or 0) + 1
         self._history.note(record, f"Interrupted: {row.ending} Any output it had not yet delivered is lost.")
         if row.cancelling:
-            self._runs.finish(record, "cancelled")
+            self._deliveries.conclude(record, "cancelled")
         elif run_states.is_adoptable(record.run):
             self._history.note(record, "Its work was already pushed and verified, so the run is complete.")
             self._deliveries.conclude(record, "completed")
         elif attempt and (attempt.interruptions or 0) > run_states.MAX_INTERRUPTIONS:
             error = f"The run lost its worker {attempt.interruptions} times; check the fleet, then retry it."
-            self._runs.fail(record, "interrupted", error)
+            record.run.error_code, record.run.error = "interrupted", error
+            self._deliveries.conclude(record, "failed")
         else:
-            self._runs.requeue(record)
+            self._runs.move(record, "queued")

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 Provider = Literal["linear", "github"]
 
+PROVIDERS: tuple[Provider, ...] = ("linear", "github")
 NAMES = {"linear": "Linear", "github": "GitHub"}
 TOKEN_KEYS = {"linear": "apiKey", "github": "token"}
 REFRESH_AHEAD_SECONDS = 600

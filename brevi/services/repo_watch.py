@@ -103,5 +103,4 @@ class RepoWatch:
 
 
 def _answers_queries(worker: Worker) -> bool:
-    capabilities = worker.enrolment.capabilities
-    return bool(worker.session and capabilities and "repo-query" in capabilities.features)
+    return worker.offers("repo-query")

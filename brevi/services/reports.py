@@ -110,6 +110,8 @@ class Reports:
     def _patch(self, lease: Lease, patch: Patch) -> None:
         record = lease.record
         run_states.apply_changes(record.run, patch)
+        if patch.result or patch.proof:
+            self._deliveries.see_progress(record)
         # Only a run-complete ends a run, since only it is held until everything before it has landed.
         if patch.status in run_states.EXECUTING and patch.status and patch.status != record.run.status:
             self._runs.advance(record, patch.status)

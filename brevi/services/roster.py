@@ -43,6 +43,10 @@ class Worker:
         capabilities = self.enrolment.capabilities
         return max(capabilities.max_concurrency - len(self.lease_ids), 0) if capabilities else 0
 
+    def offers(self, feature: str) -> bool:
+        capabilities = self.enrolment.capabilities
+        return bool(self.session and capabilities and feature in capabilities.features)
+
     def send(self, frame: Shape) -> None:
         """Best effort: what matters is said again when the worker next registers."""
         if self.session:

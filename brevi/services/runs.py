@@ -6,8 +6,11 @@ import time
 from collections.abc import Callable
 from string import ascii_lowercase, digits
 
+import trio
+
+from brevi.protocol.dispatch import FollowUp
 from brevi.protocol.errors import ConflictError, InvalidError, NotFoundError
-from brevi.protocol.runs import ErrorCode, Run, RunSandbox, RunStatus, Ticket
+from brevi.protocol.runs import ErrorCode, PrState, Run, RunSandbox, RunStatus, Ticket
 from brevi.rules import run_states
 from brevi.services.broadcast import Broadcast
 from brevi.services.history import History
@@ -74,23 +77,45 @@ class Runs:
             created_at=now,
             queued_at=now,
         )
+        run.pr_url, run.pr_state = stored.open_pull_of(self._store, ticket.id)  # one pull request per ticket
         record = RunRecord(run, brief)
         self._track(record)
         self._announce(record)
         return record
 
-    def reopen(self, record: RunRecord) -> None:
-        if record.run.status != "waiting":
-            self._require_idle(record.run.ticket)
-            self._history.reconcile(record)
+    async def committed_copy(self, run_id: str) -> RunRecord:
+        """The run as a crash could no longer undo it, which is all that the outside world may be told."""
+        record, done = self.get(run_id), trio.Event()
+        copy = RunRecord(record.run.model_copy(deep=True), record.brief.model_copy())
+        self._store.after_commit(done.set)
+        await done.wait()
+        return copy
+
+    def reopen(self, record: RunRecord, follow_up: FollowUp | None = None, feedback_read_at: str | None = None) -> None:
+        self._revive(record)
+        if follow_up:
+            record.brief.follow_up, record.brief.feedback_read_at = follow_up, feedback_read_at
         run_states.reopen(record.run, timestamp())
-        self._track(record)
         self._announce(record)
 
-    def requeue(self, record: RunRecord) -> None:
-        """Back to the queue within the same attempt."""
-        record.run.status = "queued"
+    def reopen_delivery(self, record: RunRecord) -> None:
+        """A new attempt that keeps the worker's result, because only the host's part failed."""
+        self._revive(record)
+        run_states.clear_ending(record.run)
+        run_states.begin_attempt(record.run, timestamp(), follow_up=record.brief.follow_up is not None)
+
+    def move(self, record: RunRecord, status: RunStatus) -> None:
+        """The host's own change of status, within the same attempt."""
+        record.run.status = status
         self._announce(record)
+
+    def set_pull(self, record: RunRecord, url: str, state: PrState) -> None:
+        run = record.run
+        if (run.pr_url, run.pr_state) != (url, state):
+            run.pr_url, run.pr_state = url, state
+            if run.result:
+                run.result.pr_url = url
+            self.save(record)
 
     def advance(self, record: RunRecord, status: RunStatus) -> None:
         """A worker's progress. The worker sends the status event itself."""
@@ -99,6 +124,9 @@ class Runs:
 
     def finish(self, record: RunRecord, outcome: run_states.Outcome) -> None:
         run_states.finish(record.run, outcome, timestamp())
+        record.brief.outcome = None
+        if outcome == "completed":
+            record.brief.feedback_answered_at = record.brief.feedback_read_at
         if outcome in run_states.FINISHED:
             del self.unfinished[record.run.id], self._by_ticket[record.run.ticket.id]
         self._announce(record)
@@ -116,6 +144,12 @@ class Runs:
             raise ConflictError(
                 f"{ticket.identifier} already has the unfinished run {other.run.id}; wait or cancel it."
             )
+
+    def _revive(self, record: RunRecord) -> None:
+        if record.run.id not in self.unfinished:
+            self._require_idle(record.run.ticket)
+            self._history.reconcile(record)
+            self._track(record)
 
     def _track(self, record: RunRecord) -> None:
         self.unfinished[record.run.id] = self._by_ticket[record.run.ticket.id] = record

@@ -79,8 +79,11 @@ class Tasks:
         self._release_dependents(task)
         return self.get(task.id)
 
+    def is_closed(self, task_id: str) -> bool:
+        return bool((task := self.find(task_id)) and task.status in CLOSED)
+
     def mark_landed(self, task_id: str) -> None:
-        if (task := self.get(task_id)).status == "in_review":
+        if (task := self.get(task_id)).status in ("in_review", "blocked"):
             self._save(task, status="done")
             self._release_dependents(task)
 

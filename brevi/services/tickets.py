@@ -11,6 +11,7 @@ from brevi.protocol.runs import Ticket
 from brevi.rules.routing import UNROUTED, route
 from brevi.services.broadcast import Broadcast
 from brevi.services.controls import Controls
+from brevi.services.history import History
 from brevi.services.runs import Runs
 from brevi.services.settings import Settings
 from brevi.services.tasks import Tasks
@@ -21,13 +22,21 @@ from brevi.store.store import Store
 
 class Tickets:
     def __init__(
-        self, store: Store, settings: Settings, broadcast: Broadcast, runs: Runs, tasks: Tasks, controls: Controls
+        self,
+        store: Store,
+        settings: Settings,
+        broadcast: Broadcast,
+        runs: Runs,
+        history: History,
+        tasks: Tasks,
+        controls: Controls,
     ) -> None:
         self._polled: dict[str, dict[str, TrackedTicket]] = {}  # by source, then id: what the last poll saw
         self._store = store
         self._settings = settings
         self._broadcast = broadcast
         self._runs = runs
+        self._history = history
         self._tasks = tasks
         self._controls = controls
         tasks.on_change.append(self._changed)
@@ -40,12 +49,13 @@ class Tickets:
     def is_new(self, tracked: TrackedTicket) -> bool:
         return not was_queued(self._store, tracked.ticket.id, tracked.revision)
 
-    def take_poll(self, source: str, polled: list[TrackedTicket]) -> list[RunRecord]:
+    def take_poll(self, source: str, polled: list[TrackedTicket], *, is_whole: bool) -> list[RunRecord]:
         """Returns the runs that it queued."""
         seen = {tracked.ticket.id: self._routed(tracked) for tracked in polled}
         if seen != self._polled.get(source):
             self._changed()
         self._polled[source] = seen
+        self._withdraw(source, seen, is_whole=is_whole)
         queued = []
         for tracked in seen.values():
             if tracked.ticket.hold_reason or not self.is_new(tracked):
@@ -54,9 +64,13 @@ class Tickets:
             if record is None:
                 queued.append(self._queue(tracked))
             elif self._controls.revise(record, tracked.ticket):
-                record.brief = _brief(tracked)
+                record.brief.comments, record.brief.has_images = _comments(tracked), bool(tracked.image_urls)
                 mark_queued(self._store, tracked.ticket.id, tracked.revision)
         return queued
+
+    def forget(self, source: str) -> None:
+        if self._polled.pop(source, None):
+            self._changed()
 
     def queue_by_hand(self, ticket_id: str) -> RunRecord:
         """Also takes a ticket that is held, or that was queued before."""
@@ -67,10 +81,23 @@ class Tickets:
             raise NotFoundError(f"There is no eligible ticket {ticket_id}; check its label, state and assignee.")
         if tracked.ticket.repo is None:
             raise InvalidError(UNROUTED)
-        return self._queue(tracked)
+        return self._queue(tracked, is_by_hand=True)
 
-    def _queue(self, tracked: TrackedTicket) -> RunRecord:
-        record = self._runs.create(tracked.ticket, _brief(tracked))
+    def _withdraw(self, source: str, seen: dict[str, TrackedTicket], *, is_whole: bool) -> None:
+        """A run that has not started leaves the queue with its ticket, and comes back with it."""
+        for record in [*self._runs.unfinished.values()]:
+            ticket = record.run.ticket
+            if ticket.source != source or record.run.attempts or record.brief.is_by_hand:
+                continue
+            tracked = seen.get(ticket.id)
+            if reason := tracked.ticket.hold_reason if tracked else is_whole and "it was closed, moved or unlabelled":
+                self._history.note(record, f"Its ticket is no longer eligible: {reason}")
+                self._controls.cancel(record)
+                mark_queued(self._store, ticket.id, "")
+
+    def _queue(self, tracked: TrackedTicket, *, is_by_hand: bool = False) -> RunRecord:
+        brief = Brief(comments=_comments(tracked), has_images=bool(tracked.image_urls), is_by_hand=is_by_hand)
+        record = self._runs.create(tracked.ticket, brief)
         mark_queued(self._store, tracked.ticket.id, tracked.revision)
         return record
 
@@ -84,6 +111,5 @@ class Tickets:
         self._broadcast.send_snapshot("tickets", lambda: b'{"type":"tickets","tickets":%b}' % self.to_json())
 
 
-def _brief(tracked: TrackedTicket) -> Brief:
-    comments = [TicketComment(author=comment.author, body=comment.body) for comment in tracked.comments]
-    return Brief(comments=comments, has_images=bool(tracked.image_urls))
+def _comments(tracked: TrackedTicket) -> list[TicketComment]:
+    return [TicketComment(author=comment.author, body=comment.body) for comment in tracked.comments]

@@ -36,7 +36,7 @@ from brevi.system.clock import timestamp
 log = logging.getLogger(__name__)
 
 REGISTER_SECONDS = 10
-HOST_FEATURES = ["proof", "batch", "repo-query"]
+HOST_FEATURES = ["proof", "batch", "repo-query", "renewal"]
 LOG_LEVELS = {"info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
 
 _UNSEQUENCED: TypeAdapter[UnsequencedFrame] = TypeAdapter(UnsequencedFrame)
@@ -113,6 +113,7 @@ class _Conversation:
         log.info("Worker %s connected.", name)
         try:
             claims = {lease.id: lease.run_id for lease in register.active_leases}
+            self._services.dispatcher.renew_credentials(worker.lease_ids)  # ahead of the acks that allow a push
             self._services.leases.reconcile(worker, claims, registering=True)
             with session.scope:
                 async with trio.open_nursery() as nursery:

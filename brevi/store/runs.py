@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pydantic import Field, ValidationError
 
 from brevi.protocol.base import Shape, explain
 from brevi.protocol.dispatch import FollowUp, TicketComment
 from brevi.protocol.errors import BreviError
-from brevi.protocol.runs import Run, RunStatus
+from brevi.protocol.runs import PrState, Run, RunStatus
 from brevi.protocol.tasks import RunOrder
-from brevi.rules.run_states import FINISHED
+from brevi.rules.run_states import FINISHED, Outcome
 from brevi.store.event_log import LogLength
 from brevi.store.store import Store, Table
 
@@ -27,7 +28,14 @@ class Brief(Shape):
     order: RunOrder = Field(default_factory=RunOrder)
     comments: list[TicketComment] = Field(default_factory=list)
     has_images: bool = False
+    is_by_hand: bool = False
     follow_up: FollowUp | None = None
+    feedback_read_at: str | None = None  # for this follow-up
+    feedback_answered_at: str | None = None  # the same, of the last one that completed
+    outcome: Outcome | None = None  # the worker's, while the pull request is still to be written
+    ticket_move: str | None = None  # the last ones made
+    ticket_comment: str | None = None
+    stays_shown: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -36,19 +44,25 @@ class RunRecord:
     brief: Brief
     log: LogLength = field(default_factory=LogLength)
     logged_status: RunStatus | None = None  # of the newest status event, if this process saw it
+    delivery_note: str = ""
 
 
 RUNS = Table[RunRecord](
     upsert="""
-        INSERT INTO runs (id, ticket_id, identifier, finished, brief, body)
-        VALUES (?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT))
-        ON CONFLICT (id) DO UPDATE SET finished = excluded.finished, brief = excluded.brief, body = excluded.body
+        INSERT INTO runs (id, ticket_id, identifier, finished, pr_url, pr_state, shown_since, brief, body)
+        VALUES (?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT))
+        ON CONFLICT (id) DO UPDATE SET (finished, pr_url, pr_state, shown_since, brief, body) = (
+            excluded.finished, excluded.pr_url, excluded.pr_state, excluded.shown_since, excluded.brief, excluded.body
+        )
     """,
     to_row=lambda record: (
         record.run.id,
         record.run.ticket.id,
         record.run.ticket.identifier,
         record.run.status in FINISHED,
+        record.run.pr_url,
+        record.run.pr_state,
+        None if record.run.archived_at or record.brief.stays_shown else record.run.finished_at,
         record.brief.to_json(),
         record.run.to_json(),
     ),
@@ -87,11 +101,52 @@ def run_ids_named(store: Store, name: str) -> list[str]:
     return [run_id for (run_id,) in rows]
 
 
-def newest_runs(store: Store, limit: int | None, *, with_unfinished: bool = False) -> Iterator[list[bytes]]:
+def newest_run_of(store: Store, ticket_id: str) -> str | None:
+    rows = store.query("SELECT id FROM runs WHERE ticket_id = ? ORDER BY position DESC LIMIT 1", ticket_id)
+    return rows[0][0] if rows else None
+
+
+def open_pull_of(store: Store, ticket_id: str) -> tuple[str, PrState] | tuple[None, None]:
+    sql = "SELECT pr_url, pr_state FROM runs WHERE ticket_id = ? ORDER BY position DESC LIMIT 1"
+    return next((row for row in store.query(sql, ticket_id) if row[1] in ("open", "draft")), (None, None))
+
+
+def runs_of_pull(store: Store, url: str, former_url: str) -> list[str]:
+    return [run_id for (run_id,) in store.query("SELECT id FROM runs WHERE pr_url IN (?, ?)", url, former_url)]
+
+
+def watched_pull_urls(store: Store, limit: int) -> list[str]:
+    rows = store.query(
+        "SELECT pr_url FROM runs WHERE pr_state IN ('open', 'draft') ORDER BY position DESC LIMIT ?", limit
+    )
+    return [*dict.fromkeys(url for (url,) in rows if url)]
+
+
+class Shown(NamedTuple):
+    run_id: str
+    ticket_id: str
+    source: str
+    finished_at: str
+    is_merged: bool
+
+
+def shown_runs(store: Store, finished_before: str) -> list[Shown]:
+    """Those that the archive timers may hide, oldest first."""
+    sql = """
+        SELECT id, ticket_id, json_extract(body, '$.ticket.source'), shown_since, pr_state IS 'merged'
+        FROM runs WHERE shown_since < ? ORDER BY shown_since
+    """
+    return [Shown(*row) for row in store.query(sql, finished_before)]
+
+
+def newest_runs(
+    store: Store, limit: int | None, *, with_unfinished: bool = False, with_archived: bool = True
+) -> Iterator[list[bytes]]:
     """Pages of stored JSON, newest first. Each page is its own query, so a slow reader holds no snapshot."""
     before, left = 2**62, 2**62 if limit is None else limit
     select = "SELECT position, CAST(body AS BLOB) FROM runs WHERE position < ? {} ORDER BY position DESC LIMIT ?"
-    while rows := store.query(select.format(""), before, min(PAGE_ROWS, left)):
+    condition = "" if with_archived else "AND json_extract(body, '$.archivedAt') IS NULL"
+    while rows := store.query(select.format(condition), before, min(PAGE_ROWS, left)):
         before, left = rows[-1][0], left - len(rows)
         yield [body for _, body in rows]
     while with_unfinished and (rows := store.query(select.format("AND NOT finished"), before, PAGE_ROWS)):

@@ -14,11 +14,19 @@ MIGRATIONS = [
         ticket_id TEXT NOT NULL,
         identifier TEXT NOT NULL COLLATE NOCASE,
         finished INTEGER NOT NULL,
+        pr_url TEXT COLLATE NOCASE,
+        pr_state TEXT,
+        shown_since TEXT, -- when it finished, unless it is archived or exempt from the timers
         brief TEXT NOT NULL,
         body TEXT NOT NULL CHECK (json_valid(body))
     );
     CREATE INDEX runs_by_identifier ON runs (identifier);
     CREATE INDEX unfinished_runs ON runs (position) WHERE NOT finished;
+    CREATE INDEX runs_by_ticket ON runs (ticket_id);
+    CREATE INDEX runs_by_pull ON runs (pr_url) WHERE pr_url IS NOT NULL;
+    CREATE INDEX runs_with_open_pull ON runs (position) WHERE pr_state IN ('open', 'draft');
+    CREATE INDEX shown_runs ON runs (shown_since) WHERE shown_since IS NOT NULL;
+    CREATE TABLE outbox (position INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE);
     CREATE TABLE logs (run_id TEXT PRIMARY KEY, bytes INTEGER NOT NULL, lines INTEGER NOT NULL) WITHOUT ROWID;
     CREATE TABLE leases (
         id TEXT PRIMARY KEY,

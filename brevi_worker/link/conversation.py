@@ -22,6 +22,7 @@ from brevi.protocol.frames import (
     LeaseAck,
     LeaseLost,
     Registered,
+    Renewal,
     RepoAnswer,
     RepoQuery,
     Revoked,
@@ -130,6 +131,8 @@ class Conversation:
                     self._link.ask_for_heartbeat()
             case Dispatch():
                 self._answer_dispatch(frame)
+            case Renewal() if lease := leases.held.get(frame.lease_id):
+                lease.renew(frame.config)
             case Cancel():
                 leases.cancel(frame.lease_id)
             case RunCompleteAck():

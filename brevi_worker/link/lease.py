@@ -8,6 +8,7 @@ from math import inf
 import trio
 
 from brevi.protocol import codec
+from brevi.protocol.dispatch import Dispatch, RunConfig
 from brevi.protocol.frames import LeaseAck, Patch, RunArtifact, RunComplete
 from brevi.protocol.runs import ArtifactRef
 from brevi.system.wakeup import Wakeup
@@ -36,7 +37,9 @@ class LinkState:
 
 
 class HeldLease:
-    def __init__(self, spool: Spool, link: LinkState, *, is_running: bool) -> None:
+    def __init__(self, spool: Spool, link: LinkState, dispatch: Dispatch | None) -> None:
+        """With no `dispatch`, it is what an earlier process left to be delivered."""
+        is_running = dispatch is not None
         self.spool = spool
         self.scope = trio.CancelScope(deadline=inf)
         self.is_running = is_running
@@ -44,6 +47,7 @@ class HeldLease:
         self.is_released = False
         self.may_send = is_running  # after a reconnect, not until the host has named its watermark
         self._link = link
+        self._dispatch = dispatch
         self._acked = -1
         self._confirmed_at = -inf
 
@@ -64,6 +68,11 @@ class HeldLease:
         self._acked, self._confirmed_at, self.may_send = ack.seq, self._link.asked_at, True
         self.extend(ack.ttl_ms)
         self._link.work.notify()
+
+    def renew(self, config: RunConfig) -> None:
+        """The phases read the token from their dispatch at each use."""
+        if self._dispatch and config.github.token:
+            self._dispatch.config.github.token = config.github.token
 
     def complete(self, completion: RunComplete) -> None:
         self.spool.is_complete = self._add(completion.to_json())

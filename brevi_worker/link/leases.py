@@ -62,7 +62,7 @@ class HeldLeases:
             spool = Spool(self._directory / terms.id, terms.id, terms.run_id, self._spool_capacity)
         except OSError as error:
             return f"it cannot write to its disk: {error.strerror}"
-        lease = self.held[terms.id] = HeldLease(spool, self.link, is_running=True)
+        lease = self.held[terms.id] = HeldLease(spool, self.link, dispatch)
         lease.extend(terms.ttl_ms or 0)
         self._executing += 1
         self._nursery.start_soon(self._hold, lease, dispatch, name=f"lease {terms.id}")
@@ -103,7 +103,7 @@ class HeldLeases:
         self._directory.mkdir(exist_ok=True)
         for path in sorted(self._directory.iterdir()):
             if not path.name.startswith(".") and (spool := Spool.recover(path)):
-                self.held[spool.lease_id] = HeldLease(spool, self.link, is_running=False)
+                self.held[spool.lease_id] = HeldLease(spool, self.link, None)
             else:
                 path.unlink()
 

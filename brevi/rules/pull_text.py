@@ -1,0 +1,146 @@
+"""What brevi writes about a run, in Markdown, for its pull request and its ticket."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from brevi.protocol.runs import ArtifactRef, Check, CostTotals, Proof, Run
+
+MAX_TITLE_CHARS = 200
+MAX_SUMMARY_CHARS = 40_000  # with the proof, this fits GitHub's 65,536 in any script
+MAX_LISTED = 20
+_BLOCK = re.compile(r"<!-- brevi:proof (\w+) (\w+) -->.*?<!-- /brevi:proof -->", re.DOTALL)
+
+Evidence = Sequence[tuple[ArtifactRef, str]]
+
+
+@dataclass(frozen=True)
+class PullText:
+    title: str
+    body: str
+
+
+def pull_text(run: Run, *, fixes: str, evidence: Evidence, existing: PullText | None, keep_words: bool) -> PullText:
+    """The proof comes first, where nothing in the agent's summary can hide or imitate it.
+
+    Its marker holds digests of the title and summary as brevi wrote them, so that a person's edits are kept.
+    """
+    title, summary = split_summary(run)
+    digests, before = (_digest(title), _digest(summary)), ""
+    if existing:
+        block = _BLOCK.search(existing.body)
+        written = (block[1], block[2]) if block else ("none", "none")
+        before, after = (existing.body[: block.start()], existing.body[block.end() :]) if block else ("", existing.body)
+        if keep_words or _digest(existing.title) != written[0]:
+            title, digests = existing.title, (written[0], digests[1])
+        if keep_words or _digest(after) != written[1]:
+            summary, digests = after.strip(), (digests[0], written[1])
+    facts = _paragraphs(proof_lines(run), _evidence(evidence), _cost(run.cost_totals), fixes)
+    marked = f"<!-- brevi:proof {digests[0]} {digests[1]} -->\n{facts}\n\n---\n<!-- /brevi:proof -->"
+    return PullText(title, f"{before}{marked}\n\n{summary}".rstrip())
+
+
+def split_summary(run: Run) -> tuple[str, str]:
+    first, _, rest = (run.result.summary if run.result else "").strip().partition("\n")
+    title = " ".join((first.lstrip("# ") or run.ticket.title).split())
+    if len(title) > MAX_TITLE_CHARS:
+        title, rest = title[: MAX_TITLE_CHARS - 1] + "…", f"{first}\n{rest}"
+    if len(rest) > MAX_SUMMARY_CHARS:
+        rest = f"_Shortened; run {run.id} has the whole summary._\n\n{rest[:MAX_SUMMARY_CHARS]}…"
+    return title, rest.strip()
+
+
+def follow_up_comment(run: Run, evidence: Evidence) -> str:
+    title, summary = split_summary(run)
+    return _paragraphs(proof_lines(run), _evidence(evidence), _cost(run.cost_totals), "---", f"**{title}**", summary)
+
+
+def ticket_comment(run: Run) -> str:
+    attempt = next(attempt for attempt in reversed(run.attempts) if attempt.kind is None)
+    pull = f"Pull request: {run.pr_url}" if run.pr_url else ""
+    branch = f"Branch: {code(run.result.branch)}" if run.result and run.result.branch and not pull else ""
+    match attempt.outcome:
+        case None:
+            lines = ["brevi is working on this.", pull]
+        case "limit":
+            lines = [f"brevi is waiting: {code(attempt.error or 'a usage limit was reached')}", pull]
+        case "completed":
+            lines = ["brevi finished this.", pull, branch, _verdict(run.proof) if run.proof else ""]
+        case "cancelled":
+            lines = ["brevi's run was cancelled.", pull, branch]
+        case "failed":
+            lines = [f"brevi could not finish this: {code(attempt.error or 'no reason given')}", pull, branch]
+    return _paragraphs(*lines, f"Run {code(run.id)}. {_cost(run.cost_totals)}".strip())
+
+
+def proof_lines(run: Run) -> str:
+    proof = run.proof if run.proof and run.result and run.proof.commit == run.result.commit else None
+    checks = _bullets([_check(check) for check in proof.checks]) if proof else ""
+    tests = _bullets([code(path) for path in proof.edited_tests]) if proof and proof.edited_tests else ""
+    ending = "The run was cancelled." if run.status == "cancelled" else ""
+    if run.error and not (proof and proof.status == "red"):
+        ending = f"The run stopped: {code(run.error)}"
+    return _paragraphs(_verdict(proof), checks, tests and f"It changes these tests:\n\n{tests}", ending)
+
+
+def code(text: str) -> str:
+    """One line of someone else's text, as a code span: no link, mention or markup in it takes effect."""
+    text = " ".join(text.split())
+    text = text if len(text) <= 300 else text[:299] + "…"
+    text = text.replace("<!--", "<!\N{ZERO WIDTH SPACE}--")  # or it could end the proof's block early
+    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def _verdict(proof: Proof | None) -> str:
+    if proof is None:
+        return "⏳ **Not verified yet.** This is a checkpoint of unfinished work."
+    commit = code(proof.commit[:12])
+    return {
+        "green": f"✅ **Verified.** brevi ran the checks on {commit} in a fresh sandbox.",
+        "red": f"❌ **The checks fail** on {commit}.",
+        "unverified": "⚠️ **Not verified.** The repository has no checks to run; set `verify` in brevi.toml.",
+    }[proof.status]
+
+
+def _check(check: Check) -> str:
+    if check.exit_code:
+        return f"{code(check.command)} failed with exit code {check.exit_code}" + (
+            ", and fails on the base too" if check.red_on_base else ""
+        )
+    return f"{code(check.command)} passed in {check.duration_ms / 1000:.1f} s" + (
+        ", but only on a second try (flaky)" if check.flaky else ""
+    )
+
+
+def _cost(totals: CostTotals | None) -> str:
+    if totals is None:
+        return ""
+    tokens = totals.input_tokens + totals.output_tokens + totals.cache_read_tokens + totals.cache_write_tokens
+    if totals.cost_usd is None:
+        return f"Cost: unknown, for {tokens:,} tokens."
+    return f"Cost: {'about ' * totals.estimated}${totals.cost_usd:,.2f} for {tokens:,} tokens."
+
+
+def _evidence(evidence: Evidence) -> str:
+    return _paragraphs(
+        *(
+            f"{'!' * (artifact.type == 'screenshot')}[{code(artifact.name)}](<{url}>)"
+            for artifact, url in evidence[:MAX_LISTED]
+        )
+    )
+
+
+def _bullets(items: list[str]) -> str:
+    more = [f"and {len(items) - MAX_LISTED} more"] if len(items) > MAX_LISTED else []
+    return "\n".join(f"- {item}" for item in [*items[:MAX_LISTED], *more])
+
+
+def _paragraphs(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def _digest(text: str) -> str:
+    """Blind to spacing, which GitHub's editor changes."""
+    return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:12]

@@ -1,0 +1,114 @@
+"""Asking the trackers which tickets wait, and which have been closed."""
+
+import logging
+from contextlib import suppress
+from functools import partial
+
+import trio
+
+from brevi.integrations.http import CredentialError, RefusedError, TryLaterError
+from brevi.integrations.tracker import TrackedTicket, Tracker
+from brevi.protocol.config import Config
+from brevi.services.accounts import Accounts
+from brevi.services.controls import Controls
+from brevi.services.history import History
+from brevi.services.logins import Provider
+from brevi.services.runs import Runs
+from brevi.services.settings import Settings
+from brevi.services.tickets import Tickets
+from brevi.store.images import save_images
+from brevi.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class Poller:
+    def __init__(
+        self,
+        provider: Provider,
+        store: Store,
+        settings: Settings,
+        accounts: Accounts,
+        tickets: Tickets,
+        runs: Runs,
+        history: History,
+        controls: Controls,
+    ) -> None:
+        self.provider: Provider = provider
+        self._store = store
+        self._settings = settings
+        self._accounts = accounts
+        self._login = accounts.login(provider)
+        self._tickets = tickets
+        self._runs = runs
+        self._history = history
+        self._controls = controls
+        self._warnings: set[str] = set()
+        self._fetched: dict[str, tuple[str, list[str]]] = {}  # by ticket: whose revision's images, with any warnings
+
+    async def poll_forever(self) -> None:
+        while True:
+            config, token, pause = self._settings.config, self._login.token, 0.0
+            if not (token and self._has_sources()):
+                self._tickets.forget(self.provider)
+            elif self._login.is_worth_trying:
+                pause = await self._poll_once()
+            next_poll = trio.current_time() + config.poll_interval_seconds
+            await trio.sleep(pause)
+            with trio.move_on_at(next_poll):
+                await self._login.changed.until(partial(self._has_other_settings, config))
+
+    def _has_other_settings(self, config: Config) -> bool:
+        return self._settings.config is not config
+
+    def _has_sources(self) -> bool:
+        return self.provider == "linear" or any(repo.issues for repo in self._settings.config.repos.values())
+
+    async def _poll_once(self) -> float:
+        """How long the service wants to be left alone."""
+        try:
+            with suppress(CredentialError), self._login.in_use():
+                await self._poll(self._accounts.tracker(self.provider))
+        except TryLaterError as error:
+            return error.delay if error.rate_limited else 0
+        except RefusedError as error:
+            self._warn({str(error)})
+        return 0
+
+    async def _poll(self, tracker: Tracker) -> None:
+        poll = await tracker.poll()
+        self._warn(set(poll.warnings))
+        waiting = {tracked.ticket.id for tracked in poll.tickets}
+        self._fetched = {key: fetched for key, fetched in self._fetched.items() if key in waiting}
+        for tracked in poll.tickets:
+            if tracked.image_urls and self._tickets.is_new(tracked):
+                await self._fetch_images(tracker, tracked)
+        for record in self._tickets.take_poll(self.provider, poll.tickets, is_whole=not poll.warnings):
+            for warning in self._fetched.get(record.run.ticket.id, ("", []))[1]:
+                self._history.note(record, warning)
+        await self._cancel_closed(tracker, waiting)
+
+    async def _fetch_images(self, tracker: Tracker, tracked: TrackedTicket) -> None:
+        """Now, since a dispatch makes no outside call."""
+        key, version = tracked.ticket.id, " ".join(tracked.image_urls)
+        if self._fetched.get(key, ("",))[0] != version:
+            images = await tracker.download_images(tracked.image_urls)
+            save_images(self._store, key, images.files)
+            self._fetched[key] = (version, images.warnings)
+            await self._store.room()
+
+    async def _cancel_closed(self, tracker: Tracker, waiting: set[str]) -> None:
+        started = {
+            record.run.ticket.id
+            for record in self._runs.unfinished.values()
+            if record.run.ticket.source == self.provider and not (record.brief.follow_up or record.brief.outcome)
+        }
+        for ticket_id in await tracker.closed(started - waiting):
+            if (record := self._runs.of_ticket(ticket_id)) and not record.brief.outcome:
+                self._history.note(record, "Its ticket was closed, so the run is cancelled.")
+                self._controls.cancel(record)
+
+    def _warn(self, warnings: set[str]) -> None:
+        for warning in warnings - self._warnings:
+            log.warning("%s", warning)
+        self._warnings = warnings

@@ -1,0 +1,59 @@
+"""Telling an outside ticket how its run stands: its state, and one comment that is edited in place."""
+
+import logging
+
+from brevi.integrations.http import RefusedError
+from brevi.integrations.tracker import Stage
+from brevi.rules.pull_text import ticket_comment
+from brevi.services.accounts import Accounts
+from brevi.services.logins import Provider
+from brevi.services.outbox import Outbox
+from brevi.services.runs import Runs
+from brevi.store.runs import RunRecord, newest_run_of
+from brevi.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class TicketUpdates:
+    def __init__(self, store: Store, accounts: Accounts, outbox: Outbox, runs: Runs) -> None:
+        self._store = store
+        self._accounts = accounts
+        self._outbox = outbox
+        self._runs = runs
+        runs.on_status.append(self._see)
+
+    async def send_forever(self, provider: Provider) -> None:
+        await self._outbox.send_forever(
+            provider, self._accounts.login(provider), lambda run_id: self._send(provider, run_id)
+        )
+
+    def _see(self, record: RunRecord) -> None:
+        run = record.run
+        is_news = run.status not in ("queued", "finalizing") and run.attempts and not record.brief.follow_up
+        if is_news and run.ticket.source != "task":
+            self._outbox.put(run.ticket.source, run.id)
+
+    async def _send(self, provider: Provider, run_id: str) -> None:
+        record, tracker = await self._runs.committed_copy(run_id), self._accounts.tracker(provider)
+        run, ticket = record.run, record.run.ticket
+        attempt = next(attempt for attempt in reversed(run.attempts) if attempt.kind is None)
+        stage: Stage = "in_review" if attempt.outcome == "completed" else "started"
+        move, comment = f"{attempt.number} {stage}", ticket_comment(run)
+        try:
+            # Each move is made once, so that a person who moves the ticket meanwhile is not overruled.
+            if record.brief.ticket_move != move and newest_run_of(self._store, ticket.id) == run.id:
+                if stage == "in_review" and record.brief.ticket_move is None:
+                    await tracker.move(ticket.id, "started")  # where it stays if the team has no review state
+                await tracker.move(ticket.id, stage)
+                self._remember(run_id, ticket_move=move)
+            if record.brief.ticket_comment != comment:
+                await tracker.set_status_comment(ticket.id, run.id, comment)
+                self._remember(run_id, ticket_comment=comment)
+        except RefusedError as error:
+            log.warning("Could not update ticket %s. %s", ticket.identifier, error)
+
+    def _remember(self, run_id: str, **written: str) -> None:
+        record = self._runs.get(run_id)
+        record.brief = record.brief.model_copy(update=written)
+        self._runs.save(record)

@@ -1,0 +1,25 @@
+"""The `outbox` table: runs whose state has yet to reach an outside service."""
+
+from typing import NamedTuple
+
+from brevi.store.store import Store, Table
+
+
+class Errand(NamedTuple):
+    kind: str
+    run_id: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind} {self.run_id}"
+
+
+OUTBOX = Table[Errand](
+    upsert="INSERT OR IGNORE INTO outbox (key) VALUES (?)",
+    delete="DELETE FROM outbox WHERE key = ?",
+    to_row=lambda errand: (errand.key,),
+)
+
+
+def load_errands(store: Store) -> list[Errand]:
+    return [Errand(*key.split(" ", 1)) for (key,) in store.query("SELECT key FROM outbox ORDER BY position")]
