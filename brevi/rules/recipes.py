@@ -1,7 +1,9 @@
 """Reading a brevi.toml, and deciding between the places where a recipe may be given."""
 
 import difflib
+import re
 import tomllib
+import unicodedata
 from typing import Any
 
 from pydantic import ValidationError
@@ -37,9 +39,9 @@ def parse_recipe(content: bytes, origin: str) -> Recipe:
 
 
 def merge_recipes(*lowest_to_highest: Recipe) -> Recipe:
-    """Each key comes whole from the last recipe that gives it."""
-    chosen = {
-        key: value
+    """Each key comes whole from the last recipe that gives it. A blank command is dropped, as it would always pass."""
+    chosen: dict[str, Any] = {
+        key: [line for line in value if line.strip()] if isinstance(value, list) else value
         for recipe in lowest_to_highest
         for key in Recipe.model_fields
         if (value := getattr(recipe, key)) is not None
@@ -57,11 +59,19 @@ def _parse_toml(content: bytes, origin: str) -> dict[str, Any]:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InvalidError(f"{origin} is not UTF-8 text at line {line}; save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        last_line = text.rstrip().count("\n") + 1
-        problem = str(error).replace("at end of document", f"at line {last_line}, the last")
-        raise InvalidError(f"{origin} is not valid TOML: {problem}; correct it there.") from error
+        raise InvalidError(f"{origin} is not valid TOML: {_locate(error, text)}; correct it there.") from error
     except (RecursionError, ValueError) as error:
         raise InvalidError(f"{origin} holds a value that is too large or too deep; remove it.") from error
+
+
+def _locate(error: tomllib.TOMLDecodeError, text: str) -> str:
+    """The parser's complaint with its line, and the name of a character that only looks right."""
+    if place := re.search(r"line (\d+), column (\d+)", str(error)):
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        name = {"\r": "lone carriage return"}.get(found, "") if found.isascii() else unicodedata.name(found, "")
+        return f"{error}, where there is a {name.lower()}" if name else str(error)
+    last_line = text.rstrip().count("\n") + 1
+    return str(error).replace("at end of document", f"at line {last_line}, the last")
 
 
 def _refuse_unknown_keys(document: dict[str, Any], origin: str) -> None:

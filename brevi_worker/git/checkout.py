@@ -11,7 +11,7 @@ from pathlib import Path
 
 from brevi.protocol.dispatch import Author
 from brevi_worker.git.mirror import Mirror
-from brevi_worker.git.repository import LFS_FILTER, as_environment, copy_shallow_marks, create_git_dir, quote
+from brevi_worker.git.repository import LFS_FILTER, GitError, as_environment, copy_shallow_marks, create_git_dir, quote
 from brevi_worker.git.sources import Part
 
 # Never part of a change, even where .gitignore forgets them. `git add --force` still adds them.
@@ -30,6 +30,8 @@ class Appearance:
 async def check_out(mirrors: Path, parts: Sequence[Part], tree: Path, appearance: Appearance) -> None:
     for part in parts:
         mirror, folder = Mirror(mirrors / part.mirror), tree / part.path
+        if folder.resolve() != tree.resolve() / part.path:  # possible where file names ignore case
+            raise GitError(f"The submodule {part.path} lies behind a link; remove the link.")
         _lay_out(mirror, part, folder / ".git", appearance)
         await _write_files(mirror, part, folder)
 

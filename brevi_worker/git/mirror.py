@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import tempfile
+import time
 from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 from typing import BinaryIO
@@ -109,6 +110,9 @@ class Mirror(Repository):
 
     async def tidy(self) -> None:
         async with self._writing():
+            for partial in self.path.glob("objects/pack/tmp_*"):  # of transfers that were killed
+                if partial.stat().st_mtime < time.time() - 2 * FETCH_SECONDS:
+                    partial.unlink()
             await self.git("gc", "--auto", "--quiet")
 
     async def _fetch(self, remote: Remote, *arguments: str) -> Finished:

@@ -89,11 +89,18 @@ class Remote:
 
 
 def resolve_remote(remote: str, github: GithubConfig) -> Remote:
+    try:
+        return _resolve(remote, github)
+    except (ValueError, RuntimeError) as error:
+        raise GitError("The repository's `remote` is not a path, a git URL or owner/name; correct it.") from error
+
+
+def _resolve(remote: str, github: GithubConfig) -> Remote:
     if is_local(remote):
         path = unquote(urlsplit(remote).path) if remote.startswith("file://") else remote
         return Remote(str(Path(path).expanduser().resolve()))
     url = f"{github.web_url}/{remote.removesuffix('.git')}.git" if is_github(remote) else remote
-    if password := password_in(url):
+    if password := _password_in(url):
         parts = urlsplit(url)
         host = parts.netloc.rpartition("@")[2]
         login = _basic_login(f"{parts.scheme}://{host}", unquote(parts.username or ""), password)
@@ -103,13 +110,14 @@ def resolve_remote(remote: str, github: GithubConfig) -> Remote:
     return Remote(url)
 
 
-def password_in(url: str) -> str:
+def _password_in(url: str) -> str:
     return unquote(urlsplit(url).password or "") if url.startswith(("http://", "https://")) else ""
 
 
 def _basic_login(site: str, user: str, password: str) -> dict[str, str]:
     encoded = base64.b64encode(f"{user}:{password}".encode()).decode()
-    return {f"http.{site}/.extraheader": f"Authorization: Basic {encoded}"}
+    # With no helper, a refusal of this login cannot make git erase one that the operator has stored.
+    return {f"http.{site}/.extraheader": f"Authorization: Basic {encoded}", f"credential.{site}.helper": ""}
 
 
 def operator_environment(settings: Mapping[str, str]) -> dict[str, str]:

@@ -27,7 +27,7 @@ _CONFIG = "[user]\n\tname = brevi\n\temail = brevi@localhost\n[core]\n\tsafecrlf
 class Snapshot:
     commit: str  # a child of the commit that was checked out
     submodule_edits: str  # a line for each submodule whose files differ from its commit
-    left_out: list[str]  # folders that are repositories of their own
+    left_out: list[str]  # new paths that lie in a repository of their own
 
 
 def mirror_binds(mirrors: Path, parts: Sequence[Part]) -> list[Bind]:

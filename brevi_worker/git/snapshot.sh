@@ -3,16 +3,20 @@
 #
 #   bash snapshot.sh set-up|agent START_COMMIT [SUBMODULE_PATH...]
 #
-# Prints fields that each end in NUL: the commit, the state of the submodules, then any folders left out.
+# Prints fields that each end in NUL: the commit, the state of the submodules, then any paths left out.
 set -euo pipefail
 after=$1 start=$2
 shift 2
 
-submodules=
+submodules= nested=()
 for path; do
     [[ -e $path/.git ]] || continue
-    state=$(git -C "$path" status --porcelain --ignore-submodules=dirty 2>&1) || true
+    state=$(git -C "$path" status --porcelain --untracked-files=no --ignore-submodules=dirty 2>&1) || true
     [[ -z $state ]] || submodules+="$path: ${state//$'\n'/,}"$'\n'
+    # New files there are often only build output, so they are named but do not stop the run.
+    git -C "$path" ls-files -z --others --exclude-standard --directory >/snapshot/changed || true
+    mapfile -d '' -n 100 changed </snapshot/changed
+    nested+=("${changed[@]/#/"$path"/}")
 done
 
 export GIT_DIR=/snapshot GIT_WORK_TREE=/workspace
@@ -23,7 +27,6 @@ list() { git ls-files -z --exclude-standard "$@"; }
 record() { git update-index -z --add --remove --replace --stdin; }
 git diff-files -z --name-only --diff-filter=D | git update-index -z --force-remove --stdin
 
-nested=()
 if [[ $after == set-up ]]; then
     # What set-up made is no part of the change, and the agent's own git should say the same.
     list --others --directory --no-empty-directory |

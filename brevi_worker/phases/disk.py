@@ -40,8 +40,8 @@ class Workspace:
     def bundle(self, commit: str) -> Path:
         return self.path / f"unpushed-{commit[:8]}.bundle"
 
-    def bundles(self) -> list[Path]:
-        return sorted(self.path.glob("unpushed-*.bundle"))
+    def holds_unpushed_work(self) -> bool:
+        return any(self.path.glob("unpushed-*"))
 
     def new_site(self) -> Site:
         return Site(self.scratch / secrets.token_hex(4))
@@ -66,12 +66,16 @@ class Disk:
         for folder in folders:
             if folder.exists():
                 self._trash.mkdir(mode=0o700, parents=True, exist_ok=True)
-                folder.chmod(0o700)  # a sandbox may have taken away the right to move it
-                folder.rename(self._trash / secrets.token_hex(8))
+                move(folder, self._trash / secrets.token_hex(8))
 
     async def empty_trash(self) -> None:
         with contextlib.suppress(FileNotFoundError):
             await delete(*list(self._trash.iterdir())[:1000])
+
+
+def move(folder: Path, target: Path) -> None:
+    folder.chmod(0o700)  # a sandbox may have taken away the right to move it
+    folder.rename(target)
 
 
 async def delete(*paths: Path) -> None:

@@ -112,7 +112,7 @@ async def collect(job: Job) -> str:
         message = f"The agent edited a submodule ({brief(edits[0])}); make that change in the submodule's repository."
         raise RunFailedError("git", message)
     if snapshot.left_out:
-        job.log.system(f"Left out {some(snapshot.left_out)}: a git repository cannot be committed inside another.")
+        job.log.system(f"Left out {some(snapshot.left_out)}: files of an inner repository cannot be delivered.")
     if journal.rebase:
         return await finish_rebase(job, journal.rebase, tree, _commit_message(job))
     if await history.same_tree(job.mirror, tree, journal.head):

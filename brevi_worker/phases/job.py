@@ -59,6 +59,7 @@ class Bench:
     async def open_mirror(self, remote: Remote) -> Mirror:
         mirror = Mirror.of(self.disk.mirrors, remote)
         await self.held.enter_async_context(hold(mirror.use_lock, shared=True))
+        mirror.use_lock.touch()  # the least recently used mirror is the first to go
         return mirror
 
 

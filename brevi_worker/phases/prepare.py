@@ -22,7 +22,7 @@ from brevi_worker.phases.job import Bench, Job
 from brevi_worker.phases.journal import Journal, load_journal
 from brevi_worker.phases.rebase import start_rebase
 from brevi_worker.phases.together import together
-from brevi_worker.phases.unpushed import bundle_unpushed_work
+from brevi_worker.phases.unpushed import release_agent_folders
 
 # After these, the work so far is sound, and a retry carries on with it.
 _PAUSES = ("usage-limit", "login", "no-credit")
@@ -34,7 +34,7 @@ async def prepare(bench: Bench) -> Job:
     if earlier and await _can_resume(bench, mirror, earlier):
         return await _resume(bench, mirror, earlier)
     if earlier:
-        await bundle_unpushed_work(bench.sandboxes, bench.disk, bench.workspace, earlier)
+        await release_agent_folders(bench.sandboxes, bench.disk, bench.workspace, earlier)
         bench.workspace.journal.unlink()
     bench.disk.throw_away(bench.workspace.agent.path)
     journal, tags = await _find_start(bench, mirror)

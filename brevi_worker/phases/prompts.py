@@ -94,8 +94,9 @@ def _rules(job: Job) -> Iterator[str]:
         "Nobody can answer questions. Where the ticket is unclear, make a sensible choice and say so in the summary.",
         "The files in /workspace when you finish are the change. brevi commits and pushes them; you need not.",
         "Ignored files, and edits inside submodules, cannot be delivered.",
-        f"The network reaches only these hosts: {', '.join(job.egress.allowed) or 'none'}.",
     ]
+    if "*" not in job.egress.allowed:
+        rules.append(f"The network reaches only these hosts: {', '.join(job.egress.allowed) or 'none'}.")
     if recipe.setup:
         rules.append(f"Set-up has been run: {_commands(recipe.setup)}.")
     if recipe.start:

@@ -6,7 +6,7 @@ from brevi.protocol.frames import RepoAnswer, RepoQuery
 from brevi_worker.git import history
 from brevi_worker.git.locks import hold
 from brevi_worker.git.mirror import Mirror
-from brevi_worker.git.remote import password_in, resolve_remote
+from brevi_worker.git.remote import resolve_remote
 from brevi_worker.git.repository import GitError
 from brevi_worker.phases.base import bring, find_base
 from brevi_worker.phases.disk import Disk
@@ -17,8 +17,7 @@ async def answer_query(disk: Disk, query: RepoQuery) -> RepoAnswer:
     try:
         return await _look(disk, query)
     except (GitError, OSError) as error:
-        redactor = Redactor([query.github.token, password_in(query.repo.remote)])
-        return RepoAnswer(request_id=query.request_id, error=redactor.redact(str(error)))
+        return RepoAnswer(request_id=query.request_id, error=Redactor([query.github.token]).redact(str(error)))
 
 
 async def _look(disk: Disk, query: RepoQuery) -> RepoAnswer:

@@ -9,7 +9,7 @@ from brevi_worker.git.locks import hold_if_free
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.phases.disk import Disk, Workspace, measure
 from brevi_worker.phases.journal import load_journal
-from brevi_worker.phases.unpushed import bundle_unpushed_work
+from brevi_worker.phases.unpushed import release_agent_folders
 from brevi_worker.sandbox.launcher import Sandboxes
 
 # However short the retention, a run that was cut off has this long to come back for its conversation.
@@ -19,14 +19,13 @@ logger = logging.getLogger(__name__)
 
 
 async def _clear_workspace(sandboxes: Sandboxes, disk: Disk, workspace: Workspace) -> None:
-    """The caller holds the workspace's lock. If loose work cannot be bundled, this raises and deletes nothing."""
+    """The caller holds the workspace's lock."""
     if journal := load_journal(workspace.journal):
-        await bundle_unpushed_work(sandboxes, disk, workspace, journal)
-    if not workspace.bundles():
+        await release_agent_folders(sandboxes, disk, workspace, journal)
+    if not workspace.holds_unpushed_work():
         disk.throw_away(workspace.path)
         workspace.lock.unlink()
         return
-    disk.throw_away(workspace.agent.path, workspace.scratch)
     if journal and journal.tree:
         journal.step = "agent" if journal.step == "collect" else journal.step
         journal.tree = journal.bundle = None  # if the run goes on, it does so without the bundle's files
@@ -72,8 +71,8 @@ async def clear_if_idle(sandboxes: Sandboxes, disk: Disk, workspace: Workspace) 
         try:
             if is_idle:
                 await _clear_workspace(sandboxes, disk, workspace)
-        except BreviError as error:
-            logger.warning("Keeping %s, whose unpushed work cannot be bundled: %s", workspace.path, error)
+        except (BreviError, OSError) as error:
+            logger.warning("Keeping %s for now: %s", workspace.path, error)
             return False
         return is_idle
 

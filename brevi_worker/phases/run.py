@@ -20,8 +20,8 @@ CLEAN_UP_SECONDS = 3
 async def take_run(bench: Bench) -> RunComplete:
     log = bench.log
     log.status("preparing", Patch(sandbox=RunSandbox(provider="bwrap", id=bench.dispatch.run.id)))
-    log.phase("prepare", f"Fetching {bench.remote.url}")
     try:
+        log.phase("prepare", f"Fetching {bench.remote.url}")
         bench.workspace.path.mkdir(mode=0o700, exist_ok=True)
         job = await prepare(bench)
     except (BreviError, OSError) as error:

@@ -1,11 +1,13 @@
 """Work that never reached a remote is kept as a bundle, which outlives the rest of the workspace."""
 
+import secrets
 from pathlib import Path
 
 from brevi_worker.git import history
 from brevi_worker.git.mirror import Mirror
+from brevi_worker.git.repository import GitError
 from brevi_worker.git.snapshot import Camera, Snapshot
-from brevi_worker.phases.disk import Disk, Workspace
+from brevi_worker.phases.disk import Disk, Workspace, move
 from brevi_worker.phases.journal import AgentTree, Journal
 from brevi_worker.sandbox.launcher import Sandboxes
 
@@ -21,7 +23,7 @@ async def final_tree(sandboxes: Sandboxes, disk: Disk, workspace: Workspace, tre
 
 
 async def bundle_unpushed_work(sandboxes: Sandboxes, disk: Disk, workspace: Workspace, journal: Journal) -> Path | None:
-    """Returns the bundle, if there was anything new to keep. After this, the agent's folders may go."""
+    """Returns the bundle, if there was anything new to keep."""
     mirror, head, tree = Mirror(disk.mirrors / journal.mirror), journal.head, journal.tree
     if not journal.has_loose_work or not mirror.path.exists():
         return None
@@ -41,6 +43,16 @@ async def bundle_unpushed_work(sandboxes: Sandboxes, disk: Disk, workspace: Work
         tree.is_touched = False
     journal.save(workspace.journal)
     return bundle
+
+
+async def release_agent_folders(sandboxes: Sandboxes, disk: Disk, workspace: Workspace, journal: Journal) -> None:
+    """Throw them away, keeping any loose work: as a bundle or, if git cannot read it, as the tree itself."""
+    try:
+        await bundle_unpushed_work(sandboxes, disk, workspace, journal)
+    except GitError:
+        if workspace.agent.tree.exists():
+            move(workspace.agent.tree, workspace.path / f"unpushed-{secrets.token_hex(4)}")
+    disk.throw_away(workspace.agent.path, workspace.scratch)
 
 
 def drop_bundle(workspace: Workspace, journal: Journal) -> None:

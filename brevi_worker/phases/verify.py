@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 from brevi.protocol.frames import Patch
 from brevi.protocol.runs import Check, Proof
 from brevi_worker.phases.commands import UNATTENDED, Ran, run_command
+from brevi_worker.phases.edited_tests import find_edited_tests
 from brevi_worker.phases.failure import RunFailedError, brief, some
 from brevi_worker.phases.job import Job
 from brevi_worker.phases.prompts import describe_failure
@@ -19,13 +19,6 @@ from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.spec import ServiceError
 
 MAX_LISTED_TESTS = 200
-
-_TEST_FILE = re.compile(
-    r"(^|/)(tests?|specs?|__tests__|__snapshots__|testdata|e2e|cypress)/"
-    r"|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py|pytest\.ini|tox\.ini|noxfile\.py)$"
-    r"|(^|/)(jest|vitest|playwright|cypress)\.config\.\w+$"
-    r"|([._-](tests?|spec)|Tests?|Spec)\.\w+$"
-)
 
 
 @dataclass
@@ -39,7 +32,7 @@ class Tried:
 async def verify(job: Job) -> Proof:
     """Reports the proof, and leaves what the agent should hear of it in the journal."""
     journal, commands = job.journal, job.recipe.verify or []
-    edited_tests = [path for path in (await job.change()).paths if _TEST_FILE.search(path)]
+    edited_tests = await find_edited_tests(job)
     proof = Proof(commit=journal.head, status="unverified", edited_tests=edited_tests[:MAX_LISTED_TESTS] or None)
     if commands:
         job.log.phase("verify", f"Verifying {journal.head[:12]} in a fresh sandbox")

@@ -41,6 +41,8 @@ def test_a_file_saved_on_windows_loads_as_a_clean_one():
     [
         (b'setup = "a"\nverify = pytest\n', "line 2"),
         (b'setup = "a"\nverify = [\n"b",\n', "line 3"),
+        ("verify = \u201cpytest\u201d".encode(), "left double quotation mark"),
+        ('verify =\u00a0"pytest"'.encode(), "no-break space"),
         (b'verfy = "a"', "'verfy'; did you mean `verify`?"),
         (b'Verify = "a"', "did you mean `verify`?"),
         (b'colour = "a"', "the keys are setup, start"),
@@ -79,3 +81,7 @@ def test_the_highest_recipe_that_gives_a_key_wins_even_with_an_empty_list():
         Recipe(verify=[]),
     )
     assert merged == Recipe(setup=["middle"], verify=[], env={"B": "2"}, instructions="low")
+
+
+def test_a_blank_check_is_no_check():
+    assert merge_recipes(Recipe(verify=["pytest"]), Recipe(verify=[" "])).verify == []

@@ -45,12 +45,15 @@ async def test_a_token_is_only_ever_in_gits_environment(tmp_path, home, github, 
     assert [secret for secret in (github.token.encode(), *encoded) if secret in visible] == []
 
 
-async def test_a_refused_token_is_one_clear_error(tmp_path, github):
+async def test_a_refused_token_is_one_clear_error_and_erases_no_stored_login(tmp_path, home, github):
+    stored = github.url.replace("://", "://me:mine@") + "\n"
+    write_files(home, {".gitconfig": "[credential]\nhelper = store\n", ".git-credentials": stored})
     settings = GithubConfig(token="ghp_wrong-token", web_url=github.url)
     done = await Rig(tmp_path).run("touch new", repo={"remote": "acme/web"}, config={"github": settings})
     assert done.error_code == "git"
     assert done.error.startswith(f"Cannot read {github.url}/acme/web.git (")
     assert done.error.endswith("check the address and the credentials for it.")
+    assert (home / ".git-credentials").read_text() == stored
 
 
 async def test_any_other_url_is_reached_with_the_workers_own_credentials(tmp_path, home, github):
@@ -86,6 +89,19 @@ async def test_what_a_killed_git_left_blocks_nothing(tmp_path):
     base = push_commit(rig.clone, "main", {"later": ""})
     await rig.complete("touch new", key="T-2")
     assert rig.host.patched("base_commit") == [base]
+
+
+async def test_repacking_keeps_the_commits_that_only_a_run_knows(tmp_path):
+    rig = Rig(tmp_path)
+    await rig.interrupt("touch new", "checkpoint")
+    mirror = Mirror.of(rig.home / "mirrors", Remote(str(rig.remote))).path
+    git(mirror, "config", "gc.autoPackLimit", "1")
+    for path in (mirror / "objects").rglob("*"):
+        os.utime(path, (1e9, 1e9))
+    await rig.executor.sweep()
+    assert "count: 0" in git(mirror, "count-objects", "-v")
+    await rig.complete("exit 1")
+    assert "new" in list_files(rig.remote, BRANCH)
 
 
 async def test_a_checkout_seeds_the_mirror_without_its_private_work(tmp_path):

@@ -1,6 +1,7 @@
 """Submodules and Git LFS."""
 
 import hashlib
+import json
 import os
 import shutil
 
@@ -9,6 +10,7 @@ import pytest
 from brevi.protocol.config import GithubConfig
 from tests.doubles.github.double import GithubDouble
 from tests.repos import commit, git, list_branches, make_remote, push_commit, read_file
+from tests.worker.phases.registry import Registry, RegistryHandler
 from tests.worker.phases.rig import BRANCH, Rig, recipe
 
 
@@ -30,7 +32,8 @@ def rig(tmp_path):
 
 
 async def test_tests_in_a_submodule_run(rig):
-    done = await rig.complete("echo hi > hi.txt; git status && git -C 'the tests' log")
+    done = await rig.complete("echo hi > hi.txt; touch 'the tests/built.o'; git status && git -C 'the tests' log")
+    assert "Left out the tests/built.o" in rig.host.console
     assert (done.proof.status, done.result.diffstat.files) == ("green", 1)
 
 
@@ -92,6 +95,52 @@ async def test_an_lfs_file_reaches_the_operators_own_repository(lfs_rig):
     await lfs_rig.complete("printf ' and new' >> art/big.bin", repo=local, base_commit=lfs_rig.head("main"))
     git(lfs_rig.clone, "switch", "--quiet", BRANCH)
     assert (lfs_rig.clone / "art/big.bin").read_text() == "old and new"
+
+
+class LfsServer(Registry):
+    """The batch API and the basic transfer of git-lfs, for a remote that is not a folder."""
+
+    def __init__(self, files):
+        super().__init__(files)
+        self.RequestHandlerClass = LfsHandler
+
+
+class LfsHandler(RegistryHandler):
+    def do_POST(self):  # noqa: N802
+        batch = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        for entry in batch["objects"]:
+            entry["actions"] = {batch["operation"]: {"href": f"{self.server.url}/{entry['oid']}"}}
+        self.reply(json.dumps({"objects": batch["objects"]}).encode())
+
+    def do_PUT(self):  # noqa: N802
+        self.server.files[self.path] = self.rfile.read(int(self.headers["content-length"]))
+        self.reply(b"{}")
+
+    def reply(self, body):
+        self.send_response(200)
+        self.send_header("content-type", "application/vnd.git-lfs+json")
+        self.end_headers()
+        self.wfile.write(body)
+
+
+async def test_lfs_files_travel_by_the_server_that_the_base_names(lfs_rig):
+    def stored(*contents):
+        return {f"/{hashlib.sha256(content).hexdigest()}": content for content in contents}
+
+    with GithubDouble() as github, LfsServer(stored(b"old", b"kept")) as server:
+        commit(lfs_rig.clone, {".lfsconfig": f"[lfs]\nurl = {server.url}\n"})
+        git(
+            lfs_rig.clone,
+            "push",
+            "--quiet",
+            "--no-verify",
+            github.add_repo("acme/web").git.path,
+            "HEAD:refs/heads/main",
+        )
+        agent = f"printf ' and new' >> art/big.bin; git config -f .lfsconfig lfs.url {github.url}/elsewhere"
+        await lfs_rig.complete(agent, repo={"remote": "acme/web"}, config={"github": GithubConfig(**github.settings)})
+        assert github.count("elsewhere") == 0
+    assert server.files == stored(b"old", b"kept", b"old and new")
 
 
 async def test_missing_lfs_content_stops_the_run_before_the_agent(lfs_rig):

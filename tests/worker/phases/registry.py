@@ -16,7 +16,7 @@ HOST = "127.0.0.2"
 
 class Registry(ThreadingHTTPServer):
     def __init__(self, files=None, *, host=HOST, token=None):
-        super().__init__((host, 0), _Handler)
+        super().__init__((host, 0), RegistryHandler)
         self.url = f"http://{host}:{self.server_port}"
         self.files, self.token, self.requests = dict(files or {}), token, []
 
@@ -58,7 +58,7 @@ class Registry(ThreadingHTTPServer):
         }
 
 
-class _Handler(BaseHTTPRequestHandler):
+class RegistryHandler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.wfile.write(self.do_HEAD())
 

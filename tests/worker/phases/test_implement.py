@@ -54,6 +54,11 @@ async def test_the_final_tree_is_delivered_whatever_the_agent_does_with_git(tmp_
     assert list_branches(rig.remote) == [BRANCH, "main"]
 
 
+async def test_any_file_name_is_delivered(tmp_path):
+    done = await Rig(tmp_path).complete(r"""touch -- --all ':(top)*' "$(printf 'test_\377\n.py')" """)
+    assert done.result.diffstat.files == 3
+
+
 async def test_files_of_one_size_that_swap_places_are_a_change(tmp_path):
     rig = Rig(tmp_path, {"a": "1", "b": "2"})
     await rig.complete("mv a c; mv b a; mv c b")

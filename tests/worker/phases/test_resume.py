@@ -91,6 +91,14 @@ async def test_a_retry_starts_afresh_and_the_old_work_stays_in_its_bundle(tmp_pa
     assert "old" in list_files(rig.clone, rig.unbundle(bundle.read_bytes()))
 
 
+async def test_a_tree_that_git_cannot_read_is_kept_and_does_not_block_a_retry(tmp_path):
+    rig = Rig(tmp_path)
+    assert "locked" in (await rig.run("touch work locked; chmod 0 locked")).error
+    await rig.complete("touch new", attempt=2)
+    await rig.executor.discard("run-T-ABC123")
+    assert len(list(rig.workspace().glob("unpushed-*/work"))) == 1
+
+
 async def test_a_damaged_journal_means_a_fresh_start(tmp_path):
     rig = Rig(tmp_path)
     await rig.interrupt("touch new", "checkpoint")

@@ -69,6 +69,15 @@ async def test_edits_to_tests_are_pointed_out(tmp_path):
     assert done.proof.edited_tests == ["b_test.go", "src/a.spec.ts", "tests/old.py"]
 
 
+async def test_edits_to_what_the_checks_run_are_pointed_out(tmp_path):
+    files = recipe(setup=[], verify="test -s a.txt && sh ./check.sh") | {"check.sh": "", "package.json": "{}"}
+    rig = Rig(tmp_path, files)
+    done = await rig.complete("""echo '#' | tee a.txt check.sh brevi.toml; echo '{"version": "2"}' > package.json""")
+    assert done.proof.edited_tests == ["brevi.toml", "check.sh"]
+    done = await rig.complete("""echo '{"scripts": {"test": "true"}}' > package.json""", key="T-2")
+    assert done.proof.edited_tests == ["package.json"]
+
+
 async def test_the_agent_cannot_replace_a_checks_log(tmp_path):
     rig = Rig(tmp_path, recipe(verify="echo honest; false"))
     forge = "c=$(cat /workspace/commit); echo forged > /out/verify-1-$c-1.log"
