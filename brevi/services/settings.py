@@ -9,11 +9,14 @@ from typing import Any
 from pydantic_core import to_json
 
 from brevi.protocol.config import Config
-from brevi.protocol.errors import BreviError, UnavailableError
+from brevi.protocol.connect import SettingsUpdated
+from brevi.protocol.errors import BreviError, InvalidError, UnavailableError
 from brevi.rules.config_view import redacted, unknown_keys
 from brevi.rules.merge_patch import merged
+from brevi.rules.setting_names import with_proper_names
+from brevi.rules.settings_patch import needs_restart, patched
 from brevi.services.broadcast import Broadcast
-from brevi.system.config_file import parse_config, read_config_document
+from brevi.system.config_file import MAX_CONFIG_BYTES, parse_config, read_config_document
 from brevi.system.files import replace_file
 
 log = logging.getLogger(__name__)
@@ -28,28 +31,42 @@ class Settings:
         self._broadcast = broadcast
         self._unsaved: Document = {}
         self._warnings: set[str] = set()
-        self._document = read_config_document(home)
-        self.config = self._parse(self._document)
+        self._document = self.read()
+        self.config = self._at_start = self._parse(self._document)
+
+    def shown(self) -> Document:
+        return redacted(self.config)
 
     def to_json(self) -> bytes:
-        return to_json(redacted(self.config))
+        return to_json(self.shown())
 
     def read(self) -> Document:
         """The file as it is now, unknown keys included. Raises InvalidError."""
-        return dict(merged(read_config_document(self._home), self._unsaved))
+        return dict(merged(with_proper_names(read_config_document(self._home)), self._unsaved))
 
     def reload(self) -> None:
         """Take up a hand edit. Raises InvalidError, and then changes nothing."""
         self._adopt(self.read())
 
+    def update(self, patch: Document) -> SettingsUpdated:
+        """A person's change. It goes onto the file, so that a hand edit made a moment ago survives."""
+        self.write(patched(self.read(), patch))
+        restart = needs_restart(patch, self._at_start, self.config)
+        return SettingsUpdated(config=self.shown(), applied="restart" if restart else "live")
+
+    def save(self, patch: Document) -> None:
+        """brevi's own change, which may hold credentials."""
+        self.write(merged(self.read(), patch))
+
     def write(self, document: Document) -> None:
         """Validate, replace the file, and only then apply."""
         parse_config(document, self._home)
         path = (self._home / "config.json").resolve()  # it may be a link into someone's dotfiles
+        content = json.dumps(document, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+        if len(content) > MAX_CONFIG_BYTES:
+            raise InvalidError(f"{path} would be over {MAX_CONFIG_BYTES // 2**20} MiB; nothing was changed.")
         try:
-            replace_file(
-                path, json.dumps(document, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
-            )
+            replace_file(path, content)
         except OSError as error:
             raise UnavailableError(f"Cannot write {path} ({error.strerror}); nothing was changed.") from error
         self._unsaved = {}

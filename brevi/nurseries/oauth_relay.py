@@ -1,0 +1,34 @@
+"""The OAuth relay's process: one listener, until a signal."""
+
+from collections.abc import Callable
+from functools import partial
+
+import httpx
+import trio
+
+from brevi.api.oauth_relay import relay_app
+from brevi.api.sockets import Receive, Scope, Send
+from brevi.integrations.oauth_relay import OAuthRelay, RelaySettings
+from brevi.nurseries.listener import Listener, bind
+from brevi.system.daemon import start_logging, stop_on_signal, unwrapped
+
+
+def run_relay(settings: RelaySettings, host: str, port: int, on_ready: Callable[[int], None]) -> None:
+    start_logging("relay")
+    unwrapped(partial(trio.run, _relay, settings, host, port, on_ready))
+
+
+async def _relay(settings: RelaySettings, host: str, port: int, on_ready: Callable[[int], None]) -> None:
+    bound, stop = bind(host, port, "--port"), trio.Event()
+    async with httpx.AsyncClient() as client, trio.open_nursery() as nursery:
+        app = relay_app(OAuthRelay(client, settings))
+
+        async def door(scope: Scope, receive: Receive, send: Send) -> None:
+            scope["state"]["connection"].welcome_stranger()  # every caller stays within a stranger's bytes and time
+            await app(scope, receive, send)  # type: ignore[arg-type]
+
+        await nursery.start(stop_on_signal, stop)
+        on_ready(bound.getsockname()[1])
+        nursery.start_soon(Listener(bound, door).serve, name="relay listener")
+        await stop.wait()
+        nursery.cancel_scope.cancel()

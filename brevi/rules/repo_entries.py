@@ -1,0 +1,18 @@
+"""Turning what a person pastes into an entry of `repos`."""
+
+import re
+from urllib.parse import urlsplit
+
+
+def short_remote(remote: str, github_url: str) -> str:
+    """`owner/name` for any spelling of a repository on this GitHub, since only that form gets pull requests."""
+    host = re.escape(urlsplit(github_url).hostname or "")
+    start = rf"(?:(?:https?|ssh)://(?:[^/@]+@)?{host}(?::\d+)?/|[^/@:]+@{host}:)"
+    found = re.fullmatch(rf"{start}([\w.-]+/[\w.-]+?)(?:\.git)?/?", remote, re.ASCII | re.IGNORECASE)
+    return found[1] if found else remote
+
+
+def key_for(remote: str) -> str:
+    """Without dots, so that it is one part of a setting's path."""
+    name = re.split(r"[/:@]", remote.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
+    return re.sub(r"[^\w-]+", "-", name).strip("-").lower() or "repo"

@@ -1,0 +1,124 @@
+"""The sign-ins that pass through a browser: GitHub's device flow and Linear's redirect."""
+
+from dataclasses import dataclass
+
+import trio
+
+from brevi.integrations.github.oauth import DeviceCode, GithubOAuth, Pending
+from brevi.integrations.http import ServiceError, TryLaterError
+from brevi.integrations.linear.oauth import Authorization, LinearOAuth
+from brevi.protocol.connect import DevicePrompt, Redirect, SignInProgress
+from brevi.services.accounts import Accounts
+from brevi.services.credentials import Credentials
+
+STATE_SECONDS = 600
+MAX_OPEN_STATES = 16
+EXCHANGE_SECONDS = 10  # the browser shows no launch token, so its connection is not kept for long
+MAX_ERROR_CHARS = 200
+
+
+def _failed(detail: str) -> SignInProgress:
+    return SignInProgress(status="error", detail=detail)
+
+
+@dataclass
+class _Device:
+    oauth: GithubOAuth
+    code: DeviceCode
+    expires_at: float
+    ask_at: float
+    outcome: SignInProgress | None = None
+
+
+class GithubSignIn:
+    def __init__(self, accounts: Accounts, credentials: Credentials) -> None:
+        self._accounts = accounts
+        self._credentials = credentials
+        self._device: _Device | None = None
+        self._one_poll = trio.Lock()
+
+    async def start(self) -> DevicePrompt:
+        oauth = self._accounts.github_oauth()
+        code, now = await oauth.start(), trio.current_time()
+        self._device = _Device(oauth, code, now + code.expires_in, now + code.interval)
+        return DevicePrompt(**code.model_dump(exclude={"device_code"}))
+
+    async def poll(self) -> SignInProgress:
+        """GitHub is asked no more often than it allows, however often this is called."""
+        async with self._one_poll:
+            if not (device := self._device):
+                return _failed("No GitHub sign-in is under way; connect again.")
+            if not device.outcome and trio.current_time() >= device.expires_at:
+                device.outcome = _failed("The code has expired; connect again.")
+            if not device.outcome and trio.current_time() >= device.ask_at:
+                device.outcome = await self._ask(device)
+            return device.outcome or SignInProgress(status="pending")
+
+    async def _ask(self, device: _Device) -> SignInProgress | None:
+        try:
+            answer = await device.oauth.poll(device.code)
+        except TryLaterError as error:
+            answer = Pending(max(device.code.interval, int(error.delay)))
+        except ServiceError as error:
+            return _failed(f"{str(error).rstrip('.')}; connect again.")
+        if isinstance(answer, Pending):
+            device.ask_at = trio.current_time() + answer.interval
+            return None
+        return SignInProgress(status="connected", detail=await self._credentials.take_grant("github", answer))
+
+
+@dataclass
+class _Visit:
+    oauth: LinearOAuth
+    authorization: Authorization
+    expires_at: float
+    outcome: SignInProgress | None = None
+
+
+class LinearSignIn:
+    def __init__(self, accounts: Accounts, credentials: Credentials) -> None:
+        self._accounts = accounts
+        self._credentials = credentials
+        self._open: dict[str, _Visit] = {}  # by state, oldest first
+        self._latest: _Visit | None = None
+
+    def start(self, port: int) -> Redirect:
+        oauth = self._accounts.linear_oauth()
+        authorization = oauth.authorize(port)
+        self._latest = self._open[authorization.state] = _Visit(
+            oauth, authorization, trio.current_time() + STATE_SECONDS
+        )
+        if len(self._open) > MAX_OPEN_STATES:
+            del self._open[next(iter(self._open))]
+        return Redirect(url=authorization.url)
+
+    async def poll(self) -> SignInProgress:
+        """How the newest sign-in stands."""
+        if not (visit := self._latest):
+            return _failed("No Linear sign-in is under way; connect again.")
+        if not visit.outcome and trio.current_time() >= visit.expires_at + EXCHANGE_SECONDS:
+            return _failed("Linear did not send the browser back within 10 minutes; connect again.")
+        return visit.outcome or SignInProgress(status="pending")
+
+    async def finish(self, state: str, code: str, error: str) -> SignInProgress:
+        """Anyone can call this, so without a live state nothing happens and nothing given is repeated."""
+        visit = self._open.pop(state, None)
+        if not visit or trio.current_time() >= visit.expires_at:
+            return _failed("This link has expired or was already used; connect again.")
+        try:
+            visit.outcome = await self._exchange(visit, code, error)
+        finally:
+            visit.outcome = visit.outcome or _failed("The browser left before the sign-in ended; connect again.")
+        return visit.outcome
+
+    async def _exchange(self, visit: _Visit, code: str, refusal: str) -> SignInProgress:
+        if refusal or not code:
+            return _failed(f"Linear did not grant access ({refusal[:MAX_ERROR_CHARS] or 'no code'}); connect again.")
+        try:
+            with trio.fail_after(EXCHANGE_SECONDS):
+                grant = await visit.oauth.exchange(visit.authorization, code)
+        except trio.TooSlowError:
+            return _failed(f"Linear did not answer within {EXCHANGE_SECONDS} s; connect again.")
+        except ServiceError as error:
+            return _failed(str(error))
+        return SignInProgress(status="connected", detail=await self._credentials.take_grant("linear", grant))
