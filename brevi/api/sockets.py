@@ -66,7 +66,11 @@ async def worker_socket(services: Services, socket: WebSocket) -> None:
         await serve_worker(services, socket)
 
 
-async def dashboard_socket(services: Services, query: dict[str, str], socket: WebSocket) -> None:
+def operator_socket(path: str) -> Callable[[Services, dict[str, str], WebSocket], Awaitable[None]] | None:
+    return _dashboard_socket if path == "/ws" else None
+
+
+async def _dashboard_socket(services: Services, query: dict[str, str], socket: WebSocket) -> None:
     runs = query.get("runs", "")
     async with socket.accepted():
         await serve_dashboard(

@@ -16,8 +16,7 @@ import trio
 
 from brevi.api.doors import management_door
 from brevi.integrations.git_identity import operator_identity
-from brevi.nurseries.config_watch import watch_config
-from brevi.nurseries.core import start_core, start_restarting
+from brevi.nurseries.branches import start_branches
 from brevi.nurseries.listener import Listener, bind
 from brevi.nurseries.local_worker import supervise_local_worker
 from brevi.protocol.config import Config
@@ -102,7 +101,9 @@ async def _serve(
                 services.local_runs.set_execution(HostExecution(kind="none", reason="disabled", detail=NO_LOCAL_WORKER))
             services.dispatcher.author = await operator_identity()
             listener = Listener(bound, management_door(services, token))
-            _start_branches(nursery, services, options)
+            start_branches(nursery, services, temporary=options.temporary)
+            if not options.temporary:
+                _start_remote_listeners(nursery, services)
             server = {"port": port, "token": token, "pid": os.getpid(), "temporary": options.temporary}
             replace_file(server_file, json.dumps(server).encode())
             nursery.start_soon(listener.serve, name="management listener")
@@ -122,13 +123,7 @@ async def _announce(services: Services, url: str, token: str, on_ready: Callable
     on_ready(Ready(url, token, services.settings.config, problem, entrance.url if entrance.is_remote else None))
 
 
-def _start_branches(nursery: trio.Nursery, services: Services, options: HostOptions) -> None:
-    start_core(nursery, services)
-    start_restarting(nursery, "config watch", partial(watch_config, options.home / "config.json", services.settings))
-    if options.temporary:
-        return
-    start_restarting(nursery, "repository watch", services.repo_watch.watch_forever)
-    start_restarting(nursery, "Linear poller", services.linear.poll_forever)
+def _start_remote_listeners(nursery: trio.Nursery, services: Services) -> None:
     if services.settings.config.fleet.host:
         from brevi.nurseries.fleet_listener import open_fleet_listener  # cryptography is slow to import
 

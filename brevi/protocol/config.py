@@ -81,6 +81,7 @@ class AgentCredentials(Shape):
     grok_auth_json: Trimmed = ""
     anthropic_base_url: Url = "https://api.anthropic.com"
     openai_base_url: Url = "https://api.openai.com/v1"
+    chatgpt_base_url: Url = "https://chatgpt.com/backend-api/codex"  # where a ChatGPT login is good
     xai_base_url: Url = "https://api.x.ai/v1"
 
 
@@ -166,6 +167,13 @@ class BudgetConfig(Shape):
     daily_usd: float = Field(default=200, ge=0)
 
 
+class ApiConfig(Shape):
+    host: Trimmed = ""
+    port: Port = 4420
+    tls: Literal["auto", "off"] | Certificate = "auto"
+    requests_per_minute: int = Field(default=600, ge=1)
+
+
 class Config(Shape):
     config_version: Literal[1] = 1
     linear: LinearConfig = Field(default_factory=LinearConfig)
@@ -182,4 +190,5 @@ class Config(Shape):
     trigger: TriggerConfig = Field(default_factory=TriggerConfig)
     server: ServerConfig = Field(default_factory=ServerConfig)
     budget: BudgetConfig = Field(default_factory=BudgetConfig)
+    api: ApiConfig = Field(default_factory=ApiConfig)
     poll_interval_seconds: int = Field(default=15, ge=10)

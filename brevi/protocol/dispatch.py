@@ -15,6 +15,15 @@ class RunLease(Shape):
     issued_at: Timestamp
     expires_at: Timestamp | None = None
     ttl_ms: Count | None = None
+    # What this lease may spend in all, counted as `Patch.spent_usd` is. Unset means no cap.
+    allowance_usd: float | None = None
+    # Set when the allowance will not grow, naming the budget. Without it, a worker that has used its allowance waits.
+    allowance_ends: Literal["budget", "daily-budget"] | None = None
+
+
+class Steering(Shape):
+    number: int  # from 1, per run
+    text: str
 
 
 class TicketComment(Shape):
@@ -33,6 +42,8 @@ class Prompts(Shape):
     record_memories: bool = False
     comments: list[TicketComment] = Field(default_factory=list)
     images: list[TicketImage] = Field(default_factory=list)
+    steering: list[Steering] = Field(default_factory=list)  # what the agent has not been told yet
+    earlier_steering: list[str] = Field(default_factory=list)  # for an agent that starts a new conversation
 
 
 class RunConfig(Shape):
@@ -72,3 +83,5 @@ class Dispatch(Shape):
     # already holds that working tree's brevi.toml.
     base_commit: CommitId | None = None
     follow_up: FollowUp | None = None
+    # Write or revise `run.plan` in a read-only workspace, and complete as `waiting`. Otherwise follow any `run.plan`.
+    plan_only: bool = False

@@ -7,12 +7,13 @@ from pydantic import Field, StringConstraints
 
 from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp
 from brevi.protocol.config import GithubConfig, RepoConfig
-from brevi.protocol.dispatch import Dispatch, RunConfig, RunLease
+from brevi.protocol.dispatch import Dispatch, RunConfig, RunLease, Steering
 from brevi.protocol.runs import (
     ArtifactRef,
     CostEntry,
     ErrorCode,
     LimitInfo,
+    Plan,
     Proof,
     PrState,
     RunAttempt,
@@ -24,7 +25,9 @@ from brevi.protocol.runs import (
 PROTOCOL_VERSION = 5
 HEARTBEAT_SECONDS = 15
 MAX_MESSAGE_BYTES = 40 * 2**20  # holds the largest artifact in base64
+MAX_USAGE_SNAPSHOT_BYTES = 4 * 2**20
 
+TerminalSize = Annotated[int, Field(ge=1, le=1000)]
 WorkerState = Literal["active", "draining"]
 RejectionCode = Literal["invalid-token", "expired-token", "unauthorized", "protocol", "malformed"]
 Label = Annotated[str, StringConstraints(max_length=256)]
@@ -103,8 +106,58 @@ class RepoAnswer(Shape):
     error: str | None = None
 
 
+class UsageSnapshot(Shape):
+    """One Claude transcript, cut down to what ccusage reads. After a terminal session it comes with no lease."""
+
+    type: Literal["run-usage-snapshot"] = "run-usage-snapshot"
+    source: Literal["claude"] = "claude"
+    project_key: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-][A-Za-z0-9._-]{0,199}$")]
+    session_id: Identifier
+    subagent_id: Identifier | None = None
+    jsonl: str = Field(max_length=MAX_USAGE_SNAPSHOT_BYTES)
+    content_hash: str | None = None  # hex SHA-256
+
+
+class AttachFrame(Shape):
+    attach_id: Identifier
+
+
+class AttachData(AttachFrame):
+    type: Literal["attach-data"] = "attach-data"
+    data: str
+
+
+class AttachExit(AttachFrame):
+    type: Literal["attach-exit"] = "attach-exit"
+    code: int
+
+
+class AttachError(AttachFrame):
+    type: Literal["attach-error"] = "attach-error"
+    message: str
+
+
+class AttachCost(AttachFrame):
+    """All that a terminal session has spent so far. Sent after each model call."""
+
+    type: Literal["attach-cost"] = "attach-cost"
+    entry: CostEntry
+    spent_usd: float = Field(ge=0)
+
+
 UnsequencedFrame = Annotated[
-    Heartbeat | DispatchAccepted | DispatchRejected | LeaseGap | WorkerLog | RepoAnswer, Field(discriminator="type")
+    Heartbeat
+    | DispatchAccepted
+    | DispatchRejected
+    | LeaseGap
+    | WorkerLog
+    | RepoAnswer
+    | AttachData
+    | AttachExit
+    | AttachError
+    | AttachCost
+    | UsageSnapshot,
+    Field(discriminator="type"),
 ]
 
 
@@ -124,6 +177,7 @@ class RunChanges(Shape):
     result: RunResult | None = None
     proof: Proof | None = None
     refused_hosts: list[Label] | None = None
+    plan: Plan | None = None
     pr_url: str | None = None
     pr_state: PrState | None = None
     attempts: list[RunAttempt] | None = None
@@ -139,6 +193,9 @@ class RunChanges(Shape):
 class Patch(RunChanges):
     status: RunStatus | None = None
     started_at: Timestamp | None = None
+    # Under this lease so far, as the model proxy counts it: a model with no known price counts at a high rate.
+    spent_usd: float | None = Field(default=None, ge=0)
+    steered_through: Count | None = None  # the number of the last Steering that reached the agent
 
 
 class RunPatch(Shape):
@@ -152,13 +209,20 @@ class RunArtifact(Shape):
     data: str  # base64
 
 
+class RunMemories(Shape):
+    type: Literal["run-memories"] = "run-memories"
+    repo: str = Field(max_length=2000)  # the remote
+    learned: list[str] = Field(default_factory=list, max_length=1000)
+    ident: Label | None = None
+
+
 class RunComplete(RunChanges):
     type: Literal["run-complete"] = "run-complete"
     outcome: Literal["completed", "failed", "cancelled", "waiting"]
     artifacts: list[ArtifactRef] = Field(default_factory=list)
 
 
-Report = Annotated[RunPatch | RunArtifact | RunComplete, Field(discriminator="type")]
+Report = Annotated[RunPatch | RunArtifact | RunMemories | UsageSnapshot | RunComplete, Field(discriminator="type")]
 
 
 # Host to worker
@@ -195,6 +259,8 @@ class LeaseAck(LeaseFrame):
     seq: Count
     expires_at: Timestamp
     ttl_ms: Count
+    allowance_usd: float | None = None  # both as in RunLease
+    allowance_ends: Literal["budget", "daily-budget"] | None = None
 
 
 class LeaseLost(LeaseFrame):
@@ -207,6 +273,41 @@ class Renewal(LeaseFrame):
 
     type: Literal["renewal"] = "renewal"
     config: RunConfig
+
+
+class Steer(LeaseFrame):
+    """Repeated after a reconnect until `steered_through` covers it. Feature `steer`."""
+
+    type: Literal["steer"] = "steer"
+    steering: Steering
+
+
+class AttachOpen(AttachFrame):
+    """One terminal in a finished run's retained sandbox. It ends with the connection. Feature `attach`."""
+
+    type: Literal["attach-open"] = "attach-open"
+    run_id: Identifier
+    config: RunConfig
+    cols: TerminalSize = 80
+    rows: TerminalSize = 24
+    allowance_usd: float | None = None  # for the whole session
+
+
+class AttachInput(AttachFrame):
+    type: Literal["attach-input"] = "attach-input"
+    data: str
+
+
+class AttachResize(AttachFrame):
+    type: Literal["attach-resize"] = "attach-resize"
+    cols: TerminalSize
+    rows: TerminalSize
+
+
+class AttachClose(AttachFrame):
+    """Answered with `attach-exit` once the sandbox has stopped."""
+
+    type: Literal["attach-close"] = "attach-close"
 
 
 class HeartbeatAck(Shape):
@@ -249,6 +350,11 @@ HostFrame = Annotated[
     | LeaseAck
     | LeaseLost
     | Renewal
+    | Steer
+    | AttachOpen
+    | AttachInput
+    | AttachResize
+    | AttachClose
     | HeartbeatAck
     | WorkerStateChanged
     | Revoked

@@ -10,7 +10,7 @@ MAX_ARTIFACT_BYTES = 25 * 2**20
 
 RunStatus = Literal["queued", "preparing", "running", "finalizing", "waiting", "completed", "failed", "cancelled"]
 PrState = Literal["open", "draft", "merged", "closed"]
-Phase = Literal["prepare", "setup", "implement", "checkpoint", "verify", "review", "deliver"]
+Phase = Literal["prepare", "setup", "plan", "implement", "checkpoint", "verify", "review", "deliver"]
 ErrorCode = Literal[
     "git",  # the repository could not be read or written
     "recipe",  # the base's brevi.toml is broken
@@ -19,6 +19,8 @@ ErrorCode = Literal[
     "login",
     "usage-limit",
     "no-credit",
+    "budget",  # the ticket's
+    "daily-budget",
     "timeout",
     "stall",
     "agent",  # any other failure of the agent
@@ -151,6 +153,11 @@ class RunSandbox(Shape):
     worker_id: str | None = None
 
 
+class Plan(Shape):
+    text: str  # Markdown
+    approved_at: Timestamp | None = None
+
+
 class Run(Shape):
     id: str
     ticket: Ticket
@@ -171,6 +178,7 @@ class Run(Shape):
     error_code: ErrorCode | None = None
     limit: LimitInfo | None = None
     refused_hosts: list[str] | None = None
+    plan: Plan | None = None  # a `waiting` run whose plan is not approved waits for a person
     attempts: list[RunAttempt] = Field(default_factory=list)
     costs: list[CostEntry] = Field(default_factory=list)
     cost_totals: CostTotals | None = None

@@ -68,6 +68,7 @@ class RunOrder(Shape):
     agent: str | None = None
     agent_args: list[Argument] | None = None
     base: str | None = None
+    plan_first: bool = False
 
     @property
     def is_empty(self) -> bool:

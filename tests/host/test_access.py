@@ -67,7 +67,7 @@ def test_bad_requests_name_their_cause(host):
 
 def test_an_oversized_body_is_refused_from_its_header(host):
     with socket.create_connection(("127.0.0.1", host.port), timeout=30) as raw:
-        head = f"POST /api/v1/tasks?token={TOKEN} HTTP/1.1\r\nHost: x\r\nContent-Length: {2**30}\r\n\r\n"
+        head = f"POST /api/v1/tasks?token={TOKEN} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {2**30}\r\n\r\n"
         raw.sendall(head.encode())
         assert raw.recv(4096).startswith(b"HTTP/1.1 413")
 

@@ -1,0 +1,57 @@
+"""The operator's HTTP routes, as one application."""
+
+from quart import Response, request
+from quart_trio import QuartTrio
+
+from brevi.api.connect import LINEAR_CALLBACK, connect_routes, settings_routes
+from brevi.api.http import new_app
+from brevi.api.pulls import pull_routes
+from brevi.api.runs import run_routes, ticket_routes
+from brevi.api.status import status_routes
+from brevi.api.tasks import task_routes
+from brevi.api.workers import supervisor_routes, worker_routes
+from brevi.protocol.errors import ForbiddenError
+from brevi.services.assembly import Services
+
+OPEN_PATHS = ("/api/health", "/api/worker/demand", "/api/worker/state", LINEAR_CALLBACK)
+DESKTOP_ORIGIN = "brevi://app"
+CORS_HEADERS = {
+    "Access-Control-Allow-Origin": DESKTOP_ORIGIN,
+    "Access-Control-Allow-Headers": "Authorization, Content-Type",
+    "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
+    "Vary": "Origin",
+}
+
+
+def management_app(services: Services) -> QuartTrio:
+    app = new_app()
+    for routes in (
+        status_routes,
+        settings_routes,
+        connect_routes,
+        ticket_routes,
+        run_routes,
+        pull_routes,
+        task_routes,
+        worker_routes,
+        supervisor_routes,
+    ):
+        app.register_blueprint(routes(services))
+
+    @app.before_request
+    async def admit() -> None:
+        if request.method == "OPTIONS" or request.path in OPEN_PATHS:
+            return
+        if not request.scope["state"]["is_operator"]:
+            raise ForbiddenError("This needs the host's launch token, which is in server.json, as a bearer token.")
+        # Stopping a run or a worker must work with a full disk too.
+        if request.method not in ("GET", "HEAD") and not request.path.endswith(("/cancel", "/drain")):
+            services.store.require_writable()
+
+    @app.after_request
+    async def allow_desktop(response: Response) -> Response:
+        if request.headers.get("Origin") == DESKTOP_ORIGIN:
+            response.headers.update(CORS_HEADERS)
+        return response
+
+    return app

@@ -1,0 +1,31 @@
+"""The host's background work. A temporary host does only what its own runs need."""
+
+from functools import partial
+
+import trio
+
+from brevi.nurseries.config_watch import watch_config
+from brevi.nurseries.core import start_core, start_restarting
+from brevi.services.assembly import Services
+
+
+def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool) -> None:
+    start_core(nursery, services)
+    start_restarting(
+        nursery, "config watch", partial(watch_config, services.store.home / "config.json", services.settings)
+    )
+    start_restarting(nursery, "pull request writer", services.deliveries.send_forever)
+    start_restarting(nursery, "GitHub token refresh", services.accounts.github.keep_fresh)
+    start_restarting(nursery, "borrowed login watch", services.connect.borrowed.keep_fresh)
+    start_restarting(nursery, "Cloudflare login", services.r2.log_in_when_asked)
+    start_restarting(nursery, "GitHub user lookup", services.accounts.learn_github_user_forever)
+    if temporary:
+        return
+    start_restarting(nursery, "Linear token refresh", services.accounts.linear.keep_fresh)
+    start_restarting(nursery, "repository watch", services.repo_watch.watch_forever)
+    start_restarting(nursery, "pull request watch", services.pull_requests.watch_forever)
+    start_restarting(nursery, "archive timers", services.archive.sweep_forever)
+    for poller in services.pollers:
+        start_restarting(nursery, f"{poller.provider} poller", poller.poll_forever)
+        writer = partial(services.ticket_updates.send_forever, poller.provider)
+        start_restarting(nursery, f"{poller.provider} ticket writer", writer)
