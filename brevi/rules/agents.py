@@ -5,11 +5,12 @@ from typing import Literal
 
 from brevi.protocol.config import AgentCredentials
 
-AgentKind = Literal["claude", "codex", "exec"]
+AgentKind = Literal["claude", "codex", "grok", "exec"]
 
 CREDENTIAL_FIELDS: dict[AgentKind, tuple[str, ...]] = {
     "claude": ("anthropic_api_key", "claude_code_oauth_token"),
     "codex": ("codex_api_key", "codex_auth_json"),
+    "grok": ("xai_api_key", "grok_auth_json"),
     "exec": (),
 }
 
