@@ -11,7 +11,7 @@ from brevi.integrations.oauth_relay import OAuthRelay, Relayed
 from brevi.protocol.base import explain
 from brevi.protocol.errors import InvalidError
 
-Text = Annotated[str, Field(min_length=1, max_length=4096, repr=False)]
+Text = Annotated[str, Field(min_length=1, max_length=4096)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 

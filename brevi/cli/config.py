@@ -55,7 +55,7 @@ def get(key: str, as_json: bool) -> None:
 @click.argument("words", metavar="VALUE...", nargs=-1)
 @json_option
 def set_value(key: str, words: tuple[str, ...], as_json: bool) -> None:
-    """Change a setting. Several values make a list, and JSON works too. Leave a secret out: it is asked for."""
+    """Change a setting. Several values make a list, and JSON works too. A secret is asked for."""
     names, types = resolve(_split(key))
     if is_write_only(names):
         if words or str not in types:
@@ -152,7 +152,9 @@ def _parsed(key: str, words: tuple[str, ...], types: set[type]) -> object:
             value = json.loads(words[0])
             if type(value) in types & {list, dict} or (value is not None and not types & {str, list}):
                 return value
-    return list(words) if list in types else words[0]
+    if list in types:
+        return [] if words == ("",) else list(words)
+    return words[0]
 
 
 def _entry_for(remote: str, github_url: str) -> Json:

@@ -17,11 +17,12 @@ from brevi.rules.setting_names import Document, resolve, with_proper_names
 
 Path = tuple[str, ...]
 
-RESTART_SETTINGS = [
-    ("server", "port"),
-    ("server", "host"),
-    *(("fleet", key) for key in ("host", "port", "tls", "publicUrl")),
-]
+_BOUND_AT_START = {
+    "server": ("host", "port"),
+    "fleet": ("host", "port", "tls", "publicUrl"),
+    "api": ("host", "port", "tls"),
+}
+RESTART_SETTINGS = [(section, key) for section, keys in _BOUND_AT_START.items() for key in keys]
 ABSENT = object()
 
 
@@ -118,7 +119,7 @@ def _validate(document: Document, patch: Document) -> None:
 
 
 def _refusal(problem: ErrorDetails) -> InvalidError:
-    if problem["loc"][:2] == ("fleet", "tls"):
-        return InvalidError('fleet.tls: must be "auto", "off", or an object with certFile and keyFile')
+    if problem["loc"][:2] in (("fleet", "tls"), ("api", "tls")):
+        return InvalidError(f'{problem["loc"][0]}.tls: must be "auto", "off", or an object with certFile and keyFile')
     path = ".".join(str(part) for part in problem["loc"] if part != "[key]")
     return InvalidError(f"{path}: {problem['msg'].removeprefix('Value error, ')}")
