@@ -30,11 +30,24 @@ SECTIONS = {
         "logs": ("runs", "Show what a run did, or follow it"),
         "cancel": ("runs", "Stop a run"),
         "retry": ("retry", "Give a failed, cancelled or waiting run another attempt"),
+        "followup": ("retry", "Rebase a run's pull request and address its feedback"),
+        "steer": ("steering", "Tell a run's agent something while it works"),
+        "approve": ("steering", "Let a run go ahead with its plan"),
+        "attach": ("attach", "Open a terminal in a finished run's sandbox"),
+        "usage": ("usage", "Show what was spent, against the budgets"),
+        "archive": ("archive", "Hide a finished run from the list"),
     },
     "Unattended work": {
+        "connect": ("connect", "Connect Linear, GitHub, an agent's account or R2"),
+        "config": ("config", "Show and change settings, and add repositories"),
         "serve": ("serve", "Run the host and its local worker"),
+        "open": ("dashboard", "Open the dashboard in the browser"),
+        "app": ("dashboard", "Open the dashboard in a window of its own"),
+        "token": ("tokens", "Create, list and revoke tokens for other agents"),
+        "mcp": ("mcp", "Let an agent in your editor hand tasks to brevi"),
         "task": ("tasks", "Add, list, show, edit and cancel tasks"),
         "worker": ("workers", "Pair and manage the machines that do the work"),
+        "oauth-relay": ("oauth_relay", "Host a team's OAuth apps for Linear and GitHub"),
     },
 }
 MODULES = {name: module for section in SECTIONS.values() for name, (module, _) in section.items()}
@@ -49,7 +62,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in MODULES:
             return None
-        command: click.Command = getattr(importlib.import_module(f"brevi.cli.{MODULES[cmd_name]}"), cmd_name)
+        module = importlib.import_module(f"brevi.cli.{MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -70,7 +84,7 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     try:
-        with brevi.make_context("brevi", sys.argv[1:]) as context:
+        with brevi.make_context("brevi", _arguments()) as context:
             brevi.invoke(context)
     except click.exceptions.Exit as stop:
         sys.exit(stop.exit_code)
@@ -90,6 +104,15 @@ def main() -> NoReturn:
     except Exception as error:  # noqa: BLE001 - the last resort
         _fail(1, f"brevi hit a bug ({error!r}); please report it{_save_traceback()}.")
     sys.exit(0)
+
+
+def _arguments() -> list[str]:
+    for position, argument in enumerate(sys.argv[1:], 1):
+        try:
+            argument.encode()
+        except UnicodeEncodeError as error:
+            raise InvalidError(f"Argument {position} is not UTF-8 text; check your terminal's encoding.") from error
+    return sys.argv[1:]
 
 
 def _save_traceback() -> str:

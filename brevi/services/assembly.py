@@ -1,22 +1,30 @@
 """Wiring the services together. It holds them and decides nothing."""
 
 from brevi.services.accounts import Accounts
+from brevi.services.archive import Archive
 from brevi.services.broadcast import Broadcast
+from brevi.services.connect import Connect
 from brevi.services.controls import Controls
 from brevi.services.deliveries import Deliveries
 from brevi.services.dispatcher import Dispatcher
+from brevi.services.evidence import Evidence
 from brevi.services.fleet import Fleet
 from brevi.services.history import History
 from brevi.services.holds import Holds
 from brevi.services.leases import Leases
-from brevi.services.linear_connector import LinearConnector
 from brevi.services.local_runs import LocalRuns
+from brevi.services.logins import PROVIDERS
+from brevi.services.outbox import Outbox
+from brevi.services.pollers import Poller
+from brevi.services.pull_requests import PullRequests
+from brevi.services.r2 import R2Connector
 from brevi.services.repo_watch import RepoWatch
 from brevi.services.reports import Reports
 from brevi.services.roster import Roster
 from brevi.services.runs import Runs
 from brevi.services.settings import Settings
 from brevi.services.tasks import Tasks
+from brevi.services.ticket_updates import TicketUpdates
 from brevi.services.tickets import Tickets
 from brevi.store.store import Store
 
@@ -26,19 +34,25 @@ class Services:
         self.store = store
         self.broadcast = broadcast = Broadcast()
         self.settings = settings = Settings(store.home, broadcast)
-        self.accounts = Accounts(settings, broadcast)
+        self.accounts = accounts = Accounts(settings, broadcast)
+        self.connect = Connect(store.home, settings, accounts)
+        self.r2 = R2Connector(store.home, settings)
         self.history = history = History(store, broadcast)
         self.runs = runs = Runs(store, history, broadcast)
         self.roster = roster = Roster(store, broadcast)
-        self.deliveries = deliveries = Deliveries(runs)
+        self.outbox = outbox = Outbox(store)
+        self.deliveries = deliveries = Deliveries(settings, accounts, outbox, runs, history, Evidence(store, settings))
+        self.ticket_updates = TicketUpdates(store, accounts, outbox, runs)
         self.leases = leases = Leases(store, settings, roster, runs, history, deliveries)
         self.reports = Reports(leases, runs, history, deliveries)
         self.holds = holds = Holds(store, runs)
-        self.dispatcher = dispatcher = Dispatcher(store, settings, roster, runs, history, leases, holds)
-        self.controls = controls = Controls(runs, leases, dispatcher, holds)
+        self.dispatcher = dispatcher = Dispatcher(store, settings, roster, runs, history, leases, holds, accounts)
+        self.controls = controls = Controls(runs, leases, dispatcher, holds, deliveries)
         self.tasks = tasks = Tasks(store, settings, runs, controls)
-        self.tickets = Tickets(store, settings, broadcast, runs, tasks, controls)
-        self.linear = LinearConnector(settings, self.tickets)
+        self.tickets = tickets = Tickets(store, settings, broadcast, runs, history, tasks, controls)
+        self.pollers = [Poller(each, store, settings, accounts, tickets, runs, history, controls) for each in PROVIDERS]
+        self.pull_requests = PullRequests(store, settings, accounts, runs, tasks, dispatcher)
+        self.archive = Archive(store, settings, accounts, runs, tasks)
         self.local_runs = LocalRuns(settings, roster, tasks, dispatcher)
         self.repo_watch = RepoWatch(settings, roster, runs, tasks, holds)
         self.fleet = Fleet(roster, leases, dispatcher)
