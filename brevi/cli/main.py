@@ -47,6 +47,13 @@ SECTIONS = {
         "mcp": ("mcp", "Let an agent in your editor hand tasks to brevi"),
         "task": ("tasks", "Add, list, show, edit and cancel tasks"),
         "worker": ("workers", "Pair and manage the machines that do the work"),
+    },
+    "Operating": {
+        "service": ("service", "Keep the host running in the background"),
+        "status": ("status", "Show how the host stands, or its live task tree"),
+        "backup": ("backup", "Save the host's state to a file, even while it runs"),
+        "restore": ("backup", "Make a home from a backup"),
+        "import": ("importing", "Bring in the state of the TypeScript brevi"),
         "oauth-relay": ("oauth_relay", "Host a team's OAuth apps for Linear and GitHub"),
     },
 }
