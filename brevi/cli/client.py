@@ -30,7 +30,10 @@ class HostLostError(UnavailableError):
 
 def route(base: str, *segments: str, **query: str | int | None) -> str:
     """A path in which what a person typed stays one segment."""
-    path = "/".join([base, *(quote(segment, safe="", errors="replace") for segment in segments)])
+    for segment in segments:
+        if "/" in segment or not segment.strip(". "):  # the server would take these for another route
+            raise InvalidError(f'"{segment}" is not an id; `brevi runs` and `brevi task list` show ids.')
+    path = "/".join([base, *(quote(segment, safe="") for segment in segments)])
     given = {name: value for name, value in query.items() if value is not None}
     return f"{path}?{urlencode(given)}" if given else path
 
@@ -41,6 +44,7 @@ class Host:
     def __init__(self, home: Path | None = None) -> None:
         self.home = home or find_home()
         self._link: tuple[http.client.HTTPConnection, Address] | None = None
+        self._greeted: Address | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -113,11 +117,13 @@ class Host:
         try:
             with self._exchange():
                 self._link[0].connect()
-                if address.temporary:  # it may be about to exit; it stays once a connection has shown the token
+                # A temporary host may be about to exit; it stays once it has been shown the token.
+                if address.temporary and address != self._greeted:
                     self._link[0].request(
                         "GET", "/api/runs?limit=1", None, {"Authorization": f"Bearer {address.token}"}
                     )
                     self.receive()
+                    self._greeted = address
         except BreviError:
             self._drop()
         return self._link is not None

@@ -4,7 +4,7 @@ import contextlib
 import signal
 from collections.abc import Iterator
 from types import FrameType
-from typing import Self
+from typing import Any, Self
 
 from brevi.cli.client import Host, HostLostError, Json, route
 from brevi.cli.progress import Progress
@@ -18,7 +18,7 @@ RESTART_SECONDS = 15
 
 
 class _Woken(BaseException):
-    """A signal cut a long poll short."""
+    """A signal cut a request short, so that the cancel can go first."""
 
 
 class EventReader:
@@ -29,9 +29,7 @@ class EventReader:
 
     def next_page(self, *, wait: int | None = None, stop: "StopSignals | None" = None) -> list[Json]:
         path = route(RUNS, self.run_id, "events", after=self._read, limit=PAGE, wait=wait)
-        page: list[Json] = []
-        with contextlib.suppress(_Woken), stop.waking() if stop else contextlib.nullcontext():
-            page = self._host.get(path)
+        page: list[Json] = _get(self._host, path, stop)
         self._read += len(page)
         return page
 
@@ -42,13 +40,15 @@ class EventReader:
 
 def follow(host: Host, reader: EventReader, progress: Progress, stop: "StopSignals | None" = None) -> Json:
     """Show events until the run has finished, and return it. With `stop`, a signal cancels the run."""
+    temporary = host.temporary
     while True:
-        temporary = host.temporary
         try:
             if stop:
                 stop.cancel_if_asked(host, reader.run_id, progress)
             if run := _advance(host, reader, progress, stop):
                 return run
+        except _Woken:
+            continue
         except HostLostError as error:
             progress.flush()
             if temporary or not host.rejoin(RESTART_SECONDS):
@@ -58,13 +58,18 @@ def follow(host: Host, reader: EventReader, progress: Progress, stop: "StopSigna
                 ) from error
 
 
+def _get(host: Host, path: str, stop: "StopSignals | None") -> Any:
+    with stop.waking() if stop else contextlib.nullcontext():
+        return host.get(path)
+
+
 def _advance(host: Host, reader: EventReader, progress: Progress, stop: "StopSignals | None") -> Json | None:
     page = reader.next_page(wait=POLL_SECONDS, stop=stop)
     for event in page:
         progress.show(event)
     # A final status may be an earlier attempt's, so only the run itself can say that it is over.
     if not page or page[-1].get("status") in FINISHED:
-        run: Json = host.get(route(RUNS, reader.run_id))
+        run: Json = _get(host, route(RUNS, reader.run_id), stop)
         if run["status"] in FINISHED:
             for event in reader.so_far():
                 progress.show(event)
@@ -82,7 +87,7 @@ def _advance(host: Host, reader: EventReader, progress: Progress, stop: "StopSig
 class StopSignals:
     """The first Ctrl-C, SIGTERM or SIGHUP asks for a cancel. Another Ctrl-C or SIGTERM leaves at once.
 
-    The first interrupts nothing but a wait for events, so a run is never placed and then lost track of.
+    The first interrupts nothing but a read, so a run is never placed and then lost track of.
     """
 
     def __init__(self) -> None:
@@ -103,8 +108,10 @@ class StopSignals:
 
     @contextlib.contextmanager
     def waking(self) -> Iterator[None]:
-        self._waking = not self._asked
+        self._waking = not self._sent
         try:
+            if self._waking and self._asked:
+                raise _Woken
             yield
         finally:
             self._waking = False

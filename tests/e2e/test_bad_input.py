@@ -109,7 +109,9 @@ def test_a_second_host_leaves_the_first_alone(brevi):
         (["run", "-f", "missing.md"], "Cannot read missing.md"),
         (["run", "Fix", "--agent", "gemini"], "use claude or codex, or --exec"),
         ([*RUN, "--agent", "codex"], "replaces --agent"),
+        (["logs", "brevi/t-abc"], "is not an id"),
         (["rnu"], "No such command"),
+        (["run", b"caf\xe9"], "Argument 2 is not UTF-8"),
     ],
 )
 def test_bad_usage(brevi, arguments, cause):
