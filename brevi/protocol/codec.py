@@ -35,10 +35,14 @@ def split(message: str) -> list[Frame]:
         try:
             return _split(message)
         except msgspec.DecodeError:
-            # JavaScript writes half of a surrogate pair where it cut a string. That must not cost a whole batch.
-            return _split(json.dumps(json.loads(message), ensure_ascii=False).encode(errors="replace"))
+            return _split(well_formed(message))  # one cut character must not cost a whole batch
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error)) from error
+
+
+def well_formed(text: str | bytes) -> bytes:
+    """JavaScript writes half of a surrogate pair where it cut a string, which strict parsers refuse."""
+    return json.dumps(json.loads(text), ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
 def _split(message: str | bytes) -> list[Frame]:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from brevi.protocol.base import Shape
 from brevi.protocol.frames import WorkerCapabilities, WorkerState
@@ -23,6 +23,15 @@ class WorkerProfile(Shape):
 
 class Enrolment(WorkerProfile):
     secret_hash: str
+
+    @field_validator("capabilities", mode="wrap")
+    @classmethod
+    def _forget_if_unreadable(cls, value: object, read: ValidatorFunctionWrapHandler) -> object:
+        """They are only what the worker last said, and it says them again when it connects."""
+        try:
+            return read(value)
+        except ValidationError:
+            return None
 
 
 class FleetFile(Shape):

@@ -64,7 +64,7 @@ class Worker:
 
 class Roster:
     def __init__(self, store: Store, broadcast: Broadcast) -> None:
-        self.workers = {enrolment.id: Worker(enrolment) for enrolment in load_fleet(store)}
+        self.workers = {enrolment.id: Worker(enrolment) for enrolment in load_fleet(store.home)}
         self.on_change: list[Callable[[], None]] = []
         self.on_revoke: list[Callable[[Worker], None]] = []
         self._pairing_deadlines: dict[str, float] = {}  # by the token's hash, oldest first

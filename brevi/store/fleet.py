@@ -1,6 +1,7 @@
 """fleet.json"""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -10,8 +11,8 @@ from brevi.protocol.fleet import Enrolment, FleetFile
 from brevi.store.store import Store
 
 
-def load_fleet(store: Store) -> list[Enrolment]:
-    path = store.home / "fleet.json"
+def load_fleet(home: Path) -> list[Enrolment]:
+    path = home / "fleet.json"
     try:
         return FleetFile.model_validate_json(path.read_bytes()).workers
     except FileNotFoundError:

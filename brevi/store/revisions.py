@@ -11,5 +11,11 @@ def was_queued(store: Store, ticket_id: str, revision: str) -> bool:
     return (ticket_id, revision) in rows
 
 
+def was_ever_queued(store: Store, ticket_id: str) -> bool:
+    return bool(
+        store.staged(_REVISIONS, ticket_id) or store.query("SELECT 1 FROM revisions WHERE ticket_id = ?", ticket_id)
+    )
+
+
 def mark_queued(store: Store, ticket_id: str, revision: str) -> None:
     store.put(_REVISIONS, ticket_id, (ticket_id, revision))
