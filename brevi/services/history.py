@@ -33,7 +33,7 @@ class History:
         self._broadcast.send_events(run_id, length.lines + 1, events, size)
         length.bytes += size
         length.lines += len(events)
-        if grew := self._grew.pop(run_id, None):
+        if (grew := self._grew.pop(run_id, None)) is not None:
             grew.set()
 
     def add(self, record: RunRecord, event: Event) -> None:
