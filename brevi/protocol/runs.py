@@ -101,6 +101,7 @@ class CostModelUsage(Usage):
 
 
 class CostEntry(Usage):
+    id: str | None = None  # of the execution: the same from its first live figures to its last
     label: str
     provider: str
     model: str | None = None

@@ -9,7 +9,7 @@ from pathlib import Path
 from brevi.protocol.dispatch import Author
 from brevi.protocol.runs import Diffstat
 from brevi_worker.git.identity import LAST_RESORT
-from brevi_worker.git.repository import GitError, Repository, copy_shallow_marks, create_git_dir
+from brevi_worker.git.repository import GitError, Repository, as_environment, copy_shallow_marks, create_git_dir
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,13 @@ async def describe_change(repo: Repository, base: str, head: str) -> Change:
     rows = [row.split("\t", 2) for row in done.stdout.decode(errors="replace").split("\0") if row]
     added, deleted = (sum(int(row[column]) for row in rows if row[column] != "-") for column in (0, 1))
     return Change([row[2] for row in rows], Diffstat(files=len(rows), additions=added, deletions=deleted))
+
+
+async def patch(repo: Repository, base: str, head: str, *, most_bytes: int) -> bytes:
+    """The start of the same change as a unified diff. A file over 1 MiB is only named, as a binary one is."""
+    settings = as_environment({"core.bigFileThreshold": "1m", "core.quotePath": "false"})
+    options = ["--no-ext-diff", "--no-textconv", "--find-renames"]
+    return (await repo.git("diff", *options, f"{base}...{head}", env=settings, most_bytes=most_bytes)).stdout
 
 
 async def merge(repo: Repository, ours: str, theirs: str) -> Merge:

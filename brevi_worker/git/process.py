@@ -36,8 +36,9 @@ async def run_program(
     env: Mapping[str, str] | None = None,
     stdin: bytes | BinaryIO = b"",
     cwd: Argument = "/",
+    most_bytes: int = -1,
 ) -> Finished:
-    """Run to the end. A cancel, or the death of the worker, ends the program and its children.
+    """Run to the end, and keep `most_bytes` of stdout. A cancel, or the worker's death, ends it and its children.
 
     A run launches dozens of these, so there are no threads and no pumps: the streams are files in memory.
     """
@@ -49,7 +50,7 @@ async def run_program(
         code = await _wait(process)
         stdout.seek(0)
         stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - MAX_STDERR_BYTES))
-        return Finished(code, stdout.read(), stderr.read().decode(errors="replace"))
+        return Finished(code, stdout.read(most_bytes), stderr.read().decode(errors="replace"))
 
 
 def _memory_file(content: bytes = b"") -> BinaryIO:

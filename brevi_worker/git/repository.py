@@ -30,9 +30,11 @@ class Repository:
         env: Mapping[str, str] | None = None,
         cwd: Argument = "/",
         ok: Collection[int] = (0,),
+        most_bytes: int = -1,
     ) -> Finished:
         """Raises GitError unless the exit code is in `ok`."""
-        done = await run_git("--git-dir", self.path, *args, stdin=stdin, env={**_HERMETIC, **(env or {})}, cwd=cwd)
+        env = {**_HERMETIC, **(env or {})}
+        done = await run_git("--git-dir", self.path, *args, stdin=stdin, env=env, cwd=cwd, most_bytes=most_bytes)
         if done.code not in ok:
             raise GitError(f"git {args[0]} failed in {self.path} ({complaint(done)}); mend that and retry.")
         return done
@@ -60,10 +62,10 @@ class Repository:
 
 
 async def run_git(
-    *args: Argument, env: Mapping[str, str], stdin: bytes | BinaryIO = b"", cwd: Argument = "/"
+    *args: Argument, env: Mapping[str, str], stdin: bytes | BinaryIO = b"", cwd: Argument = "/", most_bytes: int = -1
 ) -> Finished:
     try:
-        return await run_program(["git", *args], env=env, stdin=stdin, cwd=cwd)
+        return await run_program(["git", *args], env=env, stdin=stdin, cwd=cwd, most_bytes=most_bytes)
     except FileNotFoundError as error:
         raise GitError("git is not installed on the worker; install git 2.38 or later.") from error
 

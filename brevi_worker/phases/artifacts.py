@@ -1,4 +1,4 @@
-"""Sending the files that the agent left under /out."""
+"""Sending the change as a diff, and the files that the agent left under /out."""
 
 import os
 from collections.abc import Iterator
@@ -6,23 +6,38 @@ from itertools import islice
 from pathlib import Path
 
 from brevi.protocol.runs import MAX_ARTIFACT_BYTES
+from brevi_worker.git import history
 from brevi_worker.git.untrusted import read_inside
 from brevi_worker.phases.failure import some
+from brevi_worker.phases.job import Job
 from brevi_worker.runlog import ArtifactType, RunLog
 
 MAX_ARTIFACTS = 100
 MAX_TOTAL_BYTES = 250 * 2**20
 MAX_DEPTH = 8
 MAX_NAME_BYTES = 160
+MAX_DIFF_BYTES = 4 * 2**20
 
-# The agent must not be able to replace a check's log, or a bundle.
-_RESERVED = ("verify-", "unpushed-")
+DIFF = "changes.diff"
+REVIEW = "review.md"
+
+# The agent must not be able to replace what brevi itself reports.
+_RESERVED = ("verify-", "unpushed-", DIFF, REVIEW)
 _TYPES: dict[ArtifactType, tuple[str, ...]] = {
     "screenshot": (".png", ".jpg", ".jpeg", ".webp"),
     "recording": (".webm", ".mp4", ".mov", ".gif", ".cast"),
     "document": (".md", ".txt", ".html", ".pdf"),
     "log": (".log", ".jsonl"),
 }
+
+
+async def send_diff(job: Job, commit: str) -> None:
+    """The whole change against the base. It replaces that of the head before."""
+    diff = await history.patch(job.mirror, job.journal.base, commit, most_bytes=MAX_DIFF_BYTES + 1)
+    if len(diff) > MAX_DIFF_BYTES:
+        # Whole lines only: half a secret would get past the redactor.
+        diff = diff[: diff.rfind(b"\n") + 1] + b"\\ The diff is cut here, at %d MiB.\n" % (MAX_DIFF_BYTES // 2**20)
+    job.log.artifact(DIFF, "document", diff)
 
 
 async def send_artifacts(out: Path, log: RunLog) -> None:

@@ -12,6 +12,7 @@ from brevi_worker.git import history
 from brevi_worker.git.lfs import push_lfs
 from brevi_worker.git.push import BranchCheckedOutError, PushError, PushRefusedError, push
 from brevi_worker.git.repository import GitError
+from brevi_worker.phases.artifacts import send_diff
 from brevi_worker.phases.failure import RunFailedError, some
 from brevi_worker.phases.job import Job
 
@@ -144,6 +145,7 @@ async def _combine(job: Job, theirs: str) -> str:
 
 async def _report_result(job: Job) -> None:
     journal = job.journal
+    await send_diff(job, journal.head)
     journal.result = RunResult(
         summary=journal.summary,
         branch=journal.branch,

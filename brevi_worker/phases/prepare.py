@@ -16,6 +16,7 @@ from brevi_worker.git.inventory import Inventory, read_files, take_inventory
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.remote import Refs, Remote, only_tags
 from brevi_worker.git.repository import GitError
+from brevi_worker.phases.artifacts import send_diff
 from brevi_worker.phases.base import bring, find_base
 from brevi_worker.phases.failure import RunFailedError
 from brevi_worker.phases.job import Bench, Job
@@ -72,6 +73,8 @@ async def _resume(bench: Bench, mirror: Mirror, journal: Journal) -> Job:
     changes = {"base_commit": journal.base, "costs": log.costs, "refused_hosts": journal.refused_hosts, **told}
     log.patch(Patch.model_validate({name: value for name, value in changes.items() if value}))
     job = await _read_base(bench, mirror, journal, only_tags(await mirror.refs()))
+    if journal.result and journal.result.commit:
+        await send_diff(job, journal.result.commit)
     job.save()
     return job
 

@@ -179,3 +179,21 @@ async def test_a_query_names_the_base_and_the_commits_that_have_reached_it(rig):
 
     query.repo.default_branch = "nope"
     assert "no branch named nope" in (await rig.executor.answer(query)).error
+
+
+async def test_the_diff_is_the_whole_change_at_the_last_pushed_head(tmp_path):
+    rig, token = Rig(tmp_path, recipe(verify="test -f second")), "ghp_" + "x7" * 18
+    agent = f"if test -f first; then echo {token} > second; else echo two > a.txt; touch first; fi"
+    await rig.complete(f"{agent}; echo forged > /out/changes.diff", config={"github": {"token": token}})
+    expected = git(rig.remote, "diff", f"main...{BRANCH}").replace(token, "***")
+    assert rig.host.artifacts["changes.diff"].decode().strip() == expected
+    assert [event.artifact.name for event in rig.host.of_type("artifact")].count("changes.diff") == 2
+
+
+async def test_a_huge_diff_is_cut_between_lines(tmp_path):
+    rig = Rig(tmp_path)
+    await rig.complete("seq 400000 > a-large-file; for n in 1 2 3 4 5 6; do seq 140000 > part$n; done")
+    diff = rig.host.artifacts["changes.diff"]
+    assert b"Binary files /dev/null and b/a-large-file differ" in diff
+    assert diff.endswith(b"\n\\ The diff is cut here, at 4 MiB.\n")
+    assert len(diff) < 4 * 2**20 + 100

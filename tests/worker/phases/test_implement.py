@@ -24,7 +24,7 @@ async def test_a_ticket_becomes_a_verified_branch(tmp_path):
     assert (done.result.branch, done.result.base_branch, done.result.commit) == (BRANCH, "main", rig.head())
     assert done.result.diffstat == Diffstat(files=1, additions=1, deletions=0)
     assert (done.proof.status, done.proof.commit) == ("green", rig.head())
-    assert {artifact.name for artifact in done.artifacts} == {"summary.md", done.proof.checks[0].log}
+    assert {artifact.name for artifact in done.artifacts} == {"summary.md", "changes.diff", done.proof.checks[0].log}
     assert host.phases == ["prepare", "implement", "checkpoint", "verify", "deliver"]
     assert [event.status for event in host.of_type("status")] == ["preparing", "running", "finalizing"]
     assert host.patched("status") == ["preparing", "running", "finalizing"]
@@ -145,7 +145,7 @@ async def test_nothing_that_the_agent_plants_runs_or_is_read_outside_the_sandbox
     assert read_file(rig.remote, BRANCH, "link") == f"{tmp_path}/private/key.txt"
     assert read_file(rig.remote, BRANCH, "a.txt") == "one"
     assert done.result.summary == "Do the thing"
-    assert list(rig.host.artifacts) == [done.proof.checks[0].log]
+    assert list(rig.host.artifacts) == ["changes.diff", done.proof.checks[0].log]
 
 
 async def test_artifacts_are_named_typed_and_bounded(tmp_path):
