@@ -3,16 +3,14 @@
 import os
 import resource
 import signal
-import socket
 import subprocess
-import threading
-from contextlib import suppress
 
 import pytest
 
 from brevi.system.files import try_lock
 from tests.harness import Daemon, Host, eventually, free_port, paired_worker
 from tests.isolation import PYTHON_BIN
+from tests.network import Cable, git_daemon
 from tests.repos import list_branches, make_remote, read_file
 from tests.sockets import printed
 
@@ -59,40 +57,11 @@ def fleet(tmp_path):
         "agent": {"command": "exec", "args": [agent]},
         "fleet": {"host": "127.0.0.1", "port": fleet_port, "heartbeatTimeoutSeconds": 30, "reconnectGraceSeconds": 10},
     }
-    daemon = subprocess.check_output(["git", "--exec-path"], text=True).strip() + "/git-daemon"
-    serve = ["--listen=127.0.0.1", f"--port={git_port}", "--export-all", "--enable=receive-pack"]
     with (
-        Daemon(tmp_path / "git", [daemon, *serve, f"--base-path={origin.parent}"]),
+        git_daemon(origin.parent, git_port),
         Host(tmp_path / "host", config, local_worker=False) as host,
     ):
         yield Fleet(tmp_path, host, origin, fleet_port)
-
-
-class Cable:
-    """A TCP relay that can be made to swallow everything."""
-
-    def __init__(self, target_port):
-        self.is_cut = False
-        self._target_port = target_port
-        self._server = socket.create_server(("127.0.0.1", 0))
-        self.url = f"https://127.0.0.1:{self._server.getsockname()[1]}"
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def _accept(self):
-        while True:
-            near, _ = self._server.accept()
-            with suppress(OSError):
-                far = socket.create_connection(("127.0.0.1", self._target_port))
-                for ends in ((near, far), (far, near)):
-                    threading.Thread(target=self._carry, args=ends, daemon=True).start()
-
-    def _carry(self, source, sink):
-        with suppress(OSError):
-            while data := source.recv(2**16):
-                if not self.is_cut:
-                    sink.sendall(data)
-            if not self.is_cut:
-                sink.shutdown(socket.SHUT_WR)
 
 
 def test_when_a_worker_is_killed_another_finishes_its_run(fleet):
