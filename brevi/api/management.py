@@ -4,6 +4,7 @@ from quart import Response, request
 from quart_trio import QuartTrio
 
 from brevi.api.connect import LINEAR_CALLBACK, connect_routes, settings_routes
+from brevi.api.dashboard import dashboard_routes
 from brevi.api.http import new_app
 from brevi.api.pulls import pull_routes
 from brevi.api.runs import run_routes, ticket_routes
@@ -35,6 +36,7 @@ def management_app(services: Services) -> QuartTrio:
         task_routes,
         worker_routes,
         supervisor_routes,
+        dashboard_routes,
     ):
         app.register_blueprint(routes(services))
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from pathlib import Path
+from urllib.parse import quote
 
 import click
 
@@ -57,6 +57,8 @@ def _announce(ready: Ready, options: HostOptions) -> None:
     }
     for label, text in rows.items():
         screen.paragraph((f"  {label:<9}", "dim"), text)
+    # The fragment never leaves the browser, and the page takes it out of the address bar.
+    screen.line(("Dashboard: ", "bold"), f"{ready.url}/#token={quote(ready.token, safe='')}")
     screen.paragraph(("Next: ", "bold"), _next_step(ready, options))
 
 
@@ -75,13 +77,12 @@ def _agent_is_connected(config: Config) -> bool:
 
 
 def _next_step(ready: Ready, options: HostOptions) -> str:
-    settings: Path = options.home / "config.json"
     if not options.local_worker:
         return "run `brevi worker pair` in another terminal to add a machine that does the work."
     if ready.execution_problem:
         return "run `brevi doctor` to mend this machine, or `brevi worker pair` to add another."
     if not ready.config.repos:
-        return f'run `brevi run "a task"` in any repository, or add `repos` to {settings} to queue tasks.'
+        return "open the dashboard, which takes you from here to a first result."
     if not _agent_is_connected(ready.config):
-        return f"add agent.anthropicApiKey or agent.codexApiKey to {settings}, so that queued tasks can run."
-    return 'run `brevi task add "a task"` in another terminal.'
+        return "connect an agent in the dashboard or with `brevi connect`, so that queued tasks can run."
+    return 'add a task in the dashboard, or with `brevi task add "a task"`.'

@@ -1,0 +1,58 @@
+"""/api/dashboard: views that save a browser from reading whole histories, and the sample run."""
+
+from functools import cache
+
+import trio
+from pydantic_core import to_json
+from quart import Blueprint, Response, request
+
+from brevi.api.http import answer, number_argument
+from brevi.protocol.errors import ConflictError, InvalidError
+from brevi.protocol.tasks import RunRequest
+from brevi.rules.settings_form import settings_form
+from brevi.services.activity import ActivityReader
+from brevi.services.assembly import Services
+from brevi.store.run_search import CONDITIONS, search_runs
+from brevi.system.sample import DESCRIPTION, TITLE, make_sample
+
+PAGE_RUNS = 100
+MAX_WORDS = 10
+
+
+def dashboard_routes(services: Services) -> Blueprint:
+    routes = Blueprint("dashboard", __name__, url_prefix="/api/dashboard")
+    reader, form = ActivityReader(services.history), cache(settings_form)
+
+    @routes.get("/runs")
+    async def find_runs() -> Response:
+        kind = next((kind for kind in CONDITIONS if kind == request.args.get("filter", "all")), None)
+        if kind is None:
+            raise InvalidError(f"filter: must be one of {', '.join(CONDITIONS)}")
+        words = request.args.get("q", "").split()[:MAX_WORDS]
+        rows = await search_runs(services.store, kind, words, number_argument("before"), PAGE_RUNS + 1)
+        more = b',"next":%b' % to_json(rows[PAGE_RUNS - 1][0]) if len(rows) > PAGE_RUNS else b""
+        return answer(b'{"runs":[%b]%b}' % (b",".join(body for _, body in rows[:PAGE_RUNS]), more))
+
+    @routes.get("/runs/<name>/activity")
+    async def activity(name: str) -> Response:
+        after, before = number_argument("after"), number_argument("before")
+        return answer(await reader.page(services.runs.find(name), after=after, before=before))
+
+    @routes.get("/runs/<name>/outline")
+    async def outline(name: str) -> Response:
+        return answer(await reader.outline(services.runs.find(name)))
+
+    @routes.get("/settings-form")
+    async def describe_settings() -> Response:
+        return answer(form())
+
+    @routes.post("/sample")
+    async def start_sample() -> Response:
+        if problem := await services.local_runs.problem():
+            raise ConflictError(problem)
+        order = await trio.to_thread.run_sync(make_sample, services.store.home)
+        record = await services.local_runs.start(RunRequest(title=TITLE, description=DESCRIPTION, order=order))
+        await services.store.committed()
+        return answer(record.run)
+
+    return routes
