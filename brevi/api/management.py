@@ -8,6 +8,7 @@ from brevi.api.dashboard import dashboard_routes
 from brevi.api.http import new_app
 from brevi.api.pulls import pull_routes
 from brevi.api.runs import run_routes, ticket_routes
+from brevi.api.sessions import memory_routes, session_routes, usage_routes
 from brevi.api.status import status_routes
 from brevi.api.tasks import task_routes
 from brevi.api.workers import supervisor_routes, worker_routes
@@ -32,6 +33,9 @@ def management_app(services: Services) -> QuartTrio:
         connect_routes,
         ticket_routes,
         run_routes,
+        session_routes,
+        usage_routes,
+        memory_routes,
         pull_routes,
         task_routes,
         worker_routes,
@@ -47,7 +51,7 @@ def management_app(services: Services) -> QuartTrio:
         if not request.scope["state"]["is_operator"]:
             raise ForbiddenError("This needs the host's launch token, which is in server.json, as a bearer token.")
         # Stopping a run or a worker must work with a full disk too.
-        if request.method not in ("GET", "HEAD") and not request.path.endswith(("/cancel", "/drain")):
+        if request.method not in ("GET", "HEAD") and not request.path.endswith(("/cancel", "/drain", "/release")):
             services.store.require_writable()
 
     @app.after_request

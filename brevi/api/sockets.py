@@ -1,12 +1,15 @@
 """The WebSocket doors. They speak ASGI directly: a message through Quart costs several times its handling."""
 
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from brevi.api.connection import Connection
 from brevi.protocol.channel import ChannelClosedError
 from brevi.protocol.frames import MAX_MESSAGE_BYTES
+from brevi.protocol.sessions import TerminalResize
 from brevi.services.assembly import Services
 from brevi.services.dashboards import serve_dashboard
 from brevi.services.worker_channel import serve_worker
@@ -67,7 +70,19 @@ async def worker_socket(services: Services, socket: WebSocket) -> None:
 
 
 def operator_socket(path: str) -> Callable[[Services, dict[str, str], WebSocket], Awaitable[None]] | None:
+    if attach := re.fullmatch(r"/ws/runs/([^/]+)/attach", path):
+        return partial(_terminal_socket, attach[1])
     return _dashboard_socket if path == "/ws" else None
+
+
+async def _terminal_socket(name: str, services: Services, query: dict[str, str], socket: WebSocket) -> None:
+    size = TerminalResize(cols=_cells(query.get("cols", ""), 80), rows=_cells(query.get("rows", ""), 24))
+    async with socket.accepted():
+        await services.terminals.serve(name, socket, size)
+
+
+def _cells(text: str, default: int) -> int:
+    return min(int(text[:9]), 1000) or default if text.isdecimal() else default
 
 
 async def _dashboard_socket(services: Services, query: dict[str, str], socket: WebSocket) -> None:

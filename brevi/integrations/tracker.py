@@ -63,6 +63,12 @@ class Poll:
 
 
 @dataclass(frozen=True)
+class Followed:
+    closed: set[str]
+    comments: dict[str, tuple[TrackedComment, ...]]  # of the open ones, by ticket
+
+
+@dataclass(frozen=True)
 class Images:
     files: list[TicketImage]
     warnings: list[str]
@@ -86,6 +92,9 @@ class Tracker(TicketWriter, Protocol):
 
     async def closed(self, ticket_ids: Collection[str]) -> set[str]:
         """Those that are known to be closed. One that the credential cannot see is not among them."""
+
+    async def follow(self, ticket_ids: Collection[str]) -> Followed:
+        """For tickets that have left the poll. It costs what `closed` does, until one of them changes."""
 
     async def download_images(self, urls: Sequence[str]) -> Images:
         """Never raises ServiceError: a failed download is a warning."""

@@ -19,6 +19,8 @@ def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool
     start_restarting(nursery, "borrowed login watch", services.connect.borrowed.keep_fresh)
     start_restarting(nursery, "Cloudflare login", services.r2.log_in_when_asked)
     start_restarting(nursery, "GitHub user lookup", services.accounts.learn_github_user_forever)
+    start_restarting(nursery, "parked run watch", services.waits.watch_forever)
+    start_restarting(nursery, "retention", services.retention.sweep_forever)
     if temporary:
         return
     start_restarting(nursery, "Linear token refresh", services.accounts.linear.keep_fresh)

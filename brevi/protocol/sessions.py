@@ -5,12 +5,20 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from brevi.protocol.base import Shape
+from brevi.protocol.errors import BreviError
 from brevi.protocol.frames import TerminalSize
 from brevi.protocol.runs import Run
+from brevi.protocol.tasks import RetryRequest
+
+MAX_STEERING_CHARS = 100_000
 
 
-class SteerRequest(Shape):
-    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100_000)]
+class GoneError(BreviError):
+    status = 410
+
+
+class SteerRequest(RetryRequest):
+    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_STEERING_CHARS)]
 
 
 class AttachInfo(Shape):
@@ -46,3 +54,7 @@ class RepoMemory(Shape):
 
 class MemoriesResponse(Shape):
     repos: dict[str, list[RepoMemory]]
+
+
+class ForgetRequest(Shape):
+    id: str

@@ -1,9 +1,13 @@
 """What was spent, and what the budgets leave."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from brevi.protocol.base import Shape
 from brevi.protocol.runs import Usage
+
+WaitCause = Literal["usage-limit", "login", "no-credit", "daily-budget"]
 
 
 class ModelUsage(Usage):
@@ -31,10 +35,20 @@ class MachineUsage(Shape):
 class BudgetStanding(Shape):
     daily_usd: float  # 0 is no cap
     ticket_usd: float
-    spent_today_usd: float
+    spent_today_usd: float  # with unknown prices at a high rate, and what lost workers may have spent
 
 
 class UsageResponse(Shape):
     machines: list[MachineUsage]
     collected_at: str
     budget: BudgetStanding
+
+
+class Alert(Shape):
+    """Sent once when it is raised, and again with `resolved_at`."""
+
+    id: str
+    cause: WaitCause
+    message: str
+    raised_at: str
+    resolved_at: str | None = None

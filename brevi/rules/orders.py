@@ -5,6 +5,7 @@ import json
 from brevi.protocol.config import AgentConfig, AgentCredentials, Config, GithubConfig, Recipe, RepoConfig
 from brevi.protocol.tasks import RunOrder
 from brevi.rules.agents import CREDENTIAL_FIELDS, agent_kind
+from brevi.rules.labels import Choices
 from brevi.rules.recipes import merge_recipes
 from brevi.rules.remotes import is_github
 
@@ -25,24 +26,35 @@ def repo_for(config: Config, repo_key: str | None, order: RunOrder) -> RepoConfi
     return repo.model_copy(update=dict(merge_recipes(*recipes)) | changes) if repo else None
 
 
-def agent_for(config: Config, order: RunOrder, discovered: AgentCredentials | None) -> AgentConfig:
-    """With no credential but those that this agent can use."""
+def agent_for(
+    config: Config, order: RunOrder, discovered: AgentCredentials | None, labels: Choices, *, with_review: bool = True
+) -> AgentConfig:
+    """With no credential but those that this agent can use. The operator's order wins over a ticket's labels."""
     agent = config.agent.model_copy(
         update=discovered.model_dump(exclude_unset=True, by_alias=False) if discovered else {}
     )
-    kind = agent_kind(order.agent or agent.command)
-    if order.agent and order.agent != agent.command and not (order.agent == kind == agent_kind(agent.command)):
-        agent.command = order.agent
+    chosen = order.agent or labels.agent
+    kind = agent_kind(chosen or agent.command)
+    if chosen and chosen != agent.command and not (chosen == kind == agent_kind(agent.command)):
+        agent.command = chosen
         if kind != agent_kind(config.agent.command):
             agent.args, agent.model = [], None  # they were meant for another program
     if order.agent_args is not None:
         agent.args = order.agent_args
-    usable = [name for owner, names in CREDENTIAL_FIELDS.items() if kind in (owner, "exec") for name in names]
-    for name in AgentCredentials.model_fields:
-        if name not in usable and not name.endswith("_url"):
-            setattr(agent, name, "")
-    agent.codex_auth_json = _without_refresh_token(agent.codex_auth_json)
+    agent.model = labels.model or agent.model
+    owners = (kind, "codex") if kind == "claude" and agent.codex_review and with_review else (kind,)
+    for owner, names in CREDENTIAL_FIELDS.items():
+        for name in () if owner in owners or kind == "exec" else names:
+            if getattr(agent, name):
+                setattr(agent, name, "")
+    for name in ("codex_auth_json", "grok_auth_json"):
+        if auth_json := getattr(agent, name):
+            setattr(agent, name, _without_refresh_token(auth_json))
     return agent
+
+
+def has_any_credential(agent: AgentConfig) -> bool:
+    return any(getattr(agent, name) for names in CREDENTIAL_FIELDS.values() for name in names)
 
 
 def github_for(config: Config, repo: RepoConfig) -> GithubConfig:
@@ -52,10 +64,10 @@ def github_for(config: Config, repo: RepoConfig) -> GithubConfig:
 
 def _without_refresh_token(auth_json: str) -> str:
     try:
-        return json.dumps(json.loads(auth_json, object_hook=lambda part: _drop(part, "refresh_token")))
+        return json.dumps(json.loads(auth_json, object_hook=_drop_refresh_token))
     except ValueError:
         return ""
 
 
-def _drop(part: dict[str, object], key: str) -> dict[str, object]:
-    return {name: value for name, value in part.items() if name != key}
+def _drop_refresh_token(part: dict[str, object]) -> dict[str, object]:
+    return {name: value for name, value in part.items() if not name.lower().startswith("refresh")}

@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from brevi.protocol.runs import ArtifactRef, Check, CostTotals, Proof, Run
+from brevi.protocol.runs import ArtifactRef, Check, CostTotals, Plan, Proof, Run
+from brevi.rules.run_states import awaits_approval
 
 MAX_TITLE_CHARS = 200
 MAX_SUMMARY_CHARS = 40_000  # with the proof, this fits GitHub's 65,536 in any script
@@ -60,7 +61,10 @@ def ticket_comment(run: Run) -> str:
     attempt = next(attempt for attempt in reversed(run.attempts) if attempt.kind is None)
     pull = f"Pull request: {run.pr_url}" if run.pr_url else ""
     branch = f"Branch: {code(run.result.branch)}" if run.result and run.result.branch and not pull else ""
-    match attempt.outcome:
+    is_called_off = run.status == "cancelled" and attempt is run.attempts[-1]  # perhaps between two attempts
+    match "cancelled" if is_called_off else attempt.outcome:
+        case None if run.plan and awaits_approval(run):
+            return _plan_comment(run, run.plan)
         case None:
             lines = ["brevi is working on this.", pull]
         case "limit":
@@ -72,6 +76,14 @@ def ticket_comment(run: Run) -> str:
         case "failed":
             lines = [f"brevi could not finish this: {code(attempt.error or 'no reason given')}", pull, branch]
     return _paragraphs(*lines, f"Run {code(run.id)}. {_cost(run.cost_totals)}".strip())
+
+
+def _plan_comment(run: Run, plan: Plan) -> str:
+    text = _without_hidden_parts(plan.text)  # the person must see all that they approve
+    if len(text) > MAX_SUMMARY_CHARS:
+        text = f"_Shortened; read all of it with {code(f'brevi logs {run.id}')}._\n\n{text[:MAX_SUMMARY_CHARS]}…"
+    how = f"Approve it with {code(f'brevi approve {run.id}')}, or comment here to have it revised."
+    return _paragraphs(f"brevi has a plan, and has changed nothing yet. {how}", _cost(run.cost_totals), "---", text)
 
 
 def proof_lines(run: Run) -> str:
@@ -88,9 +100,13 @@ def code(text: str) -> str:
     """One line of someone else's text, as a code span: no link, mention or markup in it takes effect."""
     text = " ".join(text.split())
     text = text if len(text) <= 300 else text[:299] + "…"
-    text = text.replace("<!--", "<!\N{ZERO WIDTH SPACE}--")  # or it could end the proof's block early
+    text = _without_hidden_parts(text)  # or it could end the proof's block early
     ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def _without_hidden_parts(text: str) -> str:
+    return text.replace("<!--", "<!\N{ZERO WIDTH SPACE}--")
 
 
 def _verdict(proof: Proof | None) -> str:

@@ -14,7 +14,7 @@ RETRYABLE: frozenset[RunStatus] = frozenset({"failed", "cancelled", "waiting"})
 MAX_INTERRUPTIONS = 5
 
 # What a worker may set, and clear with null. The rest of a run is the host's.
-_REPORTED_FIELDS = frozenset(RunChanges.model_fields) - {"attempts", "costs", "sandbox", "finished_at"}
+_REPORTED_FIELDS = frozenset(RunChanges.model_fields) - {"attempts", "costs", "sandbox", "finished_at", "plan"}
 
 
 def queue_order(ticket: Ticket, queued_at: str) -> tuple[int, str]:
@@ -24,6 +24,11 @@ def queue_order(ticket: Ticket, queued_at: str) -> tuple[int, str]:
 
 def open_attempt(run: Run) -> RunAttempt | None:
     return run.attempts[-1] if run.attempts and run.attempts[-1].finished_at is None else None
+
+
+def awaits_approval(run: Run) -> bool:
+    """Not while a revision of the plan is itself parked, on a usage limit say."""
+    return run.status == "waiting" and not run.error_code and run.plan is not None and not run.plan.approved_at
 
 
 def begin_attempt(run: Run, now: str, *, follow_up: bool) -> RunAttempt:
@@ -48,6 +53,7 @@ def apply_changes(run: Run, changes: RunChanges) -> None:
 def finish(run: Run, outcome: Outcome, now: str) -> None:
     run.status, run.queue_reason = outcome, None
     run.finished_at = None if outcome == "waiting" else now
+    run.resume_at = run.resume_at if outcome == "waiting" else None
     if outcome in ("completed", "cancelled"):
         run.error = run.error_code = None
     if run.result:
@@ -55,7 +61,8 @@ def finish(run: Run, outcome: Outcome, now: str) -> None:
         run.result.pr_url = run.result.pr_url or run.pr_url
     if attempt := open_attempt(run):
         attempt.finished_at, attempt.error, attempt.limit = now, run.error, run.limit
-        attempt.outcome = "limit" if outcome == "waiting" else outcome
+        if not awaits_approval(run):  # an attempt that only planned has no outcome
+            attempt.outcome = "limit" if outcome == "waiting" else outcome
 
 
 def reopen(run: Run, now: str) -> None:

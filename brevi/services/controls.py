@@ -31,7 +31,9 @@ class Controls:
 
     def cancel(self, record: RunRecord) -> None:
         """A leased run ends when its worker says so, with whichever outcome came first."""
+        record.brief.steering_offered = len(record.brief.steering)  # or late steering would start it again
         if lease := self._leases.of_run(record.run.id):
+            self._runs.save(record)
             self._leases.cancel(lease)
         elif record.run.status not in run_states.FINISHED:
             self._deliveries.conclude(record, "cancelled")
@@ -54,6 +56,7 @@ class Controls:
             raise ConflictError(
                 f"Run {run.id} is {run.status}; only a failed, cancelled or waiting run can be retried."
             )
+        record.brief.restarts = 0
         self._holds.release(run.ticket.repo or "")
         self._dispatcher.request(record, credentials)
 

@@ -36,13 +36,17 @@ async def serve_dashboard(services: Services, channel: Channel, *, batches: bool
 
 def _hello(services: Services, newest: int | None) -> bytes:
     runs = b",".join(b",".join(page) for page in newest_runs(services.store, newest, with_unfinished=True))
-    return b'{"type":"hello","runs":[%b],"tickets":%b,"config":%b,"linearStatus":%b,"githubStatus":%b,%b' % (
-        runs,
-        services.tickets.to_json(),
-        services.settings.to_json(),
-        services.accounts.linear.status.to_json(),
-        services.accounts.github.status.to_json(),
-        services.roster.listing().to_json()[1:],
+    return (
+        b'{"type":"hello","runs":[%b],"tickets":%b,"config":%b,"linearStatus":%b,"githubStatus":%b,"alerts":%b,%b'
+        % (
+            runs,
+            services.tickets.to_json(),
+            services.settings.to_json(),
+            services.accounts.linear.status.to_json(),
+            services.accounts.github.status.to_json(),
+            services.alerts.to_json(),
+            services.roster.listing().to_json()[1:],
+        )
     )
 
 

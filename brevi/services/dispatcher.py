@@ -1,19 +1,23 @@
 """Handing queued runs to workers. It wakes on change and never polls."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from brevi.protocol.config import AgentConfig, AgentCredentials, RepoConfig
-from brevi.protocol.dispatch import Author, Dispatch, Prompts, RunConfig
+from brevi.protocol.dispatch import Author, Dispatch, Prompts, RunConfig, Steering
 from brevi.protocol.events import AttemptEvent
+from brevi.protocol.frames import Discard
 from brevi.rules import orders, run_states
 from brevi.rules.agents import agent_kind, has_credential
+from brevi.rules.labels import choices_of
 from brevi.rules.placement import Candidate, Needs, place
 from brevi.rules.remotes import is_github, is_local
 from brevi.rules.run_queue import Lane, RunQueue
 from brevi.services.accounts import Accounts
+from brevi.services.budgets import Budgets
 from brevi.services.history import History
 from brevi.services.holds import Holds
 from brevi.services.leases import Leases
+from brevi.services.memories import Memories
 from brevi.services.roster import Roster, Worker
 from brevi.services.runs import Runs
 from brevi.services.settings import Settings
@@ -27,7 +31,7 @@ from brevi.system.wakeup import Wakeup
 def agent_problem(agent: AgentConfig) -> str | None:
     kind = agent_kind(agent.command)
     if kind is None:
-        return f"brevi has no adapter for `{agent.command}`; use claude, codex or exec."
+        return f"brevi has no adapter for `{agent.command}`; use claude, codex, grok or exec."
     if kind == "exec" and not agent.args:
         return "The exec agent has no command; give one in agent.args or with --exec."
     if not has_credential(kind, agent):
@@ -46,6 +50,8 @@ class Dispatcher:
         leases: Leases,
         holds: Holds,
         accounts: Accounts,
+        budgets: Budgets,
+        memories: Memories,
     ) -> None:
         self.queue = RunQueue()
         self.author: Author | None = None
@@ -53,6 +59,7 @@ class Dispatcher:
         self.only_requested = False  # a temporary host runs nothing else
         # Runs that the operator asked this process for, with any credentials discovered for them alone.
         self.requested: dict[str, AgentCredentials | None] = {}
+        self.gates: list[Callable[[RunRecord, AgentConfig], str | None]] = []  # each may say why a run cannot start
         self._store = store
         self._settings = settings
         self._roster = roster
@@ -61,9 +68,11 @@ class Dispatcher:
         self._leases = leases
         self._holds = holds
         self._accounts = accounts
+        self._budgets = budgets
+        self._memories = memories
         self._changed = Wakeup()
         runs.on_status.append(self.refresh)
-        for callbacks in (roster.on_change, settings.on_change, holds.on_change, accounts.on_change):
+        for callbacks in (roster.on_change, settings.on_change, holds.on_change, accounts.on_change, budgets.on_change):
             callbacks.append(self._changed.notify)
         settings.on_change.append(lambda: self.renew_credentials(leases.live))
 
@@ -71,19 +80,27 @@ class Dispatcher:
         for record in self._runs.unfinished.values():
             self.refresh(record)
 
+    def wake(self) -> None:
+        self._changed.notify()
+
+    def agent_of(self, record: RunRecord) -> AgentConfig:
+        discovered, choices = self.requested.get(record.run.id), choices_of(record.run.ticket.labels)
+        return orders.agent_for(self._settings.config, record.brief.order, discovered, choices)
+
     def request(self, record: RunRecord, credentials: AgentCredentials | None) -> None:
         self.requested[record.run.id] = credentials
         self.refresh(record)
 
     def refresh(self, record: RunRecord) -> None:
         run, order = record.run, record.brief.order
-        if run.status in run_states.FINISHED:
+        # A temporary host does not stay for an approval, which may take days.
+        if run.status in run_states.FINISHED or (self.only_requested and run_states.awaits_approval(run)):
             self.requested.pop(run.id, None)
         if run.status != "queued" or self._leases.of_run(run.id):
             self.queue.remove(run.id)
             return
-        has_own_needs = run.id in self.requested or order.checkout or order.agent
-        lane_key = run.id if has_own_needs else (run.ticket.repo,)
+        has_own_needs = run.id in self.requested or order.checkout or order.agent or record.brief.wait
+        lane_key = run.id if has_own_needs else (run.ticket.repo, choices_of(run.ticket.labels))
         self.queue.add(run.id, lane_key, run_states.queue_order(run.ticket, run.created_at))
         self._changed.notify()
 
@@ -92,7 +109,7 @@ class Dispatcher:
         for lease in (self._leases.live[lease_id] for lease_id in lease_ids):
             run, order = lease.record.run, lease.record.brief.order
             if repo := orders.repo_for(config, run.ticket.repo, order):
-                agent = orders.agent_for(config, order, self.requested.get(run.id))
+                agent = self.agent_of(lease.record)
                 self._leases.pass_on(lease, RunConfig(agent=agent, github=orders.github_for(config, repo)))
 
     async def dispatch_forever(self) -> None:
@@ -122,17 +139,23 @@ class Dispatcher:
         repo = orders.repo_for(config, run.ticket.repo, record.brief.order)
         if repo is None:
             return f"The repository `{run.ticket.repo}` is not in config.json; add it under `repos`."
-        agent = orders.agent_for(config, record.brief.order, self.requested.get(run.id))
+        if problem := choices_of(run.ticket.labels).problem:
+            return problem
+        agent = self.agent_of(record)
         is_local_only = is_local(repo.remote) or record.brief.order.checkout is not None
         choice = place(Needs(agent.command, is_local_only, run.sandbox.worker_id), self._candidates())
         if isinstance(choice, str):
             return choice
-        if problem := agent_problem(agent):
+        if problem := self._why_not_now(record, agent):
             return problem
         if is_github(repo.remote) and (problem := self._accounts.github_problem(needs_author=not self.author)):
             return problem
         self._dispatch(record, self._roster.workers[choice.id], repo, agent)
         return None
+
+    def _why_not_now(self, record: RunRecord, agent: AgentConfig) -> str | None:
+        held = (reason for gate in self.gates if (reason := gate(record, agent)))
+        return agent_problem(agent) or next(held, None) or self._budgets.refusal()
 
     def _candidates(self) -> list[Candidate]:
         return [
@@ -150,16 +173,18 @@ class Dispatcher:
     def _dispatch(self, record: RunRecord, worker: Worker, repo: RepoConfig, agent: AgentConfig) -> None:
         run, brief = record.run, record.brief
         self.queue.remove(run.id)
+        self._leave_former_worker(record, worker)
         run.queue_reason, run.sandbox.worker_id = None, worker.id
+        prompts, brief.steering_offered = self._prompts(record, repo), len(brief.steering)
         if not run_states.open_attempt(run):
             attempt = run_states.begin_attempt(run, timestamp(), follow_up=brief.follow_up is not None)
             self._history.add(record, AttemptEvent(run_id=run.id, ts=attempt.started_at, number=attempt.number))
         self._runs.save(record)
-        lease, session = self._leases.grant(record, worker), worker.session
+        lease, session = self._leases.grant(record, worker, agent), worker.session
 
         def send() -> None:
             if lease.is_live and session:
-                images = load_images(self._store, run.ticket.id) if brief.has_images else []
+                prompts.images = load_images(self._store, run.ticket.id) if brief.has_images else []
                 session.send(
                     Dispatch(
                         lease=self._leases.terms(lease),
@@ -167,13 +192,31 @@ class Dispatcher:
                         run=run,
                         repo_key=run.ticket.repo or "",
                         repo=repo,
-                        prompts=Prompts(comments=brief.comments, images=images),
+                        prompts=prompts,
                         config=RunConfig(agent=agent, github=orders.github_for(self._settings.config, repo)),
                         author=self.author or (self._accounts.github_author if is_github(repo.remote) else None),
                         base_commit=brief.order.checkout.commit if brief.order.checkout else None,
                         follow_up=brief.follow_up,
+                        plan_only=record.is_planning,
                     )
                 )
                 lease.is_sent = True
 
         self._store.after_commit(send)  # no worker ever executes a run that the host has no record of
+
+    def _leave_former_worker(self, record: RunRecord, worker: Worker) -> None:
+        """What it keeps would be stale, were the run ever to come back to it."""
+        run, former = record.run, self._roster.workers.get(record.run.sandbox.worker_id or "")
+        if former and former is not worker and run.sandbox.retained_until:
+            run.sandbox.retained_until = None
+            former.send(Discard(run_id=run.id))
+
+    def _prompts(self, record: RunRecord, repo: RepoConfig) -> Prompts:
+        brief, told = record.brief, record.brief.steered_through
+        return Prompts(
+            comments=brief.comments,
+            memories=self._memories.recall(repo),
+            record_memories=self._settings.config.memory.enabled,
+            steering=[Steering(number=at, text=text) for at, text in enumerate(brief.steering[told:], told + 1)],
+            earlier_steering=[*brief.steering[:told]],
+        )

@@ -8,6 +8,7 @@ from brevi.protocol.fleet import FINGERPRINT_SEPARATOR, FleetDemand, OwnDemand, 
 from brevi.services.dispatcher import Dispatcher
 from brevi.services.leases import Leases
 from brevi.services.roster import PAIRING_SECONDS, Roster, Worker
+from brevi.services.terminals import Terminals
 from brevi.system.clock import timestamp
 
 FLEET_OFF = "The fleet listener is off, so only this machine can join; set fleet.host in config.json for others."
@@ -23,11 +24,12 @@ class Entrance:
 
 
 class Fleet:
-    def __init__(self, roster: Roster, leases: Leases, dispatcher: Dispatcher) -> None:
+    def __init__(self, roster: Roster, leases: Leases, dispatcher: Dispatcher, terminals: Terminals) -> None:
         self.entrance = Entrance("")
         self._roster = roster
         self._leases = leases
         self._dispatcher = dispatcher
+        self._terminals = terminals
 
     def pair(self) -> Pairing:
         entrance = self.entrance
@@ -57,5 +59,6 @@ class Fleet:
                 connected=asker.session is not None,
                 state=asker.enrolment.state,
                 active_runs=len(asker.lease_ids),
+                attach_sessions=self._terminals.count_on(asker),
             ),
         )

@@ -2,15 +2,18 @@
 
 import secrets
 from dataclasses import dataclass, field
+from functools import partial
 from math import inf
 
 import trio
 
 from brevi.protocol.codec import Frame
+from brevi.protocol.config import AgentConfig
 from brevi.protocol.dispatch import RunConfig, RunLease
 from brevi.protocol.frames import Cancel, LeaseAck, LeaseLost, Renewal, RunCompleteAck
-from brevi.rules import run_states
+from brevi.rules import orders, run_states
 from brevi.rules.watermark import Watermark
+from brevi.services.budgets import Budgets, Purse
 from brevi.services.deliveries import Deliveries
 from brevi.services.history import History
 from brevi.services.roster import Roster, Worker
@@ -30,6 +33,8 @@ class Lease:
     worker: Worker
     order: Watermark[Frame]
     durable: int  # the committed watermark, and so the most that may be acknowledged
+    purse: Purse
+    agent: AgentConfig | None = None  # as dispatched, if this process did that
     is_sent: bool = False
     told: tuple[Session, RunConfig] | None = None
     accepted: bool = False
@@ -46,7 +51,14 @@ class Lease:
 
 class Leases:
     def __init__(
-        self, store: Store, settings: Settings, roster: Roster, runs: Runs, history: History, deliveries: Deliveries
+        self,
+        store: Store,
+        settings: Settings,
+        roster: Roster,
+        runs: Runs,
+        history: History,
+        deliveries: Deliveries,
+        budgets: Budgets,
     ) -> None:
         self.live: dict[str, Lease] = {}
         self._by_run: dict[str, Lease] = {}
@@ -56,6 +68,7 @@ class Leases:
         self._runs = runs
         self._history = history
         self._deliveries = deliveries
+        self._budgets = budgets
         self._to_watch, self._unwatched = trio.open_memory_channel[Lease](inf)  # bounded by the fleet's capacity
         roster.on_revoke.append(self._lose_all)
 
@@ -64,13 +77,15 @@ class Leases:
         for row in live_leases(self._store):
             record, worker = self._runs.unfinished.get(row.run_id), self._roster.workers.get(row.worker_id)
             if record and worker:
-                lease = self._hold(row, record, worker)
+                purse = self._budgets.adopt(row.id, record.run, partial(self._tell_allowance, row.id))
+                lease = self._hold(row, record, worker, purse)
                 lease.is_sent, lease.accepted = True, row.watermark > 0
                 continue
             row.ending = "Its worker is no longer enrolled."
             self._store.put(LEASES, row.id, row)
             if record:
                 self._interrupt(record, row, counts=True)
+        self._budgets.finish_restoring()
 
     async def watch_forever(self) -> None:
         async with trio.open_nursery() as nursery:
@@ -84,10 +99,14 @@ class Leases:
         lease = self.live.get(lease_id) if isinstance(lease_id, str) else None
         return lease if lease and lease.worker is worker and lease.is_live else None
 
-    def grant(self, record: RunRecord, worker: Worker) -> Lease:
+    def grant(self, record: RunRecord, worker: Worker, agent: AgentConfig) -> Lease:
         row = LeaseRow(f"ls-{secrets.token_hex(8)}", record.run.id, worker.id, timestamp())
         self._store.put(LEASES, row.id, row)
-        return self._hold(row, record, worker)
+        tell, has_credential = partial(self._tell_allowance, row.id), orders.has_any_credential(agent)
+        purse = self._budgets.open(row.id, record.run, has_credential=has_credential, tell=tell)
+        lease = self._hold(row, record, worker, purse)
+        lease.agent = agent
+        return lease
 
     def terms(self, lease: Lease) -> RunLease:
         left = max(lease.scope.deadline - trio.current_time(), 0)
@@ -97,6 +116,8 @@ class Leases:
             issued_at=lease.row.issued_at,
             expires_at=timestamp(seconds_ahead=left),
             ttl_ms=int(left * 1000),
+            allowance_usd=lease.purse.allowance.usd,
+            allowance_ends=lease.purse.allowance.ends,
         )
 
     def reconcile(self, worker: Worker, claims: dict[str, str], *, registering: bool) -> None:
@@ -132,6 +153,8 @@ class Leases:
                         seq=lease.durable,
                         expires_at=terms.expires_at or "",
                         ttl_ms=terms.ttl_ms or 0,
+                        allowance_usd=terms.allowance_usd,
+                        allowance_ends=terms.allowance_ends,
                     )
                 )
 
@@ -179,13 +202,26 @@ class Leases:
 
     def complete(self, lease: Lease) -> None:
         self._end(lease, COMPLETED)
+        self._budgets.close(lease.purse, may_have_spent=False)
+
+    def take_back(self, lease: Lease, reason: str) -> None:
+        """From a worker that turned the dispatch down."""
+        lease.is_sent = lease.accepted
+        self.lose(lease, reason, counts=False)
 
     def lose(self, lease: Lease, reason: str, *, counts: bool = True) -> None:
         self._end(lease, reason)
+        if presumed := self._budgets.close(lease.purse, may_have_spent=lease.is_sent):
+            note = f"Its worker may have spent ${presumed:,.2f} more than it reported, so the budgets count that too."
+            self._history.note(lease.record, note)
         self._interrupt(lease.record, lease.row, counts=counts)
 
-    def _hold(self, row: LeaseRow, record: RunRecord, worker: Worker) -> Lease:
-        lease = Lease(row, record, worker, Watermark(row.watermark), durable=row.watermark)
+    def _tell_allowance(self, lease_id: str) -> None:
+        if (lease := self.live.get(lease_id)) and lease.is_sent:
+            self.acknowledge(lease)
+
+    def _hold(self, row: LeaseRow, record: RunRecord, worker: Worker, purse: Purse) -> Lease:
+        lease = Lease(row, record, worker, Watermark(row.watermark), durable=row.watermark, purse=purse)
         self.live[row.id] = self._by_run[row.run_id] = lease
         worker.lease_ids.append(row.id)
         self._renew(lease)

@@ -8,11 +8,13 @@ from brevi.protocol.errors import ConflictError, InvalidError
 from brevi.protocol.health import HostExecution
 from brevi.protocol.tasks import NewTask, RunRequest
 from brevi.rules import orders
+from brevi.rules.labels import Choices
 from brevi.rules.remotes import is_local
 from brevi.services.dispatcher import Dispatcher, agent_problem
 from brevi.services.roster import Roster, Worker
 from brevi.services.settings import Settings
 from brevi.services.tasks import Tasks
+from brevi.services.waits import NEEDS_A_PERSON, Waits, explain_wait
 from brevi.store.runs import RunRecord
 from brevi.system.wakeup import Wakeup
 
@@ -20,12 +22,13 @@ WORKER_START_SECONDS = 30
 
 
 class LocalRuns:
-    def __init__(self, settings: Settings, roster: Roster, tasks: Tasks, dispatcher: Dispatcher) -> None:
+    def __init__(self, settings: Settings, roster: Roster, tasks: Tasks, dispatcher: Dispatcher, waits: Waits) -> None:
         self.execution = HostExecution(kind="local-worker")
         self._settings = settings
         self._roster = roster
         self._tasks = tasks
         self._dispatcher = dispatcher
+        self._waits = waits
         self._changed = Wakeup()
         roster.on_change.append(self._changed.notify)
 
@@ -38,9 +41,11 @@ class LocalRuns:
         checkout = request.order.checkout
         if checkout is None or not Path(checkout.path).is_absolute():
             raise InvalidError("order.checkout.path must be the absolute path of a repository on this machine.")
-        agent = orders.agent_for(self._settings.config, request.order, request.credentials)
+        agent = orders.agent_for(self._settings.config, request.order, request.credentials, Choices())
         if problem := agent_problem(agent):
             raise InvalidError(problem)
+        if (blocker := self._waits.blocker(agent)) and blocker.run.error_code in NEEDS_A_PERSON:
+            raise ConflictError(explain_wait(blocker))
         problem, worker = await self.problem(), self._connected_worker()
         if worker is None:
             raise ConflictError(problem)

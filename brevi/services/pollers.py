@@ -1,4 +1,4 @@
-"""Asking the trackers which tickets wait, and which have been closed."""
+"""Asking the trackers which tickets wait, and what has become of those that run."""
 
 import logging
 from contextlib import suppress
@@ -15,6 +15,7 @@ from brevi.services.history import History
 from brevi.services.logins import Provider
 from brevi.services.runs import Runs
 from brevi.services.settings import Settings
+from brevi.services.steering import Steering
 from brevi.services.tickets import Tickets
 from brevi.store.images import save_images
 from brevi.store.store import Store
@@ -33,6 +34,7 @@ class Poller:
         runs: Runs,
         history: History,
         controls: Controls,
+        steering: Steering,
     ) -> None:
         self.provider: Provider = provider
         self._store = store
@@ -43,6 +45,7 @@ class Poller:
         self._runs = runs
         self._history = history
         self._controls = controls
+        self._steering = steering
         self._warnings: set[str] = set()
         self._fetched: dict[str, tuple[str, list[str]]] = {}  # by ticket: whose revision's images, with any warnings
 
@@ -86,7 +89,7 @@ class Poller:
         for record in self._tickets.take_poll(self.provider, poll.tickets, is_whole=not poll.warnings):
             for warning in self._fetched.get(record.run.ticket.id, ("", []))[1]:
                 self._history.note(record, warning)
-        await self._cancel_closed(tracker, waiting)
+        await self._follow_started(tracker, poll.tickets)
 
     async def _fetch_images(self, tracker: Tracker, tracked: TrackedTicket) -> None:
         """Now, since a dispatch makes no outside call."""
@@ -97,14 +100,16 @@ class Poller:
             self._fetched[key] = (version, images.warnings)
             await self._store.room()
 
-    async def _cancel_closed(self, tracker: Tracker, waiting: set[str]) -> None:
-        started = {
-            record.run.ticket.id
-            for record in self._runs.unfinished.values()
-            if record.run.ticket.source == self.provider and not (record.brief.follow_up or record.brief.outcome)
-        }
-        for ticket_id in await tracker.closed(started - waiting):
-            if (record := self._runs.of_ticket(ticket_id)) and not record.brief.outcome:
+    async def _follow_started(self, tracker: Tracker, waiting: list[TrackedTicket]) -> None:
+        tickets = (record.run.ticket for record in self._runs.unfinished.values())
+        started = {ticket.id for ticket in tickets if ticket.source == self.provider}
+        comments = {tracked.ticket.id: tracked.comments for tracked in waiting}
+        followed = await tracker.follow(started - comments.keys())
+        for ticket_id, all_comments in (comments | followed.comments).items():
+            if record := self._runs.of_ticket(ticket_id):
+                self._steering.take_comments(record, all_comments)
+        for ticket_id in followed.closed:
+            if (record := self._runs.of_ticket(ticket_id)) and not (record.brief.follow_up or record.brief.outcome):
                 self._history.note(record, "Its ticket was closed, so the run is cancelled.")
                 self._controls.cancel(record)
 

@@ -102,9 +102,15 @@ class PullRequests:
         _require_finished(record)
         remote, number = locate_pull(_pull_url(record))
         asked_at = timestamp()
-        async with self.github() as pulls:
-            feedback = await pulls.feedback(remote, number, since=record.brief.feedback_answered_at)
-        await self.see(feedback.pull)
+        if record.run.plan and record.is_planning:
+            raise ConflictError(f"The plan of run {record.run.id} was never approved; retry the run instead.")
+        self._runs.reopening.append(record.run.id)
+        try:
+            async with self.github() as pulls:
+                feedback = await pulls.feedback(remote, number, since=record.brief.feedback_answered_at)
+            await self.see(feedback.pull)
+        finally:
+            self._runs.reopening.remove(record.run.id)
         follow_up, record = feedback.to_follow_up(), self._runs.get(record.run.id)
         _require_finished(record)  # again: another request may have come first
         self._runs.reopen(record, follow_up=follow_up, feedback_read_at=asked_at)

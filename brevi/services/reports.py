@@ -9,14 +9,16 @@ from pydantic import TypeAdapter, ValidationError
 from brevi.protocol.base import explain
 from brevi.protocol.codec import Frame, read_event_head
 from brevi.protocol.events import RunEvent, StatusEvent
-from brevi.protocol.frames import LeaseGap, Patch, Report, RunArtifact, RunComplete, RunPatch
+from brevi.protocol.frames import LeaseGap, Report, RunArtifact, RunComplete, RunMemories, RunPatch, UsageSnapshot
 from brevi.protocol.runs import MAX_ARTIFACT_BYTES
-from brevi.rules import run_states
 from brevi.rules.watermark import Loss
-from brevi.services.deliveries import Deliveries
+from brevi.services.budgets import Budgets
 from brevi.services.history import History
 from brevi.services.leases import Lease, Leases
-from brevi.services.runs import Runs
+from brevi.services.memories import Memories
+from brevi.services.run_changes import ChangeReports
+from brevi.store.store import Store
+from brevi.store.transcripts import archive_transcript
 
 log = logging.getLogger(__name__)
 
@@ -25,18 +27,29 @@ MAX_EVENT_BYTES = 4 * 2**20
 MAX_CHANGES_BYTES = 4 * 2**20
 MAX_LEASE_ARTIFACT_BYTES = 2**30
 ARTIFACT_OVERHEAD_BYTES = 2**17  # counted per file, which bounds their number too
-APPLIED_TYPES = ("run-patch", "run-artifact", "run-complete")
+BULKY_TYPES = ("run-artifact", "run-usage-snapshot")  # with limits of their own
+APPLIED_TYPES = ("run-patch", "run-memories", "run-complete", *BULKY_TYPES)
 
 _EVENT: TypeAdapter[RunEvent] = TypeAdapter(RunEvent)
 _REPORT: TypeAdapter[Report] = TypeAdapter(Report)
 
 
 class Reports:
-    def __init__(self, leases: Leases, runs: Runs, history: History, deliveries: Deliveries) -> None:
+    def __init__(
+        self,
+        store: Store,
+        leases: Leases,
+        history: History,
+        budgets: Budgets,
+        memories: Memories,
+        changes: ChangeReports,
+    ) -> None:
+        self._store = store
         self._leases = leases
-        self._runs = runs
         self._history = history
-        self._deliveries = deliveries
+        self._budgets = budgets
+        self._memories = memories
+        self._changes = changes
 
     def receive(self, lease: Lease, frames: list[Frame]) -> None:
         """Frames of this lease, each with a whole-number `seq`."""
@@ -53,7 +66,7 @@ class Reports:
             self._apply(lease, lease.order.skip(gap.through_seq))
 
     def _apply(self, lease: Lease, steps: list[Frame | Loss]) -> None:
-        lease.accepted = True
+        lease.accepted, spent = True, lease.purse.row.spent
         events: list[bytes] = []  # gathered, since appending costs per call and not per event
         for step in steps:
             try:
@@ -70,7 +83,9 @@ class Reports:
         self._flush(lease, events)
         if steps:
             self._leases.record_progress(lease)
-        if lease.unacked_bytes >= ACK_EVERY_BYTES:
+        # A top-up comes in an ack. It follows the progress, and no second ack follows it: either would cue a replay.
+        is_topped_up = lease.purse.row.spent != spent and self._budgets.review(lease.purse)
+        if lease.unacked_bytes >= ACK_EVERY_BYTES and not is_topped_up:
             self._leases.acknowledge(lease)
 
     def _flush(self, lease: Lease, events: list[bytes]) -> None:
@@ -97,26 +112,19 @@ class Reports:
         if envelope.type not in APPLIED_TYPES:
             log.info("Skipped a %.40r frame of run %s.", envelope.type, lease.row.run_id)
             return
-        if envelope.type != "run-artifact" and len(text) > MAX_CHANGES_BYTES:
+        if envelope.type not in BULKY_TYPES and len(text) > MAX_CHANGES_BYTES:
             raise ValueError(f"the frame is over {MAX_CHANGES_BYTES // 2**20} MiB")
         match _REPORT.validate_json(text if isinstance(text, str) else bytes(text)):
             case RunPatch(patch=patch):
-                self._patch(lease, patch)
+                self._changes.patch(lease, patch)
             case RunArtifact() as upload:
                 self._store_artifact(lease, upload)
+            case RunMemories() as learned:
+                self._memories.harvest(lease.record, learned)
+            case UsageSnapshot() as snapshot:
+                archive_transcript(self._store, snapshot)
             case RunComplete() as completion:
-                self._complete(lease, completion)
-
-    def _patch(self, lease: Lease, patch: Patch) -> None:
-        record = lease.record
-        run_states.apply_changes(record.run, patch)
-        if patch.result or patch.proof:
-            self._deliveries.see_progress(record)
-        # Only a run-complete ends a run, since only it is held until everything before it has landed.
-        if patch.status in run_states.EXECUTING and patch.status and patch.status != record.run.status:
-            self._runs.advance(record, patch.status)
-        else:
-            self._runs.save(record)
+                self._changes.complete(lease, completion)
 
     def _store_artifact(self, lease: Lease, upload: RunArtifact) -> None:
         data = base64.b64decode(upload.data, validate=True)
@@ -127,19 +135,8 @@ class Reports:
             raise ValueError(f"the run's artifacts are over {MAX_LEASE_ARTIFACT_BYTES // 2**30} GiB")
         self._history.add_artifact(lease.record, upload.artifact.name, data)
 
-    def _complete(self, lease: Lease, completion: RunComplete) -> None:
-        run = lease.record.run
-        run_states.apply_changes(run, completion)
-        if run.result and completion.artifacts:
-            run.result.artifacts = completion.artifacts
-        self._leases.complete(lease)
-        stopped = lease.row.cancelling and completion.outcome == "waiting"
-        self._deliveries.conclude(lease.record, "cancelled" if stopped else completion.outcome)
-
     def _refuse(self, lease: Lease, step: Frame | Loss, problem: str) -> None:
         """A bad frame uses up its number; otherwise it would hold the run forever."""
         self._history.note(lease.record, f"A report from the worker was invalid and is lost ({problem[:200]}).")
         if not isinstance(step, Loss) and step[0].type == "run-complete":
-            self._leases.complete(lease)
-            error = f"The worker's final report was invalid ({problem[:200]}); upgrade the worker and retry."
-            self._runs.fail(lease.record, "internal", error)
+            self._changes.complete_invalid(lease, problem[:200])

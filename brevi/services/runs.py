@@ -30,6 +30,7 @@ class Runs:
     def __init__(self, store: Store, history: History, broadcast: Broadcast) -> None:
         self.unfinished: dict[str, RunRecord] = {}
         self.on_status: list[Callable[[RunRecord], None]] = []  # called in the transaction of the change
+        self.reopening: list[str] = []  # finished runs whose follow-up is being gathered
         self._by_ticket: dict[str, RunRecord] = {}
         self._store = store
         self._history = history
@@ -127,7 +128,9 @@ class Runs:
         record.brief.outcome = None
         if outcome == "completed":
             record.brief.feedback_answered_at = record.brief.feedback_read_at
-        if outcome in run_states.FINISHED:
+        if self._goes_on_for_steering(record):
+            run_states.reopen(record.run, timestamp())
+        elif outcome in run_states.FINISHED:
             del self.unfinished[record.run.id], self._by_ticket[record.run.ticket.id]
         self._announce(record)
 
@@ -138,6 +141,20 @@ class Runs:
     def save(self, record: RunRecord) -> None:
         self._store.put(RUNS, record.run.id, record)
         self._broadcast.send(lambda: b'{"type":"run-updated","run":%b}' % record.run.to_json())
+
+    def _goes_on_for_steering(self, record: RunRecord) -> bool:
+        """Only for a message newer than the attempt's dispatch, so that no message can make a run go round forever."""
+        run, brief = record.run, record.brief
+        if len(brief.steering) == brief.steered_through:
+            return False
+        is_late = len(brief.steering) > max(brief.steered_through, brief.steering_offered)
+        if is_late and (run.status == "completed" or run_states.awaits_approval(run)):
+            self._history.note(record, "Steering came too late for this attempt, so another one takes it up.")
+            return True
+        if run.status != "waiting":
+            fix = "" if run.status == "completed" else "; a retry delivers it"
+            self._history.note(record, f"The last steering did not reach the agent{fix}.")
+        return False
 
     def _require_idle(self, ticket: Ticket) -> None:
         if other := self.of_ticket(ticket.id):

@@ -10,6 +10,7 @@ from brevi.system.clock import timestamp
 from brevi.system.wakeup import Wakeup
 
 MAX_QUEUED_FRAMES = 8192
+SHORT_QUEUE_FRAMES = 16
 FAREWELL_SECONDS = 1
 
 
@@ -23,6 +24,7 @@ class Session:
         self._channel = channel
         self._queue: deque[bytes] = deque()
         self._changed = Wakeup()
+        self._sent = Wakeup()
 
     def send(self, frame: Shape) -> None:
         if len(self._queue) >= MAX_QUEUED_FRAMES:
@@ -30,6 +32,9 @@ class Session:
         elif self.is_open:
             self._queue.append(frame.to_json())
             self._changed.notify()
+
+    async def room(self) -> None:
+        await self._sent.until(lambda: len(self._queue) < SHORT_QUEUE_FRAMES)
 
     def close(self, farewell: Shape | None = None) -> None:
         self._queue.clear()
@@ -44,4 +49,5 @@ class Session:
                 await self._changed.take()
             else:
                 await self._channel.send(self._queue.popleft())
+                self._sent.notify()
         self.scope.cancel()

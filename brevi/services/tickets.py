@@ -64,7 +64,9 @@ class Tickets:
             if record is None:
                 queued.append(self._queue(tracked))
             elif self._controls.revise(record, tracked.ticket):
-                record.brief.comments, record.brief.has_images = _comments(tracked), bool(tracked.image_urls)
+                record.brief.has_images = bool(tracked.image_urls)
+                if not record.run.attempts:  # later comments reach a conversation that has begun as steering
+                    _take_comments(record.brief, tracked)
                 mark_queued(self._store, tracked.ticket.id, tracked.revision)
         return queued
 
@@ -96,7 +98,8 @@ class Tickets:
                 mark_queued(self._store, ticket.id, "")
 
     def _queue(self, tracked: TrackedTicket, *, is_by_hand: bool = False) -> RunRecord:
-        brief = Brief(comments=_comments(tracked), has_images=bool(tracked.image_urls), is_by_hand=is_by_hand)
+        brief = Brief(has_images=bool(tracked.image_urls), is_by_hand=is_by_hand)
+        _take_comments(brief, tracked)
         record = self._runs.create(tracked.ticket, brief)
         mark_queued(self._store, tracked.ticket.id, tracked.revision)
         return record
@@ -111,5 +114,6 @@ class Tickets:
         self._broadcast.send_snapshot("tickets", lambda: b'{"type":"tickets","tickets":%b}' % self.to_json())
 
 
-def _comments(tracked: TrackedTicket) -> list[TicketComment]:
-    return [TicketComment(author=comment.author, body=comment.body) for comment in tracked.comments]
+def _take_comments(brief: Brief, tracked: TrackedTicket) -> None:
+    brief.comments = [TicketComment(author=comment.author, body=comment.body) for comment in tracked.comments]
+    brief.comment_ids = tuple(comment.id for comment in tracked.comments)

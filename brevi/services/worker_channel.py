@@ -15,6 +15,7 @@ from brevi.protocol.channel import Channel, ChannelClosedError, InboundChannel
 from brevi.protocol.codec import Frame
 from brevi.protocol.frames import (
     PROTOCOL_VERSION,
+    AttachFrame,
     DispatchAccepted,
     DispatchRejected,
     Heartbeat,
@@ -26,17 +27,19 @@ from brevi.protocol.frames import (
     Rejected,
     RepoAnswer,
     UnsequencedFrame,
+    UsageSnapshot,
     WorkerLog,
 )
 from brevi.services.assembly import Services
 from brevi.services.roster import RejectionError, Worker
 from brevi.services.session import Session
+from brevi.store.transcripts import archive_transcript
 from brevi.system.clock import timestamp
 
 log = logging.getLogger(__name__)
 
 REGISTER_SECONDS = 10
-HOST_FEATURES = ["proof", "batch", "repo-query", "renewal"]
+HOST_FEATURES = ["proof", "batch", "repo-query", "renewal", "steer", "attach"]
 LOG_LEVELS = {"info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
 
 _UNSEQUENCED: TypeAdapter[UnsequencedFrame] = TypeAdapter(UnsequencedFrame)
@@ -115,6 +118,7 @@ class _Conversation:
             claims = {lease.id: lease.run_id for lease in register.active_leases}
             self._services.dispatcher.renew_credentials(worker.lease_ids)  # ahead of the acks that allow a push
             self._services.leases.reconcile(worker, claims, registering=True)
+            self._services.steering.repeat(worker)
             with session.scope:
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(session.write)
@@ -186,7 +190,7 @@ class _Conversation:
             case DispatchRejected() if lease:
                 self._session.is_refusing = True
                 reason = f"Worker {worker.enrolment.name} turned it down ({parsed.reason[:200]})."
-                services.leases.lose(lease, reason, counts=False)
+                services.leases.take_back(lease, reason)
             case LeaseGap() if lease and services.store.error:
                 services.leases.turn_away(lease)
             case LeaseGap() if lease:
@@ -195,6 +199,16 @@ class _Conversation:
                 log.log(LOG_LEVELS[parsed.level], "Worker %s says %.1000r", worker.enrolment.name, parsed.message)
             case RepoAnswer():
                 services.repo_watch.receive(worker, parsed)
+            case AttachFrame():
+                services.terminals.receive(worker, parsed)
+            case UsageSnapshot() if not services.store.error:
+                self._archive(parsed)
+
+    def _archive(self, snapshot: UsageSnapshot) -> None:
+        try:
+            archive_transcript(self._services.store, snapshot)
+        except ValueError as error:
+            log.warning("Skipped a frame from worker %s (%s).", self._worker.enrolment.name, error)
 
     def _heartbeat(self, heartbeat: Heartbeat) -> None:
         worker = self._worker

@@ -11,6 +11,8 @@ from brevi.protocol.dispatch import FollowUp, TicketComment
 from brevi.protocol.errors import BreviError
 from brevi.protocol.runs import PrState, Run, RunStatus
 from brevi.protocol.tasks import RunOrder
+from brevi.protocol.usage import WaitCause
+from brevi.rules.labels import wants_plan
 from brevi.rules.run_states import FINISHED, Outcome
 from brevi.store.event_log import LogLength
 from brevi.store.store import Store, Table
@@ -20,6 +22,16 @@ PAGE_ROWS = 500
 
 class DamagedRunError(BreviError):
     pass
+
+
+class Wait(Shape):
+    """What a parked run waits for."""
+
+    cause: WaitCause
+    agent: str
+    credential: str | None = None  # a digest
+    probes: int = 0  # how often in a row it has tried again in vain
+    free_usd: float = 0  # of the day's budget, when it was parked
 
 
 class Brief(Shape):
@@ -36,6 +48,12 @@ class Brief(Shape):
     ticket_move: str | None = None  # the last ones made
     ticket_comment: str | None = None
     stays_shown: bool = False
+    wait: Wait | None = None
+    restarts: int = 0  # after usage limits, since a person last asked for it
+    steering: tuple[str, ...] = ()  # numbered from 1
+    steered_through: int = 0  # how many have reached the agent
+    steering_offered: int = 0  # how many there were at the last dispatch
+    comment_ids: tuple[str, ...] | None = None  # of the ticket's comments that the run has seen
 
 
 @dataclass(slots=True, eq=False)
@@ -45,6 +63,13 @@ class RunRecord:
     log: LogLength = field(default_factory=LogLength)
     logged_status: RunStatus | None = None  # of the newest status event, if this process saw it
     delivery_note: str = ""
+
+    @property
+    def is_planning(self) -> bool:
+        """Once there is a plan only its approval ends this, whatever becomes of the label."""
+        if self.run.plan:
+            return self.run.plan.approved_at is None
+        return not self.brief.follow_up and (self.brief.order.plan_first or wants_plan(self.run.ticket.labels))
 
 
 RUNS = Table[RunRecord](

@@ -19,7 +19,7 @@ from brevi.integrations.github.comments import set_comment
 from brevi.integrations.github.issue_history import Event, IssueHistory
 from brevi.integrations.github.text import is_own, visible
 from brevi.integrations.http import RefusedError, same_origin
-from brevi.integrations.tracker import Access, Images, Poll, Stage, TrackedComment, TrackedTicket
+from brevi.integrations.tracker import Access, Followed, Images, Poll, Stage, TrackedComment, TrackedTicket
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.runs import Ticket
 
@@ -47,6 +47,7 @@ class GithubTracker:
         for key, remote in remotes.items():
             self._keys.setdefault(remote.lower(), key)  # two keys for one repository must not double its tickets
         self._readings: dict[str, dict[str, _Reading]] = {remote: {} for remote in self._keys}
+        self._followed: dict[str, tuple[rest.Issue, tuple[TrackedComment, ...]]] = {}
 
     async def poll(self) -> Poll:
         tickets: list[TrackedTicket] = []
@@ -59,7 +60,18 @@ class GithubTracker:
         return Poll(tickets, tuple(warnings))
 
     async def closed(self, ticket_ids: Collection[str]) -> set[str]:
-        return {ticket_id for ticket_id in ticket_ids if await self._is_closed(*locate(ticket_id))}
+        return {ticket_id for ticket_id in ticket_ids if (await self._look_up(ticket_id))[0]}
+
+    async def follow(self, ticket_ids: Collection[str]) -> Followed:
+        followed = Followed(set(), {})
+        self._followed = {key: known for key, known in self._followed.items() if key in ticket_ids}
+        for ticket_id in ticket_ids:
+            is_closed, issue = await self._look_up(ticket_id)
+            if is_closed:
+                followed.closed.add(ticket_id)
+            elif issue:
+                followed.comments[ticket_id] = await self._comments_on(ticket_id, issue)
+        return followed
 
     async def move(self, ticket_id: str, stage: Stage) -> None:
         """An issue has no states between open and closed, and merging its pull request closes it."""
@@ -154,11 +166,20 @@ class GithubTracker:
         blockers = await self._api.get_all(list[rest.Issue], path)
         return [_reference(blocker, issue) for blocker in blockers if blocker.state == "open"]
 
-    async def _is_closed(self, remote: str, number: int) -> bool:
+    async def _comments_on(self, ticket_id: str, issue: rest.Issue) -> tuple[TrackedComment, ...]:
+        if ticket_id not in self._followed or self._followed[ticket_id][0] != issue:
+            [history] = await self._api.graphql(list[IssueHistory], queries.ISSUE_HISTORIES, ids=[issue.node_id])
+            self._followed[ticket_id] = (issue, await self._trusted_comments(locate(ticket_id)[0], history))
+        return self._followed[ticket_id][1]
+
+    async def _look_up(self, ticket_id: str) -> tuple[bool, rest.Issue | None]:
+        """Whether it is closed; and the issue, if it can be read."""
+        remote, number = locate(ticket_id)
         try:
-            return (await self._api.get(rest.Issue, f"{repo_path(remote)}/issues/{number}")).state == "closed"
+            issue = await self._api.get(rest.Issue, f"{repo_path(remote)}/issues/{number}")
         except RefusedError as error:
-            return error.vendor_status == 410  # deleted; a 404 may only mean that this token cannot see it
+            return error.vendor_status == 410, None  # deleted; a 404 may only mean that this token cannot see it
+        return issue.state == "closed", issue
 
 
 def ticket_id_of(remote: str, number: int) -> str:

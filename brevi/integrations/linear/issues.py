@@ -93,12 +93,16 @@ def _with_check_value(comment_id: str) -> str:
     return start + hashlib.sha256(f"brevi {start}".encode()).hexdigest()[:12]
 
 
-def track(issue: Issue, closed_blockers: Collection[str]) -> TrackedTicket:
-    comments = tuple(
+def people_comments(issue: Issue) -> tuple[TrackedComment, ...]:
+    return tuple(
         TrackedComment(comment.id, comment.user.name, comment.body)
         for comment in sorted(issue.comments.nodes, key=lambda comment: (comment.created_at, comment.id))
         if comment.user and not comment.user.app and not is_own_comment(comment.id)
     )
+
+
+def track(issue: Issue, closed_blockers: Collection[str]) -> TrackedTicket:
+    comments = people_comments(issue)
     ticket = Ticket(
         id=issue.id,
         identifier=issue.identifier,

@@ -13,8 +13,17 @@ from brevi.integrations import tracker
 from brevi.integrations.http import RefusedError, same_origin
 from brevi.integrations.linear import queries
 from brevi.integrations.linear.api import LinearApi, Nodes
-from brevi.integrations.linear.issues import WAITING_TYPES, Entity, Issue, Standing, State, own_comment_id, track
-from brevi.integrations.tracker import Images, Poll, Stage
+from brevi.integrations.linear.issues import (
+    WAITING_TYPES,
+    Entity,
+    Issue,
+    Standing,
+    State,
+    own_comment_id,
+    people_comments,
+    track,
+)
+from brevi.integrations.tracker import Followed, Images, Poll, Stage
 from brevi.protocol.base import Shape
 
 # Some changes leave `updatedAt` alone, such as a renamed project. So a few of the tickets read
@@ -55,6 +64,10 @@ class _Listed(Entity):
     updated_at: str
 
 
+class _Dated(Standing):
+    updated_at: str
+
+
 class _Team(Shape):
     states: Nodes[State]
 
@@ -71,6 +84,7 @@ class LinearTracker:
     def __init__(self, api: LinearApi, *, label: str, team_keys: Sequence[str] = ()) -> None:
         self._api = api
         self._readings: dict[str, _Reading] = {}
+        self._followed: dict[str, _Reading] = {}
         # No assignee here: someone else's ticket is shown, with the reason it is held.
         self._filter: dict[str, object] = {
             "labels": {"some": {"name": {"eqIgnoreCase": label}}},
@@ -85,19 +99,25 @@ class LinearTracker:
         self._readings = {
             key: reading for key, reading in self._readings.items() if reading.issue.updated_at == listed.get(key)
         }
-        due = [key for key in listed if key not in self._readings] + self._stalest()
-        await self._read(due)
+        due = [key for key in listed if key not in self._readings] + _stalest(self._readings)
+        await self._read(due, self._readings)
         issues = [self._readings[key].issue for key in listed if key in self._readings]
         closed = await self._closed_blockers(issues, just_read=set(due))
         # A ticket can move on between the list and the reading.
         return Poll([track(issue, closed) for issue in issues if issue.state.type in WAITING_TYPES])
 
     async def closed(self, ticket_ids: Collection[str]) -> set[str]:
-        closed: set[str] = set()
-        for ids in _batches(sorted(ticket_ids), STANDINGS_PER_REQUEST):
-            found = await self._api.ask(Nodes[Standing], queries.STANDINGS, ids=ids, count=len(ids))
-            closed.update(issue.id for issue in found.nodes if issue.is_closed)
-        return closed
+        return {issue.id for issue in await self._standings(ticket_ids) if issue.is_closed}
+
+    async def follow(self, ticket_ids: Collection[str]) -> Followed:
+        standings = await self._standings(ticket_ids)
+        still_open = {issue.id: issue.updated_at for issue in standings if not issue.is_closed}
+        readings = self._followed = {
+            key: reading for key, reading in self._followed.items() if reading.issue.updated_at == still_open.get(key)
+        }
+        await self._read([key for key in still_open if key not in readings] + _stalest(readings), readings)
+        comments = {key: people_comments(reading.issue) for key, reading in readings.items()}
+        return Followed({issue.id for issue in standings if issue.is_closed}, comments)
 
     async def move(self, ticket_id: str, stage: Stage) -> None:
         if stage == "failed":
@@ -125,12 +145,13 @@ class LinearTracker:
             self._api.service, urls, lambda url: "token" if same_origin(url, self._api.uploads_url) else "elsewhere"
         )
 
-    def _stalest(self) -> list[str]:
-        cutoff = trio.current_time() - STALE_SECONDS
-        stale = sorted((reading.at, key) for key, reading in self._readings.items() if reading.at < cutoff)
-        return [key for _, key in stale[:STALE_PER_POLL]]
+    async def _standings(self, ticket_ids: Collection[str]) -> list[_Dated]:
+        standings: list[_Dated] = []
+        for ids in _batches(sorted(ticket_ids), STANDINGS_PER_REQUEST):
+            standings += (await self._api.ask(Nodes[_Dated], queries.STANDINGS, ids=ids, count=len(ids))).nodes
+        return standings
 
-    async def _read(self, ticket_ids: list[str]) -> None:
+    async def _read(self, ticket_ids: list[str], readings: dict[str, _Reading]) -> None:
         """Keeps each batch as it comes, so that a poll cut short by a rate limit is not wasted."""
         for reach in (_USUAL, _DEEP):
             cut = []
@@ -139,7 +160,7 @@ class LinearTracker:
                     if reach is _USUAL and reach.may_have_cut(issue):
                         cut.append(issue.id)
                     else:
-                        self._readings[issue.id] = _Reading(issue, trio.current_time())
+                        readings[issue.id] = _Reading(issue, trio.current_time())
             ticket_ids = cut
 
     async def _details(self, ids: list[str], reach: _Reach) -> list[Issue]:
@@ -156,6 +177,12 @@ class LinearTracker:
     async def _write(self, document: str, **variables: object) -> None:
         if not (await self._api.ask(_Outcome, document, **variables)).success:
             raise RefusedError("Linear", 400, "it did not save the change")
+
+
+def _stalest(readings: dict[str, _Reading]) -> list[str]:
+    cutoff = trio.current_time() - STALE_SECONDS
+    stale = sorted((reading.at, key) for key, reading in readings.items() if reading.at < cutoff)
+    return [key for _, key in stale[:STALE_PER_POLL]]
 
 
 def _batches(ids: list[str], size: int) -> list[list[str]]:

@@ -1,0 +1,37 @@
+"""What a ticket's labels choose. More people can label a ticket than should be able to name a program to run."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from brevi.rules.agents import CREDENTIAL_FIELDS
+
+_MODEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/@\[\]-]{0,99}")
+
+
+class Choices(NamedTuple):
+    agent: str | None = None
+    model: str | None = None
+    problem: str | None = None
+
+
+def wants_plan(labels: Sequence[str]) -> bool:
+    return any(label.strip().casefold() == "plan" for label in labels)
+
+
+def choices_of(labels: Sequence[str]) -> Choices:
+    if not labels:
+        return Choices()
+    agents, models = {name.casefold() for name in _values(labels, "agent")}, _values(labels, "model")
+    if len(agents) > 1 or len(models) > 1:
+        return Choices(problem="The ticket's labels choose more than one agent or model; remove the spare ones.")
+    if not agents <= CREDENTIAL_FIELDS.keys():
+        return Choices(problem=f"The ticket's `agent:` label must name one of {', '.join(CREDENTIAL_FIELDS)}.")
+    if not all(map(_MODEL.fullmatch, models)):
+        return Choices(problem="The ticket's `model:` label must be a model's id, such as model:claude-sonnet-5.")
+    return Choices(next(iter(agents), None), next(iter(models), None))
+
+
+def _values(labels: Sequence[str], name: str) -> set[str]:
+    parts = (label.partition(":") for label in labels)
+    return {value.strip() for key, colon, value in parts if colon and key.strip().casefold() == name}

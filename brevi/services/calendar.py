@@ -1,0 +1,30 @@
+"""The wall clock, for what is due at a time of day. Trio's clock stands still while a laptop sleeps."""
+
+import time
+from collections.abc import Callable
+from datetime import UTC, date, datetime, timedelta
+
+from brevi.system.clock import format_time
+
+LOOK_SECONDS = 30  # the longest that anything may go without looking at it
+
+
+class Calendar:
+    def __init__(self, now: Callable[[], float] = time.time) -> None:
+        self._now = now
+
+    def stamp(self, seconds_ahead: float = 0) -> str:
+        return format_time(datetime.fromtimestamp(self._now() + seconds_ahead, UTC))
+
+    def seconds_until(self, stamp: str) -> float:
+        """A stamp that names no real moment counts as past."""
+        try:
+            return datetime.fromisoformat(stamp).timestamp() - self._now()
+        except ValueError:
+            return 0
+
+    def today(self) -> date:
+        return datetime.fromtimestamp(self._now(), UTC).astimezone().date()
+
+    def midnight(self) -> str:
+        return format_time(datetime.combine(self.today() + timedelta(days=1), datetime.min.time()))

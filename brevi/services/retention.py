@@ -1,0 +1,52 @@
+"""Telling workers which workspaces are no longer wanted."""
+
+from contextlib import suppress
+
+import trio
+
+from brevi.protocol.errors import BreviError
+from brevi.protocol.frames import Discard
+from brevi.rules.run_states import FINISHED
+from brevi.services.calendar import LOOK_SECONDS, Calendar
+from brevi.services.roster import Roster
+from brevi.services.runs import Runs
+from brevi.services.terminals import Terminals
+from brevi.store.retained import RETAINED, Retained, retained_before
+from brevi.store.runs import RunRecord
+from brevi.store.store import Store
+
+
+class Retention:
+    def __init__(self, store: Store, roster: Roster, runs: Runs, terminals: Terminals, calendar: Calendar) -> None:
+        self._store = store
+        self._roster = roster
+        self._runs = runs
+        self._terminals = terminals
+        self._calendar = calendar
+        runs.on_status.append(self._see)
+
+    async def sweep_forever(self) -> None:
+        while True:
+            await trio.sleep(LOOK_SECONDS)
+            if await self._store.caught_up():
+                for due in retained_before(self._store, self._calendar.stamp()):
+                    if not (self._store.staged(RETAINED, due.run_id) or self._terminals.is_open(due.run_id)):
+                        self._discard(due)
+
+    def _discard(self, due: Retained) -> None:
+        worker = self._roster.workers.get(due.worker_id)
+        if worker and not worker.session:
+            return  # it is told when it is back
+        self._store.put(RETAINED, due.run_id, None)
+        with suppress(BreviError):
+            record = self._runs.get(due.run_id)
+            if record.run.status in FINISHED:  # one that is at work again is listed anew when it ends
+                record.run.sandbox.retained_until = None
+                self._runs.save(record)
+                if worker:
+                    worker.send(Discard(run_id=due.run_id))
+
+    def _see(self, record: RunRecord) -> None:
+        run, sandbox = record.run, record.run.sandbox
+        if sandbox.retained_until and sandbox.worker_id and run.status in FINISHED:
+            self._store.put(RETAINED, run.id, Retained(run.id, sandbox.worker_id, sandbox.retained_until))

@@ -1,0 +1,77 @@
+"""What a worker's patches and its completion do to a run."""
+
+from brevi.protocol.frames import Patch, RunChanges, RunComplete
+from brevi.protocol.runs import Plan
+from brevi.rules import run_states
+from brevi.rules.run_states import Outcome
+from brevi.services.budgets import Budgets
+from brevi.services.deliveries import Deliveries
+from brevi.services.leases import Lease, Leases
+from brevi.services.ledger import Ledger
+from brevi.services.runs import Runs
+from brevi.services.waits import Waits
+
+
+class ChangeReports:
+    def __init__(
+        self, leases: Leases, runs: Runs, deliveries: Deliveries, budgets: Budgets, ledger: Ledger, waits: Waits
+    ) -> None:
+        self._leases = leases
+        self._runs = runs
+        self._deliveries = deliveries
+        self._budgets = budgets
+        self._ledger = ledger
+        self._waits = waits
+
+    def patch(self, lease: Lease, patch: Patch) -> None:
+        record, brief = lease.record, lease.record.brief
+        self._take(lease, patch, patch.spent_usd)
+        if lease.purse.row.spent:
+            self._waits.see_model_call(record)
+        if patch.steered_through:
+            brief.steered_through = max(brief.steered_through, min(patch.steered_through, len(brief.steering)))
+        if patch.result or patch.proof:
+            self._deliveries.see_progress(record)
+        # Only a run-complete ends a run, since only it is held until everything before it has landed.
+        if patch.status in run_states.EXECUTING and patch.status and patch.status != record.run.status:
+            self._runs.advance(record, patch.status)
+        else:
+            self._runs.save(record)
+
+    def complete(self, lease: Lease, completion: RunComplete) -> None:
+        record, run, brief = lease.record, lease.record.run, lease.record.brief
+        self._take(lease, completion, None)
+        if run.result and completion.artifacts:
+            run.result.artifacts = completion.artifacts
+        if brief.steering and completion.outcome == "completed" and not lease.worker.offers("steer"):
+            brief.steered_through = brief.steering_offered  # such a worker confirms nothing
+        self._leases.complete(lease)
+        outcome = self._outcome(lease, completion.outcome)
+        self._deliveries.conclude(record, "cancelled" if lease.row.cancelling and outcome == "waiting" else outcome)
+
+    def complete_invalid(self, lease: Lease, problem: str) -> None:
+        self._leases.complete(lease)
+        error = f"The worker's final report was invalid ({problem}); upgrade the worker and retry."
+        self._runs.fail(lease.record, "internal", error)
+
+    def _take(self, lease: Lease, changes: RunChanges, spent_usd: float | None) -> None:
+        run, costs = lease.record.run, lease.record.run.costs
+        run_states.apply_changes(run, changes)
+        if lease.record.is_planning:
+            # Only a person approves a plan, and until then nothing is delivered or adopted.
+            run.plan = Plan(text=changes.plan.text) if changes.plan else run.plan
+            run.result = run.proof = None
+        if changes.costs:
+            self._ledger.book(run, lease.worker.id, costs, changes.costs)
+        self._budgets.count(lease.purse, spent_usd, changes.costs)
+
+    def _outcome(self, lease: Lease, reported: Outcome) -> Outcome:
+        record, run = lease.record, lease.record.run
+        is_done = reported == "completed" or (reported == "waiting" and not (run.limit or run.error_code))
+        if not (is_done and record.is_planning):
+            return self._waits.decide(record, reported, lease.agent)
+        if run.plan is None:
+            run.error_code, run.error = "agent", "The worker was asked for a plan, and sent none; retry the run."
+            return "failed"
+        run.error = run.error_code = run.resume_at = record.brief.wait = None
+        return "waiting"

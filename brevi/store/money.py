@@ -1,0 +1,75 @@
+"""The `spend`, `purses` and `usage` tables."""
+
+from dataclasses import astuple, dataclass
+from typing import NamedTuple
+
+from brevi.protocol.runs import Usage
+from brevi.rules.costs import TOKEN_FIELDS
+from brevi.store.store import Store, Table
+
+_FIGURES = (*TOKEN_FIELDS, "cost_usd")
+
+
+@dataclass(slots=True)
+class PurseRow:
+    id: str  # of a lease or a terminal session
+    ticket_id: str
+    has_credential: bool
+    earlier_costs: float  # what its run's costs counted for when it was opened
+    spent: float = 0
+    is_metered: bool = False  # its worker counts for itself
+    allowance: float | None = None
+
+
+class UsageKey(NamedTuple):
+    day: str
+    worker_id: str
+    repo: str
+    provider: str
+    model: str
+
+
+PURSES = Table[PurseRow](
+    upsert="REPLACE INTO purses VALUES (?, ?, ?, ?, ?, ?, ?)",
+    delete="DELETE FROM purses WHERE id = ?",
+    to_row=astuple,
+)
+_SPEND = Table[tuple[str, float]](upsert="REPLACE INTO spend VALUES (?, ?)", to_row=lambda pair: pair)
+_USAGE = Table[tuple[UsageKey, Usage]](
+    upsert="REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    to_row=lambda pair: (*pair[0], *(getattr(pair[1], name) for name in _FIGURES)),
+)
+
+
+def load_purses(store: Store) -> list[PurseRow]:
+    return [PurseRow(*row) for row in store.query("SELECT * FROM purses")]
+
+
+def spend_of(store: Store, account: str) -> float:
+    staged = store.staged(_SPEND, account)
+    rows = [staged] if staged else store.query("SELECT * FROM spend WHERE account = ?", account)
+    return rows[0][1] if rows else 0
+
+
+def add_spend(store: Store, account: str, usd: float) -> None:
+    store.put(_SPEND, account, (account, round(spend_of(store, account) + usd, 6)))
+
+
+def usage_of(store: Store, key: UsageKey) -> Usage:
+    if staged := store.staged(_USAGE, repr(key)):
+        return staged[1]
+    sql = "SELECT * FROM usage WHERE (day, worker_id, repo, provider, model) = (?, ?, ?, ?, ?)"
+    return next((_split(row)[1] for row in store.query(sql, *key)), Usage())
+
+
+def set_usage(store: Store, key: UsageKey, usage: Usage) -> None:
+    store.put(_USAGE, repr(key), (key, usage))
+
+
+def usage_since(store: Store, day: str) -> list[tuple[UsageKey, Usage]]:
+    """As committed, oldest first."""
+    return [_split(row) for row in store.query("SELECT * FROM usage WHERE day >= ? ORDER BY day", day)]
+
+
+def _split(row: tuple[str, ...]) -> tuple[UsageKey, Usage]:
+    return UsageKey(*row[:5]), Usage.model_validate(dict(zip(_FIGURES, row[5:], strict=True)))
