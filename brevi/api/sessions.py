@@ -37,6 +37,9 @@ def session_routes(services: Services) -> Blueprint:
     @routes.post("/<name>/resume")
     async def resume(name: str) -> Response:
         body = await read_body(RetryRequest)
+        local = services.roster.local_worker()
+        if local and services.runs.find(name).run.sandbox.worker_id == local.id:
+            await services.local_runs.problem()  # a host that has just started is still waiting for its worker
         return answer(services.terminals.resume(services.runs.find(name), body.credentials))
 
     @routes.post("/<name>/release")

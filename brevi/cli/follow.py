@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Any, Self
 
 from brevi.cli.client import Host, HostLostError, Json, route
-from brevi.cli.progress import Progress
+from brevi.cli.progress import Progress, awaits_approval
 from brevi.protocol.errors import UnavailableError
 
 RUNS = "/api/runs"
@@ -39,7 +39,7 @@ class EventReader:
 
 
 def follow(host: Host, reader: EventReader, progress: Progress, stop: "StopSignals | None" = None) -> Json:
-    """Show events until the run has finished, and return it. With `stop`, a signal cancels the run."""
+    """Show events until the run has finished or has a plan to approve. With `stop`, a signal cancels the run."""
     temporary = host.temporary
     while True:
         try:
@@ -68,9 +68,9 @@ def _advance(host: Host, reader: EventReader, progress: Progress, stop: "StopSig
     for event in page:
         progress.show(event)
     # A final status may be an earlier attempt's, so only the run itself can say that it is over.
-    if not page or page[-1].get("status") in FINISHED:
+    if not page or page[-1].get("status") in (*FINISHED, "waiting"):
         run: Json = _get(host, route(RUNS, reader.run_id), stop)
-        if run["status"] in FINISHED:
+        if run["status"] in FINISHED or awaits_approval(run):
             for event in reader.so_far():
                 progress.show(event)
             progress.flush()
@@ -115,6 +115,16 @@ class StopSignals:
             yield
         finally:
             self._waking = False
+
+    def ask(self, prompt: str) -> str | None:
+        """A line from the terminal, empty at its end. None if a signal came first."""
+        try:
+            with self.waking():
+                return input(prompt).strip()
+        except (EOFError, OSError):
+            return ""
+        except _Woken:
+            return None
 
     def cancel_if_asked(self, host: Host, run_id: str, progress: Progress) -> None:
         if not self._asked or self._sent:

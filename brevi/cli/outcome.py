@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from brevi.cli.client import Json
-from brevi.cli.progress import delay_of
+from brevi.cli.progress import awaits_approval, delay_of
 from brevi.cli.screen import Screen, Style, one_line
 from brevi.cli.words import count, dollars, duration, seconds_between
 
@@ -20,6 +20,18 @@ def show_heading(screen: Screen, run: Json) -> None:
 
 def show_outcome(screen: Screen, run: Json, checkout: Path | None = None) -> None:
     """`checkout` is where the branch was delivered, when that is known."""
+    if awaits_approval(run):
+        show_plan(screen, run)
+    show_standing(screen, run, checkout)
+
+
+def show_plan(screen: Screen, run: Json) -> None:
+    screen.line()
+    for line in run["plan"]["text"].strip().split("\n"):
+        screen.paragraph(("  │ ", "accent"), line)
+
+
+def show_standing(screen: Screen, run: Json, checkout: Path | None) -> None:
     mark, verdict, style = _verdict(run)
     screen.line()
     screen.paragraph((f"{mark} ", style), verdict, style)
@@ -43,6 +55,8 @@ def _verdict(run: Json) -> tuple[str, str, Style]:
             return "✗", f"Failed: {run.get('error', 'no reason was recorded')}", "bad"
         case "cancelled":
             return "✗", "Cancelled", "warn"
+        case "waiting" if awaits_approval(run):
+            return "…", "The plan waits for approval; nothing has been changed yet", "accent"
     return "…", delay_of(run) or f"Still {run['status']}", "accent"
 
 
@@ -101,6 +115,8 @@ def _next_steps(run: Json, checkout: Path | None) -> list[str]:
             return [*git_steps[:1], *([f"brevi logs {name}"] if checkout else []), f"brevi retry -f {name}"]
         case "cancelled":
             return [f"brevi retry -f {name}"]
+        case "waiting" if awaits_approval(run):
+            return [f"brevi approve -f {name}", f'brevi steer -f {name} "WHAT TO CHANGE"']
     return [f"brevi logs -f {name}"]
 
 

@@ -126,8 +126,13 @@ def delay_of(run: Json) -> str:
     if run["status"] == "queued":
         return f"Queued: {run['queueReason']}" if "queueReason" in run else ""
     if run["status"] == "waiting":
-        return f"Waiting until {local_time(run['resumeAt'])}" if "resumeAt" in run else "Waiting"
+        until = f" until {local_time(run['resumeAt'])}" if "resumeAt" in run else ""
+        return f"Waiting{until}: {run['error']}" if "error" in run else f"Waiting{until}"
     return ""
+
+
+def awaits_approval(run: Json) -> bool:
+    return run["status"] == "waiting" and "errorCode" not in run and "plan" in run and "approvedAt" not in run["plan"]
 
 
 def _title(phase: str) -> str:

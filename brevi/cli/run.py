@@ -36,12 +36,13 @@ run_json_option = click.option(
 @click.argument("text", required=False)
 @file_option
 @repo_option
-@click.option("--agent", metavar="NAME", help="claude or codex, instead of agent.command.")
+@click.option("--agent", metavar="NAME", help="claude, codex or grok, instead of agent.command.")
 @click.option("--exec", "command", metavar="CMD", help="Use this shell command as the agent; the prompt is its stdin.")
 @click.option("--setup", multiple=True, metavar="CMD", help="Install dependencies with this. Repeatable.")
 @click.option("--verify", multiple=True, metavar="CMD", help="A check that must pass. Repeatable.")
 @click.option("--network", multiple=True, metavar="HOST", help="A host that the sandbox may reach. Repeatable.")
 @click.option("--pr", is_flag=True, help="Push to this checkout's GitHub remote and open a pull request.")
+@click.option("--plan", is_flag=True, help="Have the agent write a plan, and change nothing until you approve it.")
 @run_json_option
 def run(
     text: str | None,
@@ -53,6 +54,7 @@ def run(
     verify: tuple[str, ...],
     network: tuple[str, ...],
     pr: bool,
+    plan: bool,
     as_json: bool,
 ) -> None:
     """Do one task, starting from HEAD, and leave the checked result on a new local branch.
@@ -63,7 +65,8 @@ def run(
     brevi run "Fix the date parser" --verify "pytest -q"
     brevi run -f task.md --agent codex
 
-    Exits 0 when the run completes, 1 when it fails, 2 on bad input and 130 when it is cancelled.
+    Exits 0 when the run completes, 1 when it fails, 2 on bad input, 3 when its plan waits for approval and 130 when
+    it is cancelled.
     """
     if command is not None and (agent is not None or not command.strip()):
         raise click.UsageError("--exec takes a command, which replaces --agent.", click.get_current_context())
@@ -73,6 +76,7 @@ def run(
         recipe=Recipe(setup=given_list(setup), verify=given_list(verify), network=given_list(network)),
         agent="exec" if command else agent,
         agent_args=[command] if command else None,
+        plan_first=plan,
     )
     sys.exit(run_task(task, order, as_json=as_json, pr=pr))
 
@@ -102,12 +106,11 @@ def run_task(task: TaskText, order: RunOrder, *, as_json: bool, pr: bool = False
 def _credential_for(command: str, saved: AgentConfig) -> Found | None:
     kind = agent_kind(command)
     if kind is None:
-        raise InvalidError(f'"{command}" is not an agent that brevi knows; use claude or codex, or --exec CMD.')
+        raise InvalidError(f'"{command}" is not an agent that brevi knows; use claude, codex or grok, or --exec CMD.')
     # `brevi serve` has a PATH of its own, and speaks for itself.
     if kind != "exec" and not shutil.which(command) and not _serve_is_running():
-        raise InvalidError(
-            f"{command} is not installed; install it with `{INSTALL_COMMANDS[kind]}`, or choose --agent or --exec."
-        )
+        how = f" with `{INSTALL_COMMANDS[kind]}`" if kind in INSTALL_COMMANDS else ""
+        raise InvalidError(f"{command} is not installed; install it{how}, or choose --agent or --exec.")
     return borrow_credential(kind, saved)
 
 

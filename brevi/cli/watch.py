@@ -1,15 +1,17 @@
 """Staying with a run that this command started, to its end."""
 
 import sys
+import termios
 from pathlib import Path
 
-from brevi.cli.client import Host
-from brevi.cli.follow import EventReader, StopSignals, follow
-from brevi.cli.outcome import show_outcome
-from brevi.cli.progress import Progress
+from brevi.cli.client import Host, Json, route
+from brevi.cli.follow import RUNS, EventReader, StopSignals, follow
+from brevi.cli.lending import post_lending
+from brevi.cli.outcome import show_outcome, show_plan, show_standing
+from brevi.cli.progress import Progress, awaits_approval
 from brevi.cli.screen import Screen, print_json
 
-EXIT_CODES = {"completed": 0, "failed": 1, "cancelled": 130}
+EXIT_CODES = {"completed": 0, "failed": 1, "waiting": 3, "cancelled": 130}
 
 
 def progress_screen(*, as_json: bool) -> Screen:
@@ -21,8 +23,31 @@ def watch(
     host: Host, reader: EventReader, screen: Screen, stop: StopSignals, *, as_json: bool, checkout: Path | None = None
 ) -> int:
     """Returns the exit code."""
-    run = follow(host, reader, Progress(screen, brief=True), stop)
-    show_outcome(screen, run, checkout)
+    progress, can_ask = Progress(screen, brief=True), screen.live and sys.stdin.isatty() and not as_json
+    while awaits_approval(run := follow(host, reader, progress, stop)) and can_ask:
+        if not _decide_on_plan(host, run, screen, stop):
+            show_standing(screen, run, checkout)
+            break
+    else:
+        show_outcome(screen, run, checkout)
     if as_json:
         print_json(run)
     return EXIT_CODES[run["status"]]
+
+
+def _decide_on_plan(host: Host, run: Json, screen: Screen, stop: StopSignals) -> bool:
+    """False if the person leaves it for later."""
+    show_plan(screen, run)
+    screen.line()
+    screen.paragraph("", "Go ahead? Answer y or n, or say what to change. Enter leaves it for later.", "bold")
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed before the plan was there is no answer to it
+    answer = stop.ask("> ")
+    if answer is None:
+        screen.line()
+    elif answer.lower() in ("y", "yes"):
+        post_lending(host, run["id"], "approve")
+    elif answer.lower() in ("n", "no"):
+        host.call("POST", route(RUNS, run["id"], "cancel"))
+    elif answer:
+        post_lending(host, run["id"], "steer", text=answer)
+    return answer != ""

@@ -30,9 +30,8 @@ def agent_for(
     config: Config, order: RunOrder, discovered: AgentCredentials | None, labels: Choices, *, with_review: bool = True
 ) -> AgentConfig:
     """With no credential but those that this agent can use. The operator's order wins over a ticket's labels."""
-    agent = config.agent.model_copy(
-        update=discovered.model_dump(exclude_unset=True, by_alias=False) if discovered else {}
-    )
+    lent = discovered.model_dump(exclude_unset=True, by_alias=False) if discovered else {}
+    agent = config.agent.model_copy(update={name: value for name, value in lent.items() if value})
     chosen = order.agent or labels.agent
     kind = agent_kind(chosen or agent.command)
     if chosen and chosen != agent.command and not (chosen == kind == agent_kind(agent.command)):

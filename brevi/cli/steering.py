@@ -1,0 +1,83 @@
+"""brevi steer and approve"""
+
+import sys
+from collections import deque
+
+import click
+
+from brevi.cli.client import Host, Json, route
+from brevi.cli.follow import RUNS, EventReader, StopSignals
+from brevi.cli.lending import post_lending
+from brevi.cli.outcome import show_heading
+from brevi.cli.progress import awaits_approval
+from brevi.cli.retry import follow_option
+from brevi.cli.runs import find_run
+from brevi.cli.screen import Screen, json_option, print_json
+from brevi.cli.watch import progress_screen, watch
+from brevi.protocol.errors import InvalidError
+from brevi.protocol.sessions import MAX_STEERING_CHARS
+
+
+@click.command()
+@click.argument("name", metavar="RUN")
+@click.argument("text")
+@follow_option
+@json_option
+def steer(name: str, text: str, following: bool, as_json: bool) -> None:
+    """Tell a run's agent something: now if it is working, or else when it next starts.
+
+    If the run waits with a plan, this sends the plan back for revision. With `-` as TEXT, it is read from stdin.
+
+    \b
+    brevi steer T-4K2M9Q "Leave the public API as it is"
+    """
+    _act(name, "steer", {"text": _message(text)}, following=following, as_json=as_json)
+
+
+@click.command()
+@click.argument("name", metavar="RUN")
+@follow_option
+@json_option
+def approve(name: str, following: bool, as_json: bool) -> None:
+    """Let a run go ahead with its plan, which `brevi logs RUN` shows."""
+    _act(name, "approve", {}, following=following, as_json=as_json)
+
+
+def _message(text: str) -> str:
+    if text == "-":
+        text = sys.stdin.buffer.read(4 * MAX_STEERING_CHARS + 4).decode(errors="replace")
+    if not text.strip() or len(text) > MAX_STEERING_CHARS:
+        raise InvalidError(f"The message must have 1 to {MAX_STEERING_CHARS:,} characters.")
+    return text
+
+
+def _act(name: str, action: str, body: Json, *, following: bool, as_json: bool) -> None:
+    with Host() as host:
+        before = find_run(host, name)
+        reader = EventReader(host, before["id"])
+        if following:
+            deque(reader.so_far(), maxlen=0)  # skip what has happened already
+        if awaits_approval(before):
+            run = post_lending(host, before["id"], action, **body)
+        else:
+            run = host.call("POST", route(RUNS, before["id"], action), body)
+        if following:
+            screen = progress_screen(as_json=as_json)
+            with StopSignals() as stop:
+                show_heading(screen, run)
+                sys.exit(watch(host, reader, screen, stop, as_json=as_json))
+    if as_json:
+        print_json(run)
+    else:
+        ticket = run["ticket"]["identifier"]
+        Screen().line(f"{_what_follows(action, before, ticket)}; follow it with `brevi logs -f {ticket}`.")
+
+
+def _what_follows(action: str, before: Json, ticket: str) -> str:
+    if action == "approve":
+        return f"{ticket} goes ahead with its plan"
+    if awaits_approval(before):
+        return f"{ticket} is revising its plan"
+    if before["status"] in ("queued", "waiting"):
+        return f"{ticket} is {before['status']}, and its agent gets this when it starts"
+    return f"Sent to {ticket}"
