@@ -3,6 +3,7 @@
 from quart import Blueprint, Response, request
 
 from brevi.api.http import answer, read_body
+from brevi.api.provisioning import provisioning_routes
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.fleet import RenameRequest
 from brevi.protocol.frames import WorkerState
@@ -14,6 +15,7 @@ STATES: dict[str, WorkerState] = {"active": "active", "draining": "draining"}
 
 def worker_routes(services: Services) -> Blueprint:
     routes = Blueprint("workers", __name__, url_prefix="/api/workers")
+    routes.register_blueprint(provisioning_routes(services))
 
     async def answer_saved() -> Response:
         await services.store.committed()

@@ -5,19 +5,19 @@ import sys
 import click
 
 from brevi.cli.client import Host, Json, route
-from brevi.cli.locate import host_is_alive, live_address
+from brevi.cli.provisioning import add, require_lasting_host, uninstall
 from brevi.cli.screen import Part, Screen, json_option, print_json
 from brevi.cli.words import ago, local_time, styled_status
-from brevi.protocol.errors import InvalidError, NotFoundError, UnavailableError
+from brevi.protocol.errors import InvalidError, NotFoundError
 
 WORKERS = "/api/workers"
 
 worker_argument = click.argument("name", metavar="WORKER")
 
 
-@click.group()
+@click.group(commands=[add, uninstall])
 def worker() -> None:
-    """Pair and manage the machines that do the work. WORKER is a name, an id or the start of an id."""
+    """Add and manage the machines that do the work. WORKER is a name, an id or the start of an id."""
 
 
 @worker.command("list")
@@ -32,7 +32,7 @@ def list_workers(as_json: bool) -> None:
         headings = ["id", "name", "status", "runs", "seen", "agents"]
         Screen().table(headings, [_row(each) for each in workers], spare=["seen", "id"])
     else:
-        Screen().line("No workers yet; add one with `brevi worker pair`.")
+        Screen().line("No workers yet; add one with `brevi worker add USER@HOST` or `brevi worker pair`.")
 
 
 @worker.command()
@@ -40,9 +40,7 @@ def list_workers(as_json: bool) -> None:
 def pair(as_json: bool) -> None:
     """Print the command that enrols a new machine."""
     with Host() as host:
-        address = live_address(host.home)
-        if not host_is_alive(host.home) or (address and address.temporary):
-            raise UnavailableError("A worker needs a host to dial; start `brevi serve`, then pair again.")
+        require_lasting_host(host)
         pairing = host.call("POST", route(WORKERS, "pair"))
     if as_json:
         print_json(pairing)

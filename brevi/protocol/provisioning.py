@@ -1,0 +1,93 @@
+"""Setting up a worker over SSH: what is asked for, and what is heard while it happens."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from brevi.protocol.base import Shape
+
+InstallableAgent = Literal["claude", "codex", "grok"]
+
+
+def _one_line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("cannot hold control characters")
+    return text
+
+
+def _plain_name(text: str) -> str:
+    """These reach known_hosts and a ProxyCommand, where other characters have meanings."""
+    if not text.isascii() or text.startswith("-") or not all(each.isalnum() or each in "._-:@" for each in text):
+        raise ValueError("may hold only letters, digits and . _ - : @, and cannot start with -")
+    return text
+
+
+def _fingerprint(text: str) -> str:
+    if not text.startswith("SHA256:") or len(text) != 50:
+        raise ValueError("must be a fingerprint as `ssh-keygen -l` prints it: SHA256: and 43 characters")
+    return text
+
+
+def _prefix(text: str) -> str:
+    path = PurePosixPath(text)
+    if not path.is_absolute() or ".." in path.parts or not path.name:
+        raise ValueError("must be the absolute path of a folder on that machine")
+    if set(text) & set("\"'\\$:"):  # systemd runs no program from such a path, and PATH cannot hold a colon
+        raise ValueError("cannot hold quotes, a backslash, $ or :")
+    return str(path)
+
+
+Line = Annotated[str, Field(max_length=1024), AfterValidator(_one_line)]
+PlainName = Annotated[str, Field(min_length=1, max_length=255), AfterValidator(_plain_name)]
+
+
+class SshTarget(Shape):
+    """What is left out comes from ~/.ssh/config."""
+
+    model_config = ConfigDict(extra="forbid")  # a misspelt prefix or hostKey must not mean "as root" or "any key"
+
+    host: PlainName
+    port: int | None = Field(default=None, ge=1, le=65535)
+    user: PlainName | None = None
+    identity_file: Line | None = None
+    agent_socket: Line | None = None
+    host_key: Annotated[Line, AfterValidator(_fingerprint)] | None = None
+
+
+class Installation(SshTarget):
+    prefix: Annotated[Line, AfterValidator(_prefix)] | None = None
+
+
+class ProvisionRequest(Installation):
+    name: Line | None = None
+    concurrency: int | None = Field(default=None, ge=1, le=64)
+    agents: list[InstallableAgent] | None = None
+
+
+class HostKey(Shape):
+    fingerprint: str
+    algorithm: str
+    status: Literal["known", "new", "recorded"]
+    file: str  # the known_hosts file that new keys go to
+
+
+class Progress(Shape):
+    type: Literal["step", "log"]
+    text: str
+
+
+class Provisioned(Shape):
+    type: Literal["done"] = "done"
+    ok: Literal[True] = True
+    summary: str
+    output: str
+    host_key: HostKey
+    worker_id: str | None = None
+    start_command: str | None = None  # where no systemd runs, and so nothing was started
+
+
+class ProvisionFailed(Shape):
+    type: Literal["error"] = "error"
+    error: str
+    status: int

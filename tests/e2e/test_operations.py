@@ -1,0 +1,270 @@
+"""Provisioning workers through a real OpenSSH server."""
+
+import json
+import shlex
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from brevi import __version__
+from tests.cli.shell import Shell, finish
+from tests.doubles import service_manager
+from tests.doubles.service_manager import Service, assert_sound, install_into, read_unit
+from tests.harness import Daemon, Host, eventually, free_port
+from tests.network import git_daemon
+from tests.repos import make_remote, read_file
+from tests.sshd import Sshd, fingerprint, make_key, public_key
+from tests.wheelhouse import add_newer_release, make_wheelhouse
+
+ODD_NAME = 'it\'s $(touch pwned) "one" %h'
+ANY_KEY = "SHA256:" + "A" * 43
+# Stands in for npm, whose registry is out of reach. Its arguments start: install --global --prefix DIR --cache DIR
+NPM = """mkdir -p "$4/bin" "$6"; for package; do :; done
+printf '#!/bin/sh\\necho %s\\n' "$package" >"$4/bin/codex"; chmod +x "$4/bin/codex" """
+
+
+@pytest.fixture
+def key(home):
+    (home / ".ssh").mkdir()
+    return make_key(home / ".ssh/id_ed25519")
+
+
+@pytest.fixture
+def machine(tmp_path, key):
+    with Sshd(tmp_path, key) as machine:
+        yield machine
+
+
+@pytest.fixture
+def brevi(home):
+    with Shell(home) as shell:
+        yield shell
+
+
+@pytest.fixture
+def host(home, brevi):
+    with Host(home, {"fleet": {"host": "127.0.0.1", "port": free_port()}}, local_worker=False) as host:
+        yield host
+
+
+@pytest.fixture
+def origin(tmp_path, host):
+    """A repository that the host knows, served as a remote worker needs it."""
+    origin, _ = make_remote(tmp_path / "served" / "web.git")
+    port = free_port()
+    repos = {"web": {"remote": f"git://127.0.0.1:{port}/web.git", "verify": "test -s work.txt"}}
+    agent = {"command": "exec", "args": ["{ codex; uv --version; node --version; } > work.txt"]}
+    host.stop()
+    host.configure(json.loads((host.state / "config.json").read_text()) | {"repos": repos, "agent": agent})
+    host.start()
+    with git_daemon(origin.parent, port):
+        yield origin
+
+
+def offer_packages(machine):
+    wheels = make_wheelhouse(machine.home / "wheels")
+    add_newer_release(wheels, "click")
+    machine.put_program("npm", NPM)
+    machine.variables["UV_FIND_LINKS"] = wheels
+    machine.restart()
+
+
+def arguments(machine, *more):
+    return [f"{machine.user}@127.0.0.1", "--port", str(machine.port), "--prefix", str(machine.prefix), *more]
+
+
+def refusal(host, body, action="provision"):
+    response = host.http.post(f"/api/workers/{action}", json=body)
+    assert response.is_error, response.text
+    return response.json()["error"]
+
+
+def logs_in(host, body):
+    """Uninstalling from an empty folder is the least that can be done once logged in."""
+    error = refusal(host, body | {"prefix": "/nonexistent/worker"}, "uninstall")
+    assert "No brevi worker is installed in /nonexistent/worker" in error
+    return True
+
+
+def unit_command(machine):
+    """What systemd would run, once it has found the unit sound."""
+    unit = machine.prefix / "brevi-worker.service"
+    assert_sound(unit)
+    command, environment = read_unit(unit)
+    return ["env", "-i", *(f"{name}={value}" for name, value in environment.items()), *command]
+
+
+def test_a_machine_is_provisioned_works_is_upgraded_and_is_removed(brevi, host, origin, machine, home):
+    offer_packages(machine)
+    run_id = host.add_task()  # waiting already, as when a worker is added for want of one
+    added = brevi("worker", "add", *arguments(machine, "--name", ODD_NAME, "--concurrency", "3", "--agent", "codex"))
+    assert f"Recorded the new ssh-ed25519 host key {fingerprint(machine.host_key)}" in added.stderr
+    assert (home / ".ssh/known_hosts").read_text() == f"[127.0.0.1]:{machine.port} {public_key(machine.host_key)}\n"
+    assert f"{ODD_NAME} is enrolled, but no systemd runs there" in added.stdout
+    assert (host.run(run_id)["status"], host.run(run_id)["attempts"]) == ("queued", [])
+    state = machine.prefix / "home/.brevi"
+    assert (state / "worker.json").stat().st_mode & 0o777 == 0o600
+    assert not (state / "pairing-token").exists()
+    assert "brv_" not in added.stdout + added.stderr + (machine.prefix / "brevi-worker.service").read_text()
+
+    with Daemon(machine.home / "service", [*machine.as_user, *unit_command(machine)]):
+        run = host.finished(run_id)
+        [worker] = host.online_workers()
+    assert (run["status"], run["proof"]["status"]) == ("completed", "green")
+    codex, uv, node = read_file(origin, run["result"]["branch"], "work.txt").splitlines()
+    assert (codex, uv[:3], node[0]) == ("@openai/codex", "uv ", "v")
+    assert (worker["name"], worker["capabilities"]["version"]) == (ODD_NAME, __version__)
+    assert "codex" in worker["capabilities"]["agentCommands"]
+
+    first_release, enrolment = (machine.prefix / "current").resolve(), (state / "worker.json").read_text()
+    request = machine.target | {"prefix": str(machine.prefix), "agents": ["codex"]}
+    machine.put_program("npm", "echo no such package; exit 1")
+    assert "npm could not install @openai/codex" in refusal(host, request)
+    assert list((machine.prefix / "releases").iterdir()) == [first_release]
+
+    upgraded = host.post("/api/workers/provision", request | {"agents": []})
+    assert (upgraded["ok"], upgraded["workerId"], upgraded["hostKey"]["status"]) == (True, worker["id"], "known")
+    assert "is upgraded" in upgraded["output"]
+    assert (machine.prefix / "current").resolve() != first_release
+    assert (state / "worker.json").read_text() == enrolment
+    with Daemon(machine.home / "service", [*machine.as_user, *shlex.split(upgraded["startCommand"])]) as service:
+        [again] = eventually(host.online_workers, describe=lambda: service.log)
+        assert (again["id"], again["capabilities"]["maxConcurrency"]) == (worker["id"], 3)
+
+        assert "add --yes" in brevi.refusal("worker", "uninstall", *arguments(machine))
+        assert f"revoked {ODD_NAME}" in brevi("worker", "uninstall", *arguments(machine, "--yes")).stdout
+        service.process.wait(30)
+    assert host.get("/api/workers")["workers"] == []
+    assert not machine.prefix.exists()
+
+
+@pytest.mark.parametrize("is_revoked", [False, True])
+def test_a_service_manager_starts_the_worker_and_restarts_it_on_a_second_run(brevi, host, machine, is_revoked):
+    offer_packages(machine)
+    shutil.copy(service_manager.__file__, machine.home)
+    install_into(machine.bin, machine.home / "service_manager.py")
+    try:
+        first = brevi.json("worker", "add", *arguments(machine, "--agent", "none", "--name", "first"))
+        assert first["summary"] == "first is enrolled and online."
+        assert (machine.home / "lingering").read_text() == machine.user
+        if is_revoked:
+            Service(machine.home).stop()
+            brevi("worker", "revoke", "first")
+        second = brevi.json("worker", "add", *arguments(machine, "--agent", "none", "--name", "second"))
+        assert second["summary"] == f"second is {'enrolled' if is_revoked else 'upgraded'} and online."
+        assert (second["workerId"] != first["workerId"]) == is_revoked
+        assert [worker["id"] for worker in host.online_workers()] == [second["workerId"]]
+        brevi("worker", "uninstall", *arguments(machine, "--yes"))
+        assert not Service(machine.home).file.exists()
+    finally:
+        Service(machine.home).stop()
+
+
+def test_each_failure_names_its_cause(brevi, host, machine, tmp_path):
+    target, stranger = machine.target, str(make_key(tmp_path / "stranger"))
+    assert f"accepted no key for the user {machine.user}" in refusal(host, target | {"identityFile": stranger})
+    assert "Cannot use your SSH key" in refusal(host, target | {"identityFile": str(tmp_path / "machine/sshd_config")})
+    assert "no key file" in refusal(host, target | {"identityFile": f"{stranger}.gone"})
+    assert "Connection refused" in refusal(host, target | {"port": free_port()})
+    assert "sudo is not installed" in refusal(host, target)
+    machine.put_program("sudo", "echo 'sudo: a password is required' >&2; exit 1")
+    assert "cannot use sudo (sudo: a password is required)" in refusal(host, target)
+    assert "holds files that are not brevi's" in refusal(host, target | {"prefix": str(machine.home)})
+    assert "No brevi worker" in refusal(host, target | {"prefix": str(machine.home)}, "uninstall")
+    (machine.bin / "bwrap").unlink()
+    failed = brevi("worker", "add", *arguments(machine, "--agent", "none"), code=1)
+    assert "Error: This machine lacks bubblewrap" in failed.stderr
+    assert host.get("/api/workers")["workers"] == []
+
+
+def test_bad_requests_are_refused_before_anything_is_dialled(home):
+    with Host(home, local_worker=False) as host:
+        target = {"host": "127.0.0.1", "port": free_port()}
+        assert "fleet listener is off" in refusal(host, target)
+        for field, value in [
+            ("host", "-oProxyCommand=x"),
+            ("host", "a,*"),
+            ("user", "a b"),
+            ("port", 0),
+            ("name", "a\nb"),
+            ("prefix", "relative"),
+            ("prefix", "/"),
+            ("prefix", "/a/../b"),
+            ("prefix", "/a$b"),
+            ("hostKey", "MD5:00"),
+            ("prefx", "/a"),
+        ]:
+            assert refusal(host, target | {field: value}).startswith(f"{field}: ")
+
+
+def test_a_new_host_key_can_be_confirmed_and_a_changed_one_is_refused(host, machine, home):
+    known_hosts, first = home / ".ssh/known_hosts", fingerprint(machine.host_key)
+    seen = host.post("/api/workers/host-key", machine.target)
+    assert (seen["fingerprint"], seen["status"]) == (first, "new")
+    assert f"is {first}, not {ANY_KEY}" in refusal(host, machine.target | {"hostKey": ANY_KEY})
+    assert not known_hosts.exists()
+    assert "Accepted publickey" not in machine.log
+
+    assert logs_in(host, machine.target | {"hostKey": first})
+    subprocess.run(["ssh-keygen", "-q", "-H", "-f", known_hosts], check=True, capture_output=True)
+    recorded = known_hosts.read_text()
+    assert host.post("/api/workers/host-key", machine.target)["status"] == "known"
+    assert f"not {ANY_KEY}" in refusal(host, machine.target | {"hostKey": ANY_KEY})
+
+    for kind in ("ed25519", "ecdsa"):
+        machine.host_key = machine.own(make_key(machine.home / kind, kind))
+        machine.restart()
+        for confirmed in ({}, {"hostKey": fingerprint(machine.host_key)}):
+            assert "has changed" in refusal(host, machine.target | confirmed)
+        assert "Accepted publickey" not in machine.log
+    assert known_hosts.read_text() == recorded
+
+
+def test_the_ssh_config_and_the_commands_agent_are_used(brevi, host, machine, key, home, tmp_path):
+    (home / ".ssh/config").write_text(
+        "Host box\n IdentityFile ~/.ssh/missing\n"
+        f"Host *\n IdentityFile ~/.ssh/id_ed25519\n User {machine.user}\n"
+        f" HostName 127.0.0.1\n Port {machine.port}\n ForwardAgent yes\n"
+        "Host box\n HostKeyAlias the-box\n UserKnownHostsFile ~/.ssh/boxes\n"
+        "Host gate\n UserKnownHostsFile ~/.ssh/boxes\n HostKeyAlias the-box\n"
+        "Host jumped\n ProxyJump gate\n"
+        f"Host proxied\n ProxyCommand ssh -F none -i {key} -o UserKnownHostsFile={home}/.ssh/known_hosts"
+        " -p %p -W %h:%p %r@%h\n"
+    )
+    assert logs_in(host, {"host": "box"})
+    assert (home / ".ssh/boxes").read_text() == f"the-box {public_key(machine.host_key)}\n"
+    assert logs_in(host, {"host": "jumped"})
+    assert logs_in(host, {"host": "proxied"})
+
+    socket = brevi.env["SSH_AUTH_SOCK"] = str(tmp_path / "a")
+    with Daemon(tmp_path / "agent", ["ssh-agent", "-D", "-a", socket]):
+        eventually(Path(socket).exists)
+        subprocess.run(["ssh-add", "-q", key], env=brevi.env, check=True)
+        subprocess.run(["ssh-keygen", "-q", "-p", "-P", "", "-N", "locked", "-f", key], check=True, capture_output=True)
+        assert "load it with `ssh-add`" in refusal(host, {"host": "box"})
+        machine.put_program("uname", 'echo "agent=${SSH_AUTH_SOCK:-none}"')
+        assert "this machine runs agent=none" in brevi("worker", "add", "box", code=1).stderr
+
+
+@pytest.mark.parametrize("stopped", ["command", "host"])
+def test_stopping_either_side_stops_the_installer(brevi, host, machine, stopped):
+    noted = machine.home / "installer"
+    machine.put_program("uv", f'echo $$ "$PWD" >{noted}.new; mv {noted}.new {noted}; exec sleep 600')
+    adding = brevi.start("worker", "add", *arguments(machine, "--agent", "none"))
+    eventually(lambda: noted.exists() or adding.poll() is not None)
+    assert noted.exists(), adding.stderr.read()
+    pid, stage = noted.read_text().split()
+    assert "already at work" in refusal(host, machine.target)
+    if stopped == "command":
+        adding.send_signal(signal.SIGINT)
+        finish(adding, 130)
+        eventually(lambda: "sudo is not installed" in refusal(host, machine.target))
+    else:
+        assert host.stop() == 0
+        assert "The host stopped" in finish(adding, 1).stderr
+    eventually(lambda: not Path(f"/proc/{pid}/cwd").exists() and not Path(stage).exists())
+    eventually(lambda: not list((machine.prefix / "releases").iterdir()))
+    assert "Traceback" not in host.log
