@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -163,6 +164,20 @@ def test_a_service_manager_starts_the_worker_and_restarts_it_on_a_second_run(bre
         Service(machine.home).stop()
 
 
+def test_the_token_lies_in_a_private_file_until_enrolling_ends_even_in_failure(brevi, machine, home):
+    offer_packages(machine)
+    with socket.create_server(("127.0.0.1", 0)) as dead_end:
+        dead_end.settimeout(120)
+        url = f"https://127.0.0.1:{dead_end.getsockname()[1]}"
+        with Host(home, {"fleet": {"host": "127.0.0.1", "port": free_port(), "publicUrl": url}}, local_worker=False):
+            adding = brevi.start("worker", "add", *arguments(machine, "--agent", "none"))
+            token_file = machine.prefix / "home/.brevi/pairing-token"
+            with dead_end.accept()[0]:
+                assert (token_file.stat().st_mode & 0o777, token_file.read_text()[:9]) == (0o600, "brv_pair_")
+            assert f"Error: This machine cannot reach the host at {url}" in finish(adding, 1).stderr
+    assert not token_file.exists()
+
+
 def test_each_failure_names_its_cause(brevi, host, machine, tmp_path):
     target, stranger = machine.target, str(make_key(tmp_path / "stranger"))
     assert f"accepted no key for the user {machine.user}" in refusal(host, target | {"identityFile": stranger})
@@ -223,6 +238,19 @@ def test_a_new_host_key_can_be_confirmed_and_a_changed_one_is_refused(host, mach
     assert known_hosts.read_text() == recorded
 
 
+def test_a_certified_host_is_trusted_by_its_authority_or_else_by_its_key(host, machine, home, tmp_path):
+    authority, known_hosts = make_key(tmp_path / "authority"), home / ".ssh/known_hosts"
+    sign = ["ssh-keygen", "-q", "-s", authority, "-h", "-I", "box", "-n", "127.0.0.1", f"{machine.host_key}.pub"]
+    subprocess.run(sign, check=True)
+    machine.settings.append(f"HostCertificate {machine.host_key}-cert.pub")
+    machine.restart()
+    assert host.post("/api/workers/host-key", machine.target)["status"] == "new"
+    known_hosts.write_text(f"@cert-authority * {public_key(authority)}\n")
+    assert host.post("/api/workers/host-key", machine.target)["status"] == "known"
+    known_hosts.write_text(f"@revoked * {public_key(machine.host_key)}\n")
+    assert "revoked" in refusal(host, machine.target)
+
+
 def test_the_ssh_config_and_the_commands_agent_are_used(brevi, host, machine, key, home, tmp_path):
     (home / ".ssh/config").write_text(
         "Host box\n IdentityFile ~/.ssh/missing\n"
@@ -239,9 +267,9 @@ def test_the_ssh_config_and_the_commands_agent_are_used(brevi, host, machine, ke
     assert logs_in(host, {"host": "jumped"})
     assert logs_in(host, {"host": "proxied"})
 
-    socket = brevi.env["SSH_AUTH_SOCK"] = str(tmp_path / "a")
-    with Daemon(tmp_path / "agent", ["ssh-agent", "-D", "-a", socket]):
-        eventually(Path(socket).exists)
+    agent = brevi.env["SSH_AUTH_SOCK"] = str(tmp_path / "a")
+    with Daemon(tmp_path / "agent", ["ssh-agent", "-D", "-a", agent]):
+        eventually(Path(agent).exists)
         subprocess.run(["ssh-add", "-q", key], env=brevi.env, check=True)
         subprocess.run(["ssh-keygen", "-q", "-p", "-P", "", "-N", "locked", "-f", key], check=True, capture_output=True)
         assert "load it with `ssh-add`" in refusal(host, {"host": "box"})

@@ -41,7 +41,7 @@ has_our_unit() {
 apt_get() {
     status=0
     DEBIAN_FRONTEND=noninteractive setsid -w apt-get -qq -o DPkg::Lock::Timeout=300 "$@" >apt.log 2>&1 || status=$?
-    tail -n 20 apt.log
+    [ $status = 0 ] || tail -n 20 apt.log
     return $status
 }
 
@@ -85,7 +85,8 @@ allow_bubblewrap() {
 
 # Uninstalling deletes this folder, so it must hold nothing else.
 claim_folder() {
-    [ -e "$mark" ] || [ -z "$(ls -A "$programs" 2>/dev/null)" ] ||
+    [ ! -e "$mark" ] || return 0
+    [ -z "$(ls -A "$programs" 2>/dev/null)" ] ||
         fail "$programs holds files that are not brevi's; choose a new or empty folder."
     mkdir -p "$programs" && touch "$mark" || fail "$(id -un) cannot write to $programs; choose a folder of theirs."
 }

@@ -31,7 +31,7 @@ install_agent() {
     step "Installing $2"
     npm install --global --prefix "$release/agents" --cache "$release/npm-cache" --engine-strict \
         --no-audit --no-fund --no-update-notifier --loglevel=error "$2" ||
-        fail "npm could not install $2 with Node $(node --version); see its output."
+        fail "npm could not install $2 with Node $(node --version); if it needs a newer one, put that in /usr/local/bin."
     rm -r "$release/npm-cache"
     ln -s "$release/agents/bin/$1" "$release/bin/$1"
 }
