@@ -1,0 +1,193 @@
+"""Bringing in the home of the TypeScript brevi. Nothing in it is changed, unless it is this home too."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import unquote
+
+import msgspec
+import trio
+from pydantic import TypeAdapter, ValidationError
+
+from brevi.protocol import codec
+from brevi.protocol.base import Identifier, explain
+from brevi.protocol.errors import InvalidError
+from brevi.protocol.runs import Run, Ticket
+from brevi.rules import run_states
+from brevi.rules.memories import Memory, memory_key
+from brevi.store.event_log import LogLength
+from brevi.store.fleet import load_fleet, save_fleet
+from brevi.store.memories import load_memories, save_memories
+from brevi.store.revisions import mark_queued, was_ever_queued
+from brevi.store.runs import LOGS, RUNS, Brief, RunRecord
+from brevi.store.store import Store, Table
+from brevi.system.clock import format_time, timestamp
+from brevi.system.config_file import load_config, read_config_document
+from brevi.system.files import replace_file
+
+_PLACES = Table[tuple[int, str]](upsert="UPDATE runs SET position = ? WHERE id = ?", to_row=lambda place: place)
+_RUN_ID: TypeAdapter[str] = TypeAdapter(Identifier)
+_MEMORIES = TypeAdapter(list[Memory])
+
+
+@dataclass
+class Imported:
+    runs: int = 0
+    requeued: int = 0
+    memories: int = 0
+    workers: int = 0
+    settings: bool = False
+    warnings: list[str] = field(default_factory=list)
+
+
+def awaits_import(store: Store) -> bool:
+    """Is this a first start on the TypeScript brevi's own home?"""
+    return not store.query("SELECT 1 FROM runs LIMIT 1") and any(store.home.glob("runs/*/run.json"))
+
+
+async def import_home(store: Store, source: Path) -> Imported:
+    """Copies the files, then commits the rest as one transaction. What is already here is left alone."""
+    if not any((source / name).exists() for name in ("config.json", "runs", "fleet.json", "memories")):
+        raise InvalidError(f"{source} is not a brevi home; name the folder that holds config.json and runs/.")
+    done = Imported()
+    if not source.samefile(store.home):
+        load_config(source)  # so that a broken one stops the import before anything is copied
+        _import_workers(store, source, done)
+        _import_settings(store.home, source, done)
+        _copy_missing(source / "ccusage", store.home / "ccusage")
+    _import_memories(store, source, done)
+    _import_runs(store, source, done)
+    os.sync()
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(store.write_forever)
+        await store.committed()
+        nursery.cancel_scope.cancel()
+    return done
+
+
+def _import_settings(home: Path, source: Path, done: Imported) -> None:
+    theirs, ours = read_config_document(source), read_config_document(home)
+    if theirs and not ours:
+        replace_file(home / "config.json", (source / "config.json").read_bytes())
+        done.settings = True
+    elif theirs and theirs != ours:
+        done.warnings.append(
+            f"{home / 'config.json'} has settings of its own, so {source / 'config.json'} was not used."
+        )
+
+
+def _import_workers(store: Store, source: Path, done: Imported) -> None:
+    ours = load_fleet(store.home)
+    known = {worker.id for worker in ours}
+    new = [worker for worker in load_fleet(source) if worker.id not in known and not worker.local]
+    if new:
+        save_fleet(store, lambda: ours + new)
+        done.workers = len(new)
+
+
+def _import_memories(store: Store, source: Path, done: Imported) -> None:
+    stored = load_memories(store)
+    for path in sorted(source.glob("memories/*.json")):
+        remote = memory_key(unquote(path.stem))
+        try:
+            theirs = _MEMORIES.validate_json(path.read_bytes())
+        except ValidationError as error:
+            done.warnings.append(f"Skipped {path} ({explain(error)}).")
+            continue
+        ours = stored.get(remote, [])
+        known = {memory.id for memory in ours} | {memory.text for memory in ours}
+        if new := [memory for memory in theirs if memory.id not in known and memory.text not in known]:
+            save_memories(store, remote, sorted(ours + new, key=lambda each: each.updated_at, reverse=True))
+            done.memories += len(new)
+
+
+def _import_runs(store: Store, source: Path, done: Imported) -> None:
+    known = {run_id for (run_id,) in store.query("SELECT id FROM runs")}
+    busy = {ticket_id for (ticket_id,) in store.query("SELECT ticket_id FROM runs WHERE NOT finished")}
+    folders = [path for path in source.glob("runs/*/") if path.name not in known and _is_run(path, done)]
+    position = store.query("SELECT coalesce(min(position), 0) FROM runs")[0][0]
+    for run in sorted((_read_run(folder, done) for folder in folders), key=lambda run: run.created_at, reverse=True):
+        record = RunRecord(
+            run, Brief(is_by_hand=True), _copy_files(source / "runs" / run.id, store.run_directory(run.id))
+        )
+        if run.status not in run_states.FINISHED:
+            _take_up(run, is_superseded=run.ticket.id in busy)
+            done.requeued += run.status == "queued"
+        busy.add(run.ticket.id)
+        if not was_ever_queued(store, run.ticket.id):
+            mark_queued(store, run.ticket.id, run.ticket.updated_at)
+        store.put(RUNS, run.id, record)
+        store.put(LOGS, run.id, record)
+        position = min(position, 0) - 1  # behind every run that is already here
+        store.put(_PLACES, run.id, (position, run.id))
+        done.runs += 1
+
+
+def _is_run(folder: Path, done: Imported) -> bool:
+    try:
+        _RUN_ID.validate_python(folder.name)
+    except ValidationError:
+        done.warnings.append(f"Skipped {folder}, whose name is not a run's id.")
+        return False
+    return (folder / "run.json").exists() or (folder / "events.jsonl").exists()
+
+
+def _read_run(folder: Path, done: Imported) -> Run:
+    path = folder / "run.json"
+    try:
+        run = Run.model_validate_json(codec.well_formed(path.read_bytes()))
+    except (OSError, ValueError) as error:
+        problem = f"{path} could not be read ({explain(error) if isinstance(error, ValidationError) else error})"
+        done.warnings.append(f"{problem}; the run is listed as failed, with its events and artifacts.")
+        then = format_time(datetime.fromtimestamp(folder.stat().st_mtime, UTC))
+        ticket = Ticket(id=folder.name, identifier=folder.name, title="A run whose record was damaged", updated_at=then)
+        return Run(id=folder.name, ticket=ticket, status="failed", error=problem, created_at=then, finished_at=then)
+    run.id, run.ticket.source = folder.name, "linear"  # its only source
+    run.sandbox.retained_until = None  # no worker of ours holds that disk
+    return run
+
+
+def _take_up(run: Run, *, is_superseded: bool) -> None:
+    run_states.finish(run, "cancelled", timestamp())
+    if not is_superseded:
+        run_states.reopen(run, timestamp())
+
+
+def _copy_files(source: Path, target: Path) -> LogLength:
+    """The log keeps its whole events. If that is not all of it, the original stays beside it."""
+    if source != target:
+        _copy_missing(source, target)
+    log, original, length = target / "events.jsonl", target / "events.original.jsonl", LogLength()
+    origin = source / original.name if (source / original.name).exists() else source / log.name
+    if not origin.exists():
+        return length
+    draft = target / ".draft-events"
+    with draft.open("wb") as kept:
+        for line in _whole_events(origin):
+            length.bytes, length.lines = length.bytes + kept.write(line + b"\n"), length.lines + 1
+    if length.bytes != origin.stat().st_size and not original.exists():
+        shutil.copyfile(origin, original)
+    draft.replace(log)
+    return length
+
+
+def _whole_events(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        for line in file:
+            try:
+                event = codec.well_formed(line.strip())
+                codec.read_event_head(event)
+            except (ValueError, msgspec.DecodeError):
+                continue
+            yield event
+
+
+def _copy_missing(source: Path, target: Path) -> None:
+    for path in source.rglob("*"):
+        copy = target / path.relative_to(source)
+        if path.is_file() and not path.is_symlink() and not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy.with_name(".draft-copy")).replace(copy)
