@@ -1,7 +1,8 @@
-"""The two ASGI applications, and who may pass through each."""
+"""The ASGI applications, and who may pass through each."""
 
 import hmac
 from collections.abc import Awaitable, Callable
+from functools import cache
 from urllib.parse import parse_qsl
 
 from quart_trio import QuartTrio
@@ -12,13 +13,15 @@ from brevi.api.management import management_app
 from brevi.api.shell import is_foreign, shell_app
 from brevi.api.sockets import Receive, Scope, Send, WebSocket, operator_socket, worker_socket
 from brevi.api.workers import supervisor_routes
+from brevi.services.api_assembly import ApiServices
 from brevi.services.assembly import Services
 
 Door = Callable[[Scope, Receive, Send], Awaitable[None]]
 
 
-def management_door(services: Services, token: str) -> Door:
-    management, shell = management_app(services), shell_app(token)
+def management_door(api: ApiServices, token: str) -> Door:
+    services = api.core
+    management, shell, v1 = management_app(services), shell_app(token), v1_door(api)
 
     async def door(scope: Scope, receive: Receive, send: Send) -> None:
         connection: Connection = scope["state"]["connection"]
@@ -27,13 +30,45 @@ def management_door(services: Services, token: str) -> Door:
         if is_operator:
             connection.is_operator = True
             connection.trust(2 * MAX_BODY_BYTES)
-        if is_foreign(scope):
+        if scope["type"] == "http" and f"{scope['path']}/".startswith("/api/v1/"):
+            scope["state"]["is_foreign"] = is_foreign(scope)
+            await v1(scope, receive, send)
+        elif is_foreign(scope):
             await _refuse(scope, send, 403)
         elif is_operator and scope["type"] == "websocket" and (serve := operator_socket(scope["path"])):
             await serve(services, query, WebSocket(scope, receive, send))
         else:
             app = management if scope["path"].startswith("/api/") else shell
             await _pass_on(services, app, scope, receive, send, refusal=404 if is_operator else 403)
+
+    return door
+
+
+def v1_door(api: ApiServices) -> Door:
+    """Also a listener's whole door, where the launch token then opens nothing."""
+
+    @cache
+    def app() -> QuartTrio:
+        from brevi.api.v1.app import v1_app  # not at start-up: many hosts never need it
+
+        return v1_app(api)
+
+    async def door(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await _refuse(scope, send, 404)
+            return
+        state, connection = scope["state"], scope["state"]["connection"]
+        caller = api.tokens.operator if state.get("is_operator") else api.tokens.authenticate(_bearer(scope) or b"")
+        state["caller"] = caller
+        if caller is None:
+            connection.welcome_stranger()
+            await app()(scope, receive, send)  # type: ignore[arg-type]
+            return
+        connection.trust(2 * MAX_BODY_BYTES)
+        with caller.request() as lifetime:
+            await app()(scope, receive, send)  # type: ignore[arg-type]
+        if lifetime.cancelled_caught:
+            connection.abort()
 
     return door
 
@@ -66,7 +101,10 @@ async def _refuse(scope: Scope, send: Send, status: int) -> None:
     await send({"type": f"{response}.body"})
 
 
-def _presents(token: str, scope: Scope, query: dict[str, str]) -> bool:
+def _bearer(scope: Scope) -> bytes | None:
     scheme, _, bearer = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-    presented = bearer.strip() if scheme.lower() == b"bearer" else query.get("token", "").encode()
-    return hmac.compare_digest(presented, token.encode())
+    return bytes(bearer.strip()) if scheme.lower() == b"bearer" else None
+
+
+def _presents(token: str, scope: Scope, query: dict[str, str]) -> bool:
+    return hmac.compare_digest(_bearer(scope) or query.get("token", "").encode(), token.encode())

@@ -1,8 +1,7 @@
 """What every HTTP route shares: reading requests, writing answers, and turning errors into them."""
 
 import logging
-from collections.abc import AsyncIterator, Iterable
-from http import HTTPStatus
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -10,7 +9,7 @@ from pydantic_core import to_json
 from quart import Response, request
 from quart_trio import QuartTrio
 from quart_trio.wrappers import TrioResponse
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from brevi.protocol.base import Shape, explain
 from brevi.protocol.errors import BreviError, InvalidError
@@ -22,11 +21,11 @@ Body = TypeVar("Body", bound=BaseModel)
 MAX_BODY_BYTES = 16 * 2**20
 
 
-def new_app() -> QuartTrio:
+def new_app(answer_error: Callable[[Exception], Awaitable[Response]] | None = None) -> QuartTrio:
     app = QuartTrio("brevi", static_folder=None)
     app.config.update(MAX_CONTENT_LENGTH=MAX_BODY_BYTES, RESPONSE_TIMEOUT=None)
     app.url_map.merge_slashes = False
-    app.register_error_handler(Exception, _answer_error)
+    app.register_error_handler(Exception, answer_error or _answer_error)
     return app
 
 
@@ -64,18 +63,18 @@ def number_argument(name: str) -> int | None:
     return int(text) if text else None
 
 
-async def _answer_error(error: Exception) -> Response:
+def describe_error(error: Exception) -> tuple[int, str]:
+    """Its status, and the sentence that the caller may see."""
     if isinstance(error, BreviError):
-        status, message = error.status, str(error)
-    elif isinstance(error, HTTPException):
-        status = error.code or 500
-        too_big = f"The body is over {MAX_BODY_BYTES // 2**20} MiB."
-        message = too_big if status == 413 else f"{error.name}: {request.method} {request.path[:200]}"
-    else:
-        log.error("%s %.200r failed", request.method, request.path, exc_info=error)
-        status, message = 500, "brevi met a fault of its own; the host's log has the details."
-    if not request.path.startswith("/api/v1/"):
-        return answer({"error": message}, status)
-    response = answer({"title": HTTPStatus(status).phrase, "status": status, "detail": message}, status)
-    response.content_type = "application/problem+json"
-    return response
+        return error.status, str(error)
+    if isinstance(error, RequestEntityTooLarge):
+        return 413, f"The body is over {MAX_BODY_BYTES // 2**20} MiB."
+    if isinstance(error, HTTPException):
+        return error.code or 500, f"{error.name}: {request.method} {request.path[:200]}"
+    log.error("%s %.200r failed", request.method, request.path, exc_info=error)
+    return 500, "brevi met a fault of its own; the host's log has the details."
+
+
+async def _answer_error(error: Exception) -> Response:
+    status, message = describe_error(error)
+    return answer({"error": message}, status)

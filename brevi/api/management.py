@@ -10,7 +10,6 @@ from brevi.api.pulls import pull_routes
 from brevi.api.runs import run_routes, ticket_routes
 from brevi.api.sessions import memory_routes, session_routes, usage_routes
 from brevi.api.status import status_routes
-from brevi.api.tasks import task_routes
 from brevi.api.workers import supervisor_routes, worker_routes
 from brevi.protocol.errors import ForbiddenError
 from brevi.services.assembly import Services
@@ -37,7 +36,6 @@ def management_app(services: Services) -> QuartTrio:
         usage_routes,
         memory_routes,
         pull_routes,
-        task_routes,
         worker_routes,
         supervisor_routes,
         dashboard_routes,

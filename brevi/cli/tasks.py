@@ -1,17 +1,16 @@
 """brevi task"""
 
-from collections.abc import Iterator
 from itertools import islice
 
 import click
 
 from brevi.cli.client import Host, Json, route
+from brevi.cli.paging import every_item
 from brevi.cli.screen import Part, Screen, json_option, one_line, print_json
 from brevi.cli.task_text import file_option, given_list, given_task
 from brevi.cli.words import ago, styled_status
 
 TASKS = "/api/v1/tasks"
-PAGE = 100
 PRIORITIES = ("none", "urgent", "high", "medium", "low")  # by their numbers
 STATUSES = ("todo", "in_progress", "in_review", "blocked", "done", "cancelled")
 
@@ -50,7 +49,7 @@ def add(
     """Queue a task."""
     fields = given_task(text, file)._asdict() | {"repo": repo, "base": base, "verify": given_list(verify)}
     with Host() as host:
-        added = host.call("POST", TASKS, _body(fields, priority, labels, blocked_by))
+        added = host.call("POST", route(TASKS, view="full"), _body(fields, priority, labels, blocked_by))
         hint = "it runs once `brevi serve` is up" if host.temporary else f"follow it with `brevi logs -f {added['id']}`"
     _report(added, f"Added {added['id']}; {hint}.", as_json=as_json)
 
@@ -62,7 +61,7 @@ def add(
 def list_tasks(status: str | None, limit: int | None, as_json: bool) -> None:
     """List tasks."""
     with Host() as host:
-        tasks = list(islice(_all_tasks(host, status), limit))
+        tasks = list(islice(every_item(host, TASKS, status=status, view="full"), limit))
     if as_json:
         print_json(tasks)
     elif tasks:
@@ -78,7 +77,7 @@ def list_tasks(status: str | None, limit: int | None, as_json: bool) -> None:
 def show(task_id: str, as_json: bool) -> None:
     """Show one task in full."""
     with Host() as host:
-        found = host.get(route(TASKS, task_id))
+        found = host.get(route(TASKS, task_id, view="full"))
     if as_json:
         print_json(found)
         return
@@ -119,7 +118,7 @@ def edit(
     if not fields:
         raise click.UsageError("Say what to change, such as --title or --priority.", click.get_current_context())
     with Host() as host:
-        changed = host.call("PATCH", route(TASKS, task_id), fields)
+        changed = host.call("PATCH", route(TASKS, task_id, view="full"), fields)
     _report(changed, f"Changed {changed['id']}.", as_json=as_json)
 
 
@@ -129,7 +128,7 @@ def edit(
 def cancel(task_id: str, as_json: bool) -> None:
     """Cancel a task, and its run if it has one."""
     with Host() as host:
-        cancelled = host.call("PATCH", route(TASKS, task_id), {"status": "cancelled"})
+        cancelled = host.call("PATCH", route(TASKS, task_id, view="full"), {"status": "cancelled"})
     _report(cancelled, f"Cancelled {cancelled['id']}.", as_json=as_json)
 
 
@@ -140,13 +139,6 @@ def _body(fields: Json, priority: str | None, labels: tuple[str, ...], blocked_b
         "blocked_by": given_list(blocked_by),
     }
     return {name: value for name, value in (fields | shared).items() if value is not None}
-
-
-def _all_tasks(host: Host, status: str | None) -> Iterator[Json]:
-    page: Json = {"has_more": True, "next_cursor": None}
-    while page["has_more"]:
-        page = host.get(route(TASKS, status=status, limit=PAGE, cursor=page["next_cursor"]))
-        yield from page["items"]
 
 
 def _report(found: Json, sentence: str, *, as_json: bool) -> None:

@@ -17,11 +17,13 @@ import trio
 from brevi.api.doors import management_door
 from brevi.integrations.git_identity import operator_identity
 from brevi.nurseries.branches import start_branches
+from brevi.nurseries.core import start_restarting
 from brevi.nurseries.listener import Listener, bind
 from brevi.nurseries.local_worker import supervise_local_worker
 from brevi.protocol.config import Config
 from brevi.protocol.errors import ConflictError
 from brevi.protocol.health import HostExecution
+from brevi.services.api_assembly import ApiServices
 from brevi.services.assembly import Services
 from brevi.services.fleet import Entrance
 from brevi.store.store import Store
@@ -56,6 +58,7 @@ class Ready:
     config: Config
     execution_problem: str | None
     fleet_url: str | None
+    api_url: str | None
 
 
 def run_host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None:
@@ -71,12 +74,13 @@ async def _host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None
     with await _lock_home(options.home), Store(options.home) as store:
         services = Services(store)
         services.dispatcher.only_requested = options.temporary
+        api = ApiServices(services)  # first, so that the timeline has what restoring changes
         services.restore()
         async with trio.open_nursery() as last:
             await last.start(stop_on_signal, stop)
             last.start_soon(store.write_forever, name="store writer")
             async with trio.open_nursery() as nursery:
-                await _serve(nursery, services, options, on_ready, stop)
+                await _serve(nursery, api, options, on_ready, stop)
                 nursery.cancel_scope.cancel()
             with trio.move_on_after(FLUSH_SECONDS):
                 await store.caught_up()
@@ -84,8 +88,9 @@ async def _host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None
 
 
 async def _serve(
-    nursery: trio.Nursery, services: Services, options: HostOptions, on_ready: Callable[[Ready], None], stop: trio.Event
+    nursery: trio.Nursery, api: ApiServices, options: HostOptions, on_ready: Callable[[Ready], None], stop: trio.Event
 ) -> None:
+    services = api.core
     config, token = services.settings.config, options.token or secrets.token_urlsafe(32)
     wanted_port = 0 if options.temporary else config.server.port if options.port is None else options.port
     bound = bind("127.0.0.1", wanted_port, "--port or server.port")
@@ -100,16 +105,17 @@ async def _serve(
             else:
                 services.local_runs.set_execution(HostExecution(kind="none", reason="disabled", detail=NO_LOCAL_WORKER))
             services.dispatcher.author = await operator_identity()
-            listener = Listener(bound, management_door(services, token))
+            listener = Listener(bound, management_door(api, token))
             start_branches(nursery, services, temporary=options.temporary)
             if not options.temporary:
-                _start_remote_listeners(nursery, services)
+                start_restarting(nursery, "webhook sender", api.webhook_sender.send_forever)
+                _start_remote_listeners(nursery, api)
             server = {"port": port, "token": token, "pid": os.getpid(), "temporary": options.temporary}
             replace_file(server_file, json.dumps(server).encode())
             nursery.start_soon(listener.serve, name="management listener")
             if options.temporary:
                 nursery.start_soon(_stop_when_idle, services, listener, stop)
-            first.start_soon(_announce, services, url, token, on_ready)
+            first.start_soon(_announce, api, url, token, on_ready)
             await stop.wait()
             services.dispatcher.is_stopped = True
             server_file.unlink(missing_ok=True)
@@ -118,16 +124,23 @@ async def _serve(
         server_file.unlink(missing_ok=True)
 
 
-async def _announce(services: Services, url: str, token: str, on_ready: Callable[[Ready], None]) -> None:
+async def _announce(api: ApiServices, url: str, token: str, on_ready: Callable[[Ready], None]) -> None:
+    services, api_url = api.core, api.listener.url if api.listener else None
     problem, entrance = await services.local_runs.problem(), services.fleet.entrance
-    on_ready(Ready(url, token, services.settings.config, problem, entrance.url if entrance.is_remote else None))
+    fleet_url = entrance.url if entrance.is_remote else None
+    on_ready(Ready(url, token, services.settings.config, problem, fleet_url, api_url))
 
 
-def _start_remote_listeners(nursery: trio.Nursery, services: Services) -> None:
-    if services.settings.config.fleet.host:
-        from brevi.nurseries.fleet_listener import open_fleet_listener  # cryptography is slow to import
+def _start_remote_listeners(nursery: trio.Nursery, api: ApiServices) -> None:
+    config = api.core.settings.config
+    if not (config.fleet.host or config.api.host):
+        return
+    from brevi.nurseries.remote_listeners import open_api_listener, open_fleet_listener  # cryptography is slow
 
-        nursery.start_soon(open_fleet_listener(services).serve, name="fleet listener")
+    if config.fleet.host:
+        nursery.start_soon(open_fleet_listener(api.core).serve, name="fleet listener")
+    if config.api.host:
+        nursery.start_soon(open_api_listener(api).serve, name="api listener")
 
 
 async def _lock_home(home: Path) -> BinaryIO:

@@ -1,53 +1,76 @@
 """Built-in tasks, and the order that `brevi run` places."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints
 
 from brevi.protocol.base import CommitId, Shape
-from brevi.protocol.config import AgentCredentials, Argument, OneOrMany, Recipe
+from brevi.protocol.config import AgentCredentials, Argument, Recipe
+from brevi.protocol.entity import Entity, V1Shape
 
 MAX_DESCRIPTION_CHARS = 2_000_000
 
 TaskStatus = Literal["todo", "in_progress", "in_review", "blocked", "done", "cancelled"]
 Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
 Description = Annotated[str, StringConstraints(max_length=MAX_DESCRIPTION_CHARS)]
-Priority = Annotated[int, Field(ge=0, le=4)]
-Names = Annotated[list[Annotated[str, StringConstraints(max_length=200)]], Field(max_length=100)]
+Priority = Annotated[int, Field(ge=0, le=4, description="1 is urgent and 4 is low; 0 is none, and runs last.")]
+Name = Annotated[str, StringConstraints(max_length=200)]
+Names = Annotated[list[Name], Field(max_length=100)]
+Branch = Annotated[str, StringConstraints(max_length=255, pattern=r"^[^-\x00-\x20][^\x00-\x20]*$")]
+_Commands = Annotated[list[Annotated[Argument, Field(max_length=10_000)]], Field(max_length=100)]
+Commands = Annotated[
+    _Commands,
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=_Commands | str),
+]
 
 
-class V1Shape(BaseModel):
-    """snake_case, as everything under /api/v1 is."""
-
-    model_config = ConfigDict(extra="forbid", defer_build=True)
-
-
-class NewTask(V1Shape):
+class _TaskFields(V1Shape):
     title: Title
     description: Description = ""
-    repo: str | None = None  # a key of `repos`; may be left out when there is only one
+    repo: str | None = Field(default=None, description="A key of `repos`; may be left out when there is only one.")
     priority: Priority = 0
     labels: Names = Field(default_factory=list)
-    base: str | None = None
-    verify: OneOrMany | None = None
-    blocked_by: Names = Field(default_factory=list)
+    base: Branch | None = Field(default=None, description="Start from this branch instead of the default one.")
+    verify: Commands | None = Field(default=None, description="These checks replace the repository's.")
+    blocked_by: Names = Field(default_factory=list, description="Tasks that must be done or cancelled first.")
+
+
+class NewTask(_TaskFields):
+    status: Literal["todo", "blocked"] = Field(default="todo", description="`blocked` keeps it out of the queue.")
 
 
 class TaskPatch(V1Shape):
+    """Null clears `base` and `verify`, and leaves any other field alone."""
+
     title: Title | None = None
     description: Description | None = None
+    repo: str | None = None
     priority: Priority | None = None
     labels: Names | None = None
+    base: Branch | None = None
+    verify: Commands | None = None
     blocked_by: Names | None = None
     status: TaskStatus | None = None
 
+    def changes_to(self, task: "Task") -> dict[str, Any]:
+        given = self.model_dump(exclude_unset=True).items()
+        said = {name: value for name, value in given if value is not None or name in ("base", "verify")}
+        return {name: value for name, value in said.items() if value != getattr(task, name)}
 
-class Task(NewTask):
+
+class Task(_TaskFields, Entity):
+    COMPACT = ("id", "title", "status", "repo", "priority", "run_id", "version")
+
     id: str  # "T-" and six characters
     status: TaskStatus
-    run_id: str | None = None
+    run_id: str | None = Field(default=None, description="Its newest run.")
+    version: int = Field(default=0, description="Rises with each change. In quotes, it is the ETag.")
+    created_by: str | None = Field(default=None, description="The agent token's id; null for the operator.")
     created_at: str
     updated_at: str
+
+    def etag(self) -> str:
+        return str(self.version)
 
 
 class Checkout(Shape):

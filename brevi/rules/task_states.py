@@ -1,27 +1,31 @@
 """A task's life."""
 
+from typing import NamedTuple
+
 from brevi.protocol.runs import RunStatus
 from brevi.protocol.tasks import TaskStatus
 
-CLOSED: frozenset[TaskStatus] = frozenset({"done", "cancelled"})
 
-# The moves a person may make. `in_progress` and `in_review` follow from the run alone.
-MOVES: dict[TaskStatus, tuple[TaskStatus, ...]] = {
-    "todo": ("blocked", "done", "cancelled"),
-    "in_progress": ("blocked", "done", "cancelled"),
-    "in_review": ("todo", "blocked", "done", "cancelled"),
-    "blocked": ("todo", "done", "cancelled"),
-    "done": ("todo",),
-    "cancelled": ("todo",),
+class State(NamedTuple):
+    moves: tuple[TaskStatus, ...]  # where a person or an agent may put it
+    follows: tuple[RunStatus, ...] = ()  # the statuses of its run that bring it here
+    can_land: bool = False  # it becomes `done` once its change is in the base
+    is_closed: bool = False
+
+
+# Nobody moves a task to `in_progress` or `in_review`: those say what its run did.
+STATES: dict[TaskStatus, State] = {
+    "todo": State(("blocked", "done", "cancelled"), follows=("queued",)),
+    "in_progress": State(("blocked", "cancelled"), follows=("preparing", "running", "finalizing", "waiting")),
+    "in_review": State(("todo", "blocked", "done", "cancelled"), follows=("completed",), can_land=True),
+    "blocked": State(("todo", "done", "cancelled"), follows=("failed", "cancelled"), can_land=True),
+    "done": State(("todo",), is_closed=True),
+    "cancelled": State(("todo",), is_closed=True),
 }
 
-AFTER_RUN: dict[RunStatus, TaskStatus] = {
-    "queued": "todo",
-    "preparing": "in_progress",
-    "running": "in_progress",
-    "finalizing": "in_progress",
-    "waiting": "in_progress",
-    "completed": "in_review",
-    "failed": "blocked",
-    "cancelled": "blocked",
-}
+
+def after_run(status: TaskStatus, run_status: RunStatus) -> TaskStatus:
+    """What a person closed stays closed while its run winds down. A retry opens it again."""
+    if STATES[status].is_closed and run_status != "queued":
+        return status
+    return next(name for name, state in STATES.items() if run_status in state.follows)

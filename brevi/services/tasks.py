@@ -1,12 +1,15 @@
 """Built-in tasks: the ticket source that needs no account."""
 
 from collections.abc import Callable
+from typing import Any
 
-from brevi.protocol.config import Recipe
+from brevi.protocol.config import Config, Recipe
 from brevi.protocol.errors import ConflictError, InvalidError, NotFoundError
+from brevi.protocol.problems import ProblemError
 from brevi.protocol.runs import Ticket
 from brevi.protocol.tasks import NewTask, RunOrder, Task, TaskPatch, TaskStatus
-from brevi.rules.task_states import AFTER_RUN, CLOSED, MOVES
+from brevi.rules.run_states import FINISHED, open_attempt
+from brevi.rules.task_states import STATES, after_run
 from brevi.services.controls import Controls
 from brevi.services.runs import Runs, random_letters
 from brevi.services.settings import Settings
@@ -15,11 +18,27 @@ from brevi.store.store import Store
 from brevi.store.tasks import TASKS, load_task, newest_tasks
 from brevi.system.clock import timestamp
 
+_ORDER_FIELDS = {"repo", "base", "verify"}  # a run keeps these from when it was queued
+
+
+def repo_key(config: Config, name: str | None) -> str:
+    keys = [*config.repos]
+    matches = [key for key in keys if name is None or key.casefold() == name.casefold()]
+    if len(matches) == 1:
+        return matches[0]
+    if not keys:
+        fix = "add one under `repos` in config.json, or use `brevi run`"
+        raise ProblemError("unknown_repo", f"No repository is configured; {fix}.")
+    problem = "Say which repository" if name is None else f"There is no repository {name[:200]!r}"
+    raise ProblemError("unknown_repo", f"{problem}; choose one of {', '.join(keys)}.")
+
 
 class Tasks:
     def __init__(self, store: Store, settings: Settings, runs: Runs, controls: Controls) -> None:
-        self.todo = {task.id: task for _, task in reversed(newest_tasks(store, "todo"))}
+        self.todo = {task.id: task for task in reversed(newest_tasks(store, "todo"))}
         self.on_change: list[Callable[[], None]] = []
+        self.on_saved: list[Callable[[Task, str], None]] = []  # with "created", "updated" or its new status
+        self._withdrawn: RunRecord | None = None
         self._store = store
         self._settings = settings
         self._runs = runs
@@ -34,56 +53,43 @@ class Tasks:
             return task
         raise NotFoundError(f"There is no task {task_id}; `brevi task list` shows them.")
 
-    async def page(self, status: TaskStatus | None, before: int | None, limit: int) -> list[tuple[int, Task]]:
-        await self._store.caught_up()
-        return newest_tasks(self._store, status, before=before, limit=limit)
-
     def in_review(self, limit: int) -> list[Task]:
-        return [task for _, task in newest_tasks(self._store, "in_review", limit=limit)]
+        return newest_tasks(self._store, "in_review", limit)
 
-    def create(self, request: NewTask) -> Task:
-        task = self._new(request.model_copy(update={"repo": self._repo_key(request.repo)}))
-        task.blocked_by = self._checked_blockers(task.id, task.blocked_by)
-        self._save(task)
+    def create(self, request: NewTask, *, created_by: str | None = None) -> Task:
+        checked = {
+            "repo": repo_key(self._settings.config, request.repo),
+            "blocked_by": self._checked_blockers(None, request.blocked_by),
+        }
+        task = self._add(request.model_copy(update=checked), created_by)
         self._queue_if_ready(task)
         return task
 
     def create_and_queue(self, request: NewTask, order: RunOrder) -> RunRecord:
         """For the operator alone, who may name any checkout."""
-        task = self._new(request)
-        self._save(task)
-        return self._runs.create(self.ticket(task), Brief(order=order))
+        return self._runs.create(self.ticket(self._add(request, None)), Brief(order=order))
 
     def update(self, task_id: str, patch: TaskPatch) -> Task:
         task = self.get(task_id)
-        changes = patch.model_dump(exclude_none=True)
-        if patch.status not in (None, task.status, *MOVES[task.status]):
-            allowed = ", ".join(MOVES[task.status])
-            raise ConflictError(f"Task {task.id} is {task.status}, so it can only become {allowed}.")
-        if patch.blocked_by is not None:
-            changes["blocked_by"] = self._checked_blockers(task.id, patch.blocked_by)
-        record = self._runs.of_ticket(task.id)
-        if record and patch.status == "todo" != task.status:
-            raise ConflictError(f"The run {record.run.id} of task {task.id} is still ending; try again in a moment.")
+        changes, record = self._checked_changes(task, patch), self._runs.of_ticket(task.id)
+        status = changes.pop("status", None)
         task = task.model_copy(update=changes)
-        self._save(task)
-        if record is None:
-            self._queue_if_ready(task)
-        elif task.status in ("blocked", *CLOSED):
+        self._save(task, status=status)
+        if record and (task.status == "blocked" or STATES[task.status].is_closed):
             self._controls.cancel(record)
-        elif record.run.status == "queued" and self._open_blockers(task):
-            self._controls.cancel(record)
-            self._save(self.get(task.id), status="todo")
-        else:
-            self._controls.revise(record, self.ticket(task))
+        elif record:
+            has_not_started = self._controls.revise(record, self.ticket(task))
+            if has_not_started and (self._open_blockers(task) or changes.keys() & _ORDER_FIELDS):
+                self._withdraw(record)
+        self._queue_if_ready(task)
         self._release_dependents(task)
-        return self.get(task.id)
+        return task
 
     def is_closed(self, task_id: str) -> bool:
-        return bool((task := self.find(task_id)) and task.status in CLOSED)
+        return bool((task := self.find(task_id)) and STATES[task.status].is_closed)
 
     def mark_landed(self, task_id: str) -> None:
-        if (task := self.get(task_id)).status in ("in_review", "blocked"):
+        if STATES[(task := self.get(task_id)).status].can_land:
             self._save(task, status="done")
             self._release_dependents(task)
 
@@ -109,23 +115,36 @@ class Tasks:
             hold_reason=f"Waiting on {', '.join(blockers)}" if blockers else None,
         )
 
-    def _new(self, request: NewTask) -> Task:
+    def _add(self, request: NewTask, created_by: str | None) -> Task:
         while self.find(task_id := f"T-{random_letters(6).upper()}"):
             pass
         now = timestamp()
-        return Task(**dict(request), id=task_id, status="todo", created_at=now, updated_at=now)
+        task = Task(**dict(request), id=task_id, created_by=created_by, created_at=now, updated_at=now)
+        self._save(task, is_new=True)
+        return task
 
-    def _repo_key(self, name: str | None) -> str:
-        keys = [*self._settings.config.repos]
-        matches = [key for key in keys if name is None or key.casefold() == name.casefold()]
-        if len(matches) == 1:
-            return matches[0]
-        if not keys:
-            raise InvalidError("No repository is configured; add one under `repos` in config.json, or use `brevi run`.")
-        problem = "Say which repository" if name is None else f"There is no repository {name!r}"
-        raise InvalidError(f"{problem}; choose one of {', '.join(keys)}.")
+    def _checked_changes(self, task: Task, patch: TaskPatch) -> dict[str, Any]:
+        patch = patch.model_copy()
+        if patch.repo not in (None, task.repo):
+            patch.repo = repo_key(self._settings.config, patch.repo)
+        if patch.blocked_by is not None:
+            patch.blocked_by = self._checked_blockers(task.id, patch.blocked_by)
+        changes = patch.changes_to(task)
+        if "status" in changes:
+            self._check_move(task, changes["status"])
+        if task.run_id and changes.keys() & _ORDER_FIELDS:
+            _check_reorder(task, self._runs.get(task.run_id), moves_repo="repo" in changes)
+        return changes
 
-    def _checked_blockers(self, task_id: str, names: list[str]) -> list[str]:
+    def _check_move(self, task: Task, status: TaskStatus) -> None:
+        moves = STATES[task.status].moves
+        if status not in moves:
+            message = f"Task {task.id} is {task.status}, so it can only become {', '.join(moves)}."
+            raise ProblemError("invalid_transition", message, legal_transitions=moves)
+        if status == "todo" and (record := self._runs.of_ticket(task.id)):
+            raise ConflictError(f"The run {record.run.id} of task {task.id} is still ending; try again in a moment.")
+
+    def _checked_blockers(self, task_id: str | None, names: list[str]) -> list[str]:
         if unknown := [name for name in names if not self.find(name)]:
             raise InvalidError(f"There is no task {unknown[0]} to wait for; `brevi task list` shows them.")
         blockers = [*dict.fromkeys(name.upper() for name in names)]
@@ -135,33 +154,42 @@ class Tasks:
             seen |= further
             frontier += further
         if task_id in seen:
-            raise InvalidError(f"Task {task_id} would end up waiting for itself; remove one of the blockers.")
+            message = f"Task {task_id} would end up waiting for itself; remove one of the blockers."
+            raise ProblemError("blocker_cycle", message)
         return blockers
 
     def _open_blockers(self, task: Task) -> list[str]:
-        return [name for name in task.blocked_by if self.get(name).status not in CLOSED]
+        return [name for name in task.blocked_by if not self.is_closed(name)]
 
     def _queue_if_ready(self, task: Task) -> None:
         if task.status == "todo" and not self._runs.of_ticket(task.id) and not self._open_blockers(task):
             self.queue(task)
 
     def _release_dependents(self, task: Task) -> None:
-        if task.status in CLOSED:
+        if STATES[task.status].is_closed:
             for waiting in [other for other in self.todo.values() if task.id in other.blocked_by]:
                 self._queue_if_ready(waiting)
 
+    def _withdraw(self, record: RunRecord) -> None:
+        """Take a run out of the queue, and leave its task `todo`."""
+        self._withdrawn = record
+        try:
+            self._controls.cancel(record)
+        finally:
+            self._withdrawn = None
+
     def _follow_run(self, record: RunRecord) -> None:
         run = record.run
-        if run.ticket.source != "task" or not (task := self.find(run.ticket.id)):
+        if run.ticket.source != "task" or record is self._withdrawn or not (task := self.find(run.ticket.id)):
             return
-        # What a person closed stays closed while its run winds down. A retry opens it again.
-        status = task.status if task.status in CLOSED and run.status != "queued" else AFTER_RUN[run.status]
+        status = after_run(task.status, run.status)
         if (status, run.id) != (task.status, task.run_id):
             task.run_id = run.id
             self._save(task, status=status)
 
-    def _save(self, task: Task, *, status: TaskStatus | None = None) -> None:
-        task.status, task.updated_at = status or task.status, timestamp()
+    def _save(self, task: Task, *, status: TaskStatus | None = None, is_new: bool = False) -> None:
+        change = "created" if is_new else status if status and status != task.status else "updated"
+        task.status, task.updated_at, task.version = status or task.status, timestamp(), task.version + 1
         self._store.put(TASKS, task.id, task)
         if task.status == "todo":
             self.todo[task.id] = task
@@ -169,3 +197,15 @@ class Tasks:
             self.todo.pop(task.id, None)
         for callback in self.on_change:
             callback()
+        for listener in self.on_saved:
+            listener(task, change)
+
+
+def _check_reorder(task: Task, newest: RunRecord, *, moves_repo: bool) -> None:
+    run = newest.run
+    if newest.brief.order.checkout:
+        raise ConflictError(f"`brevi run` chose the repository, base and checks of task {task.id}; start a new task.")
+    if run.status not in FINISHED and (run.status != "queued" or open_attempt(run)):
+        raise ConflictError(f"The run of task {task.id} has started, so its repository, base and checks are fixed.")
+    if moves_repo and (run.attempts or run.pr_url):
+        raise ConflictError(f"Task {task.id} has already run in {task.repo}; add a new task for another repository.")

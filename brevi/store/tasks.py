@@ -17,15 +17,7 @@ def load_task(store: Store, task_id: str) -> Task | None:
     return store.staged(TASKS, task_id) or next(stored, None)
 
 
-def newest_tasks(
-    store: Store, status: TaskStatus | None, *, before: int | None = None, limit: int = -1
-) -> list[tuple[int, Task]]:
-    """Committed tasks with their positions."""
-    rows = store.query(
-        f"SELECT position, body FROM tasks WHERE {'status = ?' if status else '? IS NULL'} AND position < ?"
-        " ORDER BY position DESC LIMIT ?",
-        status,
-        before or 2**62,
-        limit,
-    )
-    return [(position, Task.model_validate_json(body)) for position, body in rows]
+def newest_tasks(store: Store, status: TaskStatus, limit: int = -1) -> list[Task]:
+    """As committed."""
+    rows = store.query("SELECT body FROM tasks WHERE status = ? ORDER BY position DESC LIMIT ?", status, limit)
+    return [Task.model_validate_json(body) for (body,) in rows]

@@ -41,7 +41,7 @@ def test_a_queued_run_takes_up_edits_and_is_cancelled_with_its_task(host):
     task = add(host)
     change(host, task, title="Better")
     assert host.run(task["run_id"])["ticket"]["title"] == "Better"
-    assert change(host, task, status="in_review").status_code == 409
+    assert change(host, task, status="in_review").status_code == 422
     assert change(host, task, status="cancelled").json()["status"] == "cancelled"
     assert host.run(task["run_id"])["status"] == "cancelled"
     assert change(host, task, status="todo").json()["run_id"] != task["run_id"]

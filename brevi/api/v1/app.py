@@ -1,0 +1,75 @@
+"""The application, with what applies to every request: the rate limit and the log."""
+
+import logging
+from functools import partial
+
+from quart import Response, g, request
+from quart_trio import QuartTrio
+
+from brevi.api.http import new_app
+from brevi.api.management import CORS_HEADERS, DESKTOP_ORIGIN
+from brevi.api.v1.discovery import all_routes
+from brevi.api.v1.exchange import serve
+from brevi.api.v1.failures import answer_problem
+from brevi.api.v1.routing import BASE
+from brevi.protocol.errors import ForbiddenError
+from brevi.protocol.problems import ProblemError
+from brevi.services.api_assembly import ApiServices
+from brevi.services.rate_limits import MAX_OPEN_REQUESTS, WINDOW_SECONDS, Allowance
+from brevi.services.tokens import Caller
+
+log = logging.getLogger(__name__)
+
+OPERATOR_FACTOR = 1000  # the dashboard and every command share the launch token
+DESKTOP_HEADERS = CORS_HEADERS | {
+    "Access-Control-Allow-Headers": "Authorization, *",
+    "Access-Control-Expose-Headers": "*",
+}
+
+
+def v1_app(api: ApiServices) -> QuartTrio:
+    app = new_app(answer_problem)
+    app.url_map.strict_slashes = False
+    for route in all_routes():
+        rule = BASE + route.path.replace("{", "<").replace("}", ">")
+        app.add_url_rule(rule, route.handler.__name__, partial(serve, api, route), methods=[route.method])
+    app.before_request(partial(_admit, api))
+    app.after_request(_finish)
+    return app
+
+
+async def _admit(api: ApiServices) -> None:
+    caller: Caller | None = request.scope["state"]["caller"]
+    quota = api.core.settings.config.api.requests_per_minute * (OPERATOR_FACTOR if caller and caller.is_operator else 1)
+    g.allowance = api.limiter.spend(str(caller or _address()), quota)
+    if not g.allowance.is_granted:
+        raise ProblemError("rate_limited", f"The limit is {quota} requests a minute.")
+    if caller and not caller.is_operator and len(caller.requests) > MAX_OPEN_REQUESTS:
+        raise ProblemError("rate_limited", f"A token may have {MAX_OPEN_REQUESTS} requests and streams open at once.")
+    if request.scope["state"].get("is_foreign"):
+        raise ForbiddenError("This listener answers only to 127.0.0.1 and localhost, and not to other sites' pages.")
+
+
+async def _finish(response: Response) -> Response:
+    allowance: Allowance = g.allowance
+    response.headers["RateLimit-Policy"] = f'"default";q={allowance.quota};w={WINDOW_SECONDS}'
+    response.headers["RateLimit"] = f'"default";r={allowance.remaining};t={allowance.reset_seconds}'
+    response.headers["Cache-Control"] = "no-store"
+    if response.status_code == 429:
+        response.headers["Retry-After"] = str(1 if allowance.is_granted else allowance.reset_seconds)
+    if request.headers.get("Origin") == DESKTOP_ORIGIN:
+        response.headers.update(DESKTOP_HEADERS)
+    _log_request(response.status_code, allowance)
+    return response
+
+
+def _log_request(status: int, allowance: Allowance) -> None:
+    caller: Caller | None = request.scope["state"]["caller"]
+    # The dashboard would drown out the agents, and a stranger past its limit could fill the disk.
+    is_notable = not caller.is_operator if caller else allowance.is_granted
+    level = logging.INFO if is_notable else logging.DEBUG
+    log.log(level, "%s from %s: %s %.200r %d", caller or "no token", _address(), request.method, request.path, status)
+
+
+def _address() -> str:
+    return (request.scope["client"] or ("",))[0]

@@ -1,0 +1,131 @@
+"""What happens around every handler: admission, validation, idempotency, ETags."""
+
+import json
+import re
+from functools import partial
+from typing import Any
+
+from pydantic import ValidationError
+from quart import Response, request
+from quart_trio.wrappers import TrioResponse
+
+from brevi.api.v1.lists import View, shown
+from brevi.api.v1.routing import Call, Route
+from brevi.protocol.base import explain
+from brevi.protocol.entity import Entity, V1Shape, digest
+from brevi.protocol.errors import ForbiddenError, InvalidError
+from brevi.protocol.problems import ProblemError
+from brevi.services.api_assembly import ApiServices
+from brevi.services.idempotency import Written
+from brevi.services.timeline import event_id
+from brevi.services.tokens import Caller
+
+KEY_PATTERN = r"^[!-~]{1,255}$"
+
+
+async def serve(api: ApiServices, route: Route, **path: str) -> Response:
+    caller = _admitted(route, request.scope["state"]["caller"])
+    query = _read_query(route.query)
+    names = query.names(route.returned) if isinstance(query, View) else None
+    offered = {"api": api, "query": query, "call": caller and Call(api, caller, request.headers)}
+    arguments = path | {name: value for name, value in offered.items() if name in route.hints}
+    if route.is_write:
+        assert caller
+        return await _write(api, route, caller, arguments, names)
+    return await _read(api, route, arguments, names)
+
+
+def _admitted(route: Route, caller: Caller | None) -> Caller | None:
+    if route.access == "open":
+        return caller
+    if caller is None:
+        raise ProblemError("unauthorized", "The request has no token, or one that is unknown or revoked.")
+    if route.access != "operator":
+        caller.require(route.access)
+    elif not caller.is_operator:
+        raise ForbiddenError("Only the host's launch token may manage tokens.")
+    return caller
+
+
+async def _read(api: ApiServices, route: Route, arguments: dict[str, Any], names: set[str] | None) -> Response:
+    await api.core.store.caught_up()
+    as_of = event_id(api.timeline.committed)
+    result = await route.handler(**arguments)
+    if isinstance(result, Response):
+        return result
+    body = _encode(shown(result, names))
+    etag = result.etag() if isinstance(result, Entity) else digest(body)
+    await api.core.store.caught_up()  # after a crash, a version that never reached the disk would be given out again
+    response = _answer(b"", 304, etag) if request.if_none_match.contains_weak(etag) else _answer(body, 200, etag)
+    if route.access != "open":
+        response.headers["Timeline-Cursor"] = as_of
+    return response
+
+
+async def _write(
+    api: ApiServices, route: Route, caller: Caller, arguments: dict[str, Any], names: set[str] | None
+) -> Response:
+    key, content = _idempotency_key(caller), await request.get_data(cache=False, as_text=False, parse_form_data=False)
+    body = _read_body(route.body or V1Shape, content)
+    write = partial(_apply, api, route, caller, arguments | ({"body": body} if route.body else {}), names)
+    # Spacing and the order of keys may differ between a request and its retry.
+    request_hash = digest(_encode([request.method, request.path, body.model_dump(mode="json", exclude_unset=True)]))
+    written = await (api.idempotency.once(caller, key, request_hash, write) if key else write())
+    await api.core.store.committed()
+    response = _answer(written.body, route.status, written.etag)
+    if written.is_replay:
+        response.headers["Idempotency-Replayed"] = "true"
+    return response
+
+
+async def _apply(
+    api: ApiServices, route: Route, caller: Caller, arguments: dict[str, Any], names: set[str] | None
+) -> Written:
+    caller.require_live()
+    if not route.works_on_full_disk:
+        api.core.store.require_writable()
+    entity: Entity = await route.handler(**arguments)
+    content = shown(entity, names)
+    kept = {name: None if name in entity.SHOWN_ONCE else value for name, value in content.items()}
+    return Written(entity.etag(), _encode(content), _encode(kept))
+
+
+def _idempotency_key(caller: Caller) -> str | None:
+    key = request.headers.get("Idempotency-Key")
+    if key is None and caller.is_operator:
+        return None
+    if key is None or not re.fullmatch(KEY_PATTERN, key):
+        message = "A write needs an Idempotency-Key header of 1 to 255 ASCII characters, without spaces."
+        raise ProblemError("idempotency_key_required", message)
+    return key[1:-1] if re.fullmatch(r'".+"', key) else key
+
+
+def _read_query(shape: type[V1Shape]) -> V1Shape:
+    given = {name: values for name, values in request.args.lists() if name != "token" and any(values)}
+    if repeated := [name for name, values in given.items() if len(values) > 1]:
+        raise InvalidError(f"{repeated[0][:80]}: must be given only once")
+    try:
+        return shape.model_validate({name: value for name, (value,) in given.items()})
+    except ValidationError as error:
+        raise InvalidError(explain(error)) from error
+
+
+def _read_body(shape: type[V1Shape], content: bytes) -> V1Shape:
+    try:
+        return shape.model_validate_json(content or b"{}", strict=True)
+    except ValidationError as error:
+        is_json = error.errors(include_input=False)[0]["type"] != "json_invalid"
+        raise ProblemError("invalid_request" if is_json else "malformed_json", explain(error)) from error
+
+
+def _encode(content: object) -> bytes:
+    """An agent's output may hold half of a surrogate pair, which only an escape can carry."""
+    return json.dumps(content, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+
+
+def _answer(body: bytes, status: int, etag: str) -> Response:
+    response = TrioResponse(body, status, content_type="application/json")
+    response.set_etag(etag)
+    if status == 304:
+        del response.headers["Content-Length"]  # it would have to be that of the answer left out
+    return response

@@ -1,0 +1,48 @@
+"""/api/v1/workers and /api/v1/repos: where work can run. Neither shows an address, a path or a secret."""
+
+from brevi.api.v1.lists import Page, PageQuery, View, page_by_id
+from brevi.api.v1.routing import Call, route
+from brevi.protocol.config import RepoConfig
+from brevi.protocol.errors import NotFoundError
+from brevi.protocol.views import Repo, WorkerSummary
+from brevi.rules.remotes import is_github
+from brevi.services.roster import Worker
+
+
+@route("GET", "/workers", "workers:read")
+async def list_workers(call: Call, query: PageQuery) -> Page[WorkerSummary]:
+    """List the enrolled workers."""
+    return page_by_id("workers", map(_worker, call.core.roster.workers.values()), query)
+
+
+@route("GET", "/workers/{worker_id}", "workers:read")
+async def get_worker(call: Call, query: View, worker_id: str) -> WorkerSummary:
+    """Read a worker."""
+    return _worker(call.core.roster.get(worker_id))
+
+
+@route("GET", "/repos", "repos:read")
+async def list_repos(call: Call, query: PageQuery) -> Page[Repo]:
+    """List the repositories that a task may name."""
+    return page_by_id("repos", (_repo(*each) for each in call.core.settings.config.repos.items()), query)
+
+
+@route("GET", "/repos/{key}", "repos:read")
+async def get_repo(call: Call, query: View, key: str) -> Repo:
+    """Read a repository."""
+    if repo := call.core.settings.config.repos.get(key):
+        return _repo(key, repo)
+    raise NotFoundError(f"There is no repository {key}; GET /api/v1/repos lists them.")
+
+
+def _worker(worker: Worker) -> WorkerSummary:
+    view = worker.view()
+    offers = {
+        "max_concurrency": view.capabilities and view.capabilities.max_concurrency,
+        "agents": view.capabilities.agent_commands if view.capabilities else [],
+    }
+    return WorkerSummary.model_validate(dict(view) | offers)
+
+
+def _repo(key: str, repo: RepoConfig) -> Repo:
+    return Repo(id=key, github=repo.remote if is_github(repo.remote) else None, default_branch=repo.default_branch)

@@ -1,0 +1,86 @@
+"""Declaring a route. A handler's annotations are both what it validates with and what openapi.json says of it."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Literal, get_args, get_type_hints
+
+from werkzeug.datastructures import Headers
+from werkzeug.http import parse_etags
+
+from brevi.protocol.entity import Entity, V1Shape
+from brevi.protocol.problems import ProblemError
+from brevi.protocol.scopes import Scope
+from brevi.services.api_assembly import ApiServices
+from brevi.services.assembly import Services
+from brevi.services.tokens import Caller
+
+BASE = "/api/v1"
+
+Access = Scope | Literal["open", "operator"]
+Handler = Callable[..., Awaitable[Any]]
+
+
+@dataclass(frozen=True)
+class Call:
+    api: ApiServices
+    caller: Caller
+    headers: Headers
+
+    @property
+    def core(self) -> Services:
+        return self.api.core
+
+    def require_unchanged(self, entity: Entity) -> None:
+        """If-Match. Nothing may wait between this and the change."""
+        expected = self.headers.get("If-Match")
+        if expected is not None and not parse_etags(expected).contains(entity.etag()):
+            raise ProblemError("conflict_version", f"{entity.id} has changed since the ETag in If-Match was read.")
+
+
+@dataclass(frozen=True)
+class Route:
+    """A handler takes the path's {names}, and any of `call` (`api` if it is open), `query` and `body`.
+
+    A write must not wait after its change, so that its Idempotency-Key joins the same transaction.
+    """
+
+    method: str
+    path: str
+    access: Access
+    handler: Handler
+    hints: dict[str, Any]
+    status: int = 200
+    media: str = "application/json"
+    has_precondition: bool = False
+    works_on_full_disk: bool = False
+
+    @property
+    def is_write(self) -> bool:
+        return self.method != "GET"
+
+    @property
+    def entity(self) -> str:
+        return self.path.split("/")[1]
+
+    @property
+    def returned(self) -> Any:
+        """The type of the answer, or of a page's items."""
+        return next(iter(get_args(self.hints["return"])), self.hints["return"])
+
+    @property
+    def description(self) -> str:
+        return inspect.getdoc(self.handler) or ""
+
+    @property
+    def query(self) -> type[V1Shape]:
+        shape: type[V1Shape] = self.hints.get("query", V1Shape)
+        return shape
+
+    @property
+    def body(self) -> type[V1Shape] | None:
+        return self.hints.get("body")
+
+
+def route(method: str, path: str, access: Access, **options: Any) -> Callable[[Handler], Route]:
+    return lambda handler: Route(method, path, access, handler, get_type_hints(handler), **options)

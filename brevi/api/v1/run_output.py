@@ -1,0 +1,85 @@
+"""/api/v1/runs: a run's history, files and diff."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import trio
+from pydantic import Field
+from pydantic.alias_generators import to_snake
+from quart import Response, request
+from quart_trio.wrappers import TrioResponse
+
+from brevi.api.runs import ARTIFACT_HEADERS
+from brevi.api.v1.lists import Page, PageQuery, cursor_for, page_by_id, position_in
+from brevi.api.v1.routing import Call, route
+from brevi.protocol.entity import digest
+from brevi.protocol.errors import NotFoundError
+from brevi.protocol.views import Artifact, RunLine
+from brevi.store.pages import MAX_PAGE_CHARS
+from brevi.store.runs import RunRecord
+
+DIFF = "changes.diff"
+DIFF_TYPE, FILE_TYPE = "text/x-diff", "application/octet-stream"
+
+
+class LineQuery(PageQuery):
+    since: str | None = Field(default=None, description="Only the lines after the one with this id.")
+
+
+@route("GET", "/runs/{run_id}/events", "runs:read")
+async def list_run_events(call: Call, query: LineQuery, run_id: str) -> Page[RunLine]:
+    """List a run's history, oldest first: its statuses, its output and its agent's own events."""
+    record, start = call.api.reach.run(call.caller, run_id), query.cursor or query.since
+    after = position_in(start, "lines") if start else 0
+    blocks = await call.core.history.read(record.run.id, after=after, before=None, limit=query.limit + 1)
+    return _page_of_lines((line for block in blocks for line in block[:-1].split(b"\n")), after, query.limit)
+
+
+@route("GET", "/runs/{run_id}/artifacts", "runs:read")
+async def list_artifacts(call: Call, query: PageQuery, run_id: str) -> Page[Artifact]:
+    """List a run's files."""
+    folder = call.core.store.run_directory(call.api.reach.run(call.caller, run_id).run.id) / "artifacts"
+    paths = (path for path in folder.glob("*") if not path.name.startswith(".draft-"))  # one that is being written
+    files = (Artifact(id=path.name, size=path.stat().st_size) for path in paths)
+    return page_by_id("artifacts", files, query)
+
+
+@route("GET", "/runs/{run_id}/artifacts/{name}", "runs:read", media=FILE_TYPE)
+async def get_artifact(call: Call, run_id: str, name: str) -> Response:
+    """Download one of a run's files."""
+    return await _file(call, call.api.reach.run(call.caller, run_id), name, FILE_TYPE)
+
+
+@route("GET", "/runs/{run_id}/diff", "runs:read", media=DIFF_TYPE)
+async def get_diff(call: Call, run_id: str) -> Response:
+    """Read the diff from the base to the commit that the run last pushed."""
+    record = call.api.reach.run(call.caller, run_id)
+    if not (record.run.result and record.run.result.commit):
+        raise NotFoundError(f"Run {record.run.id} is {record.run.status} and has pushed nothing, so it has no diff.")
+    return await _file(call, record, DIFF, DIFF_TYPE)
+
+
+async def _file(call: Call, record: RunRecord, name: str, media: str) -> Response:
+    content = await trio.Path(await call.core.history.find_artifact(record, name)).read_bytes()
+    response = TrioResponse(content, headers=ARTIFACT_HEADERS, mimetype=media)
+    response.set_etag(await trio.to_thread.run_sync(digest, content))
+    return await response.make_conditional(request)
+
+
+def _page_of_lines(lines: Iterable[bytes], after: int, limit: int) -> Page[RunLine]:
+    items: list[RunLine] = []
+    size = 0
+    for number, line in enumerate(lines, after + 1):
+        if len(items) == limit or size > MAX_PAGE_CHARS:
+            return Page(items, items[-1].id)
+        size += len(line)
+        items.append(RunLine.model_validate(_snake_case(json.loads(line)) | {"id": cursor_for("lines", number)}))
+    return Page(items, None)
+
+
+def _snake_case(value: Any) -> Any:
+    """An agent's own `event` stays as it wrote it."""
+    if isinstance(value, dict):
+        return {to_snake(key): part if key == "event" else _snake_case(part) for key, part in value.items()}
+    return [*map(_snake_case, value)] if isinstance(value, list) else value

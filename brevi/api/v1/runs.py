@@ -1,0 +1,100 @@
+"""/api/v1/runs: reading runs, and what can be done to one."""
+
+from brevi.api.v1.lists import DeltaQuery, Page, View, stored_page
+from brevi.api.v1.routing import Call, route
+from brevi.protocol.runs import Run, RunResult, RunStatus
+from brevi.protocol.views import RunView, SteeringMessage
+from brevi.rules.run_states import awaits_approval
+from brevi.store.pages import RUN_LISTING, filtered_page
+from brevi.store.runs import RunRecord
+
+
+class RunQuery(DeltaQuery):
+    status: RunStatus | None = None
+    task_id: str | None = None
+
+
+@route("GET", "/runs", "runs:read")
+async def list_runs(call: Call, query: RunQuery) -> Page[RunView]:
+    """List runs, newest first.
+
+    With `since`, those whose status has changed.
+    """
+    wanted = query.filter(call, query.status, query.task_id and query.task_id.upper())
+    rows = filtered_page(call.core.store, RUN_LISTING, wanted, query.position("runs"), query.limit)
+    return stored_page("runs", rows, lambda body: _view(Run.model_validate_json(body)))
+
+
+@route("GET", "/runs/{run_id}", "runs:read")
+async def get_run(call: Call, query: View, run_id: str) -> RunView:
+    """Read a run.
+
+    A task's id stands for its newest run, here and in the routes below this one.
+    """
+    return _view(call.api.reach.run(call.caller, run_id).run)
+
+
+@route("POST", "/runs/{run_id}/cancel", "runs:write", has_precondition=True, works_on_full_disk=True)
+async def cancel_run(call: Call, query: View, run_id: str) -> RunView:
+    """Cancel a run.
+
+    One that is on a worker keeps its status until the worker has stopped it.
+    """
+    record = _controlled(call, run_id)
+    call.core.controls.cancel(record)
+    return _view(record.run)
+
+
+@route("POST", "/runs/{run_id}/retry", "runs:write", has_precondition=True)
+async def retry_run(call: Call, query: View, run_id: str) -> RunView:
+    """Give a failed, cancelled or waiting run another attempt."""
+    record = _controlled(call, run_id)
+    call.core.controls.retry(record, None)
+    return _view(record.run)
+
+
+@route("POST", "/runs/{run_id}/follow-up", "runs:write", has_precondition=True)
+async def follow_up_run(call: Call, query: View, run_id: str) -> RunView:
+    """Rebase a finished run's pull request, and address its feedback."""
+    record = await call.core.pull_requests.follow_up(_controlled(call, run_id), None)
+    return _view(record.run)
+
+
+@route("POST", "/runs/{run_id}/steer", "runs:write", has_precondition=True)
+async def steer_run(call: Call, query: View, body: SteeringMessage, run_id: str) -> RunView:
+    """Tell an unfinished run's agent something.
+
+    This sends a plan that awaits approval back for revision.
+    """
+    record = _controlled(call, run_id)
+    call.core.steering.steer(record, body.text)
+    return _view(record.run)
+
+
+@route("POST", "/runs/{run_id}/approve", "runs:write", has_precondition=True)
+async def approve_run(call: Call, query: View, run_id: str) -> RunView:
+    """Let a run go ahead with its plan."""
+    record = _controlled(call, run_id)
+    call.core.steering.approve(record)
+    return _view(record.run)
+
+
+def _controlled(call: Call, run_id: str) -> RunRecord:
+    record = call.api.reach.run(call.caller, run_id)
+    call.api.reach.check_control(call.caller, record)
+    call.require_unchanged(_view(record.run))
+    return record
+
+
+def _view(run: Run) -> RunView:
+    ticket = run.ticket
+    derived = {
+        "task_id": ticket.id if ticket.source == "task" else None,
+        "ticket": ticket.identifier,
+        "title": ticket.title,
+        "repo": ticket.repo,
+        "proof_status": run.proof and run.proof.status,
+        "awaits_approval": awaits_approval(run),
+        "worker_id": run.sandbox.worker_id,
+    }
+    return RunView.model_validate(dict(run.result or RunResult()) | dict(run) | derived)

@@ -1,0 +1,46 @@
+"""/api/v1/tasks"""
+
+from brevi.api.v1.lists import DeltaQuery, Page, View, stored_page
+from brevi.api.v1.routing import Call, route
+from brevi.protocol.tasks import NewTask, Task, TaskPatch, TaskStatus
+from brevi.store.pages import TASK_LISTING, filtered_page
+
+
+class TaskQuery(DeltaQuery):
+    status: TaskStatus | None = None
+
+
+@route("GET", "/tasks", "tasks:read")
+async def list_tasks(call: Call, query: TaskQuery) -> Page[Task]:
+    """List tasks, newest first."""
+    wanted = query.filter(call, query.status)
+    rows = filtered_page(call.core.store, TASK_LISTING, wanted, query.position("tasks"), query.limit)
+    return stored_page("tasks", rows, Task.model_validate_json)
+
+
+@route("POST", "/tasks", "tasks:write", status=201)
+async def create_task(call: Call, query: View, body: NewTask) -> Task:
+    """Create a task, and queue its run unless it is blocked.
+
+    `base`, `verify` and the labels `agent:` and `model:` also need the scope tasks:override.
+    """
+    call.api.reach.check_new_task(call.caller, body)
+    return call.core.tasks.create(body, created_by=call.caller.token_id)
+
+
+@route("GET", "/tasks/{task_id}", "tasks:read")
+async def get_task(call: Call, query: View, task_id: str) -> Task:
+    """Read a task."""
+    return call.api.reach.task(call.caller, task_id)
+
+
+@route("PATCH", "/tasks/{task_id}", "tasks:write", has_precondition=True)
+async def update_task(call: Call, query: View, body: TaskPatch, task_id: str) -> Task:
+    """Change a task.
+
+    A run that has not started takes up the change. Blocking or closing the task cancels its run.
+    """
+    task = call.api.reach.task(call.caller, task_id)
+    call.api.reach.check_patch(call.caller, task, body)
+    call.require_unchanged(task)
+    return call.core.tasks.update(task.id, body)

@@ -1,0 +1,62 @@
+"""Setting up the listeners that other machines reach."""
+
+import base64
+import hashlib
+import socket
+import ssl
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+from brevi.api.doors import Door, fleet_door, v1_door
+from brevi.nurseries.listener import Listener, bind
+from brevi.protocol.config import ApiConfig, Certificate, FleetConfig
+from brevi.protocol.errors import InvalidError
+from brevi.protocol.tokens import ApiListener
+from brevi.services.api_assembly import ApiServices
+from brevi.services.assembly import Services
+from brevi.services.fleet import Entrance
+from brevi.store.certificate import fingerprint, own_certificate
+
+
+def open_fleet_listener(services: Services) -> Listener:
+    fleet, home = services.settings.config.fleet, services.store.home
+    listener, url = _open("fleet", fleet, home, fleet_door(services))
+    pin = fingerprint(own_certificate(home)) if fleet.tls == "auto" else None
+    services.fleet.entrance = Entrance(fleet.public_url or url, pin, is_remote=True)
+    return listener
+
+
+def open_api_listener(api: ApiServices) -> Listener:
+    config, home = api.core.settings.config.api, api.core.store.home
+    listener, url = _open("api", config, home, v1_door(api))
+    api.listener = ApiListener(url=url)
+    if config.tls == "auto":
+        certificate = x509.load_pem_x509_certificate(own_certificate(home).read_bytes())
+        key = certificate.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+        api.listener.certificate = certificate.public_bytes(Encoding.PEM).decode()
+        api.listener.public_key_pin = f"sha256//{base64.b64encode(hashlib.sha256(key).digest()).decode()}"
+    return listener
+
+
+def _open(section: str, config: FleetConfig | ApiConfig, home: Path, door: Door) -> tuple[Listener, str]:
+    tls = None
+    if isinstance(config.tls, Certificate):
+        tls = _server_context(section, Path(config.tls.cert_file).expanduser(), Path(config.tls.key_file).expanduser())
+    elif config.tls == "auto":
+        tls = _server_context(section, own_certificate(home), own_certificate(home))
+    bound = bind(config.host, config.port, f"{section}.port")
+    name = socket.gethostname() if config.host in ("0.0.0.0", "::") else config.host
+    url = f"{'https' if tls else 'http'}://{f'[{name}]' if ':' in name else name}:{bound.getsockname()[1]}"
+    return Listener(bound, door, tls), url
+
+
+def _server_context(section: str, certificate: Path, key: Path) -> ssl.SSLContext:
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(certificate, key, password="")  # an empty password fails; none would prompt
+    except OSError as error:
+        problem = f"Cannot use the certificate {certificate} with the key {key} ({error.strerror})"
+        raise InvalidError(f"{problem}; {section}.tls needs two matching PEM files, the key not encrypted.") from error
+    return context

@@ -1,0 +1,17 @@
+"""What an agent token may be allowed. Kept free of pydantic, so that `brevi token` starts quickly."""
+
+from typing import Literal, get_args
+
+Scope = Literal[
+    "tasks:read",
+    "tasks:write",
+    "tasks:override",  # also choose a task's base, checks, agent and model
+    "runs:read",
+    "runs:write",
+    "workers:read",
+    "repos:read",
+    "events:read",
+    "webhooks:read",
+    "webhooks:write",
+]
+SCOPES: tuple[Scope, ...] = get_args(Scope)

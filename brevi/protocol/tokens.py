@@ -1,0 +1,41 @@
+"""Agent tokens."""
+
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from brevi.protocol.entity import Answer, Entity, V1Shape
+from brevi.protocol.scopes import Scope
+
+Label = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")
+]
+
+
+class NewToken(V1Shape):
+    name: Label = Field(description="The agent that will hold it.")
+    machine: Label | None = Field(default=None, description="Where that agent runs.")
+    scopes: list[Scope] = Field(min_length=1, max_length=50)
+
+
+class Token(Entity):
+    name: str
+    machine: str | None = None
+    scopes: list[Scope]
+    created_at: str
+    last_used_at: str | None = Field(default=None, description="Right to within a minute.")
+
+
+class ApiListener(Answer):
+    """How an agent on another machine reaches this host."""
+
+    url: str
+    certificate: str | None = Field(default=None, description="PEM. Set when the host signed its own.")
+    public_key_pin: str | None = Field(default=None, description="The same, for curl's --pinnedpubkey.")
+
+
+class IssuedToken(Token):
+    SHOWN_ONCE = ("token",)
+
+    token: str | None = Field(description="Shown once. It is not stored, so a replay has null.")
+    listener: ApiListener | None = None

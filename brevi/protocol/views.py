@@ -1,0 +1,124 @@
+"""Runs, workers, repositories and the API itself, as /api/v1 shows them."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from brevi.protocol.entity import Answer, Entity, V1Shape
+from brevi.protocol.runs import CostTotals, Diffstat, Plan, Proof, RunAttempt, RunStatus
+from brevi.protocol.sessions import MAX_STEERING_CHARS
+from brevi.protocol.tasks import TaskStatus
+
+
+class RunView(Entity):
+    COMPACT = ("id", "status", "task_id", "title", "repo", "branch", "proof_status", "pr_url", "error")
+
+    status: RunStatus
+    task_id: str | None = Field(description="Null for the run of a Linear ticket or a GitHub issue.")
+    ticket: str = Field(description="The identifier of its task, ticket or issue.")
+    title: str
+    repo: str | None
+    branch: str | None
+    base_branch: str | None
+    commit: str | None
+    base_commit: str | None
+    proof_status: Literal["green", "red", "unverified"] | None
+    proof: Proof | None
+    summary: str
+    diffstat: Diffstat | None
+    pr_url: str | None
+    pr_state: str | None
+    error: str | None
+    error_code: str | None
+    queue_reason: str | None
+    plan: Plan | None
+    awaits_approval: bool
+    refused_hosts: list[str] | None
+    attempts: list[RunAttempt]
+    cost_totals: CostTotals | None
+    worker_id: str | None
+    created_at: str
+    started_at: str | None
+    finished_at: str | None
+    resume_at: str | None
+    archived_at: str | None
+
+
+class RunLine(Entity):
+    """A line of a run's history. Its other fields depend on its type: a `log` has `stream` and `text`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str = Field(examples=["status", "log", "agent", "thinking", "artifact", "cost", "limit", "attempt"])
+    ts: str
+
+
+class Artifact(Entity):
+    id: str = Field(description="Its file name.")
+    size: int
+
+
+class SteeringMessage(V1Shape):
+    text: str = Field(min_length=1, max_length=MAX_STEERING_CHARS)
+
+
+class WorkerSummary(Entity):
+    name: str
+    state: str
+    connection: Literal["online", "offline"]
+    active_runs: int
+    max_concurrency: int | None
+    agents: list[str]
+    last_seen_at: str | None
+
+
+class Repo(Entity):
+    id: str = Field(description="Its key: what a task gives as `repo`.")
+    github: str | None = Field(description="owner/name, if it is on GitHub.")
+    default_branch: str | None
+
+
+class Problem(Answer):
+    """RFC 9457"""
+
+    type: str
+    title: str
+    status: int
+    code: str
+    detail: str
+    hint: str
+    retryable: bool
+    docs_url: str
+    legal_transitions: list[TaskStatus] | None = None
+    required_scope: str | None = None
+
+
+class ProblemKind(Answer):
+    code: str
+    status: int
+    title: str
+    hint: str
+    retryable: bool
+
+
+class AuthMode(Answer):
+    mode: Literal["bearer"]
+    scopes: list[str]
+
+
+class RateLimits(Answer):
+    per: Literal["token"]
+    requests_per_minute: int
+    open_requests: int
+
+
+class Manifest(Answer):
+    name: str
+    version: str
+    host_version: str
+    auth: AuthMode
+    rate_limits: RateLimits
+    entities: dict[str, str]
+    event_types: list[str]
+    task_transitions: dict[str, list[TaskStatus]]
+    openapi_url: str

@@ -1,0 +1,26 @@
+"""Wiring the services that /api/v1 adds to the core ones. It holds them and decides nothing."""
+
+from brevi.protocol.tokens import ApiListener
+from brevi.services.assembly import Services
+from brevi.services.idempotency import Idempotency
+from brevi.services.rate_limits import RateLimiter
+from brevi.services.reach import Reach
+from brevi.services.timeline import Timeline
+from brevi.services.tokens import Tokens
+from brevi.services.webhook_sender import WebhookSender
+from brevi.services.webhooks import Webhooks
+
+
+class ApiServices:
+    def __init__(self, core: Services) -> None:
+        store, settings = core.store, core.settings
+        self.core = core
+        self.listener: ApiListener | None = None
+        self.tokens = tokens = Tokens(store)
+        self.limiter = RateLimiter()
+        self.idempotency = Idempotency(store)
+        self.reach = Reach(settings, core.tasks, core.runs)
+        self.timeline = timeline = Timeline(store, core.tasks, core.runs, core.roster)
+        self.webhooks = webhooks = Webhooks(store, settings, timeline, tokens)
+        self.webhook_sender = WebhookSender(store, settings, timeline, webhooks)
+        tokens.on_revoke.append(lambda _token: timeline.changed.notify())  # so that its streams notice

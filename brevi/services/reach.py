@@ -1,0 +1,76 @@
+"""How far an agent token reaches, beyond its routes' scopes. The operator reaches everything."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from brevi.protocol.errors import ForbiddenError, NotFoundError
+from brevi.protocol.tasks import NewTask, Task, TaskPatch
+from brevi.rules.labels import choices_of, wants_plan
+from brevi.services.runs import Runs
+from brevi.services.settings import Settings
+from brevi.services.tasks import Tasks
+from brevi.services.tokens import Caller
+from brevi.store.runs import RunRecord
+
+AGENT_BRANCHES = "brevi/"
+
+
+class Reach:
+    def __init__(self, settings: Settings, tasks: Tasks, runs: Runs) -> None:
+        self._settings = settings
+        self._tasks = tasks
+        self._runs = runs
+
+    def repos(self, caller: Caller) -> list[str] | None:
+        """Those whose tasks, runs and events it sees; None for all. `brevi run` also works in others."""
+        return None if caller.is_operator else [*self._settings.config.repos]
+
+    def task(self, caller: Caller, task_id: str) -> Task:
+        task = self._tasks.find(task_id)
+        if task is None or not self._sees(caller, task.repo):
+            raise NotFoundError(f"There is no task {task_id}; `brevi task list` shows them.")
+        return task
+
+    def run(self, caller: Caller, name: str) -> RunRecord:
+        record = self._runs.find(name)
+        if not self._sees(caller, record.run.ticket.repo):
+            raise NotFoundError(f"There is no run {name}; `brevi runs` lists them.")
+        return record
+
+    def check_new_task(self, caller: Caller, request: NewTask) -> None:
+        _check_overrides(caller, request.model_dump(include={"base", "verify"}, exclude_none=True))
+        _check_labels(caller, [], request.labels)
+
+    def check_patch(self, caller: Caller, task: Task, patch: TaskPatch) -> None:
+        if task.run_id:
+            self.check_control(caller, self._runs.get(task.run_id))
+        changes = patch.changes_to(task)
+        # Moving a task takes its base and checks along, to a repository for which nobody chose them.
+        carried = task.model_dump(include={"base", "verify"}, exclude_none=True) if "repo" in changes else {}
+        _check_overrides(caller, carried | changes)
+        _check_labels(caller, task.labels, changes.get("labels", task.labels))
+
+    def check_control(self, caller: Caller, record: RunRecord) -> None:
+        """Such a run writes to the operator's own checkout, with whatever agent, network and login they gave it."""
+        if record.brief.order.checkout and not caller.is_operator:
+            raise ForbiddenError(f"The operator started {record.run.ticket.identifier} in a checkout of their own.")
+
+    def _sees(self, caller: Caller, repo: str | None) -> bool:
+        return caller.is_operator or repo in self._settings.config.repos
+
+
+def _check_overrides(caller: Caller, fields: Mapping[str, Any]) -> None:
+    """`verify` decides what counts as proof. A base's set-up runs with the repository's secrets and the internet."""
+    for name in ("verify", "base"):
+        if name in fields:
+            caller.require("tasks:override", f"Choosing `{name}`")
+    if (fields.get("base") or "").casefold().startswith(AGENT_BRANCHES) and not caller.is_operator:
+        raise ForbiddenError("An agent wrote that branch, so only the operator may make it a base; use `blocked_by`.")
+
+
+def _check_labels(caller: Caller, before: list[str], after: list[str]) -> None:
+    """Labels choose which of the operator's accounts pays, at what price, and whether a plan is approved first."""
+    if choices_of(after) != choices_of(before):
+        caller.require("tasks:override", "Choosing the agent or the model with a label")
+    if wants_plan(before) and not wants_plan(after):
+        caller.require("tasks:override", "Removing the `plan` label")

@@ -1,0 +1,65 @@
+"""The `timeline` table."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from brevi.store.pages import json_list, where
+from brevi.store.store import Store, Table
+
+
+class Entry(NamedTuple):
+    position: int
+    at: str
+    type: str
+    repo: str | None
+    task_id: str | None
+    run_id: str | None
+    worker_id: str | None
+
+
+@dataclass(frozen=True)
+class EventFilter:
+    """None lets everything through."""
+
+    types: list[str] | None = None
+    repo: str | None = None
+    task_id: str | None = None
+    run_id: str | None = None
+    among_repos: list[str] | None = None
+
+
+TIMELINE = Table[Entry](
+    upsert="INSERT INTO timeline VALUES (?, ?, ?, ?, ?, ?, ?)",
+    delete="DELETE FROM timeline WHERE position <= ?",
+    to_row=lambda entry: entry,
+)
+
+
+def last_position(store: Store) -> int:
+    return store.query("SELECT max(position) FROM timeline")[0][0] or 0
+
+
+def pruned_through(store: Store) -> int:
+    return (store.query("SELECT min(position) FROM timeline")[0][0] or 1) - 1
+
+
+def position_before(store: Store, moment: str) -> int:
+    """Of the last entry earlier than `moment`; 0 if none is left."""
+    rows = store.query("SELECT position FROM timeline WHERE at < ? ORDER BY position DESC LIMIT 1", moment)
+    return rows[0][0] if rows else 0
+
+
+def entries(store: Store, wanted: EventFilter, after: int, through: int, limit: int) -> list[Entry]:
+    clause, values = where(
+        {
+            "position > ?": after,
+            "position <= ?": through,
+            "type IN (SELECT value FROM json_each(?))": json_list(wanted.types),
+            "repo = ?": wanted.repo,
+            "task_id = ?": wanted.task_id,
+            "run_id = ?": wanted.run_id,
+            "(repo IS NULL OR repo IN (SELECT value FROM json_each(?)))": json_list(wanted.among_repos),
+        }
+    )
+    rows = store.query(f"SELECT * FROM timeline WHERE {clause} ORDER BY position LIMIT ?", *values, limit)
+    return [Entry(*row) for row in rows]
