@@ -3,8 +3,10 @@
 from typing import Protocol
 
 from brevi.protocol.dispatch import Dispatch
-from brevi.protocol.frames import Patch, RepoAnswer, RepoQuery, RunComplete
+from brevi.protocol.frames import AttachOpen, Patch, RepoAnswer, RepoQuery, RunComplete, RunMemories, UsageSnapshot
 from brevi.protocol.runs import ArtifactRef
+from brevi_worker.controls import Controls
+from brevi_worker.remote_terminal import RemoteTerminal
 
 
 class Reporter(Protocol):
@@ -17,6 +19,9 @@ class Reporter(Protocol):
 
     def artifact(self, artifact: ArtifactRef, data: bytes) -> None: ...
 
+    def report(self, frame: RunMemories | UsageSnapshot) -> None:
+        """Never shed, like a patch."""
+
     async def room(self) -> None:
         """Wait while a connected host is behind. Await this between reports of bulk output."""
 
@@ -25,8 +30,11 @@ class Reporter(Protocol):
 
 
 class Executor(Protocol):
-    async def execute(self, dispatch: Dispatch, reporter: Reporter) -> RunComplete:
+    async def execute(self, dispatch: Dispatch, reporter: Reporter, controls: Controls) -> RunComplete:
         """Take a run to its end. A cancel, a lost lease and a shutdown all cancel this call."""
+
+    async def attach(self, request: AttachOpen, terminal: RemoteTerminal) -> int:
+        """Run a terminal in a finished run's sandbox, and return its exit code. Raises BreviError."""
 
     async def answer(self, query: RepoQuery) -> RepoAnswer: ...
 

@@ -58,7 +58,7 @@ async def run_worker(options: WorkerOptions) -> None:
         max_concurrency=options.concurrency or config.sandbox.concurrency,
         version=__version__,
         agent_commands=available_commands(config.agent.command),
-        features=["proof", "batch", "repo-query", "renewal"],
+        features=["proof", "batch", "repo-query", "renewal", "steer", "attach"],
     )
     executor = PhaseExecutor(home, _CurrentSettings(home, config.sandbox))
     with lock:

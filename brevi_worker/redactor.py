@@ -11,7 +11,7 @@ from urllib.parse import quote, quote_plus, unquote
 from pydantic import BaseModel
 
 from brevi.protocol.config import MASK
-from brevi.protocol.dispatch import Dispatch
+from brevi.protocol.dispatch import Dispatch, RunConfig
 
 MIN_SECRET_LENGTH = 6  # masking anything shorter would shred ordinary text
 
@@ -40,12 +40,18 @@ class Redactor:
     @classmethod
     def for_dispatch(cls, dispatch: Dispatch) -> Self:
         """Knows every credential that the dispatch carries."""
-        agent, github = dispatch.config.agent, dispatch.config.github
-        keys = [agent.anthropic_api_key, agent.claude_code_oauth_token, agent.codex_api_key, agent.xai_api_key]
-        logins = [*_login_secrets(agent.codex_auth_json), *_login_secrets(agent.grok_auth_json)]
         variables = dispatch.repo.setup_secrets.values()
         passwords = [password for url in (dispatch.repo.remote, *variables) for password in _url_passwords(url)]
-        return cls([*keys, *logins, github.token, github.refresh_token, *variables, *passwords])
+        redactor = cls([*variables, *passwords])
+        redactor.add_credentials(dispatch.config)
+        return redactor
+
+    def add_credentials(self, config: RunConfig) -> None:
+        agent, github = config.agent, config.github
+        keys = [agent.anthropic_api_key, agent.claude_code_oauth_token, agent.codex_api_key, agent.xai_api_key]
+        logins = [*_login_secrets(agent.codex_auth_json), *_login_secrets(agent.grok_auth_json)]
+        for secret in (*keys, *logins, github.token, github.refresh_token):
+            self.add(secret)
 
     def add(self, secret: str) -> None:
         """Mask this too from now on, in streams that are already open as well."""
@@ -104,6 +110,16 @@ class Redactor:
             end -= 1
         return floor
 
+    def _unfinished_length(self, data: bytes) -> int:
+        """The length of the longest end of `data` that is the start of a secret."""
+        longest = 0
+        for form in self._literals | self._base64:
+            start = data.find(form[:1], max(0, len(data) - len(form) + 1))
+            while start >= 0 and not form.startswith(data[start:]):
+                start = data.find(form[:1], start + 1)
+            longest = max(longest, len(data) - start if start >= 0 else 0)
+        return longest
+
 
 class RedactingStream:
     """Masks secrets that are split across writes. Whole lines pass at once, unless a secret may go on past them."""
@@ -116,6 +132,15 @@ class RedactingStream:
     def feed(self, chunk: bytes) -> bytes:
         self._held += chunk
         return self._release(self._redactor._settled_length(self._held))
+
+    def feed_promptly(self, chunk: bytes) -> bytes:
+        """For a terminal, which has no lines to wait for: holds back only what looks like the start of a secret."""
+        self._held += chunk
+        return self._release(len(self._held) - self._redactor._unfinished_length(self._held))
+
+    @property
+    def held_length(self) -> int:
+        return len(self._held)
 
     def flush(self) -> bytes:
         return self._release(len(self._held))

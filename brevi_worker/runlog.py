@@ -7,7 +7,7 @@ from typing import Literal, Self
 import pydantic_core
 
 from brevi.protocol.events import ArtifactEvent, CostEvent, LimitEvent, LogEvent, StatusEvent
-from brevi.protocol.frames import Patch
+from brevi.protocol.frames import Patch, RunMemories, UsageSnapshot
 from brevi.protocol.runs import MAX_ARTIFACT_BYTES, ArtifactRef, CostEntry, LimitInfo, Phase, RunStatus
 from brevi.system.clock import timestamp
 from brevi_worker.contract import Reporter
@@ -29,9 +29,9 @@ class RunLog:
         """`costs` are those of earlier attempts."""
         self.run_id = run_id
         self.redactor = redactor
-        self.costs = list(costs)
         self.artifacts: dict[str, ArtifactRef] = {}
         self._reporter = reporter
+        self._costs = {entry.id or str(place): entry for place, entry in enumerate(costs)}
 
     def system(self, text: str) -> None:
         """A line in brevi's own voice."""
@@ -68,10 +68,33 @@ class RunLog:
         self._reporter.event(b'%s,"event":%s}' % (head[:-1], masked.translate(None, b"\r\n")))
 
     def cost(self, entry: CostEntry) -> None:
-        """The cost event, and a patch with the run's whole list, which is kept in `costs`."""
-        self.costs.append(self.redactor.redact_shape(entry))
-        self._reporter.event(CostEvent(run_id=self.run_id, ts=timestamp(), entry=self.costs[-1]).to_json())
+        """An execution's last figures: the cost event, and a patch with the run's whole list."""
+        self._keep_cost(entry)
+        self._reporter.event(CostEvent(run_id=self.run_id, ts=timestamp(), entry=self._costs[_key(entry)]).to_json())
         self.patch(Patch(costs=self.costs))
+
+    def spending(self, entry: CostEntry | None, spent_usd: float) -> None:
+        """After each model call: its execution's figures so far, and what the lease has spent."""
+        if entry:
+            self._keep_cost(entry)
+        self.patch(Patch(costs=self.costs, spent_usd=spent_usd))
+
+    def restore_cost(self, entry: CostEntry) -> None:
+        """From the journal. The host may have heard more of that execution before a kill, or less."""
+        heard = self._costs.get(_key(entry))
+        if entry not in self.costs and (heard is None or heard.output_tokens <= entry.output_tokens):
+            self._keep_cost(entry)
+
+    def _keep_cost(self, entry: CostEntry) -> None:
+        """It takes the place of any earlier figures of its execution."""
+        self._costs[_key(entry)] = self.redactor.redact_shape(entry)
+
+    @property
+    def costs(self) -> list[CostEntry]:
+        return list(self._costs.values())
+
+    def report(self, frame: RunMemories | UsageSnapshot) -> None:
+        self._reporter.report(self.redactor.redact_shape(frame) if isinstance(frame, RunMemories) else frame)
 
     def limit(self, limit: LimitInfo) -> None:
         event = LimitEvent(run_id=self.run_id, ts=timestamp(), limit=self.redactor.redact_shape(limit))
@@ -182,6 +205,10 @@ class Output:
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self.close()
+
+
+def _key(entry: CostEntry) -> str:
+    return entry.id or entry.model_dump_json()
 
 
 def _shortened(start: bytes, full_length: int, limit: int) -> bytes:

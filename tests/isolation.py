@@ -15,7 +15,7 @@ KEPT_PREFIXES = ("BREVI_TEST_", "PYTEST_")
 
 def scratch_environment(home):
     """The project's agent CLIs come first on PATH, and so hide any other copy."""
-    for agent in ("claude", "codex"):
+    for agent in ("claude", "codex", "grok", "ccusage"):
         if not (AGENT_BIN / agent).exists():
             raise RuntimeError(f"{AGENT_BIN / agent} is missing; run the tests with scripts/test")
     return {

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from brevi.protocol.runs import CostModelUsage
 from brevi_worker.agents.task import Failure
@@ -37,8 +37,10 @@ class Launch:
     argv: Sequence[str]
     routes: Sequence[ModelRoute]
     resumed: bool = False
+    steering: Literal["stdin", "interrupt", "next-turn"] = "next-turn"
     transcript: Transcript | None = None  # None: its output is plain text
     env: Mapping[str, str] = field(default_factory=dict)
+    hidden: Sequence[str] = ()  # as in SandboxSpec
     home_files: Mapping[str, str] = field(default_factory=dict)  # by path relative to the home
 
 

@@ -4,7 +4,6 @@ import json
 import uuid
 from pathlib import Path
 
-from brevi.protocol.config import AgentConfig
 from brevi.protocol.runs import CostModelUsage
 from brevi_worker.agents import failures
 from brevi_worker.agents.adapter import (
@@ -18,15 +17,24 @@ from brevi_worker.agents.adapter import (
 )
 from brevi_worker.agents.conversations import has_conversation
 from brevi_worker.agents.task import AgentTask, Failure
-from brevi_worker.sandbox.routes import Refusal, anthropic_route
+from brevi_worker.sandbox.routes import ModelRoute, Refusal, route_to
 from brevi_worker.sandbox.spec import WORKSPACE
 
 MAX_USAGE_ROWS = 1000
 
 _FLAGS = (
-    *("-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "bypassPermissions"),
+    *("--permission-mode", "bypassPermissions"),
     # The repository's settings, hooks and MCP servers stay unread. Its CLAUDE.md comes in through --add-dir.
-    *("--setting-sources", "user", "--strict-mcp-config", "--add-dir", WORKSPACE),
+    *("--add-dir", WORKSPACE, "--setting-sources", "user", "--strict-mcp-config"),
+)
+_PRINT = (
+    "-p",
+    "--verbose",
+    "--output-format",
+    "stream-json",
+    "--input-format",
+    "stream-json",
+    "--replay-user-messages",
 )
 _ENV = {
     "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
@@ -50,33 +58,47 @@ _IMPLEMENTER = {
 _LIMIT_KINDS: dict[str, failures.LimitKind] = {"five_hour": "five-hour", "seven_day": "weekly"}
 
 
-def launch(task: AgentTask, program: Path, home: Path | None) -> Launch:
-    route = anthropic_route(task.config)
+def launch(task: AgentTask, program: Path, home: Path | None, *, interactive: bool = False) -> Launch:
+    route = route_to("anthropic", task.config)
     if route is None:
         fix = "set ANTHROPIC_API_KEY, or CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`"
         raise CannotLaunchError(Failure("login", f"Claude has no credential; {fix}."))
     resumed = has_conversation(home, ".claude/projects/*/{}.jsonl", task.session_id)
     session_id = task.session_id if resumed and task.session_id else str(uuid.uuid4())
     session = ["--resume" if resumed else "--session-id", session_id]
+    options = [] if interactive else [*_PRINT, *task.config.args]
     return Launch(
         name="Claude",
         provider="claude",
-        argv=[str(program), *_FLAGS, *session, *_model_flags(task.config), *task.config.args],
+        argv=[str(program), *_FLAGS, *session, *_model_flags(task), *options],
         routes=[route],
         resumed=resumed,
+        steering="stdin",
         transcript=ClaudeTranscript(session_id),
         env=_ENV,
-        home_files={".claude/settings.json": "{}"},  # set-up ran the repository's code in this home
+        # Written each time, since set-up ran the repository's code in this home.
+        home_files=_first_run_answers(route) if interactive else {".claude/settings.json": "{}"},
     )
 
 
-def _model_flags(config: AgentConfig) -> list[str]:
-    effort = ["--effort", config.orchestrator_effort]
-    if config.model:
-        return ["--model", config.model, *effort]
+def _first_run_answers(route: ModelRoute) -> dict[str, str]:
+    """To the four screens that would stand between a terminal and the conversation."""
+    state = {
+        "hasCompletedOnboarding": True,
+        "projects": {WORKSPACE: {"hasTrustDialogAccepted": True}},
+        "customApiKeyResponses": {"approved": [route.placeholder[-20:]], "rejected": []},
+    }
+    settings = {"skipDangerousModePermissionPrompt": True}
+    return {".claude.json": json.dumps(state), ".claude/settings.json": json.dumps(settings)}
+
+
+def _model_flags(task: AgentTask) -> list[str]:
+    config = task.config
+    flags = ["--model", config.model or config.orchestrator_model, "--effort", config.orchestrator_effort]
+    if config.model or not task.delegates:
+        return flags
     agents = json.dumps({"implementer": _IMPLEMENTER | {"model": config.implement_model}})
-    delegation = ["--agents", agents, "--append-system-prompt", _ORCHESTRATOR_PROMPT]
-    return ["--model", config.orchestrator_model, *effort, *delegation]
+    return [*flags, "--agents", agents, "--append-system-prompt", _ORCHESTRATOR_PROMPT]
 
 
 class ClaudeTranscript(Transcript):
@@ -102,12 +124,17 @@ class ClaudeTranscript(Transcript):
             info = object_at(event, "rate_limit_info")
             self._rejection = info if info.get("status") == "rejected" else {}
 
-    def failure(self, refusal: Refusal | None) -> Failure | None:
-        result = self._result
-        if not result.get("is_error") and not text_at(result, "subtype").startswith("error"):
+    def complaint(self) -> str | None:
+        """What the result says went wrong, if it is an error."""
+        if not self._result.get("is_error") and not text_at(self._result, "subtype").startswith("error"):
             return None
-        errors = result.get("errors")
-        said = self.final_message or (str(errors[0]) if errors and isinstance(errors, list) else "")
+        errors = self._result.get("errors")
+        return self.final_message or (str(errors[0]) if errors and isinstance(errors, list) else "")
+
+    def failure(self, refusal: Refusal | None) -> Failure | None:
+        if (said := self.complaint()) is None:
+            return None
+        result = self._result
         status = result.get("api_error_status")
         if self._error_code == "billing_error" or status == 402:
             return failures.no_credit("claude", said)

@@ -10,37 +10,46 @@ from brevi_worker.agents import failures
 from brevi_worker.agents.adapter import CannotLaunchError, Event, Launch, Transcript, count_at, object_at, text_at
 from brevi_worker.agents.conversations import has_conversation, is_session_id
 from brevi_worker.agents.task import AgentTask, Failure
-from brevi_worker.sandbox.routes import ModelRoute, Refusal, openai_route
-from brevi_worker.sandbox.spec import HOME
+from brevi_worker.sandbox.routes import ModelRoute, Refusal, route_to
+from brevi_worker.sandbox.spec import HOME, WORKSPACE
 
 # bubblewrap is the sandbox. Codex's own would leave it unable to write, and it would still exit 0.
-_FLAGS = ("--dangerously-bypass-approvals-and-sandbox", "--skip-git-repo-check")
+_NO_SANDBOX = "--dangerously-bypass-approvals-and-sandbox"
+_WINDOW_KINDS: dict[bytes | None, failures.LimitKind] = {b"300": "five-hour", b"10080": "weekly"}  # by minutes
 
 
-def launch(task: AgentTask, program: Path, home: Path | None) -> Launch:
-    route = openai_route(task.config)
+def launch(task: AgentTask, program: Path, home: Path | None, *, interactive: bool = False) -> Launch:
+    config = task.config
+    route = route_to("openai", config)
     if route is None:
-        found = "has a ChatGPT login, which brevi cannot use" if task.config.codex_auth_json else "has no credential"
-        raise CannotLaunchError(Failure("login", f"Codex {found}; set OPENAI_API_KEY."))
+        raise CannotLaunchError(Failure("login", "Codex has no credential; set OPENAI_API_KEY, or run `codex login`."))
     resumed = has_conversation(home, ".codex/sessions/*/*/*/rollout-*-{}.jsonl*", task.session_id)
     session_id = task.session_id if resumed else None
-    options = [*_FLAGS, *(["--model", task.config.model] if task.config.model else []), *task.config.args]
+    model = config.review_model if task.is_review else config.model
+    options = [_NO_SANDBOX, *(["--model", model] if model else [])]
+    if not interactive:
+        options += ["--skip-git-repo-check", *([] if task.is_review else config.args)]
     command = ["resume", *options, session_id] if session_id else options
+    effort = config.review_effort if task.is_review else config.orchestrator_effort
     return Launch(
         name="Codex",
         provider="codex",
-        argv=[str(program), "exec", "--json", *command, "-"],
+        argv=[str(program), *command] if interactive else [str(program), "exec", "--json", *command, "-"],
         routes=[route],
         resumed=resumed,
+        steering="interrupt",
         transcript=CodexTranscript(session_id),
         env={"CODEX_HOME": f"{HOME}/.codex"},
-        home_files={".codex/config.toml": _settings(route, task.config.orchestrator_effort)},
+        # A terminal asks about the folder unless it is trusted, and trust would load the repository's settings.
+        hidden=[".codex"] if interactive else [],
+        home_files={".codex/config.toml": _settings(route, effort, interactive)},
     )
 
 
-def _settings(route: ModelRoute, effort: str) -> str:
+def _settings(route: ModelRoute, effort: str, interactive: bool) -> str:
     # A provider of our own, because the built-in one first spends seconds trying a WebSocket.
     provider = {"name": "brevi", "base_url": route.local_url, "env_key": route.variable, "wire_api": "responses"}
+    projects = {WORKSPACE: {"trust_level": "trusted"}} if interactive else {}
     return tomli_w.dumps(
         {
             "model_provider": "brevi",
@@ -48,6 +57,7 @@ def _settings(route: ModelRoute, effort: str) -> str:
             "check_for_update_on_startup": False,
             "analytics": {"enabled": False},
             "features": {"plugins": False},
+            "projects": projects,
             "model_providers": {"brevi": provider},
         }
     )
@@ -84,8 +94,17 @@ class CodexTranscript(Transcript):
         if status == 401:
             return failures.dead_login("codex", text_at(error, "message") or said)
         if status == 429 or re.match(r"You.ve hit your usage limit", said):
-            return failures.usage_limit("codex", said, resets_at_epoch=count_at(error, "resets_at"))
+            return failures.usage_limit("codex", said, _full_window(refusal), count_at(error, "resets_at"))
         return failures.other_failure("codex", said)
+
+
+def _full_window(refusal: Refusal | None) -> failures.LimitKind:
+    """A ChatGPT plan has two windows. When both are full, the longer one decides."""
+    headers = refusal.headers if refusal else {}
+    for window in (b"secondary", b"primary"):
+        if headers.get(b"x-codex-%s-used-percent" % window, b"").partition(b".")[0] == b"100":
+            return _WINDOW_KINDS.get(headers.get(b"x-codex-%s-window-minutes" % window), "unknown")
+    return "unknown"
 
 
 def _error_in(body: bytes) -> Event:

@@ -1,51 +1,56 @@
-"""One cost entry for one execution."""
+"""What a model call costs, and the one cost entry of an execution."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from brevi.protocol.runs import CostEntry, CostModelUsage
 from brevi.rules.costs import TOKEN_FIELDS, add_usage
-from brevi_worker.sandbox.routes import ModelRoute
+from brevi_worker.sandbox.logins import Provider
+
+# USD for a million tokens, at which budgets count a model with no known price.
+UNKNOWN_RATES = {"input_tokens": 15, "output_tokens": 75, "cache_read_tokens": 1.5, "cache_write_tokens": 18.75}
 
 
-def cost_entry(
-    label: str, provider: str, reported: Sequence[CostModelUsage], routes: Sequence[ModelRoute]
-) -> CostEntry | None:
-    """The agent's own report, if it covers all that the proxy saw; otherwise the proxy's count at list prices."""
-    metered = [(route.provider, row) for route in routes for row in route.meter.usage()]
-    use_report = _tokens(reported) >= _tokens([row for _, row in metered])
-    rows = list(reported) if use_report else [_priced(row, vendor) for vendor, row in metered]
-    if not _tokens(rows):
-        return None
-    by_model: defaultdict[str, list[CostModelUsage]] = defaultdict(list)
-    for row in rows:
-        by_model[row.model].append(row)
-    breakdown = [CostModelUsage(**add_usage(parts), model=model) for model, parts in by_model.items()]
-    return CostEntry(
-        **add_usage(breakdown),
-        label=label,
-        provider=provider,
-        model=breakdown[0].model,
-        estimated=not use_report or any(route.is_subscription for route in routes),
-        breakdown=breakdown if len(breakdown) > 1 else None,
+def list_price(usage: CostModelUsage, provider: Provider, counts: Mapping[str, int]) -> float | None:
+    """Of one call, since a price can depend on the size of a request. `counts` are under the provider's names."""
+    import genai_prices  # slow to import, and a run that calls no model never needs it
+
+    tokens = genai_prices.Usage(
+        input_tokens=usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens,  # there it includes them
+        cache_read_tokens=usage.cache_read_tokens,
+        cache_write_tokens=usage.cache_write_tokens,
+        cache_write_1h_tokens=min(counts.get("ephemeral_1h_input_tokens", 0), usage.cache_write_tokens) or None,
+        web_searches=counts.get("web_search_requests") or None,
+        output_tokens=usage.output_tokens,
     )
+    try:
+        price = genai_prices.calc_price(tokens, usage.model, provider_id="x-ai" if provider == "xai" else provider)
+    except LookupError:
+        return None
+    return float(price.total_price)
 
 
-def _tokens(rows: Sequence[CostModelUsage]) -> int:
+def budget_price(usage: CostModelUsage, provider: Provider, counts: Mapping[str, int]) -> float:
+    """Nothing is free here, or an agent that loops on such a model would never be stopped."""
+    high_price: float = sum(getattr(usage, name) * rate for name, rate in UNKNOWN_RATES.items()) / 1e6
+    return list_price(usage, provider, counts) or high_price
+
+
+def count_tokens(rows: Sequence[CostModelUsage]) -> int:
     return sum(getattr(row, name) for row in rows for name in TOKEN_FIELDS)
 
 
-def _priced(row: CostModelUsage, vendor: str) -> CostModelUsage:
-    import genai_prices  # slow to import, and most executions never need it
+def by_model(rows: Sequence[CostModelUsage]) -> list[CostModelUsage]:
+    groups: defaultdict[str, list[CostModelUsage]] = defaultdict(list)
+    for row in rows:
+        groups[row.model].append(row)
+    return [CostModelUsage(**add_usage(parts), model=model) for model, parts in groups.items()]
 
-    usage = genai_prices.Usage(
-        input_tokens=row.input_tokens + row.cache_read_tokens + row.cache_write_tokens,  # there it includes them
-        cache_read_tokens=row.cache_read_tokens,
-        cache_write_tokens=row.cache_write_tokens,
-        output_tokens=row.output_tokens,
-    )
-    try:
-        price = genai_prices.calc_price(usage, row.model, provider_id=vendor)
-    except LookupError:
-        return row
-    return row.model_copy(update={"cost_usd": float(price.total_price)})
+
+def cost_entry(blank: CostEntry, rows: Sequence[CostModelUsage], *, estimated: bool) -> CostEntry | None:
+    """`blank` with the figures of `rows`. None if no model was used."""
+    if not count_tokens(rows):
+        return None
+    breakdown = by_model(rows)
+    details = {"model": breakdown[0].model, "breakdown": breakdown if len(breakdown) > 1 else None}
+    return blank.model_copy(update=add_usage(breakdown) | details | {"estimated": estimated})

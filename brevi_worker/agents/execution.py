@@ -1,73 +1,67 @@
 """Runs one agent execution in a sandbox and says how it ended."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import pydantic_core
 
 from brevi.protocol.frames import Patch
-from brevi.rules.agents import agent_kind
-from brevi_worker.agents import claude, codex, command
+from brevi_worker.agents import failures
 from brevi_worker.agents.adapter import CannotLaunchError, Event, Launch, Transcript, quote
-from brevi_worker.agents.costs import cost_entry
+from brevi_worker.agents.launching import plan_launch, write_home_files
+from brevi_worker.agents.snapshots import take_snapshots
+from brevi_worker.agents.steering import Courier
+from brevi_worker.agents.tab import Tab
 from brevi_worker.agents.task import AgentTask, Failure, Outcome
 from brevi_worker.agents.watchdog import Watchdog
 from brevi_worker.runlog import MAX_LINE_BYTES, Lines, RunLog
 from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.launcher import Sandboxes
-from brevi_worker.sandbox.pipes import Tail
-from brevi_worker.sandbox.spec import HOME, SandboxError, SandboxSpec, ServiceError
+from brevi_worker.sandbox.scopes import open_background
+from brevi_worker.sandbox.spec import SandboxError, SandboxSpec, ServiceError
 
 MAX_EVENT_BYTES = 16 * 2**20
 MAX_LOGGED_EVENT_BYTES = 256 * 2**20  # of all the events of one execution
-
-# Run inside, where a link that the agent left in its home leads nowhere that matters.
-_WRITE_FILE = ["/bin/sh", "-c", 'mkdir -p "${0%/*}" && rm -rf "$0" && cat > "$0"']
 
 
 async def run_agent(sandboxes: Sandboxes, spec: SandboxSpec, task: AgentTask, log: RunLog) -> Outcome:
     """Run the agent in a sandbox made from `spec`, to which its model routes are added. Failures are returned.
 
-    Its output, its session id (as a patch), a limit event and its cost go to `log`. The cost does so
-    on a cancel too. To resume a conversation, give the same `spec.home` again.
+    Its output, its session id (as a patch), a limit event, its cost and its usage snapshots go to `log`.
+    The last two do so on a cancel too. To resume a conversation, give the same `spec.home` again.
     """
     try:
-        launch, programs = _plan(sandboxes, task, spec.home)
+        launch, spec = plan_launch(sandboxes, spec, task)
     except CannotLaunchError as error:
         return Outcome(error.failure, task.session_id)
-    execution = _Execution(task, launch, log, Watchdog(sandboxes.config))
-    spec = replace(spec, models=launch.routes, programs=[*spec.programs, *programs])
+    execution, started = _Execution(task, launch, log, Watchdog(sandboxes.config)), time.time()
+    transcript = execution.transcript
     try:
         failure = await execution.run(sandboxes, spec)
     except SandboxError as error:
         failure = Failure("setup" if isinstance(error, ServiceError) else "sandbox", str(error))
     finally:
-        cost = cost_entry(task.label, launch.provider, execution.transcript.reported_usage, launch.routes)
-        if cost is not None:
+        if cost := execution.tab.entry(transcript.reported_usage):
             log.cost(cost)
+        if launch.provider == "claude" and spec.home:
+            for snapshot in await take_snapshots(spec.home, started):
+                log.report(snapshot)
     if failure is not None:
         failure = replace(failure, message=log.redactor.redact(failure.message))
-        if failure.limit is not None:
+        if failure.limit is not None and not task.is_review:
             log.limit(failure.limit)
-    return Outcome(failure, execution.transcript.session_id, cost, execution.transcript.final_message)
-
-
-def _plan(sandboxes: Sandboxes, task: AgentTask, home: Path | None) -> tuple[Launch, list[Path]]:
-    name = task.config.command
-    kind = agent_kind(name)
-    if kind == "exec":
-        return command.launch(task), []
-    if kind is None:
-        raise CannotLaunchError(Failure("agent", f"There is no adapter for {name}; use claude, codex or exec."))
-    if (program := sandboxes.which(name)) is None:
-        raise CannotLaunchError(Failure("agent", f"{name} is not on the worker's PATH; install it there."))
-    return (claude.launch if kind == "claude" else codex.launch)(task, program, home), [program]
+    return Outcome(failure, transcript.session_id, cost, transcript.final_message, execution.courier.has_interrupted)
 
 
 class _Execution:
     def __init__(self, task: AgentTask, launch: Launch, log: RunLog, watchdog: Watchdog) -> None:
+        prompt = (task.resume_prompt if launch.resumed else None) or task.prompt
         self.transcript = launch.transcript or Transcript()
+        self.courier = Courier(launch, prompt, task.inbox, watchdog.stop_soon)
+        self.tab = Tab(task.label, launch, task.allowance)
+        self.tab.waiting, self.tab.on_refusal = watchdog.paused, watchdog.stop_soon
+        self.tab.on_reply, self.tab.on_charge = self._note_reply, self._report_spending
         self._task = task
         self._launch = launch
         self._log = log
@@ -77,31 +71,41 @@ class _Execution:
         self._lines = Lines(log.redactor, MAX_EVENT_BYTES if launch.transcript else MAX_LINE_BYTES)
         self._announced_session: str | None = None
         self._logged_event_bytes = 0
-        for route in launch.routes:
-            route.on_activity = watchdog.note_activity
 
     async def run(self, sandboxes: Sandboxes, spec: SandboxSpec) -> Failure | None:
-        task, launch = self._task, self._launch
-        if task.session_id and launch.transcript and not launch.resumed:
+        if self._task.session_id and self._launch.transcript and not self._launch.resumed:
             self._log.system("The earlier conversation is not on this worker; starting a new one.")
         self._announce_session()
-        prompt = (task.resume_prompt if launch.resumed else None) or task.prompt
         exit_code = None
         with self._stdout, self._stderr:
             try:
                 async with sandboxes.open(spec, self._log) as sandbox:
                     with self._watchdog.watching():
-                        await _write_home_files(sandbox, launch)
-                        exit_code = await sandbox.run(
-                            launch.argv,
-                            stdin=prompt.encode(errors="replace"),
-                            stdout=self._read_stdout,
-                            stderr=self._read_stderr,
-                            env=launch.env,
-                        )
+                        exit_code = await self._run_inside(sandbox)
             finally:
                 self._read_lines(self._lines.flush())
-        return self._verdict(exit_code)
+        if self.tab.spent_budget:
+            return failures.out_of_budget(self.tab.spent_budget)
+        failure = None if self.courier.has_interrupted else self._verdict(exit_code)
+        if failure is None:
+            self.courier.note_prompt_read()
+        return failure
+
+    async def _run_inside(self, sandbox: Sandbox) -> int:
+        launch = self._launch
+        await write_home_files(sandbox, launch)
+        async with open_background() as nursery:
+            with self.courier.delivering(sandbox, nursery) as stdin:
+                return await sandbox.run(
+                    launch.argv, stdin=stdin, stdout=self._read_stdout, stderr=self._read_stderr, env=launch.env
+                )
+
+    def _note_reply(self) -> None:
+        self._watchdog.note_activity()
+        self.courier.note_prompt_read()
+
+    def _report_spending(self) -> None:
+        self._log.spending(self.tab.entry(), self._task.allowance.spent_usd)
 
     def _verdict(self, exit_code: int | None) -> Failure | None:
         """`exit_code` is None when the watchdog ended the agent."""
@@ -141,11 +145,14 @@ class _Execution:
                 continue
             self._stdout.write_lines(text)
             text = []
-            self.transcript.read(event)
-            self._log_event(line)
+            if not self.courier.take_echo(event):
+                self.transcript.read(event)
+                self._log_event(line)
         self._stdout.write_lines(text)
         self._announce_session()
         self._watchdog.note_result(self.transcript.has_result)
+        if self.transcript.has_result:
+            self.courier.note_result()
 
     def _log_event(self, line: bytes) -> None:
         if self._logged_event_bytes > MAX_LOGGED_EVENT_BYTES:
@@ -157,18 +164,10 @@ class _Execution:
 
     def _announce_session(self) -> None:
         session_id = self.transcript.session_id
-        if session_id is not None and session_id != self._announced_session:
+        if session_id is not None and session_id != self._announced_session and not self._task.is_review:
             self._announced_session = session_id
             self._log.patch(Patch(agent_session_id=session_id))
             self._task.on_session(session_id)
-
-
-async def _write_home_files(sandbox: Sandbox, launch: Launch) -> None:
-    for name, text in launch.home_files.items():
-        complaint = Tail(1024)
-        if await sandbox.run([*_WRITE_FILE, f"{HOME}/{name}"], stdin=text.encode(), stdout=complaint.write):
-            reason = quote(complaint.data.decode(errors="replace"))
-            raise SandboxError(f"Cannot write ~/{name} in the sandbox ({reason}); check the worker's disk.")
 
 
 def _parse_event(line: bytes) -> Event | None:

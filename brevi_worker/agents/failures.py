@@ -7,8 +7,9 @@ from brevi.protocol.runs import LimitInfo
 from brevi.system.clock import format_time
 from brevi_worker.agents.adapter import quote
 from brevi_worker.agents.task import Failure
+from brevi_worker.controls import Budget
 
-Vendor = Literal["claude", "codex"]
+Vendor = Literal["claude", "codex", "grok"]
 LimitKind = Literal["five-hour", "weekly", "unknown"]
 
 _LATEST_RESET = 2**33  # seconds since the epoch; anything later is not a time
@@ -32,3 +33,9 @@ def usage_limit(vendor: Vendor, said: str, kind: LimitKind = "unknown", resets_a
 
 def other_failure(vendor: Vendor, said: str) -> Failure:
     return Failure("agent", f"{vendor.title()} failed ({quote(said) or 'it gave no reason'}); see the run's log.")
+
+
+def out_of_budget(budget: Budget) -> Failure:
+    if budget == "budget":
+        return Failure(budget, "This ticket's budget is spent; to go on, raise budget.ticketUsd and retry the run.")
+    return Failure(budget, "Today's budget is spent; the run can go on tomorrow, or once you raise budget.dailyUsd.")

@@ -1,22 +1,27 @@
 """What goes into one agent execution, and what comes out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from brevi.protocol.config import AgentConfig
 from brevi.protocol.runs import CostEntry, ErrorCode, LimitInfo
+from brevi_worker.controls import Allowance, Inbox
 
 
 @dataclass(frozen=True, kw_only=True)
 class AgentTask:
     """`prompt` must stand alone: an `exec` agent has no conversation, and another's may be gone from its home."""
 
-    config: AgentConfig
+    config: AgentConfig  # the dispatch's own object, which a renewal changes
     prompt: str
     label: str = "implement"  # of the cost entry
     session_id: str | None = None  # the conversation to resume
     resume_prompt: str | None = None  # sent instead of `prompt` when the conversation is resumed
     on_session: Callable[[str], object] = lambda session_id: None  # called as soon as the id is known
+    allowance: Allowance = field(default_factory=Allowance)
+    inbox: Inbox = field(default_factory=Inbox)  # what waits there is added to either prompt
+    is_review: bool = False  # Codex on the review settings, whose conversation and limits are not the run's
+    delegates: bool = True  # Claude hands the edits to its implementer
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Outcome:
     session_id: str | None = None
     cost: CostEntry | None = None  # already reported through the log; None when no model was used
     final_message: str = ""  # the agent's last words, redacted
+    was_interrupted: bool = False  # for steering, which waits in the inbox
 
     @property
     def ok(self) -> bool:

@@ -1,4 +1,4 @@
-"""The three deadlines of an execution: its time-out, a stall, and the grace after its result."""
+"""The deadlines of an execution: its time-out, a stall, and the grace after its result or a request to stop."""
 
 import math
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from brevi.protocol.config import SandboxConfig
 from brevi_worker.agents.task import Failure
 
 RESULT_GRACE_SECONDS = 10
+STOP_GRACE_SECONDS = 3
 
 
 class Watchdog:
@@ -18,6 +19,7 @@ class Watchdog:
         self._overall = trio.CancelScope()
         self._silence = trio.CancelScope()
         self._grace = trio.CancelScope()
+        self._stop = trio.CancelScope()
         self._pauses = 0
 
     @contextmanager
@@ -25,12 +27,12 @@ class Watchdog:
         """Cancels the block at the first deadline."""
         self._overall.deadline = trio.current_time() + 60 * self._config.timeout_minutes
         self.note_activity()
-        with self._overall, self._silence, self._grace:
+        with self._overall, self._silence, self._grace, self._stop:
             yield
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """While output is being handed on: a host that is slow to take it does not make the agent a silent one."""
+        """A host that is slow to take output, or to top up the allowance, does not make the agent a silent one."""
         self._pauses += 1
         self.note_activity()
         try:
@@ -48,6 +50,10 @@ class Watchdog:
             self._grace.deadline = min(self._grace.deadline, trio.current_time() + RESULT_GRACE_SECONDS)
         else:
             self._grace.deadline = math.inf
+
+    def stop_soon(self) -> None:
+        """The agent has been given cause to exit, and gets a moment to save its conversation."""
+        self._stop.deadline = min(self._stop.deadline, trio.current_time() + STOP_GRACE_SECONDS)
 
     def failure(self, agent_name: str) -> Failure:
         """Why the block was cancelled, for an agent that gave no result."""

@@ -12,6 +12,10 @@ from brevi.protocol.channel import Channel, ChannelClosedError
 from brevi.protocol.dispatch import Dispatch
 from brevi.protocol.errors import BreviError
 from brevi.protocol.frames import (
+    AttachClose,
+    AttachInput,
+    AttachOpen,
+    AttachResize,
     Cancel,
     Discard,
     DispatchAccepted,
@@ -27,15 +31,19 @@ from brevi.protocol.frames import (
     RepoQuery,
     Revoked,
     RunCompleteAck,
+    Steer,
     WorkerStateChanged,
 )
 from brevi.system.clock import timestamp
+from brevi.system.wakeup import Wakeup
 from brevi_worker.contract import Executor
 from brevi_worker.link.leases import HeldLeases
+from brevi_worker.link.terminals import Terminals
 
 log = logging.getLogger(__name__)
 
 BATCH_BYTES = 128 * 2**10
+MAX_WAITING_REPLIES = 16
 MISSED_HEARTBEATS = 2
 SLOWEST_BYTES_PER_SECOND = 128 * 2**10
 
@@ -57,6 +65,8 @@ class Conversation:
         self._replies: deque[Shape] = deque()
         self._unanswered: deque[float] = deque()  # when each heartbeat left
         self._silence = trio.CancelScope()
+        self._replied = Wakeup()
+        self._terminals = Terminals(executor, self._reply, self._room_for_replies)
 
     async def hold(self, registered_at: float) -> None:
         """Ends by raising ChannelClosedError or RevokedError."""
@@ -86,8 +96,9 @@ class Conversation:
 
     async def _write(self) -> None:
         while True:
-            while self._replies:
+            for _ in range(len(self._replies)):  # only those waiting now, or a busy terminal would starve the rest
                 await self._channel.send(self._replies.popleft().to_json())
+                self._replied.notify()
             if self._link.wants_heartbeat:
                 await self._send_heartbeat()
             for lease in [*self._leases.held.values()]:
@@ -131,8 +142,12 @@ class Conversation:
                     self._link.ask_for_heartbeat()
             case Dispatch():
                 self._answer_dispatch(frame)
-            case Renewal() if lease := leases.held.get(frame.lease_id):
-                lease.renew(frame.config)
+            case Renewal() if (lease := leases.held.get(frame.lease_id)) and lease.controls:
+                lease.controls.renew(frame.config)
+            case Steer() if (lease := leases.held.get(frame.lease_id)) and lease.controls:
+                lease.controls.inbox.offer(frame.steering)
+            case AttachOpen() | AttachInput() | AttachResize() | AttachClose():
+                self._terminals.handle(frame, nursery)
             case Cancel():
                 leases.cancel(frame.lease_id)
             case RunCompleteAck():
@@ -172,3 +187,6 @@ class Conversation:
     def _reply(self, frame: Shape) -> None:
         self._replies.append(frame)
         self._link.work.notify()
+
+    async def _room_for_replies(self) -> None:
+        await self._replied.until(lambda: len(self._replies) < MAX_WAITING_REPLIES)

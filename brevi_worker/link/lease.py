@@ -8,10 +8,11 @@ from math import inf
 import trio
 
 from brevi.protocol import codec
-from brevi.protocol.dispatch import Dispatch, RunConfig
-from brevi.protocol.frames import LeaseAck, Patch, RunArtifact, RunComplete
+from brevi.protocol.dispatch import Dispatch
+from brevi.protocol.frames import LeaseAck, Patch, RunArtifact, RunComplete, RunMemories, UsageSnapshot
 from brevi.protocol.runs import ArtifactRef
 from brevi.system.wakeup import Wakeup
+from brevi_worker.controls import Controls
 from brevi_worker.link.spool import Spool
 
 log = logging.getLogger(__name__)
@@ -46,8 +47,8 @@ class HeldLease:
         self.is_cancelled = False  # by the operator, as opposed to lost or expired
         self.is_released = False
         self.may_send = is_running  # after a reconnect, not until the host has named its watermark
+        self.controls = Controls(dispatch) if dispatch else None
         self._link = link
-        self._dispatch = dispatch
         self._acked = -1
         self._confirmed_at = -inf
 
@@ -67,12 +68,9 @@ class HeldLease:
             self.spool.rewind()
         self._acked, self._confirmed_at, self.may_send = ack.seq, self._link.asked_at, True
         self.extend(ack.ttl_ms)
+        if self.controls:
+            self.controls.allowance.grant(ack.allowance_usd, ack.allowance_ends)
         self._link.work.notify()
-
-    def renew(self, config: RunConfig) -> None:
-        """The phases read the token from their dispatch at each use."""
-        if self._dispatch and config.github.token:
-            self._dispatch.config.github.token = config.github.token
 
     def complete(self, completion: RunComplete) -> None:
         self.spool.is_complete = self._add(completion.to_json())
@@ -87,6 +85,9 @@ class HeldLease:
 
     def artifact(self, artifact: ArtifactRef, data: bytes) -> None:
         self._add_or_shed(RunArtifact(artifact=artifact, data=base64.b64encode(data).decode()).to_json())
+
+    def report(self, frame: RunMemories | UsageSnapshot) -> None:
+        self._add(frame.to_json())
 
     async def room(self) -> None:
         await self._link.news.until(

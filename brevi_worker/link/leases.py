@@ -130,8 +130,9 @@ class HeldLeases:
         self.link.news.notify()
 
     async def _execute(self, dispatch: Dispatch, lease: HeldLease) -> RunComplete:
+        assert lease.controls is not None
         try:
-            return await self._executor.execute(dispatch, lease)
+            return await self._executor.execute(dispatch, lease, lease.controls)
         except Exception as error:
             log.exception("Run %s met a fault in the worker", dispatch.lease.run_id)
             message = f"The worker met a fault of its own ({type(error).__name__}); its log has the details."

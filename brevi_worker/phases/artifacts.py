@@ -10,7 +10,7 @@ from brevi_worker.git import history
 from brevi_worker.git.untrusted import read_inside
 from brevi_worker.phases.failure import some
 from brevi_worker.phases.job import Job
-from brevi_worker.runlog import ArtifactType, RunLog
+from brevi_worker.runlog import ArtifactType
 
 MAX_ARTIFACTS = 100
 MAX_TOTAL_BYTES = 250 * 2**20
@@ -40,8 +40,12 @@ async def send_diff(job: Job, commit: str) -> None:
     job.log.artifact(DIFF, "document", diff)
 
 
-async def send_artifacts(out: Path, log: RunLog) -> None:
-    paths = list(islice(_walk(out), MAX_ARTIFACTS + 1))
+async def send_artifacts(job: Job) -> None:
+    out, log, demo = job.workspace.out, job.log, job.dispatch.repo.demo
+    wanted = (path for path in _walk(out) if demo != "never" or not _is_demo(path))
+    paths = list(islice(wanted, MAX_ARTIFACTS + 1))
+    if demo == "always" and job.journal.has_agent_work and not any(map(_is_demo, paths)):
+        log.system("This repository always asks for demo evidence, but the agent left none in /out/demo.")
     if len(paths) > MAX_ARTIFACTS:
         log.system(f"/out holds more than {MAX_ARTIFACTS} files; the rest are left out.")
     names: set[str] = set()
@@ -65,8 +69,12 @@ def _walk(out: Path) -> Iterator[Path]:
         folders[:] = sorted(folders) if len(here.parts) < MAX_DEPTH else []
 
 
+def _is_demo(path: Path) -> bool:
+    return path.parts[0] == "demo" and len(path.parts) > 1
+
+
 def _name_for(path: Path, taken: set[str]) -> str:
-    parts = path.parts[1:] if path.parts[0] == "demo" and len(path.parts) > 1 else path.parts
+    parts = path.parts[1:] if _is_demo(path) else path.parts
     name = "".join(letter if letter.isprintable() else "_" for letter in "__".join(parts))
     name = name.encode()[-MAX_NAME_BYTES:].decode(errors="ignore")
     if name.startswith(_RESERVED) or name in taken:

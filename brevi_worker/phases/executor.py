@@ -10,15 +10,17 @@ import trio
 from brevi.protocol.config import SandboxConfig
 from brevi.protocol.dispatch import Dispatch
 from brevi.protocol.errors import BreviError
-from brevi.protocol.frames import RepoAnswer, RepoQuery, RunComplete
+from brevi.protocol.frames import AttachOpen, RepoAnswer, RepoQuery, RunComplete
 from brevi_worker.contract import Reporter
+from brevi_worker.controls import Controls
 from brevi_worker.git.locks import hold
 from brevi_worker.phases import retention
+from brevi_worker.phases.attach import attach
 from brevi_worker.phases.disk import Disk
 from brevi_worker.phases.job import Bench
 from brevi_worker.phases.queries import answer_query
 from brevi_worker.phases.run import take_run
-from brevi_worker.redactor import Redactor
+from brevi_worker.remote_terminal import RemoteTerminal
 from brevi_worker.runlog import RunLog
 from brevi_worker.sandbox.launcher import Sandboxes
 
@@ -35,20 +37,32 @@ class PhaseExecutor:
         self._settings = settings
         self._disk = Disk(self._home)
         self._sandboxes: Sandboxes | None = None
+        self._terminals: dict[RemoteTerminal, str] = {}  # each one's run
 
-    async def execute(self, dispatch: Dispatch, reporter: Reporter) -> RunComplete:
+    async def execute(self, dispatch: Dispatch, reporter: Reporter, controls: Controls) -> RunComplete:
         workspace = self._disk.workspace(dispatch.run.id)
-        log = RunLog(dispatch.run.id, reporter, Redactor.for_dispatch(dispatch), dispatch.run.costs)
+        log = RunLog(dispatch.run.id, reporter, controls.redactor, dispatch.run.costs)
+        for terminal, run_id in self._terminals.items():
+            if run_id == dispatch.run.id:
+                terminal.close()
         async with AsyncExitStack() as held:
             held.callback(self._disk.changed.notify)
-            await held.enter_async_context(hold(workspace.lock))  # an earlier lease may still be unwinding
-            return await take_run(Bench(dispatch, reporter, log, self._current(), self._disk, workspace, held))
+            await held.enter_async_context(hold(workspace.lock))  # an earlier lease or a terminal may be unwinding
+            bench = Bench(dispatch, reporter, controls, log, self._current(), self._disk, workspace, held)
+            return await take_run(bench)
+
+    async def attach(self, request: AttachOpen, terminal: RemoteTerminal) -> int:
+        self._terminals[terminal] = request.run_id
+        try:
+            return await attach(self._current(), self._disk, request, terminal)
+        finally:
+            del self._terminals[terminal]
 
     async def answer(self, query: RepoQuery) -> RepoAnswer:
         return await answer_query(self._disk, query)
 
     async def discard(self, run_id: str) -> None:
-        """Only a bundle of unpushed work stays. A run that is running is left alone."""
+        """Only a bundle of unpushed work stays. A run that is running, or has a terminal open, is left alone."""
         await retention.clear_if_idle(self._current(), self._disk, self._disk.workspace(run_id))
         await self._disk.empty_trash()
 

@@ -6,6 +6,8 @@ from brevi_worker.git.repository import GitError
 from brevi_worker.sandbox.spec import SandboxError, ServiceError
 
 MAX_QUOTED_CHARS = 200
+# After these the work so far is sound, and the next attempt carries on with it.
+PAUSES: tuple[ErrorCode, ...] = ("usage-limit", "login", "no-credit", "budget", "daily-budget")
 
 
 class RunFailedError(BreviError):

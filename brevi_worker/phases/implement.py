@@ -11,63 +11,94 @@ from brevi_worker.git.untrusted import read_inside
 from brevi_worker.phases import prompts
 from brevi_worker.phases.failure import RunFailedError, brief, some
 from brevi_worker.phases.job import Job
+from brevi_worker.phases.journal import TERMINAL_SUBJECT
 from brevi_worker.phases.rebase import finish_rebase
 from brevi_worker.phases.setup import make_agent_tree
 from brevi_worker.phases.unpushed import final_tree
-from brevi_worker.sandbox.spec import Bind
+from brevi_worker.sandbox.spec import Bind, SandboxSpec
 
 MAX_SUMMARY_BYTES = 2**19
 MAX_SUBJECT_CHARS = 1000
+
+_SUBJECTS = {
+    "fix": "Fix the failed checks",
+    "review-fix": "Fix what the review found",
+    "steer": "Follow the operator's steering",
+    "terminal": TERMINAL_SUBJECT,
+}
 
 
 async def ensure_agent_tree(job: Job) -> None:
     """A tree is made anew when the head has moved without it, as when a person's commits were merged in."""
     journal = job.journal
-    if journal.tree is None or journal.tree.holds != journal.head or not job.workspace.agent.tree.exists():
+    tree = journal.tree
+    if tree is None or tree.is_stale or tree.holds != journal.head or not job.workspace.agent.tree.exists():
         journal.tree, journal.is_mid_turn = None, False
         job.save()
         journal.tree = await make_agent_tree(job)
 
 
-async def run_turn(job: Job) -> None:
-    journal, workspace = job.journal, job.workspace
-    assert journal.tree is not None
-    task = _task(job)
-    rounds = job.dispatch.config.agent.verify_rounds
-    doing = f"Fixing the failed checks, round {journal.fix_rounds} of {rounds}" if journal.feedback else "Implementing"
+async def run_turn(job: Job) -> str:
+    """Returns the agent's last words, once it is done and no steering waits for it."""
+    journal, spec = job.journal, _agent_spec(job)
+    job.log.phase("plan" if journal.turn == "plan" else "implement", _heading(job))
+    task = _task(job, prompts.turn_prompt(job))
+    while True:
+        journal.is_mid_turn = True
+        job.save()
+        try:
+            outcome = await run_agent(job.sandboxes, spec, task, job.log)
+        finally:
+            job.report_refused_hosts(job.egress)
+        if failure := outcome.failure:
+            raise RunFailedError(failure.code, failure.message, failure.limit)
+        if not job.controls.inbox.pending:
+            journal.is_mid_turn = False
+            return outcome.final_message
+        task = _task(job, prompts.INTERRUPTED if outcome.was_interrupted else prompts.steered_prompt(job))
+
+
+def _agent_spec(job: Job) -> SandboxSpec:
+    tree, workspace, is_plan = job.journal.tree, job.workspace, job.journal.turn == "plan"
+    assert tree is not None
     workspace.out.mkdir(exist_ok=True)
-    spec = job.sandbox_spec(workspace.agent, journal.tree.parts, {"UV_LINK_MODE": "copy"})
+    spec = job.sandbox_spec(workspace.agent, tree.parts, {"UV_LINK_MODE": "copy"})
+    tree.env, tree.hosts, tree.services = dict(spec.env), list(job.egress.allowed), list(spec.services)
+    tree.is_touched |= not is_plan
     spec = replace(spec, out=workspace.out, binds=[*spec.binds, *_write_images(job)])
-    journal.is_mid_turn = journal.tree.is_touched = True
-    job.save()
-    job.log.phase("implement", f"{doing} with {job.dispatch.config.agent.command}")
-    try:
-        outcome = await run_agent(job.sandboxes, spec, task, job.log)
-    finally:
-        job.report_refused_hosts(job.egress)
-    if failure := outcome.failure:
-        raise RunFailedError(failure.code, failure.message, failure.limit)
-    journal.is_mid_turn = False
-    journal.summary = _read_summary(job) or journal.summary or _default_summary(job, outcome.final_message)
+    return replace(spec, is_read_only=True, services=()) if is_plan else spec
 
 
-def _task(job: Job) -> AgentTask:
+def _heading(job: Job) -> str:
+    agent = job.dispatch.config.agent
+    doing = {
+        "plan": "Planning",
+        "fix": f"Fixing the failed checks, round {job.journal.fix_rounds} of {agent.verify_rounds}",
+        "review-fix": "Fixing what the review found",
+        "steer": "Following the new steering",
+    }
+    return f"{doing.get(job.journal.turn, 'Implementing')} with {agent.command}"
+
+
+def _task(job: Job, resume_prompt: str) -> AgentTask:
     journal = job.journal
 
     def remember(session_id: str) -> None:
         journal.session_id = session_id
         job.save()
 
-    # An interrupted agent may never have read its last prompt, so it gets that again.
-    again = prompts.fix_prompt(job) if journal.feedback else prompts.full_prompt(job)
-    kind = "follow-up" if job.dispatch.follow_up else "implement"
+    first = "follow-up" if job.dispatch.follow_up else "implement"
+    labels = {"implement": first, "fix": f"fix {journal.fix_rounds}", "review-fix": "review: fix"}
     return AgentTask(
         config=job.dispatch.config.agent,
         prompt=prompts.full_prompt(job),
-        label=f"fix {journal.fix_rounds}" if journal.feedback else kind,
+        label=labels.get(journal.turn, journal.turn),
         session_id=journal.session_id,
-        resume_prompt=f"{prompts.INTERRUPTED} It was:\n\n{again}" if journal.is_mid_turn else again,
+        resume_prompt=resume_prompt,
         on_session=remember,
+        allowance=job.controls.allowance,
+        inbox=job.controls.inbox,
+        delegates=journal.turn != "plan",
     )
 
 
@@ -83,7 +114,11 @@ def _write_images(job: Job) -> list[Bind]:
     return [Bind(job.workspace.images, prompts.IMAGES)]
 
 
-def _read_summary(job: Job) -> str:
+def read_summary(job: Job, final_message: str = "") -> str:
+    return _written_summary(job) or job.journal.summary or _default_summary(job, final_message)
+
+
+def _written_summary(job: Job) -> str:
     content = read_inside(job.workspace.out, "summary.md", limit=MAX_SUMMARY_BYTES + 1) or b""
     if len(content) > MAX_SUMMARY_BYTES:
         job.log.system(f"The summary is cut at {MAX_SUMMARY_BYTES // 2**10} KiB; the artifact summary.md is whole.")
@@ -96,7 +131,7 @@ def _default_summary(job: Job, final_message: str) -> str:
     follow_up, earlier = job.dispatch.follow_up, job.dispatch.run.result
     if follow_up:
         title = "Address the review feedback" if follow_up.feedback.strip() else f"Rebase onto {follow_up.base_branch}"
-    elif earlier and earlier.summary and job.journal.head != job.journal.base:
+    elif earlier and earlier.summary and job.journal.head != job.journal.base and not final_message:
         return earlier.summary
     else:
         title = " ".join(job.dispatch.run.ticket.title.split()) or job.dispatch.run.ticket.identifier
@@ -121,7 +156,10 @@ async def collect(job: Job) -> str:
 
 
 def _commit_message(job: Job) -> str:
-    if job.journal.feedback:
-        return "Fix the failed checks"
-    subject, _, body = job.journal.summary.partition("\n")
+    journal = job.journal
+    if own := _SUBJECTS.get(journal.turn):
+        return own
+    subject, _, body = journal.summary.partition("\n")
+    if journal.is_mid_turn:
+        return f"Save unfinished work: {subject[:MAX_SUBJECT_CHARS].strip()}"
     return f"{subject[:MAX_SUBJECT_CHARS].strip()}\n\n{body.strip()}"

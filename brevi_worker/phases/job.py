@@ -8,8 +8,10 @@ from brevi.protocol.config import Recipe
 from brevi.protocol.dispatch import Author, Dispatch
 from brevi.protocol.frames import Patch
 from brevi_worker.contract import Reporter
+from brevi_worker.controls import Controls
 from brevi_worker.git.checkout import Appearance, check_out
 from brevi_worker.git.history import Change, describe_change
+from brevi_worker.git.identity import find_author
 from brevi_worker.git.inventory import Inventory, take_inventory
 from brevi_worker.git.locks import hold
 from brevi_worker.git.mirror import Mirror
@@ -29,6 +31,7 @@ class Bench:
 
     dispatch: Dispatch
     reporter: Reporter
+    controls: Controls
     log: RunLog
     sandboxes: Sandboxes
     disk: Disk
@@ -55,6 +58,10 @@ class Bench:
         """The operator's own checkout, if this machine has it."""
         path = Path(self.dispatch.repo.path).expanduser().resolve() if self.dispatch.repo.path else None
         return path if path and path.is_dir() else None
+
+    async def find_author(self) -> Author:
+        local = self.remote if self.remote.is_local else Remote(str(self.checkout)) if self.checkout else None
+        return await find_author(local, self.dispatch.author)
 
     async def open_mirror(self, remote: Remote) -> Mirror:
         mirror = Mirror.of(self.disk.mirrors, remote)
@@ -87,6 +94,7 @@ class Job(Bench):
 
     def save(self) -> None:
         self.journal.costs = self.log.costs
+        self.journal.steered_through = self.controls.inbox.told_through
         self.journal.artifacts = list(self.log.artifacts.values())
         self.journal.save(self.workspace.journal)
 

@@ -9,7 +9,10 @@ from brevi.protocol.base import Shape
 from brevi.protocol.runs import ArtifactRef, CostEntry, ErrorCode, Proof, RunResult
 from brevi_worker.git.sources import Part
 
-Step = Literal["agent", "collect", "checkpoint", "verify", "deliver"]
+Step = Literal["agent", "collect", "checkpoint", "verify", "review", "deliver"]
+Turn = Literal["plan", "implement", "fix", "review-fix", "steer", "terminal"]  # why the files last changed
+
+TERMINAL_SUBJECT = "Keep the changes made in the terminal"
 
 
 class AgentTree(Shape):
@@ -21,6 +24,12 @@ class AgentTree(Shape):
     submodule_edits: str = ""  # those that set-up made
     setup_failure: str = ""  # for the prompt
     is_touched: bool = False  # an agent has had it since it was last collected or bundled
+    is_stale: bool = False  # left by an earlier attempt, and not fit for this one's agent
+
+    # The agent's last sandbox, for a terminal to have the same.
+    env: dict[str, str] = Field(default_factory=dict)
+    hosts: list[str] = Field(default_factory=list)
+    services: list[str] = Field(default_factory=list)
 
 
 class Rebase(Shape):
@@ -53,7 +62,12 @@ class Journal(Shape):
     tree: AgentTree | None = None
     rebase: Rebase | None = None
     session_id: str | None = None
+    turn: Turn = "implement"
     is_mid_turn: bool = False
+    has_agent_work: bool = False  # an agent has finished a turn, as it never does in a mere rebase
+    has_terminal_work: bool = False  # a person has had the tree, and what they did is not yet pushed
+    is_reviewed: bool = False
+    findings: str = ""  # what the review said
     fix_rounds: int = 0
     feedback: str = ""  # what the failed checks said
     summary: str = ""
@@ -63,6 +77,8 @@ class Journal(Shape):
     proof: Proof | None = None
     costs: list[CostEntry] = Field(default_factory=list)
     artifacts: list[ArtifactRef] = Field(default_factory=list)
+    steered_through: int = 0
+    memories: list[str] = Field(default_factory=list)
     refused_hosts: list[str] = Field(default_factory=list)
 
     @property

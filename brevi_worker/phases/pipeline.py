@@ -2,12 +2,15 @@
 
 from functools import partial
 
-from brevi.protocol.runs import RunStatus
+from brevi.protocol.errors import BreviError
+from brevi.protocol.runs import Plan, RunStatus
 from brevi_worker.phases.deliver import MAX_DETOURS, checkpoint, deliver
-from brevi_worker.phases.failure import RunFailedError
-from brevi_worker.phases.implement import collect, ensure_agent_tree, run_turn
+from brevi_worker.phases.failure import PAUSES, RunFailedError
+from brevi_worker.phases.implement import collect, ensure_agent_tree, read_summary, run_turn
 from brevi_worker.phases.job import Job
-from brevi_worker.phases.journal import Step
+from brevi_worker.phases.journal import Step, Turn
+from brevi_worker.phases.plan import write_plan
+from brevi_worker.phases.review import review, wants_review
 from brevi_worker.phases.setup import allow_hosts
 from brevi_worker.phases.together import together
 from brevi_worker.phases.unpushed import drop_bundle
@@ -21,72 +24,126 @@ class Pipeline:
         self._job = job
         self._status: RunStatus = "preparing"
         self._deliveries = 0
+        self._passed: str | None = None  # the commit that this lease has verified
 
-    async def run(self) -> None:
-        """Returns once the branch is delivered. Each step returns the next."""
+    async def run(self) -> Plan | None:
+        """Returns once the branch is delivered, or with the plan that was asked for. Each step returns the next."""
         job = self._job
         steps = {
             "agent": self._agent,
             "collect": self._collect,
             "checkpoint": self._checkpoint,
             "verify": self._verify,
+            "review": self._review,
             "deliver": self._deliver,
         }
         allow_hosts(job)
+        if job.dispatch.plan_only:
+            await self._enter_tree()
+            return await write_plan(job)
         while step := await steps[job.journal.step]():
+            if step in ("verify", "review", "deliver") and job.controls.inbox.pending:
+                step = self._next_turn("steer")
             job.journal.step = step
             job.save()
+        return None
 
-    async def _agent(self) -> Step:
+    def _next_turn(self, turn: Turn) -> Step:
+        self._job.journal.turn = turn
+        return "agent"
+
+    async def _enter_tree(self) -> None:
         await ensure_agent_tree(self._job)
         self._advance("running")
-        await run_turn(self._job)
+
+    async def _agent(self) -> Step:
+        job, journal = self._job, self._job.journal
+        await self._enter_tree()
+        try:
+            final_message = await run_turn(job)
+        except RunFailedError as failure:
+            if failure.code in PAUSES:
+                await self._save_unfinished_work()
+            elif journal.turn == "review-fix":
+                job.log.system(f"The review's findings stay unfixed. {failure}")
+                journal.is_mid_turn = False
+                return "verify"
+            raise
+        journal.summary, journal.has_agent_work = read_summary(job, final_message), True
         return "collect"
+
+    async def _save_unfinished_work(self) -> None:
+        """Pushed, so that a draft shows it and any worker can go on from it. The turn itself stays unfinished."""
+        job, journal, summary = self._job, self._job.journal, self._job.journal.summary
+        if journal.rebase:
+            return  # conflict markers are never pushed
+        try:
+            journal.summary = read_summary(job)
+            head = await collect(job)
+            if head != journal.safe_head and (await job.change(head)).paths:
+                await self._adopt(head)
+                await self._checkpoint()
+        except BreviError as error:
+            job.log.system(f"Could not push the unfinished work. {error}")
+        finally:
+            journal.step, journal.summary = "agent", summary
 
     async def _collect(self) -> Step:
         job, journal = self._job, self._job.journal
-        assert journal.tree is not None
         self._advance("running")
         head = await collect(job)
-        if head == journal.head and journal.feedback and journal.proof:
+        if journal.turn == "fix" and journal.proof and head == journal.proof.commit:
             job.log.system("The agent changed nothing, so the checks stay red.")
             raise red_failure(journal.proof)
+        await self._adopt(head)
+        return "checkpoint"
+
+    async def _adopt(self, head: str) -> None:
+        job, journal = self._job, self._job.journal
+        assert journal.tree is not None
         # A commit whose submodules or LFS files are not to be had must not be pushed.
         change, _ = await together(partial(job.change, head), partial(job.source, head))
         if not change.paths:
             raise RunFailedError("no-changes", "The agent made no changes; say more exactly what should change.")
         journal.head = journal.tree.holds = head
         journal.rebase, journal.tree.is_touched = None, False
-        return "checkpoint"
 
     async def _checkpoint(self) -> Step:
         self._advance("running")
         await checkpoint(self._job)
         drop_bundle(self._job.workspace, self._job.journal)
+        self._job.journal.has_terminal_work = False
         return "verify"
 
     async def _verify(self) -> Step:
-        job = self._job
+        job, journal = self._job, self._job.journal
         self._advance("running")
-        proof = await verify(job)
-        if proof.status != "red":
-            return "deliver"
-        if job.journal.fix_rounds >= job.dispatch.config.agent.verify_rounds or self._must_not_call_agent():
+        if journal.head != self._passed and (proof := await verify(job)).status == "red":
+            if journal.fix_rounds < job.dispatch.config.agent.verify_rounds and not self._must_not_call_agent():
+                journal.fix_rounds += 1
+                return self._next_turn("fix")
+            if job.controls.inbox.pending:
+                return self._next_turn("fix")
             raise red_failure(proof)
-        job.journal.fix_rounds += 1
-        return "agent"
+        self._passed = journal.head
+        return "review" if wants_review(job) else "deliver"
 
     def _must_not_call_agent(self) -> bool:
         """A mere rebase onto a broken base is nothing for a model to mend."""
         follow_up, journal = self._job.dispatch.follow_up, self._job.journal
-        if follow_up is None or journal.tree is not None or journal.proof is None:
+        if follow_up is None or journal.has_agent_work or journal.proof is None:
             return False
         return all(check.red_on_base for check in journal.proof.checks if check.exit_code)
+
+    async def _review(self) -> Step:
+        journal = self._job.journal
+        journal.findings, journal.is_reviewed = await review(self._job), True
+        return self._next_turn("review-fix") if journal.findings else "deliver"
 
     async def _deliver(self) -> Step | None:
         self._advance("finalizing")
         if await deliver(self._job):
-            return None
+            return self._next_turn("steer") if self._job.controls.inbox.pending else None
         self._deliveries += 1
         if self._deliveries >= MAX_DETOURS:
             raise RunFailedError("conflict", f"Someone keeps pushing to {self._job.journal.branch}; retry later.")

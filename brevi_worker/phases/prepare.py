@@ -11,36 +11,35 @@ from brevi.rules.detection import DETECTION_FILES, detect_recipe
 from brevi.rules.recipes import RECIPE_FILE, merge_recipes, parse_recipe
 from brevi.rules.remotes import branch_for
 from brevi_worker.git import history
-from brevi_worker.git.identity import find_author
 from brevi_worker.git.inventory import Inventory, read_files, take_inventory
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.remote import Refs, Remote, only_tags
 from brevi_worker.git.repository import GitError
 from brevi_worker.phases.artifacts import send_diff
 from brevi_worker.phases.base import bring, find_base
-from brevi_worker.phases.failure import RunFailedError
+from brevi_worker.phases.failure import PAUSES, RunFailedError
+from brevi_worker.phases.inheritance import inherit
 from brevi_worker.phases.job import Bench, Job
 from brevi_worker.phases.journal import Journal, load_journal
 from brevi_worker.phases.rebase import start_rebase
 from brevi_worker.phases.together import together
-from brevi_worker.phases.unpushed import release_agent_folders
-
-# After these, the work so far is sound, and a retry carries on with it.
-_PAUSES = ("usage-limit", "login", "no-credit")
 
 
 async def prepare(bench: Bench) -> Job:
     mirror = await bench.open_mirror(bench.remote)
     earlier = load_journal(bench.workspace.journal)
+    if earlier and earlier.steered_through:
+        bench.controls.inbox.told_through = earlier.steered_through
+        bench.log.patch(Patch(steered_through=earlier.steered_through))
     if earlier and await _can_resume(bench, mirror, earlier):
         return await _resume(bench, mirror, earlier)
-    if earlier:
-        await release_agent_folders(bench.sandboxes, bench.disk, bench.workspace, earlier)
-        bench.workspace.journal.unlink()
-    bench.disk.throw_away(bench.workspace.agent.path)
     journal, tags = await _find_start(bench, mirror)
     bench.log.patch(Patch(base_commit=journal.base))
     job = await _read_base(bench, mirror, journal, tags)
+    if earlier:
+        await inherit(job, earlier)
+    else:
+        bench.disk.throw_away(bench.workspace.agent.path)
     if bench.dispatch.follow_up:
         await start_rebase(job)
     job.save()
@@ -49,25 +48,35 @@ async def prepare(bench: Bench) -> Job:
 
 async def _can_resume(bench: Bench, mirror: Mirror, journal: Journal) -> bool:
     dispatch = bench.dispatch
-    if journal.mirror != mirror.path.name or not mirror.path.exists():
+    if journal.mirror != mirror.path.name or not mirror.path.exists() or dispatch.plan_only != (journal.turn == "plan"):
         return False
     result = dispatch.run.result
     if result and result.commit and result.commit not in (*journal.known_commits, journal.head):
         return False  # another worker has taken it further
-    if journal.attempt != bench.attempt:
-        push_failed = journal.error_code == "git" and journal.step in ("checkpoint", "deliver")
-        if journal.assignment != _assignment(dispatch) or not (push_failed or journal.error_code in _PAUSES):
-            return False
+    if journal.has_terminal_work and journal.tree and journal.tree.is_touched and journal.tree.holds != journal.head:
+        return False  # a person's edits have to be moved onto the head
+    is_next_attempt = journal.attempt != bench.attempt
+    if is_next_attempt and not (journal.assignment == _assignment(dispatch) and _left_sound_work(journal)):
+        return False
     return not await mirror.missing({journal.base, journal.head})
+
+
+def _left_sound_work(journal: Journal) -> bool:
+    push_failed = journal.error_code == "git" and journal.step in ("checkpoint", "deliver")
+    was_mended_by_hand = journal.has_terminal_work and journal.step in ("agent", "collect", "verify")
+    return push_failed or was_mended_by_hand or journal.error_code in (*PAUSES, "timeout", "stall")
 
 
 async def _resume(bench: Bench, mirror: Mirror, journal: Journal) -> Job:
     log = bench.log
     log.system(f"Going on from where this run stopped on this worker, at {journal.head[:12]}.")
     journal.attempt, journal.error_code, journal.has_ended = bench.attempt, None, False
-    if journal.step == "deliver":
+    if journal.has_terminal_work and journal.tree and journal.step != "agent":
+        journal.step, journal.turn, journal.fix_rounds = "collect", "terminal", 0
+    elif journal.step in ("review", "deliver"):
         journal.step = "verify"  # the host may never have got the proof's logs
-    log.costs += [entry for entry in journal.costs if entry not in log.costs]
+    for entry in journal.costs:
+        log.restore_cost(entry)
     log.artifacts |= {artifact.name: artifact for artifact in journal.artifacts}
     told = {"agent_session_id": journal.session_id, "result": journal.result, "proof": journal.proof}
     changes = {"base_commit": journal.base, "costs": log.costs, "refused_hosts": journal.refused_hosts, **told}
@@ -110,6 +119,7 @@ async def _find_start(bench: Bench, mirror: Mirror) -> tuple[Journal, dict[str, 
         remote_head=remote_head,
         side_ref=side_ref,
         side_head=side_head,
+        turn="plan" if dispatch.plan_only else "implement",
         known_commits=[result.commit] if result and result.commit else [],
     )
     return journal, refs.tags
@@ -147,17 +157,25 @@ async def _fetch_branch(
     if run.pr_state != "open" or head is None:
         return head, None, None
     # The name says what the checkpoints build on, so that none is picked up after a person has pushed.
-    side_ref = f"refs/brevi/{run.id.replace('.', '-')}/{bench.attempt}-{head[:12]}"
+    side_ref = f"refs/brevi/{run.id.replace('.', '-')}/{_first_attempt(bench)}-{head[:12]}"
     return head, side_ref, (await bring(mirror, remote, refs, [side_ref], held)).get(side_ref)
 
 
+def _first_attempt(bench: Bench) -> int:
+    """An attempt that follows a parked one goes on from its checkpoints."""
+    parked = {attempt.number for attempt in bench.dispatch.run.attempts if attempt.outcome == "limit"}
+    number = bench.attempt
+    while number - 1 in parked:
+        number -= 1
+    return number
+
+
 async def _read_base(bench: Bench, mirror: Mirror, journal: Journal, tags: dict[str, str]) -> Job:
-    local = bench.remote if bench.remote.is_local else Remote(str(bench.checkout)) if bench.checkout else None
     (base, files), (author, subjects) = await together(
         partial(_read_files, mirror, journal.base),
         partial(
             together,
-            partial(find_author, local, bench.dispatch.author),
+            bench.find_author,
             partial(history.recent_subjects, mirror, journal.base),
         ),
     )

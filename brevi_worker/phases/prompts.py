@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from brevi_worker.agents.steering import describe_steering
 from brevi_worker.phases.commands import Ran
 from brevi_worker.phases.job import Job
 
@@ -25,13 +26,48 @@ _DEMOS = {
 
 def full_prompt(job: Job) -> str:
     """Stands alone, for an agent that has no earlier conversation."""
-    sections = [_ticket(job), _situation(job), _repository(job), _rules(job), _outputs(job)]
-    if job.journal.feedback:
-        sections.append(iter([fix_prompt(job)]))
-    return "\n\n".join(paragraph for section in sections for paragraph in section) + "\n"
+    paragraphs = [ticket_text(job), *_situation(job), *_repository(job)]
+    if job.journal.turn == "plan":
+        paragraphs += _plan_rules(job)
+    else:
+        paragraphs += [*_rules(job), *_outputs(job)]
+    return "\n\n".join(filter(None, [*paragraphs, _later_request(job)])) + "\n"
 
 
-def fix_prompt(job: Job) -> str:
+def turn_prompt(job: Job) -> str:
+    """For an agent that has the earlier conversation."""
+    journal = job.journal
+    prompt = steered_prompt(job) if journal.turn == "steer" else _later_request(job) or full_prompt(job)
+    # An interrupted agent may never have read its last prompt, so it gets that again.
+    return f"{INTERRUPTED} It was:\n\n{prompt}" if journal.is_mid_turn else prompt
+
+
+def steered_prompt(job: Job) -> str:
+    """The steering itself is added to it."""
+    kept = "/out/plan.md" if job.journal.turn == "plan" else "/workspace and /out/summary.md"
+    return f"The operator has more to say. Bring {kept} in line with it.\n"
+
+
+def ticket_text(job: Job) -> str:
+    """All that people have asked for."""
+    paragraphs, plan = [*_ticket(job)], job.dispatch.run.plan
+    if plan and not job.dispatch.plan_only:
+        paragraphs.append(f"## The approved plan\n\nFollow it, and say in the summary where you do not.\n\n{plan.text}")
+    if told := job.controls.inbox.told:
+        paragraphs.append(describe_steering(told).rstrip())
+    return "\n\n".join(paragraphs)
+
+
+def _later_request(job: Job) -> str:
+    if job.journal.turn == "review-fix":
+        return (
+            "## Review findings\n\nCodex reviewed the change in /workspace. Check each finding, fix those that "
+            "are right, and leave the rest. Keep /out/summary.md true of the whole change.\n\n" + job.journal.findings
+        )
+    return _fix_prompt(job) if job.journal.turn == "fix" else ""
+
+
+def _fix_prompt(job: Job) -> str:
     return (
         "## Checks that failed\n\n"
         "brevi committed the work in /workspace and ran the checks on a fresh checkout of that commit, which has no "
@@ -60,7 +96,9 @@ def _ticket(job: Job) -> Iterator[str]:
 def _situation(job: Job) -> Iterator[str]:
     journal, follow_up = job.journal, job.dispatch.follow_up
     yield "## Your task"
-    if follow_up:
+    if journal.turn == "plan":
+        yield "Plan how to implement the ticket above in the repository at /workspace. A person must approve it first."
+    elif follow_up:
         yield f"The ticket already has a pull request. Its code is in /workspace, on top of {journal.base_branch}."
     elif journal.head != journal.base:
         yield "Finish the ticket above. /workspace holds the earlier work on it: keep what is right, and add the rest."
@@ -86,6 +124,17 @@ def _repository(job: Job) -> Iterator[str]:
         yield f"## Notes from earlier runs, which may be out of date\n\n{_bullets(memories)}"
     if job.subjects:
         yield f"## Recent commit subjects\n\n{_bullets(job.subjects)}"
+
+
+def _plan_rules(job: Job) -> Iterator[str]:
+    rules = [
+        "/workspace is read-only. Read as much as you need, and change nothing.",
+        "Nobody can answer questions now. Put them in the plan, each with the answer that you would assume.",
+        "Write the plan to /out/plan.md, as short Markdown: the approach, the files, the tests, and the risks.",
+    ]
+    yield f"## How this works\n\n{_bullets(rules)}"
+    if plan := job.dispatch.run.plan:
+        yield f"## The plan so far\n\nRevise it as the operator asks, and write the whole of it again.\n\n{plan.text}"
 
 
 def _rules(job: Job) -> Iterator[str]:
@@ -119,10 +168,18 @@ def _outputs(job: Job) -> Iterator[str]:
     if prompts.record_memories:
         files.append("/out/memories.md: lasting facts about this repository that would save time, one to a line.")
     if demo := _DEMOS.get(job.dispatch.repo.demo):
-        files.append(f"/out/demo/: {demo}")
+        files.append(f"/out/demo/: {demo}{_demo_recipe(job)}")
     yield f"## Write these files before you finish\n\n{_bullets(files)}"
     if job.pr_template.strip() and not job.dispatch.follow_up:
         yield f"After its first line, the summary follows this template:\n\n{job.pr_template[:MAX_TEMPLATE_CHARS]}"
+
+
+def _demo_recipe(job: Job) -> str:
+    repo = job.dispatch.repo
+    if not repo.dev_command:
+        return ""
+    where = repo.dev_url or "the address that it prints"
+    return f" Start `{repo.dev_command}` in the background, wait until {where} answers, and capture the real app."
 
 
 def _bullets(items: Iterable[str]) -> str:

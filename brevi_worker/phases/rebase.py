@@ -7,7 +7,7 @@ one by one, so each keeps its author and message, and none holds a marker.
 from brevi_worker.git import history
 from brevi_worker.phases.failure import RunFailedError, some
 from brevi_worker.phases.job import Job
-from brevi_worker.phases.journal import Rebase
+from brevi_worker.phases.journal import TERMINAL_SUBJECT, Rebase
 
 
 async def start_rebase(job: Job) -> None:
@@ -29,7 +29,7 @@ async def start_rebase(job: Job) -> None:
     if journal.rebase is None and not follow_up.feedback.strip():
         if await history.same_tree(job.mirror, journal.head, journal.base):
             raise RunFailedError("no-changes", f"The change is already in {journal.base_branch}; close its request.")
-        journal.step, journal.summary = "checkpoint", summary
+        journal.step, journal.summary = "checkpoint", TERMINAL_SUBJECT if journal.has_terminal_work else summary
 
 
 async def finish_rebase(job: Job, rebase: Rebase, tree: str, message: str) -> str:

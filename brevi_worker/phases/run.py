@@ -1,7 +1,10 @@
 """One dispatch, from its first report to its last, however it ends."""
 
+from functools import partial
+
 import trio
 
+from brevi.protocol.dispatch import Steering
 from brevi.protocol.errors import BreviError
 from brevi.protocol.frames import Patch, RunComplete
 from brevi.protocol.runs import MAX_ARTIFACT_BYTES, RunSandbox
@@ -9,6 +12,7 @@ from brevi.system.clock import timestamp
 from brevi_worker.phases.artifacts import send_artifacts
 from brevi_worker.phases.failure import RunFailedError, as_failure
 from brevi_worker.phases.job import Bench, Job
+from brevi_worker.phases.memories import harvest_memories
 from brevi_worker.phases.pipeline import Pipeline
 from brevi_worker.phases.prepare import prepare
 from brevi_worker.phases.unpushed import bundle_unpushed_work
@@ -26,9 +30,10 @@ async def take_run(bench: Bench) -> RunComplete:
         job = await prepare(bench)
     except (BreviError, OSError) as error:
         return _completion(bench, as_failure(error))
-    failure = None
+    failure = plan = None
+    bench.controls.inbox.on_told = partial(_report_steering, job)
     try:
-        await Pipeline(job).run()
+        plan = await Pipeline(job).run()
     except (BreviError, OSError) as error:
         failure = as_failure(error)
     except BaseException:
@@ -38,14 +43,24 @@ async def take_run(bench: Bench) -> RunComplete:
         raise
     job.journal.error_code, job.journal.has_ended = failure.code if failure else None, True
     await _put_away(job)
-    await send_artifacts(job.workspace.out, log)
-    return _completion(job, failure)
+    await send_artifacts(job)
+    completion = _completion(job, failure)
+    if plan:
+        completion.outcome, completion.plan = "waiting", plan
+    return completion
+
+
+def _report_steering(job: Job, messages: list[Steering]) -> None:
+    for message in messages:
+        job.log.system(f"Steering {message.number} reached the agent: {message.text}")
+    job.log.patch(Patch(steered_through=messages[-1].number))
 
 
 async def _put_away(job: Job) -> None:
     """A fault here is told, but does not replace the run's own outcome."""
     journal, log = job.journal, job.log
     try:
+        harvest_memories(job)
         job.save()
         job.disk.throw_away(job.workspace.scratch)
         bundle = await bundle_unpushed_work(job.sandboxes, job.disk, job.workspace, journal)

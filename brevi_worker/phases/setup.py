@@ -116,8 +116,9 @@ async def _set_up_from_cache(job: Job, site: Site, source: Source, *, is_home_ne
 
 async def _run_setup(job: Job, site: Site, source: Source, egress: Egress, env: dict[str, str]) -> Ran | None:
     spec = job.sandbox_spec(site, source.parts, UNATTENDED)
+    spec = replace(spec, env={**spec.env, **env}, egress=egress, services=())
     try:
-        async with job.sandboxes.open(replace(spec, env={**spec.env, **env}, egress=egress, services=())) as sandbox:
+        async with job.sandboxes.open(spec, job.log) as sandbox:
             for command in job.recipe.setup or ():
                 if (ran := await run_command(job, sandbox, command)).exit_code:
                     return ran

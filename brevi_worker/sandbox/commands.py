@@ -6,8 +6,8 @@ import os
 import signal
 import socket
 from array import array
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
 
 import trio
 
@@ -23,6 +23,7 @@ class Sandbox:
         self._env = env
         self._ids = itertools.count(1)
         self._waiting: dict[int, trio.MemorySendChannel[int]] = {}
+        self._commands: set[int] = set()
         self._stopped = False
 
     async def run(
@@ -39,16 +40,20 @@ class Sandbox:
         `stdin` is the whole input, or a descriptor. With no `stderr` sink, that output goes to `stdout` too.
         When the command ends or this call is cancelled, its process group is killed.
         """
-        command = next(self._ids)
         with ExitStack() as closing:
             stdio = Stdio(stdin, stdout, stderr, closing)
-            try:
-                exits = await self._start(command, argv, env or {}, stdio)
+            async with self._running(argv, env or {}, stdio.descriptors) as exits:
                 return await stdio.pump_until(lambda: _exit_code(exits))
-            finally:
-                self._waiting.pop(command, None)
-                with trio.move_on_after(1, shield=True), suppress(OSError):
-                    await self._control.send(marshal.dumps((command, int(signal.SIGKILL))))
+
+    async def run_in_terminal(self, argv: Sequence[str], terminal: int, env: Mapping[str, str]) -> int:
+        """Like `run`, on the program's end of a pseudo-terminal."""
+        async with self._running(argv, env, [terminal] * 3) as exits:
+            return await _exit_code(exits)
+
+    async def send_signal(self, number: signal.Signals) -> None:
+        """To the process group of each running command but the services."""
+        for command in [*self._commands]:
+            await self._signal(command, number)
 
     async def run_service(self, argv: Sequence[str], output: Sink, exited: trio.MemorySendChannel[int]) -> None:
         """Like `run`, but what the command leaves in the background lives on and is heard until this is cancelled."""
@@ -59,7 +64,7 @@ class Sandbox:
 
         with ExitStack() as closing:
             stdio = Stdio(b"", output, None, closing)
-            exits = await self._start(next(self._ids), argv, {}, stdio)
+            exits = await self._start(next(self._ids), argv, {}, stdio.descriptors)
             await stdio.pump_until(report_exit)
 
     async def receive_exits(self) -> None:
@@ -73,8 +78,26 @@ class Sandbox:
         for waiting in self._waiting.values():
             waiting.close()
 
+    @asynccontextmanager
+    async def _running(
+        self, argv: Sequence[str], env: Mapping[str, str], stdio: Sequence[int]
+    ) -> AsyncIterator[trio.MemoryReceiveChannel[int]]:
+        command = next(self._ids)
+        self._commands.add(command)
+        try:
+            yield await self._start(command, argv, env, stdio)
+        finally:
+            self._commands.remove(command)
+            self._waiting.pop(command, None)
+            with trio.move_on_after(1, shield=True):
+                await self._signal(command, signal.SIGKILL)
+
+    async def _signal(self, command: int, number: signal.Signals) -> None:
+        with suppress(OSError):
+            await self._control.send(marshal.dumps((command, int(number))))
+
     async def _start(
-        self, command: int, argv: Sequence[str], env: Mapping[str, str], stdio: Stdio
+        self, command: int, argv: Sequence[str], env: Mapping[str, str], stdio: Sequence[int]
     ) -> trio.MemoryReceiveChannel[int]:
         if self._stopped:
             raise _stopped_error()
@@ -82,7 +105,7 @@ class Sandbox:
         variables = {os.fsencode(name): os.fsencode(value) for name, value in {**self._env, **env}.items()}
         with ExitStack() as closing:
             request = memory_file(marshal.dumps(([os.fsencode(word) for word in argv], variables)), closing)
-            attached = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array("i", [*stdio.descriptors, request]))
+            attached = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array("i", [*stdio, request]))
             try:
                 await self._control.sendmsg([marshal.dumps((command, 0))], [attached])
             except OSError as error:

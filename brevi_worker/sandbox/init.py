@@ -60,7 +60,7 @@ def obey(control: _socket.socket, groups: dict[int, int], running: dict[int, int
     command, signal = marshal.loads(message)
     if signal:
         try:  # noqa: SIM105 (contextlib is slow to import)
-            os.killpg(groups.pop(command), signal)
+            os.killpg(groups.pop(command) if signal == _signal.SIGKILL else groups[command], signal)
         except (KeyError, OSError):
             pass
         return
@@ -78,6 +78,8 @@ def become_command(descriptors: list[int]) -> None:
         os.setsid()
         for number in range(3):
             os.dup2(descriptors[number], number)
+        if os.isatty(0):
+            take_terminal()
         for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
             _signal.signal(ignored_by_python, _signal.SIG_DFL)
         argv, env = marshal.loads(os.read(descriptors[3], os.fstat(descriptors[3]).st_size))
@@ -87,6 +89,14 @@ def become_command(descriptors: list[int]) -> None:
             os.write(2, b"%s: %s\n" % (argv[0], str(getattr(error, "strerror", error)).encode()))
     finally:
         os._exit(127)
+
+
+def take_terminal() -> None:
+    """As the controlling terminal, it turns Ctrl-C and a resize into signals."""
+    import fcntl
+    import termios
+
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
 
 def report_exits(control: _socket.socket, running: dict[int, int]) -> None:

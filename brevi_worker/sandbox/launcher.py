@@ -15,6 +15,7 @@ from brevi_worker.runlog import RunLog
 from brevi_worker.sandbox.bwrap import Bwrap, open_bwrap
 from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.layout import INIT_SCRIPT, Layout
+from brevi_worker.sandbox.limits import limit_tasks, watch_limits
 from brevi_worker.sandbox.pipes import Stdio, Tail, memory_file
 from brevi_worker.sandbox.port import serve_port
 from brevi_worker.sandbox.routes import PORT
@@ -83,6 +84,8 @@ class Sandboxes:
         """
         async with self._open_init(spec) as (init_pid, control, listener), open_background() as nursery:
             sandbox = Sandbox(control, self._layout.environment(spec))
+            limit_tasks(init_pid)
+            nursery.start_soon(watch_limits, init_pid, self.config.memory_mib, log.system if log else lambda _: None)
             nursery.start_soon(sandbox.receive_exits)
             if listener is not None:
                 nursery.start_soon(serve_port, listener, spec, self.config.private_hosts, self._upstream)

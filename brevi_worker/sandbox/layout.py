@@ -57,7 +57,16 @@ class Layout:
         if spec.egress is not None:
             for source, target in self._ca_bundles.values():
                 arguments += ["--ro-bind", source, target] if source != target else []
-        arguments += ["--bind", str(spec.workspace), WORKSPACE, "--chdir", WORKSPACE]
+        arguments += [
+            "--ro-bind" if spec.is_read_only else "--bind",
+            str(spec.workspace),
+            WORKSPACE,
+            "--chdir",
+            WORKSPACE,
+        ]
+        for folder in (spec.workspace / name for name in spec.hidden):
+            if folder.is_dir() and not folder.is_symlink():
+                arguments += ["--tmpfs", f"{WORKSPACE}/{folder.name}"]
         arguments += ["--bind", str(spec.home), HOME] if spec.home else ["--tmpfs", HOME]
         arguments += ["--bind", str(spec.out), OUT] if spec.out else []
         for bind in spec.binds:

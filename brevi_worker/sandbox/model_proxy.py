@@ -2,6 +2,7 @@
 
 import hmac
 from collections.abc import Sequence
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import h11
@@ -9,14 +10,16 @@ import trio
 
 from brevi.rules.addresses import refused_kind
 from brevi_worker.redactor import Redactor
+from brevi_worker.sandbox.logins import Login
+from brevi_worker.sandbox.meter import Meter
 from brevi_worker.sandbox.peer import Headers, Peer, RefusedError, end_to_end
-from brevi_worker.sandbox.routes import INFERENCE_PATHS, ModelRoute, Refusal
+from brevi_worker.sandbox.routes import FREE_PATH, INFERENCE_PATHS, ModelRoute, Refusal
 from brevi_worker.sandbox.upstream import NETWORK_ERRORS, Upstream, describe
 
 CONNECT_SECONDS = 30
 MAX_ERROR_BYTES = 256 * 2**10
 
-_NOT_SENT = (b"host", b"authorization", b"x-api-key", b"cookie", b"accept-encoding")
+_NOT_SENT = (b"host", b"authorization", b"x-api-key", b"chatgpt-account-id", b"cookie", b"accept-encoding")
 _NOT_RETURNED = (b"set-cookie", b"content-length", b"transfer-encoding")
 
 
@@ -29,20 +32,27 @@ class ModelProxy:
 
     async def forward(self, client: Peer, request: h11.Request) -> None:
         route, target = self._match(request)
+        await route.watcher.admit()
+        login = route.login()
         try:
-            server = Peer(await self._connect(route), h11.CLIENT)
+            server = Peer(await self._connect(login), h11.CLIENT)
         except (*NETWORK_ERRORS, trio.TooSlowError, UnicodeError) as error:
-            raise _unreachable(route, error) from error
+            raise _unreachable(login, error) from error
+        meter = Meter()
         try:
-            try:
-                await _send_request(route, target, request, client, server)
-                response = await server.receive_response()
-            except NETWORK_ERRORS as error:
-                raise _unreachable(route, error) from error
-            if response.status_code < 300:
-                await _stream_reply(route, response, server, client)
-            else:
-                await _return_refusal(route, response, server, client)
+            with ExitStack() as bill:
+                try:
+                    await _send_request(login, target, request, client, server, meter)
+                    if target.partition("?")[0] != FREE_PATH:  # from here the provider works, whatever becomes of us
+                        bill.callback(_charge, route, meter)
+                    response = await server.receive_response()
+                except NETWORK_ERRORS as error:
+                    raise _unreachable(login, error) from error
+                if response.status_code < 300:
+                    await _stream_reply(route, response, server, client, meter, bill)
+                else:
+                    bill.pop_all()
+                    await _return_refusal(route, login, response, server, client)
         finally:
             await trio.aclose_forcefully(server.stream)
 
@@ -56,9 +66,9 @@ class ModelProxy:
                 return route, target
         raise RefusedError(403, "Only a connected provider's inference paths are open to the sandbox.")
 
-    async def _connect(self, route: ModelRoute) -> trio.abc.Stream:
+    async def _connect(self, login: Login) -> trio.abc.Stream:
         """The base URL is the operator's own setting, so the address rules do not apply to it."""
-        url = urlsplit(route.base_url)
+        url = urlsplit(login.base_url)
         host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
         proxy = None if _is_this_machine(host) else self._upstream.proxy_for(url.scheme, host, port)
         with trio.fail_after(CONNECT_SECONDS):
@@ -69,13 +79,16 @@ class ModelProxy:
             return await self._upstream.start_tls(stream, host) if url.scheme == "https" else stream
 
 
-async def _send_request(route: ModelRoute, target: str, request: h11.Request, client: Peer, server: Peer) -> None:
-    url = urlsplit(route.base_url)
+async def _send_request(
+    login: Login, target: str, request: h11.Request, client: Peer, server: Peer, meter: Meter
+) -> None:
+    url = urlsplit(login.base_url)
+    own = [(name.encode(), value.encode(errors="replace")) for name, value in login.headers.items()]
     headers: Headers = [
         (b"host", url.netloc.rpartition("@")[2].encode()),
-        *end_to_end(request.headers, without=_NOT_SENT),
+        *end_to_end(request.headers, without=[*_NOT_SENT, *dict(own)]),
         (b"accept-encoding", b"identity"),  # the meter reads the reply
-        route.credential_header(),
+        *own,
     ]
     try:
         head = h11.Request(method="POST", target=url.path + target, headers=headers)
@@ -83,33 +96,41 @@ async def _send_request(route: ModelRoute, target: str, request: h11.Request, cl
         raise RefusedError(401, "The saved credential holds characters that no key has; connect again.") from None
     await server.send(head)
     while (chunk := await client.receive_body()) is not None:
+        meter.feed_request(chunk)
         await server.send(h11.Data(data=chunk))
     await server.send(h11.EndOfMessage())
 
 
-async def _stream_reply(route: ModelRoute, response: h11.Response, server: Peer, client: Peer) -> None:
+async def _stream_reply(
+    route: ModelRoute, response: h11.Response, server: Peer, client: Peer, meter: Meter, bill: ExitStack
+) -> None:
+    """The bill is closed before the agent sees the end, so that its next call meets the new total."""
     route.last_refusal = None
-    reply = route.meter.open_reply(streamed=b"event-stream" in dict(response.headers).get(b"content-type", b""))
     headers = end_to_end(response.headers, without=_NOT_RETURNED)
     await client.send(h11.Response(status_code=response.status_code, headers=headers))
-    try:
-        while (chunk := await server.receive_body()) is not None:
-            route.on_activity()
-            reply.feed(chunk)
-            await client.send(h11.Data(data=chunk))
-    finally:
-        reply.end_record()
+    while (chunk := await server.receive_body()) is not None:
+        route.watcher.note_reply()
+        meter.feed(chunk)
+        if meter.has_ended:
+            bill.close()
+        await client.send(h11.Data(data=chunk))
+    bill.close()
     await client.send(h11.EndOfMessage())
 
 
-async def _return_refusal(route: ModelRoute, response: h11.Response, server: Peer, client: Peer) -> None:
+def _charge(route: ModelRoute, meter: Meter) -> None:
+    meter.end_record()
+    route.watcher.note_call(route.provider, meter)
+
+
+async def _return_refusal(route: ModelRoute, login: Login, response: h11.Response, server: Peer, client: Peer) -> None:
     """An error may quote the credential that it refuses, so it is masked on its way in."""
     body = b""
     while len(body) < MAX_ERROR_BYTES and (chunk := await server.receive_body()) is not None:
         body += chunk
-    redact = Redactor([route.credential]).redact_bytes
-    route.last_refusal = Refusal(response.status_code, redact(body))
+    redact = Redactor([login.secret]).redact_bytes
     headers = {name: redact(value) for name, value in end_to_end(response.headers, without=_NOT_RETURNED)}
+    route.last_refusal = Refusal(response.status_code, redact(body), headers)
     if response.status_code == 401:
         headers[b"x-should-retry"] = b"false"  # or Claude Code tries a dead login for three minutes
     await client.respond(response.status_code, list(headers.items()), route.last_refusal.body)
@@ -127,5 +148,5 @@ def _is_this_machine(host: str) -> bool:
         return False
 
 
-def _unreachable(route: ModelRoute, error: BaseException) -> RefusedError:
-    return RefusedError(502, f"The worker cannot reach {urlsplit(route.base_url).hostname} ({describe(error)}).")
+def _unreachable(login: Login, error: BaseException) -> RefusedError:
+    return RefusedError(502, f"The worker cannot reach {urlsplit(login.base_url).hostname} ({describe(error)}).")

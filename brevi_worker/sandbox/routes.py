@@ -1,23 +1,23 @@
 """A model provider as a sandbox sees it: a local URL and a placeholder in place of the credential."""
 
-import json
 import secrets
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 
 from brevi.protocol.config import AgentCredentials
+from brevi_worker.sandbox.logins import Login, Provider, find_login
 from brevi_worker.sandbox.meter import Meter
 
 PORT = 3128
 PORT_URL = f"http://127.0.0.1:{PORT}"
 
-Provider = Literal["anthropic", "openai"]
-
+FREE_PATH = "/v1/messages/count_tokens"
 INFERENCE_PATHS: dict[Provider, tuple[str, ...]] = {
-    "anthropic": ("/v1/messages", "/v1/messages/count_tokens"),
+    "anthropic": ("/v1/messages", FREE_PATH),
     "openai": ("/responses", "/responses/compact", "/chat/completions"),
+    "xai": ("/responses", "/chat/completions"),
 }
+_PREFIXES: dict[Provider, str] = {"anthropic": "sk-ant-api03", "openai": "sk", "xai": "xai"}
 
 
 @dataclass(frozen=True)
@@ -26,76 +26,50 @@ class Refusal:
 
     status: int
     body: bytes
+    headers: Mapping[bytes, bytes] = field(default_factory=dict)
 
 
-@dataclass(kw_only=True)
+class CallWatcher:
+    """What the model proxy tells the owner of a route. This base admits every call."""
+
+    async def admit(self) -> None:
+        """Return when a call may go out, or raise RefusedError."""
+
+    def note_reply(self) -> None:
+        """Some of a good answer has come."""
+
+    def note_call(self, provider: Provider, meter: Meter) -> None:
+        """A call has ended, in any way but the provider's refusal."""
+
+
 class ModelRoute:
-    """Lasts one agent execution. `credential` is read for each request, so a refreshed one can be put in."""
+    """Lasts one agent execution."""
 
-    provider: Provider
-    base_url: str
-    credential: str = field(repr=False)
-    placeholder: str
-    variable: str  # the environment variable that holds the placeholder
-    meter: Meter = field(default_factory=Meter)
-    last_refusal: Refusal | None = None  # cleared by the next good answer
-    on_activity: Callable[[], None] = lambda: None
+    def __init__(self, provider: Provider, credentials: AgentCredentials, login: Login) -> None:
+        self.provider = provider
+        self.is_subscription = login.is_subscription
+        self.local_url = f"{PORT_URL}/{provider}"
+        # Claude Code reads plan limits only under an OAuth token, so the placeholder is of the credential's kind.
+        is_oauth = provider == "anthropic" and login.is_subscription
+        self.variable = "CLAUDE_CODE_OAUTH_TOKEN" if is_oauth else f"{provider.upper()}_API_KEY"
+        prefix = "sk-ant-oat01" if is_oauth else _PREFIXES[provider]
+        self.placeholder = f"{prefix}-brevi-placeholder-{secrets.token_hex(16)}"
+        self.last_refusal: Refusal | None = None  # cleared by the next good answer
+        self.watcher = CallWatcher()
+        self._credentials = credentials
+        self._login = login
 
-    @property
-    def local_url(self) -> str:
-        return f"{PORT_URL}/{self.provider}"
-
-    @property
-    def is_subscription(self) -> bool:
-        return self.variable == "CLAUDE_CODE_OAUTH_TOKEN"
+    def login(self) -> Login:
+        """Read for each request, so that a renewal takes effect. One of another kind waits for the next execution."""
+        latest = find_login(self.provider, self._credentials)
+        if latest and latest.is_subscription == self.is_subscription:
+            self._login = latest
+        return self._login
 
     def environment(self) -> dict[str, str]:
         return {f"{self.provider.upper()}_BASE_URL": self.local_url, self.variable: self.placeholder}
 
-    def credential_header(self) -> tuple[bytes, bytes]:
-        if self.variable == "ANTHROPIC_API_KEY":
-            return b"x-api-key", self.credential.encode()
-        return b"authorization", f"Bearer {self.credential}".encode()
 
-
-def anthropic_route(credentials: AgentCredentials) -> ModelRoute | None:
-    """Claude Code reads plan limits only under an OAuth token, so the placeholder is of the credential's kind."""
-    if credentials.anthropic_api_key:
-        credential, variable, prefix = credentials.anthropic_api_key, "ANTHROPIC_API_KEY", "sk-ant-api03"
-    elif credentials.claude_code_oauth_token:
-        credential, variable, prefix = credentials.claude_code_oauth_token, "CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-oat01"
-    else:
-        return None
-    return ModelRoute(
-        provider="anthropic",
-        base_url=credentials.anthropic_base_url,
-        credential=credential,
-        placeholder=_placeholder(prefix),
-        variable=variable,
-    )
-
-
-def openai_route(credentials: AgentCredentials) -> ModelRoute | None:
-    credential = credentials.codex_api_key or _key_in_login(credentials.codex_auth_json)
-    if not credential:
-        return None
-    return ModelRoute(
-        provider="openai",
-        base_url=credentials.openai_base_url,
-        credential=credential,
-        placeholder=_placeholder("sk"),
-        variable="OPENAI_API_KEY",
-    )
-
-
-def _placeholder(prefix: str) -> str:
-    return f"{prefix}-brevi-placeholder-{secrets.token_hex(16)}"
-
-
-def _key_in_login(auth_json: str) -> str:
-    try:
-        login = json.loads(auth_json)
-    except (ValueError, RecursionError):
-        return ""
-    key = login.get("OPENAI_API_KEY") if isinstance(login, dict) else None
-    return key.strip() if isinstance(key, str) else ""
+def route_to(provider: Provider, credentials: AgentCredentials) -> ModelRoute | None:
+    login = find_login(provider, credentials)
+    return ModelRoute(provider, credentials, login) if login else None

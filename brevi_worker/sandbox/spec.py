@@ -70,6 +70,8 @@ class SandboxSpec:
     """Commands start in /workspace. With no `egress` and no `models` there is no way out at all."""
 
     workspace: Path
+    is_read_only: bool = False  # the workspace
+    hidden: Sequence[str] = ()  # folders at the top of the workspace that look empty
     home: Path | None = None  # None: an empty one that ends with the sandbox
     out: Path | None = None
     env: Mapping[str, str] = field(default_factory=dict)

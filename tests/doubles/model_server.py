@@ -4,6 +4,7 @@
         config = AgentConfig(anthropic_base_url=server.url, openai_base_url=server.url + "/v1", ...)
 
 Each request takes the next step, whichever agent or subagent makes it. It runs in threads of its own.
+Grok's request for a conversation's title takes no step, and is kept in `title_requests`.
 """
 
 import json
@@ -67,6 +68,10 @@ class Request:
     def text(self):
         return json.dumps(self.body, ensure_ascii=False)
 
+    @property
+    def tools(self):
+        return [tool.get("name") for tool in self.body.get("tools", [])]
+
 
 class ModelServer(ThreadingHTTPServer):
     def __init__(self, steps=(), tls=None):
@@ -76,6 +81,7 @@ class ModelServer(ThreadingHTTPServer):
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.steps = list(steps)
         self.requests = []
+        self.title_requests = []
         self._holds = []
         self._lock = threading.Lock()
 
@@ -94,6 +100,9 @@ class ModelServer(ThreadingHTTPServer):
 
     def take_step(self, request):
         with self._lock:
+            if request.tools == ["session_title"]:
+                self.title_requests.append(request)
+                return Say("A title"), 0
             self.requests.append(request)
             if not self.steps:
                 return Refuse(400, {"type": "invalid_request_error", "message": "The script has run out"}), 0
@@ -110,13 +119,14 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        step, number = self.server.take_step(Request(self.path, headers, body))
+        request = Request(self.path, headers, body)
+        step, number = self.server.take_step(request)
         try:
             if isinstance(step, Refuse):
                 self._refuse(step)
             else:
                 self._stream(
-                    step, _responses_events if self.path.endswith("/responses") else _messages_events, body, number
+                    step, _responses_events if self.path.endswith("/responses") else _messages_events, request, number
                 )
         except ConnectionError:  # the agent was stopped
             self.close_connection = True
@@ -129,7 +139,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _stream(self, step, make_events, request, number):
         self._send_head(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
         held = isinstance(step, Hold)
-        for event in make_events(step.then if held else step, request.get("model"), number):
+        for event in make_events(step.then if held else step, request, number):
             data = f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
             if held:
@@ -146,7 +156,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _messages_events(step, model, number):
+def _messages_events(step, request, number):
+    model = request.body.get("model")
     usage = {
         "input_tokens": INPUT_TOKENS,
         "cache_read_input_tokens": CACHE_READ_TOKENS,
@@ -178,15 +189,26 @@ def _messages_blocks(step, number):
     yield block, {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
 
 
-def _responses_events(step, model, number):
-    response = {"id": f"resp_{number}", "object": "response", "model": model}
-    yield {"type": "response.created", "response": response | {"status": "in_progress", "usage": None}}
+def _responses_events(step, request, number):
+    for place, event in enumerate(_unnumbered_responses_events(step, request, number)):
+        yield event | {"sequence_number": place}
+
+
+def _unnumbered_responses_events(step, request, number):
+    response = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": request.body.get("model")}
+    yield {"type": "response.created", "response": response | {"status": "in_progress", "output": [], "usage": None}}
     if isinstance(step, Say):
         content = [{"type": "output_text", "text": step.text, "annotations": []}]
         item = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content}
+        item["status"] = "completed"
+        place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
+        yield {"type": "response.output_item.added", "output_index": 0, "item": item | {"content": []}}
+        yield {"type": "response.output_text.delta", **place, "delta": step.text, "logprobs": []}
     else:
-        arguments = json.dumps({"cmd": step.command})
-        item = {"type": "function_call", "call_id": f"call_{number}", "name": "exec_command", "arguments": arguments}
+        tool, arguments = "exec_command", {"cmd": step.command}
+        if "run_terminal_command" in request.tools:
+            tool, arguments = "run_terminal_command", {"command": step.command, "description": "Run it"}
+        item = {"type": "function_call", "call_id": f"call_{number}", "name": tool, "arguments": json.dumps(arguments)}
     yield {"type": "response.output_item.done", "output_index": 0, "item": item}
     usage = {
         "input_tokens": INPUT_TOKENS + CACHE_READ_TOKENS,

@@ -171,7 +171,7 @@ class SimulatedWorker:
         finally:
             near.close()
 
-    async def execute(self, dispatch, reporter):
+    async def execute(self, dispatch, reporter, _controls):
         ledger, run_id, lease_id = self.world.ledger, dispatch.run.id, dispatch.lease.id
         for other in ledger.executing[run_id] if lease_id not in ledger.endings else ():
             _, why = ledger.endings.get(other, (0, None))

@@ -14,6 +14,7 @@ from brevi_worker.agents import available_commands
 from brevi_worker.agents.claude import ClaudeTranscript
 from brevi_worker.agents.codex import CodexTranscript
 from brevi_worker.agents.execution import run_agent
+from brevi_worker.agents.grok import GrokTranscript
 from brevi_worker.agents.task import AgentTask
 from brevi_worker.agents.watchdog import RESULT_GRACE_SECONDS, Watchdog
 from tests.doubles.model_server import ModelServer, Say
@@ -91,7 +92,8 @@ async def test_exec_may_call_a_connected_provider_and_is_charged(run):
     ("config", "code", "words"),
     [
         ({"command": "claude"}, "login", "ANTHROPIC_API_KEY"),
-        ({"command": "codex", "codex_auth_json": '{"tokens": {}}'}, "login", "ChatGPT login"),
+        ({"command": "codex", "codex_auth_json": '{"tokens": {}}'}, "login", "codex login"),
+        ({"command": "grok"}, "login", "XAI_API_KEY"),
         ({"command": "claude-missing"}, "agent", "not on the worker's PATH"),
         ({"command": "vim"}, "agent", "no adapter"),
         ({"command": "exec"}, "agent", "no command"),
@@ -245,14 +247,14 @@ VALUES = st.recursive(
 
 @given(st.lists(st.builds(lambda kind, rest: rest | {"type": kind}, WORDS, st.dictionaries(WORDS, VALUES)), max_size=4))
 def test_events_of_any_shape_give_no_failure_without_a_result(events):
-    for transcript in (ClaudeTranscript(), CodexTranscript()):
+    for transcript in (ClaudeTranscript(), CodexTranscript(), GrokTranscript()):
         for event in events:
             transcript.read(event)
         assert transcript.failure(None) is None or {"result", "turn.failed"} & {event["type"] for event in events}
 
 
 def test_available_commands(tmp_path, monkeypatch):
-    assert available_commands("claude") == ["exec", "claude", "codex"]
+    assert available_commands("claude") == ["exec", "claude", "codex", "grok"]
     custom = str(write_program(tmp_path / "claude-beta", ""))
     monkeypatch.setenv("PATH", "")
     assert available_commands("claude") == available_commands("exec") == ["exec"]

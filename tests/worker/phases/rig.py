@@ -1,18 +1,21 @@
 """The real executor on a real repository, with a record of what it tells the host."""
 
 import json
+from contextlib import asynccontextmanager
 
 import trio
 
 from brevi.protocol.config import AgentConfig, RepoConfig, SandboxConfig
 from brevi.protocol.dispatch import Dispatch, RunConfig, RunLease
 from brevi.protocol.runs import Run, RunAttempt, Ticket
+from brevi_worker.controls import Controls
 from brevi_worker.phases.executor import PhaseExecutor
 from tests.repos import git, make_remote
-from tests.worker.sandbox.bench import Reports
+from tests.worker.sandbox.bench import Reports, until
 
 NOW = "2027-01-01T00:00:00.000Z"
 BRANCH = "brevi/t-abc123"
+KEY = "the-real-credential"
 
 
 class Host(Reports):
@@ -46,7 +49,7 @@ class Host(Reports):
 
 
 class Rig:
-    """A bare remote, a person's clone of it, and a worker. `host` is the record of the latest run."""
+    """A bare remote, a person's clone of it, and a worker. `host` and `controls` are the latest run's."""
 
     def __init__(self, folder, files=None, *, branch="main", **settings):
         self.folder = folder
@@ -69,7 +72,7 @@ class Rig:
         if isinstance(agent, str):
             agent = AgentConfig(command="exec", args=[agent], verify_rounds=rounds)
         return Dispatch(
-            lease=RunLease(id="lease", run_id=fields["id"], issued_at=NOW),
+            lease=RunLease(id="lease", run_id=fields["id"], issued_at=NOW, **more.pop("lease", {})),
             run=Run(**fields | (run or {})),
             repo_key="sample",
             repo=RepoConfig(**{"remote": str(self.remote)} | (repo or {})),
@@ -78,13 +81,27 @@ class Rig:
         )
 
     async def run(self, agent, *, at=None, **options):
-        self.host = Host(at)
-        return await self.executor.execute(self.dispatch(agent, **options), self.host)
+        dispatch = self.dispatch(agent, **options)
+        self.host, self.controls = Host(at), Controls(dispatch)
+        return await self.executor.execute(dispatch, self.host, self.controls)
 
     async def complete(self, agent, **options):
         done = await self.run(agent, **options)
         assert done.outcome == "completed", f"{done.error}\n{self.host.console}"
         return done
+
+    @asynccontextmanager
+    async def running(self, agent, **options):
+        """The block runs beside the run. Afterwards the run has ended, and `done` is its completion."""
+
+        async def run():
+            self.done = await self.run(agent, **options)
+
+        async with trio.open_nursery() as nursery:
+            self.host = earlier = Host()
+            nursery.start_soon(run)
+            await until(lambda: self.host is not earlier)
+            yield
 
     async def interrupt(self, agent, phase, **options):
         with trio.CancelScope() as scope:
@@ -105,6 +122,19 @@ class Rig:
 
     def bundles(self):
         return [data for name, data in self.host.artifacts.items() if name.endswith(".bundle")]
+
+
+def agent_on(server, command="claude", **settings):
+    """A real CLI, with a key of its own kind, against the scripted model server."""
+    key = {"claude": "anthropic_api_key", "codex": "codex_api_key", "grok": "xai_api_key"}.get(command, "codex_api_key")
+    urls = {"anthropic_base_url": server.url, "openai_base_url": f"{server.url}/v1", "xai_base_url": f"{server.url}/v1"}
+    return AgentConfig(**{"command": command, key: KEY, **urls, **settings})
+
+
+def call_model(model="gpt-5"):
+    """A shell command that makes one OpenAI call, and fails if it is refused."""
+    header = '"authorization: Bearer $OPENAI_API_KEY"'
+    return f"""curl -sf -d '{{"model": "{model}"}}' -H {header} $OPENAI_BASE_URL/responses"""
 
 
 def recipe(**keys):

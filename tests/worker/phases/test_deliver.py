@@ -4,6 +4,7 @@ import pytest
 
 from brevi.protocol.config import GithubConfig, RepoConfig
 from brevi.protocol.frames import RepoQuery
+from brevi_worker.controls import Controls
 from brevi_worker.phases import deliver
 from tests.repos import (
     PERSON,
@@ -122,8 +123,9 @@ async def test_nothing_is_pushed_without_the_lease(rig):
         async def confirm_lease(self):
             raise LostError
 
+    dispatch = rig.dispatch("touch new")
     with pytest.raises(LostError):
-        await rig.executor.execute(rig.dispatch("touch new"), Fenced())
+        await rig.executor.execute(dispatch, Fenced(), Controls(dispatch))
     assert list_branches(rig.remote) == ["main"]
 
 

@@ -158,6 +158,6 @@ async def test_artifacts_are_named_typed_and_bounded(tmp_path):
     types = {artifact.name: artifact.type for artifact in done.result.artifacts}
     assert (types["web__a.png"], types["odd__.log"]) == ("screenshot", "log")
     assert {b"png\n", b"other\n"} <= set(rig.host.artifacts.values())
-    assert len(types) == MAX_ARTIFACTS - 1
+    assert len(types.keys() - {"changes.diff"}) == MAX_ARTIFACTS - 1
     assert "Left out big.webm" in rig.host.console
     assert f"more than {MAX_ARTIFACTS} files" in rig.host.console

@@ -9,7 +9,7 @@ import trio
 from brevi.protocol.config import AgentConfig
 from tests.doubles.model_server import ModelServer, Refuse, Say, Shell
 from tests.repos import git, list_branches, list_files, read_file
-from tests.worker.phases.rig import BRANCH, Host, Rig, recipe
+from tests.worker.phases.rig import BRANCH, Rig, recipe
 from tests.worker.sandbox.bench import is_running, unique_sleep, until
 
 COUNT_TURNS = "echo turn >> turns"
@@ -143,7 +143,7 @@ async def test_over_the_disk_limit_the_oldest_goes_first(tmp_path):
 async def test_a_sweep_spares_a_running_run_and_bundles_what_a_killed_one_left(tmp_path):
     rig, sleep = Rig(tmp_path, retention_hours=0, max_disk_gib=1e-9), unique_sleep()
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(rig.executor.execute, rig.dispatch(f"echo half > work; {sleep}"), Host())
+        nursery.start_soon(rig.run, f"echo half > work; {sleep}")
         await until(lambda: is_running(sleep))
         await rig.executor.sweep()
         await rig.executor.discard("run-T-ABC123")

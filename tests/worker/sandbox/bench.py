@@ -23,6 +23,7 @@ class Reports:
 
     def __init__(self):
         self.raw, self.events, self.patches, self.artifacts = [], [], [], {}
+        self.memories, self.snapshots = [], []
 
     def event(self, event_json):
         assert b"\n" not in event_json
@@ -34,6 +35,9 @@ class Reports:
 
     def artifact(self, artifact, data):
         self.artifacts[artifact.name] = data
+
+    def report(self, frame):
+        (self.memories if frame.type == "run-memories" else self.snapshots).append(frame)
 
     async def room(self):
         await trio.lowlevel.checkpoint()

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brevi.protocol.config import AgentCredentials
+from brevi_worker.sandbox import routes
 from brevi_worker.sandbox.meter import Meter
-from brevi_worker.sandbox.routes import anthropic_route, openai_route
 from brevi_worker.sandbox.spec import shell
 from tests.doubles.model_server import Hold, ModelServer, Refuse, Say
 from tests.worker.sandbox.bench import Bench
@@ -22,9 +22,21 @@ CALL = """curl -sN -d '{"model": "m"}' """
 ASK_CLAUDE = CALL + '-H "x-api-key: $ANTHROPIC_API_KEY" $ANTHROPIC_BASE_URL/v1/messages'
 
 
+class Calls(routes.CallWatcher):
+    def __init__(self):
+        self.meters = []
+
+    def note_call(self, provider, meter):
+        self.meters.append(meter)
+
+
 def route_to(server, **credential):
-    credentials = AgentCredentials(anthropic_base_url=server.url, openai_base_url=f"{server.url}/v1", **credential)
-    return anthropic_route(credentials) or openai_route(credentials)
+    urls = dict.fromkeys(["openai_base_url", "xai_base_url"], f"{server.url}/v1")
+    urls |= {"anthropic_base_url": server.url, "chatgpt_base_url": f"{server.url}/chatgpt"}
+    credentials = AgentCredentials(**urls, **credential)
+    [route] = filter(None, (routes.route_to(provider, credentials) for provider in routes.INFERENCE_PATHS))
+    route.watcher = Calls()
+    return route
 
 
 @pytest.mark.parametrize(
@@ -34,12 +46,25 @@ def route_to(server, **credential):
         ({"claude_code_oauth_token": KEY}, "authorization", "sk-ant-oat", "/v1/messages"),
         ({"codex_api_key": KEY}, "authorization", "sk-", "/v1/responses"),
         ({"codex_auth_json": json.dumps({"OPENAI_API_KEY": KEY})}, "authorization", "sk-", "/v1/responses"),
+        (
+            {"codex_auth_json": json.dumps({"tokens": {"access_token": KEY}})},
+            "authorization",
+            "sk-",
+            "/chatgpt/responses",
+        ),
+        ({"xai_api_key": KEY}, "authorization", "xai-", "/v1/responses"),
+        (
+            {"grok_auth_json": json.dumps({"https://auth.x.ai::a": {"key": KEY}})},
+            "authorization",
+            "xai-",
+            "/v1/responses",
+        ),
     ],
 )
 async def test_the_placeholder_is_swapped_for_the_credential(tmp_path, credential, header, prefix, path):
     with ModelServer([Say("hello")]) as server:
         route = route_to(server, **credential)
-        url = f"$ANTHROPIC_BASE_URL{path}" if route.provider == "anthropic" else "$OPENAI_BASE_URL/responses"
+        url = f"$ANTHROPIC_BASE_URL{path}" if route.provider == "anthropic" else f"{route.local_url}/responses"
         script = f"""{CALL} -H "authorization: Bearer ${route.variable}" "{url}"; cat /proc/[0-9]*/environ"""
         seen_inside = await Bench(tmp_path).sh(script, models=[route])
     [request] = server.requests
@@ -48,7 +73,7 @@ async def test_the_placeholder_is_swapped_for_the_credential(tmp_path, credentia
     assert "hello" in seen_inside
     assert f"{route.variable}={prefix}" in seen_inside
     assert KEY not in seen_inside
-    [usage] = route.meter.usage()
+    [usage] = [meter.stated() for meter in route.watcher.meters]
     assert (usage.model, usage.input_tokens, usage.cache_read_tokens, usage.output_tokens) == ("m", 100, 40, 7)
 
 
@@ -132,16 +157,38 @@ STREAM = (
 @given(st.integers(1, len(STREAM)))
 def test_usage_that_a_reply_repeats_counts_once_however_it_is_split(size):
     meter = Meter()
-    reply = meter.open_reply(streamed=True)
     for start in range(0, len(STREAM), size):
-        reply.feed(STREAM[start : start + size])
-    assert [(row.model, row.input_tokens, row.output_tokens) for row in meter.usage()] == [("m", 9, 5)]
+        meter.feed(STREAM[start : start + size])
+    usage = meter.stated()
+    assert (usage.model, usage.input_tokens, usage.output_tokens, meter.owed()) == ("m", 9, 5, usage)
 
 
 def test_a_chat_completion_that_is_not_streamed_is_counted():
-    usage = {"prompt_tokens": 10, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 4}}
+    counts = {"prompt_tokens": 10, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 4}}
     meter = Meter()
-    reply = meter.open_reply(streamed=False)
-    reply.feed(json.dumps({"model": "m", "usage": usage}, indent=2).encode())
-    reply.end_record()
-    assert [(row.input_tokens, row.cache_read_tokens, row.output_tokens) for row in meter.usage()] == [(6, 4, 2)]
+    meter.feed(json.dumps({"model": "m", "usage": counts}, indent=2).encode())
+    meter.end_record()
+    usage = meter.owed()
+    assert (usage.input_tokens, usage.cache_read_tokens, usage.output_tokens) == (6, 4, 2)
+
+
+@pytest.mark.parametrize(
+    ("events", "owed"),
+    [
+        ([], (1001, 0)),
+        ([{"type": "response.output_text.delta", "delta": "word" * 50}] * 2, (1001, 100)),
+        ([{"choices": [{"delta": {"content": "word" * 50}}]}], (1001, 50)),
+        (
+            [{"type": "message_start", "message": {"usage": {"input_tokens": 9}}}, {"delta": {"text": "word" * 5}}],
+            (9, 5),
+        ),
+        ([{"type": "response.failed", "response": {"usage": None}}], (0, 0)),
+    ],
+)
+def test_a_reply_without_its_last_count_is_owed_by_its_size(events, owed):
+    meter = Meter()
+    meter.feed_request(b'{"model": "m"}'.ljust(4000))
+    for event in events:
+        meter.feed(b"data: %s\n\n" % json.dumps(event).encode())
+    usage = meter.owed()
+    assert (usage.model, usage.input_tokens, usage.output_tokens) == ("m", *owed)

@@ -1,0 +1,54 @@
+"""The model calls of one execution: each is admitted against the allowance, and charged to it."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+from brevi.protocol.runs import CostEntry, CostModelUsage
+from brevi_worker.agents import costs
+from brevi_worker.agents.adapter import Launch
+from brevi_worker.controls import Allowance, Budget
+from brevi_worker.sandbox.logins import Provider
+from brevi_worker.sandbox.meter import Meter
+from brevi_worker.sandbox.peer import RefusedError
+from brevi_worker.sandbox.routes import CallWatcher
+
+
+class Tab(CallWatcher):
+    def __init__(self, label: str, launch: Launch, allowance: Allowance) -> None:
+        self.spent_budget: Budget | None = None  # set once a call has been turned away
+        self.on_charge: Callable[[], object] = lambda: None
+        self.on_reply: Callable[[], object] = lambda: None
+        self.on_refusal: Callable[[], object] = lambda: None
+        self.waiting: Callable[[], AbstractContextManager[None]] = nullcontext
+        self._blank = CostEntry(id=secrets.token_hex(8), label=label, provider=launch.provider)
+        self._is_subscription = any(route.is_subscription for route in launch.routes)
+        self._allowance = allowance
+        self._metered: list[CostModelUsage] = []
+        for route in launch.routes:
+            route.watcher = self
+
+    async def admit(self) -> None:
+        with self.waiting():
+            budget = await self._allowance.wait_for_room()
+        if budget:
+            self.spent_budget = budget
+            self.on_refusal()
+            raise RefusedError(402, "This sandbox has spent its share of the budget, so no more model calls go out.")
+
+    def note_reply(self) -> None:
+        self.on_reply()
+
+    def note_call(self, provider: Provider, meter: Meter) -> None:
+        usage = meter.stated()
+        if costs.count_tokens([usage]):
+            usage.cost_usd = costs.list_price(usage, provider, meter.counts)
+            self._metered.append(usage)
+        self._allowance.charge(costs.budget_price(meter.owed(), provider, meter.counts))
+        self.on_charge()
+
+    def entry(self, reported: Sequence[CostModelUsage] = ()) -> CostEntry | None:
+        """The agent's own report, if it covers all that the proxy saw; otherwise the proxy's count at list prices."""
+        if costs.count_tokens(reported) >= costs.count_tokens(self._metered):
+            return costs.cost_entry(self._blank, reported, estimated=self._is_subscription)
+        return costs.cost_entry(self._blank, self._metered, estimated=True)

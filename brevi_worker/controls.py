@@ -1,0 +1,86 @@
+"""What the host can change while a run is running: its allowance, its instructions and its credentials."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+from brevi.protocol.dispatch import Dispatch, RunConfig, Steering
+from brevi.rules.agents import CREDENTIAL_FIELDS
+from brevi.system.wakeup import Wakeup
+from brevi_worker.redactor import Redactor
+
+Budget = Literal["budget", "daily-budget"]
+
+
+class Allowance:
+    """What one lease or terminal session may spend in all, and what it has spent."""
+
+    def __init__(self, limit_usd: float | None = None, ends: Budget | None = None) -> None:
+        self.spent_usd = 0.0
+        self._limit_usd = limit_usd
+        self._ends = ends
+        self._granted = Wakeup()
+
+    def grant(self, limit_usd: float | None, ends: Budget | None) -> None:
+        self._limit_usd, self._ends = limit_usd, ends
+        self._granted.notify()
+
+    def charge(self, usd: float) -> None:
+        self.spent_usd = round(self.spent_usd + usd, 9)
+
+    async def wait_for_room(self) -> Budget | None:
+        """None once a call may go out, or else the budget that has run out."""
+        await self._granted.until(lambda: self._has_room or self._ends)
+        return None if self._has_room else self._ends
+
+    @property
+    def _has_room(self) -> bool:
+        return self._limit_usd is None or self.spent_usd < self._limit_usd
+
+
+class Inbox:
+    """A run's steering. The host repeats a message until it hears that the agent has it."""
+
+    def __init__(self, earlier: Iterable[str] = (), waiting: Iterable[Steering] = ()) -> None:
+        self.told_through = 0
+        self.changed = Wakeup()
+        self.on_told: Callable[[list[Steering]], object] = lambda messages: None
+        self._earlier = list(earlier)
+        self._messages = {message.number: message for message in waiting}
+
+    def offer(self, message: Steering) -> None:
+        self._messages.setdefault(message.number, message)
+        self.changed.notify()
+
+    def after(self, number: int) -> list[Steering]:
+        return [self._messages[later] for later in sorted(self._messages) if later > number]
+
+    @property
+    def pending(self) -> list[Steering]:
+        return self.after(self.told_through)
+
+    @property
+    def told(self) -> list[str]:
+        """For an agent that starts a new conversation."""
+        return [*self._earlier, *(message.text for message in self.after(0) if message.number <= self.told_through)]
+
+    def mark_told(self, through: int) -> None:
+        if messages := [message for message in self.pending if message.number <= through]:
+            self.told_through = messages[-1].number
+            self.on_told(messages)
+
+
+class Controls:
+    def __init__(self, dispatch: Dispatch) -> None:
+        self.allowance = Allowance(dispatch.lease.allowance_usd, dispatch.lease.allowance_ends)
+        self.inbox = Inbox(dispatch.prompts.earlier_steering, dispatch.prompts.steering)
+        self.redactor = Redactor.for_dispatch(dispatch)
+        self._config = dispatch.config
+
+    def renew(self, renewed: RunConfig) -> None:
+        """Git and the model proxy read the dispatch at each use. A provider that is left out keeps its credential."""
+        self.redactor.add_credentials(renewed)
+        self._config.github.token = renewed.github.token or self._config.github.token
+        for names in CREDENTIAL_FIELDS.values():
+            if any(getattr(renewed.agent, name) for name in names):
+                for name in names:
+                    setattr(self._config.agent, name, getattr(renewed.agent, name))

@@ -1,0 +1,87 @@
+"""Review: Codex reads Claude's verified change from three sides, and then checks its own findings."""
+
+from contextlib import ExitStack
+
+import trio
+
+from brevi.rules.agents import agent_kind, has_credential
+from brevi_worker.agents.execution import run_agent
+from brevi_worker.agents.task import AgentTask
+from brevi_worker.git.snapshot import mirror_binds
+from brevi_worker.phases import prompts
+from brevi_worker.phases.artifacts import REVIEW
+from brevi_worker.phases.job import Job
+from brevi_worker.sandbox.spec import SandboxSpec
+
+MAX_FINDINGS_CHARS = 30_000
+NOTHING = "NO FINDINGS"
+
+_ANGLES = {
+    "requirements": "Does the change do all that the ticket asks, and nothing that it does not?",
+    "bugs": "Where is the new code wrong? Think of edge cases, error paths, races and security.",
+    "regressions": "What that worked before does it break? Think of callers, stored data, interfaces and speed.",
+}
+
+
+def wants_review(job: Job) -> bool:
+    agent, journal = job.dispatch.config.agent, job.journal
+    is_set_up = agent.codex_review and agent_kind(agent.command) == "claude" and has_credential("codex", agent)
+    return is_set_up and journal.has_agent_work and not journal.is_reviewed
+
+
+async def review(job: Job) -> str:
+    """The confirmed findings. Empty if there are none, or if the review failed."""
+    job.log.phase("review", f"Reviewing {job.journal.head[:12]} with Codex")
+    source, site = await job.source(job.journal.head), job.workspace.new_site()
+    with ExitStack() as closing:
+        closing.callback(job.disk.throw_away, site.path)
+        await job.check_out(source, site)
+        spec = SandboxSpec(workspace=site.tree, is_read_only=True, binds=mirror_binds(job.disk.mirrors, source.parts))
+        verdict = await _confirm(job, spec, await _gather(job, spec))
+    if verdict is None:
+        job.log.system("The review is skipped, and the verified change is delivered as it is.")
+        return ""
+    job.log.artifact(REVIEW, "document", (verdict or "The review found nothing to change.").encode() + b"\n")
+    job.log.system(f"The review's findings are in {REVIEW}." if verdict else "The review found nothing to change.")
+    return verdict
+
+
+async def _gather(job: Job, spec: SandboxSpec) -> dict[str, str | None]:
+    reports: dict[str, str | None] = dict.fromkeys(_ANGLES)
+
+    async def look(angle: str) -> None:
+        reports[angle] = await _ask(job, spec, f"review: {angle}", f"Answer one question. {_ANGLES[angle]}")
+
+    async with trio.open_nursery() as nursery:
+        for angle in _ANGLES:
+            nursery.start_soon(look, angle)
+    return reports
+
+
+async def _confirm(job: Job, spec: SandboxSpec, reports: dict[str, str | None]) -> str | None:
+    if not any(reports.values()):
+        return None if None in reports.values() else ""
+    claims = "\n\n".join(f"### On {angle}\n\n{report}" for angle, report in reports.items() if report)
+    request = (
+        "Other reviewers made the claims below. Check each against the code. Drop those that are wrong, repeated "
+        f"or a matter of taste, and list the rest, the most serious first.\n\n{claims}"
+    )
+    return await _ask(job, spec, "review: confirm", request)
+
+
+async def _ask(job: Job, spec: SandboxSpec, label: str, request: str) -> str | None:
+    """The findings, or None if the reviewer failed."""
+    prompt = (
+        f"{prompts.ticket_text(job)}\n\n## Your task\n\nReview a change that was made for the ticket above. It is "
+        f"checked out, read-only, in /workspace, and `git diff {job.journal.base}...HEAD` shows it. Your last message "
+        "is your report, in Markdown: for each finding the file and line, what goes wrong, and the fix. If you have "
+        f"none, answer with just the words {NOTHING}.\n\n{request}\n"
+    )
+    config, allowance = job.dispatch.config.agent, job.controls.allowance
+    task = AgentTask(config=config, prompt=prompt, label=label, allowance=allowance, is_review=True)
+    outcome = await run_agent(job.sandboxes, spec, task, job.log)
+    if outcome.failure:
+        job.log.system(f"One reviewer failed ({label}). {outcome.failure.message}")
+        return None
+    report = outcome.final_message.strip()
+    return "" if report.strip("*`. ").upper() == NOTHING else report[:MAX_FINDINGS_CHARS]

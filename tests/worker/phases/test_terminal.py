@@ -1,0 +1,206 @@
+"""A terminal in a finished run's workspace, and what later attempts take over from it."""
+
+import re
+from contextlib import asynccontextmanager
+
+import pytest
+import trio
+
+from brevi.protocol.config import AgentConfig
+from brevi.protocol.dispatch import FollowUp, RunConfig
+from brevi.protocol.frames import AttachClose, AttachInput, AttachOpen, AttachResize
+from brevi_worker.link.terminals import Terminals
+from tests.doubles.model_server import ModelServer, Say, Shell
+from tests.repos import git, list_files, push_commit, read_file
+from tests.worker.phases.rig import BRANCH, KEY, Rig, agent_on, call_model, recipe
+from tests.worker.sandbox.bench import is_running, unique_sleep, until
+
+SHELL = AgentConfig(command="exec")
+
+
+class Viewer:
+    """The host's side of the frames."""
+
+    def __init__(self, rig, nursery):
+        self.frames, self.is_slow = [], False
+        self._terminals, self._nursery = Terminals(rig.executor, self.frames.append, self._room), nursery
+
+    async def _room(self):
+        await until(lambda: not self.is_slow)
+
+    def send(self, frame):
+        self._terminals.handle(frame, self._nursery)
+
+    def type(self, text):
+        self.send(AttachInput(attach_id="a", data=text))
+
+    def of_type(self, kind):
+        return [frame for frame in self.frames if frame.type == kind]
+
+    @property
+    def screen(self):
+        """Without escape sequences and spaces, since a full-screen program places each word by itself."""
+        text = "".join(frame.data for frame in self.of_type("attach-data"))
+        return re.sub(r"\x1b\[[0-9;?<>=]*[ -/]*[@-~]|\s", "", text)
+
+    async def sees(self, words):
+        with trio.move_on_after(60):
+            await until(lambda: words.replace(" ", "") in self.screen or self.ending)
+        assert words.replace(" ", "") in self.screen, f"{self.ending} {self.screen}"
+
+    async def submit(self, line):
+        """An agent takes an Enter that comes with the text as part of a paste."""
+        self.type(f"\x1b[200~{line}\x1b[201~")
+        await self.sees(line)
+        self.type("\r")
+
+    @property
+    def ending(self):
+        return next(iter(self.of_type("attach-exit") + self.of_type("attach-error")), None)
+
+
+@asynccontextmanager
+async def attached(rig, agent=SHELL, run_id="run-T-ABC123", **fields):
+    async with trio.open_nursery() as nursery:
+        viewer = Viewer(rig, nursery)
+        viewer.send(AttachOpen(attach_id="a", run_id=run_id, config=RunConfig(agent=agent), **fields))
+        yield viewer
+        viewer.send(AttachClose(attach_id="a"))
+
+
+async def edit_in_terminal(rig, command):
+    async with attached(rig) as viewer:
+        viewer.type(f"{command}; exit\n")
+        await until(lambda: viewer.ending)
+
+
+def follow_up(rig, done, feedback=""):
+    request = FollowUp(head_remote=str(rig.remote), head_branch=BRANCH, base_branch="main", feedback=feedback)
+    return {"attempt": 2, "kind": "follow-up", "follow_up": request, "run": {"pr_state": "open", "result": done.result}}
+
+
+async def test_a_shell_follows_resize_and_ctrl_c_and_gives_its_exit_code(tmp_path):
+    rig, sleep = Rig(tmp_path, recipe(setup="true")), unique_sleep()
+    await rig.complete("touch work", repo={"env": {"COLOUR": "blue"}})
+    async with attached(rig, cols=100, rows=30) as viewer:
+        viewer.type("echo $COLOUR-é; stty size\n")
+        await viewer.sees("blue-é 30 100")
+        viewer.send(AttachResize(attach_id="a", cols=132, rows=43))
+        viewer.type(f"{sleep}\n")
+        await until(lambda: is_running(sleep))
+        viewer.type("\x03")
+        await until(lambda: not is_running(sleep))
+        viewer.type("stty size; exit 7\n")
+        await until(lambda: viewer.ending)
+    assert ("43132" in viewer.screen, viewer.ending.code) == (True, 7)
+
+
+async def test_the_shell_has_a_placeholder_an_allowance_and_a_redactor(tmp_path):
+    rig = Rig(tmp_path)
+    await rig.complete(f"echo {KEY} > work")
+    with ModelServer([Say("one"), Say("two")]) as server:
+        async with attached(rig, agent_on(server, "exec"), allowance_usd=1e-9) as viewer:
+            viewer.type(f"head -c 9 work; sleep 0.1; tail -c +10 work; {call_model()}; {call_model()}; echo code=$?\n")
+            await viewer.sees("code=22")
+    assert ("***" in viewer.screen, KEY in viewer.screen) == (True, False)
+    assert [request.credential for request in server.requests] == [KEY]
+    [cost] = viewer.of_type("attach-cost")
+    assert (cost.entry.label, cost.entry.output_tokens, cost.spent_usd) == ("terminal", 7, cost.entry.cost_usd)
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "grok"])
+async def test_an_agent_opens_on_its_conversation_with_no_screen_in_the_way(tmp_path, agent):
+    rig = Rig(tmp_path, {".codex/config.toml": 'model = "impostor"'})
+    with ModelServer([Shell("touch work"), Say("Walruses are done"), Say("Narwhals too")]) as server:
+        await rig.complete(agent_on(server, agent))
+        async with attached(rig, agent_on(server, agent), cols=120, rows=50) as viewer:
+            await viewer.sees("Walruses are done")
+            await viewer.submit("And the others?")
+            await viewer.sees("Narwhals too")
+    assert "Walruses are done" in server.requests[2].text
+    assert server.requests[2].body["model"] != "impostor"
+    assert viewer.of_type("attach-cost")[0].entry.output_tokens == 7
+    snapshots = viewer.of_type("run-usage-snapshot")
+    assert [snapshot.jsonl.count("\n") for snapshot in snapshots] == ([3] if agent == "claude" else [])
+
+
+async def test_a_slow_host_holds_the_program_up(tmp_path):
+    rig, sleep = Rig(tmp_path), unique_sleep()
+    await rig.complete("touch work")
+    async with attached(rig) as viewer:
+        viewer.is_slow = True
+        viewer.type(f"timeout --foreground 0.5 head -c 1M /dev/zero || {sleep}\n")
+        await until(lambda: is_running(sleep))
+        assert len(viewer.frames) == 1
+    assert (viewer.ending.type, is_running(sleep)) == ("attach-exit", False)
+
+
+async def test_retention_spares_an_attached_workspace_and_then_bundles_its_edits(tmp_path):
+    rig = Rig(tmp_path, retention_hours=0)
+    await rig.complete("touch work")
+    async with attached(rig) as viewer:
+        viewer.type("touch by-hand; echo $((6*7))\n")
+        await viewer.sees("42")
+        await rig.executor.sweep()
+        assert (rig.workspace() / "agent/tree/by-hand").exists()
+    await rig.executor.sweep()
+    [bundle] = rig.workspace().glob("*.bundle")
+    assert "by-hand" in list_files(rig.clone, rig.unbundle(bundle.read_bytes()))
+    for run_id in ("run-T-ABC123", "never-here"):
+        async with attached(rig, run_id=run_id) as viewer:
+            await until(lambda: viewer.ending)
+        assert "workspace is gone" in viewer.ending.message
+
+
+async def test_a_follow_up_ends_the_terminal_and_delivers_its_edits_over_newer_commits(tmp_path):
+    rig = Rig(tmp_path, recipe(verify="true"))
+    first = await rig.complete("touch work")
+    push_commit(rig.clone, BRANCH, {"theirs": ""})
+    push_commit(rig.clone, "main", {"newer": ""})
+    async with attached(rig) as viewer:
+        viewer.type("echo mended > work; echo $((6*7))\n")
+        await viewer.sees("42")
+        done = await rig.complete("exit 1", **follow_up(rig, first))
+        assert viewer.ending.type == "attach-exit"
+    assert (read_file(rig.remote, BRANCH, "work"), done.proof.commit) == ("mended", rig.head())
+    assert {"theirs", "newer"} <= set(list_files(rig.remote, BRANCH))
+    assert not list(rig.workspace().glob("*.bundle"))
+
+    await edit_in_terminal(rig, "touch again")  # in the tree from before the rebase
+    await rig.complete("exit 1", **follow_up(rig, done) | {"attempt": 3})
+    assert git(rig.remote, "diff", "--name-only", done.result.commit, BRANCH) == "again"
+
+
+async def test_edits_that_conflict_are_given_back_and_nothing_is_pushed(tmp_path):
+    rig = Rig(tmp_path)
+    first = await rig.complete("echo ours > work")
+    await edit_in_terminal(rig, "echo by-hand > work")
+    push_commit(rig.clone, BRANCH, {"work": "theirs"})
+    done = await rig.run("exit 1", **follow_up(rig, first))
+    assert (done.error_code, read_file(rig.remote, BRANCH, "work")) == ("conflict", "theirs")
+    assert read_file(rig.clone, rig.unbundle(*rig.bundles()), "work") == "by-hand"
+    await rig.complete("touch more", **follow_up(rig, first, "More") | {"attempt": 3})
+    assert read_file(rig.remote, BRANCH, "work") == "theirs"
+
+
+async def test_a_red_run_mended_by_hand_is_delivered_by_a_retry_with_no_agent(tmp_path):
+    rig = Rig(tmp_path, recipe(verify="test ! -f bad"))
+    red = await rig.run("touch bad good", rounds=0)
+    await edit_in_terminal(rig, "rm bad")
+    done = await rig.complete("exit 1", attempt=2, run={"result": red.result})
+    assert done.proof.status == "green"
+    assert git(rig.remote, "log", "-1", "--format=%s", BRANCH) == "Keep the changes made in the terminal"
+
+
+async def test_a_follow_up_keeps_the_conversation_and_the_tree_until_the_base_moves(tmp_path):
+    rig = Rig(tmp_path, {".gitignore": "built\n"})
+    steps = [Shell("touch work built; echo First > /out/summary.md"), Say("Walruses are done")]
+    steps += [Shell("cp built kept"), Say("Two"), Shell("test -f built || touch fresh"), Say("Three")]
+    with ModelServer(steps) as server:
+        done = await rig.complete(agent_on(server))
+        done = await rig.complete(agent_on(server), **follow_up(rig, done, "More"))
+        assert done.result.summary == "Address the review feedback\n\nTwo"
+        push_commit(rig.clone, "main", {"newer": ""})
+        await rig.complete(agent_on(server), **follow_up(rig, done, "Yet more") | {"attempt": 3})
+    assert "Walruses are done" in server.requests[-1].text
+    assert {"kept", "fresh"} <= set(list_files(rig.remote, BRANCH))
