@@ -96,3 +96,4 @@ class FormField(Shape):
 
 class SettingsForm(Shape):
     sections: dict[str, list[FormField]]  # "" holds the top-level settings, and "repos" those of one repository
+    scopes: list[str]  # that an API token may have

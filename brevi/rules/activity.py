@@ -11,6 +11,7 @@ from brevi.protocol.dashboard import Step
 Fields = dict[str, Any]
 
 MAX_CHARS = 20_000
+STEERING = "Steering: "  # how the host notes a person's message
 # Claude's tools: the verb, then the input that names the object.
 TOOLS = {
     "Bash": "Run command",
@@ -27,7 +28,7 @@ TOOLS = {
     "Task": "Delegate description",
 }
 FILE_VERBS = {"add": "Write", "delete": "Delete"}
-TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|</?tool_use_error>")
+NOISE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|</?tool_use_error>|^\(Bash completed with no output\)$")
 
 
 def steps_of(event: Fields) -> list[Step]:
@@ -35,6 +36,8 @@ def steps_of(event: Fields) -> list[Step]:
     match event:
         case {"type": "log", "phase": str(phase)}:
             return [Step(kind="phase", verb=phase, text=_text(event.get("text")))]
+        case {"type": "log", "stream": "system", "text": str(text)} if text.startswith(STEERING):
+            return [Step(kind="steer", text=_text(text.removeprefix(STEERING)))]
         case {"type": "log", "stream": "system"}:
             return [Step(kind="note", text=_text(event.get("text")))]
         case {"type": "log"}:
@@ -53,8 +56,6 @@ def steps_of(event: Fields) -> list[Step]:
 
 def _agent_steps(event: Fields) -> Iterator[Step]:
     match event:
-        case {"type": "user", "message": {"content": str(text)}} if not event.get("parent_tool_use_id"):
-            yield Step(kind="steer", text=_text(text))
         case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
             for block in blocks:
                 yield from _claude_block(block, event)
@@ -171,7 +172,7 @@ def _objects(value: object) -> list[Fields]:
 
 def _text(value: object) -> str:
     """Plain text. Of a long one, both ends are kept: the last lines usually say how it went."""
-    text = TERMINAL_CODES.sub("", value).encode(errors="replace").decode() if isinstance(value, str) else ""
+    text = NOISE.sub("", value).encode(errors="replace").decode() if isinstance(value, str) else ""
     if len(text) <= MAX_CHARS:
         return text
     kept = MAX_CHARS // 2 - 50

@@ -4,6 +4,7 @@ from typing import Any
 
 from brevi.protocol.config import Config
 from brevi.protocol.dashboard import FieldKind, FormField, SettingsForm
+from brevi.protocol.scopes import SCOPES
 from brevi.rules.providers import SLOTS
 from brevi.rules.setting_words import WORDS
 from brevi.rules.settings_patch import is_write_only
@@ -32,7 +33,7 @@ def settings_form() -> SettingsForm:
             sections[name] = schema["$defs"][reference.rpartition("/")[2]]["properties"]
         else:
             sections[""][name] = spec
-    return SettingsForm(sections={name: _fields(name, specs) for name, specs in sections.items()})
+    return SettingsForm(sections={name: _fields(name, specs) for name, specs in sections.items()}, scopes=list(SCOPES))
 
 
 def _fields(section: str, specs: Schema) -> list[FormField]:

@@ -1,0 +1,40 @@
+import { token } from "./session";
+
+interface Options {
+  signal?: AbortSignal;
+  accept?: string;
+}
+
+/** A template tag that keeps each value one segment of the address. */
+export function path(parts: TemplateStringsArray, ...values: (string | number)[]): string {
+  return String.raw(parts, ...values.map(encodeURIComponent));
+}
+
+/** Throws an Error whose message is the host's own sentence. */
+export async function request(
+  method: string,
+  address: string,
+  body?: object,
+  options: Options = {},
+): Promise<Response> {
+  const { signal, accept = "*/*" } = options;
+  const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json", Accept: accept };
+  const response = await fetch(address, { method, headers, signal, body: body && JSON.stringify(body) }).catch(() => {
+    throw new Error("The host cannot be reached; is `brevi serve` running?");
+  });
+  if (response.ok) return response;
+  const problem = await response.json().catch(() => ({}));
+  throw new Error(problem.error ?? problem.detail ?? `The host answered with status ${response.status}.`);
+}
+
+export async function call<T>(method: string, address: string, body?: object): Promise<T> {
+  return (await request(method, address, body)).json();
+}
+
+export const get = <T>(address: string) => call<T>("GET", address);
+export const post = <T>(address: string, body?: object) => call<T>("POST", address, body);
+export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
+
+export function openSocket(address: string, query: Record<string, string> = {}): WebSocket {
+  return new WebSocket(`ws://${location.host}${address}?${new URLSearchParams({ ...query, token })}`);
+}

@@ -1,0 +1,136 @@
+import { Check, ChevronRight } from "lucide-preact";
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import { useAction } from "../../core/hooks";
+import type { PullDetailResponse, PullThread } from "../../shapes";
+import { Button, Form, Problem } from "../../ui/controls";
+import { Patch } from "../../ui/diff";
+import { Badge } from "../../ui/layout";
+import { Markdown, MarkdownEditor } from "../../ui/markdown";
+import { Ago } from "../../ui/text";
+
+/** Posts to one of the pull request's routes, and then reads the pull request again. */
+export type Write = (action: string, body?: object) => Promise<void>;
+
+const VERDICTS: Record<string, ComponentChildren> = {
+  APPROVED: <Badge tone="good">Approved</Badge>,
+  CHANGES_REQUESTED: <Badge tone="bad">Requested changes</Badge>,
+  DISMISSED: <Badge>Dismissed</Badge>,
+};
+
+interface Said {
+  author: string;
+  body: string;
+  createdAt?: string;
+  state?: string;
+}
+
+function Comment({ author, body, createdAt, state = "" }: Said) {
+  return (
+    <article class="comment">
+      <p class="line">
+        <span class="avatar" aria-hidden="true">
+          {author.charAt(0)}
+        </span>
+        <strong>{author}</strong>
+        {VERDICTS[state]}
+        <span class="muted">{createdAt && <Ago at={createdAt} />}</span>
+      </p>
+      {body && <Markdown text={body} />}
+    </article>
+  );
+}
+
+export function Conversation({ detail, write }: { detail: PullDetailResponse; write: Write }) {
+  const reviews = detail.reviews.filter(({ body, state }) => body || state in VERDICTS);
+  const said: Said[] = [
+    { ...detail.pull, body: detail.body || "*It has no description.*" },
+    ...detail.comments,
+    ...reviews.map((review) => ({ ...review, createdAt: review.submittedAt })),
+  ];
+  const entries = [
+    ...said.map((each, at) => ({
+      time: each.createdAt,
+      view: (
+        <div key={at} class="card">
+          <Comment {...each} />
+        </div>
+      ),
+    })),
+    ...detail.threads.map((thread) => ({
+      time: thread.comments[0]?.createdAt,
+      view: <Thread key={thread.id} thread={thread} write={write} />,
+    })),
+  ];
+  return (
+    <div class="stack readable">
+      {entries.sort((a, b) => (a.time ?? "9").localeCompare(b.time ?? "9")).map(({ view }) => view)}
+      <Composer write={write} canReview={["open", "draft"].includes(detail.pull.state)} />
+    </div>
+  );
+}
+
+function Composer({ write, canReview }: { write: Write; canReview: boolean }) {
+  const [body, setBody] = useState("");
+  const { busy, error, run } = useAction();
+  const send = async (action: string, event?: string) =>
+    (await run(() => write(action, { body, event }))) && setBody("");
+  return (
+    <Form class="stack" label="Add to the conversation" onSubmit={() => send("comment")}>
+      <MarkdownEditor label="Comment" placeholder="Leave a comment, or a review…" value={body} onInput={setBody} />
+      <Problem text={error} />
+      <div class="actions wrap">
+        {canReview && (
+          <>
+            <Button disabled={!body.trim()} onClick={() => send("review", "REQUEST_CHANGES")}>
+              Request changes
+            </Button>
+            <Button icon={Check} onClick={() => send("review", "APPROVE")}>
+              Approve
+            </Button>
+          </>
+        )}
+        <Button kind="primary" busy={busy} disabled={!body.trim()}>
+          Comment
+        </Button>
+      </div>
+    </Form>
+  );
+}
+
+export function Thread({ thread, write }: { thread: PullThread; write: Write }) {
+  const { id, path, line, resolved, diffHunk, comments } = thread;
+  const [body, setBody] = useState("");
+  const { busy, error, run } = useAction();
+  const reply = async () => (await run(() => write("reply", { commentId: comments[0]?.id, body }))) && setBody("");
+  return (
+    <details class="card file thread" open={!resolved}>
+      <summary>
+        <ChevronRight class="twist" />
+        <span class="mono grow">{line ? `${path}:${line}` : path}</span>
+        {thread.outdated && <Badge tone="warn">Outdated</Badge>}
+        {resolved && <Badge tone="good">Resolved</Badge>}
+      </summary>
+      {diffHunk && <Patch patch={diffHunk} path={path} last={4} />}
+      {comments.map((comment) => (
+        <Comment key={comment.id} {...comment} />
+      ))}
+      <Form class="line wrap reply" onSubmit={reply}>
+        <input
+          class="grow"
+          aria-label="Reply"
+          placeholder="Reply…"
+          value={body}
+          onInput={(event) => setBody(event.currentTarget.value)}
+        />
+        <Button busy={busy} disabled={!body.trim()}>
+          Reply
+        </Button>
+        <Button onClick={() => write("resolve-thread", { threadId: id, resolved: !resolved })}>
+          {resolved ? "Unresolve" : "Resolve"}
+        </Button>
+        <Problem text={error} />
+      </Form>
+    </details>
+  );
+}

@@ -1,0 +1,138 @@
+import { CircleCheck, CircleDot, CircleSlash, CircleX, GitCommitHorizontal, GitMerge, ListChecks } from "lucide-preact";
+import { path, post } from "../../core/api";
+import { sentence } from "../../core/format";
+import { useFetch, useInterval } from "../../core/hooks";
+import { runs } from "../../core/live";
+import { latestRuns } from "../../core/runs";
+import type { PullCheck, PullDetailResponse } from "../../shapes";
+import { Button } from "../../ui/controls";
+import { Files } from "../../ui/diff";
+import { Await, Empty, Header, Notice, Scroller, Tabs } from "../../ui/layout";
+import { StateBadge } from "../../ui/status";
+import { Ago, Diffstat, External } from "../../ui/text";
+import { Conversation, Thread, type Write } from "./conversation";
+import { REFRESH_MS } from "./list";
+import { showMerge } from "./merge";
+
+export function PullPage({ repo, number, tab = "conversation" }: { repo: string; number: string; tab?: string }) {
+  const here = path`/pulls/${repo}/${number}`;
+  const run = latestRuns(runs.value.values()).find(
+    (each) => each.ticket.repo === repo && each.prUrl?.endsWith(`/${number}`),
+  );
+  const detail = useFetch<PullDetailResponse>(`/api${here}`, `${run?.prState} ${run?.result?.commit}`);
+  useInterval(detail.reload, REFRESH_MS);
+  const write: Write = async (action, body) => {
+    await post(`/api${here}/${action}`, body);
+    await detail.reload();
+  };
+  return (
+    <>
+      <Header title={`${repo} #${number}`} up={["Pull requests", "/pulls"]}>
+        {run && (
+          <a class="button" href={path`/runs/${run.id}`}>
+            See the run
+          </a>
+        )}
+        {detail.data && <Actions detail={detail.data} write={write} />}
+      </Header>
+      <Await what={detail}>{(data) => <Pull detail={data} here={here} tab={tab} write={write} />}</Await>
+    </>
+  );
+}
+
+function Actions({ detail, write }: { detail: PullDetailResponse; write: Write }) {
+  const { state } = detail.pull;
+  if (state === "merged") return null;
+  if (state === "closed") return <Button onClick={() => write("reopen")}>Reopen</Button>;
+  return (
+    <>
+      <Button onClick={() => write("close")}>Close</Button>
+      {state === "draft" ? (
+        <Button onClick={() => write("ready")}>Ready for review</Button>
+      ) : (
+        <Button kind="primary" icon={GitMerge} onClick={() => showMerge(detail, write)}>
+          Merge
+        </Button>
+      )}
+    </>
+  );
+}
+
+function Pull({ detail, here, tab, write }: { detail: PullDetailResponse; here: string; tab: string; write: Write }) {
+  const { pull, threads, commits, checks } = detail;
+  const counts = {
+    Conversation: detail.comments.length + detail.reviews.length + threads.length,
+    Files: detail.changedFiles,
+    Commits: commits.length,
+    Checks: checks.length,
+  };
+  const tabs = Object.entries(counts).map(([name, count]) => {
+    const id = name.toLowerCase();
+    return { name, count, href: `${here}/${id}`, isCurrent: id === tab };
+  });
+  const threadsOn = ({ path }: { path: string }) =>
+    threads.filter((each) => each.path === path).map((each) => <Thread key={each.id} thread={each} write={write} />);
+  return (
+    <>
+      <div class="summary stack">
+        <h1>{pull.title}</h1>
+        <p class="line wrap muted">
+          <StateBadge state={pull.state} />
+          <span>
+            {pull.author} · <code>{pull.headBranch}</code> into <code>{pull.baseBranch}</code>
+          </span>
+          <Diffstat {...detail} />
+          <External href={pull.url}>On GitHub</External>
+        </p>
+      </div>
+      <Tabs label="Parts of the pull request" tabs={tabs} />
+      <Scroller key={tab} label={sentence(tab)} kind="pane stack">
+        {tab === "conversation" && <Conversation detail={detail} write={write} />}
+        {tab === "files" && <Files files={detail.files} below={threadsOn} />}
+        {tab === "commits" && <Commits commits={commits} />}
+        {tab === "checks" && <Checks checks={checks} isPartial={detail.checksLookupFailed} />}
+      </Scroller>
+    </>
+  );
+}
+
+function Commits({ commits }: Pick<PullDetailResponse, "commits">) {
+  return (
+    <div class="card">
+      {commits.map(({ sha, message, author, date }) => (
+        <div key={sha} class="row">
+          <GitCommitHorizontal class="muted" />
+          <span class="title">{message.split("\n")[0]}</span>
+          <span class="muted grow clip">{author}</span>
+          <code>{sha.slice(0, 7)}</code>
+          <span class="when">{date && <Ago at={date} />}</span>
+        </div>
+      ))}
+    </div>
+  );
+}
+
+function Checks({ checks, isPartial }: { checks: PullCheck[]; isPartial: boolean }) {
+  if (!checks.length && !isPartial) return <Empty icon={ListChecks} title="GitHub has no checks for this commit" />;
+  return (
+    <>
+      {isPartial && <Notice tone="warn" text="GitHub did not give every check, so this list may be short." />}
+      <div class="card">
+        {checks.map(({ name, status, url }) => (
+          <div key={name} class="row">
+            <CheckIcon status={status} />
+            <span class="title">{name}</span>
+            <span class="muted grow">{sentence(status)}</span>
+            {url && <External href={url}>Details</External>}
+          </div>
+        ))}
+      </div>
+    </>
+  );
+}
+
+function CheckIcon({ status }: { status: string }) {
+  if (status === "success") return <CircleCheck class="good" />;
+  if (/fail|error|timed_out|action_required/.test(status)) return <CircleX class="bad" />;
+  return /neutral|skipped|cancelled|stale/.test(status) ? <CircleSlash class="muted" /> : <CircleDot class="warn" />;
+}

@@ -1,0 +1,83 @@
+import { GitPullRequest } from "lucide-preact";
+import { path } from "../../core/api";
+import { sentence } from "../../core/format";
+import { useFetch, useInterval } from "../../core/hooks";
+import { host, runs } from "../../core/live";
+import { query } from "../../core/router";
+import type { PullListResponse, PullSummary } from "../../shapes";
+import { Await, Empty, Header, Notice, Scroller, Tabs } from "../../ui/layout";
+import { StateIcon } from "../../ui/status";
+import { Ago } from "../../ui/text";
+
+export const REFRESH_MS = 30_000;
+const FILTERS = ["open", "merged", "closed"];
+
+const filterOf = (pull: PullSummary) => (pull.state === "draft" ? "open" : pull.state);
+
+export function PullList() {
+  return (
+    <>
+      <Header title="Pull requests" />
+      {host.value.githubStatus.state === "disconnected" ? (
+        <Empty icon={GitPullRequest} title="GitHub is not connected">
+          <p>Until it is, runs deliver branches. With it, you can review and merge here.</p>
+          <a class="button primary" href="/settings/connectors">
+            Connect GitHub
+          </a>
+        </Empty>
+      ) : (
+        <Pulls />
+      )}
+    </>
+  );
+}
+
+function Pulls() {
+  const filter = query.value.get("state") ?? "open";
+  const states = [...runs.value.values()].flatMap((run) => run.prState ?? []).join();
+  const listing = useFetch<PullListResponse>("/api/pulls", states);
+  useInterval(listing.reload, REFRESH_MS);
+  const among = (name: string) => listing.data?.pulls.filter((pull) => filterOf(pull) === name) ?? [];
+  const tabs = FILTERS.map((name) => ({
+    name: sentence(name),
+    href: `/pulls?state=${name}`,
+    isCurrent: name === filter,
+    count: among(name).length,
+  }));
+  return (
+    <>
+      <Tabs label="State" tabs={tabs} />
+      <Await what={listing}>
+        {({ errors }) => (
+          <Scroller label="Pull requests">
+            {errors.map(({ repo, message }) => (
+              <Notice key={repo} tone="bad" text={`${repo}: ${message}`} />
+            ))}
+            {among(filter).map((pull) => (
+              <PullRow key={pull.repo + pull.url} pull={pull} />
+            ))}
+            {!among(filter).length && <Empty icon={GitPullRequest} title={`No ${filter} pull requests`} />}
+          </Scroller>
+        )}
+      </Await>
+    </>
+  );
+}
+
+function PullRow({ pull }: { pull: PullSummary }) {
+  return (
+    <a class="row" href={path`/pulls/${pull.repo}/${pull.number}`}>
+      <StateIcon state={pull.state} />
+      <span class="identifier short">#{pull.number}</span>
+      <span class="title">{pull.title}</span>
+      <span class="remark mono">{pull.headBranch}</span>
+      <span class="spare">
+        <span>{pull.author}</span>
+        <span class="repo">{pull.repo}</span>
+      </span>
+      <span class="when">
+        <Ago at={pull.updatedAt} />
+      </span>
+    </a>
+  );
+}

@@ -1,0 +1,132 @@
+import { ArrowDown, ArrowUp } from "lucide-preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { path, post } from "../../core/api";
+import { useAction } from "../../core/hooks";
+import { awaitsApproval, isFinished, isWorking } from "../../core/runs";
+import type { ActivityLine, Run, Step } from "../../shapes";
+import { Button, Form, Problem } from "../../ui/controls";
+import { Failure, Skeleton } from "../../ui/layout";
+import { StateIcon } from "../../ui/status";
+import { toast } from "../../ui/toasts";
+import type { Log } from "./log";
+import { StepView } from "./step";
+
+const AHEAD_PX = 1500;
+const AT_END_PX = 40;
+
+interface Entry {
+  key: string;
+  line: ActivityLine;
+  step: Step;
+  result?: Step;
+}
+
+/** Each result goes with its call. One whose call is outside the window stands alone. */
+function entriesOf(lines: ActivityLine[]): Entry[] {
+  const calls = new Map<string | undefined, Entry>();
+  return lines.flatMap((line) =>
+    line.steps.flatMap((step, at) => {
+      const [entry, call] = [{ key: `${line.n}.${at}`, line, step }, calls.get(step.callId)];
+      if (step.kind === "call") calls.set(step.callId, entry);
+      if (step.kind !== "result" || !call) return [entry];
+      call.result = step;
+      return [];
+    }),
+  );
+}
+
+export function Activity({ run, log }: { run: Run; log: Log }) {
+  const held = log.window.value;
+  const { scroller, onScroll } = useSteadyScroll(log);
+  if (!held) return log.error.value ? <Failure error={log.error.value} retry={() => log.later()} /> : <Skeleton />;
+  return (
+    <>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
+      <section class="scroller activity" aria-label="Activity" tabIndex={0} ref={scroller} onScroll={onScroll}>
+        {entriesOf(held.lines).map(({ key, line, step, result }) => (
+          <StepView key={key} line={line} step={step} result={result} isLive={isWorking(run)} />
+        ))}
+        {!isFinished(run) && run.status !== "waiting" && held.last >= held.total && (
+          <p class="step line muted">
+            <StateIcon state={run.status} />
+            {isWorking(run) ? "Working…" : "Waiting for a worker…"}
+          </p>
+        )}
+      </section>
+      <div class="floating">
+        {!log.isFollowing.value && (
+          <Button icon={ArrowDown} onClick={() => log.follow()}>
+            Latest
+          </Button>
+        )}
+      </div>
+      {!isFinished(run) && <Steer run={run} />}
+    </>
+  );
+}
+
+/** Keeps the reader's line in place while lines come and go at either end, and fetches more near an end. */
+function useSteadyScroll(log: Log) {
+  const scroller = useRef<HTMLElement>(null);
+  const anchor = useRef<{ element: HTMLElement; offset: number } | undefined>(undefined);
+  const seenTop = useRef(0);
+  const held = log.window.value;
+
+  const look = (box: HTMLElement) => {
+    const steps = [...box.querySelectorAll<HTMLElement>("[data-line]")];
+    const element = steps.find((step) => step.offsetTop >= box.scrollTop);
+    anchor.current = element && { element, offset: element.offsetTop };
+    seenTop.current = box.scrollTop;
+    if (!held) return;
+    const isNearEnd = box.scrollHeight - box.scrollTop - box.clientHeight < AHEAD_PX;
+    if (box.scrollTop < AHEAD_PX && held.first > 1) log.earlier();
+    else if ((isNearEnd || log.isFollowing.value) && held.last < held.total) log.later();
+  };
+
+  useLayoutEffect(() => {
+    const box = scroller.current;
+    if (!box) return;
+    const target = box.querySelector<HTMLElement>(`[data-line="${log.target}"]`);
+    const kept = anchor.current?.element.isConnected ? anchor.current : undefined;
+    const moved = kept ? kept.element.offsetTop - kept.offset : 0;
+    log.target = undefined;
+    if (target) box.scrollTop = target.offsetTop;
+    else if (log.isFollowing.value) box.scrollTop = box.scrollHeight;
+    else if (moved) box.scrollTop = seenTop.current + moved;
+    look(box);
+  }, [held]);
+
+  const onScroll = () => {
+    const box = scroller.current;
+    if (!box || !held || box.scrollTop === seenTop.current) return;
+    const isAtEnd = box.scrollHeight - box.scrollTop - box.clientHeight < AT_END_PX;
+    log.isFollowing.value = isAtEnd && (log.isFollowing.value || held.last >= held.total);
+    look(box);
+  };
+  return { scroller, onScroll };
+}
+
+export function Steer({ run }: { run: Run }) {
+  const [text, setText] = useState("");
+  const { busy, error, run: perform } = useAction();
+  const send = async () => {
+    await post(path`/api/runs/${run.id}/steer`, { text });
+    setText("");
+    toast("Sent to the agent");
+  };
+  return (
+    <Form class="steer" onSubmit={() => text.trim() && perform(send)}>
+      <Problem text={error} />
+      <div class="editor">
+        <textarea
+          rows={1}
+          aria-label="Message to the agent"
+          placeholder={awaitsApproval(run) ? "Ask for changes to the plan…" : "Steer the agent…"}
+          value={text}
+          onInput={(event) => setText(event.currentTarget.value)}
+        />
+        <Button kind="primary" icon={ArrowUp} label="Send" busy={busy} disabled={!text.trim()} />
+      </div>
+    </Form>
+  );
+}

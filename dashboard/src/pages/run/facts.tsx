@@ -1,0 +1,88 @@
+import type { ComponentChildren } from "preact";
+import { compact, money } from "../../core/format";
+import { host } from "../../core/live";
+import { pullNumber, repoName } from "../../core/runs";
+import type { CostTotals, Run } from "../../shapes";
+import { PRIORITIES } from "../../shell/new-task";
+import { Badge } from "../../ui/layout";
+import { StateIcon } from "../../ui/status";
+import { Ago, Elapsed, External } from "../../ui/text";
+import { RefusedHosts } from "./notices";
+
+function Fact({ name, children }: { name: string; children: ComponentChildren }) {
+  return children ? (
+    <div>
+      <dt>{name}</dt>
+      <dd>{children}</dd>
+    </div>
+  ) : null;
+}
+
+export function Facts({ run }: { run: Run }) {
+  const { ticket, result } = run;
+  const attempt = run.attempts.at(-1);
+  return (
+    <>
+      <section class="facts">
+        <h2 class="caption">Details</h2>
+        <dl>
+          <Fact name="Ticket">
+            <External href={ticket.url}>{ticket.identifier}</External>
+          </Fact>
+          <Fact name="Repository">{repoName(ticket.repo)}</Fact>
+          <Fact name="Branch">{result?.branch && <span class="mono">{result.branch}</span>}</Fact>
+          <Fact name="Pull request">
+            {run.prState && (
+              <>
+                <StateIcon state={run.prState} />
+                <External href={run.prUrl}>#{pullNumber(run)}</External>
+              </>
+            )}
+          </Fact>
+          <Fact name="Priority">{ticket.priority > 0 && PRIORITIES[ticket.priority]}</Fact>
+          <Fact name="Labels">
+            {ticket.labels.length > 0 && ticket.labels.map((label) => <Badge key={label}>{label}</Badge>)}
+          </Fact>
+          <Fact name="Worker">{host.value.workers.find((worker) => worker.id === run.sandbox.workerId)?.name}</Fact>
+          <Fact name="Created">
+            <Ago at={run.createdAt} />
+          </Fact>
+          <Fact name="Attempt">
+            {run.attempts.length > 1 && `${attempt?.number}${attempt?.kind ? ", a follow-up" : ""}`}
+          </Fact>
+          <Fact name="Duration">
+            {attempt && <Elapsed from={attempt.startedAt} to={attempt.finishedAt ?? run.finishedAt} />}
+          </Fact>
+        </dl>
+      </section>
+      {run.costTotals && <Costs totals={run.costTotals} />}
+      <RefusedHosts run={run} />
+    </>
+  );
+}
+
+function Costs({ totals }: { totals: CostTotals }) {
+  const cap = host.value.config.budget.ticketUsd;
+  return (
+    <section class="facts">
+      <h2 class="caption">{totals.estimated ? "Cost, estimated" : "Cost"}</h2>
+      <p>
+        <strong class="total figure">{money(totals.costUsd)}</strong>
+        {cap > 0 && totals.costUsd !== undefined && <span class="muted"> of {money(cap)}</span>}
+      </p>
+      {cap > 0 && <progress aria-label="Share of the ticket's budget" value={totals.costUsd ?? 0} max={cap} />}
+      {totals.byModel?.map(({ model, costUsd, inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens }) => (
+        <div key={model}>
+          <p class="line">
+            <span class="grow clip">{model}</span>
+            <span class="figure">{money(costUsd)}</span>
+          </p>
+          <p class="muted small">
+            {compact(inputTokens)} in · {compact(outputTokens)} out · {compact(cacheReadTokens + cacheWriteTokens)}{" "}
+            cached
+          </p>
+        </div>
+      ))}
+    </section>
+  );
+}

@@ -1,0 +1,72 @@
+import { moment } from "../../core/format";
+import { host } from "../../core/live";
+import { awaitsApproval } from "../../core/runs";
+import { saveSettings } from "../../core/settings";
+import type { Run } from "../../shapes";
+import { Button } from "../../ui/controls";
+import { Notice } from "../../ui/layout";
+import { toast } from "../../ui/toasts";
+
+const FIXES: Partial<Record<NonNullable<Run["errorCode"]>, [name: string, href: string]>> = {
+  budget: ["Budgets", "/settings/budgets"],
+  "daily-budget": ["Budgets", "/settings/budgets"],
+  login: ["Connectors", "/settings/connectors"],
+  "no-credit": ["Connectors", "/settings/connectors"],
+};
+
+export function Fix({ code }: { code: Run["errorCode"] }) {
+  const [name, href] = (code && FIXES[code]) ?? [];
+  return href ? (
+    <a class="button" href={href}>
+      {name}
+    </a>
+  ) : null;
+}
+
+/** Why the run is not moving, and what would move it. */
+export function Notices({ run }: { run: Run }) {
+  const resumes = run.resumeAt && `It resumes by itself at ${moment(run.resumeAt)}.`;
+  const trouble = [run.error ?? run.limit?.message, resumes].filter(Boolean).join(" ");
+  return (
+    <>
+      {run.queueReason && <Notice tone="muted" text={run.queueReason} />}
+      {awaitsApproval(run) && <Notice tone="warn" text="Nothing is written until you approve the plan." />}
+      {trouble && !awaitsApproval(run) && (
+        <Notice tone={run.status === "failed" ? "bad" : "warn"} text={trouble}>
+          <Fix code={run.errorCode} />
+        </Notice>
+      )}
+    </>
+  );
+}
+
+export function RefusedHosts({ run }: { run: Run }) {
+  const key = run.ticket.repo ?? "";
+  const repo = host.value.config.repos[key];
+  const allow = async (name: string) => {
+    await saveSettings({ repos: { [key]: { network: [...(repo?.network ?? []), name] } } });
+    toast(`${name} is allowed from the next attempt on`);
+  };
+  if (!run.refusedHosts?.length) return null;
+  return (
+    <section class="facts">
+      <h2 class="caption">Refused hosts</h2>
+      {run.refusedHosts.map((name) => (
+        <div key={name} class="line">
+          <span class="mono grow">{name}</span>
+          {repo?.network?.includes(name) ? (
+            <span class="good">Allowed</span>
+          ) : (
+            repo && <Button onClick={() => allow(name)}>Allow</Button>
+          )}
+        </div>
+      ))}
+      {!repo?.network && (
+        <p class="muted small">
+          {repo ? "Allowing one starts a list in the settings, which replaces" : "To allow one, add it to"}{" "}
+          <code>network</code> in brevi.toml.
+        </p>
+      )}
+    </section>
+  );
+}

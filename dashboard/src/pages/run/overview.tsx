@@ -1,0 +1,33 @@
+import { awaitsApproval } from "../../core/runs";
+import type { Run } from "../../shapes";
+import { Badge, Card, Scroller } from "../../ui/layout";
+import { Markdown } from "../../ui/markdown";
+import { Steer } from "./activity";
+import { Facts } from "./facts";
+
+export function Overview({ run }: { run: Run }) {
+  const { plan, result, ticket } = run;
+  return (
+    <>
+      <Scroller label="Overview" kind="pane stack">
+        {result?.summary && (
+          <Card title="The agent's summary">
+            <Markdown text={result.summary} />
+          </Card>
+        )}
+        {plan && (
+          <Card title="Plan" aside={plan.approvedAt && <Badge tone="good">Approved</Badge>}>
+            <Markdown text={plan.text} />
+          </Card>
+        )}
+        <Card title="Ticket">
+          <Markdown text={ticket.description || "*It has no description.*"} />
+        </Card>
+        <div class="card instead-of-aside">
+          <Facts run={run} />
+        </div>
+      </Scroller>
+      {awaitsApproval(run) && <Steer run={run} />}
+    </>
+  );
+}

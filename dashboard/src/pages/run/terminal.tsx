@@ -1,0 +1,92 @@
+import "@xterm/xterm/css/xterm.css";
+import { FitAddon } from "@xterm/addon-fit";
+import { Terminal as Xterm } from "@xterm/xterm";
+import { SquareTerminal } from "lucide-preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { openSocket, path } from "../../core/api";
+import { moment } from "../../core/format";
+import { isFinished } from "../../core/runs";
+import type { Run, TerminalInput, TerminalResize } from "../../shapes";
+import { Button } from "../../ui/controls";
+import { Empty, Notice } from "../../ui/layout";
+
+type Message = { type: "data"; data: string } | { type: "exit"; code: number } | { type: "error"; message: string };
+
+export function Terminal({ run }: { run: Run }) {
+  const [session, setSession] = useState(0);
+  const [ending, setEnding] = useState<string>();
+  const { retainedUntil } = run.sandbox;
+  const open = () => {
+    setEnding(undefined);
+    setSession(session + 1);
+  };
+  if (session) {
+    return (
+      <div class="pane stack fill">
+        {ending && (
+          <Notice tone="muted" text={ending}>
+            <Button onClick={open}>Open again</Button>
+          </Notice>
+        )}
+        <Screen key={session} runId={run.id} onEnd={(why) => setEnding((first) => first ?? why)} />
+      </div>
+    );
+  }
+  if (!isFinished(run)) {
+    return (
+      <Empty icon={SquareTerminal} title="The terminal opens once the run has ended">
+        <p>Until then, steer the agent from the Activity tab.</p>
+      </Empty>
+    );
+  }
+  return (
+    <Empty icon={SquareTerminal} title="Pick up where the agent left off">
+      <p>It opens the agent's own conversation in the run's sandbox. A follow-up delivers what you change there.</p>
+      {retainedUntil && <p>The sandbox is kept until {moment(retainedUntil)}.</p>}
+      <Button kind="primary" onClick={open}>
+        Open terminal
+      </Button>
+    </Empty>
+  );
+}
+
+function Screen({ runId, onEnd }: { runId: string; onEnd: (why: string) => void }) {
+  const element = useRef<HTMLDivElement>(null);
+  useEffect(() => (element.current ? attach(element.current, runId, onEnd) : undefined), []);
+  return (
+    <div class="screen">
+      <div ref={element} />
+    </div>
+  );
+}
+
+function attach(element: HTMLElement, runId: string, onEnd: (why: string) => void) {
+  const { fontFamily, backgroundColor: background, color: foreground } = getComputedStyle(element);
+  const terminal = new Xterm({ fontFamily, fontSize: 13, cursorBlink: true, theme: { background, foreground } });
+  const [fit, socket] = [new FitAddon(), openSocket(path`/ws/runs/${runId}/attach`)];
+  const send = (message: TerminalInput | TerminalResize) =>
+    socket.readyState === WebSocket.OPEN && socket.send(JSON.stringify(message));
+  const resize = () => {
+    fit.fit();
+    send({ type: "resize", cols: terminal.cols, rows: terminal.rows });
+  };
+  const observer = new ResizeObserver(resize);
+  terminal.loadAddon(fit);
+  terminal.open(element);
+  terminal.onData((data) => send({ type: "input", data }));
+  terminal.focus();
+  observer.observe(element);
+  socket.onopen = resize;
+  socket.onclose = () => onEnd("The connection to the sandbox was lost.");
+  socket.onmessage = ({ data }) => {
+    const message: Message = JSON.parse(data);
+    if (message.type === "data") terminal.write(message.data);
+    else onEnd(message.type === "error" ? message.message : `The session ended with exit code ${message.code}.`);
+  };
+  return () => {
+    socket.onclose = socket.onmessage = null;
+    socket.close();
+    observer.disconnect();
+    terminal.dispose();
+  };
+}

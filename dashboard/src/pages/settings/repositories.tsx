@@ -1,0 +1,108 @@
+import { ChevronRight, FolderGit2, Plus, Trash2 } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { path } from "../../core/api";
+import { useFetch } from "../../core/hooks";
+import { host } from "../../core/live";
+import { navigate } from "../../core/router";
+import { saveSettings } from "../../core/settings";
+import type { GithubRepo, SettingsForm } from "../../shapes";
+import { Button } from "../../ui/controls";
+import { Ask, showDialog } from "../../ui/dialog";
+import { Card, Empty } from "../../ui/layout";
+import { SettingsCard } from "./form";
+
+export function Repositories({ form, item }: { form: SettingsForm; item?: string }) {
+  const { repos } = host.value.config;
+  if (item && Object.hasOwn(repos, item)) {
+    const aside = (
+      <Button icon={Trash2} onClick={() => showRemove(item)}>
+        Remove
+      </Button>
+    );
+    return (
+      <SettingsCard key={item} title={item} at={["repos", item]} fields={form.sections.repos ?? []} aside={aside} />
+    );
+  }
+  const add = (
+    <Button icon={Plus} onClick={() => showAddRepository()}>
+      Add a repository
+    </Button>
+  );
+  return (
+    <Card title="Repositories" aside={add}>
+      {Object.entries(repos).map(([key, { remote }]) => (
+        <a key={key} class="row" href={path`/settings/repositories/${key}`}>
+          <FolderGit2 class="muted" />
+          <span class="title">{key}</span>
+          <span class="muted grow clip">{remote}</span>
+          <ChevronRight class="muted" />
+        </a>
+      ))}
+      {!Object.keys(repos).length && (
+        <Empty icon={FolderGit2} title="No repositories yet">
+          <p>Tasks and tickets need one to run in.</p>
+        </Empty>
+      )}
+    </Card>
+  );
+}
+
+function showRemove(key: string) {
+  const remove = async () => {
+    await saveSettings({ repos: { [key]: null } });
+    navigate("/settings/repositories");
+  };
+  showDialog(
+    <Ask title={`Remove ${key}?`} verb="Remove" isDangerous onConfirm={remove}>
+      <p class="muted">Only its settings go. The repository itself, and its runs, stay.</p>
+    </Ask>,
+  );
+}
+
+export const showAddRepository = (then?: () => void) => showDialog(<AddRepository then={then} />);
+
+function AddRepository({ then }: { then?: () => void }) {
+  const [remote, setRemote] = useState("");
+  const suggestedKey =
+    remote
+      .trim()
+      .replace(/(\.git)?\/*$/, "")
+      .split(/[/:]/)
+      .at(-1) ?? "";
+  const add = async (values: FormData) => {
+    const key = String(values.get("key")).trim() || suggestedKey;
+    if (Object.hasOwn(host.value.config.repos, key)) throw new Error(`There is already a repository named ${key}.`);
+    await saveSettings({ repos: { [key]: { remote } } });
+    then?.();
+  };
+  return (
+    <Ask title="Add a repository" verb="Add" onConfirm={add}>
+      <label class="labelled">
+        Remote
+        <input
+          list="remotes"
+          placeholder="owner/name, a git URL, or an absolute path"
+          required
+          autocomplete="off"
+          value={remote}
+          onInput={(event) => setRemote(event.currentTarget.value)}
+        />
+      </label>
+      <label class="labelled">
+        Name in brevi
+        <input name="key" placeholder={suggestedKey} autocomplete="off" />
+      </label>
+      {host.value.githubStatus.state === "connected" && <GithubRemotes />}
+    </Ask>
+  );
+}
+
+function GithubRemotes() {
+  return (
+    <datalist id="remotes">
+      {useFetch<GithubRepo[]>("/api/github/repos").data?.map(({ fullName }) => (
+        <option key={fullName} value={fullName} />
+      ))}
+    </datalist>
+  );
+}

@@ -1,0 +1,95 @@
+// The ways to connect an account: discovery, a device code, a redirect, or a pasted key.
+import { useEffect, useState } from "preact/hooks";
+import { call, messageOf, post } from "../../core/api";
+import type {
+  Connected,
+  Connections,
+  CredentialsUpdated,
+  DevicePrompt,
+  Manual,
+  Redirect,
+  SignInProgress,
+} from "../../shapes";
+import { Copyable, Problem } from "../../ui/controls";
+import { Ask, closeDialog, showDialog, Tell } from "../../ui/dialog";
+import { StateIcon } from "../../ui/status";
+import { External, Sentence } from "../../ui/text";
+import { toast } from "../../ui/toasts";
+
+export interface Provider {
+  id: keyof Connections;
+  name: string;
+  /** Its field in PUT /api/settings/credentials. */
+  field: string;
+  about: string;
+}
+
+export async function connect(provider: Provider) {
+  const answer = await post<Connected | DevicePrompt | Redirect | Manual>(`/api/connect/${provider.id}`);
+  if (answer.status === "connected") toast(answer.detail);
+  else if (answer.status === "manual") showPasteKey(provider, answer.reason);
+  else showDialog(<Elsewhere provider={provider} prompt={answer} />);
+}
+
+async function saveKey({ id, field }: Provider, key: string) {
+  const { results } = await call<CredentialsUpdated>("PUT", "/api/settings/credentials", { [field]: key });
+  if (!results[id]?.ok) throw new Error(results[id]?.detail);
+  toast(results[id].detail);
+}
+
+export function showPasteKey(provider: Provider, reason = "It is saved only once the provider has accepted it.") {
+  showDialog(
+    <Ask
+      title={`Connect ${provider.name}`}
+      verb="Save the key"
+      onConfirm={(values) => saveKey(provider, String(values.get("key")))}
+    >
+      <p class="muted">
+        <Sentence text={reason} />
+      </p>
+      <input name="key" type="password" aria-label="Key" placeholder="Paste a key" required autocomplete="off" />
+    </Ask>,
+  );
+}
+
+export function showDisconnect(provider: Provider) {
+  showDialog(
+    <Ask title={`Disconnect ${provider.name}?`} verb="Disconnect" isDangerous onConfirm={() => saveKey(provider, "")}>
+      <p class="muted">brevi forgets the credential. Work that needs it waits until you connect again.</p>
+    </Ask>,
+  );
+}
+
+/** The person signs in on the provider's site, while this asks the host how it went. */
+function Elsewhere({ provider, prompt }: { provider: Provider; prompt: DevicePrompt | Redirect }) {
+  const [progress, setProgress] = useState<SignInProgress>({ status: "pending" });
+  const isDevice = prompt.status === "device";
+  useEffect(() => {
+    if (progress.status === "connected") {
+      toast(progress.detail ?? "Connected");
+      closeDialog();
+    }
+    if (progress.status !== "pending") return;
+    const fail = (error: unknown) => setProgress({ status: "error", detail: messageOf(error) });
+    const poll = () => post<SignInProgress>(`/api/connect/${provider.id}/poll`).then(setProgress, fail);
+    const timer = setTimeout(poll, 1000 * (isDevice ? Math.max(prompt.interval, 1) : 1));
+    return () => clearTimeout(timer);
+  }, [progress]);
+  return (
+    <Tell title={`Connect ${provider.name}`}>
+      <p>
+        <External href={isDevice ? prompt.verificationUri : prompt.url}>Open {provider.name}</External>{" "}
+        {isDevice ? "and enter this code." : "and allow access."}
+      </p>
+      {isDevice && <Copyable text={prompt.userCode} />}
+      {progress.status === "error" ? (
+        <Problem text={progress.detail} />
+      ) : (
+        <p class="line muted">
+          <StateIcon state="running" label="Waiting" />
+          Waiting for {provider.name}…
+        </p>
+      )}
+    </Tell>
+  );
+}

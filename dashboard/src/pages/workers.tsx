@@ -1,0 +1,116 @@
+import { Pencil, Plus, Server, Trash2 } from "lucide-preact";
+import { call, path, post } from "../core/api";
+import { moment } from "../core/format";
+import { health, host, runs } from "../core/live";
+import { isWorking } from "../core/runs";
+import type { Pairing, WorkerView } from "../shapes";
+import { Button, Copyable } from "../ui/controls";
+import { Ask, showDialog, Tell } from "../ui/dialog";
+import { Badge, Empty, Header, Notice, Scroller } from "../ui/layout";
+import { RunRow } from "../ui/run-row";
+import { Ago } from "../ui/text";
+import { showProvision } from "./provision";
+
+export function Workers() {
+  const { workers } = host.value;
+  const problem = health.value?.hostExecution.detail;
+  return (
+    <>
+      <Header title="Workers">
+        <Button onClick={showProvision}>Set up over SSH</Button>
+        <Button kind="primary" icon={Plus} onClick={pair}>
+          Pair a worker
+        </Button>
+      </Header>
+      <Scroller label="Workers">
+        <div class="column stack">
+          {problem && <Notice tone="warn" text={problem} />}
+          {workers.map((worker) => (
+            <Worker key={worker.id} worker={worker} />
+          ))}
+          {!workers.length && (
+            <Empty icon={Server} title="No workers yet">
+              <p>Queued runs wait until a Linux machine is paired.</p>
+            </Empty>
+          )}
+        </div>
+      </Scroller>
+    </>
+  );
+}
+
+async function pair() {
+  const { command, expiresAt, note } = await post<Pairing>("/api/workers/pair");
+  showDialog(
+    <Tell title="Pair a worker">
+      <p class="muted">Run this on a Linux machine that has brevi. It works once, until {moment(expiresAt)}.</p>
+      <Copyable text={command} />
+      {note && <Notice tone="warn" text={note} />}
+    </Tell>,
+  );
+}
+
+function rename({ id, name }: WorkerView) {
+  const save = (values: FormData) => post(path`/api/workers/${id}/rename`, { name: values.get("name") });
+  showDialog(
+    <Ask title="Rename the worker" verb="Rename" onConfirm={save}>
+      <input name="name" aria-label="Name" defaultValue={name} required maxLength={60} />
+    </Ask>,
+  );
+}
+
+function revoke({ id, name }: WorkerView) {
+  showDialog(
+    <Ask title={`Revoke ${name}?`} verb="Revoke" isDangerous onConfirm={() => call("DELETE", path`/api/workers/${id}`)}>
+      <p class="muted">It is disconnected at once, and must be paired again to come back.</p>
+    </Ask>,
+  );
+}
+
+function Worker({ worker }: { worker: WorkerView }) {
+  const { id, name, capabilities: can, activeRuns, lastSeenAt, local } = worker;
+  const [isOnline, isDraining] = [worker.connection === "online", worker.state === "draining"];
+  const working = [...runs.value.values()].filter((run) => isWorking(run) && run.sandbox.workerId === id);
+  const facts = [
+    local ? "This machine" : worker.address,
+    can && `${can.os} ${can.arch}`,
+    can && `brevi ${can.version}`,
+  ];
+  return (
+    <section class="card" aria-label={name}>
+      <div class="item">
+        <span class="tile">
+          <Server />
+        </span>
+        <div class="grow">
+          <div class="line wrap">
+            <h2>{name}</h2>
+            <Badge tone={isOnline ? "good" : "muted"}>{isOnline ? "Online" : "Offline"}</Badge>
+            {isDraining && <Badge tone="warn">Draining</Badge>}
+          </div>
+          <p class="muted">{[...facts, can?.agentCommands.join(", ")].filter(Boolean).join(" · ")}</p>
+        </div>
+        <div class="load muted">
+          {isOnline
+            ? `${activeRuns} of ${can?.maxConcurrency} busy`
+            : lastSeenAt && (
+                <span>
+                  Seen <Ago at={lastSeenAt} />
+                </span>
+              )}
+          {isOnline && <progress aria-label="Load" value={activeRuns} max={can?.maxConcurrency} />}
+        </div>
+        <div class="line">
+          {!local && <Button kind="quiet" icon={Pencil} label="Rename" onClick={() => rename(worker)} />}
+          {!local && <Button kind="quiet" icon={Trash2} label="Revoke" onClick={() => revoke(worker)} />}
+          <Button onClick={() => post(path`/api/workers/${id}/${isDraining ? "enable" : "drain"}`)}>
+            {isDraining ? "Enable" : "Drain"}
+          </Button>
+        </div>
+      </div>
+      {working.map((run) => (
+        <RunRow key={run.id} run={run} />
+      ))}
+    </section>
+  );
+}

@@ -1,0 +1,821 @@
+// Generated from brevi/protocol by scripts/types. Do not edit.
+
+export type Shape =
+  | Config
+  | Connected
+  | DevicePrompt
+  | Redirect
+  | Manual
+  | SignInProgress
+  | Connections
+  | CredentialsUpdated
+  | SettingsUpdated
+  | R2Status
+  | R2ConnectResponse
+  | Activity
+  | Outline
+  | RunPage
+  | SettingsForm
+  | Challenge
+  | SignedIn
+  | FleetResponse
+  | Pairing
+  | Health
+  | PullListResponse
+  | PullDetailResponse
+  | GithubRepo
+  | Run
+  | MemoriesResponse
+  | TerminalInput
+  | TerminalResize
+  | Progress
+  | Provisioned
+  | ProvisionFailed
+  | Task
+  | Token
+  | IssuedToken
+  | UsageResponse
+  | Alert;
+
+export interface Config {
+  configVersion: 1;
+  linear: LinearConfig;
+  github: GithubConfig;
+  repos: {
+    [k: string]: RepoConfig;
+  };
+  agent: AgentConfig;
+  sandbox: SandboxConfig;
+  fleet: FleetConfig;
+  memory: MemoryConfig;
+  restart: RestartConfig;
+  archive: ArchiveConfig;
+  r2: R2Config;
+  connect: ConnectConfig;
+  trigger: TriggerConfig;
+  server: ServerConfig;
+  budget: BudgetConfig;
+  api: ApiConfig;
+  pollIntervalSeconds: number;
+}
+export interface LinearConfig {
+  apiKey: string;
+  refreshToken: string;
+  tokenExpiresAt: string;
+  teamKeys: string[];
+  apiUrl: string;
+  webUrl: string;
+  uploadsUrl: string;
+}
+export interface GithubConfig {
+  token: string;
+  refreshToken: string;
+  tokenExpiresAt: string;
+  apiUrl: string;
+  webUrl: string;
+}
+export interface RepoConfig {
+  setup?: string[];
+  start?: string[];
+  verify?: string[];
+  network?: string[];
+  env?: {
+    /**
+     * This interface was referenced via the `patternProperty` "^[A-Za-z_][A-Za-z0-9_]*$".
+     */
+    [k: string]: string;
+  };
+  instructions?: string;
+  remote: string;
+  defaultBranch?: string;
+  projects: string[];
+  path?: string;
+  devCommand?: string;
+  devUrl?: string;
+  demo: "auto" | "always" | "never";
+  issues: boolean;
+  setupSecrets: {
+    /**
+     * This interface was referenced via the `patternProperty` "^[A-Za-z_][A-Za-z0-9_]*$".
+     */
+    [k: string]: string;
+  };
+}
+export interface AgentConfig {
+  anthropicApiKey: string;
+  claudeCodeOauthToken: string;
+  codexApiKey: string;
+  codexAuthJson: string;
+  xaiApiKey: string;
+  grokAuthJson: string;
+  anthropicBaseUrl: string;
+  openaiBaseUrl: string;
+  chatgptBaseUrl: string;
+  xaiBaseUrl: string;
+  command: string;
+  args: string[];
+  model?: string;
+  orchestratorModel: string;
+  implementModel: string;
+  orchestratorEffort: "low" | "medium" | "high";
+  codexReview: boolean;
+  reviewModel: string;
+  reviewEffort: "minimal" | "low" | "medium" | "high";
+  verifyRounds: number;
+}
+export interface SandboxConfig {
+  concurrency: number;
+  timeoutMinutes: number;
+  retentionHours: number;
+  stallMinutes: number;
+  maxDiskGib: number;
+  memoryMib?: number;
+  privateHosts: string[];
+  readOnlyPaths: string[];
+}
+export interface FleetConfig {
+  host: string;
+  port: number;
+  heartbeatTimeoutSeconds: number;
+  reconnectGraceSeconds: number;
+  tls: "auto" | "off" | Certificate;
+  publicUrl: string;
+}
+export interface Certificate {
+  certFile: string;
+  keyFile: string;
+}
+export interface MemoryConfig {
+  enabled: boolean;
+  maxEntries: number;
+  maxChars: number;
+}
+export interface RestartConfig {
+  auto: boolean;
+  maxAttempts: number;
+  probeIntervalMinutes: number;
+}
+export interface ArchiveConfig {
+  afterDays: number;
+  mergedAfterDays: number;
+  closedTicketAfterDays: number;
+}
+export interface R2Config {
+  bucket: string;
+  publicBaseUrl: string;
+}
+export interface ConnectConfig {
+  apiBase: string;
+  githubClientId: string;
+  linearClientId: string;
+  linearClientSecret: string;
+}
+export interface TriggerConfig {
+  label: string;
+}
+export interface ServerConfig {
+  port: number;
+  host: string;
+}
+export interface BudgetConfig {
+  ticketUsd: number;
+  dailyUsd: number;
+}
+export interface ApiConfig {
+  host: string;
+  port: number;
+  tls: "auto" | "off" | Certificate;
+  requestsPerMinute: number;
+}
+export interface Connected {
+  status: "connected";
+  provider: string;
+  detail: string;
+  config: {
+    [k: string]: unknown;
+  };
+}
+export interface DevicePrompt {
+  status: "device";
+  provider: "github";
+  userCode: string;
+  verificationUri: string;
+  interval: number;
+  expiresIn: number;
+}
+export interface Redirect {
+  status: "redirect";
+  provider: "linear";
+  url: string;
+}
+export interface Manual {
+  status: "manual";
+  provider: string;
+  reason: string;
+}
+export interface SignInProgress {
+  status: "pending" | "connected" | "error";
+  detail?: string;
+  config?: {
+    [k: string]: unknown;
+  };
+}
+export interface Connections {
+  linear: ConnectorStatus;
+  github: ConnectorStatus;
+  anthropic: ModelStatus;
+  codex: ModelStatus;
+  grok: ModelStatus;
+}
+export interface ConnectorStatus {
+  state: "disconnected" | "connected" | "auth-error" | "refresh-failing";
+  error?: string;
+}
+export interface ModelStatus {
+  state: "disconnected" | "connected" | "auth-error" | "refresh-failing";
+  error?: string;
+  source?: string;
+}
+export interface CredentialsUpdated {
+  results: {
+    [k: string]: CredentialResult;
+  };
+  config: {
+    [k: string]: unknown;
+  };
+}
+export interface CredentialResult {
+  ok: boolean;
+  detail: string;
+}
+export interface SettingsUpdated {
+  config: {
+    [k: string]: unknown;
+  };
+  applied: "live" | "restart";
+}
+export interface R2Status {
+  installed: boolean;
+  loggedIn: boolean;
+  account?: string;
+  bucket: string;
+  publicBaseUrl: string;
+  ready: boolean;
+  error?: string;
+}
+export interface R2ConnectResponse {
+  status: "connected" | "login-started" | "unavailable" | "provision-failed";
+  detail?: string;
+  reason?: string;
+  r2?: R2Status;
+}
+/**
+ * The lines from `first` to `last` were read. Those that show nothing are left out.
+ */
+export interface Activity {
+  lines: ActivityLine[];
+  first: number;
+  last: number;
+  total: number;
+}
+export interface ActivityLine {
+  n: number;
+  ts: string;
+  steps: Step[];
+}
+export interface Step {
+  kind: "attempt" | "phase" | "note" | "output" | "say" | "thought" | "call" | "result" | "problem" | "steer";
+  text: string;
+  verb?: string;
+  callId?: string;
+  patch?: string;
+  detail?: string;
+  failed?: boolean;
+  delegated?: boolean;
+}
+export interface Outline {
+  phases: PhaseSpan[];
+  artifacts: {
+    [k: string]: ArtifactRef;
+  };
+  attempt: number;
+  lines: number;
+}
+export interface PhaseSpan {
+  phase: "prepare" | "setup" | "plan" | "implement" | "checkpoint" | "verify" | "review" | "deliver";
+  n: number;
+  attempt: number;
+  startedAt: string;
+  endedAt?: string;
+}
+export interface ArtifactRef {
+  name: string;
+  type: "screenshot" | "recording" | "document" | "log" | "other";
+  size: number;
+}
+export interface RunPage {
+  runs: Run[];
+  next?: number;
+}
+export interface Run {
+  id: string;
+  ticket: Ticket;
+  status: "queued" | "preparing" | "running" | "finalizing" | "waiting" | "completed" | "failed" | "cancelled";
+  sandbox: RunSandbox;
+  agentSessionId?: string;
+  createdAt: string;
+  queuedAt?: string;
+  queueReason?: string;
+  startedAt?: string;
+  finishedAt?: string;
+  resumeAt?: string;
+  archivedAt?: string;
+  baseCommit?: string;
+  result?: RunResult;
+  proof?: Proof;
+  error?: string;
+  errorCode?:
+    | "git"
+    | "recipe"
+    | "sandbox"
+    | "setup"
+    | "login"
+    | "usage-limit"
+    | "no-credit"
+    | "budget"
+    | "daily-budget"
+    | "timeout"
+    | "stall"
+    | "agent"
+    | "no-changes"
+    | "red"
+    | "red-on-base"
+    | "conflict"
+    | "interrupted"
+    | "pull-request"
+    | "internal";
+  limit?: LimitInfo;
+  refusedHosts?: string[];
+  plan?: Plan;
+  attempts: RunAttempt[];
+  costs: CostEntry[];
+  costTotals?: CostTotals;
+  prUrl?: string;
+  prState?: "open" | "draft" | "merged" | "closed";
+}
+export interface Ticket {
+  id: string;
+  identifier: string;
+  title: string;
+  description: string;
+  url: string;
+  labels: string[];
+  state: string;
+  repo?: string;
+  updatedAt: string;
+  source: "task" | "linear" | "github";
+  priority: number;
+  createdAt?: string;
+  holdReason?: string;
+}
+export interface RunSandbox {
+  provider?: string;
+  id?: string;
+  retainedUntil?: string;
+  workerId?: string;
+}
+export interface RunResult {
+  summary: string;
+  artifacts: ArtifactRef[];
+  prUrl?: string;
+  branch?: string;
+  baseBranch?: string;
+  commit?: string;
+  pushedAt?: string;
+  diffstat?: Diffstat;
+  costTotals?: CostTotals;
+}
+export interface Diffstat {
+  files: number;
+  additions: number;
+  deletions: number;
+}
+export interface CostTotals {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+  costUsd?: number;
+  estimated: boolean;
+  byModel?: CostModelTotal[];
+}
+export interface CostModelTotal {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+  costUsd?: number;
+  model: string;
+  estimated: boolean;
+}
+export interface Proof {
+  commit: string;
+  status: "green" | "red" | "unverified";
+  checks: Check[];
+  editedTests?: string[];
+}
+export interface Check {
+  command: string;
+  exitCode: number;
+  durationMs: number;
+  log: string;
+  flaky?: boolean;
+  redOnBase?: boolean;
+}
+export interface LimitInfo {
+  provider: "claude" | "codex" | "grok";
+  kind: "five-hour" | "weekly" | "unknown";
+  message: string;
+  resetsAt?: string;
+}
+export interface Plan {
+  text: string;
+  approvedAt?: string;
+}
+export interface RunAttempt {
+  number: number;
+  startedAt: string;
+  kind?: "follow-up";
+  finishedAt?: string;
+  outcome?: "completed" | "failed" | "cancelled" | "limit";
+  error?: string;
+  limit?: LimitInfo;
+  interruptions?: number;
+}
+export interface CostEntry {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+  costUsd?: number;
+  id?: string;
+  label: string;
+  provider: string;
+  model?: string;
+  estimated: boolean;
+  breakdown?: CostModelUsage[];
+}
+export interface CostModelUsage {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+  costUsd?: number;
+  model: string;
+}
+export interface SettingsForm {
+  sections: {
+    [k: string]: FormField[];
+  };
+  scopes: string[];
+}
+export interface FormField {
+  key: string;
+  label: string;
+  help: string;
+  kind: "text" | "prose" | "secret" | "number" | "switch" | "choice" | "lines" | "variables" | "tls";
+  options: string[];
+  default?: unknown;
+}
+export interface Challenge {
+  challenge: string;
+}
+export interface SignedIn {
+  token: string;
+  browserPass?: BrowserPass;
+}
+export interface BrowserPass {
+  id: string;
+  key: string;
+}
+export interface FleetResponse {
+  workers: WorkerView[];
+}
+export interface WorkerView {
+  id: string;
+  name: string;
+  state: "active" | "draining";
+  local?: boolean;
+  capabilities?: WorkerCapabilities;
+  enrolledAt: string;
+  lastSeenAt?: string;
+  connection: "online" | "offline";
+  activeRuns: number;
+  connectedAt?: string;
+  address?: string;
+}
+export interface WorkerCapabilities {
+  os: string;
+  arch: string;
+  provider: string;
+  maxConcurrency: number;
+  version: string;
+  /**
+   * @minItems 1
+   * @maxItems 64
+   */
+  agentCommands: string[];
+  /**
+   * @maxItems 64
+   */
+  features: string[];
+}
+export interface Pairing {
+  token: string;
+  expiresAt: string;
+  command: string;
+  note?: string;
+}
+export interface Health {
+  ok: boolean;
+  version: string;
+  sandboxProvider: "bwrap";
+  hostMemMib: number;
+  hostExecution: HostExecution;
+  storageError?: string;
+}
+export interface HostExecution {
+  kind: "local-worker" | "none";
+  reason?: "bwrap-unavailable" | "unsupported-platform" | "disabled";
+  detail?: string;
+}
+export interface PullListResponse {
+  pulls: PullSummary[];
+  errors: PullListError[];
+}
+export interface PullSummary {
+  repo: string;
+  remote: string;
+  number: number;
+  url: string;
+  title: string;
+  state: "open" | "draft" | "merged" | "closed";
+  author: string;
+  baseBranch: string;
+  headBranch: string;
+  createdAt: string;
+  updatedAt: string;
+  mergedAt?: string;
+}
+export interface PullListError {
+  repo: string;
+  remote: string;
+  message: string;
+}
+export interface PullDetailResponse {
+  pull: PullSummary;
+  body: string;
+  draft: boolean;
+  headSha: string;
+  mergeableState?: string;
+  additions: number;
+  deletions: number;
+  changedFiles: number;
+  comments: PullComment[];
+  reviews: PullReview[];
+  threads: PullThread[];
+  files: PullFile[];
+  commits: PullCommit[];
+  checks: PullCheck[];
+  checksLookupFailed: boolean;
+}
+export interface PullComment {
+  id: number;
+  author: string;
+  body: string;
+  createdAt: string;
+}
+export interface PullReview {
+  author: string;
+  state: string;
+  body: string;
+  submittedAt?: string;
+}
+export interface PullThread {
+  id: string;
+  path: string;
+  line?: number;
+  outdated: boolean;
+  resolved: boolean;
+  diffHunk?: string;
+  comments: PullComment[];
+}
+export interface PullFile {
+  path: string;
+  previousPath?: string;
+  status: string;
+  additions: number;
+  deletions: number;
+  patch?: string;
+}
+export interface PullCommit {
+  sha: string;
+  message: string;
+  author: string;
+  date?: string;
+}
+export interface PullCheck {
+  name: string;
+  status: string;
+  url?: string;
+}
+export interface GithubRepo {
+  fullName: string;
+  defaultBranch: string;
+  private: boolean;
+  description: string;
+  pushedAt: string;
+}
+export interface MemoriesResponse {
+  repos: {
+    [k: string]: RepoMemory[];
+  };
+}
+export interface RepoMemory {
+  id: string;
+  text: string;
+  createdAt: string;
+  updatedAt: string;
+  hits: number;
+  ident?: string;
+}
+export interface TerminalInput {
+  type: "input";
+  data: string;
+}
+export interface TerminalResize {
+  type: "resize";
+  cols: number;
+  rows: number;
+}
+export interface Progress {
+  type: "step" | "log";
+  text: string;
+}
+export interface Provisioned {
+  type: "done";
+  ok: true;
+  summary: string;
+  output: string;
+  hostKey: HostKey;
+  workerId?: string;
+  startCommand?: string;
+}
+export interface HostKey {
+  fingerprint: string;
+  algorithm: string;
+  status: "known" | "new" | "recorded";
+  file: string;
+}
+export interface ProvisionFailed {
+  type: "error";
+  error: string;
+  status: number;
+}
+export interface Task {
+  title: string;
+  description: string;
+  repo?: string;
+  priority: number;
+  /**
+   * @maxItems 100
+   */
+  labels: string[];
+  base?: string;
+  verify?: string[];
+  /**
+   * @maxItems 100
+   */
+  blocked_by: string[];
+  id: string;
+  status: "todo" | "in_progress" | "in_review" | "blocked" | "done" | "cancelled";
+  run_id?: string;
+  created_at: string;
+  updated_at: string;
+}
+export interface Token {
+  id: string;
+  name: string;
+  machine?: string;
+  scopes: (
+    | "tasks:read"
+    | "tasks:write"
+    | "tasks:override"
+    | "runs:read"
+    | "runs:write"
+    | "workers:read"
+    | "repos:read"
+    | "events:read"
+    | "webhooks:read"
+    | "webhooks:write"
+  )[];
+  created_at: string;
+  /**
+   * Right to within a minute.
+   */
+  last_used_at?: string;
+}
+export interface IssuedToken {
+  id: string;
+  name: string;
+  machine?: string;
+  scopes: (
+    | "tasks:read"
+    | "tasks:write"
+    | "tasks:override"
+    | "runs:read"
+    | "runs:write"
+    | "workers:read"
+    | "repos:read"
+    | "events:read"
+    | "webhooks:read"
+    | "webhooks:write"
+  )[];
+  created_at: string;
+  /**
+   * Right to within a minute.
+   */
+  last_used_at?: string;
+  /**
+   * Shown once. It is not stored, so a replay has null.
+   */
+  token: string;
+  listener?: ApiListener;
+}
+/**
+ * How an agent on another machine reaches this host.
+ */
+export interface ApiListener {
+  url: string;
+  /**
+   * PEM. Set when the host signed its own.
+   */
+  certificate?: string;
+  /**
+   * The same, for curl's --pinnedpubkey.
+   */
+  public_key_pin?: string;
+}
+export interface UsageResponse {
+  machines: MachineUsage[];
+  collectedAt: string;
+  budget: BudgetStanding;
+}
+export interface MachineUsage {
+  id: string;
+  name: string;
+  days: UsageDay[];
+  error?: string;
+}
+export interface UsageDay {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+  costUsd?: number;
+  date: string;
+  models: ModelUsage[];
+  repos: RepoUsage[];
+}
+export interface ModelUsage {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+  costUsd?: number;
+  provider: string;
+  model: string;
+}
+export interface RepoUsage {
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+  costUsd?: number;
+  repo: string;
+}
+export interface BudgetStanding {
+  dailyUsd: number;
+  ticketUsd: number;
+  spentTodayUsd: number;
+}
+/**
+ * Sent once when it is raised, and again with `resolved_at`.
+ */
+export interface Alert {
+  id: string;
+  cause: "usage-limit" | "login" | "no-credit" | "daily-budget";
+  message: string;
+  raisedAt: string;
+  resolvedAt?: string;
+}

@@ -1,0 +1,105 @@
+import { Compass, KeyRound, Unplug } from "lucide-preact";
+import { useErrorBoundary } from "preact/hooks";
+import { messageOf } from "../core/api";
+import { connection, epoch, health, host } from "../core/live";
+import { segments } from "../core/router";
+import { Home } from "../pages/home";
+import { PullPage } from "../pages/pulls/detail";
+import { PullList } from "../pages/pulls/list";
+import { Fix } from "../pages/run/notices";
+import { RunPage } from "../pages/run/page";
+import { RunList } from "../pages/runs";
+import { Settings } from "../pages/settings/page";
+import { Workers } from "../pages/workers";
+import { Copyable } from "../ui/controls";
+import { dialog } from "../ui/dialog";
+import { Empty, Failure, Header, Notice, onDemand } from "../ui/layout";
+import { Toasts } from "../ui/toasts";
+import { Sidebar } from "./sidebar";
+
+const Usage = onDemand(async () => (await import("../pages/usage")).Usage);
+
+export function App() {
+  if (connection.value === "refused") return <SignedOut />;
+  if (!epoch.value) return connection.value === "lost" ? <Unreachable /> : null;
+  return (
+    <div class="frame">
+      <Sidebar />
+      <main>
+        <Banners />
+        <Page key={segments.value[0]} />
+      </main>
+      {dialog.value}
+      <Toasts />
+    </div>
+  );
+}
+
+function Page() {
+  const [fault, retry] = useErrorBoundary();
+  const [page, first, second, third] = segments.value;
+  if (fault) return <Failure error={messageOf(fault)} retry={retry} />;
+  if (page === "") return <Home />;
+  if (page === "runs") return first ? <RunPage key={first} name={first} tab={second} /> : <RunList />;
+  if (page === "pulls" && first && second)
+    return <PullPage key={first + second} repo={first} number={second} tab={third} />;
+  if (page === "pulls") return <PullList />;
+  if (page === "workers") return <Workers />;
+  if (page === "usage") return <Usage />;
+  if (page === "settings") return <Settings name={first} item={second} />;
+  return (
+    <>
+      <Header title="Not found" />
+      <Empty icon={Compass} title="There is no such page">
+        <a class="button" href="/">
+          Go home
+        </a>
+      </Empty>
+    </>
+  );
+}
+
+function Banners() {
+  const { linearStatus, githubStatus, alerts } = host.value;
+  const broken = Object.entries({ Linear: linearStatus, GitHub: githubStatus }).filter(([, status]) => status.error);
+  return (
+    <div class="banners" role="status">
+      {connection.value === "lost" && <Notice tone="warn" text="The host is not answering. Reconnecting…" />}
+      {health.value?.storageError && <Notice tone="bad" text={health.value.storageError} />}
+      {alerts.map(({ id, message, cause }) => (
+        <Notice key={id} tone="warn" text={message}>
+          <Fix code={cause} />
+        </Notice>
+      ))}
+      {broken.map(([name, { state, error }]) => (
+        <Notice key={name} tone={state === "auth-error" ? "bad" : "warn"} text={`${name}: ${error}`}>
+          {state === "auth-error" && <Fix code="login" />}
+        </Notice>
+      ))}
+    </div>
+  );
+}
+
+function SignedOut() {
+  return (
+    <main class="alone">
+      <Empty icon={KeyRound} title="Sign in with a link">
+        <p>
+          This browser is not signed in. On the machine where brevi runs, this command opens a link that signs it in.
+        </p>
+        <Copyable text="brevi open" />
+      </Empty>
+    </main>
+  );
+}
+
+function Unreachable() {
+  return (
+    <main class="alone">
+      <Empty icon={Unplug} title="The host is not answering">
+        <p>This page goes on by itself once it is back.</p>
+        <Copyable text="brevi serve" />
+      </Empty>
+    </main>
+  );
+}

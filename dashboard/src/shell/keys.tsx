@@ -1,0 +1,67 @@
+import { navigate } from "../core/router";
+import { closeDialog, dialog, showDialog, Tell } from "../ui/dialog";
+import { showNewTask } from "./new-task";
+import { showPalette } from "./palette";
+import { MODIFIER, PLACES } from "./places";
+
+const SHORTCUTS = [
+  ["Search and commands", `${MODIFIER} K`],
+  ["New task", "C"],
+  ["Next or previous row", "J K"],
+  ["Switch tab", "1 … 6"],
+  ["Back to the list", "Esc"],
+  ["Send a form", `${MODIFIER} Enter`],
+  ...PLACES.map(({ name, key }) => [`Go to ${name}`, `G ${key.toUpperCase()}`]),
+] as const;
+
+const all = (selector: string) => [...document.querySelectorAll<HTMLElement>(selector)];
+
+const SINGLE_KEYS: Record<string, () => void> = {
+  c: showNewTask,
+  "/": showPalette,
+  "?": showShortcuts,
+  j: () => moveFocus(1),
+  k: () => moveFocus(-1),
+  Escape: () => all(".header > a")[0]?.click(),
+};
+
+let previous = "";
+
+export function onKey(event: KeyboardEvent) {
+  const action = actionOf(event);
+  previous = action || isTyping(event) ? "" : event.key;
+  if (!action) return;
+  event.preventDefault();
+  action();
+}
+
+function actionOf(event: KeyboardEvent): (() => void) | undefined {
+  const { key, metaKey, ctrlKey, altKey } = event;
+  if (key === "k" && (metaKey || ctrlKey)) return dialog.value ? closeDialog : showPalette;
+  if (metaKey || ctrlKey || altKey || dialog.value || isTyping(event)) return undefined;
+  const place = previous === "g" && PLACES.find((each) => each.key === key);
+  if (place) return () => navigate(place.href);
+  return /^[1-9]$/.test(key) ? () => all(".tabs nav a")[Number(key) - 1]?.click() : SINGLE_KEYS[key];
+}
+
+const isTyping = ({ target }: Event) => target instanceof Element && target.matches("input, textarea, select");
+
+function moveFocus(by: number) {
+  const rows = all("main a.row");
+  rows[Math.max(0, rows.indexOf(document.activeElement as HTMLElement) + by)]?.focus();
+}
+
+export function showShortcuts() {
+  showDialog(
+    <Tell title="Keyboard shortcuts">
+      <dl class="shortcuts">
+        {SHORTCUTS.map(([name, keys]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{keys.split(" ").map((key) => (key === "…" ? key : <kbd key={key}>{key}</kbd>))}</dd>
+          </div>
+        ))}
+      </dl>
+    </Tell>,
+  );
+}

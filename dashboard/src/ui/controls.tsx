@@ -1,0 +1,88 @@
+import { Copy, type LucideIcon } from "lucide-preact";
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import { Sentence } from "./text";
+import { attempt, toast } from "./toasts";
+
+interface ButtonProps {
+  children?: ComponentChildren;
+  icon?: LucideIcon;
+  /** The name of a button that shows only its icon. */
+  label?: string;
+  kind?: "primary" | "danger" | "quiet";
+  disabled?: boolean;
+  busy?: boolean;
+  /** Without one, it submits its form. It is busy until the promise ends, and a failure becomes a toast. */
+  onClick?: () => unknown;
+}
+
+export function Button({ children, icon: Icon, label, kind, disabled, busy, onClick }: ButtonProps) {
+  const [isRunning, setRunning] = useState(false);
+  const click = async () => {
+    if (!onClick || isRunning) return;
+    setRunning(true);
+    await attempt(onClick);
+    setRunning(false);
+  };
+  return (
+    <button
+      type={onClick ? "button" : "submit"}
+      class={`button ${kind ?? ""} ${children ? "" : "square"}`}
+      aria-label={label}
+      title={label}
+      aria-busy={busy || isRunning}
+      disabled={disabled}
+      onClick={click}
+    >
+      {Icon && <Icon />}
+      {children}
+    </button>
+  );
+}
+
+interface FormProps {
+  class?: string;
+  label?: string;
+  onSubmit: (values: FormData) => unknown;
+  children: ComponentChildren;
+}
+
+/** Ctrl-Enter or ⌘-Enter submits it from any field. */
+export function Form({ label, onSubmit, ...rest }: FormProps) {
+  return (
+    <form
+      {...rest}
+      aria-label={label}
+      onSubmit={(event) => {
+        event.preventDefault();
+        onSubmit(new FormData(event.currentTarget));
+      }}
+      onKeyDown={(event) => {
+        if (event.key !== "Enter" || !(event.metaKey || event.ctrlKey)) return;
+        event.preventDefault();
+        event.currentTarget.requestSubmit();
+      }}
+    />
+  );
+}
+
+export function Problem({ text, id }: { text?: string; id?: string }) {
+  return text ? (
+    <p class="problem" role="alert" id={id}>
+      <Sentence text={text} />
+    </p>
+  ) : null;
+}
+
+export function Copyable({ text }: { text: string }) {
+  return (
+    <div class="copyable">
+      <code>{text}</code>
+      <Button
+        icon={Copy}
+        label="Copy"
+        onClick={() => navigator.clipboard.writeText(text).then(() => toast("Copied"))}
+      />
+    </div>
+  );
+}

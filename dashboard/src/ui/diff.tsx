@@ -1,0 +1,100 @@
+import { signal } from "@preact/signals";
+import { ChevronRight } from "lucide-preact";
+import type { ComponentChildren } from "preact";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { plural, sentence } from "../core/format";
+import type { PullFile } from "../shapes";
+import { Badge } from "./layout";
+import { rowsOf } from "./patches";
+import { Diffstat } from "./text";
+
+const MORE_ROWS = 1000;
+const OPEN_CHANGES = 1500;
+const SIGNS = { added: "+", removed: "−", same: "", hunk: "" };
+
+const colours = signal<typeof import("./colours")>();
+
+function Code({ text, language }: { text: string; language: string }) {
+  const [element, painter] = [useRef<HTMLElement>(null), colours.value];
+  useLayoutEffect(() => {
+    element.current?.replaceChildren(text);
+    if (element.current) painter?.colour(element.current, text, language);
+  }, [text, painter]);
+  return <code ref={element} />;
+}
+
+interface PatchProps {
+  patch: string;
+  path: string;
+  /** How many rows to draw before more are asked for. */
+  rows?: number;
+  /** Leaves out all but this many last rows. */
+  last?: number;
+}
+
+export function Patch({ patch, path, rows: firstRows = 400, last = 0 }: PatchProps) {
+  const rows = useMemo(() => rowsOf(patch).slice(-last), [patch]);
+  const [shown, setShown] = useState(firstRows);
+  useEffect(() => {
+    import("./colours").then((module) => {
+      colours.value = module;
+    }, console.warn);
+  }, []);
+  return (
+    <div class="patch">
+      {rows.slice(0, shown).map(({ kind, text, before, after }, at) => (
+        <div key={at} class={kind}>
+          <i>{before}</i>
+          <i>{after}</i>
+          <b>{SIGNS[kind]}</b>
+          {kind === "hunk" ? <code>{text}</code> : <Code text={text} language={path.split(".").at(-1) ?? ""} />}
+        </div>
+      ))}
+      {rows.length > shown && (
+        <button type="button" class="more" onClick={() => setShown(shown + MORE_ROWS)}>
+          Show {plural(Math.min(rows.length - shown, MORE_ROWS), "more line")}
+        </button>
+      )}
+    </div>
+  );
+}
+
+function File({ file, startsOpen, children }: { file: PullFile; startsOpen: boolean; children: ComponentChildren }) {
+  const [isOpen, setOpen] = useState(startsOpen);
+  return (
+    <details class="card file" open={isOpen} onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>
+        <ChevronRight class="twist" />
+        <span class="mono grow">{file.previousPath ? `${file.previousPath} → ${file.path}` : file.path}</span>
+        {file.status !== "modified" && <Badge>{sentence(file.status)}</Badge>}
+        <Diffstat {...file} />
+      </summary>
+      {isOpen && file.patch && <Patch patch={file.patch} path={file.path} />}
+      {isOpen && !file.patch && <p class="muted padded">No lines to show: it is binary, too large or only moved.</p>}
+      {isOpen && children}
+    </details>
+  );
+}
+
+/** Files start open until they add up to more than can be drawn at once. */
+export function Files({ files, below }: { files: PullFile[]; below?: (file: PullFile) => ComponentChildren }) {
+  const total = { additions: 0, deletions: 0 };
+  const cards = files.map((file) => {
+    const startsOpen = total.additions + total.deletions < OPEN_CHANGES;
+    total.additions += file.additions;
+    total.deletions += file.deletions;
+    return (
+      <File key={file.path} file={file} startsOpen={startsOpen}>
+        {below?.(file)}
+      </File>
+    );
+  });
+  return (
+    <div class="stack">
+      <p class="muted">
+        {plural(files.length, "file")} changed <Diffstat {...total} />
+      </p>
+      {cards}
+    </div>
+  );
+}

@@ -1,0 +1,38 @@
+import { path } from "../core/api";
+import { moment, money, sentence } from "../core/format";
+import { isWorking, needOf, pullNumber, repoName } from "../core/runs";
+import type { Run } from "../shapes";
+import { Badge } from "./layout";
+import { StateBadge, StateIcon } from "./status";
+import { Ago, Diffstat, Elapsed } from "./text";
+
+function remarkOn(run: Run): string | undefined {
+  if (run.status === "queued") return run.queueReason;
+  if (run.resumeAt) return `Resumes ${moment(run.resumeAt)}`;
+  return isWorking(run) ? sentence(run.status) : run.error;
+}
+
+export function RunRow({ run }: { run: Run }) {
+  const [need, remark, cost] = [needOf(run), remarkOn(run), run.costTotals?.costUsd];
+  const startedAt = run.attempts.at(-1)?.startedAt ?? run.createdAt;
+  return (
+    <a class="row" href={path`/runs/${run.id}`}>
+      <StateIcon state={run.status} />
+      <span class="identifier">{run.ticket.identifier}</span>
+      <span class="title">{run.ticket.title}</span>
+      <span class="remark" title={remark}>
+        {remark?.replaceAll("`", "")}
+      </span>
+      {need && <Badge tone={need.tone}>{need.label}</Badge>}
+      <span class="spare">
+        {run.prState && <StateBadge state={run.prState} text={`#${pullNumber(run)}`} />}
+        {run.result?.diffstat && <Diffstat {...run.result.diffstat} />}
+        <span class="repo">{repoName(run.ticket.repo)}</span>
+        <span class="figure cost">{cost !== undefined && money(cost)}</span>
+      </span>
+      <span class="when">
+        {isWorking(run) ? <Elapsed from={startedAt} /> : <Ago at={run.finishedAt ?? run.createdAt} />}
+      </span>
+    </a>
+  );
+}

@@ -1,0 +1,54 @@
+import {
+  CircleCheck,
+  CircleDashed,
+  CirclePause,
+  CircleSlash,
+  CircleX,
+  GitMerge,
+  GitPullRequest,
+  GitPullRequestClosed,
+  GitPullRequestDraft,
+  LoaderCircle,
+  type LucideIcon,
+  ShieldCheck,
+  ShieldQuestion,
+  ShieldX,
+} from "lucide-preact";
+import type { Tone } from "../core/runs";
+import type { Proof, PullSummary, Run } from "../shapes";
+import { Badge } from "./layout";
+
+type State = Run["status"] | PullSummary["state"] | Proof["status"];
+
+const STATES: Record<State, [name: string, tone: Tone, icon: LucideIcon]> = {
+  queued: ["Queued", "muted", CircleDashed],
+  preparing: ["Preparing", "busy", LoaderCircle],
+  running: ["Running", "busy", LoaderCircle],
+  finalizing: ["Finalizing", "busy", LoaderCircle],
+  waiting: ["Waiting", "warn", CirclePause],
+  completed: ["Completed", "good", CircleCheck],
+  failed: ["Failed", "bad", CircleX],
+  cancelled: ["Cancelled", "muted", CircleSlash],
+  open: ["Open", "good", GitPullRequest],
+  draft: ["Draft", "muted", GitPullRequestDraft],
+  merged: ["Merged", "merged", GitMerge],
+  closed: ["Closed", "bad", GitPullRequestClosed],
+  green: ["Verified", "good", ShieldCheck],
+  red: ["Checks failed", "bad", ShieldX],
+  unverified: ["Not verified", "warn", ShieldQuestion],
+};
+
+export function StateIcon({ state, label }: { state: State; label?: string }) {
+  const [name, tone, Icon] = STATES[state];
+  return <Icon class={tone} role="img" aria-label={label ?? name} />;
+}
+
+export function StateBadge({ state, text }: { state: State; text?: string }) {
+  const [name, tone, Icon] = STATES[state];
+  return (
+    <Badge tone={tone}>
+      <Icon />
+      {text ?? name}
+    </Badge>
+  );
+}
