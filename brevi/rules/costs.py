@@ -7,7 +7,7 @@ from typing import Any
 from brevi.protocol.runs import CostEntry, CostModelTotal, CostModelUsage, CostTotals, Usage
 
 TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-UNKNOWN_USD_PER_MILLION = (15, 75, 1.5, 30)  # in the same order
+UNKNOWN_USD_PER_MILLION = (15, 75, 1.5, 18.75)  # in the same order
 
 
 def add_usage(rows: Sequence[Usage]) -> dict[str, Any]:
