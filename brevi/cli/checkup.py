@@ -11,17 +11,19 @@ import trio
 from brevi.cli.checkout import detect_from_working_tree, find_top, git, read_recipe
 from brevi.cli.credentials import INSTALL_COMMANDS, borrow_credential
 from brevi.cli.locate import live_address
-from brevi.protocol.config import AgentConfig, Config
+from brevi.protocol.config import AgentConfig, Config, SandboxConfig
 from brevi.protocol.errors import BreviError
 from brevi.rules.agents import AgentKind, agent_kind
 from brevi.rules.config_view import unknown_keys
 from brevi.system.config_file import parse_config, read_config_document
 from brevi_worker.agents.installed import available_commands
 from brevi_worker.sandbox.launcher import Sandboxes
+from brevi_worker.sandbox.limits import MAX_TASKS, kernel_limits_tasks
 from brevi_worker.sandbox.probe import sandbox_problem
 from brevi_worker.sandbox.spec import SandboxSpec
 
 TRY_SECONDS = 30
+OLDEST_GIT = (2, 38)  # the first that merges without a working tree
 TOOLCHAINS = ("python3", "uv", "poetry", "node", "npm", "pnpm", "yarn", "bun", "cargo", "go", "ruby", "java", "make")
 _VERSION_ARGUMENTS = {"go": "version", "java": "-version"}
 
@@ -38,6 +40,7 @@ async def examine(home: Path) -> list[Finding]:
     sandboxes = Sandboxes(config.sandbox, home)
     problem = await sandbox_problem(sandboxes)
     findings.append(Finding("sandbox", "problem", problem) if problem else Finding("sandbox", "ok", "bubblewrap runs"))
+    findings += [] if problem else _limits(config.sandbox)
     findings += await _agents(config.agent, None if problem else sandboxes)
     if not problem:
         findings += [await _try_inside(sandboxes, name) for name in TOOLCHAINS if sandboxes.which(name)]
@@ -56,12 +59,25 @@ def _settings(home: Path) -> tuple[Config, list[Finding]]:
 
 def _git() -> list[Finding]:
     try:
-        findings = [Finding("git", "ok", _version(git(Path("/"), "--version").stdout))]
+        version = _version(git(Path("/"), "--version").stdout)
     except BreviError as error:
         return [Finding("git", "problem", str(error))]
+    if tuple(map(int, re.findall(r"\d+", version))) < OLDEST_GIT:
+        return [
+            Finding("git", "problem", f"{version} is too old; install git {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or later.")
+        ]
+    findings = [Finding("git", "ok", version)]
     if not shutil.which("git-lfs"):
         findings.append(Finding("git-lfs", "note", "Repositories with LFS files need `sudo apt-get install git-lfs`."))
     return findings
+
+
+def _limits(settings: SandboxConfig) -> list[Finding]:
+    memory = Finding("memory", "ok", "no limit; set sandbox.memoryMib for one")
+    if settings.memory_mib:
+        memory = Finding("memory", "ok", f"{settings.memory_mib} MiB for each sandbox, measured twice a second")
+    how = "held by the kernel" if kernel_limits_tasks() else "counted twice a second, as the kernel excuses root"
+    return [memory, Finding("processes", "ok", f"{MAX_TASKS} for each sandbox, {how}")]
 
 
 async def _agents(settings: AgentConfig, sandboxes: Sandboxes | None) -> list[Finding]:
@@ -74,10 +90,11 @@ async def _agents(settings: AgentConfig, sandboxes: Sandboxes | None) -> list[Fi
             continue
         if kind is None:
             finding = Finding(
-                command, "problem", "brevi has no such agent; set agent.command to claude, codex or exec."
+                command, "problem", "brevi has no such agent; set agent.command to claude, codex, grok or exec."
             )
         elif command not in installed:
-            finding = Finding(command, "problem", f"Not installed; install it with `{INSTALL_COMMANDS[kind]}`.")
+            how = f" with `{INSTALL_COMMANDS[kind]}`" if kind in INSTALL_COMMANDS else ""
+            finding = Finding(command, "problem", f"Not installed; install it{how}.")
         else:
             finding = await _installed_agent(command, kind, settings, sandboxes)
         harmless = finding.status == "problem" and command != settings.command

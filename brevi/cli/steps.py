@@ -1,4 +1,4 @@
-"""Claude's and Codex's JSON events as short steps. They come from inside the sandbox, so any shape may turn up."""
+"""The agents' JSON events as short steps. They come from inside the sandbox, so any shape may turn up."""
 
 import shlex
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 Event = dict[str, Any]
 
-# A Claude tool: its verb, and the input that says what it acts on.
+# A tool of Claude's or Grok's: its verb, and the input that says what it acts on.
 _TOOLS = {
     "Bash": ("Run", "command"),
     "Read": ("Read", "file_path"),
@@ -20,6 +20,13 @@ _TOOLS = {
     "WebSearch": ("Search", "query"),
     "Agent": ("Delegate", "description"),
     "Task": ("Delegate", "description"),
+    "run_terminal_command": ("Run", "command"),
+    "read_file": ("Read", "target_file"),
+    "write": ("Write", "file_path"),
+    "search_replace": ("Edit", "file_path"),
+    "grep": ("Search", "pattern"),
+    "list_dir": ("List", "target_directory"),
+    "spawn_subagent": ("Delegate", "description"),
 }
 _CHANGES = {"add": "Write", "update": "Edit", "delete": "Delete"}
 _SHELL_FLAGS = ("-c", "-lc")

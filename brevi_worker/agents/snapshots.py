@@ -104,6 +104,7 @@ def _names(source: Event, *keys: str) -> dict[str, str]:
 
 def _counts(usage: Event) -> dict[str, object]:
     counts: dict[str, object] = {name: count_at(usage, name) for name in _COUNTS}
+    counts |= _names(usage, "speed")  # fast mode has its own price
     by_lifetime = {name: count_at(object_at(usage, "cache_creation"), name) for name in _CACHE_COUNTS}
     # The split overrides the flat count, so an empty one would hide it.
     return counts | ({"cache_creation": by_lifetime} if any(by_lifetime.values()) else {})

@@ -70,11 +70,8 @@ def _left_sound_work(journal: Journal) -> bool:
 async def _resume(bench: Bench, mirror: Mirror, journal: Journal) -> Job:
     log = bench.log
     log.system(f"Going on from where this run stopped on this worker, at {journal.head[:12]}.")
+    _choose_step(journal)
     journal.attempt, journal.error_code, journal.has_ended = bench.attempt, None, False
-    if journal.has_terminal_work and journal.tree and journal.step != "agent":
-        journal.step, journal.turn, journal.fix_rounds = "collect", "terminal", 0
-    elif journal.step in ("review", "deliver"):
-        journal.step = "verify"  # the host may never have got the proof's logs
     for entry in journal.costs:
         log.restore_cost(entry)
     log.artifacts |= {artifact.name: artifact for artifact in journal.artifacts}
@@ -86,6 +83,15 @@ async def _resume(bench: Bench, mirror: Mirror, journal: Journal) -> Job:
         await send_diff(job, journal.result.commit)
     job.save()
     return job
+
+
+def _choose_step(journal: Journal) -> None:
+    if journal.error_code == "no-changes":
+        journal.step = "agent"
+    elif journal.has_terminal_work and journal.tree and journal.tree.is_touched and journal.step != "agent":
+        journal.step, journal.turn, journal.fix_rounds, journal.has_terminal_work = "collect", "terminal", 0, False
+    elif journal.step in ("review", "deliver"):
+        journal.step = "verify"  # the host may never have got the proof's logs
 
 
 def _assignment(dispatch: Dispatch) -> str:

@@ -30,12 +30,14 @@ def test_every_example_that_init_writes_works_once_uncommented(brevi, tmp_path):
 
 def test_doctor_starts_agents_in_the_sandbox_and_never_prints_a_key(brevi):
     brevi.env["ANTHROPIC_API_KEY"] = "sk-ant-not-real"
-    write_files(brevi.state, {"config.json": '{"sandbox": {"concurency": 2}}'})
+    write_files(brevi.state, {"config.json": '{"sandbox": {"concurency": 2, "memoryMib": 2048}}'})
     found = findings(brevi, 0)
     assert found["sandbox"][0] == "ok"
     assert found["claude"][0] == "ok"
     assert "will use ANTHROPIC_API_KEY" in found["claude"][1]
-    assert found["codex"][0] == "note"
+    assert found["codex"][0] == found["grok"][0] == "note"
+    assert found["memory"][1].startswith("2048 MiB")
+    assert found["processes"][1].startswith("4096")
     assert "concurency" in found["settings"][1]
     assert "sk-ant-not-real" not in str(found)
 
@@ -48,6 +50,11 @@ def test_doctor_notices_a_toolchain_that_works_only_outside(brevi):
     assert "npm install -g" in found["claude"][1]
     write_files(brevi.state, {"config.json": f'{{"sandbox": {{"readOnlyPaths": ["{brevi.home}/private"]}}}}'})
     assert findings(brevi, 1)["node"] == ("ok", "1.2.3")
+
+
+def test_doctor_refuses_a_git_that_is_too_old(brevi):
+    write_files(brevi.hide("git"), {"git": "#!/bin/sh\necho git version 2.34.1\n"})
+    assert findings(brevi, 1)["git"] == ("problem", "2.34.1 is too old; install git 2.38 or later.")
 
 
 def test_fix_installs_nothing_without_a_yes(brevi):

@@ -1,4 +1,4 @@
-"""`brevi run` with the real Claude Code and Codex, against the scripted model server."""
+"""`brevi run` with the real Claude Code, Codex and Grok, against the scripted model server."""
 
 import json
 import re
@@ -34,7 +34,12 @@ def search_everywhere(label, text):
 
 @pytest.mark.parametrize(
     ("agent", "setting"),
-    [("claude", "anthropicApiKey"), ("claude", "claudeCodeOauthToken"), ("codex", "codexApiKey")],
+    [
+        ("claude", "anthropicApiKey"),
+        ("claude", "claudeCodeOauthToken"),
+        ("codex", "codexApiKey"),
+        ("grok", "xaiApiKey"),
+    ],
 )
 def test_an_agent_fixes_a_failing_test_on_its_second_try(tmp_path, home, agent, setting):
     repo, key = make_repo(tmp_path / "shop", PROJECT), f"real-{uuid.uuid4().hex}"
@@ -47,6 +52,7 @@ def test_an_agent_fixes_a_failing_test_on_its_second_try(tmp_path, home, agent, 
     ]
     with ModelServer(steps) as server:
         settings = {setting: key, "anthropicBaseUrl": server.url, "openaiBaseUrl": f"{server.url}/v1"}
+        settings["xaiBaseUrl"] = f"{server.url}/v1"
         (home / ".brevi").mkdir(mode=0o700)
         (home / ".brevi/config.json").write_text(json.dumps({"agent": settings}))
         command = ["brevi", "run", "Fix the total", "--agent", agent, "--json"]
@@ -61,7 +67,8 @@ def test_an_agent_fixes_a_failing_test_on_its_second_try(tmp_path, home, agent, 
     # The failed check came back to the conversation that caused it.
     assert "7 != 12" in server.requests[2].text
     assert "That should do it." in server.requests[2].text
-    assert [entry["inputTokens"] for entry in run["costs"]] == [2 * INPUT_TOKENS, 3 * INPUT_TOKENS]
+    first_calls = 2 + len(server.title_requests)
+    assert [entry["inputTokens"] for entry in run["costs"]] == [first_calls * INPUT_TOKENS, 3 * INPUT_TOKENS]
 
     assert [request.credential for request in server.requests] == [key] * len(steps)
     seen_inside = server.requests[-1].text

@@ -192,6 +192,23 @@ async def test_a_red_run_mended_by_hand_is_delivered_by_a_retry_with_no_agent(tm
     assert git(rig.remote, "log", "-1", "--format=%s", BRANCH) == "Keep the changes made in the terminal"
 
 
+async def test_a_look_into_a_run_that_changed_nothing_does_not_keep_the_agent_from_its_retry(tmp_path):
+    rig = Rig(tmp_path)
+    assert (await rig.run("true")).error_code == "no-changes"
+    await edit_in_terminal(rig, "true")
+    await rig.complete("touch work", attempt=2)
+
+
+async def test_a_lost_lease_does_not_turn_the_older_tree_into_the_change(tmp_path):
+    rig = Rig(tmp_path)
+    first = await rig.complete("touch work")
+    await edit_in_terminal(rig, "touch by-hand")
+    push_commit(rig.clone, BRANCH, {"theirs": ""})
+    await rig.interrupt("exit 1", "checkpoint", **follow_up(rig, first))
+    await rig.complete("exit 1", **follow_up(rig, first))
+    assert {"by-hand", "theirs"} <= set(list_files(rig.remote, BRANCH))
+
+
 async def test_a_follow_up_keeps_the_conversation_and_the_tree_until_the_base_moves(tmp_path):
     rig = Rig(tmp_path, {".gitignore": "built\n"})
     steps = [Shell("touch work built; echo First > /out/summary.md"), Say("Walruses are done")]
