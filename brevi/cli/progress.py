@@ -112,6 +112,9 @@ class Progress:
     def _step(self, step: Step) -> None:
         self.flush()
         indent = "    " if step.delegated else "  "
+        if step.kind == "say" and self._brief and self._phase == "plan":  # the plan itself is shown at the end
+            self.screen.clipped((f"{indent}» ", "accent"), _shorten(step.text))
+            return
         if step.kind == "say":
             self.screen.paragraph((f"{indent}» ", "accent"), step.text.strip())
             return

@@ -38,12 +38,15 @@ class Steering:
         if run.status in FINISHED:
             advice = "follow it up, or start another" if run.status == "completed" else "retry it, then steer it"
             raise ConflictError(f"Run {run.id} has ended ({run.status}); {advice}.")
+        lease = self._leases.of_run(run.id)
+        if lease and lease.row.cancelling:
+            raise ConflictError(f"Run {run.id} is being cancelled; retry it, then steer it.")
         if len(brief.steering) >= MAX_MESSAGES or sum(map(len, brief.steering)) + len(text) > MAX_TOTAL_CHARS:
             raise ConflictError(f"Run {run.id} has had all the steering that one run can take; start another.")
         brief.steering += (text,)
         self._history.note(record, f"Steering: {text}")
         self._runs.save(record)
-        if lease := self._leases.of_run(run.id):
+        if lease:
             self._send(lease, after=len(brief.steering) - 1)
         elif awaits_approval(run):
             self._go_on(record, credentials)

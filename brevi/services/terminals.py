@@ -237,7 +237,8 @@ class Terminals:
     def _see_workers(self) -> None:
         for terminal in [each for each in self._by_id.values() if each.worker.session is not each.session]:
             message = f"Worker {terminal.worker.enrolment.name} disconnected; attach again when it is back."
-            self._end(terminal, {"type": "error", "message": message}, is_cut_off=True)
+            # No network lies between this host and its own worker, whose reports stop only when it does.
+            self._end(terminal, {"type": "error", "message": message}, is_cut_off=not terminal.worker.enrolment.local)
 
 
 async def _pass_on_requests(terminal: _Terminal, viewer: Viewer) -> None:

@@ -55,6 +55,8 @@ async def test_late_steering_does_not_outlive_a_cancel(home, autojump_clock):
         worker, run_id = await rig.worker(), await rig.task()
         await rig.steer(run_id, "Also the docs.")
         rig.services.controls.cancel(rig.record(run_id))
+        with pytest.raises(ConflictError, match="being cancelled"):
+            await rig.steer(run_id, "And the tests.")
         await worker.complete(run_id)
         assert (rig.run(run_id).status, worker.leases) == ("completed", {})
 
