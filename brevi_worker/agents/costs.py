@@ -4,11 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from brevi.protocol.runs import CostEntry, CostModelUsage
-from brevi.rules.costs import TOKEN_FIELDS, add_usage
+from brevi.rules.costs import TOKEN_FIELDS, UNKNOWN_USD_PER_MILLION, add_usage
 from brevi_worker.sandbox.logins import Provider
-
-# USD for a million tokens, at which budgets count a model with no known price.
-UNKNOWN_RATES = {"input_tokens": 15, "output_tokens": 75, "cache_read_tokens": 1.5, "cache_write_tokens": 18.75}
 
 
 def list_price(usage: CostModelUsage, provider: Provider, counts: Mapping[str, int]) -> float | None:
@@ -25,14 +22,15 @@ def list_price(usage: CostModelUsage, provider: Provider, counts: Mapping[str, i
     )
     try:
         price = genai_prices.calc_price(tokens, usage.model, provider_id="x-ai" if provider == "xai" else provider)
-    except LookupError:
+    except (LookupError, ValueError):  # no such model, or counts that do not fit its prices
         return None
     return float(price.total_price)
 
 
 def budget_price(usage: CostModelUsage, provider: Provider, counts: Mapping[str, int]) -> float:
     """Nothing is free here, or an agent that loops on such a model would never be stopped."""
-    high_price: float = sum(getattr(usage, name) * rate for name, rate in UNKNOWN_RATES.items()) / 1e6
+    rates = zip(TOKEN_FIELDS, UNKNOWN_USD_PER_MILLION, strict=True)
+    high_price: float = sum(getattr(usage, name) * rate for name, rate in rates) / 1e6
     return list_price(usage, provider, counts) or high_price
 
 

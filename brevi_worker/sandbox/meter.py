@@ -65,13 +65,14 @@ class Meter:
     def stated(self) -> CostModelUsage:
         """What the provider has said so far."""
         count = self.counts.get
-        cached_within_input = count("cached_tokens", 0)  # OpenAI's way; Anthropic counts the two apart
+        # OpenAI's input includes the cached tokens, and Anthropic's does not.
+        read_within, written_within = count("cached_tokens", 0), count("cache_write_tokens", 0)
         return CostModelUsage(
             model=self._model or "unknown",
-            input_tokens=max(0, count("input_tokens", count("prompt_tokens", 0)) - cached_within_input),
+            input_tokens=max(0, count("input_tokens", count("prompt_tokens", 0)) - read_within - written_within),
             output_tokens=count("output_tokens", count("completion_tokens", 0)),
-            cache_read_tokens=count("cache_read_input_tokens", cached_within_input),
-            cache_write_tokens=count("cache_creation_input_tokens", 0),
+            cache_read_tokens=count("cache_read_input_tokens", read_within),
+            cache_write_tokens=count("cache_creation_input_tokens", written_within),
         )
 
     def owed(self) -> CostModelUsage:
@@ -91,6 +92,6 @@ class Meter:
         if not isinstance(usage := body.get("usage"), dict):
             return
         self._is_settled |= is_final
-        for counts in (usage, *usage.values()):
+        for counts in (*usage.values(), usage):
             if isinstance(counts, dict):
                 self.counts |= {name: n for name, n in counts.items() if isinstance(n, int) and 0 <= n < 2**40}

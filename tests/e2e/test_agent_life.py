@@ -20,9 +20,11 @@ from tests.doubles.model_server import (
     Say,
     Shell,
 )
-from tests.harness import TOKEN, Host, eventually
+from tests.harness import TOKEN, Host, eventually, free_port, paired_worker
+from tests.network import git_daemon
 from tests.repos import git, list_branches, list_files, make_remote
 from tests.sockets import Socket
+from tests.worker.sandbox.bench import is_running, unique_sleep
 
 FIELDS = {"inputTokens": INPUT_TOKENS, "outputTokens": OUTPUT_TOKENS, "cacheReadTokens": CACHE_READ_TOKENS}
 BROKEN = Refuse(400, {"type": "invalid_request_error", "message": "Something broke"})
@@ -228,3 +230,18 @@ def test_each_reason_to_refuse_a_terminal_has_its_status(world):
         host.command.insert(2, "--no-local-worker")
         host.start()
         assert refusal(kept) == 409
+
+
+def test_a_flooding_terminal_holds_no_run_up_and_ends_with_the_connection(tmp_path, home):
+    remote, _ = make_remote(tmp_path / "git/shop.git")
+    sleep, port = unique_sleep(), free_port()
+    agent, repo = {"command": "exec", "args": ["touch work"]}, {"remote": f"git://127.0.0.1:{port}/shop.git"}
+    host = Host(home, {"repos": {"shop": repo}, "agent": agent}, local_worker=False)
+    with git_daemon(remote.parent, port), host, paired_worker(host, tmp_path / "worker") as worker:
+        with closing(Terminal(host, host.finished(host.add_task())["id"])) as terminal:
+            terminal.send({"type": "input", "data": f"yes & {sleep}\n"})
+            eventually(lambda: is_running(sleep))
+            assert host.finished(host.add_task())["status"] == "completed"
+            host.kill()
+        eventually(lambda: not is_running(sleep))
+        assert worker.process.poll() is None

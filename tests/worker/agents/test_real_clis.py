@@ -113,6 +113,13 @@ async def test_model_overrides_every_default(run, server, agent):
     assert outcome.cost.cost_usd is None
 
 
+async def test_a_grok_login_is_sent_as_its_own_cli_would_send_it(run, server):
+    login = json.dumps({"https://auth.x.ai::client": {"key": "the-login-token"}})
+    assert (await run("grok", Say("Done"), settings={"xai_api_key": "", "grok_auth_json": login})).ok
+    [request] = server.requests
+    assert (request.credential, request.headers["x-xai-token-auth"]) == ("the-login-token", "xai-grok-cli")
+
+
 async def test_claude_delegates_and_the_subagent_is_counted(run, bench, server):
     steps = Delegate("write the file"), Shell("touch made"), Say("I wrote it"), Say("Done")
     outcome = await run("claude", *steps, settings={"anthropic_api_key": KEY, "orchestrator_effort": "low"})

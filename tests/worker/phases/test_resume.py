@@ -57,6 +57,14 @@ async def test_an_interrupted_agent_resumes_its_conversation_with_its_files(tmp_
     assert read_file(rig.remote, BRANCH, "second") == "first-42"
 
 
+async def test_live_figures_that_the_host_heard_are_replaced_by_the_last_ones(tmp_path):
+    rig = Rig(tmp_path)
+    with ModelServer([Shell("touch work"), Say("Done")]) as server:
+        await rig.interrupt(claude(server), "checkpoint")
+        done = await rig.complete(claude(server), run={"costs": rig.host.patched("costs")[0]})
+    assert [(entry.output_tokens, entry.estimated) for entry in done.costs] == [(14, False)]
+
+
 async def test_a_retry_after_an_empty_account_carries_on_the_conversation(tmp_path):
     rig = Rig(tmp_path)
     broke = Refuse(400, {"type": "invalid_request_error", "message": "Your credit balance is too low"})

@@ -111,14 +111,15 @@ async def test_the_shell_has_a_placeholder_an_allowance_and_a_redactor(tmp_path)
 @pytest.mark.parametrize("agent", ["claude", "codex", "grok"])
 async def test_an_agent_opens_on_its_conversation_with_no_screen_in_the_way(tmp_path, agent):
     rig = Rig(tmp_path, {".codex/config.toml": 'model = "impostor"'})
-    with ModelServer([Shell("touch work"), Say("Walruses are done"), Say("Narwhals too")]) as server:
+    replies = [Say("Narwhals too")] * 3  # Codex and Grok make a call or two of their own in a terminal
+    with ModelServer([Shell("touch work"), Say("Walruses are done"), *replies]) as server:
         await rig.complete(agent_on(server, agent))
         async with attached(rig, agent_on(server, agent), cols=120, rows=50) as viewer:
             await viewer.sees("Walruses are done")
             await viewer.submit("And the others?")
             await viewer.sees("Narwhals too")
-    assert "Walruses are done" in server.requests[2].text
-    assert server.requests[2].body["model"] != "impostor"
+    assert any("Walruses are done" in request.text for request in server.requests[2:])
+    assert "impostor" not in {request.body["model"] for request in server.requests}
     assert viewer.of_type("attach-cost")[0].entry.output_tokens == 7
     snapshots = viewer.of_type("run-usage-snapshot")
     assert [snapshot.jsonl.count("\n") for snapshot in snapshots] == ([3] if agent == "claude" else [])
