@@ -10,7 +10,7 @@ import trio
 from brevi.protocol.config import AgentCredentials
 from brevi_worker.sandbox.peer import Peer
 from brevi_worker.sandbox.port import HEAD_SECONDS, MAX_CONNECTIONS, serve_port
-from brevi_worker.sandbox.routes import openai_route
+from brevi_worker.sandbox.routes import route_to
 from brevi_worker.sandbox.spec import Egress, SandboxSpec
 from brevi_worker.sandbox.upstream import Upstream
 from tests.worker.sandbox.bench import Bench
@@ -127,7 +127,7 @@ async def test_the_workers_own_proxy_is_used_and_its_password_stays_outside(tmp_
 
 async def test_model_calls_go_through_the_workers_proxy_too(tmp_path, site):
     bench = Bench(tmp_path, environ={"HTTP_PROXY": f"127.0.0.1:{site.port}"})
-    route = openai_route(AgentCredentials(codex_api_key="the-key", openai_base_url="http://models.test/v1"))
+    route = route_to("openai", AgentCredentials(codex_api_key="the-key", openai_base_url="http://models.test/v1"))
     script = 'curl -s -d 123 -H "authorization: Bearer $OPENAI_API_KEY" $OPENAI_BASE_URL/responses'
     assert await bench.sh(script, models=[route]) == "got 3"
     keys = [(target, headers.get(b"authorization")) for target, headers in site.requests]
