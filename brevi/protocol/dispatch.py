@@ -6,6 +6,7 @@ from pydantic import Field
 
 from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp
 from brevi.protocol.config import AgentConfig, GithubConfig, RepoConfig
+from brevi.protocol.follow_ups import FollowUp
 from brevi.protocol.runs import FileName, Run
 
 
@@ -56,15 +57,6 @@ class RunConfig(Shape):
 class Author(Shape):
     name: str
     email: str
-
-
-class FollowUp(Shape):
-    """Start from a pull request's own head, rebased, with its feedback as the prompt."""
-
-    head_remote: str  # owner/name; differs from the repository's remote for a fork
-    head_branch: str
-    base_branch: str
-    feedback: str  # Markdown; empty when only the base moved
 
 
 class Dispatch(Shape):

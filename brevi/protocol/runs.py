@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from brevi.protocol.base import CommitId, Count, Shape, Timestamp
+from brevi.protocol.follow_ups import Autopilot, ThreadReply
 
 MAX_ARTIFACT_BYTES = 25 * 2**20
 
@@ -134,6 +135,7 @@ class RunResult(Shape):
     pushed_at: Timestamp | None = None
     diffstat: Diffstat | None = None
     cost_totals: CostTotals | None = None
+    replies: list[ThreadReply] | None = None  # a follow-up's answers to review threads
 
 
 class RunAttempt(Shape):
@@ -185,3 +187,4 @@ class Run(Shape):
     cost_totals: CostTotals | None = None
     pr_url: str | None = None
     pr_state: PrState | None = None
+    autopilot: Autopilot | None = None  # absent until it has acted or been switched

@@ -8,8 +8,8 @@ from string import ascii_lowercase, digits
 
 import trio
 
-from brevi.protocol.dispatch import FollowUp
 from brevi.protocol.errors import ConflictError, InvalidError, NotFoundError
+from brevi.protocol.follow_ups import FollowUp
 from brevi.protocol.runs import ErrorCode, PrState, Run, RunSandbox, RunStatus, Ticket
 from brevi.rules import run_states
 from brevi.services.broadcast import Broadcast

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from pydantic import Field, ValidationError
 
 from brevi.protocol.base import Shape, explain
-from brevi.protocol.dispatch import FollowUp, TicketComment
+from brevi.protocol.dispatch import TicketComment
 from brevi.protocol.errors import BreviError
+from brevi.protocol.follow_ups import FollowUp
 from brevi.protocol.runs import PrState, Run, RunStatus
 from brevi.protocol.tasks import RunOrder
 from brevi.protocol.usage import WaitCause

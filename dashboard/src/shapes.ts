@@ -362,6 +362,7 @@ export interface Run {
   costTotals?: CostTotals;
   prUrl?: string;
   prState?: "open" | "draft" | "merged" | "closed";
+  autopilot?: Autopilot;
 }
 export interface Ticket {
   id: string;
@@ -394,6 +395,7 @@ export interface RunResult {
   pushedAt?: string;
   diffstat?: Diffstat;
   costTotals?: CostTotals;
+  replies?: ThreadReply[];
 }
 export interface Diffstat {
   files: number;
@@ -417,6 +419,10 @@ export interface CostModelTotal {
   costUsd?: number;
   model: string;
   estimated: boolean;
+}
+export interface ThreadReply {
+  threadId: string;
+  text: string;
 }
 export interface Proof {
   commit: string;
@@ -472,6 +478,11 @@ export interface CostModelUsage {
   cacheWriteTokens: number;
   costUsd?: number;
   model: string;
+}
+export interface Autopilot {
+  enabled: boolean;
+  rounds: number;
+  gaveUp?: string;
 }
 export interface SettingsForm {
   sections: {
@@ -683,23 +694,50 @@ export interface ProvisionFailed {
   status: number;
 }
 export interface Task {
+  id: string;
   title: string;
   description: string;
+  /**
+   * A key of `repos`; may be left out when there is only one.
+   */
   repo?: string;
+  /**
+   * 1 is urgent and 4 is low; 0 is none, and runs last.
+   */
   priority: number;
   /**
    * @maxItems 100
    */
   labels: string[];
+  /**
+   * Start from this branch instead of the default one.
+   */
   base?: string;
+  /**
+   * These checks replace the repository's.
+   *
+   * @maxItems 100
+   */
   verify?: string[];
   /**
+   * Tasks that must be done or cancelled first.
+   *
    * @maxItems 100
    */
   blocked_by: string[];
-  id: string;
   status: "todo" | "in_progress" | "in_review" | "blocked" | "done" | "cancelled";
+  /**
+   * Its newest run.
+   */
   run_id?: string;
+  /**
+   * Rises with each change. In quotes, it is the ETag.
+   */
+  version: number;
+  /**
+   * The agent token's id; null for the operator.
+   */
+  created_by?: string;
   created_at: string;
   updated_at: string;
 }

@@ -8,8 +8,8 @@ from brevi.integrations.github.comments import list_comments
 from brevi.integrations.github.pull import Pull
 from brevi.integrations.github.text import fenced, is_own, visible
 from brevi.integrations.github.threads import Thread, read_threads
-from brevi.protocol.dispatch import FollowUp
 from brevi.protocol.errors import ConflictError
+from brevi.protocol.follow_ups import FollowUp
 
 HUNK_LINES = 12  # a hunk ends at the line that the comment is about
 

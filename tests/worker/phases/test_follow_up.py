@@ -2,7 +2,7 @@
 
 import pytest
 
-from brevi.protocol.dispatch import FollowUp
+from brevi.protocol.follow_ups import FollowUp
 from tests.repos import PERSON, git, is_ancestor, list_files, push_commit, read_file
 from tests.worker.phases.rig import BRANCH, Rig, recipe
 

@@ -7,7 +7,8 @@ import pytest
 import trio
 
 from brevi.protocol.config import AgentConfig
-from brevi.protocol.dispatch import FollowUp, RunConfig
+from brevi.protocol.dispatch import RunConfig
+from brevi.protocol.follow_ups import FollowUp
 from brevi.protocol.frames import AttachClose, AttachInput, AttachOpen, AttachResize
 from brevi_worker.link.terminals import Terminals
 from tests.doubles.model_server import ModelServer, Say, Shell

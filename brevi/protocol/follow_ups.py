@@ -1,0 +1,27 @@
+"""Another round of work on an open pull request, asked for by a person or by autopilot."""
+
+from pydantic import Field
+
+from brevi.protocol.base import Count, Shape
+
+
+class FollowUp(Shape):
+    """Start from a pull request's own head, rebased, with its feedback as the prompt."""
+
+    head_remote: str  # owner/name; differs from the repository's remote for a fork
+    head_branch: str
+    base_branch: str
+    feedback: str  # Markdown; empty when only the base moved
+    # The review threads that `feedback` labels "Thread 1", "Thread 2" and so on. The agent answers each by its number.
+    thread_ids: list[str] = Field(default_factory=list)
+
+
+class ThreadReply(Shape):
+    thread_id: str
+    text: str  # what changed, or why nothing did
+
+
+class Autopilot(Shape):
+    enabled: bool = True
+    rounds: Count = 0
+    gave_up: str | None = None  # why it stopped; the pull request then needs a person
