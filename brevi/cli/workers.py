@@ -5,6 +5,7 @@ import sys
 import click
 
 from brevi.cli.client import Host, Json, route
+from brevi.cli.pools import pool
 from brevi.cli.provisioning import add, require_lasting_host, uninstall
 from brevi.cli.screen import Part, Screen, json_option, print_json
 from brevi.cli.words import ago, local_time, styled_status
@@ -15,7 +16,7 @@ WORKERS = "/api/workers"
 worker_argument = click.argument("name", metavar="WORKER")
 
 
-@click.group(commands=[add, uninstall])
+@click.group(commands=[add, uninstall, pool])
 def worker() -> None:
     """Add and manage the machines that do the work. WORKER is a name, an id or the start of an id."""
 
@@ -107,7 +108,7 @@ def _row(view: Json) -> list[Part]:
     status = view["connection"] if view["state"] == "active" else f"{view['connection']}, draining"
     return [
         view["id"],
-        view["name"] + (" (local)" if view.get("local") else ""),
+        view["name"] + (" (local)" if view.get("local") else " (pool)" if "poolId" in view else ""),
         (status, styled_status(view["state"])[1] or styled_status(view["connection"])[1]),
         f"{view['activeRuns']}/{capabilities.get('maxConcurrency', '?')}",
         "now" if online else ago(view["lastSeenAt"]) if "lastSeenAt" in view else "never",

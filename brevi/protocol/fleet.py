@@ -7,7 +7,7 @@ from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field
 from brevi.protocol.base import Shape
 from brevi.protocol.frames import WorkerCapabilities, WorkerState
 
-# A pairing token is a secret, then this, then the SHA-256 of the fleet listener's certificate when it is to be pinned.
+# A pairing or pool token is a secret, then this, then the SHA-256 of the fleet's certificate when that is pinned.
 FINGERPRINT_SEPARATOR = "."
 
 
@@ -16,6 +16,7 @@ class WorkerProfile(Shape):
     name: str
     state: WorkerState = "active"
     local: bool | None = None
+    pool_id: str | None = None  # set for an ephemeral worker
     capabilities: WorkerCapabilities | None = None
     enrolled_at: str
     last_seen_at: str | None = None
@@ -34,9 +35,21 @@ class Enrolment(WorkerProfile):
             return None
 
 
+class PoolProfile(Shape):
+    id: str
+    name: str
+    created_at: str
+
+
+class Pool(PoolProfile):
+    token_hash: str
+    demand_token_hash: str
+
+
 class FleetFile(Shape):
     version: Literal[1] = 1
     workers: list[Enrolment] = Field(default_factory=list)
+    pools: list[Pool] = Field(default_factory=list)
 
 
 class WorkerView(WorkerProfile):
@@ -50,7 +63,29 @@ class FleetResponse(Shape):
     workers: list[WorkerView]
 
 
-class RenameRequest(Shape):
+class PoolView(PoolProfile):
+    workers: int
+
+
+class PoolsResponse(Shape):
+    pools: list[PoolView]
+
+
+class IssuedPool(PoolView):
+    """The one time that its tokens are shown."""
+
+    token: str  # enrols workers
+    demand_token: str  # reads the pool's demand and nothing else, so an autoscaler may hold it
+    host: str  # where its workers should dial
+
+
+class PoolDemand(Shape):
+    ready_runs: int  # queued, and lacking only a worker
+    active_runs: int  # on its workers that are not draining
+    wanted_slots: int  # their sum
+
+
+class NameRequest(Shape):
     name: str
 
 
@@ -84,3 +119,4 @@ class WorkerIdentity(Shape):
     credential: str
     host: str
     fingerprint: str | None = None
+    ephemeral: bool | None = None

@@ -51,6 +51,11 @@ class PairingAuth(Shape):
     token: Label
 
 
+class PoolAuth(Shape):
+    kind: Literal["pool"] = "pool"
+    token: Label
+
+
 class CredentialAuth(Shape):
     kind: Literal["credential"] = "credential"
     worker_id: Label
@@ -60,7 +65,7 @@ class CredentialAuth(Shape):
 class Register(Shape):
     type: Literal["register"] = "register"
     protocol_version: int
-    auth: PairingAuth | CredentialAuth = Field(discriminator="kind")
+    auth: PairingAuth | PoolAuth | CredentialAuth = Field(discriminator="kind")
     name: str = ""
     capabilities: WorkerCapabilities
     active_leases: list[RunLease] = Field(default_factory=list, max_length=1024)
@@ -70,6 +75,7 @@ class Heartbeat(Shape):
     type: Literal["heartbeat"] = "heartbeat"
     ts: str = ""
     lease_ids: list[Label] = Field(default_factory=list, max_length=1024)
+    draining: bool | None = None  # an ephemeral worker's word that it is on its way out
 
 
 class LeaseFrame(Shape):

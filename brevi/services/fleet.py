@@ -3,10 +3,11 @@
 import shlex
 from dataclasses import dataclass
 
-from brevi.protocol.errors import ForbiddenError
-from brevi.protocol.fleet import FINGERPRINT_SEPARATOR, FleetDemand, OwnDemand, Pairing
+from brevi.protocol.errors import ConflictError, ForbiddenError
+from brevi.protocol.fleet import FINGERPRINT_SEPARATOR, FleetDemand, IssuedPool, OwnDemand, Pairing
 from brevi.services.dispatcher import Dispatcher
 from brevi.services.leases import Leases
+from brevi.services.pools import Pools
 from brevi.services.roster import PAIRING_SECONDS, Roster, Worker
 from brevi.services.terminals import Terminals
 from brevi.system.clock import timestamp
@@ -22,10 +23,15 @@ class Entrance:
     fingerprint: str | None = None
     is_remote: bool = False
 
+    @property
+    def token_suffix(self) -> str:
+        return FINGERPRINT_SEPARATOR + self.fingerprint if self.fingerprint else ""
+
 
 class Fleet:
     def __init__(self, roster: Roster, leases: Leases, dispatcher: Dispatcher, terminals: Terminals) -> None:
         self.entrance = Entrance("")
+        self.pools = Pools(roster)
         self._roster = roster
         self._leases = leases
         self._dispatcher = dispatcher
@@ -33,14 +39,20 @@ class Fleet:
 
     def pair(self) -> Pairing:
         entrance = self.entrance
-        suffix = FINGERPRINT_SEPARATOR + entrance.fingerprint if entrance.fingerprint else ""
-        token = self._roster.mint_pairing_token(suffix)
+        token = self._roster.mint_pairing_token(entrance.token_suffix)
         return Pairing(
             token=token,
             expires_at=timestamp(seconds_ahead=PAIRING_SECONDS),
             command=shlex.join(["brevi-worker", "--host", entrance.url, "--token", token]),
             note=None if entrance.is_remote else FLEET_OFF,
         )
+
+    def create_pool(self, name: str) -> IssuedPool:
+        if not self.entrance.is_remote:  # its token would lack the certificate's fingerprint
+            raise ConflictError(
+                "The fleet listener is off; run `brevi config set fleet.host 0.0.0.0` and restart the host."
+            )
+        return self.pools.create(name, self.entrance.token_suffix, self.entrance.url)
 
     def identify(self, worker_id: str, credential: str) -> Worker:
         if worker := self._roster.authenticate(worker_id, credential):

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import trio
 
 from brevi.protocol.base import Shape
-from brevi.protocol.errors import BreviError, InvalidError, NotFoundError
-from brevi.protocol.fleet import Enrolment, FleetResponse, WorkerIdentity, WorkerView
+from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
+from brevi.protocol.fleet import Enrolment, FleetFile, FleetResponse, WorkerIdentity, WorkerView
 from brevi.protocol.frames import RejectionCode, Revoked, WorkerCapabilities, WorkerState, WorkerStateChanged
 from brevi.services.broadcast import Broadcast
 from brevi.services.session import Session
@@ -64,7 +64,9 @@ class Worker:
 
 class Roster:
     def __init__(self, store: Store, broadcast: Broadcast) -> None:
-        self.workers = {enrolment.id: Worker(enrolment) for enrolment in load_fleet(store.home)}
+        saved = load_fleet(store.home)
+        self.workers = {enrolment.id: Worker(enrolment) for enrolment in saved.workers}
+        self.pools = {pool.id: pool for pool in saved.pools}
         self.on_change: list[Callable[[], None]] = []
         self.on_revoke: list[Callable[[Worker], None]] = []
         self._pairing_deadlines: dict[str, float] = {}  # by the token's hash, oldest first
@@ -87,54 +89,59 @@ class Roster:
         # A dead token is remembered for a day, to tell its holder that it expired rather than that it is wrong.
         self._pairing_deadlines = {key: at for key, at in self._pairing_deadlines.items() if at > now - 86_400}
         token = f"brv_pair_{secrets.token_hex(20)}{suffix}"
-        self._pairing_deadlines[_hash(token)] = now + PAIRING_SECONDS
+        self._pairing_deadlines[hash_secret(token)] = now + PAIRING_SECONDS
         return token
 
     def redeem(self, token: str, name: str) -> tuple[Worker, str]:
         """The new worker and its credential."""
-        deadline = self._pairing_deadlines.get(_hash(token))
+        deadline = self._pairing_deadlines.get(hash_secret(token))
         advice = "get a new one with `brevi worker pair`."
         if deadline is None:
             raise RejectionError("invalid-token", f"This pairing token is unknown or already used; {advice}")
         if trio.current_time() >= deadline:
             raise RejectionError("expired-token", f"This pairing token has expired; {advice}")
-        del self._pairing_deadlines[_hash(token)]
-        worker = self._enrol(_clean_name(name) or "worker")
+        del self._pairing_deadlines[hash_secret(token)]
+        return self.admit(name)
+
+    def admit(self, name: str, pool_id: str | None = None) -> tuple[Worker, str]:
+        worker = self._enrol(clean_name(name) or "worker", pool_id=pool_id)
         return worker, self._issue_credential(worker)
 
     def enrol_local(self, name: str, host_url: str) -> WorkerIdentity:
         """The local worker keeps its id and state across launches, and gets a new credential for each."""
-        worker = self.local_worker() or self._enrol(_clean_name(name), local=True)
+        worker = self.local_worker() or self._enrol(clean_name(name), local=True)
         return WorkerIdentity(worker_id=worker.id, credential=self._issue_credential(worker), host=host_url)
 
     def authenticate(self, worker_id: str, secret: str) -> Worker | None:
         worker = self.workers.get(worker_id)
-        return worker if worker and hmac.compare_digest(worker.enrolment.secret_hash, _hash(secret)) else None
+        return worker if worker and hmac.compare_digest(worker.enrolment.secret_hash, hash_secret(secret)) else None
 
     def connect(self, worker: Worker, session: Session, capabilities: WorkerCapabilities) -> None:
         if worker.session:
             worker.session.close()
         worker.session = session
         worker.enrolment.capabilities, worker.enrolment.last_seen_at = capabilities, timestamp()
-        self._save()
+        self.save()
 
     def disconnect(self, worker: Worker, session: Session) -> None:
         if worker.session is session:
             worker.session = None
-            self._save()
+            self.save()
 
     def rename(self, worker_id: str, name: str) -> None:
         worker = self._get_remote(worker_id, "renamed")
-        if not (name := _clean_name(name)):
+        if not (name := clean_name(name)):
             raise InvalidError("A worker's name cannot be empty.")
         worker.enrolment.name = name
-        self._save()
+        self.save()
 
     def set_state(self, worker_id: str, state: WorkerState) -> None:
         worker = self.get(worker_id)
+        if worker.enrolment.pool_id and (worker.enrolment.state, state) == ("draining", "active"):
+            raise ConflictError("A pool's worker leaves once it has drained, and cannot be enabled; start another.")
         worker.enrolment.state = state
         worker.send(WorkerStateChanged(state=state))
-        self._save()
+        self.save()
 
     def revoke(self, worker_id: str) -> None:
         worker = self._get_remote(worker_id, "revoked")
@@ -144,7 +151,11 @@ class Roster:
             session.close(Revoked(reason="The operator revoked this worker."))
         for callback in self.on_revoke:
             callback(worker)
-        self._save()
+        self.save()
+
+    def save(self) -> None:
+        save_fleet(self._store, self._to_file)
+        self.changed()
 
     def changed(self) -> None:
         self._broadcast.send_snapshot("workers", lambda: b'{"type":"workers",' + self.listing().to_json()[1:])
@@ -157,26 +168,27 @@ class Roster:
             raise InvalidError(f"The local worker cannot be {verb}; drain it to keep runs off this machine.")
         return worker
 
-    def _enrol(self, name: str, *, local: bool | None = None) -> Worker:
+    def _enrol(self, name: str, *, local: bool | None = None, pool_id: str | None = None) -> Worker:
         worker_id = f"wk-{secrets.token_hex(5)}"
-        enrolment = Enrolment(id=worker_id, name=name, local=local, enrolled_at=timestamp(), secret_hash="")
+        enrolment = Enrolment(
+            id=worker_id, name=name, local=local, pool_id=pool_id, enrolled_at=timestamp(), secret_hash=""
+        )
         worker = self.workers[worker_id] = Worker(enrolment)
         return worker
 
     def _issue_credential(self, worker: Worker) -> str:
         credential = f"brv_worker_{secrets.token_hex(32)}"
-        worker.enrolment.secret_hash = _hash(credential)
-        self._save()
+        worker.enrolment.secret_hash = hash_secret(credential)
+        self.save()
         return credential
 
-    def _save(self) -> None:
-        save_fleet(self._store, lambda: [worker.enrolment for worker in self.workers.values()])
-        self.changed()
+    def _to_file(self) -> FleetFile:
+        return FleetFile(workers=[worker.enrolment for worker in self.workers.values()], pools=[*self.pools.values()])
 
 
-def _hash(secret: str) -> str:
+def hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def _clean_name(name: str) -> str:
+def clean_name(name: str) -> str:
     return "".join(filter(str.isprintable, name[:1000])).strip()[:MAX_NAME_CHARS].strip()

@@ -81,10 +81,11 @@ def _import_settings(home: Path, source: Path, done: Imported) -> None:
 
 def _import_workers(store: Store, source: Path, done: Imported) -> None:
     ours = load_fleet(store.home)
-    known = {worker.id for worker in ours}
-    new = [worker for worker in load_fleet(source) if worker.id not in known and not worker.local]
+    known = {worker.id for worker in ours.workers}
+    new = [worker for worker in load_fleet(source).workers if worker.id not in known and not worker.local]
     if new:
-        save_fleet(store, lambda: ours + new)
+        ours.workers += new
+        save_fleet(store, lambda: ours)
         done.workers = len(new)
 
 
