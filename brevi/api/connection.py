@@ -1,5 +1,6 @@
 """One accepted TCP connection, with the controls over it that hypercorn does not offer."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import trio
@@ -18,13 +19,14 @@ class Connection:
         self.is_trusted = False
         self.is_operator = False
         self.scope = trio.CancelScope(relative_deadline=STRANGER_SECONDS)
-        self.heard_at = trio.current_time()
-        self._stream = stream
+        self.http_scope = trio.CancelScope()
+        self.successor: Callable[[], Awaitable[None]] | None = None
+        self.stream = stream
         self._allowance = STRANGER_BYTES
         self._allowed = Wakeup()
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
+        return getattr(self.stream, name)
 
     def trust(self, allowance: int) -> None:
         """The peer has shown a credential: it may stay, and send this much more."""
@@ -44,13 +46,17 @@ class Connection:
                 await self._allowed.until(lambda: self._allowance > 0)
             if self._allowance <= 0:
                 self.abort()
-        data = await self._stream.receive_some(max_bytes)
+        data = await self.stream.receive_some(max_bytes)
         self._allowance -= len(data)
-        self.heard_at = trio.current_time()
         return data
+
+    def hand_over(self, successor: Callable[[], Awaitable[None]]) -> None:
+        """Stop speaking HTTP, and leave the stream open for `successor`."""
+        self.successor = successor
+        self.http_scope.cancel()
 
     def abort(self) -> None:
         """End at once, whatever is unsent."""
-        stream = self._stream
+        stream = self.stream
         (stream.transport_stream if isinstance(stream, trio.SSLStream) else stream).socket.close()
         self.scope.cancel()

@@ -2,7 +2,8 @@
 
 import hmac
 from collections.abc import Awaitable, Callable
-from functools import cache
+from functools import cache, partial
+from typing import Any
 from urllib.parse import parse_qsl
 
 from quart_trio import QuartTrio
@@ -11,11 +12,14 @@ from brevi.api.connection import Connection
 from brevi.api.http import MAX_BODY_BYTES, new_app
 from brevi.api.management import management_app
 from brevi.api.shell import is_foreign, shell_app
-from brevi.api.sockets import Receive, Scope, Send, WebSocket, operator_socket, worker_socket
+from brevi.api.sockets import Scope, operator_socket, upgrade
 from brevi.api.workers import supervisor_routes
 from brevi.services.api_assembly import ApiServices
 from brevi.services.assembly import Services
+from brevi.services.worker_channel import serve_worker
 
+Receive = Callable[[], Awaitable[dict[str, Any]]]
+Send = Callable[[dict[str, Any]], Awaitable[None]]
 Door = Callable[[Scope, Receive, Send], Awaitable[None]]
 
 
@@ -30,13 +34,16 @@ def management_door(api: ApiServices, token: str) -> Door:
         if is_operator:
             connection.is_operator = True
             connection.trust(2 * MAX_BODY_BYTES)
-        if scope["type"] == "http" and f"{scope['path']}/".startswith("/api/v1/"):
+        is_http = scope["type"] == "http"
+        if is_http and f"{scope['path']}/".startswith("/api/v1/"):
             scope["state"]["is_foreign"] = is_foreign(scope)
             await v1(scope, receive, send)
         elif is_foreign(scope):
             await _refuse(scope, send, 403)
-        elif is_operator and scope["type"] == "websocket" and (serve := operator_socket(scope["path"])):
-            await serve(services, query, WebSocket(scope, receive, send))
+        elif (
+            is_operator and not is_http and (serve := operator_socket(services, scope["path"], query))
+        ):
+            upgrade(scope, serve)
         else:
             app = management if scope["path"].startswith("/api/") else shell
             await _pass_on(services, app, scope, receive, send, refusal=404 if is_operator else 403)
@@ -90,7 +97,7 @@ async def _pass_on(
         scope["state"]["connection"].welcome_stranger()
         await app(scope, receive, send)  # type: ignore[arg-type]
     elif scope["path"] == "/ws/worker":
-        await worker_socket(services, WebSocket(scope, receive, send))
+        upgrade(scope, partial(serve_worker, services))
     else:
         await _refuse(scope, send, refusal)
 

@@ -17,7 +17,6 @@ from hypercorn.trio.worker_context import WorkerContext
 from brevi.api.connection import Connection
 from brevi.api.doors import Door
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.frames import MAX_MESSAGE_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +53,6 @@ class Listener:
             keep_alive_timeout=300,
             keep_alive_max_requests=2**31,
             max_app_queue_size=64,
-            websocket_max_message_size=MAX_MESSAGE_BYTES,
         )
 
     async def serve(self) -> None:
@@ -69,7 +67,10 @@ class Listener:
         server = _Server(self._app, self._config, self._context, {"connection": connection}, cast(Any, connection))
         try:
             with connection.scope:
-                await server.run()
+                with connection.http_scope:
+                    await server.run()
+                if connection.successor:
+                    await connection.successor()
         except Exception:
             log.exception("A connection failed")
         finally:
@@ -85,6 +86,14 @@ class Listener:
 
 
 class _Server(TCPServer):
+    async def _close(self) -> None:
+        if not cast(Connection, self.stream).successor:
+            await super()._close()
+
+    async def _initiate_server_close(self) -> None:
+        if not cast(Connection, self.stream).successor:
+            await super()._initiate_server_close()
+
     async def protocol_send(self, event: Event) -> None:
         """Hypercorn shields its send, so a peer that stopped reading could hold up any cancellation."""
         if not isinstance(event, RawData):

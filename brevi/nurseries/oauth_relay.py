@@ -6,8 +6,9 @@ from functools import partial
 import httpx
 import trio
 
+from brevi.api.doors import Receive, Send
 from brevi.api.oauth_relay import relay_app
-from brevi.api.sockets import Receive, Scope, Send
+from brevi.api.sockets import Scope
 from brevi.integrations.oauth_relay import OAuthRelay, RelaySettings
 from brevi.nurseries.listener import Listener, bind
 from brevi.system.daemon import start_logging, stop_on_signal, unwrapped

@@ -1,5 +1,6 @@
 """A connection that carries whole messages: a WebSocket, or a simulated one."""
 
+from collections.abc import Iterable
 from typing import Protocol
 
 
@@ -22,6 +23,12 @@ class InboundChannel(Channel, Protocol):
     @property
     def heard_at(self) -> float:
         """When bytes last came, by Trio's clock. A large message on a slow line is not silence."""
+
+    async def send_all(self, messages: Iterable[bytes]) -> None:
+        """In one write."""
+
+    async def receive_all(self) -> Iterable[str]:
+        """Every message that has arrived, and at least one."""
 
     def trust(self) -> None:
         """The peer has shown a credential, and may now send large messages."""

@@ -7,7 +7,7 @@ import trio
 from pydantic import ValidationError
 
 from brevi.protocol.base import Identifier, Shape
-from brevi.protocol.channel import Channel, ChannelClosedError
+from brevi.protocol.channel import Channel, ChannelClosedError, InboundChannel
 from brevi.services.assembly import Services
 from brevi.services.broadcast import Subscriber
 from brevi.store.runs import newest_runs
@@ -21,7 +21,7 @@ class _Request(Shape):
     run_id: Identifier
 
 
-async def serve_dashboard(services: Services, channel: Channel, *, batches: bool, newest: int | None) -> None:
+async def serve_dashboard(services: Services, channel: InboundChannel, *, batches: bool, newest: int | None) -> None:
     try:
         with services.broadcast.subscribe() as subscriber:
             # Whatever the stored runs do not show yet is then in the subscriber's queue.
@@ -50,16 +50,14 @@ def _hello(services: Services, newest: int | None) -> bytes:
     )
 
 
-async def _pump(subscriber: Subscriber, channel: Channel, batches: bool) -> None:
+async def _pump(subscriber: Subscriber, channel: InboundChannel, batches: bool) -> None:
     while True:
         messages = await subscriber.take()
         if batches and len(messages) > 1:
             groups = (messages[at : at + MAX_BATCH_MESSAGES] for at in range(0, len(messages), MAX_BATCH_MESSAGES))
-            for group in groups:
-                await channel.send(b'{"type":"batch","messages":[%b]}' % b",".join(group))
+            await channel.send_all(b'{"type":"batch","messages":[%b]}' % b",".join(group) for group in groups)
         else:
-            for message in messages:
-                await channel.send(message)
+            await channel.send_all(messages)
 
 
 async def _read(subscriber: Subscriber, channel: Channel) -> None:

@@ -1,7 +1,5 @@
 """The sending half of one worker's connection."""
 
-from collections import deque
-
 import trio
 
 from brevi.protocol.base import Shape
@@ -22,7 +20,7 @@ class Session:
         self.is_open = True
         self.is_refusing = False  # it rejected a dispatch, so it gets no more until its next heartbeat
         self._channel = channel
-        self._queue: deque[bytes] = deque()
+        self._queue: list[bytes] = []
         self._changed = Wakeup()
         self._sent = Wakeup()
 
@@ -48,6 +46,7 @@ class Session:
             if not self._queue:
                 await self._changed.take()
             else:
-                await self._channel.send(self._queue.popleft())
+                frames, self._queue = self._queue, []
                 self._sent.notify()
+                await self._channel.send_all(frames)
         self.scope.cancel()

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 
 import trio
@@ -138,20 +139,21 @@ class _Conversation:
     async def _read(self) -> None:
         store, broadcast, session = self._services.store, self._services.broadcast, self._session
         while session.is_open:
-            message = await self._channel.receive()
+            messages = await self._channel.receive_all()
             if session.is_open:
-                self._handle(message)
+                self._handle(messages)
             if store.is_full:
                 await store.room()
             if broadcast.subscribers and broadcast.is_full:
                 await broadcast.room()
 
-    def _handle(self, message: str) -> None:
-        try:
-            frames = codec.split(message)
-        except ValueError as error:
-            log.warning("Skipped a malformed message from worker %s (%.200s).", self._worker.enrolment.name, error)
-            return
+    def _handle(self, messages: Iterable[str]) -> None:
+        frames: list[Frame] = []
+        for message in messages:
+            try:
+                frames += codec.split(message)
+            except ValueError as error:
+                log.warning("Skipped a malformed message from worker %s (%.200s).", self._worker.enrolment.name, error)
         by_lease: defaultdict[str, list[Frame]] = defaultdict(list)
         for frame in frames:
             envelope = frame[0]

@@ -67,6 +67,13 @@ class End:
         self.heard_at = trio.current_time()
         return message
 
+    async def send_all(self, messages):
+        for message in messages:
+            await self.send(message)
+
+    async def receive_all(self):
+        return [await self.receive()]
+
     def deliver(self, message):
         self._inbox.append((trio.current_time() + self._route.latency(), message))
         self._route.changed.notify()

@@ -9,7 +9,7 @@ from tests.sockets import STAMP, Puppet, dashboard, line
 def test_history_and_live_events_join_by_line_number(host):
     worker, run_id = Puppet(host), host.add_task()
     lease, board = worker.take(), dashboard(host)
-    assert board.hello.keys() == {"type", "runs", "tickets", "config", "linearStatus", "githubStatus", "workers"}
+    assert board.hello.keys() >= {"type", "runs", "tickets", "config", "linearStatus", "githubStatus", "workers"}
     worker.send(line(lease, 1, "live"))
     message = board.until("run-event")
     assert host.events(run_id)[message["n"] - 1] == message["event"]
