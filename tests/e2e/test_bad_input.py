@@ -107,7 +107,7 @@ def test_a_second_host_leaves_the_first_alone(brevi):
         (["run"], "either as text in quotes or with -f"),
         (["run", " "], "has no title"),
         (["run", "-f", "missing.md"], "Cannot read missing.md"),
-        (["run", "Fix", "--agent", "gemini"], "use claude or codex, or --exec"),
+        (["run", "Fix", "--agent", "gemini"], "use claude, codex or grok, or --exec"),
         ([*RUN, "--agent", "codex"], "replaces --agent"),
         (["logs", "brevi/t-abc"], "is not an id"),
         (["rnu"], "No such command"),
