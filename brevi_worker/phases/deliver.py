@@ -47,6 +47,9 @@ async def deliver(job: Job) -> bool:
     while not await _push_branch(job):
         if journal.head != verified:
             return False
+    if journal.result and journal.replies:  # only now is what they say true of the branch
+        journal.result.replies = journal.replies
+        job.log.patch(Patch(result=journal.result))
     if journal.side_ref and journal.side_head:
         await job.reporter.confirm_lease()
         with contextlib.suppress(PushError):  # a ref left behind harms nobody

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field, ValidationError
 
 from brevi.protocol.base import Shape
+from brevi.protocol.follow_ups import ThreadReply
 from brevi.protocol.runs import ArtifactRef, CostEntry, ErrorCode, Proof, RunResult
 from brevi_worker.git.sources import Part
 
@@ -47,6 +48,7 @@ class Journal(Shape):
     base_branch: str | None
     branch: str
     head: str
+    rebased_head: str | None = None  # a follow-up's start
     step: Step = "agent"
     error_code: ErrorCode | None = None
     has_ended: bool = False
@@ -71,6 +73,7 @@ class Journal(Shape):
     fix_rounds: int = 0
     feedback: str = ""  # what the failed checks said
     summary: str = ""
+    replies: list[ThreadReply] = Field(default_factory=list)
 
     # What the host was told, which a lost lease may have kept from it.
     result: RunResult | None = None

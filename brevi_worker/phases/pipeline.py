@@ -10,6 +10,7 @@ from brevi_worker.phases.implement import collect, ensure_agent_tree, read_summa
 from brevi_worker.phases.job import Job
 from brevi_worker.phases.journal import Step, Turn
 from brevi_worker.phases.plan import write_plan
+from brevi_worker.phases.replies import read_replies
 from brevi_worker.phases.review import review, wants_review
 from brevi_worker.phases.setup import allow_hosts
 from brevi_worker.phases.together import together
@@ -70,6 +71,7 @@ class Pipeline:
                 return "verify"
             raise
         journal.summary, journal.has_agent_work = read_summary(job, final_message), True
+        journal.replies = read_replies(job)
         return "collect"
 
     async def _save_unfinished_work(self) -> None:

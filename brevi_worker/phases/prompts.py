@@ -62,7 +62,7 @@ def _later_request(job: Job) -> str:
     if job.journal.turn == "review-fix":
         return (
             "## Review findings\n\nCodex reviewed the change in /workspace. Check each finding, fix those that "
-            "are right, and leave the rest. Keep /out/summary.md true of the whole change.\n\n" + job.journal.findings
+            f"are right, and leave the rest. {_keep_true(job)}\n\n{job.journal.findings}"
         )
     return _fix_prompt(job) if job.journal.turn == "fix" else ""
 
@@ -72,7 +72,7 @@ def _fix_prompt(job: Job) -> str:
         "## Checks that failed\n\n"
         "brevi committed the work in /workspace and ran the checks on a fresh checkout of that commit, which has no "
         "ignored files and nothing from your home. Fix the causes; do not weaken the checks. If a failure has nothing "
-        "to do with the task, leave it. Keep /out/summary.md true of the whole change.\n\n" + job.journal.feedback
+        f"to do with the task, leave it. {_keep_true(job)}\n\n{job.journal.feedback}"
     )
 
 
@@ -165,6 +165,11 @@ def _outputs(job: Job) -> Iterator[str]:
         summary = "first line: the commit subject and pull request title, in the style of the recent subjects. "
         summary += f"Then {_DESCRIPTIONS[prompts.pr_description]}"
     files = [f"/out/summary.md: {summary}."]
+    if _has_threads(job):
+        files.append(
+            "/out/replies.md: an answer to each review thread, under a heading such as `## Thread 1`. Say what you "
+            "changed, or why you changed nothing; it is posted in that thread. If no change is called for, make none."
+        )
     if prompts.record_memories:
         files.append("/out/memories.md: lasting facts about this repository that would save time, one to a line.")
     if demo := _DEMOS.get(job.dispatch.repo.demo):
@@ -172,6 +177,14 @@ def _outputs(job: Job) -> Iterator[str]:
     yield f"## Write these files before you finish\n\n{_bullets(files)}"
     if job.pr_template.strip() and not job.dispatch.follow_up:
         yield f"After its first line, the summary follows this template:\n\n{job.pr_template[:MAX_TEMPLATE_CHARS]}"
+
+
+def _has_threads(job: Job) -> bool:
+    return bool(job.dispatch.follow_up and job.dispatch.follow_up.thread_ids)
+
+
+def _keep_true(job: Job) -> str:
+    return f"Keep /out/summary.md{' and /out/replies.md' * _has_threads(job)} true of the whole change."
 
 
 def _demo_recipe(job: Job) -> str:

@@ -26,6 +26,7 @@ async def start_rebase(job: Job) -> None:
             parents = [journal.head, journal.base]
             journal.head = await history.commit_tree(job.mirror, merged.tree, parents, "Merge, with conflicts")
         journal.safe_head = journal.head  # anyone can make it again
+    journal.rebased_head = journal.head
     if journal.rebase is None and not follow_up.feedback.strip():
         if await history.same_tree(job.mirror, journal.head, journal.base):
             raise RunFailedError("no-changes", f"The change is already in {journal.base_branch}; close its request.")

@@ -26,7 +26,8 @@ _ANGLES = {
 def wants_review(job: Job) -> bool:
     agent, journal = job.dispatch.config.agent, job.journal
     is_set_up = agent.codex_review and agent_kind(agent.command) == "claude" and has_credential("codex", agent)
-    return is_set_up and journal.has_agent_work and not journal.is_reviewed
+    has_news = journal.has_agent_work and journal.head != journal.rebased_head  # a follow-up may only answer
+    return is_set_up and has_news and not journal.is_reviewed
 
 
 async def review(job: Job) -> str:

@@ -91,7 +91,8 @@ def _completion(bench: Bench, failure: RunFailedError | None) -> RunComplete:
     if isinstance(bench, Job):
         completion.sandbox = _retained_sandbox(bench)
         if result := bench.journal.result or earlier:
-            completion.result = result.model_copy(update={"artifacts": completion.artifacts})
+            replies = None if failure or result is earlier else result.replies
+            completion.result = result.model_copy(update={"artifacts": completion.artifacts, "replies": replies})
         if bench.journal.proof:
             completion.proof = bench.journal.proof
     return log.redactor.redact_shape(completion)

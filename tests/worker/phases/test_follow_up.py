@@ -2,7 +2,8 @@
 
 import pytest
 
-from brevi.protocol.follow_ups import FollowUp
+from brevi.protocol.follow_ups import FollowUp, ThreadReply
+from brevi_worker.phases.replies import MAX_REPLY_CHARS
 from tests.repos import PERSON, git, is_ancestor, list_files, push_commit, read_file
 from tests.worker.phases.rig import BRANCH, Rig, recipe
 
@@ -16,8 +17,9 @@ async def rig(tmp_path):
     return rig
 
 
-def follow_up(rig, feedback="", *, state="open", remote=None):
+def follow_up(rig, feedback="", *, state="open", remote=None, threads=()):
     request = FollowUp(head_remote=str(remote or rig.remote), head_branch=BRANCH, base_branch="main", feedback=feedback)
+    request.thread_ids = list(threads)
     return {
         "attempt": 2,
         "kind": "follow-up",
@@ -98,3 +100,31 @@ async def test_a_rebase_onto_a_broken_base_calls_no_agent(rig):
     push_commit(rig.clone, "main", {"bad": ""})
     done = await rig.run("exit 1", **follow_up(rig))
     assert (done.error_code, "implement" in rig.host.phases) == ("red-on-base", False)
+
+
+async def test_replies_go_to_their_threads_masked_and_bounded(rig):
+    replies = "Intro\\n## Thread 2: naming\\nNot hunter22.\\n## Thread 9\\nStray\\n## Thread 3\\n\\n### thread 1\\n"
+    agent = f"cat > /out/prompt.txt; touch addressed; (printf '{replies}'; seq 9999) > /out/replies.md"
+    options = follow_up(rig, "Thread 1 …", state="draft", threads=["one", "two", "three"])
+    done = await rig.complete(agent, repo={"setup_secrets": {"TOKEN": "hunter22"}}, **options)
+    first, second = done.result.replies
+    assert (first.thread_id, len(first.text), first.text[:4]) == ("one", MAX_REPLY_CHARS, "1\n2\n")
+    assert second == ThreadReply(thread_id="two", text="Not ***.")
+    assert [result.replies for result in rig.host.patched("result")] == [None, done.result.replies]
+    assert b"`## Thread 1`" in rig.host.artifacts["prompt.txt"]
+    assert "no answer to Thread 3" in rig.host.console
+
+
+@pytest.mark.parametrize("state", ["open", "draft"])
+async def test_a_follow_up_may_answer_and_change_nothing(rig, state):
+    before, agent = rig.head(), "printf '## Thread 1\\nIt is right as it is.' > /out/replies.md"
+    done = await rig.complete(agent, **follow_up(rig, "Thread 1: why?", state=state, threads=["one"]))
+    assert done.result.replies == [ThreadReply(thread_id="one", text="It is right as it is.")]
+    assert (rig.head(), done.result.commit, done.proof.status) == (before, before, "green")
+
+
+async def test_work_that_was_not_delivered_answers_nothing(rig):
+    rig.first.result.replies = [ThreadReply(thread_id="old", text="From the round before.")]
+    agent = "touch bad; printf '## Thread 1\\nDone.' > /out/replies.md"
+    done = await rig.run(agent, **follow_up(rig, "Thread 1: do it.", threads=["one"]))
+    assert (done.error_code, done.result.replies) == ("red", None)
