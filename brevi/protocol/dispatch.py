@@ -7,7 +7,7 @@ from pydantic import Field
 from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp
 from brevi.protocol.config import AgentConfig, GithubConfig, RepoConfig
 from brevi.protocol.follow_ups import FollowUp
-from brevi.protocol.runs import FileName, Run
+from brevi.protocol.runs import MAX_CANDIDATES, FileName, Run
 
 
 class RunLease(Shape):
@@ -59,6 +59,14 @@ class Author(Shape):
     email: str
 
 
+class Fingerprint(Shape):
+    """Enough to recognise a credential in a text, and not enough to use it."""
+
+    start: str = Field(min_length=1)
+    length: Count  # in bytes
+    sha256: str
+
+
 class Dispatch(Shape):
     """The last of `run.attempts` is this one. An attempt that lost its lease is dispatched again unchanged."""
 
@@ -77,3 +85,6 @@ class Dispatch(Shape):
     follow_up: FollowUp | None = None
     # Write or revise `run.plan` in a read-only workspace, and complete as `waiting`. Otherwise follow any `run.plan`.
     plan_only: bool = False
+    # Each candidate's agent command. `config.agent` is the first one's, and has the credentials of all.
+    race: list[str] = Field(default_factory=list, max_length=MAX_CANDIDATES)
+    withheld: list[Fingerprint] = Field(default_factory=list)  # of the host's credentials that are not in `config`

@@ -23,11 +23,13 @@ class LogEvent(Event):
     stream: Literal["stdout", "stderr", "system"]
     text: str  # one or more whole lines, without the last newline
     phase: Phase | None = None  # set on the system line that opens a phase
+    candidate: int | None = None  # in a race; a system line also starts with "Candidate N: "
 
 
 class AgentEvent(Event):
     type: Literal["agent"] = "agent"
     event: Any
+    candidate: int | None = None
 
 
 class ThinkingEvent(Event):

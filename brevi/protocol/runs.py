@@ -8,6 +8,7 @@ from brevi.protocol.base import CommitId, Count, Shape, Timestamp
 from brevi.protocol.follow_ups import Autopilot, ThreadReply
 
 MAX_ARTIFACT_BYTES = 25 * 2**20
+MAX_CANDIDATES = 8
 
 RunStatus = Literal["queued", "preparing", "running", "finalizing", "waiting", "completed", "failed", "cancelled"]
 PrState = Literal["open", "draft", "merged", "closed"]
@@ -29,6 +30,7 @@ ErrorCode = Literal[
     "red",
     "red-on-base",  # every failed check fails on the base too
     "conflict",  # someone else pushed, and the two sides do not merge
+    "secret",  # a commit holds one of brevi's credentials, and was not pushed
     "interrupted",  # its worker was lost too many times
     "pull-request",
     "internal",
@@ -75,11 +77,23 @@ class Check(Shape):
     red_on_base: bool | None = None
 
 
+class WithoutChange(Shape):
+    """The checks on the base, with only the change's test files applied."""
+
+    # `fails` is the good one: the tests need the change. `inconclusive`: whatever failed has another cause as well.
+    outcome: Literal["fails", "passes", "inconclusive"]
+    checks: list[Check] = Field(default_factory=list)  # empty when the change is nothing but tests
+
+
 class Proof(Shape):
     commit: CommitId
     status: Literal["green", "red", "unverified"]
     checks: list[Check] = Field(default_factory=list)
     edited_tests: list[str] | None = None  # test files that the change adds, edits or deletes
+    deleted_tests: list[str] | None = None  # each is `path`, or `path: name` for one test of a file that stays
+    skipped_tests: list[str] | None = None  # each is `path:line: text`, of a new line that turns tests off
+    edited_config: list[str] | None = None  # changed files that decide what CI or the checks do
+    without_change: WithoutChange | None = None  # only when it is green, and adds or edits tests
 
 
 class LimitInfo(Shape):
@@ -125,6 +139,20 @@ class Diffstat(Shape):
     deletions: Count
 
 
+class RaceCandidate(Shape):
+    number: int  # from 1
+    agent: Literal["claude", "codex", "grok", "exec"]
+    # The first three are its proof's. `unfinished`: stopped for money or a limit. `failed`: it left no change.
+    status: Literal["green", "unverified", "red", "unfinished", "failed"]
+    won: bool = False
+    diffstat: Diffstat | None = None
+    diff: FileName | None = None  # the artifact of one that lost; the winner's is changes.diff
+    error: str | None = None
+
+
+Race = Annotated[list[RaceCandidate], Field(max_length=MAX_CANDIDATES)]
+
+
 class RunResult(Shape):
     summary: str = ""
     artifacts: list[ArtifactRef] = Field(default_factory=list)
@@ -136,6 +164,7 @@ class RunResult(Shape):
     diffstat: Diffstat | None = None
     cost_totals: CostTotals | None = None
     replies: list[ThreadReply] | None = None  # a follow-up's answers to review threads
+    race: Race | None = None  # how a worker reports `Run.race`
 
 
 class RunAttempt(Shape):
@@ -182,6 +211,7 @@ class Run(Shape):
     limit: LimitInfo | None = None
     refused_hosts: list[str] | None = None
     plan: Plan | None = None  # a `waiting` run whose plan is not approved waits for a person
+    race: Race | None = None  # once it is decided; the winner's agent has the run from then on
     attempts: list[RunAttempt] = Field(default_factory=list)
     costs: list[CostEntry] = Field(default_factory=list)
     cost_totals: CostTotals | None = None
