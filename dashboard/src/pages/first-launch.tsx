@@ -50,7 +50,7 @@ export function FirstLaunch() {
       <div class="card sample">
         <div class="grow">
           <h3>See a real run first</h3>
-          <p class="muted">A script stands in for the agent, so it needs no account. </p>
+          <p class="muted">A script stands in for the agent, so it needs no account.</p>
         </div>
         <Button kind="primary" icon={Play} onClick={startSample}>
           Run the sample

@@ -8,7 +8,7 @@ import { showNewTask } from "../shell/new-task";
 import { Button } from "../ui/controls";
 import { Empty, Header, Scroller } from "../ui/layout";
 import { RunRow } from "../ui/run-row";
-import { External } from "../ui/text";
+import { External, Sentence } from "../ui/text";
 import { FirstLaunch, isNewUser } from "./first-launch";
 
 const SHOWN_ROWS = 25;
@@ -88,7 +88,7 @@ function HeldRow({ ticket }: { ticket: Ticket }) {
         <External href={ticket.url}>{ticket.title}</External>
       </span>
       <span class="remark" title={ticket.holdReason}>
-        {ticket.holdReason}
+        <Sentence text={ticket.holdReason ?? ""} />
       </span>
       {ticket.repo && <Button onClick={() => post(path`/api/tickets/${ticket.id}/run`)}>Run anyway</Button>}
     </div>

@@ -33,6 +33,8 @@ export function Markdown({ text }: { text: string }) {
     const content = DOMPurify.sanitize(marked.parse(text, { async: false }), RULES);
     for (const link of content?.querySelectorAll("a") ?? [])
       Object.assign(link, { target: "_blank", rel: "noreferrer" });
+    for (const item of content?.querySelectorAll("li") ?? [])
+      item.classList.toggle("task", /^\s*[☑☐]/.test(item.textContent));
     element.current?.replaceChildren(content ?? text);
   }, [text]);
   return <div class="markdown" ref={element} />;

@@ -4,10 +4,10 @@ import { sentence } from "../../core/format";
 import { useFetch, useInterval } from "../../core/hooks";
 import { runs } from "../../core/live";
 import { latestRuns } from "../../core/runs";
-import type { PullCheck, PullDetailResponse } from "../../shapes";
+import type { Proof, PullCheck, PullDetailResponse } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Files } from "../../ui/diff";
-import { Await, Empty, Header, Notice, Scroller, Tabs } from "../../ui/layout";
+import { Await, Badge, Empty, Header, Notice, Scroller, Tabs } from "../../ui/layout";
 import { StateBadge } from "../../ui/status";
 import { Ago, Diffstat, External } from "../../ui/text";
 import { Conversation, Thread, type Write } from "./conversation";
@@ -35,7 +35,9 @@ export function PullPage({ repo, number, tab = "conversation" }: { repo: string;
         )}
         {detail.data && <Actions detail={detail.data} write={write} />}
       </Header>
-      <Await what={detail}>{(data) => <Pull detail={data} here={here} tab={tab} write={write} />}</Await>
+      <Await what={detail}>
+        {(data) => <Pull detail={data} proof={run?.proof} here={here} tab={tab} write={write} />}
+      </Await>
     </>
   );
 }
@@ -58,7 +60,15 @@ function Actions({ detail, write }: { detail: PullDetailResponse; write: Write }
   );
 }
 
-function Pull({ detail, here, tab, write }: { detail: PullDetailResponse; here: string; tab: string; write: Write }) {
+interface PullProps {
+  detail: PullDetailResponse;
+  proof?: Proof;
+  here: string;
+  tab: string;
+  write: Write;
+}
+
+function Pull({ detail, proof, here, tab, write }: PullProps) {
   const { pull, threads, commits, checks } = detail;
   const counts = {
     Conversation: detail.comments.length + detail.reviews.length + threads.length,
@@ -78,6 +88,8 @@ function Pull({ detail, here, tab, write }: { detail: PullDetailResponse; here: 
         <h1>{pull.title}</h1>
         <p class="line wrap muted">
           <StateBadge state={pull.state} />
+          {proof?.commit === detail.headSha && <StateBadge state={proof.status} />}
+          {detail.mergeableState === "dirty" && <Badge tone="bad">Conflicts</Badge>}
           <span>
             {pull.author} · <code>{pull.headBranch}</code> into <code>{pull.baseBranch}</code>
           </span>
@@ -103,7 +115,8 @@ function Commits({ commits }: Pick<PullDetailResponse, "commits">) {
         <div key={sha} class="row">
           <GitCommitHorizontal class="muted" />
           <span class="title">{message.split("\n")[0]}</span>
-          <span class="muted grow clip">{author}</span>
+          <span class="grow" />
+          <span class="spare">{author}</span>
           <code>{sha.slice(0, 7)}</code>
           <span class="when">{date && <Ago at={date} />}</span>
         </div>

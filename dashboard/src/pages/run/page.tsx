@@ -40,7 +40,7 @@ function Find({ name, tab }: { name: string; tab?: string }) {
   }, [found.data]);
   return (
     <>
-      <Header title="Run" />
+      <Header title={name} up={["Runs", "/runs"]} />
       <Await what={found}>{() => null}</Await>
     </>
   );
@@ -76,8 +76,10 @@ function RunView({ run, tab }: { run: Run; tab: string }) {
           <div class="summary stack">
             <div class="line wrap">
               <h1>{run.ticket.title}</h1>
-              <StateBadge state={run.status} />
-              {run.proof && <StateBadge state={run.proof.status} />}
+              <span class="line">
+                <StateBadge state={run.status} />
+                {run.proof && <StateBadge state={run.proof.status} />}
+              </span>
             </div>
             <Timeline run={run} outline={outline} onJump={jump} />
             <Notices run={run} />
@@ -100,7 +102,7 @@ function Actions({ run }: { run: Run }) {
     <>
       {actionsFor(run).map(({ name, icon, act }) => (
         <Button key={name} icon={icon} kind={name === "Approve plan" ? "primary" : undefined} onClick={act}>
-          <span class="word">{name}</span>
+          <span class={isFinished(run) ? "word" : ""}>{name}</span>
         </Button>
       ))}
       {canReview && (

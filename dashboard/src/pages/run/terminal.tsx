@@ -3,7 +3,7 @@ import { FitAddon } from "@xterm/addon-fit";
 import { Terminal as Xterm } from "@xterm/xterm";
 import { SquareTerminal } from "lucide-preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { openSocket, path } from "../../core/api";
+import { openSocket, path, post } from "../../core/api";
 import { moment } from "../../core/format";
 import { isFinished } from "../../core/runs";
 import type { Run, TerminalInput, TerminalResize } from "../../shapes";
@@ -20,14 +20,13 @@ export function Terminal({ run }: { run: Run }) {
     setEnding(undefined);
     setSession(session + 1);
   };
+  const release = () => post(path`/api/runs/${run.id}/release`);
   if (session) {
     return (
       <div class="pane stack fill">
-        {ending && (
-          <Notice tone="muted" text={ending}>
-            <Button onClick={open}>Open again</Button>
-          </Notice>
-        )}
+        <Notice tone="muted" text={ending ?? "You are in the run's sandbox. A follow-up delivers what you change."}>
+          {ending ? <Button onClick={open}>Open again</Button> : <Button onClick={release}>End the session</Button>}
+        </Notice>
         <Screen key={session} runId={run.id} onEnd={(why) => setEnding((first) => first ?? why)} />
       </div>
     );
@@ -39,10 +38,20 @@ export function Terminal({ run }: { run: Run }) {
       </Empty>
     );
   }
+  if (!retainedUntil || Date.parse(retainedUntil) < Date.now()) {
+    return (
+      <Empty icon={SquareTerminal} title="This run has no sandbox to open">
+        <p>A finished run's sandbox is kept for a while, as the settings say.</p>
+        <a class="button" href="/settings/sandbox">
+          Sandbox settings
+        </a>
+      </Empty>
+    );
+  }
   return (
     <Empty icon={SquareTerminal} title="Pick up where the agent left off">
       <p>It opens the agent's own conversation in the run's sandbox. A follow-up delivers what you change there.</p>
-      {retainedUntil && <p>The sandbox is kept until {moment(retainedUntil)}.</p>}
+      <p>The sandbox is kept until {moment(retainedUntil)}.</p>
       <Button kind="primary" onClick={open}>
         Open terminal
       </Button>
@@ -63,7 +72,11 @@ function Screen({ runId, onEnd }: { runId: string; onEnd: (why: string) => void 
 function attach(element: HTMLElement, runId: string, onEnd: (why: string) => void) {
   const { fontFamily, backgroundColor: background, color: foreground } = getComputedStyle(element);
   const terminal = new Xterm({ fontFamily, fontSize: 13, cursorBlink: true, theme: { background, foreground } });
-  const [fit, socket] = [new FitAddon(), openSocket(path`/ws/runs/${runId}/attach`)];
+  const fit = new FitAddon();
+  terminal.loadAddon(fit);
+  terminal.open(element);
+  fit.fit();
+  const socket = openSocket(path`/ws/runs/${runId}/attach`, { cols: `${terminal.cols}`, rows: `${terminal.rows}` });
   const send = (message: TerminalInput | TerminalResize) =>
     socket.readyState === WebSocket.OPEN && socket.send(JSON.stringify(message));
   const resize = () => {
@@ -71,8 +84,6 @@ function attach(element: HTMLElement, runId: string, onEnd: (why: string) => voi
     send({ type: "resize", cols: terminal.cols, rows: terminal.rows });
   };
   const observer = new ResizeObserver(resize);
-  terminal.loadAddon(fit);
-  terminal.open(element);
   terminal.onData((data) => send({ type: "input", data }));
   terminal.focus();
   observer.observe(element);
