@@ -4,6 +4,7 @@ from quart import Blueprint, Response
 
 from brevi.api.http import answer, read_body
 from brevi.api.runs import answer_saved
+from brevi.protocol.follow_ups import AutopilotSwitch
 from brevi.protocol.pulls import (
     PullCommentRequest,
     PullMergeRequest,
@@ -29,6 +30,13 @@ def pull_routes(services: Services) -> Blueprint:
     async def follow_up(name: str) -> Response:
         credentials = (await read_body(RetryRequest)).credentials
         return await answer_saved(services, await requests.follow_up(services.runs.find(name), credentials))
+
+    @routes.post("/runs/<name>/autopilot")
+    async def switch_autopilot(name: str) -> Response:
+        enabled = (await read_body(AutopilotSwitch)).enabled
+        record = services.runs.find(name)
+        services.autopilot.switch(record, enabled)
+        return await answer_saved(services, record)
 
     @routes.get("/pulls")
     async def list_pulls() -> Response:

@@ -58,6 +58,7 @@ class LinearConfig(Shape):
     api_key: Trimmed = ""
     refresh_token: Trimmed = ""
     token_expires_at: str = ""
+    webhook_secret: Trimmed = ""
     team_keys: list[str] = Field(default_factory=list)
     api_url: Url = "https://api.linear.app/graphql"
     web_url: Url = "https://linear.app"
@@ -68,6 +69,7 @@ class GithubConfig(Shape):
     token: Trimmed = ""
     refresh_token: Trimmed = ""
     token_expires_at: str = ""
+    webhook_secret: Trimmed = ""
     api_url: Url = "https://api.github.com"
     web_url: Url = "https://github.com"
 
@@ -167,6 +169,14 @@ class BudgetConfig(Shape):
     daily_usd: float = Field(default=200, ge=0)
 
 
+class AutopilotConfig(Shape):
+    ci: bool = True
+    reviews: bool = True
+    conflicts: bool = True
+    max_rounds: int = Field(default=5, ge=1, le=100)
+    quiet_seconds: float = Field(default=30, ge=0, le=3600)
+
+
 class ApiConfig(Shape):
     host: Trimmed = ""
     port: Port = 4420
@@ -190,5 +200,6 @@ class Config(Shape):
     trigger: TriggerConfig = Field(default_factory=TriggerConfig)
     server: ServerConfig = Field(default_factory=ServerConfig)
     budget: BudgetConfig = Field(default_factory=BudgetConfig)
+    autopilot: AutopilotConfig = Field(default_factory=AutopilotConfig)
     api: ApiConfig = Field(default_factory=ApiConfig)
     poll_interval_seconds: int = Field(default=15, ge=10)

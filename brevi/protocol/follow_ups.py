@@ -1,6 +1,6 @@
 """Another round of work on an open pull request, asked for by a person or by autopilot."""
 
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from brevi.protocol.base import Count, Shape
 
@@ -25,3 +25,7 @@ class Autopilot(Shape):
     enabled: bool = True
     rounds: Count = 0
     gave_up: str | None = None  # why it stopped; the pull request then needs a person
+
+
+class AutopilotSwitch(Shape):
+    enabled: StrictBool

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from brevi.protocol.entity import Answer, Entity, V1Shape
+from brevi.protocol.follow_ups import Autopilot
 from brevi.protocol.runs import CostTotals, Diffstat, Plan, Proof, RunAttempt, RunStatus
 from brevi.protocol.sessions import MAX_STEERING_CHARS
 from brevi.protocol.tasks import TaskStatus
@@ -28,6 +29,7 @@ class RunView(Entity):
     diffstat: Diffstat | None
     pr_url: str | None
     pr_state: str | None
+    autopilot: Autopilot | None
     error: str | None
     error_code: str | None
     queue_reason: str | None

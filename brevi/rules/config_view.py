@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from brevi.protocol.config import MASK, Config
 
 SECRET_FIELDS = {
-    "linear": ("apiKey", "refreshToken"),
-    "github": ("token", "refreshToken"),
+    "linear": ("apiKey", "refreshToken", "webhookSecret"),
+    "github": ("token", "refreshToken", "webhookSecret"),
     "agent": ("anthropicApiKey", "claudeCodeOauthToken", "codexApiKey", "codexAuthJson", "xaiApiKey", "grokAuthJson"),
     "connect": ("linearClientSecret",),
 }

@@ -23,6 +23,7 @@ _BOUND_AT_START = {
     "api": ("host", "port", "tls"),
 }
 RESTART_SETTINGS = [(section, key) for section, keys in _BOUND_AT_START.items() for key in keys]
+_WRITE_ONLY = {("connect", "linearClientSecret"), ("github", "webhookSecret"), ("linear", "webhookSecret")}
 ABSENT = object()
 
 
@@ -49,7 +50,7 @@ def needs_restart(patch: Document, at_start: Config, now: Config) -> bool:
 
 def is_write_only(path: Sequence[str]) -> bool:
     is_setup_secret = len(path) >= 3 and (path[0], path[2]) == ("repos", "setupSecrets")
-    return is_setup_secret or tuple(path) == ("connect", "linearClientSecret")
+    return is_setup_secret or tuple(path) in _WRITE_ONLY
 
 
 def value_at(document: Any, path: Sequence[object]) -> Any:

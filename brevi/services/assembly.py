@@ -3,6 +3,7 @@
 from brevi.services.accounts import Accounts
 from brevi.services.alerts import Alerts
 from brevi.services.archive import Archive
+from brevi.services.autopilot import Autopilot
 from brevi.services.broadcast import Broadcast
 from brevi.services.budgets import Budgets
 from brevi.services.calendar import Calendar
@@ -76,6 +77,7 @@ class Services:
             Poller(each, store, settings, accounts, tickets, runs, history, controls, steering) for each in PROVIDERS
         ]
         self.pull_requests = PullRequests(store, settings, accounts, runs, tasks, dispatcher)
+        self.autopilot = Autopilot(runs)
         self.archive = Archive(store, settings, accounts, runs, tasks)
         self.local_runs = LocalRuns(settings, roster, tasks, dispatcher, waits)
         self.repo_watch = RepoWatch(settings, roster, runs, tasks, holds)

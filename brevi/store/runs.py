@@ -10,10 +10,12 @@ from brevi.protocol.base import Shape, explain
 from brevi.protocol.dispatch import TicketComment
 from brevi.protocol.errors import BreviError
 from brevi.protocol.follow_ups import FollowUp
+from brevi.protocol.pull_log import Post, PullLog, Round
 from brevi.protocol.runs import PrState, Run, RunStatus
 from brevi.protocol.tasks import RunOrder
 from brevi.protocol.usage import WaitCause
 from brevi.rules.labels import wants_plan
+from brevi.rules.outcomes import PullOutcome, outcome_of
 from brevi.rules.run_states import FINISHED, Outcome
 from brevi.store.event_log import LogLength
 from brevi.store.store import Store, Table
@@ -45,6 +47,10 @@ class Brief(Shape):
     follow_up: FollowUp | None = None
     feedback_read_at: str | None = None  # for this follow-up
     feedback_answered_at: str | None = None  # the same, of the last one that completed
+    pull: PullLog | None = None
+    shares_pull: bool = False  # another run of the ticket holds the pull request's log
+    round: Round | None = None  # of `follow_up`
+    posts: tuple[Post, ...] = ()
     outcome: Outcome | None = None  # the worker's, while the pull request is still to be written
     ticket_move: str | None = None  # the last ones made
     ticket_comment: str | None = None
@@ -66,6 +72,15 @@ class RunRecord:
     delivery_note: str = ""
 
     @property
+    def holds_pull(self) -> bool:
+        return self.run.pr_url is not None and not self.brief.shares_pull
+
+    @property
+    def pull_log(self) -> PullLog:
+        self.brief.pull = self.brief.pull or PullLog()
+        return self.brief.pull
+
+    @property
     def is_planning(self) -> bool:
         """Once there is a plan only its approval ends this, whatever becomes of the label."""
         if self.run.plan:
@@ -73,13 +88,15 @@ class RunRecord:
         return not self.brief.follow_up and (self.brief.order.plan_first or wants_plan(self.run.ticket.labels))
 
 
+_CHANGING = (
+    "finished, pr_url, pr_state, shown_since, brief, body, "
+    "pr_opened_at, pr_repo, pr_model, pr_first_pass_green, pr_edited, pr_seconds_to_merge, pr_cost_usd"
+)
 RUNS = Table[RunRecord](
-    upsert="""
-        INSERT INTO runs (id, ticket_id, identifier, finished, pr_url, pr_state, shown_since, brief, body)
-        VALUES (?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT))
-        ON CONFLICT (id) DO UPDATE SET (finished, pr_url, pr_state, shown_since, brief, body) = (
-            excluded.finished, excluded.pr_url, excluded.pr_state, excluded.shown_since, excluded.brief, excluded.body
-        )
+    upsert=f"""
+        INSERT INTO runs (id, ticket_id, identifier, {_CHANGING})
+        VALUES (?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?, ?, ?, ?, ?)
+        ON CONFLICT (id) DO UPDATE SET ({_CHANGING}) = (excluded.{_CHANGING.replace(", ", ", excluded.")})
     """,
     to_row=lambda record: (
         record.run.id,
@@ -91,6 +108,7 @@ RUNS = Table[RunRecord](
         None if record.run.archived_at or record.brief.stays_shown else record.run.finished_at,
         record.brief.to_json(),
         record.run.to_json(),
+        *(outcome_of(record.run, record.brief.pull or PullLog()) if record.holds_pull else PullOutcome()),
     ),
 )
 LOGS = Table[RunRecord](
