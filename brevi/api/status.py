@@ -1,4 +1,4 @@
-"""/api/health and /api/config"""
+"""/api/health, /api/status and /api/config"""
 
 import os
 
@@ -8,6 +8,8 @@ from brevi import __version__
 from brevi.api.http import answer
 from brevi.protocol.health import Health
 from brevi.services.assembly import Services
+from brevi.services.standing import host_status
+from brevi.system.task_tree import task_tree
 
 
 def status_routes(services: Services) -> Blueprint:
@@ -24,6 +26,14 @@ def status_routes(services: Services) -> Blueprint:
                 storage_error=services.store.error,
             )
         )
+
+    @routes.get("/status")
+    async def status() -> Response:
+        return answer(host_status(services))
+
+    @routes.get("/status/tree")
+    async def tree() -> Response:
+        return answer(task_tree())
 
     @routes.get("/config")
     async def config() -> Response:

@@ -25,3 +25,26 @@ class Health(Shape):
 class ConnectorStatus(Shape):
     state: Literal["disconnected", "connected", "auth-error", "refresh-failing"]
     error: str | None = None
+
+
+class HostStatus(Shape):
+    version: str
+    pid: int
+    home: str
+    fleet_url: str | None = None
+    storage_error: str | None = None
+    runs: dict[str, int]  # the unfinished ones, by status
+    ready_runs: int  # queued, and lacking only a remote worker
+    queue_reasons: dict[str, int]  # the commonest first
+    workers: dict[str, int]  # online, draining, offline
+    leases: int
+    free_slots: int
+    connectors: dict[str, ConnectorStatus]
+    spent_today_usd: float
+    daily_budget_usd: float  # 0 is no cap
+
+
+class TaskNode(Shape):
+    name: str
+    waiting_in: str | None = None  # module:line
+    nurseries: list[list["TaskNode"]]  # the tasks of each, outermost nursery first

@@ -13,5 +13,6 @@ Scope = Literal[
     "events:read",
     "webhooks:read",
     "webhooks:write",
+    "metrics:read",
 ]
 SCOPES: tuple[Scope, ...] = get_args(Scope)

@@ -1,5 +1,8 @@
 """Wiring the services that /api/v1 adds to the core ones. It holds them and decides nothing."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 from brevi.protocol.tokens import ApiListener
 from brevi.services.assembly import Services
 from brevi.services.idempotency import Idempotency
@@ -9,6 +12,9 @@ from brevi.services.timeline import Timeline
 from brevi.services.tokens import Tokens
 from brevi.services.webhook_sender import WebhookSender
 from brevi.services.webhooks import Webhooks
+
+if TYPE_CHECKING:
+    from brevi.services.metrics import Metrics
 
 
 class ApiServices:
@@ -24,3 +30,9 @@ class ApiServices:
         self.webhooks = webhooks = Webhooks(store, settings, timeline, tokens)
         self.webhook_sender = WebhookSender(store, settings, timeline, webhooks)
         tokens.on_revoke.append(lambda _token: timeline.changed.notify())  # so that its streams notice
+
+    @cached_property
+    def metrics(self) -> "Metrics":
+        from brevi.services.metrics import Metrics  # at the first scrape
+
+        return Metrics(self.core)

@@ -10,14 +10,17 @@ import trio
 
 from brevi.protocol.errors import BreviError
 from brevi.system.files import try_lock
+from brevi.system.logs import chosen_level, log_formatter
 
 T = TypeVar("T")
 
 
 def start_logging(name: str, *, quiet: bool = False) -> None:
-    logging.basicConfig(level=logging.WARNING, format=f"%(asctime)s {name} %(levelname)s %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(log_formatter(name))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])  # other libraries' finer lines may quote secrets
     for package in ("brevi", "brevi_worker"):
-        logging.getLogger(package).setLevel(logging.WARNING if quiet else logging.INFO)
+        logging.getLogger(package).setLevel(chosen_level() or (logging.WARNING if quiet else logging.INFO))
 
 
 def unwrapped(run: Callable[[], T]) -> T:
@@ -43,8 +46,15 @@ async def wait_for_lock(path: Path, seconds: float) -> BinaryIO | None:
     return None
 
 
-async def stop_on_signal(stop: trio.Event, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+async def stop_on_signal(
+    stop: trio.Event, drain: trio.Event | None = None, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
+) -> None:
+    """Given a `drain`, the first SIGTERM sets that instead."""
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         task_status.started()
-        async for _ in signals:
-            stop.set()
+        async for number in signals:
+            if drain is not None and number == signal.SIGTERM:
+                drain.set()
+                drain = None
+            else:
+                stop.set()

@@ -1,4 +1,7 @@
-"""/api/v1/workers and /api/v1/repos: where work can run. Neither shows an address, a path or a secret."""
+"""/api/v1/workers, /repos and /metrics: where work runs, and how. None shows an address, a path or a secret."""
+
+from quart import Response
+from quart_trio.wrappers import TrioResponse
 
 from brevi.api.v1.lists import Page, PageQuery, View, page_by_id
 from brevi.api.v1.routing import Call, route
@@ -7,6 +10,8 @@ from brevi.protocol.errors import NotFoundError
 from brevi.protocol.views import Repo, WorkerSummary
 from brevi.rules.remotes import is_github
 from brevi.services.roster import Worker
+
+PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
 @route("GET", "/workers", "workers:read")
@@ -33,6 +38,12 @@ async def get_repo(call: Call, query: View, key: str) -> Repo:
     if repo := call.core.settings.config.repos.get(key):
         return _repo(key, repo)
     raise NotFoundError(f"There is no repository {key}; GET /api/v1/repos lists them.")
+
+
+@route("GET", "/metrics", "metrics:read", media="text/plain")
+async def get_metrics(call: Call) -> Response:
+    """Read the host's metrics, in Prometheus's text format."""
+    return TrioResponse(await call.api.metrics.scrape(), content_type=PROMETHEUS_TEXT)
 
 
 def _worker(worker: Worker) -> WorkerSummary:

@@ -1,0 +1,42 @@
+"""How the host stands at this moment, for `brevi status` and the metrics."""
+
+import os
+from collections import Counter
+
+from brevi import __version__
+from brevi.protocol.health import HostStatus
+from brevi.protocol.runs import RunStatus
+from brevi.services.assembly import Services
+from brevi.services.demand import ready_runs
+from brevi.services.logins import PROVIDERS
+from brevi.services.roster import Worker
+
+UNFINISHED: tuple[RunStatus, ...] = ("queued", "preparing", "running", "finalizing", "waiting")
+STANDINGS = ("online", "draining", "offline")
+
+
+def host_status(services: Services) -> HostStatus:
+    runs = [record.run for record in services.runs.unfinished.values()]
+    statuses, workers = Counter(run.status for run in runs), services.roster.workers.values()
+    standings, entrance = Counter(map(_standing, workers)), services.fleet.entrance
+    reasons = Counter(run.queue_reason for run in runs if run.status == "queued" and run.queue_reason)
+    return HostStatus(
+        version=__version__,
+        pid=os.getpid(),
+        home=str(services.store.home),
+        fleet_url=entrance.url if entrance.is_remote else None,
+        storage_error=services.store.error,
+        runs={status: statuses[status] for status in UNFINISHED},
+        ready_runs=ready_runs(services),
+        queue_reasons=dict(reasons.most_common()),
+        workers={standing: standings[standing] for standing in STANDINGS},
+        leases=len(services.leases.live),
+        free_slots=sum(worker.free_slots for worker in workers if _standing(worker) == "online"),
+        connectors={provider: services.accounts.login(provider).status for provider in PROVIDERS},
+        spent_today_usd=services.budgets.spent_today(),
+        daily_budget_usd=services.settings.config.budget.daily_usd,
+    )
+
+
+def _standing(worker: Worker) -> str:
+    return "offline" if not worker.session else "draining" if worker.enrolment.state == "draining" else "online"
