@@ -43,10 +43,12 @@ class WorkerOptions:
     name: str
     concurrency: int | None
     is_local: bool
+    drain_minutes: float
 
 
 async def run_worker(options: WorkerOptions) -> None:
     home, stop = options.home, trio.Event()
+    leaving = trio.Event() if options.credentials.pool_token else None
     config = load_config(home)
     if problem := await sandbox_problem(Sandboxes(config.sandbox, home)):
         raise NoSandboxError(problem)
@@ -63,7 +65,7 @@ async def run_worker(options: WorkerOptions) -> None:
     executor = PhaseExecutor(home, _CurrentSettings(home, config.sandbox))
     with lock:
         async with trio.open_nursery() as nursery:
-            await nursery.start(stop_on_signal, stop)
+            await nursery.start(stop_on_signal, stop, leaving)
             if options.is_local:
                 print("ready", flush=True)
                 nursery.start_soon(_stop_with_host, stop)
@@ -71,9 +73,25 @@ async def run_worker(options: WorkerOptions) -> None:
             with closing(HeldLeases(nursery, home / "spool", executor, capabilities.max_concurrency)) as leases:
                 link = Link(dial, options.credentials, options.name, capabilities, leases, executor)
                 nursery.start_soon(_stop_when_revoked, link, stop, name="link")
+                if leaving is not None:
+                    leases.link.leaving = leaving
+                    nursery.start_soon(_stop_once_drained, leases, leaving, options.drain_minutes, stop, name="drain")
                 await stop.wait()
+                if leaving is not None:
+                    leaving.set()  # so that its last heartbeat takes it off the roster
                 await leases.hand_back(HAND_BACK_SECONDS)
                 nursery.cancel_scope.cancel()
+        if leaving is not None:
+            options.credentials.forget()
+
+
+async def _stop_once_drained(leases: HeldLeases, leaving: trio.Event, minutes: float, stop: trio.Event) -> None:
+    await leaving.wait()
+    if not stop.is_set():
+        log.info("Leaving the pool once this worker's runs have ended, or in %g minutes.", minutes)
+    with trio.move_on_after(minutes * 60):
+        await leases.drain()
+    stop.set()
 
 
 async def _stop_when_revoked(link: Link, stop: trio.Event) -> None:

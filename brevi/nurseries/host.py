@@ -25,7 +25,11 @@ from brevi.protocol.errors import ConflictError
 from brevi.protocol.health import HostExecution
 from brevi.services.api_assembly import ApiServices
 from brevi.services.assembly import Services
+from brevi.services.broadcast import Broadcast
 from brevi.services.fleet import Entrance
+from brevi.services.run_log import log_status
+from brevi.services.settings import Document, Settings
+from brevi.store.importer import awaits_import, import_home
 from brevi.store.store import Store
 from brevi.system.daemon import start_logging, stop_on_signal, unwrapped, wait_for_lock
 from brevi.system.files import replace_file
@@ -47,6 +51,7 @@ class HostOptions:
     home: Path
     port: int | None = None
     token: str | None = None
+    settings: Document | None = None  # merged into config.json before it is read
     local_worker: bool = True
     temporary: bool = False  # started by a command that needed a host, and gone once that is done
 
@@ -69,15 +74,21 @@ def run_host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None:
 
 
 async def _host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None:
+    trio.lowlevel.current_task().name = "host"
     make_home(options.home)
     stop = trio.Event()
     with await _lock_home(options.home), Store(options.home) as store:
+        if options.settings:
+            Settings(options.home, Broadcast()).update(options.settings)
+        if awaits_import(store):
+            await _move_in(store)
         services = Services(store)
+        services.runs.on_status.append(log_status)
         services.dispatcher.only_requested = options.temporary
         api = ApiServices(services)  # first, so that the timeline has what restoring changes
         services.restore()
         async with trio.open_nursery() as last:
-            await last.start(stop_on_signal, stop)
+            await last.start(stop_on_signal, stop, name="signals")
             last.start_soon(store.write_forever, name="store writer")
             async with trio.open_nursery() as nursery:
                 await _serve(nursery, api, options, on_ready, stop)
@@ -85,6 +96,14 @@ async def _host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None
             with trio.move_on_after(FLUSH_SECONDS):
                 await store.caught_up()
             last.cancel_scope.cancel()
+
+
+async def _move_in(store: Store) -> None:
+    log.info("This is the TypeScript brevi's home; importing it.")
+    done = await import_home(store, store.home)
+    for warning in done.warnings:
+        log.warning("%s", warning)
+    log.info("Imported %d runs, of which %d are queued again.", done.runs, done.requeued)
 
 
 async def _serve(
@@ -109,12 +128,13 @@ async def _serve(
             start_branches(nursery, services, temporary=options.temporary)
             if not options.temporary:
                 start_restarting(nursery, "webhook sender", api.webhook_sender.send_forever)
+                start_restarting(nursery, "pool sweep", services.fleet.pools.forget_gone_forever)
                 _start_remote_listeners(nursery, api)
             server = {"port": port, "token": token, "pid": os.getpid(), "temporary": options.temporary}
             replace_file(server_file, json.dumps(server).encode())
             nursery.start_soon(listener.serve, name="management listener")
             if options.temporary:
-                nursery.start_soon(_stop_when_idle, services, listener, stop)
+                nursery.start_soon(_stop_when_idle, services, listener, stop, name="idle timer")
             first.start_soon(_announce, api, url, token, on_ready)
             await stop.wait()
             services.dispatcher.is_stopped = True

@@ -21,7 +21,7 @@ MAX_BACKOFF_SECONDS = 30
 
 async def supervise_local_worker(services: Services, url: str) -> None:
     if sys.platform != "linux":
-        detail = "Runs need Linux; add a Linux machine with `brevi worker pair`."
+        detail = "Runs need Linux; add a Linux machine with `brevi worker add USER@HOST`."
         services.local_runs.set_execution(HostExecution(kind="none", reason="unsupported-platform", detail=detail))
         return
     backoff = 0.5

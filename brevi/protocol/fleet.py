@@ -9,6 +9,7 @@ from brevi.protocol.frames import WorkerCapabilities, WorkerState
 
 # A pairing or pool token is a secret, then this, then the SHA-256 of the fleet's certificate when that is pinned.
 FINGERPRINT_SEPARATOR = "."
+POOL_TOKEN_PREFIX = "brv_pool_"
 
 
 class WorkerProfile(Shape):

@@ -7,7 +7,7 @@ from math import inf
 import trio
 
 from brevi.protocol.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
-from brevi.protocol.fleet import IssuedPool, Pool, PoolsResponse, PoolView
+from brevi.protocol.fleet import POOL_TOKEN_PREFIX, IssuedPool, Pool, PoolsResponse, PoolView
 from brevi.services.roster import RejectionError, Roster, Worker, clean_name, hash_secret
 from brevi.system.clock import timestamp
 from brevi.system.wakeup import Wakeup
@@ -39,7 +39,8 @@ class Pools:
             raise ConflictError(f'There is already a pool called "{name}"; choose another name, or revoke that one.')
         if len(pools) >= MAX_POOLS:
             raise ConflictError(f"A host may have {MAX_POOLS} pools; revoke one first.")
-        token, demand_token = f"brv_pool_{secrets.token_hex(32)}{token_suffix}", f"brv_demand_{secrets.token_hex(32)}"
+        token = f"{POOL_TOKEN_PREFIX}{secrets.token_hex(32)}{token_suffix}"
+        demand_token = f"brv_demand_{secrets.token_hex(32)}"
         pool = Pool(
             id=f"pool-{secrets.token_hex(5)}",
             name=name,

@@ -17,6 +17,7 @@ from brevi.protocol.codec import Frame
 from brevi.protocol.frames import (
     PROTOCOL_VERSION,
     AttachFrame,
+    CredentialAuth,
     DispatchAccepted,
     DispatchRejected,
     Heartbeat,
@@ -36,6 +37,7 @@ from brevi.services.roster import RejectionError, Worker
 from brevi.services.session import Session
 from brevi.store.transcripts import archive_transcript
 from brevi.system.clock import timestamp
+from brevi.system.logs import log_context
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +58,9 @@ async def serve_worker(services: Services, channel: InboundChannel) -> None:
                 await channel.send(Rejected(code=rejection.code, reason=str(rejection)).to_json())
         else:
             channel.trust()
-            await _Conversation(services, worker, channel).hold(register, credential)
+            trio.lowlevel.current_task().name = f"worker {worker.id}"
+            with log_context(worker_id=worker.id):
+                await _Conversation(services, worker, channel).hold(register, credential)
     except* ChannelClosedError:
         pass
 
@@ -82,10 +86,11 @@ async def _receive_register(channel: Channel) -> Register:
 
 async def _admit(services: Services, register: Register) -> tuple[Worker, str | None]:
     auth = register.auth
-    if isinstance(auth, PairingAuth):
+    if not isinstance(auth, CredentialAuth):
         if services.store.error:
             raise ChannelClosedError  # the token is not spent, so the worker can try again
-        worker, credential = services.roster.redeem(auth.token, register.name)
+        enrol = services.roster.redeem if isinstance(auth, PairingAuth) else services.fleet.pools.join
+        worker, credential = enrol(auth.token, register.name)
         await services.store.caught_up()
         return worker, credential
     if known := services.roster.authenticate(auth.worker_id, auth.secret):
@@ -122,8 +127,8 @@ class _Conversation:
             self._services.steering.repeat(worker)
             with session.scope:
                 async with trio.open_nursery() as nursery:
-                    nursery.start_soon(session.write)
-                    nursery.start_soon(self._drop_when_silent)
+                    nursery.start_soon(session.write, name="writer")
+                    nursery.start_soon(self._drop_when_silent, name="silence timer")
                     await self._read()
         finally:
             roster.disconnect(worker, session)
@@ -215,6 +220,8 @@ class _Conversation:
     def _heartbeat(self, heartbeat: Heartbeat) -> None:
         worker = self._worker
         worker.enrolment.last_seen_at = now = timestamp()
+        if heartbeat.draining and worker.enrolment.state == "active":
+            self._services.roster.set_state(worker.id, "draining")
         # Ahead of the lease-acks, so that the worker knows they were written after this heartbeat left it.
         worker.send(HeartbeatAck(ts=now, state=worker.enrolment.state))
         self._services.leases.reconcile(worker, dict.fromkeys(heartbeat.lease_ids, ""), registering=False)

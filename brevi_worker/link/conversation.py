@@ -112,7 +112,8 @@ class Conversation:
     async def _send_heartbeat(self) -> None:
         self._link.wants_heartbeat = False
         self._unanswered.append(trio.current_time())
-        heartbeat = Heartbeat(ts=timestamp(), lease_ids=[claim.id for claim in self._leases.claims()])
+        claims = [claim.id for claim in self._leases.claims()]
+        heartbeat = Heartbeat(ts=timestamp(), lease_ids=claims, draining=self._link.is_leaving or None)
         await self._channel.send(heartbeat.to_json())
 
     async def _send_reports(self, frames: list[bytes]) -> None:
@@ -153,10 +154,11 @@ class Conversation:
             case RunCompleteAck():
                 leases.release(frame.lease_id)
             case LeaseLost() if frame.lease_id in leases.held:
-                log.warning("Lost run %s: %s", frame.run_id, frame.reason)
+                log.warning("Lost run %s: %s", frame.run_id, frame.reason, extra={"run_id": frame.run_id})
                 leases.release(frame.lease_id)
             case WorkerStateChanged():
                 log.info("This worker is now %s.", frame.state)
+                self._link.hear_state(frame.state)
             case Discard():
                 nursery.start_soon(self._discard, frame.run_id)
             case RepoQuery():
@@ -175,7 +177,7 @@ class Conversation:
         try:
             await self._executor.discard(run_id)
         except Exception:
-            log.exception("Could not discard run %s", run_id)
+            log.exception("Could not discard run %s", run_id, extra={"run_id": run_id})
 
     async def _answer_query(self, query: RepoQuery) -> None:
         try:

@@ -1,4 +1,4 @@
-"""How this worker proves who it is: a pairing token once, and the credential in worker.json from then on."""
+"""How this worker proves who it is: a token once, and the credential in worker.json from then on."""
 
 from pathlib import Path
 from typing import Self
@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.fleet import FINGERPRINT_SEPARATOR, WorkerIdentity
-from brevi.protocol.frames import CredentialAuth, PairingAuth
+from brevi.protocol.frames import CredentialAuth, PairingAuth, PoolAuth
 from brevi.system.files import replace_file
 
 PAIR_ADVICE = "run `brevi worker pair` on the host, and then the command it prints here."
@@ -17,6 +17,9 @@ class Credentials:
     def __init__(self, host: str, token: str | None, identity: WorkerIdentity | None, path: Path | None) -> None:
         self.host = host
         self.token = token
+        self.pool_token: str | None = (
+            None  # for an ephemeral worker, which joins again whenever its host has forgotten it
+        )
         self._identity = identity
         self._path = path  # None for the local worker, whose host hands it a credential at each start
 
@@ -35,20 +38,43 @@ class Credentials:
             raise InvalidError(f"This machine is not enrolled; {PAIR_ADVICE}")
         return cls(host, token, identity, path)
 
+    @classmethod
+    def of_pool(cls, home: Path, host: str | None, pool_token: str) -> Self:
+        """A credential that a killed process left is tried first, so that its runs go on where they were."""
+        path = home / "worker.json"
+        identity = _read_identity(path) if path.exists() else None
+        if not host:
+            raise InvalidError("A pool token needs --host, which `brevi worker pool create` prints.")
+        if identity and not identity.ephemeral:
+            raise InvalidError(f"{home} belongs to a paired worker; set BREVI_HOME to another folder to join a pool.")
+        credentials = cls(host, None, identity if identity and identity.host == host else None, path)
+        credentials.pool_token = pool_token
+        return credentials
+
+    @property
+    def is_enrolling(self) -> bool:
+        return bool(self.token or not self._identity)
+
     @property
     def fingerprint(self) -> str | None:
-        if self.token:
-            return self.token.partition(FINGERPRINT_SEPARATOR)[2] or None
+        if token := self.token or self.pool_token:
+            return token.partition(FINGERPRINT_SEPARATOR)[2] or None
         return self._identity.fingerprint if self._identity else None
 
-    def auth(self) -> PairingAuth | CredentialAuth:
+    def auth(self) -> PairingAuth | PoolAuth | CredentialAuth:
         if self._identity and not self.token:
             return CredentialAuth(worker_id=self._identity.worker_id, secret=self._identity.credential)
+        if self.pool_token:
+            return PoolAuth(token=self.pool_token[:256])
         return PairingAuth(token=(self.token or "")[:256])
 
     def enrolled(self, worker_id: str, credential: str) -> None:
         self._identity = WorkerIdentity(
-            worker_id=worker_id, credential=credential, host=self.host, fingerprint=self.fingerprint
+            worker_id=worker_id,
+            credential=credential,
+            host=self.host,
+            fingerprint=self.fingerprint,
+            ephemeral=bool(self.pool_token) or None,
         )
         self.token = None
         if self._path:
@@ -60,6 +86,7 @@ class Credentials:
         return bool(had_token and self._identity)
 
     def forget(self) -> None:
+        self._identity = None
         if self._path:
             self._path.unlink(missing_ok=True)
 

@@ -66,7 +66,7 @@ async def _connect(url: SplitResult, credentials: Credentials) -> trio.SocketStr
         return plain
     stream = trio.SSLStream(plain, _tls_context(pinned=bool(pin)), server_hostname=name, https_compatible=True)
     try:
-        await _handshake(stream, pin, is_enrolling=bool(credentials.token))
+        await _handshake(stream, pin, is_enrolling=credentials.is_enrolling)
     except BaseException:
         await trio.aclose_forcefully(stream)
         raise

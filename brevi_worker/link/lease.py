@@ -9,7 +9,7 @@ import trio
 
 from brevi.protocol import codec
 from brevi.protocol.dispatch import Dispatch
-from brevi.protocol.frames import LeaseAck, Patch, RunArtifact, RunComplete, RunMemories, UsageSnapshot
+from brevi.protocol.frames import LeaseAck, Patch, RunArtifact, RunComplete, RunMemories, UsageSnapshot, WorkerState
 from brevi.protocol.runs import ArtifactRef
 from brevi.system.wakeup import Wakeup
 from brevi_worker.controls import Controls
@@ -27,10 +27,21 @@ class LinkState:
 
     is_connected: bool = False
     wants_heartbeat: bool = False
+    leaving: trio.Event | None = None  # an ephemeral worker's, set by SIGTERM or by the host's drain
     # When the newest answered heartbeat left. Whatever the host says now, it wrote later than this.
     asked_at: float = -inf
     work: Wakeup = field(default_factory=Wakeup)  # there is something to send
     news: Wakeup = field(default_factory=Wakeup)  # the host said something, or went away
+
+    @property
+    def is_leaving(self) -> bool:
+        return self.leaving is not None and self.leaving.is_set()
+
+    def hear_state(self, state: WorkerState) -> None:
+        if self.leaving is not None and state == "draining":
+            self.leaving.set()
+        elif self.is_leaving:
+            self.ask_for_heartbeat()  # the host does not know yet
 
     def ask_for_heartbeat(self) -> None:
         self.wants_heartbeat = True

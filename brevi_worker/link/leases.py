@@ -11,6 +11,7 @@ import trio
 from brevi.protocol.dispatch import Dispatch, RunLease
 from brevi.protocol.frames import RunComplete
 from brevi.system.clock import timestamp
+from brevi.system.logs import log_context
 from brevi_worker.contract import Executor
 from brevi_worker.link.lease import HeldLease, LinkState
 from brevi_worker.link.spool import MAX_SPOOLED_BYTES, Spool
@@ -52,7 +53,7 @@ class HeldLeases:
     def accept(self, dispatch: Dispatch) -> str | None:
         """Start the run, or say why not."""
         terms = dispatch.lease
-        if self._is_stopping:
+        if self._is_stopping or self.link.is_leaving:
             return "it is shutting down"
         if terms.id in self.held:
             return None
@@ -65,7 +66,8 @@ class HeldLeases:
         lease = self.held[terms.id] = HeldLease(spool, self.link, dispatch)
         lease.extend(terms.ttl_ms or 0)
         self._executing += 1
-        self._nursery.start_soon(self._hold, lease, dispatch, name=f"lease {terms.id}")
+        with log_context(run_id=terms.run_id):
+            self._nursery.start_soon(self._hold, lease, dispatch, name=f"lease {terms.id}")
         return None
 
     def cancel(self, lease_id: str) -> None:
@@ -79,6 +81,13 @@ class HeldLeases:
             lease.is_released = True
             lease.scope.cancel()
             lease.spool.close(delete=True)
+
+    async def drain(self) -> None:
+        """Until every run has ended, and the host has each result: this worker's disk may not outlive it."""
+        self.link.ask_for_heartbeat()
+        await self.link.news.until(
+            lambda: not (self._executing or any(lease.spool.is_complete for lease in self.held.values()))
+        )
 
     async def hand_back(self, seconds: float) -> None:
         """Stop every run, then give the host this long to learn that it may place them elsewhere."""
@@ -109,6 +118,7 @@ class HeldLeases:
 
     async def _hold(self, lease: HeldLease, dispatch: Dispatch) -> None:
         run_id, completion = dispatch.lease.run_id, None
+        log.info("%s: started", dispatch.run.ticket.identifier)
         # An earlier lease on this run may still be unwinding in the same workspace.
         with lease.scope:
             async with self._run_locks.setdefault(run_id, trio.Lock()), self._slots:
@@ -116,6 +126,7 @@ class HeldLeases:
         if completion is None and lease.is_cancelled:
             completion = RunComplete(outcome="cancelled")
         if completion:
+            log.info("%s: %s", dispatch.run.ticket.identifier, completion.outcome)
             lease.complete(completion)
             with suppress(OSError):
                 await self._run_blocking(lease.spool.sync)

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from brevi.protocol.channel import Channel, ChannelClosedError
 from brevi.protocol.errors import ForbiddenError
 from brevi.protocol.frames import PROTOCOL_VERSION, Register, Registered, Rejected, WorkerCapabilities
+from brevi.system.logs import log_context
 from brevi_worker.contract import Executor
 from brevi_worker.link.conversation import HOST_FRAME, Conversation, RevokedError
 from brevi_worker.link.credentials import Credentials
@@ -70,9 +71,11 @@ class Link:
             return
         if answer.credential:
             self._credentials.enrolled(answer.worker_id, answer.credential)
-        log.info("Connected to %s as %s (%s).", self._credentials.host, answer.name, answer.worker_id)
         self._pause, self._last_complaint = FIRST_PAUSE_SECONDS, ""
-        await Conversation(channel, answer, self._leases, self._executor).hold(asked_at)
+        self._leases.link.hear_state(answer.state)
+        with log_context(worker_id=answer.worker_id):
+            log.info("Connected to %s as %s (%s).", self._credentials.host, answer.name, answer.worker_id)
+            await Conversation(channel, answer, self._leases, self._executor).hold(asked_at)
 
     async def _register(self, channel: Channel) -> Registered | Rejected:
         register = Register(
@@ -95,7 +98,10 @@ class Link:
         if rejected.code in ("invalid-token", "expired-token") and self._credentials.fall_back():
             return
         if rejected.code == "unauthorized":
+            may_join_again = self._credentials.pool_token and not self._credentials.is_enrolling
             self._credentials.forget()
+            if may_join_again:
+                return
         raise ForbiddenError(rejected.reason)
 
     def _complain(self, closed: BaseException) -> None:

@@ -8,6 +8,7 @@ import trio
 from brevi.protocol.base import Shape
 from brevi.protocol.errors import BreviError
 from brevi.protocol.frames import AttachClose, AttachError, AttachExit, AttachInput, AttachOpen, AttachResize
+from brevi.system.logs import log_context
 from brevi_worker.contract import Executor
 from brevi_worker.remote_terminal import RemoteTerminal
 
@@ -40,7 +41,8 @@ class Terminals:
             self._refuse(request, f"This worker already has {MAX_TERMINALS} terminals open; close one.")
             return
         self._open[request.attach_id] = RemoteTerminal(request, self._send, self._room)
-        nursery.start_soon(self._run, request, name=f"terminal {request.attach_id}")
+        with log_context(run_id=request.run_id):
+            nursery.start_soon(self._run, request, name=f"terminal {request.attach_id}")
 
     async def _run(self, request: AttachOpen) -> None:
         try:
