@@ -47,7 +47,8 @@ class Tickets:
         return to_json(tickets, by_alias=True, exclude_none=True)
 
     def is_new(self, tracked: TrackedTicket) -> bool:
-        return not was_queued(self._store, tracked.ticket.id, tracked.revision)
+        revisions = (tracked.revision, tracked.ticket.updated_at)  # an imported run knows only the second
+        return not any(was_queued(self._store, tracked.ticket.id, revision) for revision in revisions)
 
     def take_poll(self, source: str, polled: list[TrackedTicket], *, is_whole: bool) -> list[RunRecord]:
         """Returns the runs that it queued."""
