@@ -1,4 +1,4 @@
-"""Provisioning workers through a real OpenSSH server."""
+"""Operating brevi: provisioning through a real OpenSSH server, the chart's pods, and a backup under load."""
 
 import json
 import shlex
@@ -6,6 +6,8 @@ import shutil
 import signal
 import socket
 import subprocess
+import threading
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -15,8 +17,10 @@ from tests.cli.shell import Shell, finish
 from tests.doubles import service_manager
 from tests.doubles.service_manager import Service, assert_sound, install_into, read_unit
 from tests.harness import Daemon, Host, eventually, free_port
+from tests.kubernetes.cluster import busy_cluster
 from tests.network import git_daemon
 from tests.repos import make_remote, read_file
+from tests.sockets import Puppet, frame, line, printed
 from tests.sshd import Sshd, fingerprint, make_key, public_key
 from tests.wheelhouse import add_newer_release, make_wheelhouse
 
@@ -296,3 +300,80 @@ def test_stopping_either_side_stops_the_installer(brevi, host, machine, stopped)
     eventually(lambda: not Path(f"/proc/{pid}/cwd").exists() and not Path(stage).exists())
     eventually(lambda: not list((machine.prefix / "releases").iterdir()))
     assert "Traceback" not in host.log
+
+
+def test_the_charts_workers_join_drain_and_leave_with_no_run_lost(tmp_path):
+    def states():
+        return {worker["name"]: worker["state"] for worker in host.get("/api/workers")["workers"]}
+
+    def worker_at(run_id):
+        return host.wait_for(run_id, lambda run: run["status"] == "running")["sandbox"]["workerId"]
+
+    with busy_cluster(tmp_path) as (cluster, host):
+        assert (cluster.host_is_live(), cluster.wanted_pods()) == (True, 0)
+        first, second, third = runs = [host.add_task() for _ in range(3)]
+        assert cluster.wanted_pods() == 3
+        with cluster.worker("drained") as drained:
+            drained_id = worker_at(first)
+            with cluster.worker("killed") as killed:
+                killed_id = worker_at(second)
+                drained.process.send_signal(signal.SIGTERM)
+                eventually(lambda: states()["drained"] == "draining")
+                assert (cluster.wanted_pods(), host.run(first)["status"]) == (2, "running")
+
+                killed.kill()
+                host.kill()
+                assert not cluster.host_is_live()
+                host.start()
+                killed.start()  # as the kubelet restarts a container: on the same volumes
+                (cluster.gate / "open").touch()
+                ended = [host.finished(run_id) for run_id in runs]
+                assert drained.process.wait(30) == 0
+                assert (cluster.wanted_pods(), killed.stop()) == (0, 0)
+        eventually(lambda: not states())
+        assert "Interrupted" not in host.console(first) + host.console(third)
+    assert [(run["status"], run["proof"]["status"]) for run in ended] == [("completed", "green")] * 3
+    assert [run["sandbox"]["workerId"] for run in ended] == [drained_id, killed_id, killed_id]
+    told = [entry for entry in map(json.loads, drained.log.splitlines()) if entry.get("run_id") == first]
+    assert [(entry["message"].split()[-1], entry["worker_id"]) for entry in told] == [
+        ("started", drained_id),
+        ("completed", drained_id),
+    ]
+
+
+def test_a_backup_taken_under_load_restores_to_a_working_host(brevi, home, tmp_path):
+    def pour():
+        for first in count(1, 20):
+            worker.send({"type": "batch", "frames": [line(lease, seq, str(seq)) for seq in range(first, first + 20)]})
+            host.add_task()
+            if stop.is_set():
+                return
+
+    config = {"repos": {"web": {"remote": "ssh://git.test/web"}}, "agent": {"command": "exec", "args": ["true"]}}
+    with Host(home, config, local_worker=False) as host:
+        worker, finished = Puppet(host), host.add_task()
+        lease, artifact = worker.take(), {"name": "a.txt", "type": "log", "size": 2}
+        worker.send(frame(lease, "run-artifact", seq=1, artifact=artifact, data="aGk="))
+        worker.complete(lease, 2)
+        busy, stop = host.add_task(), threading.Event()
+        lease, loader = worker.take(), threading.Thread(target=pour)
+        loader.start()
+        try:
+            eventually(lambda: printed(host, busy))
+            saved = brevi.json("backup", str(tmp_path))
+        finally:
+            stop.set()
+            loader.join()
+    assert Path(saved["file"]).stat().st_mode & 0o777 == 0o600
+
+    restored = Host(tmp_path / "new", local_worker=False)
+    Shell(restored.home)("restore", saved["file"])
+    with restored:
+        assert len(restored.get("/api/runs")) == saved["runs"] > 2
+        assert restored.http.get(f"/api/runs/{finished}/artifacts/a.txt").text == "hi"
+        lines = printed(restored, busy)
+        assert lines == [str(seq) for seq in range(1, max(len(lines), 20) + 1)]
+        returning = Puppet(restored, worker.auth, leases=[lease])
+        assert returning.until("lease-lost")["leaseId"] == lease["id"]
+        returning.complete(returning.take())
+        assert restored.run(busy)["status"] == "completed"

@@ -28,21 +28,8 @@ def run(*command, cwd, **variables):
 @pytest.fixture
 def wheel(tmp_path):
     """Built from the sdist, so a file that either leaves out is missed."""
-    backend = tmp_path / "backend"
-    run(
-        UV,
-        "pip",
-        "install",
-        "--system-certs",
-        "--python",
-        sys.executable,
-        "--target",
-        backend,
-        "hatchling",
-        cwd=tmp_path,
-    )
     build = [UV, "build", "--offline", "--no-build-isolation", "--python", sys.executable, "--out-dir", "dist", ROOT]
-    run(*build, cwd=tmp_path, PYTHONPATH=backend)
+    run(*build, cwd=tmp_path)
     return tmp_path / "dist" / WHEEL_NAME
 
 
