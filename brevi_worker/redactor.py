@@ -1,17 +1,18 @@
 """Masks secrets, in the encodings that programs commonly print them in."""
 
 import base64
+import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any, Self, TypeVar
 from urllib.parse import quote, quote_plus, unquote
 
 from pydantic import BaseModel
 
 from brevi.protocol.config import MASK
-from brevi.protocol.dispatch import Dispatch, RunConfig
+from brevi.protocol.dispatch import Dispatch, Fingerprint, RunConfig
+from brevi.rules.secrets import run_secrets
 
 MIN_SECRET_LENGTH = 6  # masking anything shorter would shred ordinary text
 
@@ -29,28 +30,27 @@ Model = TypeVar("Model", bound=BaseModel)
 class Redactor:
     """Replaces each secret with `***`: plain, URL-escaped, JSON-escaped, or inside base64 at any alignment."""
 
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, secrets: Iterable[str] = (), withheld: Iterable[Fingerprint] = ()) -> None:
+        """The `withheld` ones are found in their plain form alone."""
+        self._withheld = list(withheld)
         self._literals: set[bytes] = set()
         self._base64: set[bytes] = set()
         self._unfinished_lines: tuple[bytes, ...] = ()
-        self._reach = 0  # no match is longer than this
+        self._reach = max((mark.length for mark in self._withheld), default=0)  # no match is longer than this
         for secret in secrets:
             self.add(secret)
 
     @classmethod
     def for_dispatch(cls, dispatch: Dispatch) -> Self:
-        """Knows every credential that the dispatch carries."""
+        """Knows every credential that the dispatch carries or describes."""
         variables = dispatch.repo.setup_secrets.values()
         passwords = [password for url in (dispatch.repo.remote, *variables) for password in _url_passwords(url)]
-        redactor = cls([*variables, *passwords])
+        redactor = cls([*variables, *passwords], dispatch.withheld)
         redactor.add_credentials(dispatch.config)
         return redactor
 
     def add_credentials(self, config: RunConfig) -> None:
-        agent, github = config.agent, config.github
-        keys = [agent.anthropic_api_key, agent.claude_code_oauth_token, agent.codex_api_key, agent.xai_api_key]
-        logins = [*_login_secrets(agent.codex_auth_json), *_login_secrets(agent.grok_auth_json)]
-        for secret in (*keys, *logins, github.token, github.refresh_token):
+        for secret in run_secrets(config):
             self.add(secret)
 
     def add(self, secret: str) -> None:
@@ -58,10 +58,19 @@ class Redactor:
         secret = secret.strip()
         if len(secret) < MIN_SECRET_LENGTH:
             return
-        self._literals.update(_escaped_forms(secret))
-        self._base64.update(_base64_forms(secret.encode()))
-        self._reach = 2 * max(map(len, self._literals | self._base64))
+        # New sets, since a thread may be searching for the old ones.
+        self._literals = self._literals | _escaped_forms(secret)
+        self._base64 = self._base64 | {*_base64_forms(secret.encode())}
+        self._reach = max(self._reach, 2 * max(map(len, self._literals | self._base64)))
         self._unfinished_lines += tuple(re.findall(rb".*\n", secret.encode()))
+
+    @property
+    def knows_secrets(self) -> bool:
+        return self._reach > 0
+
+    def secrets_in(self, data: bytes) -> set[bytes]:
+        """As they are written there."""
+        return {data[start:end] for start, end in self._find(data)}
 
     def redact(self, text: str) -> str:
         return self.redact_bytes(text.encode(errors="replace")).decode(errors="replace")
@@ -86,10 +95,11 @@ class Redactor:
 
     def _find(self, data: bytes) -> Iterator[Span]:
         for literal in self._literals:
-            start = data.find(literal)
-            while start >= 0:
-                yield start, start + len(literal)
-                start = data.find(literal, start + 1)
+            yield from ((start, start + len(literal)) for start in _places(literal, data))
+        for mark in self._withheld:
+            for start in _places(mark.start.encode(), data):
+                if hashlib.sha256(data[start : start + mark.length]).hexdigest() == mark.sha256:
+                    yield start, start + mark.length
         if not self._base64:
             return
         # The pattern is slow, so it runs only once a plain search has shown that it will match.
@@ -155,6 +165,12 @@ class RedactingStream:
         return masked.removeprefix(MASK.encode()) if skip else masked
 
 
+def _places(part: bytes, data: bytes) -> Iterator[int]:
+    start = -1
+    while (start := data.find(part, start + 1)) >= 0:
+        yield start
+
+
 def _merge(spans: Iterable[Span]) -> list[Span]:
     merged: list[Span] = []
     for start, end in sorted(spans):
@@ -192,18 +208,6 @@ def _base64_forms(secret: bytes) -> Iterator[bytes]:
         first, last = -(-offset * 8 // 6), (offset + len(secret)) * 8 // 6
         for encode in (base64.b64encode, base64.urlsafe_b64encode):
             yield encode(bytes(offset) + secret)[first:last]
-
-
-def _login_secrets(login_json: str) -> list[str]:
-    """The keys and tokens in a CLI's auth.json, without its dates and mode names."""
-    found: list[str] = []
-
-    def collect(pairs: list[tuple[str, Any]]) -> None:
-        found.extend(value for key, value in pairs if isinstance(value, str) and re.search("(?i)key|token|secret", key))
-
-    with suppress(ValueError, RecursionError):
-        json.loads(login_json, object_pairs_hook=collect)
-    return found or [login_json]
 
 
 def _url_passwords(url: str) -> list[str]:

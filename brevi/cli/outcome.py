@@ -13,6 +13,19 @@ MAX_LISTED = 8
 
 Row = tuple[str, str, Style]
 
+_WITHOUT_CHANGE: dict[str, tuple[str, Style]] = {
+    "fails": ("✓ they fail without the change, and pass with it", "good"),
+    "passes": ("! they pass without the change too, so they do not show that it works", "warn"),
+    "inconclusive": ("not known to need the change: what failed without it can fail anyway", ""),
+    "only tests": ("the change is only tests, and they pass on the code as it was", ""),
+}
+_POINTED_OUT: dict[str, tuple[str, str, Style]] = {
+    "editedTests": ("Tests", "edits", ""),
+    "deletedTests": ("Tests", "deletes", "warn"),
+    "skippedTests": ("Tests", "skips tests at", "warn"),
+    "editedConfig": ("Config", "edits", "warn"),
+}
+
 
 def show_heading(screen: Screen, run: Json) -> None:
     screen.paragraph((f"{run['ticket']['identifier']}  ", "accent"), one_line(run["ticket"]["title"]), "bold")
@@ -67,9 +80,10 @@ def _rows(run: Json) -> Iterator[Row]:
     if url := run.get("prUrl"):
         yield "PR", url, ""
     if stat := result.get("diffstat"):
-        yield "Change", f"{count(stat['files'], 'file')}, +{stat['additions']:,} -{stat['deletions']:,}", ""
+        yield "Change", f"{count(stat['files'], 'file')}, {_size(stat)}", ""
     if proof := run.get("proof"):
         yield from _proof_rows(proof)
+    yield from _race_rows(run.get("race", []))
     if hosts := run.get("refusedHosts"):
         yield "Refused", f"{_listed(hosts)} (allow with --network HOST, or `network` in brevi.toml)", "warn"
     if cost := _cost(run.get("costTotals")):
@@ -87,8 +101,22 @@ def _proof_rows(proof: Json) -> Iterator[Row]:
         notes += ["fails on the base too"] if check.get("redOnBase") else []
         text = f"{'✓' if passed else '✗'} {one_line(check['command'])} ({', '.join(notes)})"
         yield "Proof", text, "bad" if not passed else "warn" if check.get("flaky") else "good"
-    if edited := proof.get("editedTests"):
-        yield "Tests", f"the change edits {_listed(edited)}", "warn"
+    if trial := proof.get("withoutChange"):
+        yield "Tests", *_WITHOUT_CHANGE[trial["outcome"] if trial["checks"] else "only tests"]
+    for field, (label, doing, style) in _POINTED_OUT.items():
+        if items := proof.get(field):
+            yield label, f"the change {doing} {_listed(items)}", style
+
+
+def _race_rows(race: list[Json]) -> Iterator[Row]:
+    for one in race:
+        notes = [one["status"], *([_size(one["diffstat"])] if "diffstat" in one else [])]
+        fate = "won" if one.get("won") else f"kept as {one['diff']}" if "diff" in one else one.get("error", "lost")
+        yield "Race", f"{one['number']}. {one['agent']} ({', '.join(notes)}): {fate}", "" if one.get("won") else "dim"
+
+
+def _size(stat: Json) -> str:
+    return f"+{stat['additions']:,} -{stat['deletions']:,}"
 
 
 def _cost(totals: Json | None) -> str:

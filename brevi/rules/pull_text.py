@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from brevi.protocol.runs import ArtifactRef, Check, CostTotals, Plan, Proof, Run
+from brevi.protocol.runs import ArtifactRef, Check, CostTotals, Plan, Proof, RaceCandidate, Run, WithoutChange
 from brevi.rules.run_states import awaits_approval
 
 MAX_TITLE_CHARS = 200
@@ -37,7 +37,7 @@ def pull_text(run: Run, *, fixes: str, evidence: Evidence, existing: PullText | 
             title, digests = existing.title, (written[0], digests[1])
         if keep_words or _digest(after) != written[1]:
             summary, digests = after.strip(), (digests[0], written[1])
-    facts = _paragraphs(proof_lines(run), _evidence(evidence), _cost(run.cost_totals), fixes)
+    facts = _paragraphs(proof_lines(run), _race(run.race), _evidence(evidence), _cost(run.cost_totals), fixes)
     marked = f"<!-- brevi:proof {digests[0]} {digests[1]} -->\n{facts}\n\n---\n<!-- /brevi:proof -->"
     return PullText(title, f"{before}{marked}\n\n{summary}".rstrip())
 
@@ -89,11 +89,44 @@ def _plan_comment(run: Run, plan: Plan) -> str:
 def proof_lines(run: Run) -> str:
     proof = run.proof if run.proof and run.result and run.proof.commit == run.result.commit else None
     checks = _bullets([_check(check) for check in proof.checks]) if proof else ""
-    tests = _bullets([code(path) for path in proof.edited_tests]) if proof and proof.edited_tests else ""
     ending = "The run was cancelled." if run.status == "cancelled" else ""
     if run.error and not (proof and proof.status == "red"):
         ending = f"The run stopped: {code(run.error)}"
-    return _paragraphs(_verdict(proof), checks, tests and f"It changes these tests:\n\n{tests}", ending)
+    return _paragraphs(_verdict(proof), checks, _about_tests(proof) if proof else "", ending)
+
+
+def _about_tests(proof: Proof) -> str:
+    lists = {
+        "⚠️ **It deletes tests:**": proof.deleted_tests,
+        "⚠️ **It skips tests:**": proof.skipped_tests,
+        "⚠️ **It edits CI or check configuration:**": proof.edited_config,
+        "It changes these tests:": proof.edited_tests,
+    }
+    listed = (f"{heading}\n\n{_bullets([*map(code, items)])}" for heading, items in lists.items() if items)
+    return _paragraphs(_without_change(proof.without_change) if proof.without_change else "", *listed)
+
+
+def _without_change(trial: WithoutChange) -> str:
+    failed = ", ".join([code(check.command) for check in trial.checks if check.exit_code][:3])
+    if trial.outcome == "fails":
+        return f"✅ **Fails without the change, passes with it.** With only its tests on the base, {failed} failed."
+    if trial.outcome == "inconclusive":
+        return f"It is not known whether its tests need the change: on the base, {failed} can fail without them too."
+    if not trial.checks:
+        return "The change is only tests, and they pass on the code as it was."
+    return "⚠️ **Its tests pass without the change too**, so they do not show that it works."
+
+
+def _race(race: Sequence[RaceCandidate] | None) -> str:
+    if not race:
+        return ""
+    heading = f"The best of {len(race)} candidates: green first, then the smaller diff."
+    rows = ["| Candidate | Agent | Checks | Diff | |", "| --- | --- | --- | --- | --- |"]
+    for one in race:
+        size = f"+{one.diffstat.additions:,} -{one.diffstat.deletions:,}" if one.diffstat else ""
+        fate = "**this one**" if one.won else "kept as an artifact" if one.diff else ""
+        rows.append(f"| {one.number} | {one.agent} | {one.status} | {size} | {fate} |")
+    return _paragraphs(heading, "\n".join(rows))
 
 
 def code(text: str) -> str:

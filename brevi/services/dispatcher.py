@@ -12,6 +12,7 @@ from brevi.rules.labels import choices_of
 from brevi.rules.placement import Candidate, Needs, place
 from brevi.rules.remotes import is_github, is_local
 from brevi.rules.run_queue import Lane, RunQueue
+from brevi.rules.secrets import withheld_from
 from brevi.services.accounts import Accounts
 from brevi.services.budgets import Budgets
 from brevi.services.history import History
@@ -185,6 +186,7 @@ class Dispatcher:
         def send() -> None:
             if lease.is_live and session:
                 prompts.images = load_images(self._store, run.ticket.id) if brief.has_images else []
+                config = RunConfig(agent=agent, github=orders.github_for(self._settings.config, repo))
                 session.send(
                     Dispatch(
                         lease=self._leases.terms(lease),
@@ -193,11 +195,12 @@ class Dispatcher:
                         repo_key=run.ticket.repo or "",
                         repo=repo,
                         prompts=prompts,
-                        config=RunConfig(agent=agent, github=orders.github_for(self._settings.config, repo)),
+                        config=config,
                         author=self.author or (self._accounts.github_author if is_github(repo.remote) else None),
                         base_commit=brief.order.checkout.commit if brief.order.checkout else None,
                         follow_up=brief.follow_up,
                         plan_only=record.is_planning,
+                        withheld=withheld_from(config, self._settings.config),
                     )
                 )
                 lease.is_sent = True

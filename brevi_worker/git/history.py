@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,8 @@ from brevi.protocol.dispatch import Author
 from brevi.protocol.runs import Diffstat
 from brevi_worker.git.identity import LAST_RESORT
 from brevi_worker.git.repository import GitError, Repository, as_environment, copy_shallow_marks, create_git_dir
+
+_LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
 
 
 @dataclass(frozen=True)
@@ -69,11 +71,14 @@ async def describe_change(repo: Repository, base: str, head: str) -> Change:
     return Change([row[2] for row in rows], Diffstat(files=len(rows), additions=added, deletions=deleted))
 
 
-async def patch(repo: Repository, base: str, head: str, *, most_bytes: int) -> bytes:
+async def patch(
+    repo: Repository, base: str, head: str, *, most_bytes: int, context: int = 3, paths: Sequence[str] = ()
+) -> bytes:
     """The start of the same change as a unified diff. A file over 1 MiB is only named, as a binary one is."""
     settings = as_environment({"core.bigFileThreshold": "1m", "core.quotePath": "false"})
-    options = ["--no-ext-diff", "--no-textconv", "--find-renames"]
-    return (await repo.git("diff", *options, f"{base}...{head}", env=settings, most_bytes=most_bytes)).stdout
+    options = ["--no-ext-diff", "--no-textconv", "--find-renames", f"--unified={context}"]
+    command = ["diff", *options, f"{base}...{head}", "--", *paths]
+    return (await repo.git(*command, env=settings | _LITERAL, most_bytes=most_bytes)).stdout
 
 
 async def merge(repo: Repository, ours: str, theirs: str) -> Merge:
@@ -125,17 +130,17 @@ async def replay(
 
 
 async def _take_files(repo: Repository, tree: str, paths: Sequence[str], source: str) -> str:
-    literal = {"GIT_LITERAL_PATHSPECS": "1"}
-    entries = (await repo.git("ls-tree", "-r", "-z", source, "--", *paths, env=literal)).stdout if paths else b""
+    entries = (await repo.git("ls-tree", "-r", "-z", source, "--", *paths, env=_LITERAL)).stdout if paths else b""
     removals = b"".join(os.fsencode(f"0 {'0' * len(tree)}\t{path}\0") for path in paths)
     return await _edit_tree(repo, tree, removals + entries)
 
 
-async def overlay(repo: Repository, *, old: str, new: str, onto: str) -> str:
-    """The tree of `onto`, with each file that differs between `old` and `new` as it is in `new`."""
+async def overlay(repo: Repository, *, old: str, new: str, onto: str, only: Container[str] | None = None) -> str:
+    """The tree of `onto`, with each file that differs between `old` and `new`, or `only` those, as it is in `new`."""
     fields = (await repo.git("diff-tree", "-r", "-z", old, new)).stdout.split(b"\0")[:-1]
     changes = zip(map(bytes.split, fields[::2]), fields[1::2], strict=True)
-    entries = (b"%s %s\t%s\0" % (mode, blob, path) for (_, mode, _, blob, _), path in changes)
+    wanted = (change for change in changes if only is None or change[1].decode(errors="replace") in only)
+    entries = (b"%s %s\t%s\0" % (mode, blob, path) for (_, mode, _, blob, _), path in wanted)
     return await _edit_tree(repo, onto, b"".join(entries))
 
 
@@ -160,7 +165,7 @@ async def still_marked(repo: Repository, tree: str, paths: Sequence[str]) -> lis
     if not paths:
         return []
     search = ["grep", "-l", "-z", "-E", "^(<{7,}|>{7,}) [0-9a-f]{40}", tree, "--", *paths]
-    done = await repo.git(*search, env={"GIT_LITERAL_PATHSPECS": "1"}, ok=(0, 1))
+    done = await repo.git(*search, env=_LITERAL, ok=(0, 1))
     return [name.partition(":")[2] for name in done.stdout.decode(errors="replace").split("\0") if name]
 
 

@@ -1,5 +1,6 @@
 """Running one line of a recipe, within the worker's time limits."""
 
+import math
 from dataclasses import dataclass
 
 import trio
@@ -34,7 +35,7 @@ class Ran:
         return self.output[-4096:].decode(errors="replace").strip().rpartition("\n")[2]
 
 
-async def run_command(job: Job, sandbox: Sandbox, command: str) -> Ran:
+async def run_command(job: Job, sandbox: Sandbox, command: str, *, most_seconds: float = math.inf) -> Ran:
     settings, started = job.sandboxes.config, trio.current_time()
     redacting, kept = job.log.redactor.stream(), bytearray()
     stall = trio.CancelScope(deadline=started + 60 * settings.stall_minutes)
@@ -47,14 +48,16 @@ async def run_command(job: Job, sandbox: Sandbox, command: str) -> Ran:
         stall.deadline = trio.current_time() + 60 * settings.stall_minutes
 
     job.log.system(f"$ {command}")
-    exit_code = TIMED_OUT
-    with job.log.output("stdout") as output, trio.move_on_after(60 * settings.timeout_minutes) as limit, stall:
+    exit_code, seconds = TIMED_OUT, min(most_seconds, 60 * settings.timeout_minutes)
+    with job.log.output("stdout") as output, trio.move_on_after(seconds) as limit, stall:
         exit_code = await sandbox.run(shell(command), stdout=write)
     kept.extend(redacting.flush())
     if len(kept) > MAX_LOG_BYTES:
         kept[:0] = b"[The start of this output was cut.]\n"
     if limit.cancelled_caught or stall.cancelled_caught:
         setting = "timeoutMinutes" if limit.cancelled_caught else "stallMinutes"
-        job.log.system(note := f"Stopped at the limit of sandbox.{setting}.")
+        is_own_limit = limit.cancelled_caught and seconds == most_seconds
+        note = f"Stopped after {seconds:.0f} s." if is_own_limit else f"Stopped at the limit of sandbox.{setting}."
+        job.log.system(note)
         kept.extend(f"\n{note}\n".encode())
     return Ran(command, exit_code, round(1000 * (trio.current_time() - started)), bytes(kept))

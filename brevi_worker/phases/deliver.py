@@ -15,6 +15,7 @@ from brevi_worker.git.repository import GitError
 from brevi_worker.phases.artifacts import send_diff
 from brevi_worker.phases.failure import RunFailedError, some
 from brevi_worker.phases.job import Job
+from brevi_worker.phases.leaks import refuse_credentials
 
 RETRY_SECONDS = (1, 5)
 MAX_DETOURS = 5  # for other people's pushes, and for branches that are checked out
@@ -83,6 +84,7 @@ async def _push_branch(job: Job) -> bool:
 async def _push(job: Job, ref: str, expected: str | None) -> str | None:
     """What `ref` points at afterwards: our head, or what someone else put there."""
     head, waits = job.journal.head, iter(RETRY_SECONDS)
+    await refuse_credentials(job)
     while True:
         try:
             if (await job.source(head)).inventory.uses_lfs:

@@ -10,7 +10,7 @@ from brevi.protocol.frames import Patch
 from brevi_worker.contract import Reporter
 from brevi_worker.controls import Controls
 from brevi_worker.git.checkout import Appearance, check_out
-from brevi_worker.git.history import Change, describe_change
+from brevi_worker.git.history import Change, describe_change, merge_base
 from brevi_worker.git.identity import find_author
 from brevi_worker.git.inventory import Inventory, take_inventory
 from brevi_worker.git.locks import hold
@@ -112,6 +112,10 @@ class Job(Bench):
         if head not in self._changes:
             self._changes[head] = await describe_change(self.mirror, self.journal.base, head)
         return self._changes[head]
+
+    async def fork(self) -> str:
+        """Where the head left the base, which may have moved on since."""
+        return await merge_base(self.mirror, self.journal.base, self.journal.head) or self.journal.base
 
     async def check_out(self, source: Source, site: Site) -> None:
         journal = self.journal

@@ -59,6 +59,7 @@ class Journal(Shape):
     known_commits: list[str] = Field(default_factory=list)  # any other result on the host is another worker's
     safe_head: str  # the last head that needs no bundle
     bundled_head: str | None = None
+    holds_credential: bool = False  # then not even a bundle leaves the worker
     bundle: str | None = None  # its commit, which adds any unfinished files to `bundled_head`
 
     tree: AgentTree | None = None

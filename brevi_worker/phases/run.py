@@ -67,7 +67,9 @@ async def _put_away(job: Job) -> None:
     except (BreviError, OSError) as error:
         log.system(f"Could not bundle the unpushed work, which stays in {job.workspace.path}: {error}")
         return
-    if bundle and bundle.stat().st_size > MAX_ARTIFACT_BYTES:
+    if bundle and journal.holds_credential:
+        log.system(f"The unpushed work holds a credential, so it stays on the worker as {bundle}.")
+    elif bundle and bundle.stat().st_size > MAX_ARTIFACT_BYTES:
         log.system(f"The unpushed work is too large for an artifact; it is kept on the worker as {bundle}.")
     elif bundle:
         log.artifact(bundle.name, "other", bundle.read_bytes())

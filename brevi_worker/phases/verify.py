@@ -2,15 +2,17 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from brevi.protocol.frames import Patch
-from brevi.protocol.runs import Check, Proof
+from brevi.protocol.runs import Check, Proof, WithoutChange
+from brevi_worker.git import history
 from brevi_worker.phases.commands import UNATTENDED, Ran, run_command
-from brevi_worker.phases.edited_tests import find_edited_tests
+from brevi_worker.phases.edited_tests import EditedTests, find_edited_tests
 from brevi_worker.phases.failure import RunFailedError, brief, some
 from brevi_worker.phases.job import Job
 from brevi_worker.phases.prompts import describe_failure
@@ -18,7 +20,16 @@ from brevi_worker.phases.setup import set_up_fresh_tree
 from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.spec import ServiceError
 
-MAX_LISTED_TESTS = 200
+MAX_LISTED = 200
+# Without the change a test may hang, which is a failure that is not worth waiting for.
+LEAST_SECONDS_WITHOUT_CHANGE = 120
+SLOWDOWN_WITHOUT_CHANGE = 10
+
+_WITHOUT_CHANGE = {
+    "fails": "The tests fail without the change, and pass with it.",
+    "passes": "The tests pass without the change too, so they do not show that it works.",
+    "inconclusive": "Whether the tests need the change is not known: what failed without it can fail anyway.",
+}
 
 
 @dataclass
@@ -32,21 +43,22 @@ class Tried:
 async def verify(job: Job) -> Proof:
     """Reports the proof, and leaves what the agent should hear of it in the journal."""
     journal, commands = job.journal, job.recipe.verify or []
-    edited_tests = await find_edited_tests(job)
-    proof = Proof(commit=journal.head, status="unverified", edited_tests=edited_tests[:MAX_LISTED_TESTS] or None)
+    edited, proof = await find_edited_tests(job), Proof(commit=journal.head, status="unverified")
     if commands:
         job.log.phase("verify", f"Verifying {journal.head[:12]} in a fresh sandbox")
         tried = await _run_checks(job, journal.head, commands, retry=True)
         failures = [one for one in tried if one.ran.exit_code]
-        await _try_on_base(job, failures)
-        proof.checks = [_record(job, number, one) for number, one in enumerate(tried, 1)]
+        await _try_on_base(job, journal.base, failures)
+        proof.checks = [_record(job, str(number), one) for number, one in enumerate(tried, 1)]
         proof.status = "red" if failures else "green"
         journal.feedback = "\n\n".join(describe_failure(one.ran, red_on_base=one.red_on_base) for one in failures)
         job.log.system(f"{len(failures)} of {len(tried)} checks failed." if failures else "All checks passed.")
     else:
         job.log.phase("verify", "The change is not verified: there is nothing to run. Add `verify` to brevi.toml.")
-    if edited_tests:
-        job.log.system(f"The change touches tests: {some(edited_tests)}.")
+    if proof.status == "green" and edited.written:
+        proof.without_change = await _try_without_change(job, edited.files, proof.checks)
+        job.log.system(_WITHOUT_CHANGE[proof.without_change.outcome])
+    _point_out(job, proof, edited)
     journal.proof = proof
     job.log.patch(Patch(proof=proof))
     return proof
@@ -60,7 +72,40 @@ def red_failure(proof: Proof) -> RunFailedError:
     return RunFailedError("red", f"{names} still failed when the agent was done; see {failed[0].log}.")
 
 
-async def _run_checks(job: Job, commit: str, commands: Sequence[str], *, retry: bool) -> list[Tried]:
+def _point_out(job: Job, proof: Proof, edited: EditedTests) -> None:
+    def listed(doing: str, items: list[str]) -> list[str] | None:
+        if items:
+            job.log.system(f"The change {doing}: {some(items)}.")
+        return items[:MAX_LISTED] or None
+
+    proof.edited_tests = listed("touches tests", edited.files)
+    proof.deleted_tests = listed("deletes tests", edited.deleted)
+    proof.skipped_tests = listed("skips tests", edited.skipped)
+    proof.edited_config = listed("edits CI or check configuration", edited.config)
+
+
+async def _try_without_change(job: Job, tests: list[str], passed: Sequence[Check]) -> WithoutChange:
+    """A failure counts only where the tests are what brings it about."""
+    if len(tests) == len((await job.change()).paths):
+        return WithoutChange(outcome="passes")  # that is the very tree that has just passed
+    fork = await job.fork()
+    job.log.system(f"Running the checks on {fork[:12]} with only the change's tests, which should fail there.")
+    tree = await history.overlay(job.mirror, old=fork, new=job.journal.head, onto=fork, only=set(tests))
+    commit = await history.commit_tree(job.mirror, tree, [fork], "Add only the tests")
+    slowest = max(check.duration_ms for check in passed) / 1000
+    seconds = max(LEAST_SECONDS_WITHOUT_CHANGE, SLOWDOWN_WITHOUT_CHANGE * slowest)
+    tried = await _run_checks(job, commit, [check.command for check in passed], retry=False, seconds=seconds)
+    failures = [one for one in tried if one.ran.exit_code]
+    await _try_on_base(job, fork, failures)
+    flaky = {check.command for check in passed if check.flaky}
+    is_shown = any(one.is_check and not one.red_on_base and one.ran.command not in flaky for one in failures)
+    checks = [_record(job, f"without-{number}", one) for number, one in enumerate(tried, 1)]
+    return WithoutChange(outcome="fails" if is_shown else "inconclusive" if failures else "passes", checks=checks)
+
+
+async def _run_checks(
+    job: Job, commit: str, commands: Sequence[str], *, retry: bool, seconds: float = math.inf
+) -> list[Tried]:
     source, site = await job.source(commit), job.workspace.new_site()
     with ExitStack() as closing:
         closing.callback(job.disk.throw_away, site.path)
@@ -70,44 +115,44 @@ async def _run_checks(job: Job, commit: str, commands: Sequence[str], *, retry: 
             return [Tried(failed, is_check=False)]
         try:
             async with job.sandboxes.open(job.sandbox_spec(site, source.parts, UNATTENDED), job.log) as sandbox:
-                return [await _try(job, sandbox, command, retry=retry) for command in commands]
+                return [await _try(job, sandbox, command, retry=retry, seconds=seconds) for command in commands]
         except ServiceError as error:
             said = job.log.redactor.redact(str(error))
             job.log.system(said)
             return [Tried(Ran("; ".join(job.recipe.start or ()), 1, 0, said.encode()), is_check=False)]
 
 
-async def _try(job: Job, sandbox: Sandbox, command: str, *, retry: bool) -> Tried:
-    ran = await run_command(job, sandbox, command)
+async def _try(job: Job, sandbox: Sandbox, command: str, *, retry: bool, seconds: float) -> Tried:
+    ran = await run_command(job, sandbox, command, most_seconds=seconds)
     if not (ran.exit_code and retry):
         return Tried(ran)
     job.log.system(f"It exited with code {ran.exit_code}; trying once more.")
     return Tried(await run_command(job, sandbox, command), first_try=ran)
 
 
-async def _try_on_base(job: Job, failures: Sequence[Tried]) -> None:
+async def _try_on_base(job: Job, base: str, failures: Sequence[Tried]) -> None:
     """Each command is tried once per base commit, whichever run needs it first."""
     checks = [one for one in failures if one.is_check]
-    if untried := [one.ran.command for one in checks if not _base_record(job, one.ran.command).exists()]:
-        job.log.system(f"Trying the failed checks on the base, {job.journal.base[:12]}.")
-        for one in await _run_checks(job, job.journal.base, untried, retry=False):
+    if untried := [one.ran.command for one in checks if not _base_record(job, base, one.ran.command).exists()]:
+        job.log.system(f"Trying the failed checks on the base, {base[:12]}.")
+        for one in await _run_checks(job, base, untried, retry=False):
             if one.is_check:
-                record = _base_record(job, one.ran.command)
+                record = _base_record(job, base, one.ran.command)
                 record.parent.mkdir(parents=True, exist_ok=True)
                 record.write_text("red" if one.ran.exit_code else "green")
     for one in checks:
-        record = _base_record(job, one.ran.command)
+        record = _base_record(job, base, one.ran.command)
         one.red_on_base = record.exists() and record.read_text() == "red"
 
 
-def _base_record(job: Job, command: str) -> Path:
-    inputs = [job.journal.base, command, job.recipe.model_dump(exclude={"verify", "instructions"})]
+def _base_record(job: Job, base: str, command: str) -> Path:
+    inputs = [base, command, job.recipe.model_dump(exclude={"verify", "instructions"})]
     return job.disk.caches / job.mirror.path.name / "base" / hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
 
 
-def _record(job: Job, number: int, tried: Tried) -> Check:
+def _record(job: Job, place: str, tried: Tried) -> Check:
     ran = tried.ran
-    name = f"verify-{job.attempt}-{job.journal.head[:8]}-{number}.log"
+    name = f"verify-{job.attempt}-{job.journal.head[:8]}-{place}.log"
     job.log.artifact(name, "log", b"\n".join(map(_transcript, filter(None, [tried.first_try, ran]))))
     return Check(
         command=ran.command,

@@ -73,9 +73,9 @@ async def test_edits_to_what_the_checks_run_are_pointed_out(tmp_path):
     files = recipe(setup=[], verify="test -s a.txt && sh ./check.sh") | {"check.sh": "", "package.json": "{}"}
     rig = Rig(tmp_path, files)
     done = await rig.complete("""echo '#' | tee a.txt check.sh brevi.toml; echo '{"version": "2"}' > package.json""")
-    assert done.proof.edited_tests == ["brevi.toml", "check.sh"]
+    assert (done.proof.edited_config, done.proof.edited_tests) == (["brevi.toml", "check.sh"], None)
     done = await rig.complete("""echo '{"scripts": {"test": "true"}}' > package.json""", key="T-2")
-    assert done.proof.edited_tests == ["package.json"]
+    assert done.proof.edited_config == ["package.json"]
 
 
 async def test_the_agent_cannot_replace_a_checks_log(tmp_path):

@@ -1,0 +1,73 @@
+"""The look that comes before every push: no commit that holds one of brevi's credentials leaves the worker."""
+
+import os
+
+import trio
+
+from brevi_worker.git import lfs
+from brevi_worker.phases.base import bring
+from brevi_worker.phases.failure import RunFailedError, brief
+from brevi_worker.phases.job import Job
+
+OBJECTS_AT_ONCE = 256
+
+
+async def refuse_credentials(job: Job) -> None:
+    """Looks at all that the remote lacks: each commit's message, file names and files, not only the head's."""
+    if not job.log.redactor.knows_secrets:
+        return
+    published = await _published(job)
+    for secret, place in (await _in_objects(job, published) | await _in_lfs_files(job)).items():
+        if not await _is_published(job, secret, published):
+            job.journal.holds_credential = True
+            problem = f"{brief(job.log.redactor.redact(place))} holds one of brevi's credentials, so it was not pushed"
+            raise RunFailedError("secret", f"{problem}; replace the credential, keep it from the agent, and retry.")
+
+
+async def _published(job: Job) -> list[str]:
+    """Commits that the remote is known to have."""
+    journal, remote = job.journal, job.remote
+    bases = [journal.base]
+    if job.dispatch.base_commit and not remote.is_local:  # the operator's HEAD, whose own commits go along
+        refs = await remote.list_refs(everything=not journal.base_branch)
+        name = f"refs/heads/{journal.base_branch or refs.default_branch}"
+        bases = [*(await bring(job.mirror, remote, refs, [name], await job.mirror.refs())).values()]
+    return [*bases, *filter(None, [journal.remote_head, journal.side_head])]
+
+
+async def _in_objects(job: Job, published: list[str]) -> dict[bytes, str]:
+    listing = await job.mirror.git("rev-list", "--objects", job.journal.head, "--not", *published)
+    rows = [row.partition(" ") for row in os.fsdecode(listing.stdout).split("\n") if row]
+    found: dict[bytes, str] = {}
+    for start in range(0, len(rows), OBJECTS_AT_ONCE):
+        places = {
+            object_id: path or ("A file's name" if has_path else f"The commit {object_id[:12]}")
+            for object_id, has_path, path in rows[start : start + OBJECTS_AT_ONCE]
+        }
+        contents = await job.mirror.read_blobs(places)
+        found |= await _search(job, [(place, contents[object_id]) for object_id, place in places.items()])
+    return found
+
+
+async def _in_lfs_files(job: Job) -> dict[bytes, str]:
+    mirror, head = job.mirror, job.journal.head
+    found: dict[bytes, str] = {}
+    if (await job.source(head)).inventory.uses_lfs:
+        for oid in await lfs.changed_objects(mirror, job.base.commit, head):
+            if await (file := trio.Path(mirror.path / lfs.object_path(oid))).exists():
+                found |= await _search(job, [(f"The Git LFS file {oid[:12]}", await file.read_bytes())])
+    return found
+
+
+async def _search(job: Job, contents: list[tuple[str, bytes]]) -> dict[bytes, str]:
+    """Each secret, with a place that holds it."""
+    find = job.log.redactor.secrets_in
+    return await trio.to_thread.run_sync(lambda: {secret: place for place, data in contents for secret in find(data)})
+
+
+async def _is_published(job: Job, secret: bytes, published: list[str]) -> bool:
+    """Such as a registry's address among `setupSecrets`, which is in every version of a lock file."""
+    if not published or b"\n" in secret:  # git would look for each line by itself
+        return False
+    search = ["grep", "--quiet", "--fixed-strings", "-f", "-", *published, "--"]
+    return (await job.mirror.git(*search, stdin=secret, ok=(0, 1))).code == 0
