@@ -5,14 +5,13 @@ from collections import deque
 
 import click
 
-from brevi.cli.client import Host, Json, route
-from brevi.cli.credentials import borrow_any_credentials, for_one_run
-from brevi.cli.follow import RUNS, EventReader, StopSignals
+from brevi.cli.client import Host
+from brevi.cli.follow import EventReader, StopSignals
+from brevi.cli.lending import post_lending
 from brevi.cli.outcome import show_heading
 from brevi.cli.runs import find_run
 from brevi.cli.screen import Screen, json_option, print_json
 from brevi.cli.watch import progress_screen, watch
-from brevi.system.config_file import load_config
 
 follow_option = click.option(
     "-f", "--follow", "following", is_flag=True, help="Stay with it to its end, as `brevi run` does."
@@ -48,7 +47,7 @@ def _reopen(name: str, action: str, *, following: bool, as_json: bool) -> None:
         reader = EventReader(host, find_run(host, name)["id"])
         if following:
             sys.exit(_request_and_watch(host, reader, action, as_json=as_json))
-        run = _request(host, reader.run_id, action)
+        run = post_lending(host, reader.run_id, action)
     if as_json:
         print_json(run)
     else:
@@ -60,16 +59,5 @@ def _request_and_watch(host: Host, reader: EventReader, action: str, *, as_json:
     deque(reader.so_far(), maxlen=0)  # skip the earlier attempts
     screen = progress_screen(as_json=as_json)
     with StopSignals() as stop:
-        show_heading(screen, _request(host, reader.run_id, action))
+        show_heading(screen, post_lending(host, reader.run_id, action))
         return watch(host, reader, screen, stop, as_json=as_json)
-
-
-def _request(host: Host, run_id: str, action: str) -> Json:
-    """A credential that `brevi run` borrowed was never saved. Only the host knows which one the run needs."""
-    saved = load_config(host.home).agent
-    found = borrow_any_credentials(saved)
-    body = {"credentials": for_one_run(found, saved).model_dump(mode="json")} if found else None
-    run: Json = host.call("POST", route(RUNS, run_id, action), body)
-    if found:
-        Screen(sys.stderr).paragraph("", f"This run may use {' or '.join(each.source for each in found)}.", "dim")
-    return run

@@ -12,11 +12,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from brevi.integrations.discovery import Cli, Found, discover
 from brevi.protocol.base import Shape
-from brevi.protocol.config import AgentCredentials
+from brevi.protocol.config import AgentConfig, AgentCredentials
 from brevi.protocol.connect import ModelStatus
 from brevi.protocol.errors import BreviError, UnavailableError
+from brevi.rules.agents import agent_kind
 from brevi.rules.providers import LOGIN_PLACES, SLOTS, ModelProvider
 from brevi.services.settings import Settings
+from brevi.store.runs import RunRecord
 from brevi.system.files import replace_file
 
 log = logging.getLogger(__name__)
@@ -57,6 +59,11 @@ class BorrowedLogins:
         fix = f"open `{CLIS[provider]}` to renew it, or paste a key with `brevi connect {CLIS[provider]} --key`"
         error = f"The {SLOTS[provider].title} login in {source} has expired; {fix}."
         return ModelStatus(state="auth-error", source=source, error=error)
+
+    def gate(self, record: RunRecord, agent: AgentConfig) -> str | None:
+        """Why a run must wait in the queue: it could only be refused, and renewing the login wakes the dispatcher."""
+        provider = next((each for each in self._loans if CLIS[each] == agent_kind(agent.command)), None)
+        return self.status(provider).error if provider else None
 
     def save(self, provider: ModelProvider, found: Found, environment: Mapping[str, str]) -> None:
         """The loan is written first and names both tokens, so that a crash between the two writes does not end it."""
