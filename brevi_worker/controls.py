@@ -1,10 +1,13 @@
 """What the host can change while a run is running: its allowance, its instructions and its credentials."""
 
+import copy
 from collections.abc import Callable, Iterable
-from typing import Literal
+from itertools import product
+from typing import Literal, Self
 
+from brevi.protocol.config import AgentConfig
 from brevi.protocol.dispatch import Dispatch, RunConfig, Steering
-from brevi.rules.agents import CREDENTIAL_FIELDS
+from brevi.rules.agents import CREDENTIAL_FIELDS, switch_agent
 from brevi.system.wakeup import Wakeup
 from brevi_worker.redactor import Redactor
 
@@ -75,6 +78,20 @@ class Controls:
         self.inbox = Inbox(dispatch.prompts.earlier_steering, dispatch.prompts.steering)
         self.redactor = Redactor.for_dispatch(dispatch)
         self._config = dispatch.config
+        self._agents = {dispatch.config.agent.command: dispatch.config.agent}
+
+    def agent(self, command: str | None) -> AgentConfig:
+        """The dispatch's agent, or a rival of it in a race. Renewals reach either."""
+        own = self._config.agent
+        if command and command not in self._agents:
+            self._agents[command] = switch_agent(own, command)
+        return self._agents[command] if command else own
+
+    def for_candidate(self) -> Self:
+        """It shares everything, the steering too, but the count of which messages its own agent has been told."""
+        controls = copy.copy(self)
+        controls.inbox = copy.copy(self.inbox)
+        return controls
 
     def renew(self, renewed: RunConfig) -> None:
         """Git and the model proxy read the dispatch at each use. A provider that is left out keeps its credential."""
@@ -82,5 +99,5 @@ class Controls:
         self._config.github.token = renewed.github.token or self._config.github.token
         for names in CREDENTIAL_FIELDS.values():
             if any(getattr(renewed.agent, name) for name in names):
-                for name in names:
-                    setattr(self._config.agent, name, getattr(renewed.agent, name))
+                for agent, name in product(self._agents.values(), names):
+                    setattr(agent, name, getattr(renewed.agent, name))

@@ -32,6 +32,7 @@ class RunLog:
         self.artifacts: dict[str, ArtifactRef] = {}
         self._reporter = reporter
         self._costs = {entry.id or str(place): entry for place, entry in enumerate(costs)}
+        self._candidate: int | None = None
 
     def system(self, text: str) -> None:
         """A line in brevi's own voice."""
@@ -64,7 +65,8 @@ class RunLog:
         if len(masked) > MAX_AGENT_EVENT_BYTES or (masked != event_json and not _is_json(masked)):
             self._send_lines("stdout", _shortened(masked, len(masked), MAX_LINE_BYTES))
             return
-        head = pydantic_core.to_json({"runId": self.run_id, "ts": timestamp(), "type": "agent"})
+        mark = {"candidate": self._candidate} if self._candidate else {}
+        head = pydantic_core.to_json({"runId": self.run_id, "ts": timestamp(), "type": "agent", **mark})
         self._reporter.event(b'%s,"event":%s}' % (head[:-1], masked.translate(None, b"\r\n")))
 
     def cost(self, entry: CostEntry) -> None:
@@ -118,8 +120,30 @@ class RunLog:
 
     def _send_lines(self, stream: Stream, redacted: bytes, phase: Phase | None = None) -> None:
         text = redacted.decode(errors="replace")
-        event = LogEvent(run_id=self.run_id, ts=timestamp(), stream=stream, text=text, phase=phase)
+        event = LogEvent(
+            run_id=self.run_id, ts=timestamp(), stream=stream, text=text, phase=phase, candidate=self._candidate
+        )
         self._reporter.event(event.to_json())
+
+
+class CandidateLog(RunLog):
+    """For one candidate of a race. Its costs and artifacts are the run's; its phases, proof and session are not."""
+
+    _SHARED_FIELDS = frozenset({"costs", "spent_usd", "refused_hosts"})
+
+    def __init__(self, log: RunLog, number: int) -> None:
+        super().__init__(log.run_id, log._reporter, log.redactor)
+        self.artifacts, self._costs, self._candidate = log.artifacts, log._costs, number
+
+    def line(self, stream: Stream, text: str, *, phase: Phase | None = None) -> None:
+        super().line(stream, f"Candidate {self._candidate}: {text}" if stream == "system" else text)
+
+    def status(self, status: RunStatus, changes: Patch | None = None) -> None:
+        """The race as a whole is running."""
+
+    def patch(self, patch: Patch) -> None:
+        if patch.model_fields_set <= self._SHARED_FIELDS:
+            super().patch(patch)
 
 
 class Lines:

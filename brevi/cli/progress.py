@@ -34,12 +34,12 @@ class Progress:
     def show(self, event: Json) -> None:
         match event["type"]:
             case "log" if event["stream"] != "system":
-                self._output(event["text"])
+                self._output(event["text"], _mark(event))
             case "log":
                 self._system(event)
             case "agent":
                 for step in steps_of(event.get("event")):
-                    self._step(step)
+                    self._step(step, _mark(event))
             case "thinking":
                 self._thinking = event["phase"] == "started"
             case "limit":
@@ -94,24 +94,24 @@ class Progress:
         self.flush()
         self.screen.paragraph("  ", text, "warn")
 
-    def _output(self, text: str) -> None:
-        head = AGENT_HEAD_LINES if self._phase == "implement" else 0
+    def _output(self, text: str, mark: str) -> None:
+        head = AGENT_HEAD_LINES if self._phase == "implement" and not mark else 0  # a race's checks print there too
         for raw in text.split("\n"):
             line = raw.rstrip("\r").rpartition("\r")[2]  # a progress bar redraws itself; its last state is enough
             self._output_lines += 1
             if not self._brief or self._output_lines <= head:
-                self._output_line(line)
+                self._output_line(mark + line)
             elif line.strip():
                 self._held_back += 1
-                self._tail.append(line)
+                self._tail.append(mark + line)
 
     def _output_line(self, line: str) -> None:
         write = self.screen.clipped if self._brief else self.screen.line
         write(("  │ ", "dim"), (line, "dim" if self._brief else ""))
 
-    def _step(self, step: Step) -> None:
+    def _step(self, step: Step, mark: str) -> None:
         self.flush()
-        indent = "    " if step.delegated else "  "
+        indent = f"  {mark}{'  ' * step.delegated}"
         if step.kind == "say" and self._brief and self._phase == "plan":  # the plan itself is shown at the end
             self.screen.clipped((f"{indent}» ", "accent"), _shorten(step.text))
             return
@@ -136,6 +136,10 @@ def delay_of(run: Json) -> str:
 
 def awaits_approval(run: Json) -> bool:
     return run["status"] == "waiting" and "errorCode" not in run and "plan" in run and "approvedAt" not in run["plan"]
+
+
+def _mark(event: Json) -> str:
+    return f"[{event['candidate']}] " if "candidate" in event else ""
 
 
 def _title(phase: str) -> str:

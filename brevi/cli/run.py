@@ -22,6 +22,7 @@ from brevi.integrations.discovery import Found
 from brevi.protocol.base import explain
 from brevi.protocol.config import AgentConfig, Recipe
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.runs import MAX_CANDIDATES
 from brevi.protocol.tasks import Checkout, RunOrder, RunRequest
 from brevi.rules.agents import agent_kind
 from brevi.system.config_file import load_config
@@ -43,6 +44,12 @@ run_json_option = click.option(
 @click.option("--network", multiple=True, metavar="HOST", help="A host that the sandbox may reach. Repeatable.")
 @click.option("--pr", is_flag=True, help="Push to this checkout's GitHub remote and open a pull request.")
 @click.option("--plan", is_flag=True, help="Have the agent write a plan, and change nothing until you approve it.")
+@click.option(
+    "--race",
+    type=click.IntRange(1, MAX_CANDIDATES),
+    metavar="N",
+    help="Have N candidates try at once, across the connected agents, and keep the smallest green change.",
+)
 @run_json_option
 def run(
     text: str | None,
@@ -55,6 +62,7 @@ def run(
     network: tuple[str, ...],
     pr: bool,
     plan: bool,
+    race: int | None,
     as_json: bool,
 ) -> None:
     """Do one task, starting from HEAD, and leave the checked result on a new local branch.
@@ -77,6 +85,7 @@ def run(
         agent="exec" if command else agent,
         agent_args=[command] if command else None,
         plan_first=plan,
+        race=race,
     )
     sys.exit(run_task(task, order, as_json=as_json, pr=pr))
 

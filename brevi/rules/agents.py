@@ -3,7 +3,7 @@
 from pathlib import PurePath
 from typing import Literal
 
-from brevi.protocol.config import AgentCredentials
+from brevi.protocol.config import AgentConfig, AgentCredentials
 
 AgentKind = Literal["claude", "codex", "grok", "exec"]
 
@@ -18,6 +18,12 @@ CREDENTIAL_FIELDS: dict[AgentKind, tuple[str, ...]] = {
 def agent_kind(command: str) -> AgentKind | None:
     name = PurePath(command).name
     return next((kind for kind in CREDENTIAL_FIELDS if name.startswith(kind)), None)
+
+
+def switch_agent(agent: AgentConfig, command: str) -> AgentConfig:
+    """A copy that runs `command`, without any arguments and model that were meant for another program."""
+    is_same_kind = agent_kind(command) == agent_kind(agent.command)
+    return agent.model_copy(update={"command": command} | ({} if is_same_kind else {"args": [], "model": None}))
 
 
 def has_credential(kind: AgentKind, credentials: AgentCredentials) -> bool:

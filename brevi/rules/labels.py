@@ -4,14 +4,17 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from brevi.protocol.runs import MAX_CANDIDATES
 from brevi.rules.agents import CREDENTIAL_FIELDS
 
 _MODEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/@\[\]-]{0,99}")
+_RACE_SIZES = {str(size) for size in range(1, MAX_CANDIDATES + 1)}
 
 
 class Choices(NamedTuple):
     agent: str | None = None
     model: str | None = None
+    race: int | None = None
     problem: str | None = None
 
 
@@ -29,7 +32,10 @@ def choices_of(labels: Sequence[str]) -> Choices:
         return Choices(problem=f"The ticket's `agent:` label must name one of {', '.join(CREDENTIAL_FIELDS)}.")
     if not all(map(_MODEL.fullmatch, models)):
         return Choices(problem="The ticket's `model:` label must be a model's id, such as model:claude-sonnet-5.")
-    return Choices(next(iter(agents), None), next(iter(models), None))
+    sizes = _values(labels, "race")
+    if len(sizes) > 1 or not sizes <= _RACE_SIZES:
+        return Choices(problem=f"The ticket's `race:` label must be one number up to {MAX_CANDIDATES}, such as race:3.")
+    return Choices(next(iter(agents), None), next(iter(models), None), next(map(int, sizes), None))
 
 
 def _values(labels: Sequence[str], name: str) -> set[str]:

@@ -1,11 +1,14 @@
 """The repository and agent settings of one run: config.json, with what the operator chose for that run on top."""
 
 import json
+from collections.abc import Collection
 
 from brevi.protocol.config import AgentConfig, AgentCredentials, Config, GithubConfig, Recipe, RepoConfig
+from brevi.protocol.runs import Run
 from brevi.protocol.tasks import RunOrder
-from brevi.rules.agents import CREDENTIAL_FIELDS, agent_kind
-from brevi.rules.labels import Choices
+from brevi.rules.agents import CREDENTIAL_FIELDS, agent_kind, switch_agent
+from brevi.rules.labels import Choices, choices_of
+from brevi.rules.races import winner_of
 from brevi.rules.recipes import merge_recipes
 from brevi.rules.remotes import is_github
 
@@ -26,22 +29,36 @@ def repo_for(config: Config, repo_key: str | None, order: RunOrder) -> RepoConfi
     return repo.model_copy(update=dict(merge_recipes(*recipes)) | changes) if repo else None
 
 
+def choices_for(run: Run) -> Choices:
+    """A race's winner has the conversation, so the run stays with its agent."""
+    choices, winner = choices_of(run.ticket.labels), winner_of(run.race)
+    return choices._replace(agent=winner.agent) if winner else choices
+
+
 def agent_for(
-    config: Config, order: RunOrder, discovered: AgentCredentials | None, labels: Choices, *, with_review: bool = True
+    config: Config,
+    order: RunOrder,
+    discovered: AgentCredentials | None,
+    labels: Choices,
+    *,
+    with_review: bool = True,
+    rivals: Collection[str] = (),
 ) -> AgentConfig:
-    """With no credential but those that this agent can use. The operator's order wins over a ticket's labels."""
-    lent = discovered.model_dump(exclude_unset=True, by_alias=False) if discovered else {}
-    agent = config.agent.model_copy(update={name: value for name, value in lent.items() if value})
-    chosen = order.agent or labels.agent
+    """With no credential but those that it or its rivals can use. The operator's order wins over a ticket's labels."""
+    agent, chosen = config.agent, order.agent or labels.agent
     kind = agent_kind(chosen or agent.command)
-    if chosen and chosen != agent.command and not (chosen == kind == agent_kind(agent.command)):
-        agent.command = chosen
-        if kind != agent_kind(config.agent.command):
-            agent.args, agent.model = [], None  # they were meant for another program
+    is_configured = not chosen or chosen == kind == agent_kind(agent.command)
+    agent = switch_agent(agent, chosen if chosen and not is_configured else agent.command)
+    # Any command can spend what it is given, so `exec` gets only what the operator has saved.
+    if discovered and kind != "exec":
+        lent = discovered.model_dump(exclude_unset=True, by_alias=False)
+        agent = agent.model_copy(update={name: value for name, value in lent.items() if value})
     if order.agent_args is not None:
         agent.args = order.agent_args
     agent.model = labels.model or agent.model
-    owners = (kind, "codex") if kind == "claude" and agent.codex_review and with_review else (kind,)
+    owners = {kind, *rivals}
+    if "claude" in owners and agent.codex_review and with_review:
+        owners.add("codex")
     for owner, names in CREDENTIAL_FIELDS.items():
         for name in () if owner in owners or kind == "exec" else names:
             if getattr(agent, name):

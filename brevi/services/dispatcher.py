@@ -7,9 +7,10 @@ from brevi.protocol.dispatch import Author, Dispatch, Prompts, RunConfig, Steeri
 from brevi.protocol.events import AttemptEvent
 from brevi.protocol.frames import Discard
 from brevi.rules import orders, run_states
-from brevi.rules.agents import agent_kind, has_credential
+from brevi.rules.agents import agent_kind, has_credential, switch_agent
 from brevi.rules.labels import choices_of
 from brevi.rules.placement import Candidate, Needs, place
+from brevi.rules.races import line_up
 from brevi.rules.remotes import is_github, is_local
 from brevi.rules.run_queue import Lane, RunQueue
 from brevi.rules.secrets import withheld_from
@@ -38,6 +39,19 @@ def agent_problem(agent: AgentConfig) -> str | None:
     if not has_credential(kind, agent):
         return f"There is no credential for {kind}; run `brevi connect {kind}`."
     return None
+
+
+def _race_size(record: RunRecord) -> int:
+    if record.run.race or record.brief.follow_up or record.is_planning:
+        return 1
+    return record.brief.order.race or choices_of(record.run.ticket.labels).race or 1
+
+
+def _possible_rivals(record: RunRecord) -> tuple[str, ...]:
+    """None where someone has chosen the agent or the model: that one then races against itself."""
+    choices = choices_of(record.run.ticket.labels)
+    is_chosen = record.brief.order.agent or choices.agent or choices.model
+    return ("claude", "codex", "grok") if not is_chosen and _race_size(record) > 1 else ()
 
 
 class Dispatcher:
@@ -85,8 +99,11 @@ class Dispatcher:
         self._changed.notify()
 
     def agent_of(self, record: RunRecord) -> AgentConfig:
-        discovered, choices = self.requested.get(record.run.id), choices_of(record.run.ticket.labels)
-        return orders.agent_for(self._settings.config, record.brief.order, discovered, choices)
+        """While its race is open, with the credentials of every agent that may take part."""
+        discovered, choices = self.requested.get(record.run.id), orders.choices_for(record.run)
+        return orders.agent_for(
+            self._settings.config, record.brief.order, discovered, choices, rivals=_possible_rivals(record)
+        )
 
     def request(self, record: RunRecord, credentials: AgentCredentials | None) -> None:
         self.requested[record.run.id] = credentials
@@ -100,7 +117,7 @@ class Dispatcher:
         if run.status != "queued" or self._leases.of_run(run.id):
             self.queue.remove(run.id)
             return
-        has_own_needs = run.id in self.requested or order.checkout or order.agent or record.brief.wait
+        has_own_needs = run.id in self.requested or order.checkout or order.agent or record.brief.wait or run.race
         lane_key = run.id if has_own_needs else (run.ticket.repo, choices_of(run.ticket.labels))
         self.queue.add(run.id, lane_key, run_states.queue_order(run.ticket, run.created_at))
         self._changed.notify()
@@ -158,6 +175,15 @@ class Dispatcher:
         held = (reason for gate in self.gates if (reason := gate(record, agent)))
         return agent_problem(agent) or next(held, None) or self._budgets.refusal()
 
+    def _line_up(self, record: RunRecord, worker: Worker, agent: AgentConfig) -> list[str]:
+        """A rival takes part if it could have had the run by itself, now and on this worker."""
+        if (size := _race_size(record)) < 2 or agent_kind(agent.command) == "exec":
+            return [agent.command] * size if size > 1 else []
+        installed = worker.enrolment.capabilities.agent_commands if worker.enrolment.capabilities else []
+        others = (kind for kind in _possible_rivals(record) if kind in installed and kind != agent_kind(agent.command))
+        rivals = [kind for kind in others if not self._why_not_now(record, switch_agent(agent, kind))]
+        return line_up([agent.command, *rivals], size)
+
     def _candidates(self) -> list[Candidate]:
         return [
             Candidate(
@@ -181,6 +207,7 @@ class Dispatcher:
             attempt = run_states.begin_attempt(run, timestamp(), follow_up=brief.follow_up is not None)
             self._history.add(record, AttemptEvent(run_id=run.id, ts=attempt.started_at, number=attempt.number))
         self._runs.save(record)
+        race = self._line_up(record, worker, agent)
         lease, session = self._leases.grant(record, worker, agent), worker.session
 
         def send() -> None:
@@ -200,6 +227,7 @@ class Dispatcher:
                         base_commit=brief.order.checkout.commit if brief.order.checkout else None,
                         follow_up=brief.follow_up,
                         plan_only=record.is_planning,
+                        race=race,
                         withheld=withheld_from(config, self._settings.config),
                     )
                 )

@@ -61,6 +61,8 @@ class ChangeReports:
             # Only a person approves a plan, and until then nothing is delivered or adopted.
             run.plan = Plan(text=changes.plan.text) if changes.plan else run.plan
             run.result = run.proof = None
+        if run.result and run.result.race and not run.race:
+            run.race = run.result.race
         if changes.costs:
             self._ledger.book(run, lease.worker.id, costs, changes.costs)
         self._budgets.count(lease.purse, spent_usd, changes.costs)

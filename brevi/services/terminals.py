@@ -26,7 +26,6 @@ from brevi.protocol.sessions import AttachInfo, GoneError, ResumeResponse, Termi
 from brevi.rules import orders
 from brevi.rules.agents import agent_kind
 from brevi.rules.costs import total_costs
-from brevi.rules.labels import choices_of
 from brevi.rules.run_states import FINISHED
 from brevi.services.budgets import Budgets, Purse
 from brevi.services.calendar import Calendar
@@ -149,7 +148,7 @@ class Terminals:
         return worker, worker.session
 
     def _agent(self, record: RunRecord, lent: AgentCredentials | None) -> AgentConfig:
-        config, choices = self._settings.config, choices_of(record.run.ticket.labels)
+        config, choices = self._settings.config, orders.choices_for(record.run)
         return orders.agent_for(config, record.brief.order, lent, choices, with_review=False)
 
     async def _find_or_open(self, name: str, size: TerminalResize) -> _Terminal:

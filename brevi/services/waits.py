@@ -11,7 +11,7 @@ import trio
 
 from brevi.protocol.config import AgentConfig
 from brevi.protocol.usage import WaitCause
-from brevi.rules.agents import CREDENTIAL_FIELDS, agent_kind
+from brevi.rules.agents import CREDENTIAL_FIELDS, agent_kind, switch_agent
 from brevi.rules.run_states import FINISHED, Outcome
 from brevi.services.alerts import Alerts
 from brevi.services.budgets import Budgets
@@ -68,8 +68,10 @@ class Waits:
             return outcome
         if cause in NEEDS_A_PERSON and brief.order.checkout:
             return "failed"  # someone is at the terminal
+        agent = self._dispatcher.agent_of(record)
         # A login may have been renewed just after it was refused, and that must count as a change.
-        agent = dispatched if dispatched and cause == "login" else self._dispatcher.agent_of(record)
+        if dispatched and cause == "login":
+            agent = switch_agent(dispatched, agent.command) if run.race else dispatched
         wait = Wait(cause=cause, agent=agent_kind(agent.command) or "exec", credential=_fingerprint(agent))
         if cause == "usage-limit" and (refusal := self._why_not_wait(record, outcome)):
             run.error = f"{run.error or 'A usage limit was reached.'} {refusal}"

@@ -22,7 +22,7 @@ DIFF = "changes.diff"
 REVIEW = "review.md"
 
 # The agent must not be able to replace what brevi itself reports.
-_RESERVED = ("verify-", "unpushed-", DIFF, REVIEW)
+_RESERVED = ("verify-", "unpushed-", "candidate-", DIFF, REVIEW)
 _TYPES: dict[ArtifactType, tuple[str, ...]] = {
     "screenshot": (".png", ".jpg", ".jpeg", ".webp"),
     "recording": (".webm", ".mp4", ".mov", ".gif", ".cast"),
@@ -31,13 +31,13 @@ _TYPES: dict[ArtifactType, tuple[str, ...]] = {
 }
 
 
-async def send_diff(job: Job, commit: str) -> None:
+async def send_diff(job: Job, commit: str, name: str = DIFF) -> None:
     """The whole change against the base. It replaces that of the head before."""
     diff = await history.patch(job.mirror, job.journal.base, commit, most_bytes=MAX_DIFF_BYTES + 1)
     if len(diff) > MAX_DIFF_BYTES:
         # Whole lines only: half a secret would get past the redactor.
         diff = diff[: diff.rfind(b"\n") + 1] + b"\\ The diff is cut here, at %d MiB.\n" % (MAX_DIFF_BYTES // 2**20)
-    job.log.artifact(DIFF, "document", diff)
+    job.log.artifact(name, "document", diff)
 
 
 async def send_artifacts(job: Job) -> None:

@@ -25,10 +25,11 @@ class Site:
 
 
 class Workspace:
-    """One run's folder."""
+    """One run's folder, or within that one candidate's."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, bundles: Path | None = None) -> None:
         self.path = path
+        self.bundles = bundles or path  # where unpushed work is kept
         self.lock = path.with_name(f".{path.name}.lock")
         self.journal = path / "journal.json"
         self.agent = Site(path / "agent")
@@ -36,9 +37,16 @@ class Workspace:
         self.out = self.agent.path / "out"
         self.images = self.agent.path / "images"
         self.scratch = path / "scratch"  # the trees of checks, which are used once
+        self.race = path / "race"
+
+    def candidate(self, number: int) -> "Workspace":
+        return Workspace(self.race / str(number), self.bundles)
+
+    def candidates(self) -> list["Workspace"]:
+        return [Workspace(path, self.bundles) for path in sorted(self.race.glob("*"))]
 
     def bundle(self, commit: str) -> Path:
-        return self.path / f"unpushed-{commit[:8]}.bundle"
+        return self.bundles / f"unpushed-{commit[:8]}.bundle"
 
     def holds_unpushed_work(self) -> bool:
         return any(self.path.glob("unpushed-*"))

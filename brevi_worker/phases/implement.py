@@ -62,7 +62,8 @@ def _agent_spec(job: Job) -> SandboxSpec:
     tree, workspace, is_plan = job.journal.tree, job.workspace, job.journal.turn == "plan"
     assert tree is not None
     workspace.out.mkdir(exist_ok=True)
-    spec = job.sandbox_spec(workspace.agent, tree.parts, {"UV_LINK_MODE": "copy"})
+    in_race = {"BREVI_CANDIDATE": str(job.journal.candidate)} if job.journal.candidate else {}
+    spec = job.sandbox_spec(workspace.agent, tree.parts, {"UV_LINK_MODE": "copy", **in_race})
     tree.env, tree.hosts, tree.services = dict(spec.env), list(job.egress.allowed), list(spec.services)
     tree.is_touched |= not is_plan
     spec = replace(spec, out=workspace.out, binds=[*spec.binds, *_write_images(job)])
@@ -70,7 +71,7 @@ def _agent_spec(job: Job) -> SandboxSpec:
 
 
 def _heading(job: Job) -> str:
-    agent = job.dispatch.config.agent
+    agent = job.agent
     doing = {
         "plan": "Planning",
         "fix": f"Fixing the failed checks, round {job.journal.fix_rounds} of {agent.verify_rounds}",
@@ -89,10 +90,11 @@ def _task(job: Job, resume_prompt: str) -> AgentTask:
 
     first = "follow-up" if job.dispatch.follow_up else "implement"
     labels = {"implement": first, "fix": f"fix {journal.fix_rounds}", "review-fix": "review: fix"}
+    label = labels.get(journal.turn, journal.turn)
     return AgentTask(
-        config=job.dispatch.config.agent,
+        config=job.agent,
         prompt=prompts.full_prompt(job),
-        label=labels.get(journal.turn, journal.turn),
+        label=f"candidate {journal.candidate}: {label}" if journal.candidate else label,
         session_id=journal.session_id,
         resume_prompt=resume_prompt,
         on_session=remember,

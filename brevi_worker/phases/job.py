@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from brevi.protocol.config import Recipe
+from brevi.protocol.config import AgentConfig, Recipe
 from brevi.protocol.dispatch import Author, Dispatch
 from brevi.protocol.frames import Patch
 from brevi_worker.contract import Reporter
@@ -92,6 +92,11 @@ class Job(Bench):
     _sources: dict[str, Source] = field(default_factory=dict)
     _changes: dict[str, Change] = field(default_factory=dict)
 
+    @property
+    def agent(self) -> AgentConfig:
+        """Once the host knows a race's winner, it dispatches that agent alone."""
+        return self.controls.agent(self.journal.agent if self.journal.agent in self.dispatch.race else None)
+
     def save(self) -> None:
         self.journal.costs = self.log.costs
         self.journal.steered_through = self.controls.inbox.told_through
@@ -144,5 +149,5 @@ class Job(Bench):
 
     def forget_refused_hosts(self) -> None:
         self.egress.refused.clear()
-        self.journal.refused_hosts = []
+        self.journal.refused_hosts.clear()
         self.log.patch(Patch(refused_hosts=[]))

@@ -7,10 +7,10 @@ from pydantic import Field, ValidationError
 
 from brevi.protocol.base import Shape
 from brevi.protocol.follow_ups import ThreadReply
-from brevi.protocol.runs import ArtifactRef, CostEntry, ErrorCode, Proof, RunResult
+from brevi.protocol.runs import ArtifactRef, CostEntry, ErrorCode, Proof, RaceCandidate, RunResult
 from brevi_worker.git.sources import Part
 
-Step = Literal["agent", "collect", "checkpoint", "verify", "review", "deliver"]
+Step = Literal["race", "agent", "collect", "checkpoint", "verify", "review", "deliver"]
 Turn = Literal["plan", "implement", "fix", "review-fix", "steer", "terminal"]  # why the files last changed
 
 TERMINAL_SUBJECT = "Keep the changes made in the terminal"
@@ -64,6 +64,9 @@ class Journal(Shape):
 
     tree: AgentTree | None = None
     rebase: Rebase | None = None
+    candidate: int | None = None  # set while this is the journal of one candidate in a race
+    race: list[RaceCandidate] | None = None  # once it is decided
+    agent: str | None = None  # the command of a candidate's or the winner's agent
     session_id: str | None = None
     turn: Turn = "implement"
     is_mid_turn: bool = False

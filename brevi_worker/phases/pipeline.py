@@ -1,4 +1,7 @@
-"""The order of the phases. The journal names the next step, so a run can stop and go on between any two."""
+"""The order of the phases. The journal names the next step, so a run can stop and go on between any two.
+
+Each candidate of a race goes through the same steps, except that it pushes nothing and ends once it is verified.
+"""
 
 from functools import partial
 
@@ -9,7 +12,9 @@ from brevi_worker.phases.failure import PAUSES, RunFailedError
 from brevi_worker.phases.implement import collect, ensure_agent_tree, read_summary, run_turn
 from brevi_worker.phases.job import Job
 from brevi_worker.phases.journal import Step, Turn
+from brevi_worker.phases.leaks import refuse_credentials
 from brevi_worker.phases.plan import write_plan
+from brevi_worker.phases.race import run_race
 from brevi_worker.phases.replies import read_replies
 from brevi_worker.phases.review import review, wants_review
 from brevi_worker.phases.setup import allow_hosts
@@ -25,12 +30,14 @@ class Pipeline:
         self._job = job
         self._status: RunStatus = "preparing"
         self._deliveries = 0
+        self._is_candidate = job.journal.candidate is not None
         self._passed: str | None = None  # the commit that this lease has verified
 
     async def run(self) -> Plan | None:
         """Returns once the branch is delivered, or with the plan that was asked for. Each step returns the next."""
         job = self._job
         steps = {
+            "race": self._race,
             "agent": self._agent,
             "collect": self._collect,
             "checkpoint": self._checkpoint,
@@ -56,6 +63,15 @@ class Pipeline:
     async def _enter_tree(self) -> None:
         await ensure_agent_tree(self._job)
         self._advance("running")
+
+    async def _race(self) -> Step:
+        self._advance("running")
+        failure = await run_race(self._job, lambda candidate: Pipeline(candidate).run())
+        if failure is None:
+            self._passed = self._job.journal.head
+            return "checkpoint"
+        await (self._save_unfinished_work() if failure.code in PAUSES else self._checkpoint())
+        raise failure
 
     async def _agent(self) -> Step:
         job, journal = self._job, self._job.journal
@@ -112,12 +128,15 @@ class Pipeline:
 
     async def _checkpoint(self) -> Step:
         self._advance("running")
+        if self._is_candidate:
+            await refuse_credentials(self._job)  # what could not be pushed must not win
+            return "verify"
         await checkpoint(self._job)
         drop_bundle(self._job.workspace, self._job.journal)
         self._job.journal.has_terminal_work = False
         return "verify"
 
-    async def _verify(self) -> Step:
+    async def _verify(self) -> Step | None:
         job, journal = self._job, self._job.journal
         self._advance("running")
         if journal.head != self._passed and (proof := await verify(job)).status == "red":
@@ -128,6 +147,8 @@ class Pipeline:
                 return self._next_turn("fix")
             raise red_failure(proof)
         self._passed = journal.head
+        if self._is_candidate:
+            return None
         return "review" if wants_review(job) else "deliver"
 
     def _must_not_call_agent(self) -> bool:

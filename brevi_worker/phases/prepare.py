@@ -42,6 +42,8 @@ async def prepare(bench: Bench) -> Job:
         bench.disk.throw_away(bench.workspace.agent.path)
     if bench.dispatch.follow_up:
         await start_rebase(job)
+    elif bench.dispatch.race and journal.head == journal.base and not bench.dispatch.plan_only:
+        journal.step = "race"
     job.save()
     return job
 

@@ -24,7 +24,7 @@ _ANGLES = {
 
 
 def wants_review(job: Job) -> bool:
-    agent, journal = job.dispatch.config.agent, job.journal
+    agent, journal = job.agent, job.journal
     is_set_up = agent.codex_review and agent_kind(agent.command) == "claude" and has_credential("codex", agent)
     has_news = journal.has_agent_work and journal.head != journal.rebased_head  # a follow-up may only answer
     return is_set_up and has_news and not journal.is_reviewed
@@ -78,7 +78,7 @@ async def _ask(job: Job, spec: SandboxSpec, label: str, request: str) -> str | N
         "is your report, in Markdown: for each finding the file and line, what goes wrong, and the fix. If you have "
         f"none, answer with just the words {NOTHING}.\n\n{request}\n"
     )
-    config, allowance = job.dispatch.config.agent, job.controls.allowance
+    config, allowance = job.agent, job.controls.allowance
     task = AgentTask(config=config, prompt=prompt, label=label, allowance=allowance, is_review=True)
     outcome = await run_agent(job.sandboxes, spec, task, job.log)
     if outcome.failure:

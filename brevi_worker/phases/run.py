@@ -10,12 +10,15 @@ from brevi.protocol.frames import Patch, RunComplete
 from brevi.protocol.runs import MAX_ARTIFACT_BYTES, RunSandbox
 from brevi.system.clock import timestamp
 from brevi_worker.phases.artifacts import send_artifacts
+from brevi_worker.phases.disk import Workspace
 from brevi_worker.phases.failure import RunFailedError, as_failure
 from brevi_worker.phases.job import Bench, Job
+from brevi_worker.phases.journal import Journal
 from brevi_worker.phases.memories import harvest_memories
 from brevi_worker.phases.pipeline import Pipeline
 from brevi_worker.phases.prepare import prepare
-from brevi_worker.phases.unpushed import bundle_unpushed_work
+from brevi_worker.phases.unpushed import bundle_unpushed_work, candidates_in
+from brevi_worker.runlog import CandidateLog
 
 # A worker that is told to stop has only a few seconds. Work not bundled by then is bundled by a later sweep.
 CLEAN_UP_SECONDS = 3
@@ -58,15 +61,19 @@ def _report_steering(job: Job, messages: list[Steering]) -> None:
 
 async def _put_away(job: Job) -> None:
     """A fault here is told, but does not replace the run's own outcome."""
-    journal, log = job.journal, job.log
     try:
         harvest_memories(job)
         job.save()
-        job.disk.throw_away(job.workspace.scratch)
-        bundle = await bundle_unpushed_work(job.sandboxes, job.disk, job.workspace, journal)
+        for workspace, journal in [(job.workspace, job.journal), *candidates_in(job.workspace)]:
+            job.disk.throw_away(workspace.scratch)
+            await _keep_unpushed_work(job, workspace, journal)
     except (BreviError, OSError) as error:
-        log.system(f"Could not bundle the unpushed work, which stays in {job.workspace.path}: {error}")
-        return
+        job.log.system(f"Could not bundle the unpushed work, which stays in {job.workspace.path}: {error}")
+
+
+async def _keep_unpushed_work(job: Job, workspace: Workspace, journal: Journal) -> None:
+    log = CandidateLog(job.log, journal.candidate) if journal.candidate else job.log
+    bundle = await bundle_unpushed_work(job.sandboxes, job.disk, workspace, journal)
     if bundle and journal.holds_credential:
         log.system(f"The unpushed work holds a credential, so it stays on the worker as {bundle}.")
     elif bundle and bundle.stat().st_size > MAX_ARTIFACT_BYTES:

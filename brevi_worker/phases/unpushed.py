@@ -8,7 +8,7 @@ from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.repository import GitError
 from brevi_worker.git.snapshot import Camera, Snapshot
 from brevi_worker.phases.disk import Disk, Workspace, move
-from brevi_worker.phases.journal import AgentTree, Journal
+from brevi_worker.phases.journal import AgentTree, Journal, load_journal
 from brevi_worker.sandbox.launcher import Sandboxes
 
 
@@ -47,12 +47,19 @@ async def bundle_unpushed_work(sandboxes: Sandboxes, disk: Disk, workspace: Work
 
 async def release_agent_folders(sandboxes: Sandboxes, disk: Disk, workspace: Workspace, journal: Journal) -> None:
     """Throw them away, keeping any loose work: as a bundle or, if git cannot read it, as the tree itself."""
+    for candidate, its_journal in candidates_in(workspace):
+        await release_agent_folders(sandboxes, disk, candidate, its_journal)
     try:
         await bundle_unpushed_work(sandboxes, disk, workspace, journal)
     except GitError:
         if workspace.agent.tree.exists():
-            move(workspace.agent.tree, workspace.path / f"unpushed-{secrets.token_hex(4)}")
-    disk.throw_away(workspace.agent.path, workspace.scratch)
+            move(workspace.agent.tree, workspace.bundles / f"unpushed-{secrets.token_hex(4)}")
+    disk.throw_away(workspace.agent.path, workspace.scratch, workspace.race)
+
+
+def candidates_in(workspace: Workspace) -> list[tuple[Workspace, Journal]]:
+    """Those of a race that is not decided."""
+    return [(each, journal) for each in workspace.candidates() if (journal := load_journal(each.journal))]
 
 
 def drop_bundle(workspace: Workspace, journal: Journal) -> None:
