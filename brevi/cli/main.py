@@ -32,10 +32,12 @@ SECTIONS = {
         "cancel": ("runs", "Stop a run"),
         "retry": ("retry", "Give a failed, cancelled or waiting run another attempt"),
         "followup": ("retry", "Rebase a run's pull request and address its feedback"),
+        "autopilot": ("autopilot", "Show or switch what mends a run's pull request by itself"),
         "steer": ("steering", "Tell a run's agent something while it works"),
         "approve": ("steering", "Let a run go ahead with its plan"),
         "attach": ("attach", "Open a terminal in a finished run's sandbox"),
         "usage": ("usage", "Show what was spent, against the budgets"),
+        "stats": ("stats", "Show what became of the pull requests"),
         "archive": ("archive", "Hide a finished run from the list"),
     },
     "Unattended work": {

@@ -15,6 +15,7 @@ def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool
         nursery, "config watch", partial(watch_config, services.store.home / "config.json", services.settings)
     )
     start_restarting(nursery, "pull request writer", services.deliveries.send_forever)
+    start_restarting(nursery, "pull request commenter", services.pull_posts.send_forever)
     start_restarting(nursery, "GitHub token refresh", services.accounts.github.keep_fresh)
     start_restarting(nursery, "borrowed login watch", services.connect.borrowed.keep_fresh)
     start_restarting(nursery, "Cloudflare login", services.r2.log_in_when_asked)
@@ -25,7 +26,7 @@ def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool
         return
     start_restarting(nursery, "Linear token refresh", services.accounts.linear.keep_fresh)
     start_restarting(nursery, "repository watch", services.repo_watch.watch_forever)
-    start_restarting(nursery, "pull request watch", services.pull_requests.watch_forever)
+    start_restarting(nursery, "pull request watch", services.pull_watch.watch_forever)
     start_restarting(nursery, "archive timers", services.archive.sweep_forever)
     for poller in services.pollers:
         start_restarting(nursery, f"{poller.provider} poller", poller.poll_forever)

@@ -46,7 +46,7 @@ def outcome_of(run: Run, log: PullLog) -> PullOutcome:
     outcome = PullOutcome(log.opened_at or run.created_at, run.ticket.repo, model, log.is_first_pass_green)
     if run.pr_state != "merged":
         return outcome
-    seconds, cost = None, run.cost_totals and run.cost_totals.cost_usd
+    seconds, cost = None, run.cost_totals.cost_usd if run.cost_totals else None
     if log.opened_at and log.merged_at:
         seconds = int((datetime.fromisoformat(log.merged_at) - datetime.fromisoformat(log.opened_at)).total_seconds())
     return outcome._replace(

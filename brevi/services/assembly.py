@@ -4,6 +4,7 @@ from brevi.services.accounts import Accounts
 from brevi.services.alerts import Alerts
 from brevi.services.archive import Archive
 from brevi.services.autopilot import Autopilot
+from brevi.services.bell import Bell
 from brevi.services.broadcast import Broadcast
 from brevi.services.budgets import Budgets
 from brevi.services.calendar import Calendar
@@ -20,9 +21,13 @@ from brevi.services.ledger import Ledger
 from brevi.services.local_runs import LocalRuns
 from brevi.services.logins import PROVIDERS
 from brevi.services.memories import Memories
+from brevi.services.merges import Merges
 from brevi.services.outbox import Outbox
 from brevi.services.pollers import Poller
+from brevi.services.pull_logs import PullLogs
+from brevi.services.pull_posts import PullPosts
 from brevi.services.pull_requests import PullRequests
+from brevi.services.pull_watch import PullWatch
 from brevi.services.r2 import R2Connector
 from brevi.services.repo_watch import RepoWatch
 from brevi.services.reports import Reports
@@ -53,8 +58,10 @@ class Services:
         self.runs = runs = Runs(store, history, broadcast)
         self.roster = roster = Roster(store, broadcast)
         self.outbox = outbox = Outbox(store)
-        self.deliveries = deliveries = Deliveries(settings, accounts, outbox, runs, history, Evidence(store, settings))
-        self.ticket_updates = TicketUpdates(store, accounts, outbox, runs)
+        self.bells = bells = {provider: Bell() for provider in PROVIDERS}
+        evidence, logs = Evidence(store, settings), PullLogs(store, runs)
+        self.deliveries = deliveries = Deliveries(settings, accounts, outbox, runs, history, evidence, logs)
+        self.ticket_updates = TicketUpdates(store, accounts, outbox, runs, bells)
         self.budgets = budgets = Budgets(store, settings, roster, calendar)
         self.ledger = ledger = Ledger(store, settings, roster, budgets, calendar)
         self.memories = memories = Memories(store, settings)
@@ -74,10 +81,14 @@ class Services:
         self.tasks = tasks = Tasks(store, settings, runs, controls)
         self.tickets = tickets = Tickets(store, settings, broadcast, runs, history, tasks, controls)
         self.pollers = [
-            Poller(each, store, settings, accounts, tickets, runs, history, controls, steering) for each in PROVIDERS
+            Poller(each, store, settings, accounts, tickets, runs, history, controls, steering, bells[each])
+            for each in PROVIDERS
         ]
-        self.pull_requests = PullRequests(store, settings, accounts, runs, tasks, dispatcher)
-        self.autopilot = Autopilot(runs)
+        self.pull_requests = requests = PullRequests(store, settings, accounts, runs, logs, dispatcher)
+        self.pull_posts = posts = PullPosts(accounts, outbox, runs)
+        self.merges = Merges(store, runs, history, tasks, controls, self.ticket_updates, requests, calendar)
+        self.autopilot = Autopilot(settings, runs, history, tasks, budgets, terminals, requests, posts)
+        self.pull_watch = PullWatch(store, settings, accounts, requests, self.autopilot)
         self.archive = Archive(store, settings, accounts, runs, tasks)
         self.local_runs = LocalRuns(settings, roster, tasks, dispatcher, waits)
         self.repo_watch = RepoWatch(settings, roster, runs, tasks, holds)

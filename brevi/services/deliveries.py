@@ -6,6 +6,7 @@ from brevi.integrations.http import RefusedError, ServiceError
 from brevi.integrations.tracker import fixes_line
 from brevi.protocol.runs import Run
 from brevi.rules import orders
+from brevi.rules.pull_log import note_progress
 from brevi.rules.pull_text import Evidence as Links
 from brevi.rules.pull_text import PullText, follow_up_comment, pull_text
 from brevi.rules.remotes import is_github
@@ -14,6 +15,7 @@ from brevi.services.accounts import Accounts
 from brevi.services.evidence import Evidence
 from brevi.services.history import History
 from brevi.services.outbox import Outbox
+from brevi.services.pull_logs import PullLogs
 from brevi.services.runs import Runs
 from brevi.services.settings import Settings
 from brevi.store.runs import Brief, RunRecord
@@ -23,7 +25,14 @@ PULL = "pull"
 
 class Deliveries:
     def __init__(
-        self, settings: Settings, accounts: Accounts, outbox: Outbox, runs: Runs, history: History, evidence: Evidence
+        self,
+        settings: Settings,
+        accounts: Accounts,
+        outbox: Outbox,
+        runs: Runs,
+        history: History,
+        evidence: Evidence,
+        logs: PullLogs,
     ) -> None:
         self._settings = settings
         self._accounts = accounts
@@ -31,10 +40,12 @@ class Deliveries:
         self._runs = runs
         self._history = history
         self._evidence = evidence
+        self._logs = logs
 
     def see_progress(self, record: RunRecord) -> None:
         """A worker has reported a push or a proof."""
         if self._remote_to_write(record):
+            note_progress(record.pull_log, record.run, record.brief.round)
             self._outbox.put(PULL, record.run.id)
 
     def conclude(self, record: RunRecord, outcome: Outcome) -> None:
@@ -42,7 +53,7 @@ class Deliveries:
         if not self._remote_to_write(record):
             self._runs.finish(record, outcome)
             return
-        self._outbox.put(PULL, record.run.id)
+        self.see_progress(record)
         if outcome in ("cancelled", "waiting"):
             self._runs.finish(record, outcome)
         else:
@@ -90,7 +101,8 @@ class Deliveries:
             return
         pulls, links = self._accounts.pulls(), await self._publish(run) if is_over else []
         if brief.follow_up:
-            key = f"{run.id}-{run.result.commit if run.result else None}"  # one comment for each delivered head
+            # One comment for each round, and for each head that a retry of it delivers.
+            key = f"{run.id}-{brief.round.number if brief.round else 0}-{run.result.commit if run.result else None}"
             await pulls.comment_once(pull.remote, pull.number, key, fit_body(follow_up_comment(run, links)))
         existing = PullText(pull.title, pull.body)
         text = _text(run, brief, links, existing)
@@ -126,7 +138,7 @@ class Deliveries:
         record = self._runs.get(run_id)
         if record.run.pr_url != pull.url:
             self._tell(run_id, f"Pull request: {pull.url}")
-        self._runs.set_pull(record, pull.url, pull.state)
+        self._logs.claim(record, pull)
 
     def _tell(self, run_id: str, text: str) -> None:
         """Not twice in a row, and not after the run's last event."""

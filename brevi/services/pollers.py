@@ -2,14 +2,13 @@
 
 import logging
 from contextlib import suppress
-from functools import partial
 
 import trio
 
 from brevi.integrations.http import CredentialError, RefusedError, TryLaterError
 from brevi.integrations.tracker import TrackedTicket, Tracker
-from brevi.protocol.config import Config
 from brevi.services.accounts import Accounts
+from brevi.services.bell import Bell
 from brevi.services.controls import Controls
 from brevi.services.history import History
 from brevi.services.logins import Provider
@@ -35,6 +34,7 @@ class Poller:
         history: History,
         controls: Controls,
         steering: Steering,
+        bell: Bell,
     ) -> None:
         self.provider: Provider = provider
         self._store = store
@@ -48,6 +48,8 @@ class Poller:
         self._steering = steering
         self._warnings: set[str] = set()
         self._fetched: dict[str, tuple[str, list[str]]] = {}  # by ticket: whose revision's images, with any warnings
+        self._bell = bell
+        settings.on_change.append(bell.hurry)
 
     async def poll_forever(self) -> None:
         while True:
@@ -58,11 +60,7 @@ class Poller:
                 pause = await self._poll_once()
             next_poll = trio.current_time() + config.poll_interval_seconds
             await trio.sleep(pause)
-            with trio.move_on_at(next_poll):
-                await self._login.changed.until(partial(self._has_other_settings, config))
-
-    def _has_other_settings(self, config: Config) -> bool:
-        return self._settings.config is not config
+            await self._bell.wait(next_poll)
 
     def _has_sources(self) -> bool:
         return self.provider == "linear" or any(repo.issues for repo in self._settings.config.repos.values())

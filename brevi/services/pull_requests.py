@@ -1,40 +1,38 @@
 """Pull requests once they exist: their state, the Pull Requests page, and follow-ups."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
-import trio
-
-from brevi.integrations.github.pull import Pull, locate_pull
+from brevi.integrations.github.feedback import Feedback
+from brevi.integrations.github.pull import Pull, Standing, locate_pull
 from brevi.integrations.github.pulls import GithubPulls
-from brevi.integrations.http import RefusedError, ServiceError
+from brevi.integrations.http import ServiceError
 from brevi.protocol.config import AgentCredentials
 from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
+from brevi.protocol.pull_log import Cause, Round
 from brevi.protocol.pulls import PrStatusResponse, PullListError, PullListResponse, PullMergeRequest, PullMergeResponse
+from brevi.rules.pull_log import note_round
 from brevi.rules.remotes import is_github
 from brevi.rules.run_states import FINISHED
 from brevi.services.accounts import Accounts
 from brevi.services.dispatcher import Dispatcher
+from brevi.services.pull_logs import PullLogs
 from brevi.services.runs import Runs
 from brevi.services.settings import Settings
-from brevi.services.tasks import Tasks
-from brevi.store.runs import RunRecord, runs_of_pull, watched_pull_urls
+from brevi.store.runs import RunRecord
 from brevi.store.store import Store
-from brevi.system.clock import timestamp
-
-WATCH_SECONDS = 120
-MAX_WATCHED = 200
 
 
 class PullRequests:
     def __init__(
-        self, store: Store, settings: Settings, accounts: Accounts, runs: Runs, tasks: Tasks, dispatcher: Dispatcher
+        self, store: Store, settings: Settings, accounts: Accounts, runs: Runs, logs: PullLogs, dispatcher: Dispatcher
     ) -> None:
+        self.on_end: list[Callable[[RunRecord], None]] = []  # for each run of one that was merged or closed
         self._store = store
         self._settings = settings
         self._accounts = accounts
         self._runs = runs
-        self._tasks = tasks
+        self._logs = logs
         self._dispatcher = dispatcher
 
     @asynccontextmanager
@@ -80,42 +78,56 @@ class PullRequests:
         await self.see(pull)
         return pull
 
-    async def see(self, pull: Pull) -> None:
-        """Pass a pull request's state on to its runs."""
+    async def see(self, pull: Standing, *, known_as: str = "", is_red: bool = False) -> RunRecord | None:
+        """Pass a pull request's state on to its runs. Returns the one that holds its log."""
         await self._store.caught_up()
-        asked_as = f"{self._settings.config.github.web_url}/{pull.remote}/pull/{pull.number}"  # it may be renamed since
-        for record in map(self._runs.get, runs_of_pull(self._store, pull.url, asked_as)):
-            self._runs.set_pull(record, pull.url, pull.state)
-            if pull.state == "merged" and record.run.ticket.source == "task":
-                self._tasks.mark_landed(record.run.ticket.id)
+        if isinstance(pull, Pull):
+            known_as = f"{self._settings.config.github.web_url}/{pull.remote}/pull/{pull.number}"  # it may be renamed
+        records = self._logs.runs_of(pull.url, known_as)
+        for record in records:
+            has_ended = not pull.is_open and record.run.pr_state != pull.state
+            self._logs.see(record, pull, is_red=is_red)
+            for callback in self.on_end if has_ended else ():
+                callback(record)
+        return next((record for record in records if record.holds_pull), None)
 
-    async def watch_forever(self) -> None:
-        """An unchanged pull request costs no quota."""
-        while True:
-            with suppress(ServiceError):  # the connector's status shows it
-                for url in watched_pull_urls(self._store, MAX_WATCHED) if self._accounts.github.is_worth_trying else ():
-                    with suppress(RefusedError, InvalidError):
-                        await self.refresh(*locate_pull(url))
-            await trio.sleep(WATCH_SECONDS)
+    def sharing(self, record: RunRecord) -> list[RunRecord]:
+        """This run, and the others with its pull request."""
+        others = self._logs.runs_of(record.run.pr_url) if record.run.pr_url else []
+        return [record, *(other for other in others if other.run.id != record.run.id)]
 
     async def follow_up(self, record: RunRecord, credentials: AgentCredentials | None) -> RunRecord:
         _require_finished(record)
         remote, number = locate_pull(_pull_url(record))
-        asked_at = timestamp()
         if record.run.plan and record.is_planning:
             raise ConflictError(f"The plan of run {record.run.id} was never approved; retry the run instead.")
+        answered = [remark for each in self.sharing(record) for remark in each.pull_log.answered_remarks]
         self._runs.reopening.append(record.run.id)
         try:
             async with self.github() as pulls:
-                feedback = await pulls.feedback(remote, number, since=record.brief.feedback_answered_at)
+                feedback = await pulls.feedback(remote, number, answered=answered)
             await self.see(feedback.pull)
         finally:
             self._runs.reopening.remove(record.run.id)
-        follow_up, record = feedback.to_follow_up(), self._runs.get(record.run.id)
+        record = self._runs.get(record.run.id)
         _require_finished(record)  # again: another request may have come first
-        self._runs.reopen(record, follow_up=follow_up, feedback_read_at=asked_at)
+        self.begin_round(record, feedback, [])
         self._dispatcher.request(record, credentials)
         return record
+
+    def begin_round(self, record: RunRecord, feedback: Feedback, causes: list[Cause], failures: str = "") -> None:
+        follow_up = feedback.to_follow_up(failures)
+        self._runs.require_idle(record.run.ticket)
+        self._logs.claim(record, feedback.pull)
+        started = Round(
+            number=record.pull_log.follow_ups + 1,
+            head=feedback.pull.head_sha,
+            causes=causes,
+            remark_ids=[remark.id for remark in feedback.remarks],
+            questions=feedback.questions,
+        )
+        note_round(record.pull_log, started)
+        self._runs.reopen(record, (follow_up, started))
 
 
 def _pull_url(record: RunRecord) -> str:

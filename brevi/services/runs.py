@@ -10,7 +10,8 @@ import trio
 
 from brevi.protocol.errors import ConflictError, InvalidError, NotFoundError
 from brevi.protocol.follow_ups import FollowUp
-from brevi.protocol.runs import ErrorCode, PrState, Run, RunSandbox, RunStatus, Ticket
+from brevi.protocol.pull_log import Round
+from brevi.protocol.runs import ErrorCode, Run, RunSandbox, RunStatus, Ticket
 from brevi.rules import run_states
 from brevi.services.broadcast import Broadcast
 from brevi.services.history import History
@@ -67,8 +68,14 @@ class Runs:
         """The ticket's one unfinished run."""
         return self._by_ticket.get(ticket_id)
 
+    def require_idle(self, ticket: Ticket) -> None:
+        if other := self.of_ticket(ticket.id):
+            raise ConflictError(
+                f"{ticket.identifier} already has the unfinished run {other.run.id}; wait or cancel it."
+            )
+
     def create(self, ticket: Ticket, brief: Brief) -> RunRecord:
-        self._require_idle(ticket)
+        self.require_idle(ticket)
         now = timestamp()
         run = Run(
             id=f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{random_letters(8)}",
@@ -79,6 +86,7 @@ class Runs:
             queued_at=now,
         )
         run.pr_url, run.pr_state = stored.open_pull_of(self._store, ticket.id)  # one pull request per ticket
+        brief.shares_pull = run.pr_url is not None
         record = RunRecord(run, brief)
         self._track(record)
         self._announce(record)
@@ -92,10 +100,10 @@ class Runs:
         await done.wait()
         return copy
 
-    def reopen(self, record: RunRecord, follow_up: FollowUp | None = None, feedback_read_at: str | None = None) -> None:
+    def reopen(self, record: RunRecord, follow_up: tuple[FollowUp, Round] | None = None) -> None:
         self._revive(record)
         if follow_up:
-            record.brief.follow_up, record.brief.feedback_read_at = follow_up, feedback_read_at
+            record.brief.follow_up, record.brief.round = follow_up
         run_states.reopen(record.run, timestamp())
         self._announce(record)
 
@@ -110,14 +118,6 @@ class Runs:
         record.run.status = status
         self._announce(record)
 
-    def set_pull(self, record: RunRecord, url: str, state: PrState) -> None:
-        run = record.run
-        if (run.pr_url, run.pr_state) != (url, state):
-            run.pr_url, run.pr_state = url, state
-            if run.result:
-                run.result.pr_url = url
-            self.save(record)
-
     def advance(self, record: RunRecord, status: RunStatus) -> None:
         """A worker's progress. The worker sends the status event itself."""
         record.run.status = status
@@ -126,8 +126,6 @@ class Runs:
     def finish(self, record: RunRecord, outcome: run_states.Outcome) -> None:
         run_states.finish(record.run, outcome, timestamp())
         record.brief.outcome = None
-        if outcome == "completed":
-            record.brief.feedback_answered_at = record.brief.feedback_read_at
         if self._goes_on_for_steering(record):
             run_states.reopen(record.run, timestamp())
         elif outcome in run_states.FINISHED:
@@ -156,15 +154,9 @@ class Runs:
             self._history.note(record, f"The last steering did not reach the agent{fix}.")
         return False
 
-    def _require_idle(self, ticket: Ticket) -> None:
-        if other := self.of_ticket(ticket.id):
-            raise ConflictError(
-                f"{ticket.identifier} already has the unfinished run {other.run.id}; wait or cancel it."
-            )
-
     def _revive(self, record: RunRecord) -> None:
         if record.run.id not in self.unfinished:
-            self._require_idle(record.run.ticket)
+            self.require_idle(record.run.ticket)
             self._history.reconcile(record)
             self._track(record)
 

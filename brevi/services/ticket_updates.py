@@ -1,11 +1,14 @@
 """Telling an outside ticket how its run stands: its state, and one comment that is edited in place."""
 
 import logging
+from collections.abc import Mapping
 
 from brevi.integrations.http import RefusedError
+from brevi.integrations.linear.tracker import LinearTracker
 from brevi.integrations.tracker import Stage
 from brevi.rules.pull_text import ticket_comment
 from brevi.services.accounts import Accounts
+from brevi.services.bell import Bell
 from brevi.services.logins import Provider
 from brevi.services.outbox import Outbox
 from brevi.services.runs import Runs
@@ -14,19 +17,28 @@ from brevi.store.store import Store
 
 log = logging.getLogger(__name__)
 
+MERGED = "merged"
+
 
 class TicketUpdates:
-    def __init__(self, store: Store, accounts: Accounts, outbox: Outbox, runs: Runs) -> None:
+    def __init__(
+        self, store: Store, accounts: Accounts, outbox: Outbox, runs: Runs, bells: Mapping[Provider, Bell]
+    ) -> None:
         self._store = store
         self._accounts = accounts
         self._outbox = outbox
         self._runs = runs
+        self._bells = bells
         runs.on_status.append(self._see)
 
     async def send_forever(self, provider: Provider) -> None:
         await self._outbox.send_forever(
             provider, self._accounts.login(provider), lambda run_id: self._send(provider, run_id)
         )
+
+    def see_merge(self, record: RunRecord) -> None:
+        if record.holds_pull and any(attempt.kind is None for attempt in record.run.attempts):
+            self._outbox.put(record.run.ticket.source, record.run.id)
 
     def _see(self, record: RunRecord) -> None:
         run = record.run
@@ -42,7 +54,13 @@ class TicketUpdates:
         move, comment = f"{attempt.number} {stage}", ticket_comment(run)
         try:
             # Each move is made once, so that a person who moves the ticket meanwhile is not overruled.
-            if record.brief.ticket_move != move and newest_run_of(self._store, ticket.id) == run.id:
+            is_merged = run.pr_state == "merged" and not self._runs.of_ticket(ticket.id)
+            if is_merged and record.brief.ticket_move != MERGED:
+                if isinstance(tracker, LinearTracker):  # GitHub closes an issue itself
+                    await tracker.complete(ticket.id)
+                self._remember(run_id, ticket_move=MERGED)
+                self._bells[provider].ring()  # for the tickets that it was blocking
+            elif not is_merged and record.brief.ticket_move != move and newest_run_of(self._store, ticket.id) == run.id:
                 if stage == "in_review" and record.brief.ticket_move is None:
                     await tracker.move(ticket.id, "started")  # where it stays if the team has no review state
                 await tracker.move(ticket.id, stage)

@@ -45,8 +45,6 @@ class Brief(Shape):
     has_images: bool = False
     is_by_hand: bool = False
     follow_up: FollowUp | None = None
-    feedback_read_at: str | None = None  # for this follow-up
-    feedback_answered_at: str | None = None  # the same, of the last one that completed
     pull: PullLog | None = None
     shares_pull: bool = False  # another run of the ticket holds the pull request's log
     round: Round | None = None  # of `follow_up`
@@ -159,11 +157,13 @@ def runs_of_pull(store: Store, url: str, former_url: str) -> list[str]:
     return [run_id for (run_id,) in store.query("SELECT id FROM runs WHERE pr_url IN (?, ?)", url, former_url)]
 
 
-def watched_pull_urls(store: Store, limit: int) -> list[str]:
-    rows = store.query(
-        "SELECT pr_url FROM runs WHERE pr_state IN ('open', 'draft') ORDER BY position DESC LIMIT ?", limit
-    )
-    return [*dict.fromkeys(url for (url,) in rows if url)]
+def watched_pulls(store: Store, limit: int) -> dict[str, str | None]:
+    """The newest open ones: each URL, with GitHub's id for it once that is known."""
+    sql = """
+        SELECT pr_url, json_extract(brief, '$.pull.nodeId') FROM runs
+        WHERE pr_state IN ('open', 'draft') AND pr_opened_at IS NOT NULL ORDER BY position DESC LIMIT ?
+    """
+    return dict(store.query(sql, limit))
 
 
 class Shown(NamedTuple):

@@ -22,7 +22,8 @@ def repo(github):
 @pytest.fixture
 def config(github, repo):
     repos = {"web": {"remote": "acme/web"}}
-    return {"github": github.settings, "repos": repos, "agent": {"command": "exec", "args": ["true"]}}
+    agent = {"command": "exec", "args": ["true"]}
+    return {"github": github.settings, "repos": repos, "agent": agent, "autopilot": {"conflicts": False}}
 
 
 def pushed(repo, worker, summary="Fix the form\n\nIt keeps its state.", status="green"):

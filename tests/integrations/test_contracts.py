@@ -81,6 +81,9 @@ def barest(schema):
         (rest.ReviewComment, "GET", REPO + "/pulls/comments/{comment_id}"),
         (rest.CheckRuns, "GET", REPO + "/commits/{ref}/check-runs"),
         (rest.Statuses, "GET", REPO + "/commits/{ref}/status"),
+        (list[rest.Comment], "GET", PULL + "/comments"),
+        (rest.WorkflowRuns, "GET", REPO + "/actions/runs"),
+        (rest.Jobs, "GET", REPO + "/actions/runs/{run_id}/jobs"),
     ],
 )
 def test_we_can_read_the_barest_answer_that_github_allows(shape, method, path):

@@ -7,7 +7,7 @@ from quart import Response, request
 from quart_trio.wrappers import TrioResponse
 
 from brevi import __version__
-from brevi.api.v1 import events, fleet, run_output, runs, stats, tasks, tokens, webhooks
+from brevi.api.v1 import events, fleet, hooks, run_output, runs, stats, tasks, tokens, webhooks
 from brevi.api.v1.routing import BASE, Route, route
 from brevi.protocol.entity import digest
 from brevi.protocol.errors import NotFoundError
@@ -21,7 +21,7 @@ from brevi.services.rate_limits import MAX_OPEN_REQUESTS
 
 
 def all_routes() -> list[Route]:
-    modules = (tasks, runs, run_output, stats, fleet, events, webhooks, tokens)
+    modules = (tasks, runs, run_output, stats, fleet, events, webhooks, hooks, tokens)
     declared = [value for module in modules for value in vars(module).values() if isinstance(value, Route)]
     return [get_manifest, get_openapi, explain_error, *declared]
 

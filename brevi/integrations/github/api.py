@@ -81,6 +81,9 @@ class GithubApi:
     async def get_all(self, shape: type[list[T]], path: str, *, most_pages: int = 100, **query: str) -> list[T]:
         return [item for page in await self.get_pages(shape, path, most_pages=most_pages, **query) for item in page]
 
+    async def download(self, path: str, *, max_bytes: int) -> bytes:
+        return await self.service.download(self._url(path, {}), max_bytes=max_bytes, with_token=True)
+
     async def write(self, shape: type[T], method: str, path: str, **body: object) -> T:
         """Only a PATCH is tried again after an unclear failure: the others may have been applied."""
         call = Call(method, self._url(path, {}), body, writes=True, repeatable=method == "PATCH")

@@ -17,7 +17,7 @@ async def set_comment(api: GithubApi, remote: str, number: int, key: str, text: 
     """Creates or edits the one comment marked with `key`. GitHub takes no client id, so this looks first."""
     body = fit_body(marker(key) + text)
     async with api.look_then_write:
-        existing = await _find_marked(api, remote, number, key)
+        existing = await _find_marked(api, await list_comments(api, remote, number), key)
         if existing is None:
             return await add_comment(api, remote, number, body)
         if existing.body != body:
@@ -25,9 +25,21 @@ async def set_comment(api: GithubApi, remote: str, number: int, key: str, text: 
         return existing.id
 
 
-async def _find_marked(api: GithubApi, remote: str, number: int, key: str) -> rest.Comment | None:
+async def add_reply(api: GithubApi, remote: str, number: int, first_comment_id: int, body: str) -> int:
+    path = f"{repo_path(remote)}/pulls/{number}/comments/{first_comment_id}/replies"
+    return (await api.write(rest.ReviewComment, "POST", path, body=body)).id
+
+
+async def reply_once(api: GithubApi, remote: str, number: int, first_comment_id: int, key: str, text: str) -> None:
+    async with api.look_then_write:
+        comments = await api.get_all(list[rest.Comment], f"{repo_path(remote)}/pulls/{number}/comments")
+        if await _find_marked(api, comments, key) is None:
+            await add_reply(api, remote, number, first_comment_id, fit_body(marker(key) + text))
+
+
+async def _find_marked(api: GithubApi, comments: list[rest.Comment], key: str) -> rest.Comment | None:
     start = marker(key).rstrip()
-    marked = [comment for comment in await list_comments(api, remote, number) if comment.body.startswith(start)]
+    marked = [comment for comment in comments if comment.body.startswith(start)]
     if not marked:
         return None
     login = (await api.viewer()).login  # anyone can copy a marker

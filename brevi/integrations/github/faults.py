@@ -23,12 +23,18 @@ _STATUS_OF_GRAPHQL_TYPE = {
 def find_fault(response: httpx.Response) -> Fault | None:
     body = object_of(response)
     errors = body["errors"] if isinstance(body.get("errors"), list) else []
-    if response.is_success and not errors:
+    if response.is_success and all(map(_is_hole, errors)):
         return None
     parts = [body.get("message"), *map(_describe, errors)]
     message = ": ".join(str(part) for part in parts if part) or status_line(response)
     status = _graphql_status(errors[0], message) if response.is_success else response.status_code
     return _rate_limit(response, status, message) or Fault(status, message)
+
+
+def _is_hole(error: Any) -> bool:
+    """In an answer whose query has said, by the name `partial`, that it can do with the rest."""
+    path = error.get("path") if isinstance(error, dict) else None
+    return isinstance(path, list) and len(path) > 1 and path[0] == "partial"
 
 
 def _describe(error: Any) -> object:

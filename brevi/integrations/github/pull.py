@@ -11,18 +11,28 @@ from brevi.protocol.runs import PrState
 
 
 @dataclass(frozen=True)
-class Pull:
-    remote: str
-    number: int
+class Standing:
     url: str
     node_id: str
     state: PrState
+    head_sha: str
+    opened_at: str
+    merged_at: str | None
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("open", "draft")
+
+
+@dataclass(frozen=True)
+class Pull(Standing):
+    remote: str
+    number: int
     title: str
     body: str
     base_branch: str
     head_remote: str | None  # differs from `remote` for a fork; None once the fork is deleted
     head_branch: str
-    head_sha: str
     mergeable: bool | None  # None until GitHub has worked it out
 
     @classmethod
@@ -40,11 +50,9 @@ class Pull:
             head_branch=pull.head.ref,
             head_sha=pull.head.sha,
             mergeable=pull.mergeable,
+            opened_at=pull.created_at,
+            merged_at=pull.merged_at,
         )
-
-    @property
-    def is_open(self) -> bool:
-        return self.state in ("open", "draft")
 
 
 def summarise(repo_key: str, remote: str, pull: rest.Pull) -> PullSummary:
@@ -72,9 +80,13 @@ def locate_pull(url: str) -> tuple[str, int]:
     return match[1], int(match[2])
 
 
-def _state(pull: rest.Pull) -> PrState:
-    if pull.merged_at:
+def pull_state(*, is_merged: bool, is_closed: bool, is_draft: bool) -> PrState:
+    if is_merged:
         return "merged"
-    if pull.state == "closed":
+    if is_closed:
         return "closed"
-    return "draft" if pull.draft else "open"
+    return "draft" if is_draft else "open"
+
+
+def _state(pull: rest.Pull) -> PrState:
+    return pull_state(is_merged=bool(pull.merged_at), is_closed=pull.state == "closed", is_draft=pull.draft)

@@ -2,6 +2,7 @@
 
 from brevi.integrations.github import rest
 from brevi.integrations.github.api import GithubApi, repo_path
+from brevi.integrations.github.checks import read_checks
 from brevi.integrations.github.comments import list_comments
 from brevi.integrations.github.pull import summarise
 from brevi.integrations.github.threads import Thread, read_threads
@@ -22,7 +23,7 @@ async def gather_detail(api: GithubApi, repo_key: str, remote: str, pull: rest.P
     path = f"{repo_path(remote)}/pulls/{pull.number}"
     comments = await list_comments(api, remote, pull.number)
     reviews = await api.get_all(list[rest.Review], f"{path}/reviews")
-    checks, complete = await read_checks(api, remote, pull.head.sha)
+    checks, complete = await read_checks(api, remote, pull.head.sha, tolerated=(RefusedError, TryLaterError))
     return PullDetailResponse(
         pull=summarise(repo_key, remote, pull),
         body=pull.body or "",
@@ -33,37 +34,18 @@ async def gather_detail(api: GithubApi, repo_key: str, remote: str, pull: rest.P
         deletions=pull.deletions,
         changed_files=pull.changed_files,
         comments=[PullComment(id=c.id, author=c.author, body=c.body, created_at=c.created_at) for c in comments],
-        reviews=[_review(review) for review in reviews if review.state != "PENDING"],
+        reviews=[_review(review) for review in reviews if _says_something(review)],
         threads=[_thread(thread) for thread in await read_threads(api, pull.node_id)],
         files=[_file(file) for file in await api.get_all(list[rest.File], f"{path}/files")],
         commits=[_commit(commit) for commit in await api.get_all(list[rest.Commit], f"{path}/commits")],
-        checks=checks,
+        checks=[PullCheck(name=check.name, status=check.status, url=check.url) for check in checks],
         checks_lookup_failed=not complete,
     )
 
 
-async def read_checks(api: GithubApi, remote: str, sha: str) -> tuple[list[PullCheck], bool]:
-    """Check runs and commit statuses, and whether both could be read: a fine-grained token may see only one."""
-    checks: list[PullCheck] = []
-    complete = True
-    for read in (_check_runs, _statuses):
-        try:
-            checks += await read(api, f"{repo_path(remote)}/commits/{sha}")
-        except (RefusedError, TryLaterError):
-            complete = False
-    return checks, complete
-
-
-async def _check_runs(api: GithubApi, commit_path: str) -> list[PullCheck]:
-    pages = await api.get_pages(rest.CheckRuns, f"{commit_path}/check-runs")
-    runs = [run for page in pages for run in page.check_runs]
-    return [PullCheck(name=run.name, status=run.conclusion or run.status, url=run.html_url) for run in runs]
-
-
-async def _statuses(api: GithubApi, commit_path: str) -> list[PullCheck]:
-    pages = await api.get_pages(rest.Statuses, f"{commit_path}/status")
-    statuses = [status for page in pages for status in page.statuses]
-    return [PullCheck(name=status.context, status=status.state, url=status.target_url) for status in statuses]
+def _says_something(review: rest.Review) -> bool:
+    """GitHub wraps each lone comment on a thread in an empty review."""
+    return review.state != "PENDING" and bool(review.body or review.state != "COMMENTED")
 
 
 def _review(review: rest.Review) -> PullReview:

@@ -4,10 +4,14 @@
 TryLaterError they may have been applied. Every other write is safe to repeat.
 """
 
+from collections.abc import Collection, Sequence
+
 from brevi.integrations.github import queries, rest
 from brevi.integrations.github.api import GithubApi, repo_path
-from brevi.integrations.github.comments import add_comment, set_comment
+from brevi.integrations.github.checks import Check, explain_failures, read_checks
+from brevi.integrations.github.comments import add_comment, add_reply, reply_once, set_comment
 from brevi.integrations.github.feedback import Feedback, gather_feedback
+from brevi.integrations.github.glances import Glance, read_glances
 from brevi.integrations.github.pull import Pull, summarise
 from brevi.integrations.github.pull_detail import gather_detail
 from brevi.integrations.github.text import fit_body, fit_title
@@ -113,8 +117,11 @@ class GithubPulls:
     async def reply(self, remote: str, number: int, comment_id: int, body: str) -> int:
         """`comment_id` may be any comment of the thread; GitHub accepts only the first."""
         comment = await self._api.get(rest.ReviewComment, f"{repo_path(remote)}/pulls/comments/{comment_id}")
-        path = f"{_path(remote, number)}/comments/{comment.in_reply_to_id or comment.id}/replies"
-        return (await self._api.write(rest.ReviewComment, "POST", path, body=body)).id
+        return await add_reply(self._api, remote, number, comment.in_reply_to_id or comment.id, body)
+
+    async def reply_once(self, remote: str, number: int, first_comment_id: int, key: str, body: str) -> None:
+        """brevi's words: one reply for each `key`."""
+        await reply_once(self._api, remote, number, first_comment_id, key, body)
 
     async def resolve_thread(self, thread_id: str, *, resolved: bool) -> None:
         await self._api.graphql(Shape, queries.RESOLVE if resolved else queries.UNRESOLVE, id=thread_id)
@@ -130,9 +137,19 @@ class GithubPulls:
     async def detail(self, repo_key: str, remote: str, number: int) -> PullDetailResponse:
         return await gather_detail(self._api, repo_key, remote, await self._get(remote, number))
 
-    async def feedback(self, remote: str, number: int, *, since: str | None = None) -> Feedback:
-        """Every unresolved thread, and the reviews and comments written from the time `since` on."""
-        return await gather_feedback(self._api, await self.get(remote, number), since)
+    async def feedback(self, remote: str, number: int, *, answered: Collection[str] = ()) -> Feedback:
+        """Every unresolved thread, and the reviews and comments whose ids are not in `answered`."""
+        return await gather_feedback(self._api, await self.get(remote, number), frozenset(answered))
+
+    async def glances(self, node_ids: Sequence[str]) -> dict[str, Glance]:
+        return await read_glances(self._api, node_ids)
+
+    async def checks(self, remote: str, sha: str) -> list[Check]:
+        """Those that the token may see."""
+        return (await read_checks(self._api, remote, sha, tolerated=RefusedError))[0]
+
+    async def explain_failures(self, pull: Pull, failed: Sequence[Check]) -> str:
+        return await explain_failures(self._api, pull.remote, pull.head_sha, failed)
 
     async def _get(self, remote: str, number: int) -> rest.Pull:
         return await self._api.get(rest.Pull, _path(remote, number))

@@ -40,6 +40,19 @@ THREADS = """query Threads($id: ID!, $after: String) {
   }
 }"""
 
+# An answer named `partial` may have holes: one pull request that is gone must not hide the others.
+GLANCES = """query Glances($ids: [ID!]!) {
+  partial: nodes(ids: $ids) {
+    ... on PullRequest {
+      id url closed isDraft createdAt updatedAt mergedAt mergeable headRefOid
+      headRef { target { oid ... on Commit { statusCheckRollup { state } } } }
+      baseRef { target { oid } }
+      comments(last: 1) { totalCount }
+      reviews(last: 1) { totalCount }
+    }
+  }
+}"""
+
 READY = """mutation Ready($id: ID!) {
   markPullRequestReadyForReview(input: {pullRequestId: $id}) { pullRequest { id } }
 }"""

@@ -96,6 +96,7 @@ class ReviewComment(Comment):
 
 
 class Review(Authored):
+    id: int
     state: str
     body: str
     submitted_at: Time | None = None
@@ -158,7 +159,19 @@ class Commit(Answer):
     author: Account | None = None
 
 
+class CheckOutput(Answer):
+    title: str | None = None
+    summary: str | None = None
+    text: str | None = None
+
+    @property
+    def whole(self) -> str:
+        return "\n\n".join(filter(None, [self.title, self.summary, self.text]))
+
+
 class CheckRun(Answer):
+    id: int
+    output: CheckOutput
     name: str
     status: str
     conclusion: str | None = None
@@ -173,7 +186,35 @@ class Status(Answer):
     context: str
     state: str
     target_url: str | None = None
+    description: str | None = None
 
 
 class Statuses(Answer):
     statuses: list[Status] = Field(default_factory=list)
+
+
+class WorkflowRun(Answer):
+    id: int
+    conclusion: str | None = None
+
+
+class WorkflowRuns(Answer):
+    workflow_runs: list[WorkflowRun]
+
+
+class Step(Answer):
+    name: str
+    conclusion: str | None = None
+    started_at: str | None = None
+
+
+class Job(Answer):
+    id: int
+    name: str
+    workflow_name: str | None = None
+    check_run_url: str
+    steps: list[Step] = Field(default_factory=list)
+
+
+class Jobs(Answer):
+    jobs: list[Job]

@@ -10,6 +10,13 @@ MAX_TITLE_CHARS = 256
 _MARKER_START = "<!-- brevi:"
 _CUT_NOTE = "\n\n_Shortened to fit._"
 _FENCE = re.compile(r"^ {0,3}(`{3,20}|~{3,20})(.*)$", re.MULTILINE)
+# The first branch only steps over a code block, where such a line is shown.
+_DEFINITION = re.compile(
+    r"^ {0,3}(?P<fence>```|~~~)(?s:.*?)(?:^ {0,3}(?P=fence)|\Z)"
+    r"""|^ {0,3}\[(?P<label>[^][\n^]+)\]:[ \t]*\S+(?:[ \t]+["'(].*["')])?[ \t\r]*$""",
+    re.MULTILINE,
+)
+_INVISIBLE = re.compile("[\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e01ef]")
 _LONGEST_CLOSING_FENCE = 21
 
 
@@ -22,12 +29,19 @@ def is_own(body: str) -> bool:
     return body.startswith(_MARKER_START)
 
 
-def visible(text: str) -> str:
-    """Without HTML comments, which the person who approved the text never saw.
+def visible(text: str, *, is_markdown: bool = True) -> str:
+    """Without what its readers never saw: HTML comments, unused link definitions, and characters that show nothing.
 
-    Those in code blocks go too: telling them apart would take GitHub's exact parser.
+    Comments in code blocks go too: telling them apart would take GitHub's exact parser.
     """
-    return re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text).strip()
+    text = _INVISIBLE.sub("", text)
+    if is_markdown:
+        text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text)
+        used = {label.casefold() for label in re.findall(r"\[([^][\n]+)\]", _DEFINITION.sub("", text))}
+        text = _DEFINITION.sub(
+            lambda match: match[0] if match["fence"] or match["label"].casefold() in used else "", text
+        )
+    return text.strip()
 
 
 def fit_title(title: str) -> str:

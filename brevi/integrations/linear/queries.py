@@ -36,11 +36,11 @@ STANDINGS = """query Standings($ids: [ID!]!, $count: Int!) {
   }
 }"""
 
-STARTED_STATES = """query StartedStates($id: String!) {
+STATES = """query States($id: String!) {
   issue(id: $id) {
     id identifier archivedAt
     state { id type }
-    team { states(filter: {type: {eq: "started"}}, first: 50) { nodes { id name type position } } }
+    team { states(filter: {type: {in: ["started", "completed"]}}, first: 50) { nodes { id name type position } } }
   }
 }"""
 

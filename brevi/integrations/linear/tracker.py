@@ -71,6 +71,14 @@ class _Dated(Standing):
 class _Team(Shape):
     states: Nodes[State]
 
+    def of(self, kind: str) -> list[State]:
+        return sorted((state for state in self.states.nodes if state.type == kind), key=lambda state: state.position)
+
+    def state_for(self, stage: Stage) -> State | None:
+        return next(
+            (each for each in self.of("started") if stage == "started" or "review" in each.name.casefold()), None
+        )
+
 
 class _Movable(Standing):
     team: _Team
@@ -122,11 +130,17 @@ class LinearTracker:
     async def move(self, ticket_id: str, stage: Stage) -> None:
         if stage == "failed":
             return
-        issue = await self._api.ask(_Movable, queries.STARTED_STATES, id=ticket_id)
-        states = sorted(issue.team.states.nodes, key=lambda state: state.position)
-        target = next((state for state in states if stage == "started" or "review" in state.name.casefold()), None)
+        issue = await self._api.ask(_Movable, queries.STATES, id=ticket_id)
+        target = issue.team.state_for(stage)
         if target and target.id != issue.state.id and not issue.is_closed:
             await self._write(queries.MOVE, id=ticket_id, stateId=target.id)
+
+    async def complete(self, ticket_id: str) -> None:
+        """Only from where brevi put it: a person, or the team's own automation, may have sent it elsewhere."""
+        issue = await self._api.ask(_Movable, queries.STATES, id=ticket_id)
+        left_in, done = issue.team.state_for("in_review") or issue.team.state_for("started"), issue.team.of("completed")
+        if done and left_in and left_in.id == issue.state.id and not issue.is_closed:
+            await self._write(queries.MOVE, id=ticket_id, stateId=done[0].id)
 
     async def set_status_comment(self, ticket_id: str, key: str, body: str) -> str:
         comment_id = own_comment_id(ticket_id, key)

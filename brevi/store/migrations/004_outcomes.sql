@@ -9,3 +9,5 @@ ALTER TABLE runs ADD COLUMN pr_cost_usd REAL;
 CREATE INDEX pull_outcomes ON runs (
     pr_repo, pr_model, pr_opened_at, pr_state, pr_first_pass_green, pr_edited, pr_seconds_to_merge, pr_cost_usd
 ) WHERE pr_opened_at IS NOT NULL;
+UPDATE runs SET pr_opened_at = json_extract(body, '$.createdAt'), pr_repo = json_extract(body, '$.ticket.repo')
+WHERE pr_url IS NOT NULL;

@@ -51,6 +51,7 @@ class GithubDouble(VendorDouble):
         self._write_times = []
         self._ids = itertools.count(2**32)  # real ids no longer fit in 32 bits
         self._uploads = {}
+        self._blobs = {}
         self._directory = tempfile.TemporaryDirectory(prefix="github-double-")
 
     def __exit__(self, *exception):
@@ -83,6 +84,12 @@ class GithubDouble(VendorDouble):
         self._uploads[path] = Response(302, headers={"Location": stored_at}) if stored_at else Response(200, data)
         return self.url + path
 
+    def store_elsewhere(self, data):
+        """Returns a URL of another origin, where a token must not be sent."""
+        path = f"/blobs/{uuid.uuid4()}"
+        self._blobs[path] = data
+        return self.url.replace("127.0.0.1", "localhost") + path
+
     def rate_limit_next(self, count=1, *, retry_after=None):
         """The secondary limit. For the primary one, set `quota_used`."""
         self.answer_next(_secondary_limit(retry_after), count)
@@ -99,6 +106,9 @@ class GithubDouble(VendorDouble):
             return self._serve_git(request, *match.groups())
         if request.path in ("/login/device/code", "/login/oauth/access_token"):
             return self.oauth.handle(request)
+        if request.path in self._blobs:
+            assert "authorization" not in request.headers
+            return Response(200, self._blobs.pop(request.path))
         if "user-agent" not in request.headers:
             rest.refuse(403, "Requests need a User-Agent header")
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
@@ -143,7 +153,9 @@ class GithubDouble(VendorDouble):
     def _serve_graphql(self, request):
         if request.json["query"].lstrip().startswith("mutation"):
             self._count_write()
-        return Response(200, graph.execute(self, request.json))
+        answer, points = graph.execute(self, request.json)
+        self.quota_used["graphql"] += points - 1  # the request itself counts for one
+        return Response(200, answer)
 
     def _serve_rest(self, request):
         if not request.path.startswith(self._rest_path + "/"):

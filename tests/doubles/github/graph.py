@@ -5,19 +5,23 @@ from functools import lru_cache
 from graphql import GraphQLError, execute_sync, parse, validate
 
 from tests.doubles.github import contract
-from tests.doubles.github.model import Issue, Pull, Thread
+from tests.doubles.github.model import Checks, Issue, Pull, Thread
 
 EVENT_TYPES = {"LabeledEvent": "LABELED_EVENT", "RenamedTitleEvent": "RENAMED_TITLE_EVENT"}
 
 
 def execute(github, body):
+    """The answer, and its cost: a point for every hundred connections that were read."""
     document, errors = _compile(body["query"])
     if errors:
-        return {"errors": [{"message": error.message} for error in errors]}
-    result = execute_sync(contract.graphql_schema(), document, Root(github), variable_values=body.get("variables"))
+        return {"errors": [{"message": error.message} for error in errors]}, 1
+    connections = []
+    result = execute_sync(
+        contract.graphql_schema(), document, Root(github), connections, variable_values=body.get("variables")
+    )
     github.defects += [repr(error) for error in result.errors or () if not error.extensions]
-    errors = [{"message": error.message, **error.extensions} for error in result.errors or ()]
-    return {"data": result.data} | ({"errors": errors} if errors else {})
+    errors = [{"message": error.message, "path": error.path, **error.extensions} for error in result.errors or ()]
+    return {"data": result.data} | ({"errors": errors} if errors else {}), max(round(len(connections) / 100), 1)
 
 
 @lru_cache
@@ -40,7 +44,11 @@ def page(items, view, first=None, last=None, after=None):
 
 
 def connection(items, view):
-    return lambda _info, **paging: page(items, view, **paging)
+    def resolve(info, **paging):
+        info.context.append(items)
+        return page(items, view, **paging)
+
+    return resolve
 
 
 class Root:
@@ -56,7 +64,13 @@ class Root:
     def nodes(self, info, ids):
         if len(ids) > 100:
             raise failure("ARGUMENT_LIMIT", "At most 100 node ids may be given")
-        return [self.node(info, node_id) for node_id in ids]
+        return [self._node_or_error(info, node_id) for node_id in ids]
+
+    def _node_or_error(self, info, node_id):
+        try:
+            return self.node(info, node_id)
+        except GraphQLError as error:
+            return error  # the others are still answered
 
     def markPullRequestReadyForReview(self, _info, input):  # noqa: A002, N802
         return self._set_draft(input["pullRequestId"], False, "pull-ready")
@@ -147,5 +161,31 @@ def _thread(thread):
     }
 
 
+def _commit(repo, sha):
+    def rollup(_info):
+        if not repo.shows_checks:
+            raise failure("FORBIDDEN", "Resource not accessible by personal access token")
+        state = repo.checks.get(sha, Checks()).rollup
+        return state and {"state": state}
+
+    return {"__typename": "Commit", "oid": sha, "statusCheckRollup": rollup}
+
+
 def _pull(pull):
-    return {"__typename": "PullRequest", "id": pull.node_id, "reviewThreads": connection(pull.threads, _thread)}
+    return {
+        "__typename": "PullRequest",
+        "id": pull.node_id,
+        "url": pull.url,
+        "closed": pull.state == "closed",
+        "isDraft": pull.draft,
+        "createdAt": pull.created_at,
+        "updatedAt": pull.updated_at,
+        "mergedAt": pull.merged_at,
+        "mergeable": lambda _info: {None: "UNKNOWN", True: "MERGEABLE", False: "CONFLICTING"}[pull.ask_mergeable()],
+        "headRefOid": pull.head_sha,
+        "headRef": {"target": _commit(pull.repo, pull.head_sha)},
+        "baseRef": {"target": _commit(pull.repo, pull.base_sha)},
+        "comments": connection(pull.comments, _comment),
+        "reviews": connection(pull.all_reviews, lambda review: {"body": review.body}),
+        "reviewThreads": connection(pull.threads, _thread),
+    }

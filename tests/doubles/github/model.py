@@ -115,6 +115,7 @@ class Pull(Conversation):
         self.head, self.base, self.draft, self.head_repo = head, base, draft, head_repo
         self.head_sha = self.base_sha = self.merged_at = None
         self.merge_checked = None  # the base and head that GitHub's background job last looked at
+        self.is_mergeable = None
         self.reviews = []
         self.threads = []
         self.follow_branches()
@@ -122,6 +123,22 @@ class Pull(Conversation):
     @property
     def url(self):
         return f"{self.repo.url}/pull/{self.number}"
+
+    @property
+    def all_reviews(self):
+        """GitHub wraps each comment on a thread in an empty review."""
+        comments = [comment for thread in self.threads for comment in thread.comments]
+        wrappers = [Review(c.id, c.author, "PENDING" if c.pending else "COMMENTED", "", c.created_at) for c in comments]
+        return sorted([*self.reviews, *wrappers], key=lambda review: review.id)
+
+    def ask_mergeable(self):
+        """The first look after a change only starts GitHub's background job."""
+        checked, self.merge_checked = self.merge_checked, (self.base_sha, self.head_sha)
+        if self.state != "open" or checked != self.merge_checked:
+            self.is_mergeable = None
+        elif self.is_mergeable is None:
+            self.is_mergeable = self.repo.git.merged_tree(self.base_sha, self.head_sha) is not None
+        return self.is_mergeable
 
     @locked
     def follow_branches(self):
@@ -177,6 +194,26 @@ class Checks:
     runs: list = field(default_factory=list)
     statuses: list = field(default_factory=list)
 
+    @property
+    def rollup(self):
+        states = {run["conclusion"] for run in self.runs} | {status["state"] for status in self.statuses}
+        if states & {"failure", "error", "timed_out", "cancelled", "action_required"}:
+            return "FAILURE"
+        return "PENDING" if states & {None, "pending"} else "SUCCESS" if states else None
+
+
+@dataclass
+class Job:
+    """Of GitHub Actions. Each has a workflow run to itself."""
+
+    id: int
+    run_id: int
+    sha: str
+    check_run: dict
+    step: str
+    started_at: str
+    log: str | None  # None once it has expired
+
 
 class Repo:
     def __init__(self, github, name, path, default_branch, private):
@@ -187,8 +224,10 @@ class Repo:
         self.git = BareRepository(path, default_branch)
         self.permissions = dict(PERMISSIONS)
         self.allows_drafts = True
+        self.shows_checks = True  # a fine-grained token is refused them
         self.conversations = []
         self.checks = {}
+        self.jobs = []
         self.pushed_at = None
 
     @property
@@ -242,13 +281,31 @@ class Repo:
         return Pull(self, title, body, author, head, base or self.default_branch, draft, fork or self)
 
     @locked
-    def add_check_run(self, sha, name, conclusion=None):
-        run = {"name": name, "status": "completed" if conclusion else "in_progress", "conclusion": conclusion}
-        self.checks.setdefault(sha, Checks()).runs.append(run | {"html_url": f"{self.url}/runs/{name}"})
+    def add_check_run(self, sha, name, conclusion=None, *, summary=None):
+        """Like a status, it replaces one of the same name."""
+        run = {"id": self.github.next_id(), "name": name, "html_url": f"{self.url}/runs/{name}"}
+        run |= {"status": "completed" if conclusion else "in_progress", "conclusion": conclusion}
+        checks = self.checks.setdefault(sha, Checks())
+        checks.runs = [other for other in checks.runs if other["name"] != name]
+        checks.runs.append(run | {"output": {"title": None, "summary": summary, "text": None}})
+        return checks.runs[-1]
 
     @locked
-    def add_status(self, sha, context, state):
-        self.checks.setdefault(sha, Checks()).statuses.append({"context": context, "state": state, "target_url": None})
+    def add_job(self, sha, name, conclusion=None, *, step="Run the tests", output=""):
+        """`output` is what its second step printed."""
+        ending = ["##[error]Process completed with exit code 1."] if conclusion == "failure" else []
+        lines = ["##[group]Run actions/checkout@v4", "##[endgroup]", "Fetching the repository"]
+        lines += ["##[group]Run make test", "##[endgroup]", *output.splitlines(), *ending, "Post job cleanup."]
+        at, ids = self.github.stamp(), (self.github.next_id(), self.github.next_id())
+        log = "\ufeff" + "".join(f"{at[:-1]}.1234567Z {line}\r\n" for line in lines)
+        self.jobs.append(Job(*ids, sha, self.add_check_run(sha, name, conclusion), step, at, log))
+        return self.jobs[-1]
+
+    @locked
+    def add_status(self, sha, context, state, *, description=None):
+        checks = self.checks.setdefault(sha, Checks())
+        checks.statuses = [other for other in checks.statuses if other["context"] != context]
+        checks.statuses.append({"context": context, "state": state, "target_url": None, "description": description})
 
     @locked
     def rename(self, name):

@@ -241,7 +241,7 @@ def list_commits(call):
 
 @route("GET", PULL + "/reviews")
 def list_reviews(call):
-    return call.page(call.pull.reviews, views.review)
+    return call.page(call.pull.all_reviews, views.review)
 
 
 @route("POST", PULL + "/reviews")
@@ -255,6 +255,12 @@ def create_review(call):
     review = call.pull.review(text, state=REVIEW_STATES[event], by=VIEWER)
     call.github.wrote("review-created", call.pull, text)
     return Response(200, views.review(review))
+
+
+@route("GET", PULL + "/comments")
+def list_review_comments(call):
+    comments = [(thread, comment) for thread in call.pull.threads for comment in thread.comments if not comment.pending]
+    return call.page(sorted(comments, key=lambda pair: pair[1].id), lambda pair: views.review_comment(*pair))
 
 
 @route("GET", REPO + "/pulls/comments/{comment_id}")
@@ -274,6 +280,8 @@ def create_reply(call):
 
 @route("GET", REPO + "/commits/{ref}/check-runs")
 def list_check_runs(call):
+    if not call.repo.shows_checks:
+        refuse(403, "Resource not accessible by personal access token")
     runs = call.repo.checks.get(call.parameters["ref"], Checks()).runs
     page = call.page(runs)
     return Response(200, {"total_count": len(runs), "check_runs": page.body}, page.headers)
@@ -286,3 +294,24 @@ def get_combined_status(call):
     state = "failure" if states & {"error", "failure"} else "success" if states == {"success"} else "pending"
     page = call.page(statuses)
     return Response(200, {"state": state, "total_count": len(statuses), "statuses": page.body}, page.headers)
+
+
+@route("GET", REPO + "/actions/runs")
+def list_workflow_runs(call):
+    jobs = [job for job in call.repo.jobs[::-1] if call.query.get("head_sha") in (None, job.sha)]
+    page = call.page(jobs, lambda job: {"id": job.run_id, "conclusion": job.check_run["conclusion"]})
+    return Response(200, {"total_count": len(jobs), "workflow_runs": page.body}, page.headers)
+
+
+@route("GET", REPO + "/actions/runs/{run_id}/jobs")
+def list_jobs(call):
+    job = found(job for job in call.repo.jobs if job.run_id == int(call.parameters["run_id"]))
+    return Response(200, {"total_count": 1, "jobs": [views.job(job)]})
+
+
+@route("GET", REPO + "/actions/jobs/{job_id}/logs")
+def download_log(call):
+    job = found(job for job in call.repo.jobs if job.id == int(call.parameters["job_id"]))
+    if job.log is None:
+        refuse(410, "Gone")
+    raise AnswerNowError(Response(302, headers={"Location": call.github.store_elsewhere(job.log.encode())}))

@@ -55,7 +55,7 @@ def listed_pull(pull):
 
 def whole_pull(pull):
     files = pull.repo.git.changes(pull.base_sha, pull.head_sha)
-    mergeable = _mergeable(pull)
+    mergeable = pull.ask_mergeable()
     return listed_pull(pull) | {
         "merged": pull.merged_at is not None,
         "mergeable": mergeable,
@@ -66,12 +66,16 @@ def whole_pull(pull):
     }
 
 
-def _mergeable(pull):
-    """The first look after a change only starts GitHub's background job."""
-    checked, pull.merge_checked = pull.merge_checked, (pull.base_sha, pull.head_sha)
-    if pull.state != "open" or checked != pull.merge_checked:
-        return None
-    return pull.repo.git.merged_tree(pull.base_sha, pull.head_sha) is not None
+def job(item):
+    conclusion = item.check_run["conclusion"]
+    steps = [("Check out", "success"), (item.step, conclusion)]
+    return {
+        "id": item.id,
+        "name": item.check_run["name"],
+        "workflow_name": "CI",
+        "check_run_url": f"https://api.github.test/repos/acme/web/check-runs/{item.check_run['id']}",
+        "steps": [{"name": name, "conclusion": end, "started_at": item.started_at} for name, end in steps],
+    }
 
 
 def comment(item):

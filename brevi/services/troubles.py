@@ -1,0 +1,79 @@
+"""Finding out what stands between one pull request and its merge, with as few requests as will do."""
+
+from dataclasses import dataclass, field
+from math import inf
+
+import trio
+
+from brevi.integrations.github.checks import Check
+from brevi.integrations.github.feedback import Feedback
+from brevi.integrations.github.glances import Glance
+from brevi.integrations.github.pull import locate_pull
+from brevi.integrations.github.pulls import GithubPulls
+from brevi.protocol.pull_log import Cause, PullLog
+from brevi.rules import ci
+
+BLAMELESS_SECONDS = 300  # red that is not the change's own is looked at again this often
+
+
+@dataclass
+class Troubles:
+    causes: set[Cause]
+    feedback: Feedback
+    failed: list[Check]
+
+
+@dataclass
+class Lookout:
+    """What it remembers only saves requests, or delays a round. A restart may forget all of it."""
+
+    burst_ends: float = inf
+    _burst: frozenset[str] = frozenset()
+    _settled_talk: object = None
+    _red_since: dict[str, float] = field(default_factory=dict)  # by head
+    _blameless: tuple[str, float] = ("", -inf)  # a head, and until when
+
+    async def find(
+        self, pulls: GithubPulls, glance: Glance, log: PullLog, wanted: set[Cause], quiet_seconds: float
+    ) -> Troubles | None:
+        """None when there are none, or while feedback is still coming."""
+        remote, number = locate_pull(glance.url)
+        feedback = None
+        if "reviews" in wanted and (self._burst or glance.talk not in (None, self._settled_talk)):
+            feedback = await pulls.feedback(remote, number, answered=log.answered_remarks)
+            self._see_requests(frozenset(feedback.requests).difference(log.taken_remarks), quiet_seconds)
+            self._settled_talk = None if self._burst else glance.talk
+            if self._burst and trio.current_time() < self.burst_ends:
+                return None
+        failed = await self._own_failures(pulls, remote, glance) if "ci" in wanted and glance.is_red else []
+        has_requests = bool(feedback and self._burst)
+        if not (failed or has_requests or ("conflicts" in wanted and glance.mergeable is False)):
+            return None
+        if not (feedback and has_requests):
+            feedback = Feedback(await pulls.get(remote, number), [], [], [])
+        if feedback.pull.head_sha != glance.head_sha or not feedback.pull.is_open:
+            return None
+        found: dict[Cause, object] = {
+            "ci": failed,
+            "reviews": has_requests,
+            "conflicts": feedback.pull.mergeable is False,
+        }
+        return Troubles({cause for cause in wanted if found[cause]}, feedback, failed)
+
+    def _see_requests(self, requests: frozenset[str], quiet_seconds: float) -> None:
+        """Timed by when each was first seen, since GitHub's clock may not match ours."""
+        if requests - self._burst:
+            self.burst_ends = trio.current_time() + quiet_seconds
+        self._burst = requests
+
+    async def _own_failures(self, pulls: GithubPulls, remote: str, glance: Glance) -> list[Check]:
+        head, now = glance.head_sha, trio.current_time()
+        if self._blameless[0] == head and now < self._blameless[1]:
+            return []
+        self._red_since = {head: self._red_since.get(head, now)}
+        checks = await pulls.checks(remote, head)
+        on_base = await pulls.checks(remote, glance.base_sha) if glance.base_sha else []
+        blame = ci.blame(checks, on_base, now - self._red_since[head])
+        if not (blame.failed or blame.is_open):
+            self._blameless = (head, now + BLAMELESS_SECONDS)
+        return [check for check in checks if check.name in blame.failed and check.status in ci.RED]
