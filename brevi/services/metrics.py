@@ -5,14 +5,17 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
+from typing import get_args
 
 import httpx
 import trio
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.metrics import disable_created_metrics
 
 from brevi.integrations.http import number_header
 from brevi.protocol.errors import BreviError
+from brevi.protocol.runs import ErrorCode, Phase
 from brevi.rules.costs import TOKEN_FIELDS
 from brevi.rules.run_states import EXECUTING, FINISHED, open_attempt
 from brevi.services.activity import ActivityReader
@@ -31,6 +34,7 @@ QUOTA_HEADER = re.compile(r"x-ratelimit-(?:(requests|complexity)-)?(remaining|li
 
 class Metrics:
     def __init__(self, services: Services) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self._services = services
         self._registry = registry = CollectorRegistry()
         self._waits = Histogram(
@@ -45,8 +49,11 @@ class Metrics:
             figure: Gauge(f"brevi_api_quota_{figure}", meaning, ["service", "resource"], registry=registry)
             for figure, meaning in (("remaining", "What is left of an hourly quota."), ("limit", "Its size."))
         }
-        for status in FINISHED:
-            self._endings.labels(status, "")
+        # A series must be seen at zero, or rate() misses its first step.
+        for phase in get_args(Phase):
+            self._phases.labels(phase)
+        for ending in [("completed", ""), ("cancelled", ""), *(("failed", code) for code in get_args(ErrorCode))]:
+            self._endings.labels(*ending)
         ProcessCollector(registry=registry)
         registry.register(self)
         runs = [record.run for record in services.runs.unfinished.values()]
