@@ -15,9 +15,11 @@ from brevi.protocol.dispatch import Dispatch, Fingerprint, RunConfig
 from brevi.rules.secrets import run_secrets
 
 MIN_SECRET_LENGTH = 6  # masking anything shorter would shred ordinary text
+_WINDOW_BYTES = 2**16  # copies of this size stay in the processor's cache, and need no fresh pages
 
 # `base64` and PEM writers wrap their lines, and an agent's JSON escapes those breaks.
 _LINE_BREAK = rb"(?:\r?\n|(?:\\r)?\\n)?"
+_ESCAPED_BREAK = re.compile(rb"\\[rn]")
 _WRAPPED_LINE_END = re.compile(rb"[A-Za-z0-9+/_-]{60}\r?\n\Z")
 _URL_PASSWORD = re.compile(r"://[^/@:]*:([^/]+)@|https?://([^/@:]{20,})@")
 # Fields that hold brevi's own words. A secret that happens to equal one must not make the shape invalid.
@@ -100,12 +102,17 @@ class Redactor:
             for start in _places(mark.start.encode(), data):
                 if hashlib.sha256(data[start : start + mark.length]).hexdigest() == mark.sha256:
                     yield start, start + mark.length
-        if not self._base64:
-            return
+        for offset in range(0, len(data) if self._base64 else 0, _WINDOW_BYTES):
+            # With an escaped line break after each character, a match is five times as long as its form.
+            window = data[offset : offset + _WINDOW_BYTES + 3 * self._reach]
+            yield from ((offset + start, offset + end) for start, end in self._find_base64(window))
+
+    def _find_base64(self, data: bytes) -> Iterator[Span]:
         # The pattern is slow, so it runs only once a plain search has shown that it will match.
-        unwrapped = data.translate(None, b"\r\n").replace(b"\\r", b"").replace(b"\\n", b"")
+        unwrapped = _ESCAPED_BREAK.sub(b"", data.replace(b"\n", b"").replace(b"\r", b""))
         for form in self._base64:
-            if form in unwrapped or form in data:
+            # After a backslash, its own first letter may have been taken for a line break.
+            if form in unwrapped or (form[0] in b"rn" and form[1:] in unwrapped):
                 pattern = _LINE_BREAK.join(re.escape(bytes([byte])) for byte in form)
                 yield from (match.span(1) for match in re.finditer(b"(?=(%s))" % pattern, data))
 

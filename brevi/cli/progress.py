@@ -95,7 +95,9 @@ class Progress:
         self.screen.paragraph("  ", text, "warn")
 
     def _output(self, text: str, mark: str) -> None:
-        head = AGENT_HEAD_LINES if self._phase == "implement" and not mark else 0  # a race's checks print there too
+        if mark and self._brief:
+            return  # the candidates' lines, mixed together, would bury how each one fares
+        head = AGENT_HEAD_LINES if self._phase == "implement" else 0
         for raw in text.split("\n"):
             line = raw.rstrip("\r").rpartition("\r")[2]  # a progress bar redraws itself; its last state is enough
             self._output_lines += 1
@@ -103,7 +105,7 @@ class Progress:
                 self._output_line(mark + line)
             elif line.strip():
                 self._held_back += 1
-                self._tail.append(mark + line)
+                self._tail.append(line)
 
     def _output_line(self, line: str) -> None:
         write = self.screen.clipped if self._brief else self.screen.line

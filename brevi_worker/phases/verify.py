@@ -11,6 +11,7 @@ from pathlib import Path
 from brevi.protocol.frames import Patch
 from brevi.protocol.runs import Check, Proof, WithoutChange
 from brevi_worker.git import history
+from brevi_worker.git.locks import hold
 from brevi_worker.phases.commands import UNATTENDED, Ran, run_command
 from brevi_worker.phases.edited_tests import EditedTests, find_edited_tests
 from brevi_worker.phases.failure import RunFailedError, brief, some
@@ -133,15 +134,16 @@ async def _try(job: Job, sandbox: Sandbox, command: str, *, retry: bool, seconds
 async def _try_on_base(job: Job, base: str, failures: Sequence[Tried]) -> None:
     """Each command is tried once per base commit, whichever run needs it first."""
     checks = [one for one in failures if one.is_check]
-    if untried := [one.ran.command for one in checks if not _base_record(job, base, one.ran.command).exists()]:
-        job.log.system(f"Trying the failed checks on the base, {base[:12]}.")
-        for one in await _run_checks(job, base, untried, retry=False):
-            if one.is_check:
-                record = _base_record(job, base, one.ran.command)
-                record.parent.mkdir(parents=True, exist_ok=True)
-                record.write_text("red" if one.ran.exit_code else "green")
+    records = {one.ran.command: _base_record(job, base, one.ran.command) for one in checks}
+    if not all(record.exists() for record in records.values()):
+        async with hold(_base_record(job, base, "").with_suffix(".lock")):  # the candidates of a race come at once
+            if untried := [command for command, record in records.items() if not record.exists()]:
+                job.log.system(f"Trying the failed checks on the base, {base[:12]}.")
+                for one in await _run_checks(job, base, untried, retry=False):
+                    if one.is_check:
+                        records[one.ran.command].write_text("red" if one.ran.exit_code else "green")
     for one in checks:
-        record = _base_record(job, base, one.ran.command)
+        record = records[one.ran.command]
         one.red_on_base = record.exists() and record.read_text() == "red"
 
 

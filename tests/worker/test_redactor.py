@@ -114,3 +114,14 @@ def test_every_credential_of_a_dispatch():
     )
     text = "chatgpt secret-1 secret-2 secret-3 secret-4 secret-5"
     assert Redactor.for_dispatch(dispatch).redact(text) == "chatgpt" + " ***" * 5
+
+
+@pytest.mark.parametrize("short_of_the_edge", [1, 60, 200])
+def test_base64_is_found_across_the_windows_of_a_large_file(short_of_the_edge):
+    before, encoded = b"." * (2**16 - short_of_the_edge), base64.encodebytes(LONG.encode())
+    masked = Redactor([LONG]).redact_bytes(before + encoded + before)
+    assert masked.strip(b".=\n")[:-1] in (b"**", b"***")
+
+
+def test_base64_is_found_after_a_backslash():
+    assert Redactor(["key-of-ours"]).redact("\\" + base64.b64encode(b"xxkey-of-ours").decode()[3:]).startswith("\\***")
