@@ -99,6 +99,8 @@ def _row(run: Json) -> list[Part]:
     status = styled_status(run["status"])
     if run["status"] == "completed":
         status = ("verified", "good") if run.get("proof", {}).get("status") == "green" else ("unverified", "warn")
+    if run.get("autopilot", {}).get("gaveUp") and run["status"] in FINISHED:
+        status = ("needs you", "warn")
     ticket = run["ticket"]
     return [
         (run["id"], "dim"),

@@ -35,7 +35,7 @@ class PullWatch:
         self._requests = requests
         self._autopilot = autopilot
         self._due = inf
-        self._undecided: set[str] = set()
+        self._asked: dict[str, tuple[str | None, str]] = {}  # by URL: the base and head last asked about twice
         self._refusals: dict[str, str] = {}
         settings.on_change.append(self.bell.hurry)
         requests.on_end.append(lambda _record: self.bell.ring())  # the others may conflict now
@@ -56,7 +56,7 @@ class PullWatch:
             await self.bell.wait(self._due, cost=cost)
 
     async def _sweep(self, watched: dict[str, str | None]) -> None:
-        self._undecided &= watched.keys()
+        self._asked = {url: commits for url, commits in self._asked.items() if url in watched}
         self._refusals = {url: refusal for url, refusal in self._refusals.items() if url in watched or not url}
         for url in [url for url, node_id in watched.items() if node_id is None and url not in self._refusals]:
             try:
@@ -85,10 +85,9 @@ class PullWatch:
 
     async def _see(self, url: str, glance: Glance) -> None:
         holder = await self._requests.see(glance, known_as=url, is_red=glance.is_red)
-        if glance.mergeable is not None:
-            self._undecided.discard(url)
-        elif glance.is_open and url not in self._undecided:
-            self._undecided.add(url)
+        commits = (glance.base_sha, glance.head_sha)
+        if glance.is_open and glance.mergeable is None and self._asked.get(url) != commits:
+            self._asked[url] = commits
             self._due = min(self._due, trio.current_time() + MERGEABLE_SECONDS)
         if holder:
             self._due = min(self._due, await self._autopilot.look(holder, glance))

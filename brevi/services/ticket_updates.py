@@ -52,19 +52,20 @@ class TicketUpdates:
         attempt = next(attempt for attempt in reversed(run.attempts) if attempt.kind is None)
         stage: Stage = "in_review" if attempt.outcome == "completed" else "started"
         move, comment = f"{attempt.number} {stage}", ticket_comment(run)
+        is_merged = run.pr_state == "merged" and not self._runs.of_ticket(ticket.id)
+        is_settled = is_merged and record.brief.ticket_move == MERGED
         try:
             # Each move is made once, so that a person who moves the ticket meanwhile is not overruled.
-            is_merged = run.pr_state == "merged" and not self._runs.of_ticket(ticket.id)
-            if is_merged and record.brief.ticket_move != MERGED:
-                if isinstance(tracker, LinearTracker):  # GitHub closes an issue itself
-                    await tracker.complete(ticket.id)
-                self._remember(run_id, ticket_move=MERGED)
-                self._bells[provider].ring()  # for the tickets that it was blocking
-            elif not is_merged and record.brief.ticket_move != move and newest_run_of(self._store, ticket.id) == run.id:
+            if not is_settled and record.brief.ticket_move != move and newest_run_of(self._store, ticket.id) == run.id:
                 if stage == "in_review" and record.brief.ticket_move is None:
                     await tracker.move(ticket.id, "started")  # where it stays if the team has no review state
                 await tracker.move(ticket.id, stage)
                 self._remember(run_id, ticket_move=move)
+            if is_merged and not is_settled:
+                if isinstance(tracker, LinearTracker):  # GitHub closes an issue itself
+                    await tracker.complete(ticket.id, stage)
+                self._remember(run_id, ticket_move=MERGED)
+                self._bells[provider].ring()  # for the tickets that it was blocking
             if record.brief.ticket_comment != comment:
                 await tracker.set_status_comment(ticket.id, run.id, comment)
                 self._remember(run_id, ticket_comment=comment)

@@ -2,7 +2,7 @@
 
 import json
 
-from brevi.rules.outcomes import Tally
+from brevi.rules.stats import Tally
 from brevi.store.store import Store
 
 _TALLIES = """

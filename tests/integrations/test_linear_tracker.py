@@ -190,6 +190,16 @@ async def test_moves_follow_the_run_and_are_safe_to_repeat(linear, tracker):
     assert [write.detail for write in linear.writes] == ["In Progress", "In Review"]
 
 
+@pytest.mark.parametrize(
+    ("before", "after"), [("In Review", "Done"), ("In Progress", "In Progress"), ("Canceled", "Canceled")]
+)
+async def test_a_merge_completes_only_a_ticket_that_is_where_brevi_left_it(linear, tracker, before, after):
+    issue = linear.add_issue(state=before)
+    await tracker.complete(issue.id, "in_review")
+
+    assert issue.state == after
+
+
 @pytest.mark.parametrize("state", ["Done", "Canceled", "Duplicate"])
 async def test_a_closed_ticket_is_never_moved(linear, tracker, state):
     issue = linear.add_issue(state=state)

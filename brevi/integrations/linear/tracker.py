@@ -135,10 +135,10 @@ class LinearTracker:
         if target and target.id != issue.state.id and not issue.is_closed:
             await self._write(queries.MOVE, id=ticket_id, stateId=target.id)
 
-    async def complete(self, ticket_id: str) -> None:
-        """Only from where brevi put it: a person, or the team's own automation, may have sent it elsewhere."""
+    async def complete(self, ticket_id: str, stage: Stage) -> None:
+        """Only from `stage`, where brevi put it: a person, or the team's own automation, may have sent it elsewhere."""
         issue = await self._api.ask(_Movable, queries.STATES, id=ticket_id)
-        left_in, done = issue.team.state_for("in_review") or issue.team.state_for("started"), issue.team.of("completed")
+        left_in, done = issue.team.state_for(stage) or issue.team.state_for("started"), issue.team.of("completed")
         if done and left_in and left_in.id == issue.state.id and not issue.is_closed:
             await self._write(queries.MOVE, id=ticket_id, stateId=done[0].id)
 
