@@ -1,6 +1,9 @@
+import json
+import select
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from http.client import HTTPConnection
 
 import httpx
 import pytest
@@ -161,3 +164,23 @@ def test_an_illegal_move_lists_the_legal_ones_and_a_cycle_is_refused(host, agent
             422,
             "blocker_cycle",
         )
+
+
+@pytest.mark.parametrize(
+    ("path", "has_token", "status", "stays_open"),
+    [("tasks?colour=red", True, 400, True), ("tasks", False, 401, False), ("nothing", True, 404, False)],
+)
+def test_a_refusal_waits_for_the_body_or_says_that_the_connection_ends(
+    host, agent, path, has_token, status, stays_open
+):
+    token = agent(host).token if has_token else "unknown"
+    with closing(HTTPConnection("127.0.0.1", host.port, timeout=30)) as connection:
+        for _ in range(2):
+            connection.request(
+                "POST", f"/api/v1/{path}", None, {"Authorization": f"Bearer {token}", "Content-Length": 2}
+            )
+            select.select([connection.sock], [], [], 0.2)  # the host may answer before the body is sent
+            connection.send(b"{}")
+            with connection.getresponse() as response:
+                assert (response.status, json.load(response)["status"]) == (status, status)
+                assert response.will_close != stays_open

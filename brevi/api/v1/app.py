@@ -9,7 +9,7 @@ from quart_trio import QuartTrio
 from brevi.api.http import new_app
 from brevi.api.management import CORS_HEADERS, DESKTOP_ORIGIN
 from brevi.api.v1.discovery import all_routes
-from brevi.api.v1.exchange import serve
+from brevi.api.v1.exchange import leaves_body_unread, serve
 from brevi.api.v1.failures import answer_problem
 from brevi.api.v1.routing import BASE
 from brevi.protocol.errors import ForbiddenError
@@ -55,6 +55,8 @@ async def _finish(response: Response) -> Response:
     response.headers["RateLimit-Policy"] = f'"default";q={allowance.quota};w={WINDOW_SECONDS}'
     response.headers["RateLimit"] = f'"default";r={allowance.remaining};t={allowance.reset_seconds}'
     response.headers["Cache-Control"] = "no-store"
+    if leaves_body_unread():  # hypercorn may then take no more requests on this connection, and does not say so
+        response.headers["Connection"] = "close"
     if response.status_code == 429:
         response.headers["Retry-After"] = str(1 if allowance.is_granted else allowance.reset_seconds)
     if request.headers.get("Origin") == DESKTOP_ORIGIN:

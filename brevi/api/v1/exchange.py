@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
-from quart import Response, request
+from quart import Response, g, request
 from quart_trio.wrappers import TrioResponse
 
 from brevi.api.v1.lists import View, shown
@@ -24,27 +24,38 @@ KEY_PATTERN = r"^[!-~]{1,255}$"
 
 
 async def serve(api: ApiServices, route: Route, **path: str) -> Response:
-    caller = _admitted(route, request.scope["state"]["caller"])
+    caller: Caller | None = request.scope["state"]["caller"]
+    content = await _take_body() if caller and route.is_write else b""  # first, or a refusal cuts its sender off
+    _check_access(route, caller)
     query = _read_query(route.query)
     names = query.names(route.returned) if isinstance(query, View) else None
     offered = {"api": api, "query": query, "call": caller and Call(api, caller, request.headers)}
     arguments = path | {name: value for name, value in offered.items() if name in route.hints}
     if route.is_write:
         assert caller
-        return await _write(api, route, caller, arguments, names)
+        return await _write(api, route, caller, content, arguments, names)
     return await _read(api, route, arguments, names)
 
 
-def _admitted(route: Route, caller: Caller | None) -> Caller | None:
+def leaves_body_unread() -> bool:
+    return bool(request.content_length or "Transfer-Encoding" in request.headers) and not g.get("has_read_body")
+
+
+async def _take_body() -> bytes:
+    content = await request.get_data(cache=False, as_text=False, parse_form_data=False)
+    g.has_read_body = True
+    return content
+
+
+def _check_access(route: Route, caller: Caller | None) -> None:
     if route.access == "open":
-        return caller
+        return
     if caller is None:
         raise ProblemError("unauthorized", "The request has no token, or one that is unknown or revoked.")
     if route.access != "operator":
         caller.require(route.access)
     elif not caller.is_operator:
         raise ForbiddenError("Only the host's launch token may manage tokens.")
-    return caller
 
 
 async def _read(api: ApiServices, route: Route, arguments: dict[str, Any], names: set[str] | None) -> Response:
@@ -63,10 +74,9 @@ async def _read(api: ApiServices, route: Route, arguments: dict[str, Any], names
 
 
 async def _write(
-    api: ApiServices, route: Route, caller: Caller, arguments: dict[str, Any], names: set[str] | None
+    api: ApiServices, route: Route, caller: Caller, content: bytes, arguments: dict[str, Any], names: set[str] | None
 ) -> Response:
-    key, content = _idempotency_key(caller), await request.get_data(cache=False, as_text=False, parse_form_data=False)
-    body = _read_body(route.body or V1Shape, content)
+    key, body = _idempotency_key(caller), _read_body(route.body or V1Shape, content)
     write = partial(_apply, api, route, caller, arguments | ({"body": body} if route.body else {}), names)
     # Spacing and the order of keys may differ between a request and its retry.
     request_hash = digest(_encode([request.method, request.path, body.model_dump(mode="json", exclude_unset=True)]))
