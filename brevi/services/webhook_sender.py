@@ -64,10 +64,10 @@ class WebhookSender:
         if not self._is_current(hook):
             return
         log_delivery(self._store, hook.id, delivery)
-        if delivery.outcome == "retrying":
-            hook.failures += 1
-        else:
+        if delivery.outcome == "delivered":
             hook.sent_through, hook.failures = entry.position, 0
+        else:
+            hook.failures += 1
         self._store.put(WEBHOOKS, hook.id, hook)
         if delivery.outcome == "failed":
             cause = delivery.error or f"It answered {delivery.response_status}."

@@ -81,15 +81,15 @@ def test_410_disables_a_webhook_which_resumes_where_it_stopped_after_a_crash(own
     http = agent(own_host)
     with subscriber(410) as target:
         hook = ok(http.post("webhooks", json={"url": target.url, "events": ["task.created"]}), 201)
-        _refused, missed = add(http), add(http)
+        refused, missed = add(http), add(http)
         deliveries(http, hook, 1)
         own_host.kill()
         own_host.start()
         shown = ok(http.get(f"webhooks/{hook['id']}"))
         assert (shown["active"], "410" in shown["disabled_reason"], "secret" in shown) == (False, True, False)
         ok(http.patch(f"webhooks/{hook['id']}", json={"active": True}))
-        assert [each["outcome"] for each in deliveries(http, hook, 2)] == ["failed", "delivered"]
-    assert json.loads(target.received[1].body)["data"]["task_id"] == missed["id"]
+        assert [each["outcome"] for each in deliveries(http, hook, 3)] == ["failed", "delivered", "delivered"]
+    assert [json.loads(each.body)["data"]["task_id"] for each in target.received[1:]] == [refused["id"], missed["id"]]
 
 
 def test_a_private_address_needs_the_operators_say(host, agent):
