@@ -21,6 +21,7 @@ E = TypeVar("E", bound=Entity)
 
 RETRY_SECONDS = (0.2, 0.5, 1, 2, 4, 8)
 POLL_SECONDS = 1
+GATEWAY_STATUSES = (502, 503, 504)  # a reverse proxy's, while the host restarts
 SILENCE_SECONDS = 60  # a stream has a keep-alive every 15
 
 
@@ -96,10 +97,15 @@ class Client:
         return self._each(RunView, "runs", status=status, repo=repo, since=since)
 
     def wait(self, task_id: str, *, seconds: float = inf) -> RunView:
-        """The task's run, once it has finished or its plan awaits approval. Raises TimeoutError."""
+        """The task's run, once it has finished or its plan awaits approval. Raises TimeoutError.
+
+        A task that is held waits for its release. One that is closed before it has a run raises ApiError.
+        """
         deadline = time.monotonic() + seconds
         while True:
-            if self.get_task(task_id).status != "todo":  # until then, its newest run may be an old one
+            task = self.get_task(task_id)
+            is_held = task.status == "blocked" and task.run_id is None
+            if task.status != "todo" and not is_held:  # while `todo`, its newest run may be an old one
                 run = self.get_run(task_id)
                 if run.status in FINISHED or run.awaits_approval:
                     return run
@@ -204,6 +210,8 @@ def _check(response: httpx.Response, *, may_retry: bool) -> bool:
     if response.is_success:
         return True
     if response.headers.get("Content-Type") != "application/problem+json":
+        if may_retry and response.status_code in GATEWAY_STATUSES:
+            return False
         response.raise_for_status()
     problem = Problem.model_validate_json(response.read())
     if problem.retryable and may_retry:

@@ -3,7 +3,7 @@ import base64
 import pytest
 
 from brevi.client import ApiError, Client
-from tests.api.agents import add, everything, ok, refusal
+from tests.api.agents import add, everything, ok, refusal, subscriber
 from tests.sockets import STAMP, Puppet, frame, line
 
 COMMIT = "a" * 40
@@ -78,6 +78,8 @@ def test_cancel_and_retry_honour_if_match(host, agent):
 def test_a_task_that_has_not_started_can_change_its_repository_base_and_checks(own_host, client):
     held = client.create_task("Later", repo="web", base="old", status="blocked")
     assert held.run_id is None
+    with pytest.raises(TimeoutError):
+        client.wait(held.id, seconds=0)
     queued = client.update_task(held, status="todo")
     moved = client.update_task(queued, repo="DOCS", base=None, verify="make check")
     assert (moved.status, client.get_run(queued.run_id).status) == ("todo", "cancelled")
@@ -90,3 +92,10 @@ def test_a_task_that_has_not_started_can_change_its_repository_base_and_checks(o
     assert worker.take()["runId"] == moved.run_id
     repo = worker.dispatch["repo"]
     assert (worker.dispatch["repoKey"], repo["verify"], repo.get("defaultBranch")) == ("docs", ["make check"], None)
+
+
+def test_the_client_repeats_a_write_with_one_key_while_a_proxy_has_no_host():
+    with subscriber(502, 503) as proxy, Client(proxy.url, "token", retry_seconds=(0, 0)) as client:
+        assert client.request("POST", "tasks", body={"title": "x"}).status_code == 204
+    keys = [each.headers["Idempotency-Key"] for each in proxy.received]
+    assert keys == [keys[0]] * 3
