@@ -112,7 +112,8 @@ def test_a_follow_up_rebases_addresses_verifies_and_comments_once(home, github, 
     issue = linear.add_issue(project="web")
     resolve = "printf 'hello, please\\nfrom the base\\n' > greeting.txt; echo 'Be polite' > /out/summary.md"
     steps = [Shell(FIX), Say("Done."), Shell(resolve), Say("Resolved.")]
-    with ModelServer(steps) as model, Host(home, settings(github, linear, model=model)) as host:
+    by_hand = {"autopilot": {"reviews": False, "conflicts": False}}
+    with ModelServer(steps) as model, Host(home, settings(github, linear, model=model) | by_hand) as host:
         run_id = completed(host, only_run(host))["id"]
         eventually(lambda: "finished" in issue.comments[-1].body)
         [pull], linear_writes = repo.pulls, len(linear.writes)
