@@ -1,7 +1,6 @@
 """brevi open and brevi app"""
 
-import importlib.util
-import os
+import signal
 import subprocess
 import sys
 import time
@@ -15,6 +14,7 @@ import click
 from brevi.cli.client import RETRY_SECONDS, START_SECONDS, Host
 from brevi.cli.locate import Address, live_address
 from brevi.cli.screen import Screen
+from brevi.cli.window import show_window
 from brevi.protocol.errors import UnavailableError
 from brevi.system.home import find_home
 
@@ -40,10 +40,14 @@ def app(browser: bool) -> None:
     If no host is running it starts one, which stops when the window closes, or at Ctrl-C.
     """
     home = find_home()
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, lambda number, _: sys.exit(128 + number))  # so that the host and the window stop too
     with _running_host(home) as (address, started):
+        if not browser:
+            if not (obstacle := show_window(home, _new_link(home, address))):
+                return
+            Screen().paragraph("", f"{obstacle}, so the browser is used.")
         link = _new_link(home, address)
-        if not browser and _show_window(home, link):
-            return
         click.echo(link)
         webbrowser.open(link)
         if started:
@@ -82,19 +86,3 @@ def _await_address(home: Path, started: subprocess.Popen[bytes]) -> Address:
             raise UnavailableError("The host did not start; run `brevi serve` to see why.")
         time.sleep(RETRY_SECONDS)
     return address
-
-
-def _show_window(home: Path, link: str) -> bool:
-    """Returns once the window is closed, or False at once if there can be none."""
-    if not importlib.util.find_spec("webview"):
-        Screen().paragraph("", "A window needs brevi's `desktop` extra, so the browser is used.")
-        return False
-    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-        Screen().paragraph("", "There is no display for a window.")  # Qt would abort the process
-        return False
-    import webview
-
-    webview.settings["ALLOW_DOWNLOADS"] = True
-    webview.create_window("brevi", link, width=1360, height=860, min_size=(420, 480), text_select=True, zoomable=True)
-    webview.start(gui="qt" if sys.platform == "linux" else None, private_mode=False, storage_path=str(home / "window"))
-    return True

@@ -6,6 +6,17 @@ import { awaitsApproval, needOf } from "./runs";
 
 export const permission = signal(window.Notification?.permission ?? "denied");
 
+let forWindow: [title: string, body: string][] | undefined;
+
+// A web view has no notifications, so `brevi app` collects them and shows them itself.
+Object.assign(window, {
+  takeNotices() {
+    forWindow ??= [];
+    permission.value = "granted";
+    return JSON.stringify(forWindow.splice(0));
+  },
+});
+
 export async function askToNotify() {
   permission.value = await Notification.requestPermission();
 }
@@ -13,6 +24,7 @@ export async function askToNotify() {
 /** A desktop notification, for a person who is looking elsewhere. Several tabs show one between them. */
 export function notify(title: string, body: string, address: string) {
   if (permission.value !== "granted" || document.hasFocus()) return;
+  if (forWindow) return void forWindow.push([title, body]);
   new Notification(title, { body, tag: address }).onclick = () => {
     focus();
     navigate(address);

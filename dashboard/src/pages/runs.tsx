@@ -1,12 +1,12 @@
 import { SearchX } from "lucide-preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { get, path } from "../core/api";
 import { sentence } from "../core/format";
 import { useFetch } from "../core/hooks";
 import { runs } from "../core/live";
 import { navigate, query } from "../core/router";
 import { isFinished } from "../core/runs";
-import type { RunPage } from "../shapes";
+import type { Run, RunPage } from "../shapes";
 import { Await, Empty, Header, Tabs } from "../ui/layout";
 import { RunRow } from "../ui/run-row";
 import { attempt } from "../ui/toasts";
@@ -73,11 +73,17 @@ function Rows({ address, newest }: { address: string; newest: RunPage }) {
 
   return (
     <div class="scroller" onScroll={(event) => setTopRow(Math.floor(event.currentTarget.scrollTop / ROW_PX))}>
-      <div class="window" style={{ height: `${rows.length * ROW_PX}px`, paddingTop: `${from * ROW_PX}px` }}>
-        {rows.slice(from, to).map((run) => (
-          <RunRow key={run.id} run={runs.value.get(run.id) ?? run} />
+      <div class="window" style={{ height: `${rows.length * ROW_PX}px` }}>
+        {rows.slice(from, to).map((run, at) => (
+          <PlacedRow key={run.id} run={runs.value.get(run.id) ?? run} place={from + at} />
         ))}
       </div>
     </div>
   );
+}
+
+/** It has its own place, so it is neither rendered nor painted again when its neighbours come and go. */
+function PlacedRow({ run, place }: { run: Run; place: number }) {
+  const row = useMemo(() => <RunRow run={run} />, [run]);
+  return <div style={{ top: `${place * ROW_PX}px` }}>{row}</div>;
 }
