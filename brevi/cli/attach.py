@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import json
+import math
 import os
 import signal
 import sys
@@ -20,13 +21,19 @@ from brevi.cli.locate import Address, live_address
 from brevi.cli.runs import find_run
 from brevi.cli.screen import Screen
 from brevi.protocol.errors import BreviError, InvalidError
+from brevi.system.wakeup import Wakeup
 
 DETACH_KEYS = (b"\x1d", b"\x1b[93;5u", b"\x1b[27;5;93~")  # Ctrl-], in each key encoding that an agent may turn on
+CTRL_C = b"\x03"
 MAX_MESSAGE_BYTES = 8 * 2**20
+MAX_BEHIND_BYTES = 2**20
+SCREENFUL_BYTES = 2**15
+WRITE_BYTES = 2**12  # keys are read between writes
+HURRY_SECONDS = 1  # for output that was already on its way when Ctrl-C was pressed
 HOST_LOST = "The host stopped answering, which ended the terminal; attach again."
-ENTER_ALTERNATE, LEAVE_ALTERNATE = "\x1b[?1049h", "\x1b[?1049l"
+ENTER_ALTERNATE, LEAVE_ALTERNATE = b"\x1b[?1049h", b"\x1b[?1049l"
 # What a full-screen program turns on: colours, a hidden cursor, paste, focus and mouse reports, and key encodings.
-RESET_MODES = "\x1b[0m\x1b[?25h\x1b[?1;1000;1002;1003;1004;1006;2004;2026;2031l\x1b[<u\x1b[>4m"
+RESET_MODES = b"\x1b[0m\x1b[?25h\x1b[?1;1000;1002;1003;1004;1006;2004;2026;2031l\x1b[<u\x1b[>4m"
 
 
 @click.command()
@@ -58,10 +65,49 @@ def attach(name: str) -> None:
     sys.exit(relay.ending["code"] if 0 <= relay.ending["code"] < 256 else 1)
 
 
+class _Display:
+    """A terminal that cannot keep up skips ahead. Left in the sockets, a flood would take minutes to play out."""
+
+    def __init__(self) -> None:
+        self._behind = bytearray()
+        self._changed = Wakeup()
+        self._hurry_until = -math.inf
+        self._last_written = b""
+        self._is_on_alternate_screen = False
+
+    def add(self, data: bytes) -> None:
+        self._behind += data
+        del self._behind[: -SCREENFUL_BYTES if trio.current_time() < self._hurry_until else -MAX_BEHIND_BYTES]
+        self._changed.notify()
+
+    def hurry(self) -> None:
+        if len(self._behind) > SCREENFUL_BYTES:
+            self._hurry_until = trio.current_time() + HURRY_SECONDS
+            del self._behind[:-SCREENFUL_BYTES]
+
+    async def write_forever(self) -> None:
+        while True:
+            await self._changed.until(lambda: self._behind)
+            await trio.lowlevel.wait_writable(sys.stdout)
+            piece = bytes(self._behind[:WRITE_BYTES])
+            del self._behind[:WRITE_BYTES]
+            _write(piece)
+            seen = self._last_written = self._last_written[-len(ENTER_ALTERNATE) :] + piece
+            if (entered := seen.rfind(ENTER_ALTERNATE)) != (left := seen.rfind(LEAVE_ALTERNATE)):
+                self._is_on_alternate_screen = entered > left
+            self._changed.notify()
+
+    async def catch_up(self) -> None:
+        await self._changed.until(lambda: not self._behind)
+
+    def reset(self) -> None:
+        _write(LEAVE_ALTERNATE * self._is_on_alternate_screen + RESET_MODES + b"\n")
+
+
 class _Relay:
     def __init__(self) -> None:
         self.ending: Json = {"type": "error", "message": HOST_LOST}
-        self._is_on_alternate_screen = False
+        self._display = _Display()
         self._scope = trio.CancelScope()
 
     @contextlib.contextmanager
@@ -73,7 +119,7 @@ class _Relay:
         finally:
             with contextlib.suppress(OSError, termios.error):  # it has hung up
                 termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, saved)
-                _write(LEAVE_ALTERNATE * self._is_on_alternate_screen + RESET_MODES + "\n")
+                self._display.reset()
 
     async def hold(self, address: Address, run_id: str) -> None:
         stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
@@ -92,6 +138,7 @@ class _Relay:
                     ) as socket,
                     trio.open_nursery() as nursery,
                 ):
+                    nursery.start_soon(self._display.write_forever)
                     nursery.start_soon(self._send_keys, socket)
                     nursery.start_soon(self._take_signals, socket, signals)
                     await _send(socket, {"type": "resize", **_size()})  # it may be joining another viewer's session
@@ -101,10 +148,8 @@ class _Relay:
 
     async def _show_output(self, socket: WebSocketConnection) -> None:
         while (message := json.loads(await socket.get_message()))["type"] == "data":
-            data = message["data"]
-            if (entered := data.rfind(ENTER_ALTERNATE)) != (left := data.rfind(LEAVE_ALTERNATE)):
-                self._is_on_alternate_screen = entered > left
-            _write(data)
+            self._display.add(message["data"].encode(errors="replace"))
+        await self._display.catch_up()
         self._leave(message)
 
     async def _send_keys(self, socket: WebSocketConnection) -> None:
@@ -114,6 +159,8 @@ class _Relay:
             keys = os.read(sys.stdin.fileno(), 2**16)
             if not keys or any(form in keys for form in DETACH_KEYS):
                 return self._leave({"type": "exit", "code": 0})
+            if CTRL_C in keys:
+                self._display.hurry()
             await _send(socket, {"type": "input", "data": decode(keys)})
 
     async def _take_signals(self, socket: WebSocketConnection, signals: AsyncIterator[int]) -> None:
@@ -138,6 +185,6 @@ async def _send(socket: WebSocketConnection, message: Json) -> None:
         await socket.send_message(json.dumps(message))
 
 
-def _write(text: str) -> None:
-    sys.stdout.buffer.write(text.encode(errors="replace"))
+def _write(data: bytes) -> None:
+    sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()

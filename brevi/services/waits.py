@@ -5,6 +5,7 @@ that already wait on it, and not by the whole queue.
 """
 
 import hashlib
+import math
 from typing import get_args
 
 import trio
@@ -163,9 +164,10 @@ class Waits:
     def _over_budget(self, record: RunRecord) -> str:
         ticket, cap = record.run.ticket, self._settings.config.budget.ticket_usd
         spent = self._budgets.spent_on(ticket.id)
+        higher = math.ceil(200 * max(spent, cap)) / 100
         return (
             f"{ticket.identifier} has spent ${spent:,.2f} of its ${cap:,.2f} budget. To go on, raise it with "
-            f"`brevi config set budget.ticketUsd {2 * max(spent, cap):.2f}`, then `brevi retry {ticket.identifier}`."
+            f"`brevi config set budget.ticketUsd {higher:.2f}`, then `brevi retry {ticket.identifier}`."
         )
 
     def _troubles(self) -> dict[str, tuple[WaitCause, str]]:

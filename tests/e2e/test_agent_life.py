@@ -1,6 +1,7 @@
 """A real host and worker, with the real Claude Code, Codex and ccusage, against the scripted model server."""
 
 import json
+import os
 import re
 import subprocess
 import time
@@ -9,6 +10,9 @@ from contextlib import closing
 
 import pytest
 
+from brevi_worker.sandbox.limits import MAX_TASKS
+from tests.cli.shell import Shell as CommandLine
+from tests.cli.test_plan_and_attach import Terminal as Console
 from tests.doubles.model_server import (
     CACHE_READ_TOKENS,
     INPUT_TOKENS,
@@ -20,9 +24,10 @@ from tests.doubles.model_server import (
     Say,
     Shell,
 )
+from tests.e2e.test_ordinary_user import become_ordinary
 from tests.harness import TOKEN, Host, eventually, free_port, paired_worker
 from tests.network import git_daemon
-from tests.repos import git, list_branches, list_files, make_remote
+from tests.repos import git, list_branches, list_files, make_remote, make_repo
 from tests.sockets import Socket
 from tests.worker.sandbox.bench import is_running, unique_sleep
 
@@ -245,3 +250,32 @@ def test_a_flooding_terminal_holds_no_run_up_and_ends_with_the_connection(tmp_pa
             host.kill()
         eventually(lambda: not is_running(sleep))
         assert worker.process.poll() is None
+
+
+def test_ctrl_c_skips_the_flood_that_a_slow_terminal_has_not_shown(tmp_path, home):
+    sleep = unique_sleep()
+    with CommandLine(home) as brevi:
+        brevi.cwd = make_repo(tmp_path / "shop")
+        with Console(brevi, "attach", brevi.json("run", "Work", "--exec", "touch work")["id"]) as console:
+            console.expect("$ ", f"yes | head -c 4M; {sleep}\r")
+            eventually(lambda: is_running(sleep))
+            shown = b""
+            while b"$ " not in shown:
+                os.write(console.master, b"\x03")
+                shown += os.read(console.master, 2**12)
+                time.sleep(0.005)
+            os.write(console.master, b"\x1d")
+            assert console.exit_code() == 0
+    assert len(shown) < 2**20  # of 6 MiB
+
+
+def test_the_limits_hold_for_an_ordinary_user(tmp_path, home):
+    remote, _ = make_remote(home / "shop.git")
+    hog = "python3 -c 'import time; kept = b\"x\" * 2**27; time.sleep(999)'"
+    agent = {"command": "exec", "args": [f"grep processes /proc/self/limits; {hog}; touch work"]}
+    host = Host(home, {"repos": {"shop": {"remote": str(remote)}}, "agent": agent, "sandbox": {"memoryMib": 64}})
+    host.command[:0] = become_ordinary(home, tmp_path)
+    with host:
+        console = host.console(host.finished(host.add_task())["id"])
+    assert "Killed python3: the sandbox was over its 64 MiB" in console
+    assert int(re.search(r"Max processes +\d+ +(\d+)", console)[1]) <= MAX_TASKS
