@@ -11,6 +11,7 @@ from brevi.rules.run_states import awaits_approval
 MAX_TITLE_CHARS = 200
 MAX_SUMMARY_CHARS = 40_000  # with the proof, this fits GitHub's 65,536 in any script
 MAX_LISTED = 20
+MAX_POINTED_OUT = 8  # in each of the four lists about tests
 _BLOCK = re.compile(r"<!-- brevi:proof (\w+) (\w+) -->.*?<!-- /brevi:proof -->", re.DOTALL)
 
 Evidence = Sequence[tuple[ArtifactRef, str]]
@@ -102,7 +103,9 @@ def _about_tests(proof: Proof) -> str:
         "⚠️ **It edits CI or check configuration:**": proof.edited_config,
         "It changes these tests:": proof.edited_tests,
     }
-    listed = (f"{heading}\n\n{_bullets([*map(code, items)])}" for heading, items in lists.items() if items)
+    listed = (
+        f"{heading}\n\n{_bullets([*map(code, items)], MAX_POINTED_OUT)}" for heading, items in lists.items() if items
+    )
     return _paragraphs(_without_change(proof.without_change) if proof.without_change else "", *listed)
 
 
@@ -181,9 +184,9 @@ def _evidence(evidence: Evidence) -> str:
     )
 
 
-def _bullets(items: list[str]) -> str:
-    more = [f"and {len(items) - MAX_LISTED} more"] if len(items) > MAX_LISTED else []
-    return "\n".join(f"- {item}" for item in [*items[:MAX_LISTED], *more])
+def _bullets(items: list[str], most: int = MAX_LISTED) -> str:
+    more = [f"and {len(items) - most} more"] if len(items) > most else []
+    return "\n".join(f"- {item}" for item in [*items[:most], *more])
 
 
 def _paragraphs(*parts: str) -> str:

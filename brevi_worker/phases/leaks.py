@@ -41,7 +41,7 @@ async def _in_objects(job: Job, published: list[str]) -> dict[bytes, str]:
     found: dict[bytes, str] = {}
     for start in range(0, len(rows), OBJECTS_AT_ONCE):
         places = {
-            object_id: path or ("A file's name" if has_path else f"The commit {object_id[:12]}")
+            object_id: f"The path {path}" if path else "A file's name" if has_path else f"The commit {object_id[:12]}"
             for object_id, has_path, path in rows[start : start + OBJECTS_AT_ONCE]
         }
         contents = await job.mirror.read_blobs(places)

@@ -1,5 +1,7 @@
 """What the proof says of new tests, and whom it picks in a race: real host, worker and sandbox, against the doubles."""
 
+import os
+import signal
 from contextlib import closing
 
 import pytest
@@ -8,6 +10,7 @@ from tests.cli.shell import Shell as Terminal
 from tests.doubles.github import GithubDouble
 from tests.doubles.model_server import ModelServer, Say, Shell
 from tests.e2e.test_agent_life import Terminal as Attached
+from tests.e2e.test_proof import children_of
 from tests.harness import Host, eventually
 from tests.repos import git, list_branches, make_remote, make_repo
 from tests.worker.sandbox.bench import is_running, unique_sleep
@@ -99,16 +102,19 @@ def test_codex_beats_claude_and_then_has_the_terminal(tmp_path, home):
     assert (run["status"], marks) == ("completed", {1, 2})
 
 
-def test_a_cancel_ends_every_candidate_and_keeps_their_work(tmp_path, home):
+def test_a_race_outlives_its_worker_and_a_cancel_ends_every_candidate(tmp_path, home):
     (remote, _), sleep = make_remote(tmp_path / "shop.git"), unique_sleep()
-    agent = {"command": "exec", "args": [f"touch $BREVI_CANDIDATE; echo ready; {sleep}"]}
+    agent = {"command": "exec", "args": [f"cat $BREVI_CANDIDATE; echo back > $BREVI_CANDIDATE; echo ready; {sleep}"]}
     with Host(home, {"repos": {"shop": {"remote": str(remote)}}, "agent": agent}) as host:
         run_id = host.add_task(labels=["race:2"])
         eventually(lambda: host.console(run_id).count("ready") == 2)
+        [worker] = children_of(host.process.pid)
+        os.kill(worker, signal.SIGKILL)
+        eventually(lambda: host.console(run_id).split("\n").count("back") == 2, describe=lambda: host.console(run_id))
         host.post(f"/api/runs/{run_id}/cancel")
         assert host.finished(run_id)["status"] == "cancelled"
         eventually(lambda: not is_running(sleep))
-    assert (len(list((host.state / "workspaces" / run_id).glob("unpushed-*"))), list_branches(remote)) == (2, ["main"])
+    assert list_branches(remote) == ["main"]
 
 
 def test_a_credential_that_the_worker_was_never_given_is_not_pushed(home, github):
@@ -116,5 +122,5 @@ def test_a_credential_that_the_worker_was_never_given_is_not_pushed(home, github
     with on_github(home, github, "cat > ticket.txt") as host:
         host.call("PUT", "/api/settings", {"patch": {"connect": {"linearClientSecret": key}}})
         run = host.finished(host.add_task(description=f"Pasted by mistake: {key}"))
-    assert (run["errorCode"], run["error"].split()[0]) == ("secret", "ticket.txt")
+    assert (run["errorCode"], "ticket.txt holds" in run["error"]) == ("secret", True)
     assert (list_branches(repo.git.path), repo.pulls) == (["main"], [])

@@ -186,6 +186,7 @@ async def test_a_query_names_the_base_and_the_commits_that_have_reached_it(rig):
 async def test_the_diff_is_the_whole_change_at_the_last_pushed_head(tmp_path):
     rig, token = Rig(tmp_path, recipe(verify="test -f second")), "ghp_" + "x7" * 18
     agent = f"if test -f first; then echo {token} > second; else echo two > a.txt; touch first; fi"
+    push_commit(rig.clone, "main", {"leaked": token})  # or the commit would not be pushed at all
     await rig.complete(f"{agent}; echo forged > /out/changes.diff", config={"github": {"token": token}})
     expected = git(rig.remote, "diff", f"main...{BRANCH}").replace(token, "***")
     assert rig.host.artifacts["changes.diff"].decode().strip() == expected
