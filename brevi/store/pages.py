@@ -1,12 +1,15 @@
 """Pages of stored JSON, newest first. A row keeps its position for good, so pages neither skip nor repeat."""
 
 import json
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, get_args
 
+from brevi.protocol.runs import RunStatus
+from brevi.protocol.tasks import TaskStatus
 from brevi.store.store import Store
 
 MAX_PAGE_CHARS = 4 * 2**20  # a page ends early past this, however few its rows
+_LISTED = "(SELECT value FROM json_each(?))"
 
 
 class Rows(NamedTuple):
@@ -29,36 +32,80 @@ class Listing(NamedTuple):
     """The expressions are spelt as in the indexes, or SQLite would not use those."""
 
     table: str
+    statuses: list[str]
     status: str
     repo: str
+    created_at: str
     timeline_column: str
 
 
-TASK_LISTING = Listing("tasks", "status", "json_extract(body, '$.repo')", "task_id")
-RUN_LISTING = Listing("runs", "json_extract(body, '$.status')", "json_extract(body, '$.ticket.repo')", "run_id")
+TASK_LISTING = Listing(
+    table="tasks",
+    statuses=[*get_args(TaskStatus)],
+    status="status",
+    repo="json_extract(body, '$.repo')",
+    created_at="json_extract(body, '$.created_at')",
+    timeline_column="task_id",
+)
+RUN_LISTING = Listing(
+    table="runs",
+    statuses=[*get_args(RunStatus)],
+    status="json_extract(body, '$.status')",
+    repo="json_extract(body, '$.ticket.repo')",
+    created_at="json_extract(body, '$.createdAt')",
+    timeline_column="run_id",
+)
 
 
 def filtered_page(store: Store, listing: Listing, wanted: Filter, before: int | None, limit: int) -> Rows:
-    # A unary plus keeps SQLite off that column's index, where another condition finds the page sooner.
-    broad = "+" if wanted.changed_after is not None or wanted.ticket_id is not None else ""
-    conditions = {
-        f"{broad}{listing.status} = ?": wanted.status,
-        f"{'+' if wanted.status else broad}{listing.repo} = ?": wanted.repo,
-        f"+{listing.repo} IN (SELECT value FROM json_each(?))": json_list(wanted.among_repos),
-        "ticket_id = ?": wanted.ticket_id,
-        f"id IN (SELECT {listing.timeline_column} FROM timeline WHERE position > ?)": wanted.changed_after,
-    }
-    return page(store, listing.table, conditions, before, limit)
+    found = _search(store, listing, replace(wanted, changed_after=None), before, limit)
+    # Whatever was made since has changed since. Only a page that reaches further back has to read the timeline.
+    if (event := wanted.changed_after) is not None and found and not _was_made_after(store, listing, found[-1], event):
+        found = _search(store, listing, wanted, before, limit)
+    return _read(store, listing.table, found, limit)
 
 
 def page(store: Store, table: str, conditions: dict[str, Any], before: int | None, limit: int) -> Rows:
+    return _read(store, table, _positions(store, table, conditions, before, limit), limit)
+
+
+def _search(store: Store, listing: Listing, wanted: Filter, before: int | None, limit: int) -> list[int]:
+    repos = wanted.among_repos
+    if wanted.repo is not None:
+        repos = [wanted.repo] if repos is None or wanted.repo in repos else []
+    source, plus = listing.table, ""
+    if wanted.changed_after is not None or wanted.ticket_id is not None:
+        plus = "+"  # keeps SQLite off those columns' indexes, since another condition finds the page sooner
+    elif repos is not None:
+        source += f" INDEXED BY {listing.table}_by_repo_and_status"
+    conditions = {
+        f"{plus}{listing.repo} IN {_LISTED}": json_list(repos),
+        f"{plus}{listing.status} = ?": wanted.status,
+        # With every status named, SQLite merges the newest few of each, instead of sorting a whole repository.
+        f"{plus}{listing.status} IN {_LISTED}": json_list(listing.statuses) if repos and not wanted.status else None,
+        "ticket_id = ?": wanted.ticket_id,
+        f"id IN (SELECT {listing.timeline_column} FROM timeline WHERE position > ?)": wanted.changed_after,
+    }
+    return _positions(store, source, conditions, before, limit)
+
+
+def _was_made_after(store: Store, listing: Listing, position: int, event: int) -> bool:
+    next_event_at = "(SELECT at FROM timeline WHERE position = ? + 1)"
+    sql = f"SELECT 1 FROM {listing.table} WHERE position = ? AND {listing.created_at} > {next_event_at}"
+    return bool(store.query(sql, position, event))
+
+
+def _positions(store: Store, source: str, conditions: dict[str, Any], before: int | None, limit: int) -> list[int]:
+    """One more than the page holds, if there is another."""
     clause, values = where(conditions | {"position < ?": before})
-    found = store.query(
-        f"SELECT position FROM {table} WHERE {clause} ORDER BY position DESC LIMIT ?", *values, limit + 1
-    )
+    sql = f"SELECT position FROM {source} WHERE {clause} ORDER BY position DESC LIMIT ?"
+    return [position for (position,) in store.query(sql, *values, limit + 1)]
+
+
+def _read(store: Store, table: str, positions: list[int], limit: int) -> Rows:
     bodies: list[str] = []
     size = 0
-    for (position,) in found:
+    for position in positions:
         if len(bodies) == limit or size > MAX_PAGE_CHARS:
             return Rows(bodies, position + 1)
         bodies.append(store.query(f"SELECT body FROM {table} WHERE position = ?", position)[0][0])

@@ -1,5 +1,6 @@
 """The `timeline` table."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -45,8 +46,13 @@ def pruned_through(store: Store) -> int:
 
 def position_before(store: Store, moment: str) -> int:
     """Of the last entry earlier than `moment`; 0 if none is left."""
-    rows = store.query("SELECT position FROM timeline WHERE at < ? ORDER BY position DESC LIMIT 1", moment)
-    return rows[0][0] if rows else 0
+
+    def time_of(position: int) -> str:
+        return str(store.query("SELECT at FROM timeline WHERE position >= ? ORDER BY position LIMIT 1", position)[0][0])
+
+    kept = range(pruned_through(store) + 1, last_position(store) + 1)
+    earlier = bisect_left(kept, moment, key=time_of)
+    return kept[earlier - 1] if earlier else 0
 
 
 def entries(store: Store, wanted: EventFilter, after: int, through: int, limit: int) -> list[Entry]:
