@@ -175,12 +175,17 @@ def _report(client: Client, run: RunView) -> Report:
     return report
 
 
+def _caveat(proof: Proof | None) -> str:
+    is_weakened = proof and (proof.deleted_tests or proof.skipped_tests or proof.edited_config)
+    return ", but the change deletes or skips tests, or edits their settings: see `proof`" if is_weakened else ""
+
+
 def _next_step(run: RunView) -> str:
     name = shlex.quote(run.ticket)
     take = f"review {run.pr_url}" if run.pr_url else f"take it with `git merge {shlex.quote(run.branch or '')}`"
     match run.status:
         case "completed" if run.proof_status == "green":
-            return f"Every check passed. Read the change with get_diff, then {take}."
+            return f"Every check passed{_caveat(run.proof)}. Read the change with get_diff, then {take}."
         case "completed":
             return f"There was no check to run, so test it yourself. Read the change with get_diff, then {take}."
         case "failed":
