@@ -91,7 +91,7 @@ class Timeline:
 
 def _moment(text: str) -> str:
     try:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(text.replace(" ", "+"))  # a URL turns an unescaped + into a space
         if moment.tzinfo:
             return format_time(moment)
     except (ValueError, OverflowError):

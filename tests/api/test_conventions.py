@@ -120,7 +120,14 @@ def test_since_gives_only_what_changed(host, agent):
     assert [run["id"] for run in everything(http, "runs", since=since, status="cancelled")] == [old["run_id"]]
     made_at = ok(http.get(f"tasks/{new['id']}?view=full"))["created_at"]
     assert next(everything(http, "tasks", since=made_at))["id"] == new["id"]
-    assert [*everything(http, "tasks", since="2999-01-01T00:00:00+02:00")] == []
+    assert ok(http.get("tasks?since=2999-01-01T00:00:00+02:00"))["items"] == []
+
+
+def test_a_repository_is_named_in_any_case_and_a_byte_order_mark_is_ignored(host, agent):
+    http = agent(host)
+    task = ok(http.post("tasks", content='{"title": "From Notepad", "repo": "Web"}'.encode("utf-8-sig")), 201)
+    assert next(everything(http, "tasks", repo="WEB")) == task
+    assert next(everything(http, "events", repo="WEB", task_id=task["id"].lower()))["type"] == "task.created"
 
 
 @pytest.mark.parametrize(
@@ -135,6 +142,9 @@ def test_since_gives_only_what_changed(host, agent):
         ("POST", "tasks", '{"title": "x", "priority": true}', (400, "invalid_request"), "priority"),
         ("POST", "tasks", '{"title": "x", "base": "--upload-pack=x"}', (400, "invalid_request"), "base"),
         ("POST", "tasks?fields=colour", '{"title": "x", "repo": "web"}', (400, "invalid_request"), "colour"),
+        ("POST", "tasks", " " * (16 * 2**20 + 1), (413, "too_large"), "16 MiB"),
+        ("GET", "runs?repo=wbe", None, (400, "unknown_repo"), "web, docs"),
+        ("GET", "events/stream?repo=wbe", None, (400, "unknown_repo"), "web, docs"),
         ("GET", "tasks?limit=101", None, (400, "invalid_request"), "100"),
         ("GET", "tasks?stauts=todo", None, (400, "invalid_request"), "stauts"),
         ("GET", "tasks?status=todo&status=done", None, (400, "invalid_request"), "only once"),

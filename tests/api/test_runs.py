@@ -1,9 +1,13 @@
 import base64
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from brevi.client import ApiError, Client
-from tests.api.agents import add, everything, ok, refusal, subscriber
+from tests.api.agents import CONFIG, add, everything, ok, refusal, subscriber
+from tests.doubles.github import GithubDouble
+from tests.harness import Host
+from tests.host.test_pull_requests import deliver
 from tests.sockets import STAMP, Puppet, frame, line
 
 COMMIT = "a" * 40
@@ -63,6 +67,21 @@ def test_history_comes_in_pages_and_a_started_run_keeps_its_checks(own_host, age
     assert [each["text"] for each in lines] == [*"1234567"]
     assert [each["text"] for each in everything(http, path, since=lines[4]["id"], fields="text")] == ["6", "7"]
     assert refusal(http.patch(f"tasks/{task['id']}", json={"verify": "true"})) == (409, "conflict")
+
+
+def test_retries_of_a_follow_up_wait_for_the_first_while_it_asks_github(home, agent):
+    with GithubDouble() as github:
+        repo = github.add_repo("acme/web", {"app.py": "one\n"})
+        config = CONFIG | {"github": github.settings, "repos": {"web": {"remote": "acme/web"}}}
+        with Host(home, config | {"autopilot": {"conflicts": False}}, local_worker=False) as host:
+            http, worker = agent(host), Puppet(host)
+            path = f"runs/{deliver(host, repo, worker)['id']}/follow-up"
+            with ThreadPoolExecutor(8) as pool:
+                answers = [*pool.map(lambda _: http.post(path, headers={"Idempotency-Key": "k"}), range(8))]
+            assert [ok(each)["pr_url"] for each in answers] == [repo.pulls[0].url] * 8
+            assert sum("Idempotency-Replayed" in each.headers for each in answers) == 7
+            worker.take()
+            assert worker.dispatch["kind"] == "follow-up"
 
 
 def test_cancel_and_retry_honour_if_match(host, agent):

@@ -70,7 +70,9 @@ def make_plausible(world, case):
     """Random ids, keys and repositories are refused at the door. With real ones, the case reaches its handler."""
     case.path_parameters = {name: real_id(world, case, name) for name in case.path_parameters}
     case.headers = {"Idempotency-Key": uuid.uuid4().hex}
-    case.query = {name: value for name, value in case.query.items() if name not in ("cursor", "since", "fields")}
+    case.query = {
+        name: value for name, value in case.query.items() if name not in ("cursor", "since", "fields", "repo")
+    }
     if isinstance(case.body, dict) and case.path.startswith("/api/v1/tasks"):
         case.body = case.body | {"repo": "web", "blocked_by": []}
 

@@ -1,15 +1,17 @@
 import json
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import httpx
 import pytest
 
 from brevi.client import ApiError, Client
 from brevi.protocol.scopes import SCOPES
+from brevi.services.rate_limits import MAX_OPEN_REQUESTS
 from tests.api.agents import CONFIG, add, everything, ok, refusal
 from tests.cli.shell import Shell
-from tests.harness import TOKEN, Host
+from tests.harness import TOKEN, Host, eventually
 from tests.repos import make_repo
 from tests.sockets import RefusedError, Socket
 
@@ -98,6 +100,16 @@ def test_a_revoke_ends_that_tokens_streams_and_no_others(host, agent):
         assert task["id"] not in ending.read().decode()
         assert any(task["id"] in line for line in lasting.iter_lines())
     assert refusal(revoked.get("tasks")) == (401, "unauthorized")
+
+
+def test_a_token_may_hold_only_so_many_streams_open(host, agent):
+    http = agent(host)
+    assert [http.head("events/stream").status_code for _ in range(2)] == [200, 200]  # these end by themselves
+    with ExitStack() as streams:
+        opened = [streams.enter_context(http.stream("GET", "events/stream")) for _ in range(MAX_OPEN_REQUESTS)]
+        assert {each.status_code for each in opened} == {200}
+        assert refusal(http.get("tasks")) == (429, "rate_limited")
+    eventually(lambda: http.get("tasks").is_success, seconds=10)
 
 
 def test_the_api_listener_serves_only_v1_over_tls_and_limits_each_token(home):

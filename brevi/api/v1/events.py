@@ -1,11 +1,12 @@
 """/api/v1/events: the timeline, by the page or as a stream."""
 
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Annotated
 
 import trio
 from pydantic import AfterValidator, Field
-from quart import Response
+from quart import Response, request
 from quart_trio.wrappers import TrioResponse
 
 from brevi.api.v1.lists import Page, PageQuery
@@ -36,7 +37,7 @@ class EventChoice(V1Shape):
     def filter(self, call: Call) -> EventFilter:
         types = types_matching(self.type.split(",")) if self.type else None
         task_id = self.task_id and self.task_id.upper()
-        return EventFilter(types, self.repo, task_id, self.run_id, call.api.reach.repos(call.caller))
+        return EventFilter(types, call.repo_filter(self.repo), task_id, self.run_id, call.api.reach.repos(call.caller))
 
 
 class EventQuery(EventChoice, PageQuery):
@@ -62,16 +63,18 @@ async def stream_events(call: Call, query: EventChoice) -> Response:
     position = timeline.position_of(start) if start else timeline.committed
     # An id alone is no event, but a client that is cut off before the first one resumes from it.
     opening = ": resumed\n\n" if start else f"id: {event_id(position)}\n\n"
-    return TrioResponse(_stream(call, query, position, opening), mimetype=EVENT_STREAM)
+    stream = _stream(call, query.filter(call), position, opening)
+    return TrioResponse(b"" if request.method == "HEAD" else stream, mimetype=EVENT_STREAM)
 
 
-async def _stream(call: Call, query: EventChoice, position: int, opening: str) -> AsyncIterator[bytes]:
+async def _stream(call: Call, wanted: EventFilter, position: int, opening: str) -> AsyncIterator[bytes]:
     timeline = call.api.timeline
     yield opening.encode()
     quiet_until = trio.current_time() + KEEP_ALIVE_SECONDS
     # A reader that fell behind the pruning is told so when it reconnects.
     while not call.caller.is_revoked and position >= timeline.pruned_through:
-        found, position = timeline.read(query.filter(call), position, EVENTS_PER_WRITE)
+        wanted = replace(wanted, among_repos=call.api.reach.repos(call.caller))  # the settings may have changed
+        found, position = timeline.read(wanted, position, EVENTS_PER_WRITE)
         if found or trio.current_time() >= quiet_until:
             yield "".join(map(_message, found)).encode() or b": keep-alive\n\n"
             quiet_until = trio.current_time() + KEEP_ALIVE_SECONDS

@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from functools import partial
 from typing import Any
 
@@ -122,7 +123,7 @@ def _read_query(shape: type[V1Shape]) -> V1Shape:
 
 def _read_body(shape: type[V1Shape], content: bytes) -> V1Shape:
     try:
-        return shape.model_validate_json(content or b"{}", strict=True)
+        return shape.model_validate_json(content.removeprefix(BOM_UTF8) or b"{}", strict=True)
     except ValidationError as error:
         is_json = error.errors(include_input=False)[0]["type"] != "json_invalid"
         raise ProblemError("invalid_request" if is_json else "malformed_json", explain(error)) from error

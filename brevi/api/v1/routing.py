@@ -13,6 +13,7 @@ from brevi.protocol.problems import ProblemError
 from brevi.protocol.scopes import Scope
 from brevi.services.api_assembly import ApiServices
 from brevi.services.assembly import Services
+from brevi.services.tasks import repo_key
 from brevi.services.tokens import Caller
 
 BASE = "/api/v1"
@@ -30,6 +31,15 @@ class Call:
     @property
     def core(self) -> Services:
         return self.api.core
+
+    def repo_filter(self, name: str | None) -> str | None:
+        """The operator may also name a checkout of their own, or a repository that is no longer configured."""
+        try:
+            return name and repo_key(self.core.settings.config, name)
+        except ProblemError:
+            if self.caller.is_operator:
+                return name
+            raise
 
     def require_unchanged(self, entity: Entity) -> None:
         """If-Match. Nothing may wait between this and the change."""
