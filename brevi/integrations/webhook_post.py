@@ -73,9 +73,15 @@ async def post(
             except httpx.HTTPError as error:
                 # Never the peer's own words, which would let a subscriber read a service that does not speak HTTP.
                 is_unreached = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-                reason = (str(error) or "no connection") if is_unreached else "the answer was not HTTP"
+                reason = _why_unreached(error) if is_unreached else "the answer was not HTTP"
                 if not is_unreached:
                     break
     if patience.cancelled_caught:
         reason = f"no answer in {ANSWER_SECONDS} s"
     raise UnavailableError(f"Cannot deliver to {target.raw_host.decode()} ({reason}).")
+
+
+def _why_unreached(error: BaseException) -> str:
+    """Under Trio, a failed handshake has its reason only further down the chain."""
+    cause = error.__cause__ or error.__context__
+    return str(error) or (_why_unreached(cause) if cause else "no connection")

@@ -58,7 +58,7 @@ def everything(http, path, **query):
 
 
 @contextmanager
-def subscriber(*statuses):
+def subscriber(*statuses, tls=None):
     """Answers with `statuses` in turn, and then with 204."""
     received, answers = [], [*statuses]
 
@@ -74,8 +74,12 @@ def subscriber(*statuses):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         try:
-            yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}/hook", received=received)
+            yield SimpleNamespace(
+                url=f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}/hook", received=received
+            )
         finally:
             server.shutdown()

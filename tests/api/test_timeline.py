@@ -1,11 +1,15 @@
 import json
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, takewhile
 
 import pytest
+import trio
 from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
 from brevi.client import Client
+from brevi.integrations import webhook_post
+from brevi.protocol.errors import UnavailableError
 from tests.api.agents import add, everything, ok, refusal, subscriber
 from tests.harness import eventually
 
@@ -90,6 +94,22 @@ def test_410_disables_a_webhook_which_resumes_where_it_stopped_after_a_crash(own
         ok(http.patch(f"webhooks/{hook['id']}", json={"active": True}))
         assert [each["outcome"] for each in deliveries(http, hook, 3)] == ["failed", "delivered", "delivered"]
     assert [json.loads(each.body)["data"]["task_id"] for each in target.received[1:]] == [refused["id"], missed["id"]]
+
+
+async def test_an_https_subscriber_must_prove_its_name_though_it_is_dialled_by_address(tmp_path, monkeypatch):
+    pem = tmp_path / "subscriber.pem"
+    subject = "-subj /CN=localhost -addext subjectAltName=DNS:localhost"
+    await trio.run_process(f"openssl req -x509 -newkey ed25519 -nodes {subject} -keyout {pem} -out {pem}".split())
+    monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+    tls, allowed = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), ["localhost", "127.0.0.1"]
+    tls.load_cert_chain(pem)
+    with subscriber(tls=tls) as target:
+        async with webhook_post.new_transport() as transport:
+            named = target.url.replace("127.0.0.1", "localhost")
+            assert await webhook_post.post(transport, named, allowed, {}, b"{}") == 204
+            with pytest.raises(UnavailableError, match="mismatch"):
+                await webhook_post.post(transport, target.url, allowed, {}, b"{}")
+    assert [each.headers["host"].split(":")[0] for each in target.received] == ["localhost"]
 
 
 def test_a_private_address_needs_the_operators_say(host, agent):
