@@ -13,13 +13,14 @@ from tests.harness import Host
 from tests.isolation import PYTHON_BIN, ROOT
 from tests.repos import git, make_repo, read_file, write_files
 
-AGENT = "if grep -q 'Take for ever'; then sleep 600; fi; seq 10000 > numbers.txt"
+AGENT = "case $(cat) in *'Take for ever'*) sleep 600;; *'Cut corners'*) rm test_old.py;; esac; seq 10000 > numbers.txt"
+FILES = {"brevi.toml": 'verify = "test -s numbers.txt"\n', "test_old.py": "def test_old():\n    assert 1\n"}
 
 
 @pytest.fixture
 def brevi(home, tmp_path):
     with Shell(home) as shell:
-        shell.cwd = make_repo(tmp_path / "my app", {"brevi.toml": 'verify = "test -s numbers.txt"\n'})
+        shell.cwd = make_repo(tmp_path / "my app", FILES)
         write_files(shell.state, {"config.json": json.dumps({"agent": {"command": "exec", "args": [AGENT]}})})
         yield shell
 
@@ -56,6 +57,7 @@ async def test_an_editor_hands_off_a_task_and_gets_its_verified_branch(brevi):
         assert placed["notes"] == ["Starting from the last commit, leaving out 1 uncommitted file."]
         task = await finished(client, placed)
         assert (task["status"], task["verified"]) == ("completed", True)
+        assert task["next_step"].startswith("Every check passed. ")
         assert f"git merge {task['branch']}" in task["next_step"]
         start, _, pointer = (await call(client, "get_diff", task_id=task["task_id"])).rpartition("\n")
         rest = await call(client, "get_diff", task_id=task["task_id"], offset=int(pointer.split("=")[1][:-1]))
@@ -70,10 +72,12 @@ async def test_an_editor_is_told_why_a_task_failed_and_can_steer_and_cancel_anot
         tools = [tool.name for tool in (await client.list_tools()).tools]
         assert [name for name in tools if f"| `{name}` |" not in (ROOT / "docs/mcp.md").read_text()] == []
         red = await call(client, "create_task", title="Count", verify=["echo not-enough-numbers; false"])
+        weak = await call(client, "create_task", title="Cut corners")
         slow = {"task_id": (await call(client, "create_task", title="Take for ever"))["task_id"]}
         red = await finished(client, red)
         assert (red["status"], red["verified"]) == ("failed", False)
         assert "not-enough-numbers" in red["failed_check_output"]
+        assert "deletes or skips tests" in (await finished(client, weak))["next_step"]
 
         waited = await call(client, "wait_for_task", **slow, seconds=0.1)
         assert (waited["finished"], "wait_for_task" in waited["next_step"]) == (False, True)
@@ -83,7 +87,7 @@ async def test_an_editor_is_told_why_a_task_failed_and_can_steer_and_cancel_anot
         assert "title" in await refusal(client, "create_task", title=" ")
         assert (await finished(client, await call(client, "cancel_task", **slow)))["status"] == "cancelled"
         listed = (await call(client, "list_tasks"))["result"]
-        assert [each["task_id"] for each in listed] == [slow["task_id"], red["task_id"]]
+        assert [each["task_id"] for each in listed] == [slow["task_id"], weak["task_id"], red["task_id"]]
         brevi.cwd.joinpath(".git").rename(brevi.cwd / "was-git")
         assert "git repository" in await refusal(client, "create_task", title="Count")
 
