@@ -25,7 +25,7 @@ from brevi.client import ApiError, Client
 from brevi.protocol.config import Recipe
 from brevi.protocol.errors import BreviError, UnavailableError
 from brevi.protocol.runs import Diffstat, Proof, RunStatus
-from brevi.protocol.tasks import Description, RunOrder, Title
+from brevi.protocol.tasks import Commands, Description, RunOrder, Title
 from brevi.protocol.views import RunView
 from brevi.rules.run_states import FINISHED
 from brevi.system.config_file import load_config
@@ -74,7 +74,7 @@ def mcp_server(repo: Path) -> MCPServer:
         description: Annotated[
             Description, Field(description="All that the agent needs: it cannot see this chat.")
         ] = "",
-        verify: Annotated[list[str] | None, Field(description="Commands that replace the repository's checks.")] = None,
+        verify: Annotated[Commands | None, Field(description="Commands that replace the repository's checks.")] = None,
     ) -> Report:
         """Hand a task to brevi, and return at once. It starts from the last commit, without uncommitted files."""
         with _connected() as (host, client):

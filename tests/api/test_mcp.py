@@ -85,6 +85,7 @@ async def test_an_editor_is_told_why_a_task_failed_and_can_steer_and_cancel_anot
         assert "has no diff" in await refusal(client, "get_diff", **slow)
         assert "T-NONE" in await refusal(client, "wait_for_task", task_id="T-NONE")
         assert "title" in await refusal(client, "create_task", title=" ")
+        assert "verify.0" in await refusal(client, "create_task", title="Count", verify=["a\0b"])
         assert (await finished(client, await call(client, "cancel_task", **slow)))["status"] == "cancelled"
         listed = (await call(client, "list_tasks"))["result"]
         assert [each["task_id"] for each in listed] == [slow["task_id"], weak["task_id"], red["task_id"]]
