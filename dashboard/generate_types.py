@@ -20,10 +20,12 @@ from brevi.protocol import (
     pulls,
     runs,
     sessions,
+    stats,
     tasks,
     tokens,
     usage,
 )
+from brevi.protocol.entity import V1Shape
 
 HERE = Path(__file__).parent
 TARGET = HERE / "src/shapes.ts"
@@ -35,26 +37,33 @@ MODELS: list[type[BaseModel]] = [
     *(connect.R2Status, connect.R2ConnectResponse),
     *(dashboard.Activity, dashboard.Outline, dashboard.RunPage, dashboard.SettingsForm),
     *(dashboard.Challenge, dashboard.SignedIn),
-    *(fleet.FleetResponse, fleet.Pairing),
+    *(fleet.FleetResponse, fleet.Pairing, fleet.PoolsResponse, fleet.IssuedPool),
     health.Health,
     *(pulls.PullListResponse, pulls.PullDetailResponse, pulls.GithubRepo),
     runs.Run,
     *(sessions.MemoriesResponse, sessions.TerminalInput, sessions.TerminalResize),
     *(provisioning.Progress, provisioning.Provisioned, provisioning.ProvisionFailed),
-    *(tasks.Task, tokens.Token, tokens.IssuedToken),
+    *(stats.Stats, tasks.Task, tokens.Token, tokens.IssuedToken),
     *(usage.UsageResponse, usage.Alert),
 ]
 
 
 class AsSent(GenerateJsonSchema):
-    """The host leaves out a field that is None, and sends every other one, default or not."""
+    """The host leaves out a field that is None, and sends every other one, default or not. /api/v1 sends null."""
+
+    sends_null = False
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        outer, self.sends_null = self.sends_null, issubclass(schema["cls"], V1Shape)
+        generated, self.sends_null = super().model_schema(schema), outer
+        return generated
 
     def field_is_required(self, field: Any, total: bool) -> bool:
         schema = field["schema"]
-        return not (schema["type"] == "default" and schema.get("default", ...) is None)
+        return self.sends_null or not (schema["type"] == "default" and schema.get("default", ...) is None)
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
-        return self.generate_inner(schema["schema"])
+        return super().nullable_schema(schema) if self.sends_null else self.generate_inner(schema["schema"])
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

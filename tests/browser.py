@@ -1,9 +1,13 @@
-"""Real Chromium, pointed at a real host's dashboard."""
+"""Real Chromium, pointed at a real host's dashboard. Tests name it in `pytest_plugins` to get its fixtures.
+
+PYTEST_DONT_REWRITE: they have imported it by then.
+"""
 
 import re
 import shutil
 from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.harness import eventually
@@ -35,7 +39,19 @@ def new_page(browser, **options):
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda line: re.search("Security Policy|Trusted", line.text) and faults.append(line.text))
         yield page
-    assert not faults
+    assert not faults, faults
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("browser")) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    with new_page(browser) as opened:
+        yield opened
 
 
 def printed_link(host):
@@ -52,16 +68,38 @@ def button(scope, name):
     return scope.get_by_role("button", name=name, exact=True)
 
 
+def region(scope, name):
+    return scope.get_by_role("region", name=name, exact=True)
+
+
+def confirm(page, verb):
+    button(page.get_by_role("dialog"), verb).click()
+
+
+def save(page, card, fields):
+    """Fill in one card of the settings, by the labels of its fields."""
+    form = page.get_by_role("form", name=card, exact=True)
+    for label, text in fields.items():
+        form.get_by_label(label, exact=True).fill(text)
+    button(form, "Save").click()
+    expect(button(form, "Save")).to_have_count(0)
+
+
 def go_to(page, name):
     """Follow a link of the sidebar, or a tab, whatever count it shows."""
-    page.get_by_role("navigation").get_by_role("link", name=re.compile(rf"^{name}( ?\d+)?$")).last.click()
+    link = page.get_by_role("navigation").get_by_role("link", name=re.compile(rf"^{name}( ?\d+)?$")).last
+    link.click()
+    expect(link).to_have_attribute("aria-current", "page")
 
 
-def serious_violations(page):
+def serious_violations(page, *, only_contrast=False):
     expect(page.get_by_role("status", name="Loading")).to_have_count(0)
     if not page.evaluate("'axe' in window"):
         page.evaluate(AXE.read_text())
-    found = page.evaluate("axe.run({ resultTypes: ['violations'], preload: false })")["violations"]
+    options = {"resultTypes": ["violations"], "preload": False} | (
+        {"runOnly": ["color-contrast"]} if only_contrast else {}
+    )
+    found = page.evaluate("async (options) => (await axe.run(options)).violations", options)
     return [
         f"{page.url}: {each['id']}: {node['html'][:200]}: {node.get('failureSummary')}"
         for each in found

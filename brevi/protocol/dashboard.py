@@ -48,6 +48,7 @@ class ActivityLine(Shape):
     n: int  # the event's line in the run's log
     ts: str
     steps: list[Step]
+    candidate: int | None = None  # in a race
 
 
 class Activity(Shape):

@@ -39,7 +39,8 @@ def steps_of(event: Fields) -> list[Step]:
         case {"type": "log", "stream": "system", "text": str(text)} if text.startswith(STEERING):
             return [Step(kind="steer", text=_text(text.removeprefix(STEERING)))]
         case {"type": "log", "stream": "system"}:
-            return [Step(kind="note", text=_text(event.get("text")))]
+            text = _text(event.get("text")).removeprefix(f"Candidate {candidate_of(event)}: ")
+            return [Step(kind="note", text=text)]
         case {"type": "log"}:
             return [Step(kind="output", text=_text(event.get("text")))]
         case {"type": "attempt", "number": int(number)} if number > 1:
@@ -52,6 +53,11 @@ def steps_of(event: Fields) -> list[Step]:
                 step.delegated = True
             return steps
     return []
+
+
+def candidate_of(event: Fields) -> int | None:
+    number = event.get("candidate")
+    return number if isinstance(number, int) else None
 
 
 def _agent_steps(event: Fields) -> Iterator[Step]:

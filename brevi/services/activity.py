@@ -9,7 +9,7 @@ import trio
 
 from brevi.protocol.dashboard import Activity, ActivityLine, Outline, PhaseSpan
 from brevi.protocol.runs import ArtifactRef
-from brevi.rules.activity import steps_of
+from brevi.rules.activity import candidate_of, steps_of
 from brevi.rules.run_states import FINISHED
 from brevi.services.history import History
 from brevi.store.runs import RunRecord
@@ -38,7 +38,7 @@ class ActivityReader:
             for line in block.split(b"\n")[:-1]:
                 number, event = number + 1, _parsed(line)
                 if steps := steps_of(event):
-                    lines.append(ActivityLine(n=number, ts=event["ts"], steps=steps))
+                    lines.append(ActivityLine(n=number, ts=event["ts"], steps=steps, candidate=candidate_of(event)))
             await trio.lowlevel.checkpoint()
         return Activity(lines=lines, first=after + 1, last=number, total=total)
 

@@ -20,6 +20,8 @@ export type Shape =
   | SignedIn
   | FleetResponse
   | Pairing
+  | PoolsResponse
+  | IssuedPool
   | Health
   | PullListResponse
   | PullDetailResponse
@@ -31,6 +33,7 @@ export type Shape =
   | Progress
   | Provisioned
   | ProvisionFailed
+  | Stats
   | Task
   | Token
   | IssuedToken
@@ -55,6 +58,7 @@ export interface Config {
   trigger: TriggerConfig;
   server: ServerConfig;
   budget: BudgetConfig;
+  autopilot: AutopilotConfig;
   api: ApiConfig;
   pollIntervalSeconds: number;
 }
@@ -62,6 +66,7 @@ export interface LinearConfig {
   apiKey: string;
   refreshToken: string;
   tokenExpiresAt: string;
+  webhookSecret: string;
   teamKeys: string[];
   apiUrl: string;
   webUrl: string;
@@ -71,6 +76,7 @@ export interface GithubConfig {
   token: string;
   refreshToken: string;
   tokenExpiresAt: string;
+  webhookSecret: string;
   apiUrl: string;
   webUrl: string;
 }
@@ -181,6 +187,13 @@ export interface BudgetConfig {
   ticketUsd: number;
   dailyUsd: number;
 }
+export interface AutopilotConfig {
+  ci: boolean;
+  reviews: boolean;
+  conflicts: boolean;
+  maxRounds: number;
+  quietSeconds: number;
+}
 export interface ApiConfig {
   host: string;
   port: number;
@@ -282,6 +295,7 @@ export interface ActivityLine {
   n: number;
   ts: string;
   steps: Step[];
+  candidate?: number;
 }
 export interface Step {
   kind: "attempt" | "phase" | "note" | "output" | "say" | "thought" | "call" | "result" | "problem" | "steer";
@@ -351,12 +365,17 @@ export interface Run {
     | "red"
     | "red-on-base"
     | "conflict"
+    | "secret"
     | "interrupted"
     | "pull-request"
     | "internal";
   limit?: LimitInfo;
   refusedHosts?: string[];
   plan?: Plan;
+  /**
+   * @maxItems 8
+   */
+  race?: RaceCandidate[];
   attempts: RunAttempt[];
   costs: CostEntry[];
   costTotals?: CostTotals;
@@ -396,6 +415,10 @@ export interface RunResult {
   diffstat?: Diffstat;
   costTotals?: CostTotals;
   replies?: ThreadReply[];
+  /**
+   * @maxItems 8
+   */
+  race?: RaceCandidate[];
 }
 export interface Diffstat {
   files: number;
@@ -424,11 +447,24 @@ export interface ThreadReply {
   threadId: string;
   text: string;
 }
+export interface RaceCandidate {
+  number: number;
+  agent: "claude" | "codex" | "grok" | "exec";
+  status: "green" | "unverified" | "red" | "unfinished" | "failed";
+  won: boolean;
+  diffstat?: Diffstat;
+  diff?: string;
+  error?: string;
+}
 export interface Proof {
   commit: string;
   status: "green" | "red" | "unverified";
   checks: Check[];
   editedTests?: string[];
+  deletedTests?: string[];
+  skippedTests?: string[];
+  editedConfig?: string[];
+  withoutChange?: WithoutChange;
 }
 export interface Check {
   command: string;
@@ -437,6 +473,13 @@ export interface Check {
   log: string;
   flaky?: boolean;
   redOnBase?: boolean;
+}
+/**
+ * The checks on the base, with only the change's test files applied.
+ */
+export interface WithoutChange {
+  outcome: "fails" | "passes" | "inconclusive";
+  checks: Check[];
 }
 export interface LimitInfo {
   provider: "claude" | "codex" | "grok";
@@ -517,6 +560,7 @@ export interface WorkerView {
   name: string;
   state: "active" | "draining";
   local?: boolean;
+  poolId?: string;
   capabilities?: WorkerCapabilities;
   enrolledAt: string;
   lastSeenAt?: string;
@@ -546,6 +590,27 @@ export interface Pairing {
   expiresAt: string;
   command: string;
   note?: string;
+}
+export interface PoolsResponse {
+  pools: PoolView[];
+}
+export interface PoolView {
+  id: string;
+  name: string;
+  createdAt: string;
+  workers: number;
+}
+/**
+ * The one time that its tokens are shown.
+ */
+export interface IssuedPool {
+  id: string;
+  name: string;
+  createdAt: string;
+  workers: number;
+  token: string;
+  demandToken: string;
+  host: string;
 }
 export interface Health {
   ok: boolean;
@@ -693,6 +758,54 @@ export interface ProvisionFailed {
   error: string;
   status: number;
 }
+export interface Stats {
+  /**
+   * It covers the pull requests opened in this many days.
+   */
+  days: number;
+  total: Outcomes;
+  repos: Outcomes[];
+  /**
+   * A pull request counts for the model that wrote the most tokens.
+   */
+  models: Outcomes[];
+}
+/**
+ * A rate is from 0 to 1. A figure is null while there is nothing to work it out from.
+ */
+export interface Outcomes {
+  /**
+   * The repository or the model. Null for the total, and for no model.
+   */
+  name: string | null;
+  pull_requests: number;
+  open: number;
+  merged: number;
+  /**
+   * Without a merge.
+   */
+  closed: number;
+  /**
+   * Of those that were merged or closed.
+   */
+  merge_rate: number | null;
+  /**
+   * Of those with checks: passed the first verification, and CI did not fail on the first delivery.
+   */
+  first_pass_green_rate: number | null;
+  /**
+   * Of the merged ones: someone else pushed to the branch.
+   */
+  edited_rate: number | null;
+  /**
+   * From the opening of the pull request.
+   */
+  median_seconds_to_merge: number | null;
+  /**
+   * The mean, with every attempt and follow-up.
+   */
+  cost_per_merged_usd: number | null;
+}
 export interface Task {
   id: string;
   title: string;
@@ -700,7 +813,7 @@ export interface Task {
   /**
    * A key of `repos`; may be left out when there is only one.
    */
-  repo?: string;
+  repo: string | null;
   /**
    * 1 is urgent and 4 is low; 0 is none, and runs last.
    */
@@ -712,13 +825,11 @@ export interface Task {
   /**
    * Start from this branch instead of the default one.
    */
-  base?: string;
+  base: string | null;
   /**
    * These checks replace the repository's.
-   *
-   * @maxItems 100
    */
-  verify?: string[];
+  verify: string[] | null;
   /**
    * Tasks that must be done or cancelled first.
    *
@@ -729,7 +840,7 @@ export interface Task {
   /**
    * Its newest run.
    */
-  run_id?: string;
+  run_id: string | null;
   /**
    * Rises with each change. In quotes, it is the ETag.
    */
@@ -737,14 +848,14 @@ export interface Task {
   /**
    * The agent token's id; null for the operator.
    */
-  created_by?: string;
+  created_by: string | null;
   created_at: string;
   updated_at: string;
 }
 export interface Token {
   id: string;
   name: string;
-  machine?: string;
+  machine: string | null;
   scopes: (
     | "tasks:read"
     | "tasks:write"
@@ -756,17 +867,18 @@ export interface Token {
     | "events:read"
     | "webhooks:read"
     | "webhooks:write"
+    | "metrics:read"
   )[];
   created_at: string;
   /**
    * Right to within a minute.
    */
-  last_used_at?: string;
+  last_used_at: string | null;
 }
 export interface IssuedToken {
   id: string;
   name: string;
-  machine?: string;
+  machine: string | null;
   scopes: (
     | "tasks:read"
     | "tasks:write"
@@ -778,17 +890,18 @@ export interface IssuedToken {
     | "events:read"
     | "webhooks:read"
     | "webhooks:write"
+    | "metrics:read"
   )[];
   created_at: string;
   /**
    * Right to within a minute.
    */
-  last_used_at?: string;
+  last_used_at: string | null;
   /**
    * Shown once. It is not stored, so a replay has null.
    */
-  token: string;
-  listener?: ApiListener;
+  token: string | null;
+  listener: ApiListener | null;
 }
 /**
  * How an agent on another machine reaches this host.
@@ -798,11 +911,11 @@ export interface ApiListener {
   /**
    * PEM. Set when the host signed its own.
    */
-  certificate?: string;
+  certificate: string | null;
   /**
    * The same, for curl's --pinnedpubkey.
    */
-  public_key_pin?: string;
+  public_key_pin: string | null;
 }
 export interface UsageResponse {
   machines: MachineUsage[];

@@ -7,6 +7,8 @@ export const isFinished = (run: Run) => ["completed", "failed", "cancelled"].inc
 export const isWorking = (run: Run) => ["preparing", "running", "finalizing"].includes(run.status);
 export const awaitsApproval = (run: Run) => run.status === "waiting" && !!run.plan && !run.plan.approvedAt;
 export const hasOpenPull = (run: Run) => run.prState === "open" || run.prState === "draft";
+/** Why autopilot has left the pull request to a person. */
+export const gaveUp = (run: Run) => (isFinished(run) && hasOpenPull(run) ? run.autopilot?.gaveUp : undefined);
 export const pullNumber = (run: Run) => run.prUrl?.match(/\/pull\/(\d+)$/)?.[1];
 /** A run that `brevi run` started names its repository by path. */
 export const repoName = (repo = "") => repo.split("/").at(-1);
@@ -19,6 +21,7 @@ const STOPS: Partial<Record<NonNullable<Run["errorCode"]>, string>> = {
   red: "Checks failed",
   "red-on-base": "Checks fail on the base",
   conflict: "Conflict",
+  secret: "Secret in a commit",
 };
 
 /** What a person has to do about the run, if anything. */
@@ -27,6 +30,7 @@ export function needOf(run: Run): { label: string; tone: Tone } | undefined {
   if (run.archivedAt || run.prState === "merged") return undefined;
   if (awaitsApproval(run)) return { label: "Plan to approve", tone: "warn" };
   if (run.status === "waiting" && stop) return { label: stop, tone: "warn" };
+  if (gaveUp(run)) return { label: "Autopilot gave up", tone: "warn" };
   if (run.status === "failed") return { label: stop ?? "Failed", tone: "bad" };
   if (run.status === "completed" && hasOpenPull(run)) return { label: "Ready for review", tone: "good" };
   return undefined;

@@ -4,8 +4,9 @@ import { useFetch, useInterval } from "../core/hooks";
 import { host } from "../core/live";
 import { query } from "../core/router";
 import { repoName } from "../core/runs";
-import type { BudgetStanding, UsageDay, UsageResponse } from "../shapes";
+import type { BudgetStanding, Stats, UsageDay, UsageResponse } from "../shapes";
 import { Await, Card, Empty, Header, Notice, Scroller, Tabs } from "../ui/layout";
+import { OutcomeTable } from "./outcomes";
 
 const RANGES = [7, 30, 90];
 const COLOURS = 5;
@@ -37,7 +38,8 @@ function lastDates(count: number): string[] {
 export function Usage() {
   const range = RANGES.find((days) => `${days}` === query.value.get("days")) ?? 30;
   const usage = useFetch<UsageResponse>("/api/usage", host.value.config);
-  useInterval(usage.reload, REFRESH_MS);
+  const stats = useFetch<Stats>(`/api/v1/stats?days=${range}`);
+  useInterval(() => [usage.reload(), stats.reload()], REFRESH_MS, range);
   const tabs = RANGES.map((days) => ({ name: `${days} days`, href: `/usage?days=${days}`, isCurrent: days === range }));
   return (
     <>
@@ -48,7 +50,10 @@ export function Usage() {
       </Header>
       <Tabs label="Period" tabs={tabs} />
       <Scroller label="Usage">
-        <Await what={usage}>{(data) => <Report {...data} dates={lastDates(range)} />}</Await>
+        <div class="column stack">
+          <Await what={usage}>{(data) => <Report {...data} dates={lastDates(range)} />}</Await>
+          {usage.data && <Await what={stats}>{(data) => <OutcomeTable {...data} />}</Await>}
+        </div>
       </Scroller>
     </>
   );
@@ -65,7 +70,7 @@ function Report({ machines, budget, dates }: UsageResponse & { dates: string[] }
     (row) => repoName(row.repo) || "None",
   );
   return (
-    <div class="column stack">
+    <>
       {machines.map(({ id, name, error }) => error && <Notice key={id} tone="warn" text={`${name}: ${error}`} />)}
       <Figures budget={budget} days={days} count={dates.length} />
       {days.length ? (
@@ -81,7 +86,7 @@ function Report({ machines, budget, dates }: UsageResponse & { dates: string[] }
           <p>Each model call is metered as it passes through a worker.</p>
         </Empty>
       )}
-    </div>
+    </>
   );
 }
 

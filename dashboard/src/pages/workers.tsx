@@ -1,19 +1,22 @@
 import { Pencil, Plus, Server, Trash2 } from "lucide-preact";
 import { call, path, post } from "../core/api";
 import { moment } from "../core/format";
+import { useFetch } from "../core/hooks";
 import { health, host, runs } from "../core/live";
 import { isWorking } from "../core/runs";
-import type { Pairing, WorkerView } from "../shapes";
+import type { Pairing, PoolsResponse, WorkerView } from "../shapes";
 import { Button, Copyable } from "../ui/controls";
 import { Ask, showDialog, Tell } from "../ui/dialog";
 import { Badge, Empty, Header, Notice, Scroller } from "../ui/layout";
 import { RunRow } from "../ui/run-row";
 import { Ago } from "../ui/text";
+import { POOLS, Pools } from "./pools";
 import { showProvision } from "./provision";
 
 export function Workers() {
   const { workers } = host.value;
   const problem = health.value?.hostExecution.detail;
+  const pools = useFetch<PoolsResponse>(POOLS, workers.map(({ id }) => id).join());
   return (
     <>
       <Header title="Workers">
@@ -26,13 +29,18 @@ export function Workers() {
         <div class="column stack">
           {problem && <Notice tone="warn" text={problem} />}
           {workers.map((worker) => (
-            <Worker key={worker.id} worker={worker} />
+            <Worker
+              key={worker.id}
+              worker={worker}
+              pool={pools.data?.pools.find(({ id }) => id === worker.poolId)?.name}
+            />
           ))}
           {!workers.length && (
             <Empty icon={Server} title="No workers yet">
               <p>Queued runs wait until a Linux machine is paired.</p>
             </Empty>
           )}
+          <Pools pools={pools} />
         </div>
       </Scroller>
     </>
@@ -59,16 +67,19 @@ function rename({ id, name }: WorkerView) {
   );
 }
 
-function revoke({ id, name }: WorkerView) {
+function revoke({ id, name, poolId }: WorkerView) {
   showDialog(
     <Ask title={`Revoke ${name}?`} verb="Revoke" isDangerous onConfirm={() => call("DELETE", path`/api/workers/${id}`)}>
-      <p class="muted">It is disconnected at once, and must be paired again to come back.</p>
+      <p class="muted">
+        It is disconnected at once.{" "}
+        {poolId ? "Its pool's token can enrol it again." : "To come back, it must be paired again."}
+      </p>
     </Ask>,
   );
 }
 
-function Worker({ worker }: { worker: WorkerView }) {
-  const { id, name, capabilities: can, activeRuns, lastSeenAt, local } = worker;
+function Worker({ worker, pool }: { worker: WorkerView; pool?: string }) {
+  const { id, name, capabilities: can, activeRuns, lastSeenAt, local, poolId } = worker;
   const [isOnline, isDraining] = [worker.connection === "online", worker.state === "draining"];
   const working = [...runs.value.values()].filter((run) => isWorking(run) && run.sandbox.workerId === id);
   const facts = [
@@ -86,6 +97,7 @@ function Worker({ worker }: { worker: WorkerView }) {
           <div class="line wrap">
             <h2>{name}</h2>
             <Badge tone={isOnline ? "good" : "muted"}>{isOnline ? "Online" : "Offline"}</Badge>
+            {poolId && <Badge>{pool ? `Ephemeral, in ${pool}` : "Ephemeral"}</Badge>}
             {isDraining && <Badge tone="warn">Draining</Badge>}
           </div>
           <p class="muted">{[...facts, can?.agentCommands.join(", ")].filter(Boolean).join(" · ")}</p>
@@ -100,10 +112,14 @@ function Worker({ worker }: { worker: WorkerView }) {
               )}
           {isOnline && <progress aria-label="Load" value={activeRuns} max={can?.maxConcurrency} />}
         </div>
-        <div class="line">
+        <div class="actions worker-actions">
           {!local && <Button kind="quiet" icon={Pencil} label="Rename" onClick={() => rename(worker)} />}
           {!local && <Button kind="quiet" icon={Trash2} label="Revoke" onClick={() => revoke(worker)} />}
-          <Button onClick={() => post(path`/api/workers/${id}/${isDraining ? "enable" : "drain"}`)}>
+          {/* A pool's worker leaves once it has drained. */}
+          <Button
+            disabled={isDraining && !!poolId}
+            onClick={() => post(path`/api/workers/${id}/${isDraining ? "enable" : "drain"}`)}
+          >
             {isDraining ? "Enable" : "Drain"}
           </Button>
         </div>

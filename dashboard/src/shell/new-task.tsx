@@ -12,6 +12,7 @@ import { toast } from "../ui/toasts";
 import { MODIFIER } from "./places";
 
 export const PRIORITIES = ["No priority", "Urgent", "High", "Medium", "Low"];
+const RACE_SIZES = [2, 3, 4]; // a `race:N` label gives more
 
 // Outside the dialog, so that closing it by mistake loses nothing.
 const draft = signal({ title: "", description: "", repo: "" });
@@ -71,6 +72,14 @@ function NewTask() {
             {PRIORITIES.map((name, value) => (
               <option key={name} value={value}>
                 {name}
+              </option>
+            ))}
+          </select>
+          <select name="label" aria-label="Race">
+            <option value="">One agent</option>
+            {RACE_SIZES.map((size) => (
+              <option key={size} value={`race:${size}`}>
+                Race of {size}
               </option>
             ))}
           </select>

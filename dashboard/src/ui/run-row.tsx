@@ -1,6 +1,6 @@
 import { path } from "../core/api";
 import { moment, money, sentence } from "../core/format";
-import { isWorking, needOf, pullNumber, repoName } from "../core/runs";
+import { gaveUp, isWorking, needOf, pullNumber, repoName } from "../core/runs";
 import type { Run } from "../shapes";
 import { Badge } from "./layout";
 import { StateBadge, StateIcon } from "./status";
@@ -9,7 +9,7 @@ import { Ago, Diffstat, Elapsed } from "./text";
 function remarkOn(run: Run): string | undefined {
   if (run.status === "queued") return run.queueReason;
   if (run.resumeAt) return `Resumes ${moment(run.resumeAt)}`;
-  return isWorking(run) ? sentence(run.status) : run.error;
+  return isWorking(run) ? sentence(run.status) : (gaveUp(run) ?? run.error);
 }
 
 export function RunRow({ run }: { run: Run }) {

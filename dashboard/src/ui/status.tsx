@@ -15,10 +15,10 @@ import {
   ShieldX,
 } from "lucide-preact";
 import type { Tone } from "../core/runs";
-import type { Proof, PullSummary, Run } from "../shapes";
+import type { PullSummary, RaceCandidate, Run } from "../shapes";
 import { Badge } from "./layout";
 
-type State = Run["status"] | PullSummary["state"] | Proof["status"];
+type State = Run["status"] | PullSummary["state"] | RaceCandidate["status"];
 
 const STATES: Record<State, [name: string, tone: Tone, icon: LucideIcon]> = {
   queued: ["Queued", "muted", CircleDashed],
@@ -36,6 +36,7 @@ const STATES: Record<State, [name: string, tone: Tone, icon: LucideIcon]> = {
   green: ["Verified", "good", ShieldCheck],
   red: ["Checks failed", "bad", ShieldX],
   unverified: ["Not verified", "warn", ShieldQuestion],
+  unfinished: ["Unfinished", "warn", CirclePause],
 };
 
 export function StateIcon({ state, label }: { state: State; label?: string }) {

@@ -23,11 +23,12 @@ interface Entry {
 
 /** Each result goes with its call. One whose call is outside the window stands alone. */
 function entriesOf(lines: ActivityLine[]): Entry[] {
-  const calls = new Map<string | undefined, Entry>();
+  const calls = new Map<string, Entry>();
   return lines.flatMap((line) =>
     line.steps.flatMap((step, at) => {
-      const [entry, call] = [{ key: `${line.n}.${at}`, line, step }, calls.get(step.callId)];
-      if (step.kind === "call") calls.set(step.callId, entry);
+      const callKey = `${line.candidate} ${step.callId}`; // the candidates of a race may use the same ids
+      const [entry, call] = [{ key: `${line.n}.${at}`, line, step }, calls.get(callKey)];
+      if (step.kind === "call") calls.set(callKey, entry);
       if (step.kind !== "result" || !call) return [entry];
       call.result = step;
       return [];

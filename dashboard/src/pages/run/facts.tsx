@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import { path } from "../../core/api";
 import { compact, money } from "../../core/format";
 import { host } from "../../core/live";
 import { pullNumber, repoName } from "../../core/runs";
@@ -7,6 +8,7 @@ import { PRIORITIES } from "../../shell/new-task";
 import { Badge } from "../../ui/layout";
 import { StateIcon } from "../../ui/status";
 import { Ago, Elapsed, External } from "../../ui/text";
+import { Autopilot } from "./autopilot";
 import { RefusedHosts } from "./notices";
 
 function Fact({ name, children }: { name: string; children: ComponentChildren }) {
@@ -20,7 +22,7 @@ function Fact({ name, children }: { name: string; children: ComponentChildren })
 
 export function Facts({ run }: { run: Run }) {
   const { ticket, result } = run;
-  const attempt = run.attempts.at(-1);
+  const [attempt, winner] = [run.attempts.at(-1), run.race?.find((each) => each.won)];
   return (
     <>
       <section class="facts">
@@ -43,6 +45,13 @@ export function Facts({ run }: { run: Run }) {
           <Fact name="Labels">
             {ticket.labels.length > 0 && ticket.labels.map((label) => <Badge key={label}>{label}</Badge>)}
           </Fact>
+          <Fact name="Race">
+            {winner && (
+              <a class="link" href={path`/runs/${run.id}/changes`}>
+                Candidate {winner.number} of {run.race?.length} won
+              </a>
+            )}
+          </Fact>
           <Fact name="Worker">{host.value.workers.find((worker) => worker.id === run.sandbox.workerId)?.name}</Fact>
           <Fact name="Created">
             <Ago at={run.createdAt} />
@@ -55,6 +64,7 @@ export function Facts({ run }: { run: Run }) {
           </Fact>
         </dl>
       </section>
+      <Autopilot run={run} />
       {run.costTotals && <Costs totals={run.costTotals} />}
       <RefusedHosts run={run} />
     </>

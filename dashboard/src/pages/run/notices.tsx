@@ -6,6 +6,7 @@ import type { Run } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Notice } from "../../ui/layout";
 import { toast } from "../../ui/toasts";
+import { GaveUp } from "./autopilot";
 
 const FIXES: Partial<Record<NonNullable<Run["errorCode"]>, [name: string, href: string]>> = {
   budget: ["Budgets", "/settings/budgets"],
@@ -36,6 +37,7 @@ export function Notices({ run }: { run: Run }) {
           <Fix code={run.errorCode} />
         </Notice>
       )}
+      <GaveUp run={run} />
     </>
   );
 }

@@ -12,11 +12,12 @@ import { StateBadge } from "../../ui/status";
 import { actionsFor } from "./actions";
 import { Activity } from "./activity";
 import { Artifacts } from "./artifacts";
-import { Changes, DIFF, ProofView } from "./evidence";
+import { Changes, DIFF } from "./changes";
 import { Facts } from "./facts";
 import { type Log, useLog } from "./log";
 import { Notices } from "./notices";
 import { Overview } from "./overview";
+import { ProofView } from "./proof";
 import { Timeline } from "./timeline";
 
 const Terminal = onDemand(async () => (await import("./terminal")).Terminal);

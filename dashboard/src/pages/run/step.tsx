@@ -23,6 +23,7 @@ import { Markdown } from "../../ui/markdown";
 import { countChanges } from "../../ui/patches";
 import { StateIcon } from "../../ui/status";
 import { Diffstat, Output, Sentence } from "../../ui/text";
+import { CandidateMark } from "./race";
 import { phaseName } from "./timeline";
 
 const VERB_ICONS = new Map(
@@ -56,6 +57,7 @@ export function StepView(props: Props) {
   const body = useMemo(() => <Body {...props} />, [step, result, isLive]);
   return (
     <div class={`step is-${step.kind} ${step.delegated ? "delegated" : ""}`} data-line={line.n}>
+      {line.candidate && <CandidateMark number={line.candidate} />}
       {body}
     </div>
   );

@@ -20,18 +20,19 @@ interface SettingsPage {
 const ADVANCED: SettingsPage = {
   id: "advanced",
   name: "Advanced",
-  sections: { server: "Dashboard", fleet: "Remote workers", connect: "OAuth apps", github: "GitHub", r2: "R2" },
+  sections: { server: "Dashboard", fleet: "Remote workers", connect: "OAuth apps", r2: "R2" },
 };
 
 export const SETTINGS_PAGES: SettingsPage[] = [
   { id: "connectors", name: "Connectors", Top: Connectors, sections: {} },
   { id: "repositories", name: "Repositories", Top: Repositories, sections: {} },
   { id: "agent", name: "Agent", sections: { agent: "Agent and models" } },
+  { id: "autopilot", name: "Autopilot", sections: { autopilot: "Keeping pull requests mergeable" } },
   { id: "budgets", name: "Budgets", sections: { budget: "Budgets", restart: "Usage limits" } },
   {
     id: "tickets",
     name: "Tickets",
-    sections: { trigger: "Trigger", "": "Polling", linear: "Linear", archive: "Archiving" },
+    sections: { trigger: "Trigger", "": "Polling", linear: "Linear", github: "GitHub", archive: "Archiving" },
   },
   { id: "sandbox", name: "Sandbox", sections: { sandbox: "This machine's worker" } },
   { id: "memories", name: "Memories", Top: Memories, sections: { memory: "Limits" } },
