@@ -4,16 +4,16 @@ from functools import partial
 
 import trio
 
-from brevi.nurseries.config_watch import watch_config
 from brevi.nurseries.core import start_core, start_restarting
 from brevi.services.assembly import Services
+from brevi.services.log_filing import file_logs_forever
+from brevi.system.config_watch import watch_config
 
 
 def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool) -> None:
     start_core(nursery, services)
-    start_restarting(
-        nursery, "config watch", partial(watch_config, services.store.home / "config.json", services.settings)
-    )
+    config_file = services.store.home / "config.json"
+    start_restarting(nursery, "config watch", partial(watch_config, config_file, services.settings.reload))
     start_restarting(nursery, "pull request writer", services.deliveries.send_forever)
     start_restarting(nursery, "pull request commenter", services.pull_posts.send_forever)
     start_restarting(nursery, "GitHub token refresh", services.accounts.github.keep_fresh)
@@ -22,6 +22,8 @@ def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool
     start_restarting(nursery, "GitHub user lookup", services.accounts.learn_github_user_forever)
     start_restarting(nursery, "parked run watch", services.waits.watch_forever)
     start_restarting(nursery, "retention", services.retention.sweep_forever)
+    filing = partial(file_logs_forever, services.store, services.runs, services.history)
+    start_restarting(nursery, "log filing", filing)
     if temporary:
         return
     start_restarting(nursery, "Linear token refresh", services.accounts.linear.keep_fresh)

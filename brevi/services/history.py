@@ -12,7 +12,7 @@ from brevi.protocol.runs import FileName
 from brevi.rules.run_states import FINISHED
 from brevi.services.broadcast import Broadcast
 from brevi.store import event_log
-from brevi.store.runs import LOGS, RunRecord, log_length
+from brevi.store.runs import LOGS, RunRecord, committed_log
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
 
@@ -26,15 +26,20 @@ class History:
         self._grew: dict[str, trio.Event] = {}
 
     def append(self, record: RunRecord, events: list[bytes]) -> None:
-        run_id, length = record.run.id, record.log
-        size = sum(map(len, events)) + len(events)
-        self._store.append(run_id, length.bytes, events, size)
+        run_id, log, block = record.run.id, record.log, b"\n".join([*events, b""])
+        self._broadcast.send_events(run_id, log.lines + 1, events, len(block))
+        log.size, log.lines, log.tail = log.size + len(block), log.lines + len(events), log.tail + block
         self._store.put(LOGS, run_id, record)
-        self._broadcast.send_events(run_id, length.lines + 1, events, size)
-        length.bytes += size
-        length.lines += len(events)
+        if len(log.tail) > event_log.MAX_TAIL_BYTES or self._store.is_appending(run_id):
+            self.file_tail(record)
         if (grew := self._grew.pop(run_id, None)) is not None:
             grew.set()
+
+    def file_tail(self, record: RunRecord) -> None:
+        if record.log.tail:
+            self._store.append(record.run.id, record.log.filed_size, record.log.tail)
+            record.log.tail = b""
+            self._store.put(LOGS, record.run.id, record)
 
     def add(self, record: RunRecord, event: Event) -> None:
         self.append(record, [event.to_json()])
@@ -63,13 +68,13 @@ class History:
     async def read(self, run_id: str, *, after: int | None, before: int | None, limit: int | None) -> Iterator[bytes]:
         """Blocks of JSON lines. With `before` alone, `limit` keeps the newest; otherwise the oldest."""
         await self._store.caught_up()  # so that history meets the live events a dashboard has already seen
-        length = log_length(self._store, run_id)
-        first, last = after or 0, length.lines if before is None else min(before - 1, length.lines)
+        log = committed_log(self._store, run_id)
+        first, last = after or 0, log.lines if before is None else min(before - 1, log.lines)
         if limit is not None and after is None and before is not None:
             first = max(last - limit, 0)
         elif limit is not None:
             last = min(last, first + limit)
-        return event_log.read_lines(self._store.log_path(run_id), length.bytes, skip=first, count=last - first)
+        return event_log.read_lines(self._store.log_path(run_id), log, skip=first, count=last - first)
 
     def add_artifact(self, record: RunRecord, name: str, data: bytes) -> None:
         self._store.put_file(self._artifact_path(record, name), lambda: data, len(data))

@@ -78,6 +78,10 @@ class Reports:
             except (ValueError, msgspec.DecodeError) as error:
                 self._flush(lease, events)
                 self._refuse(lease, step, explain(error) if isinstance(error, ValidationError) else str(error))
+            except Exception:
+                # Its number is used up, so it will not come again: without this, a completion would never be acked.
+                log.exception("Could not apply a report of run %s.", lease.row.run_id)
+                self._refuse(lease, step, "the host met a fault of its own")
             if lease.row.ending:
                 return
         self._flush(lease, events)

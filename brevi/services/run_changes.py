@@ -50,9 +50,11 @@ class ChangeReports:
         self._deliveries.conclude(record, "cancelled" if lease.row.cancelling and outcome == "waiting" else outcome)
 
     def complete_invalid(self, lease: Lease, problem: str) -> None:
-        self._leases.complete(lease)
-        error = f"The worker's final report was invalid ({problem}); upgrade the worker and retry."
-        self._runs.fail(lease.record, "internal", error)
+        if not lease.row.ending:
+            self._leases.complete(lease)
+        if lease.record.run.status not in run_states.FINISHED:
+            error = f"The worker's final report could not be used ({problem}); see the host's log, and retry."
+            self._runs.fail(lease.record, "internal", error)
 
     def _take(self, lease: Lease, changes: RunChanges, spent_usd: float | None) -> None:
         run, costs = lease.record.run, lease.record.run.costs

@@ -61,11 +61,13 @@ def restore_backup(source: Path, home: Path) -> int:
 
 
 def _snapshot(path: Path, snapshot: Path) -> dict[str, int]:
-    """Each run, with the committed length of its log."""
+    """Each run, with the committed length of its log's file."""
     try:
         with closing(sqlite3.connect(path)) as live, closing(sqlite3.connect(snapshot)) as copy:
             live.backup(copy)
-            return dict(copy.execute("SELECT id, coalesce(bytes, 0) FROM runs LEFT JOIN logs ON run_id = id"))
+            return dict(
+                copy.execute("SELECT id, coalesce(bytes - length(tail), 0) FROM runs LEFT JOIN logs ON run_id = id")
+            )
     except sqlite3.DatabaseError as error:
         raise InvalidError(f"Cannot copy {path} ({error}); check both disks.") from error
 

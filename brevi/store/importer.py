@@ -18,7 +18,7 @@ from brevi.protocol.errors import InvalidError
 from brevi.protocol.runs import Run, Ticket
 from brevi.rules import run_states
 from brevi.rules.memories import Memory, memory_key
-from brevi.store.event_log import LogLength
+from brevi.store.event_log import Log
 from brevi.store.fleet import load_fleet, save_fleet
 from brevi.store.memories import load_memories, save_memories
 from brevi.store.revisions import mark_queued, was_ever_queued
@@ -157,19 +157,19 @@ def _take_up(run: Run, *, is_superseded: bool) -> None:
         run_states.reopen(run, timestamp())
 
 
-def _copy_files(source: Path, target: Path) -> LogLength:
+def _copy_files(source: Path, target: Path) -> Log:
     """The log keeps its whole events. If that is not all of it, the original stays beside it."""
     if source != target:
         _copy_missing(source, target)
-    log, original, length = target / "events.jsonl", target / "events.original.jsonl", LogLength()
+    log, original, length = target / "events.jsonl", target / "events.original.jsonl", Log()
     origin = source / original.name if (source / original.name).exists() else source / log.name
     if not origin.exists():
         return length
     draft = target / ".draft-events"
     with draft.open("wb") as kept:
         for line in _whole_events(origin):
-            length.bytes, length.lines = length.bytes + kept.write(line + b"\n"), length.lines + 1
-    if length.bytes != origin.stat().st_size and not original.exists():
+            length.size, length.lines = length.size + kept.write(line + b"\n"), length.lines + 1
+    if length.size != origin.stat().st_size and not original.exists():
         shutil.copyfile(origin, original)
     draft.replace(log)
     return length

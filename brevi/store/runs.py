@@ -17,7 +17,7 @@ from brevi.protocol.usage import WaitCause
 from brevi.rules.labels import wants_plan
 from brevi.rules.outcomes import PullOutcome, outcome_of
 from brevi.rules.run_states import FINISHED, Outcome
-from brevi.store.event_log import LogLength
+from brevi.store.event_log import Log
 from brevi.store.store import Store, Table
 
 PAGE_ROWS = 500
@@ -65,7 +65,7 @@ class Brief(Shape):
 class RunRecord:
     run: Run
     brief: Brief
-    log: LogLength = field(default_factory=LogLength)
+    log: Log = field(default_factory=Log)
     logged_status: RunStatus | None = None  # of the newest status event, if this process saw it
     delivery_note: str = ""
 
@@ -110,8 +110,8 @@ RUNS = Table[RunRecord](
     ),
 )
 LOGS = Table[RunRecord](
-    upsert="REPLACE INTO logs VALUES (?, ?, ?)",
-    to_row=lambda record: (record.run.id, record.log.bytes, record.log.lines),
+    upsert="REPLACE INTO logs VALUES (?, ?, ?, ?)",
+    to_row=lambda record: (record.run.id, record.log.size, record.log.lines, record.log.tail),
 )
 
 
@@ -120,16 +120,22 @@ def load_run(store: Store, run_id: str) -> RunRecord | None:
         return record
     for brief, body in store.query("SELECT brief, body FROM runs WHERE id = ?", run_id):
         try:
-            return RunRecord(Run.model_validate_json(body), Brief.model_validate_json(brief), log_length(store, run_id))
+            return RunRecord(
+                Run.model_validate_json(body), Brief.model_validate_json(brief), committed_log(store, run_id)
+            )
         except ValidationError as error:
             raise DamagedRunError(f"The stored run {run_id} is damaged ({explain(error)}).") from error
     return None
 
 
-def log_length(store: Store, run_id: str) -> LogLength:
-    """As committed."""
-    rows = store.query("SELECT bytes, lines FROM logs WHERE run_id = ?", run_id)
-    return LogLength(*rows[0]) if rows else LogLength()
+def committed_log(store: Store, run_id: str) -> Log:
+    rows = store.query("SELECT bytes, lines, tail FROM logs WHERE run_id = ?", run_id)
+    return Log(*rows[0]) if rows else Log()
+
+
+def runs_with_tails(store: Store, after: str, limit: int) -> list[str]:
+    sql = "SELECT run_id FROM logs WHERE tail != x'' AND run_id > ? ORDER BY run_id LIMIT ?"
+    return [run_id for (run_id,) in store.query(sql, after, limit)]
 
 
 def unfinished_run_ids(store: Store) -> list[str]:

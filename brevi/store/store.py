@@ -90,11 +90,14 @@ class Store:
         self._open.values[table, key] = value
         self._staged.notify()
 
-    def append(self, run_id: str, offset: int, lines: list[bytes], size: int) -> None:
-        """Add lines to a run's log, which is `offset` bytes long with everything staged before."""
-        self._open.appends.setdefault(run_id, (offset, []))[1].extend(lines)
-        self._open.size += size
+    def append(self, run_id: str, offset: int, block: bytes) -> None:
+        """Add to a run's file, which is `offset` bytes long with everything staged before."""
+        self._open.appends.setdefault(run_id, (offset, []))[1].append(block)
+        self._open.size += len(block)
         self._staged.notify()
+
+    def is_appending(self, run_id: str) -> bool:
+        return run_id in self._open.appends
 
     def put_file(self, path: Path, render: Callable[[], bytes], size: int = 0) -> None:
         self._open.files[path] = render
@@ -175,9 +178,9 @@ class Store:
             path.parent.mkdir(parents=True, exist_ok=True)
             replace_file(path, content)
             new_entries.update(parent for parent in path.parent.parents if parent.is_relative_to(self.home))
-        for run_id, (offset, lines) in appends.items():
+        for run_id, (offset, blocks) in appends.items():
             path = self.log_path(run_id)
-            event_log.write_at(path, offset, lines)
+            event_log.write_at(path, offset, blocks)
             if offset == 0:
                 new_entries.update((path.parent, path.parent.parent))
         for directory in new_entries:

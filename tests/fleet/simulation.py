@@ -322,6 +322,8 @@ class World:
             assert all(attempt.outcome for attempt in run.attempts)
             blocks = await services.history.read(run_id, after=None, before=None, limit=None)
             lines = b"".join(blocks)
+            services.history.file_tail(services.runs.get(run_id))
+            await services.store.committed()
             assert lines == services.store.log_path(run_id).read_bytes()
             self._audit_log(run_id, [event["text"] for event in map(json.loads, lines.splitlines()) if "text" in event])
             self.ledger.counts[run.status] += 1

@@ -12,6 +12,8 @@ from brevi.protocol.tasks import NewTask
 from brevi.services.assembly import Services
 from brevi.services.calendar import Calendar
 from brevi.services.worker_channel import serve_worker
+from brevi.store.event_log import read_lines
+from brevi.store.runs import committed_log
 from brevi.store.store import Store
 from tests.fleet.wires import Route
 from tests.sockets import frame, register_frame
@@ -79,7 +81,8 @@ class Rig:
         return self.record(run_id).run
 
     def console(self, run_id):
-        return self.services.store.log_path(run_id).read_text()
+        store = self.services.store
+        return b"".join(read_lines(store.log_path(run_id), committed_log(store, run_id), skip=0, count=2**31)).decode()
 
 
 class Script:

@@ -79,7 +79,8 @@ async def test_no_frame_costs_more_than_itself(home, autojump_clock, caplog):
         await services.store.committed()
         for run_id in run_ids:
             services.runs.get(run_id)
-            assert all(map(json.loads, services.store.log_path(run_id).read_bytes().splitlines()))
+            blocks = await services.history.read(run_id, after=None, before=None, limit=None)
+            assert all(map(json.loads, b"".join(blocks).splitlines()))
     assert len(run_ids) > 100
     assert [record.message for record in caplog.records if record.exc_info] == []
 
@@ -95,7 +96,8 @@ class NoNames(trio.abc.HostnameResolver):
 REQUESTS = [
     b"CONNECT site.test:443 HTTP/1.1\r\nHost: site.test:443\r\n\r\n",
     b"GET http://user:pw@site.test:80/a?b#c HTTP/1.1\r\nHost: site.test\r\nContent-Length: 2\r\n\r\nhi",
-    b"POST /anthropic/v1/messages?beta=true HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n",
+    b"POST /anthropic/v1/messages?beta=true HTTP/1.1\r\nHost: x\r\n"
+    b"Transfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n",
 ]
 SPLICES = [
     b"",

@@ -77,7 +77,7 @@ def test_a_bad_frame_costs_only_itself(host, worker, lease):
 
 def test_an_invalid_completion_fails_the_run_rather_than_holding_it(host, worker, lease):
     worker.complete(lease, outcome="splendid")
-    assert "final report was invalid (run-complete.outcome" in host.run(lease["runId"])["error"]
+    assert "final report could not be used (run-complete.outcome" in host.run(lease["runId"])["error"]
 
 
 def test_a_worker_cannot_report_on_anothers_lease(host, worker, lease):
@@ -113,19 +113,25 @@ def test_an_oversized_message_costs_the_connection_and_not_the_run(host, worker,
 
 
 def test_what_was_acknowledged_survives_a_kill_and_nothing_is_dispatched_twice(host, worker, lease):
-    worker.send(line(lease, 1, "kept"))
+    filed = "long enough to go straight to the file" * 500
+    worker.send(line(lease, 1, filed))
     assert worker.watermark(lease) == 1
+    worker.send(line(lease, 2, "kept"))
+    assert worker.watermark(lease) == 2
     host.kill()
     with (host.state / "runs" / lease["runId"] / "events.jsonl").open("a") as log:
         log.write('{"written": "but never commi')
     host.start()
     Puppet(host)
     worker = Puppet(host, worker.auth, leases=[lease])
-    assert worker.until("lease-ack")["seq"] == 1
-    worker.send(line(lease, 2, "more"))
-    worker.complete(lease, 3)
-    assert printed(host, lease["runId"]) == ["kept", "more"]
+    assert worker.until("lease-ack")["seq"] == 2
+    worker.send(line(lease, 3, "more"))
+    worker.complete(lease, 4)
+    assert printed(host, lease["runId"]) == [filed, "kept", "more"]
     assert host.run(lease["runId"])["sandbox"]["workerId"] == worker.id
+    events = host.get(f"/api/runs/{lease['runId']}/events")
+    host.stop()
+    assert [*map(json.loads, (host.state / "runs" / lease["runId"] / "events.jsonl").open())] == events
 
 
 def test_a_completion_whose_ack_was_missed_is_acknowledged_again(host, worker, lease):

@@ -1,20 +1,20 @@
 """Taking up hand edits of config.json."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import trio
 
 from brevi.protocol.errors import InvalidError
-from brevi.services.settings import Settings
 
 log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 0.5
 
 
-async def watch_config(path: Path, settings: Settings) -> None:
+async def watch_config(path: Path, reload: Callable[[], object]) -> None:
     """A stat sees through links and mounts, and is not woken by each commit to the database beside it."""
     loaded, previous = None, _version(path)
     while True:
@@ -24,7 +24,7 @@ async def watch_config(path: Path, settings: Settings) -> None:
         if current == previous != loaded:
             loaded = current
             try:
-                settings.reload()
+                reload()
             except InvalidError as error:
                 log.warning("%s The running settings are unchanged.", error)
         previous = current

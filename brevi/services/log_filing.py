@@ -1,0 +1,34 @@
+"""Moving the ends of logs from the database to their files, in the background."""
+
+from contextlib import suppress
+
+import trio
+
+from brevi.services.history import History
+from brevi.services.runs import Runs
+from brevi.store.runs import DamagedRunError, runs_with_tails
+from brevi.store.store import Store
+
+# Each costs the writer a few syncs, which other runs' acks then wait for.
+LOGS_AT_ONCE = 4
+PAUSE_SECONDS = 0.1
+REST_SECONDS = 3
+LOGS_AT_EXIT = 64
+
+
+async def file_logs_forever(store: Store, runs: Runs, history: History) -> None:
+    def file_some(after: str, limit: int) -> str:
+        run_ids = runs_with_tails(store, after, limit)
+        for run_id in run_ids:
+            with suppress(DamagedRunError):
+                history.file_tail(runs.get(run_id))
+        return run_ids[-1] if run_ids else ""
+
+    last = ""
+    try:
+        while True:
+            await trio.sleep(PAUSE_SECONDS if last else REST_SECONDS)
+            last = "" if store.error else file_some(last, LOGS_AT_ONCE)
+    except trio.Cancelled:
+        file_some("", LOGS_AT_EXIT)  # the writer stops later; what is left waits for the next host
+        raise
