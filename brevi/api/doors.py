@@ -40,9 +40,7 @@ def management_door(api: ApiServices, token: str) -> Door:
             await v1(scope, receive, send)
         elif is_foreign(scope):
             await _refuse(scope, send, 403)
-        elif (
-            is_operator and not is_http and (serve := operator_socket(services, scope["path"], query))
-        ):
+        elif is_operator and not is_http and (serve := operator_socket(services, scope["path"], query)):
             upgrade(scope, serve)
         else:
             app = management if scope["path"].startswith("/api/") else shell

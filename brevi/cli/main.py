@@ -1,6 +1,7 @@
 """The entry point: finds the command, and turns every failure into one sentence."""
 
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -90,6 +91,7 @@ def brevi() -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(20_000)  # at the default of 700, a tenth of the host's start-up goes on collecting nothing
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

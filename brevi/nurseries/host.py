@@ -1,5 +1,6 @@
 """The host's nursery tree. It stops from the inside out: local worker, doors and pollers, then the store."""
 
+import gc
 import json
 import logging
 import os
@@ -87,6 +88,7 @@ async def _host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None
         services.dispatcher.only_requested = options.temporary
         api = ApiServices(services)  # first, so that the timeline has what restoring changes
         services.restore()
+        gc.freeze()  # what start-up made lives as long as the process, so collections need not walk it
         async with trio.open_nursery() as last:
             await last.start(stop_on_signal, stop, name="signals")
             last.start_soon(store.write_forever, name="store writer")

@@ -5,12 +5,13 @@ import logging
 import os
 import socket
 import ssl
+from math import inf
 from typing import Any, cast
 
 import trio
 from hypercorn.app_wrappers import ASGIWrapper
 from hypercorn.config import Config
-from hypercorn.events import Closed, Event, RawData
+from hypercorn.events import Closed, Event, RawData, Updated
 from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 
@@ -21,6 +22,7 @@ from brevi.protocol.errors import InvalidError
 log = logging.getLogger(__name__)
 
 MAX_STRANGERS = 1024
+IDLE_SECONDS = 300
 
 
 def bind(host: str, port: int, setting: str) -> socket.socket:
@@ -50,7 +52,6 @@ class Listener:
         self._config = Config.from_mapping(
             errorlog=log,
             include_server_header=False,
-            keep_alive_timeout=300,
             keep_alive_max_requests=2**31,
             max_app_queue_size=64,
         )
@@ -64,7 +65,7 @@ class Listener:
             trio.SSLStream(plain, self._tls, server_side=True, https_compatible=True) if self._tls else plain
         )
         self.connections[connection] = None
-        server = _Server(self._app, self._config, self._context, {"connection": connection}, cast(Any, connection))
+        server = _Server(self._app, self._config, self._context, connection)
         try:
             with connection.scope:
                 with connection.http_scope:
@@ -86,24 +87,32 @@ class Listener:
 
 
 class _Server(TCPServer):
-    async def _close(self) -> None:
-        if not cast(Connection, self.stream).successor:
-            await super()._close()
-
-    async def _initiate_server_close(self) -> None:
-        if not cast(Connection, self.stream).successor:
-            await super()._initiate_server_close()
+    def __init__(self, app: ASGIWrapper, config: Config, context: WorkerContext, connection: Connection) -> None:
+        super().__init__(app, config, context, {"connection": connection}, cast(Any, connection))
+        self._connection = connection
 
     async def protocol_send(self, event: Event) -> None:
-        """Hypercorn shields its send, so a peer that stopped reading could hold up any cancellation."""
-        if not isinstance(event, RawData):
+        if isinstance(event, Updated):  # a deadline, where hypercorn would start a task for each request
+            self._connection.http_scope.relative_deadline = IDLE_SECONDS if event.idle else inf
+        elif not isinstance(event, RawData):
             await super().protocol_send(event)
-            return
+        elif event.data:
+            await self._write(event.data)
+
+    async def _write(self, data: bytes) -> None:
+        """Hypercorn shields its send, so a peer that stopped reading could hold up any cancellation."""
         async with self.send_lock:
             try:
-                await self.stream.send_all(event.data)
+                await self._connection.stream.send_all(data)
             except (trio.BrokenResourceError, trio.ClosedResourceError):
                 await self.protocol.handle(Closed())
             except trio.Cancelled:
-                cast(Connection, self.stream).abort()  # half a message may have gone out
+                self._connection.abort()  # half a message may have gone out
                 raise
+
+    async def _idle_timeout(self) -> None:
+        """The connection's scopes have the deadlines."""
+
+    async def _close(self) -> None:
+        if not self._connection.successor:
+            await super()._close()

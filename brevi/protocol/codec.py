@@ -67,5 +67,9 @@ def event_frame(event: bytes) -> bytes:
     return b'{"type":"run-event","event":%b}' % event
 
 
+def artifact_frame(artifact: bytes, data: bytes) -> bytes:
+    return b'{"type":"run-artifact","artifact":%b,"data":%b}' % (artifact, msgspec.json.encode(data))  # as base64
+
+
 def batch(frames: list[bytes]) -> bytes:
     return frames[0] if len(frames) == 1 else b'{"type":"batch","frames":[%b]}' % b",".join(frames)

@@ -97,7 +97,7 @@ class RunOrder(Shape):
 
     @property
     def is_empty(self) -> bool:
-        return self == RunOrder()
+        return not self.model_dump(exclude_defaults=True)
 
 
 class RetryRequest(Shape):

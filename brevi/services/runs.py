@@ -1,10 +1,10 @@
 """Runs and their transitions. Unfinished runs are in memory; finished ones only on disk."""
 
+import base64
 import logging
 import secrets
 import time
 from collections.abc import Callable
-from string import ascii_lowercase, digits
 
 import trio
 
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def random_letters(count: int) -> str:
-    return "".join(secrets.choice(ascii_lowercase + digits) for _ in range(count))
+    return base64.b32encode(secrets.token_bytes(count)).decode().lower()[:count]
 
 
 class Runs:

@@ -1,6 +1,5 @@
 """A lease as its worker holds it: a cancel scope, and the run's reports on their way to the host."""
 
-import base64
 import logging
 from dataclasses import dataclass, field
 from math import inf
@@ -9,7 +8,7 @@ import trio
 
 from brevi.protocol import codec
 from brevi.protocol.dispatch import Dispatch
-from brevi.protocol.frames import LeaseAck, Patch, RunArtifact, RunComplete, RunMemories, UsageSnapshot, WorkerState
+from brevi.protocol.frames import LeaseAck, Patch, RunComplete, RunMemories, UsageSnapshot, WorkerState
 from brevi.protocol.runs import ArtifactRef
 from brevi.system.wakeup import Wakeup
 from brevi_worker.controls import Controls
@@ -95,7 +94,7 @@ class HeldLease:
         self._add(b'{"type":"run-patch","patch":%b}' % patch.to_json())
 
     def artifact(self, artifact: ArtifactRef, data: bytes) -> None:
-        self._add_or_shed(RunArtifact(artifact=artifact, data=base64.b64encode(data).decode()).to_json())
+        self._add_or_shed(codec.artifact_frame(artifact.to_json(), data))
 
     def report(self, frame: RunMemories | UsageSnapshot) -> None:
         self._add(frame.to_json())
