@@ -4,6 +4,7 @@ import logging
 import os
 import platform
 import sys
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from brevi.protocol.config import SandboxConfig
 from brevi.protocol.errors import ConflictError, InvalidError, UnavailableError
 from brevi.protocol.frames import WorkerCapabilities
 from brevi.system.config_file import load_config
+from brevi.system.config_watch import watch_config
 from brevi.system.daemon import stop_on_signal, wait_for_lock
 from brevi_worker.agents import available_commands
 from brevi_worker.link.credentials import Credentials
@@ -62,7 +64,8 @@ async def run_worker(options: WorkerOptions) -> None:
         agent_commands=available_commands(config.agent.command),
         features=["proof", "batch", "repo-query", "renewal", "steer", "attach"],
     )
-    executor = PhaseExecutor(home, _CurrentSettings(home, config.sandbox))
+    settings = _CurrentSettings(home, config.sandbox)
+    executor = PhaseExecutor(home, settings)
     with lock:
         async with trio.open_nursery() as nursery:
             await nursery.start(stop_on_signal, stop, leaving)
@@ -73,6 +76,8 @@ async def run_worker(options: WorkerOptions) -> None:
             with closing(HeldLeases(nursery, home / "spool", executor, capabilities.max_concurrency)) as leases:
                 link = Link(dial, options.credentials, options.name, capabilities, leases, executor)
                 nursery.start_soon(_stop_when_revoked, link, stop, name="link")
+                if not options.concurrency:
+                    nursery.start_soon(_follow_concurrency, home, settings, leases, name="config watch")
                 if leaving is not None:
                     leases.link.leaving = leaving
                     nursery.start_soon(_stop_once_drained, leases, leaving, options.drain_minutes, stop, name="drain")
@@ -92,6 +97,10 @@ async def _stop_once_drained(leases: HeldLeases, leaving: trio.Event, minutes: f
     with trio.move_on_after(minutes * 60):
         await leases.drain()
     stop.set()
+
+
+async def _follow_concurrency(home: Path, settings: Callable[[], SandboxConfig], leases: HeldLeases) -> None:
+    await watch_config(home / "config.json", lambda: leases.resize(settings().concurrency))
 
 
 async def _stop_when_revoked(link: Link, stop: trio.Event) -> None:

@@ -76,6 +76,7 @@ class Heartbeat(Shape):
     ts: str = ""
     lease_ids: list[Label] = Field(default_factory=list, max_length=1024)
     draining: bool | None = None  # an ephemeral worker's word that it is on its way out
+    max_concurrency: int | None = Field(default=None, ge=1, le=64)  # as its settings have it now
 
 
 class LeaseFrame(Shape):

@@ -222,6 +222,10 @@ class _Conversation:
         worker.enrolment.last_seen_at = now = timestamp()
         if heartbeat.draining and worker.enrolment.state == "active":
             self._services.roster.set_state(worker.id, "draining")
+        capabilities = worker.enrolment.capabilities
+        if capabilities and heartbeat.max_concurrency and heartbeat.max_concurrency != capabilities.max_concurrency:
+            capabilities.max_concurrency = heartbeat.max_concurrency
+            self._services.roster.save()
         # Ahead of the lease-acks, so that the worker knows they were written after this heartbeat left it.
         worker.send(HeartbeatAck(ts=now, state=worker.enrolment.state))
         self._services.leases.reconcile(worker, dict.fromkeys(heartbeat.lease_ids, ""), registering=False)

@@ -113,7 +113,8 @@ class Conversation:
         self._link.wants_heartbeat = False
         self._unanswered.append(trio.current_time())
         claims = [claim.id for claim in self._leases.claims()]
-        heartbeat = Heartbeat(ts=timestamp(), lease_ids=claims, draining=self._link.is_leaving or None)
+        draining, slots = self._link.is_leaving or None, self._leases.concurrency
+        heartbeat = Heartbeat(ts=timestamp(), lease_ids=claims, draining=draining, max_concurrency=slots)
         await self._channel.send(heartbeat.to_json())
 
     async def _send_reports(self, frames: list[bytes]) -> None:

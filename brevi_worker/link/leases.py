@@ -45,6 +45,16 @@ class HeldLeases:
         self._is_stopping = False
         self._recover()
 
+    @property
+    def concurrency(self) -> int:
+        return int(self._slots.total_tokens)
+
+    def resize(self, concurrency: int) -> None:
+        """Runs that have started go on, however few the slots become."""
+        if concurrency != self.concurrency:
+            self._slots.total_tokens = concurrency
+            self.link.ask_for_heartbeat()
+
     def claims(self) -> list[RunLease]:
         for lease in [lease for lease in self.held.values() if lease.is_abandoned]:
             self.release(lease.spool.lease_id)

@@ -82,7 +82,7 @@ class Link:
             protocol_version=PROTOCOL_VERSION,
             auth=self._credentials.auth(),
             name=self._name,
-            capabilities=self._capabilities,
+            capabilities=self._capabilities.model_copy(update={"max_concurrency": self._leases.concurrency}),
             active_leases=self._leases.claims(),
         )
         with trio.move_on_after(REGISTER_SECONDS):

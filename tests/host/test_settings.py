@@ -7,9 +7,10 @@ import pytest
 from brevi.protocol.errors import InvalidError
 from brevi.rules.recipes import parse_recipe
 from brevi.system.config_file import load_config
-from tests.harness import Host
+from tests.harness import Host, eventually
 from tests.logins import saved
-from tests.sockets import dashboard
+from tests.repos import make_remote
+from tests.sockets import dashboard, printed
 
 CONFIG = {"trigger": {"label": "café"}, "repos": {"web": {"remote": "a/b", "instructions": "Réponds 日本語"}}}
 RECIPE = 'verify = ["make tést"]\ninstructions = """\nRéponds\n日本語"""\n'
@@ -74,3 +75,14 @@ def test_files_load_the_same_however_an_editor_saved_them(home, editor):
 def test_a_syntax_error_in_a_recipe_names_its_line():
     with pytest.raises(InvalidError, match="line 2"):
         parse_recipe(EDITORS["Notepad"]('setup = "a"\nverify = make\n'), "brevi.toml")
+
+
+def test_the_local_worker_takes_up_a_new_concurrency_at_once(home):
+    remote, _ = make_remote(home / "web.git")
+    agent = {"command": "exec", "args": ["echo started; sleep 600"]}
+    with Host(home, {"repos": {"web": {"remote": str(remote)}}, "agent": agent}) as host:
+        first, second = host.add_task(), host.add_task()
+        eventually(lambda: "started" in printed(host, first))
+        assert "at capacity" in host.run(second)["queueReason"]
+        assert put(host, {"sandbox": {"concurrency": 2}})[1]["applied"] == "live"
+        eventually(lambda: "started" in printed(host, second))
