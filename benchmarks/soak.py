@@ -92,7 +92,8 @@ class Soak:
     def _leftovers(self):
         def folders():
             places = [worker.state / name for worker in self.workers for name in ("workspaces", "spool")]
-            return [path for place in places for path in place.iterdir() if not path.name.startswith(".")]
+            found = [path for place in places for path in place.iterdir() if not path.name.startswith(".")]
+            return [path for path in found if not is_only_a_bundle(path)]
 
         with suppress(AssertionError):
             eventually(lambda: not folders(), 70)
@@ -112,6 +113,11 @@ class Soak:
             name: (int((path / "statm").read_text().split()[1]) // 256, len([*(path / "fd").iterdir()]))
             for name, path in processes.items()
         }
+
+
+def is_only_a_bundle(workspace):
+    """What a killed worker had not pushed when its run moved on. brevi keeps that on purpose."""
+    return any(workspace.glob("unpushed-*")) and not any(path.is_dir() for path in workspace.glob("*"))
 
 
 def log_faults(events):

@@ -80,6 +80,9 @@ class TicketWriter(Protocol):
     async def move(self, ticket_id: str, stage: Stage) -> None:
         """Leaves a closed ticket alone, and does nothing where the tracker has no such state."""
 
+    async def complete(self, ticket_id: str, stage: Stage) -> None:
+        """After a merge: close the ticket, if it is still at the `stage` where brevi put it."""
+
     async def set_status_comment(self, ticket_id: str, key: str, body: str) -> str:
         """Creates or edits the ticket's one comment for `key` (the run's id), and returns its id."""
 

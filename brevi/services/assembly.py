@@ -70,6 +70,10 @@ class Services:
         self.dispatcher = dispatcher = Dispatcher(
             store, settings, roster, runs, history, leases, holds, accounts, budgets, memories
         )
+        # A command that waits for its run is better told of a dead login at once.
+        dispatcher.gates.append(
+            lambda record, agent: None if record.run.id in dispatcher.requested else self.connect.borrowed.gate(agent)
+        )
         self.alerts = Alerts(broadcast)
         self.waits = waits = Waits(settings, runs, history, dispatcher, budgets, self.alerts, calendar)
         changes = ChangeReports(leases, runs, deliveries, budgets, ledger, waits)

@@ -18,7 +18,6 @@ from brevi.protocol.errors import BreviError, UnavailableError
 from brevi.rules.agents import agent_kind
 from brevi.rules.providers import LOGIN_PLACES, SLOTS, ModelProvider
 from brevi.services.settings import Settings
-from brevi.store.runs import RunRecord
 from brevi.system.files import replace_file
 
 log = logging.getLogger(__name__)
@@ -60,7 +59,7 @@ class BorrowedLogins:
         error = f"The {SLOTS[provider].title} login in {source} has expired; {fix}."
         return ModelStatus(state="auth-error", source=source, error=error)
 
-    def gate(self, record: RunRecord, agent: AgentConfig) -> str | None:
+    def gate(self, agent: AgentConfig) -> str | None:
         """Why a run must wait in the queue: it could only be refused, and renewing the login wakes the dispatcher."""
         provider = next((each for each in self._loans if CLIS[each] == agent_kind(agent.command)), None)
         return self.status(provider).error if provider else None

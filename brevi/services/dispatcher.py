@@ -1,6 +1,7 @@
 """Handing queued runs to workers. It wakes on change and never polls."""
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from brevi.protocol.config import AgentConfig, AgentCredentials, RepoConfig
 from brevi.protocol.dispatch import Author, Dispatch, Prompts, RunConfig, Steering
@@ -52,6 +53,12 @@ def _possible_rivals(record: RunRecord) -> tuple[str, ...]:
     choices = choices_of(record.run.ticket.labels)
     is_chosen = record.brief.order.agent or choices.agent or choices.model
     return ("claude", "codex", "grok") if not is_chosen and _race_size(record) > 1 else ()
+
+
+class _Start(NamedTuple):
+    worker_id: str
+    repo: RepoConfig
+    agent: AgentConfig
 
 
 class Dispatcher:
@@ -136,6 +143,15 @@ class Dispatcher:
             if not self.is_stopped:
                 self._place_all()
 
+    def lacks_only_a_worker(self, record: RunRecord) -> bool:
+        """Its queueReason cannot tell: with no worker connected, that hides every other obstacle."""
+
+        def newcomer(needs: Needs) -> Candidate | str:
+            remote = Candidate("", local=False, draining=False, free_slots=1, agent_commands=[needs.agent_command])
+            return place(needs, [remote])
+
+        return not isinstance(self._consider(record, newcomer), str)
+
     def _place_all(self) -> None:
         stuck: set[Lane] = set()
         while lane := self.queue.next_lane(stuck):
@@ -148,6 +164,13 @@ class Dispatcher:
 
     def _place(self, record: RunRecord) -> str | None:
         """Dispatch the run, or say why not."""
+        start = self._consider(record, lambda needs: place(needs, self._candidates()))
+        if isinstance(start, str):
+            return start
+        self._dispatch(record, self._roster.workers[start.worker_id], start.repo, start.agent)
+        return None
+
+    def _consider(self, record: RunRecord, choose: Callable[[Needs], Candidate | str]) -> _Start | str:
         run, config = record.run, self._settings.config
         if run.id not in self.requested:
             if self.only_requested:
@@ -161,15 +184,14 @@ class Dispatcher:
             return problem
         agent = self.agent_of(record)
         is_local_only = is_local(repo.remote) or record.brief.order.checkout is not None
-        choice = place(Needs(agent.command, is_local_only, run.sandbox.worker_id), self._candidates())
+        choice = choose(Needs(agent.command, is_local_only, run.sandbox.worker_id))
         if isinstance(choice, str):
             return choice
         if problem := self._why_not_now(record, agent):
             return problem
         if is_github(repo.remote) and (problem := self._accounts.github_problem(needs_author=not self.author)):
             return problem
-        self._dispatch(record, self._roster.workers[choice.id], repo, agent)
-        return None
+        return _Start(choice.id, repo, agent)
 
     def _why_not_now(self, record: RunRecord, agent: AgentConfig) -> str | None:
         held = (reason for gate in self.gates if (reason := gate(record, agent)))
@@ -238,7 +260,7 @@ class Dispatcher:
     def _leave_former_worker(self, record: RunRecord, worker: Worker) -> None:
         """What it keeps would be stale, were the run ever to come back to it."""
         run, former = record.run, self._roster.workers.get(record.run.sandbox.worker_id or "")
-        if former and former is not worker and run.sandbox.retained_until:
+        if former and former is not worker:
             run.sandbox.retained_until = None
             former.send(Discard(run_id=run.id))
 

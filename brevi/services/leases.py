@@ -81,7 +81,9 @@ class Leases:
                 lease = self._hold(row, record, worker, purse)
                 lease.is_sent, lease.accepted = True, row.watermark > 0
                 continue
-            row.ending = "Its worker is no longer enrolled."
+            row.ending = (
+                "Its worker is no longer enrolled." if row.worker_id else "The host was restored from a backup."
+            )
             self._store.put(LEASES, row.id, row)
             if record:
                 self._interrupt(record, row, counts=True)

@@ -55,7 +55,7 @@ class Ledger:
 
     def _name(self, worker_id: str) -> str:
         worker = self._roster.workers.get(worker_id)
-        return worker.enrolment.name if worker else f"{worker_id} (revoked)"
+        return worker.enrolment.name if worker else f"{worker_id} (gone)"
 
 
 def _day(day: str, rows: list[tuple[UsageKey, Usage]]) -> UsageDay:

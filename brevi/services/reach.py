@@ -71,6 +71,6 @@ def _check_overrides(caller: Caller, fields: Mapping[str, Any]) -> None:
 def _check_labels(caller: Caller, before: list[str], after: list[str]) -> None:
     """Labels choose which of the operator's accounts pays, at what price, and whether a plan is approved first."""
     if choices_of(after) != choices_of(before):
-        caller.require("tasks:override", "Choosing the agent or the model with a label")
+        caller.require("tasks:override", "Choosing the agent, the model or a race with a label")
     if wants_plan(before) and not wants_plan(after):
         caller.require("tasks:override", "Removing the `plan` label")

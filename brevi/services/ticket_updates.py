@@ -4,7 +4,6 @@ import logging
 from collections.abc import Mapping
 
 from brevi.integrations.http import RefusedError
-from brevi.integrations.linear.tracker import LinearTracker
 from brevi.integrations.tracker import Stage
 from brevi.rules.pull_text import ticket_comment
 from brevi.services.accounts import Accounts
@@ -62,8 +61,7 @@ class TicketUpdates:
                 await tracker.move(ticket.id, stage)
                 self._remember(run_id, ticket_move=move)
             if is_merged and not is_settled:
-                if isinstance(tracker, LinearTracker):  # GitHub closes an issue itself
-                    await tracker.complete(ticket.id, stage)
+                await tracker.complete(ticket.id, stage)
                 self._remember(run_id, ticket_move=MERGED)
                 self._bells[provider].ring()  # for the tickets that it was blocking
             if record.brief.ticket_comment != comment:

@@ -72,7 +72,6 @@ async def test_a_run_waits_for_an_expired_borrowed_login_to_be_renewed(home, aut
         rig.services.connect.borrowed.save("anthropic", found, {})
 
     async with Rig(home, agent={"codexApiKey": "codex-key"}).running() as rig:
-        rig.services.dispatcher.gates.append(rig.services.connect.borrowed.gate)
         borrow("stale", -1)
         worker = await rig.worker(slots=2)
         held, other = await rig.task(), await rig.task(labels=["agent:codex"])

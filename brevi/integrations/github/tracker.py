@@ -76,6 +76,9 @@ class GithubTracker:
     async def move(self, ticket_id: str, stage: Stage) -> None:
         """An issue has no states between open and closed, and merging its pull request closes it."""
 
+    async def complete(self, ticket_id: str, stage: Stage) -> None:
+        """GitHub has closed it already."""
+
     async def set_status_comment(self, ticket_id: str, key: str, body: str) -> str:
         return str(await set_comment(self._api, *locate(ticket_id), key, body))
 
