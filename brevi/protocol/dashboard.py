@@ -92,6 +92,7 @@ class FormField(Shape):
     help: str
     kind: FieldKind
     options: list[str]
+    bounds: str  # of a number, in words
     default: Any = None
 
 

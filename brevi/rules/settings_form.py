@@ -50,4 +50,13 @@ def _field(path: str, key: str, spec: Schema) -> FormField:
     kind = SPECIAL_KINDS.get(key) or ("choice" if options else KINDS[main["type"]])
     if is_write_only(path.split(".")):
         kind = "secret"
-    return FormField(key=key, label=label, help=explanation, kind=kind, options=options, default=spec.get("default"))
+    default, bounds = spec.get("default"), _bounds(main)
+    return FormField(key=key, label=label, help=explanation, kind=kind, options=options, bounds=bounds, default=default)
+
+
+def _bounds(spec: Schema) -> str:
+    if "maximum" in spec:
+        return f"{spec['minimum']} to {spec['maximum']}"
+    if "exclusiveMinimum" in spec:
+        return f"more than {spec['exclusiveMinimum']}"
+    return f"{spec['minimum']} or more" if "minimum" in spec else ""
