@@ -539,6 +539,7 @@ export interface FormField {
   help: string;
   kind: "text" | "prose" | "secret" | "number" | "switch" | "choice" | "lines" | "variables" | "tls";
   options: string[];
+  bounds: string;
   default?: unknown;
 }
 export interface Challenge {
