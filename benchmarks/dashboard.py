@@ -22,7 +22,7 @@ from playwright.sync_api import Browser, Page
 
 from brevi.protocol.events import AgentEvent, Event, LogEvent
 from brevi.protocol.runs import CostTotals, Diffstat, Run, RunAttempt, RunResult, Ticket
-from brevi.store.event_log import LogLength
+from brevi.store.event_log import Log
 from brevi.store.runs import LOGS, RUNS, Brief, RunRecord
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
@@ -91,9 +91,9 @@ def finished_run(run_id: str, number: int) -> RunRecord:
 
 async def fill(home: Path, runs: int, event_count: int) -> None:
     with Store(home) as store:
-        record, lines = finished_run(LONG_RUN, 0), [event.to_json() for event in events(event_count)]
-        record.log = LogLength(sum(map(len, lines)) + len(lines), len(lines))
-        store.append(LONG_RUN, 0, lines, record.log.bytes)
+        record, block = finished_run(LONG_RUN, 0), b"".join(event.to_json() + b"\n" for event in events(event_count))
+        record.log = Log(len(block), event_count)
+        store.append(LONG_RUN, 0, block)
         store.put(LOGS, LONG_RUN, record)
         store.put(RUNS, LONG_RUN, record)
         for number in range(1, runs):

@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import settings
 
@@ -6,6 +8,11 @@ from tests.isolation import isolate_this_process
 isolate_this_process("/nonexistent")  # before any test module is imported
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+# `nohup` and `&` make us ignore these, and so would every process that a test starts and then signals.
+for stop in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(stop) == signal.SIG_IGN:
+        signal.signal(stop, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

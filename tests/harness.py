@@ -6,6 +6,7 @@ import socket
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 
@@ -22,6 +23,12 @@ def eventually(condition, seconds=60, describe=lambda: ""):
         assert time.monotonic() < deadline, f"Still waiting after {seconds} s. {describe()}"
         time.sleep(0.03)
     return value
+
+
+def files_holding(folder, text):
+    """With grep, which carries on when a workspace is deleted under it."""
+    search = ["grep", "--recursive", "--files-with-matches", "--no-messages", "--fixed-strings", "--", text, folder]
+    return [Path(line) for line in subprocess.run(search, capture_output=True, text=True).stdout.splitlines()]
 
 
 def free_port():

@@ -80,8 +80,9 @@ def become_command(descriptors: list[int]) -> None:
             os.dup2(descriptors[number], number)
         if os.isatty(0):
             take_terminal()
-        for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
-            _signal.signal(ignored_by_python, _signal.SIG_DFL)
+        for number in _signal.valid_signals():
+            if _signal.getsignal(number) == _signal.SIG_IGN:  # by Python, or by a `nohup` that started the worker
+                _signal.signal(number, _signal.SIG_DFL)
         argv, env = marshal.loads(os.read(descriptors[3], os.fstat(descriptors[3]).st_size))
         try:
             os.execvpe(argv[0], argv, env)

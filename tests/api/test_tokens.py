@@ -11,7 +11,7 @@ from brevi.protocol.scopes import SCOPES
 from brevi.services.rate_limits import MAX_OPEN_REQUESTS
 from tests.api.agents import CONFIG, add, everything, ok, refusal
 from tests.cli.shell import Shell
-from tests.harness import TOKEN, Host, eventually
+from tests.harness import TOKEN, Host, eventually, files_holding
 from tests.repos import make_repo
 from tests.sockets import RefusedError, Socket
 
@@ -47,9 +47,8 @@ def test_a_secret_is_shown_once_and_never_stored(host):
     issued = ok(host.http.post("/api/v1/tokens", **request), 201)
     assert ok(host.http.post("/api/v1/tokens", **request), 201) == issued | {"token": None}
     assert "token" not in host.get(f"/api/v1/tokens/{issued['id']}?view=full")
-    stored = b"".join(path.read_bytes() for path in host.home.rglob("*") if path.is_file())
-    assert issued["id"].encode() in stored
-    assert issued["token"].encode() not in stored
+    assert files_holding(host.home, issued["id"])
+    assert not files_holding(host.home, issued["token"])
 
 
 @pytest.mark.parametrize(

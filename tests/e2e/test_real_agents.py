@@ -8,6 +8,7 @@ import uuid
 import pytest
 
 from tests.doubles.model_server import INPUT_TOKENS, ModelServer, Say, Shell
+from tests.harness import files_holding
 from tests.repos import git, make_repo, read_file
 
 PROJECT = {
@@ -74,6 +75,5 @@ def test_an_agent_fixes_a_failing_test_on_its_second_try(tmp_path, home, agent, 
     seen_inside = server.requests[-1].text
     assert "keys=0." in seen_inside
     assert re.search(r"placeholders=[1-9]", seen_inside)  # the same search does find what is there
-    stored = [path for path in (home / ".brevi").rglob("*") if path.is_file() and key.encode() in path.read_bytes()]
-    assert stored == [home / ".brevi/config.json"]
+    assert files_holding(home / ".brevi", key) == [home / ".brevi/config.json"]
     assert key not in done.stdout + done.stderr

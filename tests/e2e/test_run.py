@@ -10,7 +10,7 @@ import pytest
 from brevi.cli.locate import live_address
 from tests.cli.shell import Shell, finish, read_until
 from tests.doubles import model_server
-from tests.harness import Host, eventually
+from tests.harness import Host, eventually, files_holding
 from tests.repos import git, make_repo, read_file, write_files
 
 GREET = ("run", "Add a greeting", "--exec", "echo hi > hi.txt")
@@ -112,4 +112,5 @@ def test_a_real_agent_on_a_borrowed_key_is_shown_as_steps(brevi, agent, vendor, 
     assert "  Run echo hi > hi.txt\n  » Greeted.\n" in shown
     assert "Nothing to do." not in shown
     assert "tokens in" in shown
-    assert not [path for path in brevi.state.rglob("*") if path.is_file() and key.encode() in path.read_bytes()]
+    assert files_holding(brevi.state, "Greeted.")
+    assert not files_holding(brevi.state, key)

@@ -14,7 +14,7 @@ from brevi.system.clock import timestamp
 from tests.doubles.github import GithubDouble
 from tests.doubles.linear import LinearDouble
 from tests.doubles.model_server import Hold, ModelServer, Say, Shell
-from tests.harness import Host, eventually
+from tests.harness import Host, eventually, files_holding
 from tests.repos import commit, git
 from tests.sockets import dashboard
 
@@ -245,10 +245,9 @@ def test_no_secret_is_shown_logged_stored_or_passed_as_an_argument(home, github,
         paths = ["config", "tickets", "runs", "workers", "pulls", "pulls/web/1", "connect", f"runs/{run_id}/events"]
         shown = [host.get(f"/api/{path}") for path in paths]
     assert any("git" in command and "push" in command for command in seen)
-    stored = [path for path in home.rglob("*") if path.is_file() and path.name != "config.json"]
-    everything = json.dumps([shown, board.hello, board.rest(), [*seen], repo.pulls[0].body]).encode()
-    everything += b"".join(path.read_bytes() for path in stored)
-    assert [secret for secret in secrets if secret.encode() in everything] == []
+    everything = json.dumps([shown, board.hello, board.rest(), [*seen], repo.pulls[0].body])
+    assert [secret for secret in secrets if secret in everything] == []
+    assert {path.name for secret in secrets for path in files_holding(home, secret)} == {"config.json"}
 
 
 def test_brevi_run_opens_a_pull_request_from_a_checkout(home, tmp_path, github, repo):

@@ -8,6 +8,7 @@ import trio
 
 from brevi.protocol.config import GithubConfig
 from brevi.protocol.dispatch import Author
+from brevi_worker.controls import Controls
 from brevi_worker.git.identity import find_author
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.remote import Remote
@@ -68,8 +69,8 @@ async def test_runs_share_one_mirror_at_once(tmp_path):
     rig, outcomes = Rig(tmp_path, recipe(setup="true", verify="true")), []
 
     async def run(key):
-        host = Host()
-        done = await rig.executor.execute(rig.dispatch(f"touch {key}", key=key), host)
+        host, dispatch = Host(), rig.dispatch(f"touch {key}", key=key)
+        done = await rig.executor.execute(dispatch, host, Controls(dispatch))
         outcomes.append((done.error, "to fill the cache" in host.console))
 
     async with trio.open_nursery() as nursery:

@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import sys
 from pathlib import Path
@@ -42,7 +43,11 @@ async def test_one_sink_keeps_the_order_of_both_streams(bench, way):
 
 
 async def test_commands_start_with_no_privilege_signal_setting_or_stray_descriptor(bench, way):
-    facts = await bench.sh("id -un; id -u; grep -E 'CapEff|SigIgn' /proc/self/status; ls /proc/self/fd", **way)
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)  # as under nohup
+    try:
+        facts = await bench.sh("id -un; id -u; grep -E 'CapEff|SigIgn' /proc/self/status; ls /proc/self/fd", **way)
+    finally:
+        signal.signal(signal.SIGHUP, before)
     assert facts.split() == ["sandbox", "1000", "SigIgn:", "0" * 16, "CapEff:", "0" * 16, "0", "1", "2", "3"]
 
 
