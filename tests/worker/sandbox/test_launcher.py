@@ -43,12 +43,17 @@ async def test_one_sink_keeps_the_order_of_both_streams(bench, way):
 
 
 async def test_commands_start_with_no_privilege_signal_setting_or_stray_descriptor(bench, way):
-    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)  # as under nohup
+    facts = await bench.sh("id -un; id -u; grep -E 'CapEff|SigIgn' /proc/self/status; ls /proc/self/fd", **way)
+    assert facts.split() == ["sandbox", "1000", "SigIgn:", "0" * 16, "CapEff:", "0" * 16, "0", "1", "2", "3"]
+
+
+async def test_an_agent_can_be_hung_up_on_though_its_worker_runs_under_nohup(bench):
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
     try:
-        facts = await bench.sh("id -un; id -u; grep -E 'CapEff|SigIgn' /proc/self/status; ls /proc/self/fd", **way)
+        ignored = await bench.sh("grep SigIgn /proc/self/status", egress=Egress())
     finally:
         signal.signal(signal.SIGHUP, before)
-    assert facts.split() == ["sandbox", "1000", "SigIgn:", "0" * 16, "CapEff:", "0" * 16, "0", "1", "2", "3"]
+    assert ignored.split() == ["SigIgn:", "0" * 16]
 
 
 async def test_only_its_own_folders_are_writable(bench, way, tmp_path):
