@@ -88,7 +88,6 @@ async def _host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None
         services.dispatcher.only_requested = options.temporary
         api = ApiServices(services)  # first, so that the timeline has what restoring changes
         services.restore()
-        gc.freeze()  # what start-up made lives as long as the process, so collections need not walk it
         async with trio.open_nursery() as last:
             await last.start(stop_on_signal, stop, name="signals")
             last.start_soon(store.write_forever, name="store writer")
@@ -134,6 +133,7 @@ async def _serve(
                 _start_remote_listeners(nursery, api)
             server = {"port": port, "token": token, "pid": os.getpid(), "temporary": options.temporary}
             replace_file(server_file, json.dumps(server).encode())
+            gc.freeze()  # what start-up made lives as long as the process, so collections need not walk it
             nursery.start_soon(listener.serve, name="management listener")
             if options.temporary:
                 nursery.start_soon(_stop_when_idle, services, listener, stop, name="idle timer")

@@ -11,6 +11,8 @@ Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._
 CommitId = Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
 Count = Annotated[int, Field(ge=0, le=2**53)]
 
+DEFERRED = ConfigDict(defer_build=True)  # for a TypeAdapter that is made on import
+
 
 class Shape(BaseModel):
     """camelCase on the wire, unknown fields ignored, unset fields left out."""

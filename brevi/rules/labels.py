@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from brevi.protocol.runs import MAX_CANDIDATES
@@ -23,8 +24,11 @@ def wants_plan(labels: Sequence[str]) -> bool:
 
 
 def choices_of(labels: Sequence[str]) -> Choices:
-    if not labels:
-        return Choices()
+    return _choices_of(tuple(labels))
+
+
+@lru_cache(maxsize=256)  # placing one run asks several times
+def _choices_of(labels: tuple[str, ...]) -> Choices:
     agents, models = {name.casefold() for name in _values(labels, "agent")}, _values(labels, "model")
     if len(agents) > 1 or len(models) > 1:
         return Choices(problem="The ticket's labels choose more than one agent or model; remove the spare ones.")

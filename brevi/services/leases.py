@@ -142,7 +142,7 @@ class Leases:
         """Stage the watermark, in the transaction of the frames it covers."""
         watermark = lease.row.watermark = lease.order.applied
         self._store.put(LEASES, lease.row.id, lease.row)
-        self._store.after_commit(lambda: setattr(lease, "durable", watermark))
+        self._store.after_commit(lambda: setattr(lease, "durable", watermark), is_urgent=False)
 
     def acknowledge(self, lease: Lease) -> None:
         def send() -> None:

@@ -9,7 +9,7 @@ from brevi.services.runs import Runs
 from brevi.store.runs import DamagedRunError, runs_with_tails
 from brevi.store.store import Store
 
-# Each costs the writer a few syncs, which other runs' acks then wait for.
+# Each costs the writer a few syncs, which a dispatch or an ack would wait for. So they go in the lulls.
 LOGS_AT_ONCE = 4
 PAUSE_SECONDS = 0.1
 REST_SECONDS = 3
@@ -27,8 +27,17 @@ async def file_logs_forever(store: Store, runs: Runs, history: History) -> None:
     last = ""
     try:
         while True:
-            await trio.sleep(PAUSE_SECONDS if last else REST_SECONDS)
+            if not last:
+                await trio.sleep(REST_SECONDS)
+            await _lull(store)
             last = "" if store.error else file_some(last, LOGS_AT_ONCE)
     except trio.Cancelled:
         file_some("", LOGS_AT_EXIT)  # the writer stops later; what is left waits for the next host
         raise
+
+
+async def _lull(store: Store) -> None:
+    seen = None
+    while seen != store.urgent_commits:
+        seen = store.urgent_commits
+        await trio.sleep(PAUSE_SECONDS)

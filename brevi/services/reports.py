@@ -6,7 +6,7 @@ import logging
 import msgspec
 from pydantic import TypeAdapter, ValidationError
 
-from brevi.protocol.base import explain
+from brevi.protocol.base import DEFERRED, explain
 from brevi.protocol.codec import Frame, read_event_head
 from brevi.protocol.events import RunEvent, StatusEvent
 from brevi.protocol.frames import LeaseGap, Report, RunArtifact, RunComplete, RunMemories, RunPatch, UsageSnapshot
@@ -30,8 +30,8 @@ ARTIFACT_OVERHEAD_BYTES = 2**17  # counted per file, which bounds their number t
 BULKY_TYPES = ("run-artifact", "run-usage-snapshot")  # with limits of their own
 APPLIED_TYPES = ("run-patch", "run-memories", "run-complete", *BULKY_TYPES)
 
-_EVENT: TypeAdapter[RunEvent] = TypeAdapter(RunEvent)
-_REPORT: TypeAdapter[Report] = TypeAdapter(Report)
+_EVENT: TypeAdapter[RunEvent] = TypeAdapter(RunEvent, config=DEFERRED)
+_REPORT: TypeAdapter[Report] = TypeAdapter(Report, config=DEFERRED)
 
 
 class Reports:

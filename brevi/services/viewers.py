@@ -8,6 +8,7 @@ import trio
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
+from brevi.protocol.base import DEFERRED
 from brevi.protocol.channel import Channel
 from brevi.protocol.sessions import TerminalInput, TerminalResize
 from brevi.system.wakeup import Wakeup
@@ -16,7 +17,7 @@ MAX_BEHIND_CHARS = 2**20
 FAREWELL_SECONDS = 2
 
 Request = TerminalInput | TerminalResize
-_REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="type")])
+_REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="type")], config=DEFERRED)
 
 
 class Output:

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from brevi import __version__
 from brevi.protocol import codec
-from brevi.protocol.base import explain
+from brevi.protocol.base import DEFERRED, explain
 from brevi.protocol.channel import Channel, ChannelClosedError, InboundChannel
 from brevi.protocol.codec import Frame
 from brevi.protocol.frames import (
@@ -45,7 +45,7 @@ REGISTER_SECONDS = 10
 HOST_FEATURES = ["proof", "batch", "repo-query", "renewal", "steer", "attach"]
 LOG_LEVELS = {"info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
 
-_UNSEQUENCED: TypeAdapter[UnsequencedFrame] = TypeAdapter(UnsequencedFrame)
+_UNSEQUENCED: TypeAdapter[UnsequencedFrame] = TypeAdapter(UnsequencedFrame, config=DEFERRED)
 
 
 async def serve_worker(services: Services, channel: InboundChannel) -> None:

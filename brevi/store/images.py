@@ -5,10 +5,11 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from brevi.protocol.base import DEFERRED
 from brevi.protocol.dispatch import TicketImage
 from brevi.store.store import Store
 
-_IMAGES = TypeAdapter(list[TicketImage])
+_IMAGES = TypeAdapter(list[TicketImage], config=DEFERRED)
 
 
 def save_images(store: Store, ticket_id: str, images: list[TicketImage]) -> None:

@@ -13,7 +13,7 @@ import trio
 from pydantic import TypeAdapter, ValidationError
 
 from brevi.protocol import codec
-from brevi.protocol.base import Identifier, explain
+from brevi.protocol.base import DEFERRED, Identifier, explain
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.runs import Run, Ticket
 from brevi.rules import run_states
@@ -30,7 +30,7 @@ from brevi.system.files import replace_file
 
 _PLACES = Table[tuple[int, str]](upsert="UPDATE runs SET position = ? WHERE id = ?", to_row=lambda place: place)
 _RUN_ID: TypeAdapter[str] = TypeAdapter(Identifier)
-_MEMORIES = TypeAdapter(list[Memory])
+_MEMORIES = TypeAdapter(list[Memory], config=DEFERRED)
 
 
 @dataclass

@@ -20,7 +20,7 @@ from brevi.rules.run_states import FINISHED, Outcome
 from brevi.store.event_log import Log
 from brevi.store.store import Store, Table
 
-PAGE_ROWS = 500
+PAGE_ROWS = 100  # buffers of this size are reused, where larger ones are mapped afresh
 
 
 class DamagedRunError(BreviError):

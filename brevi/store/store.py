@@ -1,7 +1,8 @@
 """Group commit.
 
 Services stage their writes without waiting. Whatever is staged between two of Trio's checkpoints lands in one
-transaction or not at all. Files and logs are synced first, so a committed row never points at missing bytes.
+transaction or not at all. Files and logs are synced first, so a committed row never points at missing bytes. A commit
+starts at once if something waits for it, and otherwise lingers, so that a stream of events does not sync without pause.
 """
 
 import logging
@@ -27,7 +28,8 @@ T = TypeVar("T")
 Row = Sequence[Any]
 RunBlocking = Callable[[Callable[[], None]], Awaitable[None]]
 
-MAX_STAGED_BYTES = 8 * 2**20
+MAX_STAGED_BYTES = 4 * 2**20
+LINGER_SECONDS = 0.1
 RETRY_SECONDS = 1
 
 
@@ -45,6 +47,7 @@ class _Batch:
     files: dict[Path, Callable[[], bytes]] = field(default_factory=dict)
     callbacks: list[Callable[[], None]] = field(default_factory=list)
     size: int = 0
+    is_urgent: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.values or self.appends or self.files)
@@ -54,12 +57,14 @@ class Store:
     def __init__(self, home: Path, run_blocking: RunBlocking = trio.to_thread.run_sync) -> None:
         self.home = home
         self.error: str | None = None  # set while commits fail
+        self.urgent_commits = 0
         self._run_blocking = run_blocking
         self._writer = open_database(home / "brevi.db")
         self._reader = open_database(home / "brevi.db")
         self._open = _Batch()
         self._writing = _Batch()
         self._staged = Wakeup()
+        self._hurried = Wakeup()
         self._progress = Wakeup()
 
     def __enter__(self) -> Self:
@@ -93,21 +98,21 @@ class Store:
     def append(self, run_id: str, offset: int, block: bytes) -> None:
         """Add to a run's file, which is `offset` bytes long with everything staged before."""
         self._open.appends.setdefault(run_id, (offset, []))[1].append(block)
-        self._open.size += len(block)
-        self._staged.notify()
+        self._grow(len(block))
 
     def is_appending(self, run_id: str) -> bool:
         return run_id in self._open.appends
 
     def put_file(self, path: Path, render: Callable[[], bytes], size: int = 0) -> None:
         self._open.files[path] = render
-        self._open.size += size
-        self._staged.notify()
+        self._grow(size)
 
-    def after_commit(self, callback: Callable[[], None]) -> None:
+    def after_commit(self, callback: Callable[[], None], *, is_urgent: bool = True) -> None:
         """Call back once everything staged so far is on disk: at once, if it already is."""
         if batch := self._open or self._writing:
             batch.callbacks.append(callback)
+            if is_urgent:
+                self._hurry(batch)
         else:
             callback()
 
@@ -137,7 +142,11 @@ class Store:
     async def write_forever(self) -> None:
         while True:
             await self._staged.until(lambda: self._open)
+            if not self._open.is_urgent:
+                with trio.move_on_after(LINGER_SECONDS):
+                    await self._hurried.until(lambda: self._open.is_urgent)
             await trio.lowlevel.checkpoint()  # lets the dispatcher join the commit of the run it is woken for
+            self.urgent_commits += self._open.is_urgent
             self._writing, self._open = self._open, _Batch()
             self._progress.notify()
             await self._write_until_it_lands(self._writing)
@@ -145,6 +154,16 @@ class Store:
             for callback in written.callbacks:
                 callback()
             self._progress.notify()
+
+    def _grow(self, size: int) -> None:
+        self._open.size += size
+        self._staged.notify()
+        if self.is_full:
+            self._hurry(self._open)
+
+    def _hurry(self, batch: _Batch) -> None:
+        batch.is_urgent = True
+        self._hurried.notify()
 
     async def _write_until_it_lands(self, batch: _Batch) -> None:
         statements: defaultdict[str, list[Row]] = defaultdict(list)
