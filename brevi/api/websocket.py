@@ -99,9 +99,15 @@ class WebSocket:
             self._message = bytearray()
 
     async def _flush(self) -> None:
-        async with self._writing:
+        try:
+            self._writing.acquire_nowait()  # `async with` would let every other task go first
+        except trio.WouldBlock:
+            await self._writing.acquire()
+        try:
             if data := b"".join(self._protocol.data_to_send()):
                 await self._write(data)
+        finally:
+            self._writing.release()
 
     async def _write(self, data: bytes) -> None:
         try:

@@ -5,9 +5,14 @@ from functools import partial
 import trio
 
 from brevi.nurseries.core import start_core, start_restarting
+from brevi.protocol.dispatch import Dispatch
+from brevi.protocol.fleet import Enrolment, FleetResponse, WorkerView
+from brevi.protocol.runs import Run
 from brevi.services.assembly import Services
 from brevi.services.log_filing import file_logs_forever
 from brevi.system.config_watch import watch_config
+
+WARM_UP_PAUSE_SECONDS = 0.2
 
 
 def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool) -> None:
@@ -26,6 +31,7 @@ def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool
     start_restarting(nursery, "log filing", filing)
     if temporary:
         return
+    nursery.start_soon(_build_shapes, name="warm-up")
     start_restarting(nursery, "Linear token refresh", services.accounts.linear.keep_fresh)
     start_restarting(nursery, "repository watch", services.repo_watch.watch_forever)
     start_restarting(nursery, "pull request watch", services.pull_watch.watch_forever)
@@ -34,3 +40,10 @@ def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool
         start_restarting(nursery, f"{poller.provider} poller", poller.poll_forever)
         writer = partial(services.ticket_updates.send_forever, poller.provider)
         start_restarting(nursery, f"{poller.provider} ticket writer", writer)
+
+
+async def _build_shapes() -> None:
+    """Pydantic builds each at its first use. Better after start-up than while a dashboard or a run waits."""
+    for shape in (Enrolment, WorkerView, FleetResponse, Run, Dispatch):
+        await trio.sleep(WARM_UP_PAUSE_SECONDS)
+        shape.model_rebuild()

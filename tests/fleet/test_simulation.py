@@ -61,7 +61,7 @@ def test_a_gap_does_not_swallow_frames_that_a_full_disk_turned_away(play, seed):
 @pytest.mark.parametrize(
     ("owner", "method", "fault", "complaint"),
     [
-        (Store, "after_commit", lambda self, callback: callback(), "did not survive the crash|taken back"),
+        (Store, "after_commit", lambda self, callback, **_: callback(), "did not survive the crash|taken back"),
         (HeldLease, "extend", lambda self, ttl_ms: None, "went on past its lease"),
         (HeldLease, "confirm_lease", staticmethod(trio.lowlevel.checkpoint), "allowed to push after"),
         (Watermark, "offer", lambda self, seq, frame, size: setattr(self, "applied", seq) or [frame], "follows|back"),

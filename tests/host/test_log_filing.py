@@ -5,6 +5,8 @@ import trio
 
 from brevi.protocol.events import LogEvent
 from brevi.services.log_filing import file_logs_forever
+from brevi.store.runs import committed_log
+from brevi.store.store import LINGER_SECONDS
 from tests.host.rig import Rig
 from tests.sockets import STAMP
 
@@ -30,3 +32,20 @@ async def test_a_log_reads_the_same_before_and_after_its_tail_is_filed(tmp_path,
         await trio.sleep(10)
         assert {run_id: texts(store.log_path(run_id).read_bytes()) for run_id in written} == written
         nursery.cancel_scope.cancel()
+
+
+async def test_what_nothing_waits_for_lands_soon_and_a_wait_does_not_linger(tmp_path, autojump_clock):
+    async with Rig(tmp_path).running() as rig:
+        store, history = rig.services.store, rig.services.history
+        record = rig.services.runs.get(await rig.task())
+        await trio.sleep(1)
+        history.note(record, "nobody waits for this")
+        await trio.sleep(LINGER_SECONDS / 2)
+        assert committed_log(store, record.run.id) != record.log
+        await trio.sleep(LINGER_SECONDS)
+        assert committed_log(store, record.run.id) == record.log
+
+        history.note(record, "somebody waits for this")
+        began = trio.current_time()
+        await store.committed()
+        assert (trio.current_time(), committed_log(store, record.run.id)) == (began, record.log)
