@@ -3,6 +3,7 @@ import signal
 import pytest
 from hypothesis import settings
 
+from tests.doubles.github import GithubDouble
 from tests.isolation import isolate_this_process
 
 isolate_this_process("/nonexistent")  # before any test module is imported
@@ -21,3 +22,9 @@ def home(tmp_path_factory):
     path = tmp_path_factory.mktemp("home")
     isolate_this_process(path)
     return path
+
+
+@pytest.fixture
+def github():
+    with GithubDouble() as double:
+        yield double

@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
 
 from brevi.protocol.errors import BreviError
 from brevi_worker.sandbox.routes import ModelRoute
@@ -50,11 +49,6 @@ class Egress:
     allowed: Sequence[str] = ()  # `host`, `*.domain` or `*`, each with an optional `:port`
     reached: set[str] = field(default_factory=set)
     refused: dict[str, str] = field(default_factory=dict)  # host: one sentence with the reason and the fix
-
-    @classmethod
-    def public(cls) -> Self:
-        """Any public host. For set-up of the base commit, whose `reached` is what later sandboxes are allowed."""
-        return cls(["*"])
 
     def note_reached(self, host: str) -> None:
         if len(self.reached) < MAX_RECORDED_HOSTS:

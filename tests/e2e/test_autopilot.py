@@ -9,7 +9,6 @@ import time
 import httpx
 import pytest
 
-from tests.doubles.github import GithubDouble
 from tests.doubles.github.double import HOURLY_QUOTA
 from tests.doubles.linear import LinearDouble
 from tests.harness import Host, eventually, free_port
@@ -32,12 +31,6 @@ elif asked 'Name the world'; then echo 'goodbye, world' > greeting.txt
 fi
 echo 'Do as asked' > /out/summary.md
 """
-
-
-@pytest.fixture
-def github():
-    with GithubDouble() as double:
-        yield double
 
 
 @pytest.fixture

@@ -4,10 +4,7 @@ import os
 import signal
 from contextlib import closing
 
-import pytest
-
 from tests.cli.shell import Shell as Terminal
-from tests.doubles.github import GithubDouble
 from tests.doubles.model_server import ModelServer, Say, Shell
 from tests.e2e.test_agent_life import Terminal as Attached
 from tests.e2e.test_proof import children_of
@@ -31,12 +28,6 @@ esac"""
 
 def add_test(prices, total):
     return rf"printf '    def test_new(self):\n        self.assertEqual(total({prices}), {total})\n' >> test_shop.py"
-
-
-@pytest.fixture
-def github():
-    with GithubDouble() as double:
-        yield double
 
 
 def on_github(home, github, command):

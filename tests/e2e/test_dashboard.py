@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import button, confirm, go_to, new_page, region, save, serious_violations, sign_in
-from tests.doubles.github import GithubDouble
 from tests.doubles.model_server import Delegate, Hold, ModelServer, Say, Shell
 from tests.harness import TOKEN, Host, eventually
 from tests.logins import saved
@@ -30,12 +29,6 @@ RECORD_VIDEO = """async () => {
     await new Promise((done) => ((recorder.onstop = done), recorder.stop()));
     return [...new Uint8Array(await new Blob(parts).arrayBuffer())];
 }"""
-
-
-@pytest.fixture
-def github():
-    with GithubDouble() as double:
-        yield double
 
 
 @pytest.fixture

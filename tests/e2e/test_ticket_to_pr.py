@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from brevi.system.clock import timestamp
-from tests.doubles.github import GithubDouble
 from tests.doubles.linear import LinearDouble
 from tests.doubles.model_server import Hold, ModelServer, Say, Shell
 from tests.harness import Host, eventually, files_holding
@@ -22,12 +21,6 @@ MODEL_KEY = "sk-ant-the-real-model-key"
 PNG = b"\x89PNG\r\n\x1a\n a picture"
 PROJECT = {"brevi.toml": 'verify = "grep -q hello greeting.txt"\n', "greeting.txt": "goodbye\n"}
 FIX = "echo hello > greeting.txt; printf 'Say hello\\n\\nIt said goodbye.' > /out/summary.md"
-
-
-@pytest.fixture
-def github():
-    with GithubDouble() as double:
-        yield double
 
 
 @pytest.fixture

@@ -9,18 +9,11 @@ import trio
 from brevi.protocol.tasks import TaskPatch
 from brevi.rules.stats import summarise
 from brevi.store.outcomes import tallies_since
-from tests.doubles.github import GithubDouble
 from tests.doubles.vendor import Request
 from tests.host.rig import HOUR, Rig, settle
 
 POLL = 16
 BURST = 2 * POLL + 30
-
-
-@pytest.fixture
-def github():
-    with GithubDouble() as double:
-        yield double
 
 
 @pytest.fixture

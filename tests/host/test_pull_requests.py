@@ -2,16 +2,9 @@
 
 import pytest
 
-from tests.doubles.github import GithubDouble
 from tests.doubles.linear import LinearDouble
 from tests.harness import Host, eventually
 from tests.sockets import STAMP, Puppet, dashboard, frame
-
-
-@pytest.fixture
-def github():
-    with GithubDouble() as double:
-        yield double
 
 
 @pytest.fixture

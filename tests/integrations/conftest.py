@@ -5,7 +5,6 @@ from brevi.integrations.github.api import GithubApi
 from brevi.integrations.http import Patience, fixed_token
 from brevi.integrations.linear.api import LinearApi
 from brevi.protocol.config import GithubConfig, LinearConfig
-from tests.doubles.github import GithubDouble
 from tests.doubles.linear import LinearDouble
 
 
@@ -18,12 +17,6 @@ async def client():
 @pytest.fixture
 def linear():
     with LinearDouble() as double:
-        yield double
-
-
-@pytest.fixture
-def github():
-    with GithubDouble() as double:
         yield double
 
 

@@ -89,7 +89,7 @@ async def test_a_host_off_the_list_is_refused_without_a_look_up(tmp_path, site, 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "a.local.test", "[::ffff:127.0.0.1]"])
 async def test_any_public_host_does_not_include_loopback(tmp_path, site, curl, host):
-    egress = Egress.public()
+    egress = Egress(["*"])
     await Bench(tmp_path).sh(f"! {curl} -f http://{host}:{site.port}", egress=egress)
     assert (site.requests, egress.reached) == ([], set())
     [advice] = egress.refused.values()
@@ -99,25 +99,25 @@ async def test_any_public_host_does_not_include_loopback(tmp_path, site, curl, h
 
 async def test_a_private_host_may_be_opened_for_one_port(tmp_path, site):
     script = f"curl -s --noproxy '' http://127.0.0.1:{site.port}"
-    assert await Bench(tmp_path, private_hosts=[f"127.0.0.1:{site.port}"]).sh(script, egress=Egress.public()) == "got 0"
-    assert "loopback" in await Bench(tmp_path, private_hosts=["127.0.0.1:1"]).sh(script, egress=Egress.public())
+    assert await Bench(tmp_path, private_hosts=[f"127.0.0.1:{site.port}"]).sh(script, egress=Egress(["*"])) == "got 0"
+    assert "loopback" in await Bench(tmp_path, private_hosts=["127.0.0.1:1"]).sh(script, egress=Egress(["*"]))
 
 
 async def test_the_host_header_cannot_name_another_site(tmp_path, site):
     bench = Bench(tmp_path, private_hosts=["a.local.test"])
-    await bench.sh(f"curl -s -H 'Host: other.test' http://a.local.test:{site.port}", egress=Egress.public())
+    await bench.sh(f"curl -s -H 'Host: other.test' http://a.local.test:{site.port}", egress=Egress(["*"]))
     assert site.requests[0][1][b"host"] == b"a.local.test:%d" % site.port
 
 
 async def test_a_host_that_cannot_be_reached_is_neither_reached_nor_refused(tmp_path, names):
-    egress = Egress.public()
+    egress = Egress(["*"])
     assert "Cannot reach unknown.test" in await Bench(tmp_path).sh("curl -s http://unknown.test", egress=egress)
     assert (egress.reached, egress.refused) == (set(), {})
 
 
 async def test_the_workers_own_proxy_is_used_and_its_password_stays_outside(tmp_path, site, curl):
     url = f"http://me:p%40ss@127.0.0.1:{site.port}"
-    bench, egress = Bench(tmp_path, environ={"HTTP_PROXY": url, "https_proxy": url}), Egress.public()
+    bench, egress = Bench(tmp_path, environ={"HTTP_PROXY": url, "https_proxy": url}), Egress(["*"])
     assert await bench.sh(f"{curl} http://unknown.test/x; env | grep -c p%40ss; true", egress=egress) == "got 00"
     target, headers = site.requests[0]
     assert target in ("unknown.test:80", "http://unknown.test/x")
@@ -136,14 +136,14 @@ async def test_model_calls_go_through_the_workers_proxy_too(tmp_path, site):
 
 async def test_the_address_rules_hold_behind_the_workers_proxy(tmp_path, site):
     bench = Bench(tmp_path, environ={"HTTP_PROXY": f"127.0.0.1:{site.port}"})
-    assert "loopback" in await bench.sh(f"curl -s http://a.local.test:{site.port}", egress=Egress.public())
+    assert "loopback" in await bench.sh(f"curl -s http://a.local.test:{site.port}", egress=Egress(["*"]))
     assert site.requests == []
 
 
 async def test_no_proxy_hosts_are_reached_directly(tmp_path, site):
     environ = {"HTTP_PROXY": f"127.0.0.1:{site.port}", "NO_PROXY": "x.test, .local.test"}
     bench = Bench(tmp_path, environ=environ, private_hosts=["a.local.test"])
-    await bench.sh(f"curl -s http://a.local.test:{site.port}/direct", egress=Egress.public())
+    await bench.sh(f"curl -s http://a.local.test:{site.port}/direct", egress=Egress(["*"]))
     assert site.requests[0][0] == "/direct"
 
 
@@ -152,7 +152,7 @@ async def dial(nursery, tmp_path, names):
     """Connects to the port's server with no sandbox in between."""
     [listener] = await trio.open_tcp_listeners(0, host="127.0.0.1")
     nursery.start_soon(
-        serve_port, listener.socket, SandboxSpec(workspace=tmp_path, egress=Egress.public()), [], Upstream({})
+        serve_port, listener.socket, SandboxSpec(workspace=tmp_path, egress=Egress(["*"])), [], Upstream({})
     )
     return partial(trio.open_tcp_stream, *listener.socket.getsockname())
 
