@@ -25,6 +25,7 @@ from brevi.services.roster import Roster, Worker
 from brevi.services.runs import Runs
 from brevi.services.settings import Settings
 from brevi.store.images import load_images
+from brevi.store.retained import retain
 from brevi.store.runs import RunRecord
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
@@ -263,6 +264,7 @@ class Dispatcher:
         if former and former is not worker:
             run.sandbox.retained_until = None
             former.send(Discard(run_id=run.id))
+            retain(self._store, run.id, former.id, until="")  # to tell it again: it may be away, or still unwinding
 
     def _prompts(self, record: RunRecord, repo: RepoConfig) -> Prompts:
         brief, told = record.brief, record.brief.steered_through

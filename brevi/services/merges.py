@@ -8,7 +8,7 @@ from brevi.services.pull_requests import PullRequests
 from brevi.services.runs import Runs
 from brevi.services.tasks import Tasks
 from brevi.services.ticket_updates import TicketUpdates
-from brevi.store.retained import RETAINED, Retained
+from brevi.store.retained import retain
 from brevi.store.runs import RunRecord
 from brevi.store.store import Store
 
@@ -50,7 +50,7 @@ class Merges:
             return
         if sandbox.retained_until and sandbox.worker_id:
             sandbox.retained_until = self._calendar.stamp()  # retention frees it, once no terminal is open
-            self._store.put(RETAINED, run.id, Retained(run.id, sandbox.worker_id, sandbox.retained_until))
+            retain(self._store, run.id, sandbox.worker_id, sandbox.retained_until)
         if run.ticket.source != "task":
             self._ticket_updates.see_merge(record)
         elif self._tasks.find(run.ticket.id):

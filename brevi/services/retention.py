@@ -11,7 +11,7 @@ from brevi.services.calendar import LOOK_SECONDS, Calendar
 from brevi.services.roster import Roster
 from brevi.services.runs import Runs
 from brevi.services.terminals import Terminals
-from brevi.store.retained import RETAINED, Retained, retained_before
+from brevi.store.retained import RETAINED, Retained, retain, retained_before
 from brevi.store.runs import RunRecord
 from brevi.store.store import Store
 
@@ -30,23 +30,25 @@ class Retention:
             await trio.sleep(LOOK_SECONDS)
             if await self._store.caught_up():
                 for due in retained_before(self._store, self._calendar.stamp()):
-                    if not (self._store.staged(RETAINED, due.run_id) or self._terminals.is_open(due.run_id)):
+                    if not (self._store.staged(RETAINED, due.key) or self._terminals.is_open(due.run_id)):
                         self._discard(due)
 
     def _discard(self, due: Retained) -> None:
         worker = self._roster.workers.get(due.worker_id)
         if worker and not worker.session:
             return  # it is told when it is back
-        self._store.put(RETAINED, due.run_id, None)
+        self._store.put(RETAINED, due.key, None)
         with suppress(BreviError):
             record = self._runs.get(due.run_id)
-            if record.run.status in FINISHED:  # one that is at work again is listed anew when it ends
+            if record.run.sandbox.worker_id == due.worker_id:
+                if record.run.status not in FINISHED:
+                    return  # it is listed anew when it ends
                 record.run.sandbox.retained_until = None
                 self._runs.save(record)
-                if worker:
-                    worker.send(Discard(run_id=due.run_id))
+            if worker:
+                worker.send(Discard(run_id=due.run_id))
 
     def _see(self, record: RunRecord) -> None:
         run, sandbox = record.run, record.run.sandbox
         if sandbox.retained_until and sandbox.worker_id and run.status in FINISHED:
-            self._store.put(RETAINED, run.id, Retained(run.id, sandbox.worker_id, sandbox.retained_until))
+            retain(self._store, run.id, sandbox.worker_id, sandbox.retained_until)

@@ -1,4 +1,4 @@
-"""The `retained` table: finished runs whose workspace a worker still keeps."""
+"""The `retained` table: the workspaces that workers still keep. A run that has moved may have several."""
 
 from typing import NamedTuple
 
@@ -10,13 +10,23 @@ class Retained(NamedTuple):
     worker_id: str
     until: str
 
+    @property
+    def key(self) -> str:
+        return f"{self.run_id} {self.worker_id}"
+
 
 RETAINED = Table[Retained](
-    upsert="REPLACE INTO retained VALUES (?, ?, ?)",
-    delete="DELETE FROM retained WHERE run_id = ?",
-    to_row=lambda retained: retained,
+    upsert="REPLACE INTO retained VALUES (?, ?)",
+    delete="DELETE FROM retained WHERE key = ?",
+    to_row=lambda retained: (retained.key, retained.until),
 )
 
 
+def retain(store: Store, run_id: str, worker_id: str, until: str) -> None:
+    retained = Retained(run_id, worker_id, until)
+    store.put(RETAINED, retained.key, retained)
+
+
 def retained_before(store: Store, moment: str) -> list[Retained]:
-    return [Retained(*row) for row in store.query("SELECT * FROM retained WHERE until <= ?", moment)]
+    rows = store.query("SELECT key, until FROM retained WHERE until <= ?", moment)
+    return [Retained._make([*key.split(" ", 1), until]) for key, until in rows]

@@ -3,6 +3,7 @@ import json
 import trio
 
 from brevi.protocol.sessions import TerminalResize
+from brevi.services.calendar import LOOK_SECONDS
 from brevi.services.terminals import RECENT_CHARS
 from brevi.services.viewers import MAX_BEHIND_CHARS
 from tests.fleet.wires import Route
@@ -140,3 +141,18 @@ async def test_a_run_that_moves_to_another_worker_leaves_no_stale_sandbox(home, 
         other = await rig.worker()
         await rig.retry(run_id)
         assert ([*other.leases], former.frames("discard")) == ([run_id], [{"type": "discard", "runId": run_id}])
+
+
+async def test_a_worker_that_was_away_when_its_run_moved_is_told_once_it_is_back(home, autojump_clock):
+    rig = Rig(home)
+    async with rig.running():
+        former, run_id = await retained_run(rig, "failed")
+        await former.hang_up()
+        other = await rig.worker()
+        await rig.retry(run_id)
+        assert [*other.leases] == [run_id]
+    async with rig.running():
+        await former.connect()
+        await trio.sleep(3 * LOOK_SECONDS)
+        assert former.frames("discard") == [{"type": "discard", "runId": run_id}]
+        assert rig.run(run_id).status == "queued"
