@@ -33,6 +33,7 @@ async def take_run(bench: Bench) -> RunComplete:
         job = await prepare(bench)
     except (BreviError, OSError) as error:
         return _completion(bench, as_failure(error))
+    log.patch(Patch(sandbox=_retained_sandbox(bench)))  # for a host that has to end the run without this worker
     failure = plan = None
     bench.controls.inbox.on_told = partial(_report_steering, job)
     try:

@@ -6,6 +6,7 @@ import pytest
 
 from brevi.protocol.dispatch import Author, Prompts, TicketComment, TicketImage
 from brevi.protocol.runs import MAX_ARTIFACT_BYTES, Diffstat
+from brevi.system.clock import timestamp
 from brevi_worker.phases.artifacts import MAX_ARTIFACTS
 from tests.repos import git, list_branches, list_files, read_file
 from tests.worker.phases.rig import BRANCH, Rig, recipe
@@ -32,6 +33,13 @@ async def test_a_ticket_becomes_a_verified_branch(tmp_path):
     assert host.patched("result")[0].commit == rig.head()
     assert done.sandbox.retained_until
     assert not {"attempts", "finished_at", "error"} & done.model_fields_set
+
+
+async def test_the_host_knows_how_long_the_sandbox_is_kept_even_if_the_completion_never_comes(tmp_path):
+    rig = Rig(tmp_path)
+    done = await rig.complete("echo hi > hi.txt")
+    assert timestamp(seconds_ahead=23 * 3600) < rig.host.patched("sandbox")[-1].retained_until
+    assert rig.host.patched("sandbox")[-1].retained_until <= done.sandbox.retained_until
 
 
 @pytest.mark.parametrize(
