@@ -155,8 +155,13 @@ def newest_run_of(store: Store, ticket_id: str) -> str | None:
 
 
 def open_pull_of(store: Store, ticket_id: str) -> tuple[str, PrState] | tuple[None, None]:
-    sql = "SELECT pr_url, pr_state FROM runs WHERE ticket_id = ? ORDER BY position DESC LIMIT 1"
-    return next((row for row in store.query(sql, ticket_id) if row[1] in ("open", "draft")), (None, None))
+    sql = "SELECT id, pr_url, pr_state FROM runs WHERE ticket_id = ? ORDER BY position DESC LIMIT 1"
+    for run_id, *committed in store.query(sql, ticket_id):
+        staged = store.staged(RUNS, run_id)  # that run may have ended a moment ago
+        url, state = (staged.run.pr_url, staged.run.pr_state) if staged else committed
+        if url and state in ("open", "draft"):
+            return url, state
+    return None, None
 
 
 def runs_of_pull(store: Store, url: str, former_url: str) -> list[str]:

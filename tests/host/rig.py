@@ -50,6 +50,7 @@ class Rig:
                     self.nursery.start_soon(branch)
                 yield self
                 await settle()
+                await store.caught_up()  # as the host does when it stops
                 self.nursery.cancel_scope.cancel()
 
     async def worker(self, auth=None, **register):

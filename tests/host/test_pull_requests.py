@@ -2,8 +2,10 @@
 
 import pytest
 
+from brevi.store.runs import Brief
 from tests.doubles.linear import LinearDouble
 from tests.harness import Host, eventually
+from tests.host.rig import Rig
 from tests.sockets import STAMP, Puppet, dashboard, frame
 
 
@@ -125,6 +127,16 @@ def test_a_new_run_of_the_ticket_knows_that_its_pull_request_is_ready(host, repo
     host.post(f"/api/tickets/{first['ticket']['id']}/run")
     worker.take()
     assert (worker.dispatch["run"]["prUrl"], worker.dispatch["run"]["prState"]) == (first["prUrl"], "open")
+
+
+async def test_a_new_run_shares_a_pull_request_that_is_not_yet_on_disk(home, autojump_clock):
+    async with Rig(home).running() as rig:
+        runs, first = rig.services.runs, rig.record(await rig.task())
+        await rig.services.store.committed()
+        first.run.pr_url, first.run.pr_state = "https://github.test/acme/web/pull/1", "open"
+        runs.finish(first, "completed")
+        second = runs.create(first.run.ticket, Brief())
+        assert (second.run.pr_url, second.run.pr_state, second.holds_pull) == (first.run.pr_url, "open", False)
 
 
 def test_the_pull_request_page_reads_and_writes(host, repo):
