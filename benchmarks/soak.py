@@ -84,20 +84,18 @@ class Soak:
             yield from (f"{run['id']}: {fault}" for fault in log_faults(self.host.events(run["id"])))
         if len(heads) != len(runs) + 1:
             yield f"There are {len(heads) - 1} branches for {len(runs)} runs."
+        with suppress(AssertionError):
+            eventually(lambda: not any(self._leftovers()), 70)  # the host asks for discards twice a minute
         yield from self._leftovers()
         for daemon in (self.host, *self.workers):
             if "Traceback" in daemon.log:
                 yield f"{daemon.home.name} logged a fault: {daemon.log[daemon.log.index('Traceback') :][:3000]}"
 
     def _leftovers(self):
-        def folders():
-            places = [worker.state / name for worker in self.workers for name in ("workspaces", "spool")]
-            found = [path for place in places for path in place.iterdir() if not path.name.startswith(".")]
-            return [path for path in found if not is_only_a_bundle(path)]
-
-        with suppress(AssertionError):
-            eventually(lambda: not folders(), 70)
-        yield from (f"{path} was left behind." for path in folders())
+        for worker in self.workers:
+            for pattern in ("workspaces/[!.]*", "workspaces/.trash/*", "spool/[!.]*"):
+                found = worker.state.glob(pattern)
+                yield from (f"{path} was left behind." for path in found if not is_only_a_bundle(path))
         daemons = {daemon.process.pid for daemon in (self.host, *self.workers)}
         for process in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
