@@ -1,7 +1,7 @@
 """Bubblewrap, and the one port that leads out of it.
 
     sandboxes = Sandboxes(config.sandbox, brevi_home)  # one per worker
-    spec = SandboxSpec(workspace=tree, home=home, egress=Egress(["pypi.org"]), services=["redis-server"])
+    spec = SandboxSpec(workspace=tree, home=home, egress=Egress(["a.example"]), services=["redis-server"])
 
     done = await sandboxes.capture(SandboxSpec(workspace=tree), ["git", "status"])
 
