@@ -12,6 +12,8 @@ from typing import BinaryIO
 
 import trio
 
+from brevi_worker.kernel import memory_file, open_pidfd
+
 STOP_GRACE_SECONDS = 2
 MAX_STDERR_BYTES = 16 * 2**10
 
@@ -44,21 +46,13 @@ async def run_program(
     """
     await trio.lowlevel.checkpoint_if_cancelled()
     with contextlib.ExitStack() as stack:
-        source = stack.enter_context(_memory_file(stdin)) if isinstance(stdin, bytes) else stdin
-        stdout, stderr = stack.enter_context(_memory_file()), stack.enter_context(_memory_file())
+        source = stack.enter_context(memory_file(stdin)) if isinstance(stdin, bytes) else stdin
+        stdout, stderr = stack.enter_context(memory_file()), stack.enter_context(memory_file())
         process = _launch(stack, argv, env, cwd, (source, stdout, stderr))
         code = await _wait(process)
         stdout.seek(0)
         stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - MAX_STDERR_BYTES))
         return Finished(code, stdout.read(most_bytes), stderr.read().decode(errors="replace"))
-
-
-def _memory_file(content: bytes = b"") -> BinaryIO:
-    file = os.fdopen(os.memfd_create("brevi"), "w+b")
-    file.write(content)
-    file.flush()
-    file.seek(0)
-    return file
 
 
 def _launch(
@@ -91,7 +85,7 @@ def _launch(
 
 
 async def _wait(process: subprocess.Popen[bytes]) -> int:
-    exited = os.pidfd_open(process.pid)
+    exited = open_pidfd(process.pid)
     try:
         await trio.lowlevel.wait_readable(exited)
     except BaseException:

@@ -9,8 +9,9 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 
 import trio
 
+from brevi_worker.kernel import open_pidfd, signal_pidfd
 from brevi_worker.sandbox.layout import OWN_FILES
-from brevi_worker.sandbox.pipes import memory_file
+from brevi_worker.sandbox.pipes import memory_descriptor
 from brevi_worker.sandbox.spec import SandboxError
 
 CLEAN_UP_SECONDS = 10
@@ -54,12 +55,12 @@ class Bwrap:
             self._process.kill()
         else:
             with suppress(ProcessLookupError):
-                signal.pidfd_send_signal(self._init_pidfd, signal.SIGKILL)
+                signal_pidfd(self._init_pidfd, signal.SIGKILL)
             await trio.lowlevel.wait_readable(self._init_pidfd)
         await self.wait()
 
     def _open_pidfd(self, pid: int) -> int:
-        pidfd = os.pidfd_open(pid)
+        pidfd = open_pidfd(pid)
         self._closing.callback(os.close, pidfd)
         return pidfd
 
@@ -95,13 +96,13 @@ def _spawn(
     os.set_blocking(status_pipe, False)
     with ExitStack() as handed_over:
         handed_over.callback(os.close, status_write_end)
-        files = {memory_file(text.encode(), handed_over): path for path, text in OWN_FILES.items()}
+        files = {memory_descriptor(text.encode(), handed_over): path for path, text in OWN_FILES.items()}
         options = [*arguments, *(word for file, path in files.items() for word in ("--file", str(file), path))]
         options += ["--remount-ro", "/", "--json-status-fd", str(status_write_end)]
         if any("\0" in word for word in (*options, *argv)):
             raise SandboxError("A command, path or variable holds a NUL character; remove it.")
         # Options go through a file and the environment is empty, since both are readable under /proc.
-        options_file = memory_file(b"".join(os.fsencode(option) + b"\0" for option in options), handed_over)
+        options_file = memory_descriptor(b"".join(os.fsencode(option) + b"\0" for option in options), handed_over)
         try:
             process = subprocess.Popen(
                 [program, "--args", str(options_file), "--", *argv],

@@ -11,7 +11,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 
 import trio
 
-from brevi_worker.sandbox.pipes import Stdio, memory_file
+from brevi_worker.sandbox.pipes import Stdio, memory_descriptor
 from brevi_worker.sandbox.spec import SandboxError, Sink
 
 
@@ -104,7 +104,7 @@ class Sandbox:
         self._waiting[command], exits = trio.open_memory_channel[int](1)
         variables = {os.fsencode(name): os.fsencode(value) for name, value in {**self._env, **env}.items()}
         with ExitStack() as closing:
-            request = memory_file(marshal.dumps(([os.fsencode(word) for word in argv], variables)), closing)
+            request = memory_descriptor(marshal.dumps(([os.fsencode(word) for word in argv], variables)), closing)
             attached = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array("i", [*stdio, request]))
             try:
                 await self._control.sendmsg([marshal.dumps((command, 0))], [attached])

@@ -16,7 +16,7 @@ from brevi_worker.sandbox.bwrap import Bwrap, open_bwrap
 from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.layout import INIT_SCRIPT, Layout
 from brevi_worker.sandbox.limits import limit_tasks, watch_limits
-from brevi_worker.sandbox.pipes import Stdio, Tail, memory_file
+from brevi_worker.sandbox.pipes import Stdio, Tail, memory_descriptor
 from brevi_worker.sandbox.port import serve_port
 from brevi_worker.sandbox.routes import PORT
 from brevi_worker.sandbox.scopes import open_background
@@ -134,7 +134,7 @@ class Sandboxes:
             control, theirs = map(closing.enter_context, trio.socket.socketpair(type=socket.SOCK_SEQPACKET))
             port = PORT if spec.has_port else 0
             argv = [str(self._layout.python), "-I", "-S", INIT_SCRIPT, str(theirs.fileno()), str(port)]
-            nothing, complaints = memory_file(b"", closing), memory_file(b"", closing)
+            nothing, complaints = memory_descriptor(b"", closing), memory_descriptor(b"", closing)
             stdio = (nothing, complaints, complaints)
             async with open_bwrap(self._bwrap, arguments, argv, stdio, [theirs.fileno()]) as bwrap:
                 theirs.close()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import trio
 
+from brevi_worker.kernel import signal_pidfd
 from brevi_worker.sandbox.spec import SandboxError
 
 MAX_TASKS = 4096
@@ -67,7 +68,7 @@ def _kill(process: Path) -> str:
     name = (process / "comm").read_bytes().decode(errors="replace").strip()
     descriptor = os.open(process, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        signal.pidfd_send_signal(descriptor, signal.SIGKILL)
+        signal_pidfd(descriptor, signal.SIGKILL)
     finally:
         os.close(descriptor)
     return name

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 import trio
 
+from brevi_worker.kernel import memory_file
 from brevi_worker.sandbox.scopes import open_background
 from brevi_worker.sandbox.spec import Sink
 
@@ -24,13 +25,8 @@ class Tail:
         self.data = (self.data + chunk)[-self._limit :]
 
 
-def memory_file(data: bytes, closing: ExitStack) -> int:
-    descriptor = os.memfd_create("brevi")
-    closing.callback(os.close, descriptor)
-    with open(descriptor, "wb", closefd=False) as file:
-        file.write(data)
-        file.seek(0)
-    return descriptor
+def memory_descriptor(data: bytes, closing: ExitStack) -> int:
+    return closing.enter_context(memory_file(data)).fileno()
 
 
 class Stdio:
@@ -43,7 +39,7 @@ class Stdio:
     def __init__(self, stdin: bytes | int, stdout: Sink | None, stderr: Sink | None, closing: ExitStack) -> None:
         self._closing = closing
         self._pumps: list[_Pump] = []
-        source = stdin if isinstance(stdin, int) else memory_file(stdin, closing)
+        source = stdin if isinstance(stdin, int) else memory_descriptor(stdin, closing)
         output = self._open_pipe(stdout or _discard)
         self.descriptors = (source, output, self._open_pipe(stderr) if stderr else output)
 

@@ -2,11 +2,11 @@
 
 import os
 import plistlib
-import select
 import shlex
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,9 +46,10 @@ class Service:
 
     def stop(self):
         with suppress(FileNotFoundError, ProcessLookupError):
-            process = os.pidfd_open(int(self._pid.read_text()))
-            signal.pidfd_send_signal(process, signal.SIGTERM)
-            select.select([process], [], [], 30)
+            os.kill(int(self._pid.read_text()), signal.SIGTERM)
+        deadline = time.monotonic() + 30
+        while self.is_running() and time.monotonic() < deadline:
+            time.sleep(0.02)
         self._pid.unlink(missing_ok=True)
 
 
