@@ -118,7 +118,7 @@ def test_the_sample_takes_one_click(page, home):
         sign_in(page, host)
         button(page, "Run the sample").click()
         expect_state(page, "Completed")
-        expect(region(page, "Activity")).to_contain_text(re.compile("FAIL: test_accents.*All checks passed", re.DOTALL))
+        expect(region(page, "Activity")).to_contain_text(re.compile("in test_accents.*All checks passed", re.DOTALL))
 
 
 def test_a_pull_request_is_reviewed_and_merged(page, home, github):

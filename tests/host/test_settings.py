@@ -55,9 +55,9 @@ def test_a_patch_goes_onto_the_file_as_it_is_now(home):
         assert host.http.put("/api/settings", json={"trigger": {}}).json() == {"error": "patch: Field required"}
         assert file.read_bytes() == before
 
-        file.write_text('{\n"trigger": {},\n}')
+        file.write_text('{\n"trigger": {}\n]')
         status, answer = put(host, {"trigger": {"label": "new"}})
-        assert (status, "line 3" in answer["error"], file.read_text()) == (400, True, '{\n"trigger": {},\n}')
+        assert (status, "line 3" in answer["error"], file.read_text()) == (400, True, '{\n"trigger": {}\n]')
 
         host.configure({"pollIntervalSeconds": 1})
         assert put(host, {"pollIntervalSeconds": 20})[0] == 200, "a patch can mend a bad value"
