@@ -149,6 +149,7 @@ def test_a_pull_request_is_reviewed_and_merged(page, home, github):
         button(page, "Comment").click()
         expect(page.get_by_label("Comment")).to_be_empty()
         assert pull.comments[-1].body == "Looks right."
+        page.route("**/close", lambda route: route.fetch())  # its answer never comes, and must not hold Reopen up
         button(page, "Close").click()
         expect_state(page, "Closed")
         button(page, "Reopen").click()

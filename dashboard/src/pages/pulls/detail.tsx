@@ -33,7 +33,7 @@ export function PullPage({ repo, number, tab = "conversation" }: { repo: string;
             See the run
           </a>
         )}
-        {detail.data && <Actions detail={detail.data} write={write} />}
+        {detail.data && <Actions key={detail.data.pull.state} detail={detail.data} write={write} />}
       </Header>
       <Await what={detail}>
         {(data) => <Pull detail={data} proof={run?.proof} here={here} tab={tab} write={write} />}

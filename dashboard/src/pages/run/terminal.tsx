@@ -25,7 +25,8 @@ export function Terminal({ run }: { run: Run }) {
     return (
       <div class="pane stack fill">
         <Notice tone="muted" text={ending ?? "You are in the run's sandbox. A follow-up delivers what you change."}>
-          {ending ? <Button onClick={open}>Open again</Button> : <Button onClick={release}>End the session</Button>}
+          {ending && <Button onClick={open}>Open again</Button>}
+          {!ending && <Button onClick={release}>End the session</Button>}
         </Notice>
         <Screen key={session} runId={run.id} onEnd={(why) => setEnding((first) => first ?? why)} />
       </div>
