@@ -76,6 +76,7 @@ def _launch(
             start_new_session=True,
         )
         # When our end of the pipe closes, even by kill -9, the kernel signals the program's whole group.
+        # That needs its pid, so a kill just before these lines leaves the program to finish by itself.
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, -process.pid)
         fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGTERM)
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)

@@ -10,6 +10,19 @@ from tests.harness import eventually
 from tests.isolation import ROOT
 from tests.worker.sandbox.bench import is_running, unique_sleep, until
 
+WORKER = """
+import sys, trio, trio.testing
+from brevi_worker.git.process import run_program
+
+async def main():
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(run_program, ["sh", "-c", f"{sys.argv[1]} & wait"])
+        await trio.testing.wait_all_tasks_blocked()
+        print("launched", flush=True)
+
+trio.run(main)
+"""
+
 
 async def test_streams_and_the_exit_code_come_back():
     done = await run_program(["sh", "-c", "cat; echo oops >&2; exit 3"], stdin=b"x" * 2**20)
@@ -28,9 +41,9 @@ async def test_a_cancel_ends_the_children_too_even_if_they_ignore_sigterm():
 
 def test_killing_the_worker_ends_the_children_too():
     sleep = unique_sleep()
-    script = f"import trio, brevi_worker.git.process as p; trio.run(p.run_program, ['sh', '-c', '{sleep} & wait'])"
-    with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT) as worker:
+    with subprocess.Popen([sys.executable, "-c", WORKER, sleep], cwd=ROOT, stdout=subprocess.PIPE) as worker:
         try:
+            assert worker.stdout.readline() == b"launched\n"
             eventually(lambda: is_running(sleep))
         finally:
             worker.kill()
