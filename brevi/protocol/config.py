@@ -37,6 +37,8 @@ class Recipe(Shape):
     setup: OneOrMany | None = None
     start: OneOrMany | None = None
     verify: OneOrMany | None = None
+    reports: OneOrMany | None = None
+    known_failures: OneOrMany | None = None
     network: OneOrMany | None = None
     env: Variables | None = None
     instructions: str | None = None

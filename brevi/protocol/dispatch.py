@@ -82,6 +82,8 @@ class Dispatch(Shape):
     # Set by `brevi run`: the base is this commit of the checkout at `repo.path`, and `repo`
     # already holds that working tree's brevi.toml.
     base_commit: CommitId | None = None
+    # `repo.verify` was given with `--verify` or on the task, so no failure in it is excused.
+    must_pass_outright: bool = False
     follow_up: FollowUp | None = None
     # Write or revise `run.plan` in a read-only workspace, and complete as `waiting`. Otherwise follow any `run.plan`.
     plan_only: bool = False

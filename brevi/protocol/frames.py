@@ -9,6 +9,7 @@ from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp
 from brevi.protocol.config import GithubConfig, RepoConfig
 from brevi.protocol.dispatch import Dispatch, RunConfig, RunLease, Steering
 from brevi.protocol.runs import (
+    Approval,
     ArtifactRef,
     CostEntry,
     ErrorCode,
@@ -185,6 +186,7 @@ class RunChanges(Shape):
     proof: Proof | None = None
     refused_hosts: list[Label] | None = None
     plan: Plan | None = None
+    approval: Approval | None = None  # with the outcome `waiting`
     pr_url: str | None = None
     pr_state: PrState | None = None
     attempts: list[RunAttempt] | None = None

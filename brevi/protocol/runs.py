@@ -11,6 +11,7 @@ MAX_ARTIFACT_BYTES = 25 * 2**20
 MAX_CANDIDATES = 8
 
 RunStatus = Literal["queued", "preparing", "running", "finalizing", "waiting", "completed", "failed", "cancelled"]
+ProofStatus = Literal["green", "weakened", "red", "unverified"]
 PrState = Literal["open", "draft", "merged", "closed"]
 Phase = Literal["prepare", "setup", "plan", "implement", "checkpoint", "verify", "review", "deliver"]
 ErrorCode = Literal[
@@ -69,31 +70,81 @@ class ArtifactRef(Shape):
 
 
 class Check(Shape):
+    """One command of `verify`, as it ended in one trial."""
+
     command: str
     exit_code: int
     duration_ms: Count
     log: FileName
-    flaky: bool | None = None
-    red_on_base: bool | None = None
+    tests: Count | None = None  # how many tests reported a result; absent when the check counts as one test
+    flaky: bool | None = None  # it failed, and passed at a second try in a clean tree
+    red_on_base: bool | None = None  # all that fails in it fails on the base too
+    excused: bool | None = None  # it failed, but only in tests whose failure is excused
 
 
 class WithoutChange(Shape):
     """The checks on the base, with only the change's test files applied."""
 
-    # `fails` is the good one: the tests need the change. `inconclusive`: whatever failed has another cause as well.
+    # `fails` is the good one: the tests need the change. `inconclusive`: what failed there shows nothing about it.
     outcome: Literal["fails", "passes", "inconclusive"]
     checks: list[Check] = Field(default_factory=list)  # empty when the change is nothing but tests
 
 
+FindingKind = Literal[
+    "broken",  # fails on the change, and did not on the base
+    "required",  # fails on the base too, and is not excused
+    "weakened",  # the change hides that it no longer passes
+    "rewritten",  # its old form fails on the change, and its new form fails on the base
+    "unasserted",  # a new test that asserts nothing
+    "flaky",
+    "unread",  # a report that was too large or malformed
+    "excused",  # fails on the base too, and is excused
+    "proving",  # fails without the change, and passes with it
+    "weakly-proving",  # the same, but only because a name does not exist yet
+    "fixed",  # failed on the base, and passes unedited
+]
+
+
+class Finding(Shape):
+    """The tests of which one thing is true."""
+
+    kind: FindingKind
+    level: Literal["bad", "warn", "info", "good"]  # a reviewer must look at `bad` and `warn`
+    title: str  # brevi's own words, with the count, such as "2 tests broke"; it never quotes the repository
+    count: Count
+    names: list[str] = Field(default_factory=list)  # the first ids, as the runner spells them
+
+
 class Proof(Shape):
+    """What the checks showed of one commit."""
+
     commit: CommitId
-    status: Literal["green", "red", "unverified"]
+    status: ProofStatus
+    summary: str | None = None  # one sentence in brevi's own words, for every place that shows the proof
+    findings: list[Finding] | None = None  # the most serious first
+    still_passing: Count | None = None  # tests that pass on both the base and the change
     checks: list[Check] = Field(default_factory=list)
+    base_checks: list[Check] | None = None  # on the base; only those that failed there
+    old_test_checks: list[Check] | None = None  # on the change, with the base's tests and check machinery
     edited_tests: list[str] | None = None  # test files that the change adds, edits or deletes
     deleted_tests: list[str] | None = None  # each is `path`, or `path: name` for one test of a file that stays
     skipped_tests: list[str] | None = None  # each is `path:line: text`, of a new line that turns tests off
     edited_config: list[str] | None = None  # changed files that decide what CI or the checks do
-    without_change: WithoutChange | None = None  # only when it is green, and adds or edits tests
+    without_change: WithoutChange | None = None  # only when it is not red, and adds or edits tests
+
+
+class Approval(Shape):
+    """A checked commit that goes no further until a person accepts it."""
+
+    commit: CommitId
+    is_weakened: bool = False  # its proof is `weakened`, so its pull request stays a draft
+    ci_files: list[str] = Field(default_factory=list)  # CI definitions that it changes, so it is not on its branch
+    approved_at: Timestamp | None = None
+
+
+class FileNote(Shape):
+    path: str
+    reason: str  # brevi's own words, such as "it looks like it holds a password"
 
 
 class LimitInfo(Shape):
@@ -142,8 +193,8 @@ class Diffstat(Shape):
 class RaceCandidate(Shape):
     number: int  # from 1
     agent: Literal["claude", "codex", "grok", "exec"]
-    # The first three are its proof's. `unfinished`: stopped for money or a limit. `failed`: it left no change.
-    status: Literal["green", "unverified", "red", "unfinished", "failed"]
+    # The first four are its proof's. `unfinished`: stopped for money or a limit. `failed`: it left no change.
+    status: Literal["green", "unverified", "weakened", "red", "unfinished", "failed"]
     won: bool = False
     diffstat: Diffstat | None = None
     diff: FileName | None = None  # the artifact of one that lost; the winner's is changes.diff
@@ -162,6 +213,8 @@ class RunResult(Shape):
     commit: CommitId | None = None  # the head that was pushed to `branch`
     pushed_at: Timestamp | None = None
     diffstat: Diffstat | None = None
+    stray_files: list[FileNote] | None = None  # delivered, though they look as if they do not belong
+    left_out: list[FileNote] | None = None  # the agent's, but not delivered
     cost_totals: CostTotals | None = None
     replies: list[ThreadReply] | None = None  # a follow-up's answers to review threads
     race: Race | None = None  # how a worker reports `Run.race`
@@ -211,6 +264,7 @@ class Run(Shape):
     limit: LimitInfo | None = None
     refused_hosts: list[str] | None = None
     plan: Plan | None = None  # a `waiting` run whose plan is not approved waits for a person
+    approval: Approval | None = None  # and so does one with an approval that is not given
     race: Race | None = None  # once it is decided; the winner's agent has the run from then on
     attempts: list[RunAttempt] = Field(default_factory=list)
     costs: list[CostEntry] = Field(default_factory=list)

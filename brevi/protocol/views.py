@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from brevi.protocol.entity import Answer, Entity, V1Shape
 from brevi.protocol.follow_ups import Autopilot
-from brevi.protocol.runs import CostTotals, Diffstat, Plan, Proof, RunAttempt, RunStatus
+from brevi.protocol.runs import CostTotals, Diffstat, Plan, Proof, ProofStatus, RunAttempt, RunStatus
 from brevi.protocol.sessions import MAX_STEERING_CHARS
 from brevi.protocol.tasks import TaskStatus
 
@@ -23,7 +23,7 @@ class RunView(Entity):
     base_branch: str | None
     commit: str | None
     base_commit: str | None
-    proof_status: Literal["green", "red", "unverified"] | None
+    proof_status: ProofStatus | None
     proof: Proof | None
     summary: str
     diffstat: Diffstat | None

@@ -151,6 +151,7 @@ def _verdict(proof: Proof | None) -> str:
     commit = code(proof.commit[:12])
     return {
         "green": f"✅ **Verified.** brevi ran the checks on {commit} in a fresh sandbox.",
+        "weakened": f"⚠️ **The checks pass** on {commit}, **but the change weakens them.**",
         "red": f"❌ **The checks fail** on {commit}.",
         "unverified": "⚠️ **Not verified.** The repository has no checks to run; set `verify` in brevi.toml.",
     }[proof.status]

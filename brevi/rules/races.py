@@ -6,7 +6,7 @@ from itertools import cycle, islice
 from brevi.protocol.runs import RaceCandidate
 
 # Unfinished work may yet turn green, and red work has had its rounds.
-_PLACES = ("green", "unverified", "unfinished", "red")
+_PLACES = ("green", "unverified", "weakened", "unfinished", "red")
 
 
 def line_up(commands: Sequence[str], size: int) -> list[str]:

@@ -20,6 +20,8 @@ _EXPECTED = {
     "setup": _COMMANDS,
     "start": _COMMANDS,
     "verify": _COMMANDS,
+    "reports": _COMMANDS,
+    "known_failures": _COMMANDS,
     "network": _COMMANDS,
     "env": 'a table of strings, such as PORT = "3000"',
     "instructions": "a string",

@@ -10,6 +10,8 @@ WORDS: dict[str, tuple[str, str]] = {
     "repos.start": ("Services", "Commands that start in each sandbox, such as a database."),
     "repos.network": ("Allowed hosts", "One per line; * allows any public host."),
     "repos.env": ("Variables", "NAME=value, one per line. The agent can read them."),
+    "repos.reports": ("Test reports", "JUnit files that the checks write, one path or pattern per line."),
+    "repos.knownFailures": ("Known failures", "Ids of tests that may go on failing, if they fail on the base."),
     "repos.instructions": ("Instructions", "Added to every prompt."),
     "repos.setupSecrets": ("Set-up secrets", "NAME=value, for private registries. The agent never sees them."),
     "repos.issues": ("Take GitHub issues", "Issues with the trigger label become runs."),

@@ -11,6 +11,7 @@ from brevi_worker.sandbox.spec import shell
 
 TIMED_OUT = 124  # as timeout(1) has it
 MAX_LOG_BYTES = 4 * 2**20
+MAX_FAILURE_CHARS = 12_000
 
 # Without a terminal, these keep tools from watching for changes, asking questions or phoning home.
 UNATTENDED = {
@@ -61,3 +62,9 @@ async def run_command(job: Job, sandbox: Sandbox, command: str, *, most_seconds:
         job.log.system(note)
         kept.extend(f"\n{note}\n".encode())
     return Ran(command, exit_code, round(1000 * (trio.current_time() - started)), bytes(kept))
+
+
+def describe_failure(ran: Ran) -> str:
+    """For the agent's prompt."""
+    output = ran.output[-4 * MAX_FAILURE_CHARS :].decode(errors="replace")[-MAX_FAILURE_CHARS:].strip()
+    return f"`{ran.command}` exited with code {ran.exit_code}. Its output ends:\n\n````\n{output}\n````"

@@ -88,6 +88,7 @@ class Job(Bench):
     tags: dict[str, str]
     subjects: list[str]
     pr_template: str
+    are_checks_detected: bool  # nobody chose `recipe.verify`
     egress: Egress = field(default_factory=Egress)  # of every sandbox but the one that sets up the base
     _sources: dict[str, Source] = field(default_factory=dict)
     _changes: dict[str, Change] = field(default_factory=dict)

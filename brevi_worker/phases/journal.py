@@ -9,6 +9,7 @@ from brevi.protocol.base import Shape
 from brevi.protocol.follow_ups import ThreadReply
 from brevi.protocol.runs import ArtifactRef, CostEntry, ErrorCode, Proof, RaceCandidate, RunResult
 from brevi_worker.git.sources import Part
+from brevi_worker.proof.state import Checking
 
 Step = Literal["race", "agent", "collect", "checkpoint", "verify", "review", "deliver"]
 Turn = Literal["plan", "implement", "fix", "review-fix", "steer", "terminal"]  # why the files last changed
@@ -75,7 +76,7 @@ class Journal(Shape):
     is_reviewed: bool = False
     findings: str = ""  # what the review said
     fix_rounds: int = 0
-    feedback: str = ""  # what the failed checks said
+    checking: Checking = Field(default_factory=Checking)
     summary: str = ""
     replies: list[ThreadReply] = Field(default_factory=list)
 

@@ -5,6 +5,8 @@ Each candidate of a race goes through the same steps, except that it pushes noth
 
 from functools import partial
 
+import trio
+
 from brevi.protocol.errors import BreviError
 from brevi.protocol.runs import Plan, RunStatus
 from brevi_worker.phases.deliver import MAX_DETOURS, checkpoint, deliver
@@ -20,12 +22,15 @@ from brevi_worker.phases.review import review, wants_review
 from brevi_worker.phases.setup import allow_hosts
 from brevi_worker.phases.together import together
 from brevi_worker.phases.unpushed import drop_bundle
-from brevi_worker.phases.verify import red_failure, verify
+from brevi_worker.phases.verify import prepare_proof, red_failure, verify
+from brevi_worker.sandbox.scopes import open_background
 
 _STATUSES: tuple[RunStatus, ...] = ("preparing", "running", "finalizing")
 
 
 class Pipeline:
+    _background: trio.Nursery  # for what runs beside the agent; open while the steps run
+
     def __init__(self, job: Job) -> None:
         self._job = job
         self._status: RunStatus = "preparing"
@@ -49,11 +54,12 @@ class Pipeline:
         if job.dispatch.plan_only:
             await self._enter_tree()
             return await write_plan(job)
-        while step := await steps[job.journal.step]():
-            if step in ("verify", "review", "deliver") and job.controls.inbox.pending:
-                step = self._next_turn("steer")
-            job.journal.step = step
-            job.save()
+        async with open_background() as self._background:
+            while step := await steps[job.journal.step]():
+                if step in ("verify", "review", "deliver") and job.controls.inbox.pending:
+                    step = self._next_turn("steer")
+                job.journal.step = step
+                job.save()
         return None
 
     def _next_turn(self, turn: Turn) -> Step:
@@ -76,6 +82,7 @@ class Pipeline:
     async def _agent(self) -> Step:
         job, journal = self._job, self._job.journal
         await self._enter_tree()
+        await prepare_proof(job, self._background)
         try:
             final_message = await run_turn(job)
         except RunFailedError as failure:
@@ -111,8 +118,10 @@ class Pipeline:
         self._advance("running")
         head = await collect(job)
         if journal.turn == "fix" and journal.proof and head == journal.proof.commit:
-            job.log.system("The agent changed nothing, so the checks stay red.")
-            raise red_failure(journal.proof)
+            job.log.system(f"The agent changed nothing, so the proof stays {journal.proof.status}.")
+            if journal.proof.status == "red":
+                raise red_failure(journal.proof)
+            self._passed = head
         await self._adopt(head)
         return "checkpoint"
 
@@ -139,13 +148,15 @@ class Pipeline:
     async def _verify(self) -> Step | None:
         job, journal = self._job, self._job.journal
         self._advance("running")
-        if journal.head != self._passed and (proof := await verify(job)).status == "red":
-            if journal.fix_rounds < job.dispatch.config.agent.verify_rounds and not self._must_not_call_agent():
+        if journal.head != self._passed and (proof := await verify(job)).status in ("red", "weakened"):
+            has_rounds = journal.fix_rounds < job.dispatch.config.agent.verify_rounds
+            if has_rounds and journal.checking.is_worth_a_round and not self._must_not_call_agent():
                 journal.fix_rounds += 1
                 return self._next_turn("fix")
             if job.controls.inbox.pending:
                 return self._next_turn("fix")
-            raise red_failure(proof)
+            if proof.status == "red":
+                raise red_failure(proof)
         self._passed = journal.head
         if self._is_candidate:
             return None
@@ -156,7 +167,8 @@ class Pipeline:
         follow_up, journal = self._job.dispatch.follow_up, self._job.journal
         if follow_up is None or journal.has_agent_work or journal.proof is None:
             return False
-        return all(check.red_on_base for check in journal.proof.checks if check.exit_code)
+        failed = [check for check in journal.proof.checks if check.exit_code]
+        return all(check.red_on_base for check in failed)
 
     async def _review(self) -> Step:
         journal = self._job.journal

@@ -187,12 +187,14 @@ async def _read_base(bench: Bench, mirror: Mirror, journal: Journal, tags: dict[
             partial(history.recent_subjects, mirror, journal.base),
         ),
     )
+    given = merge_recipes(_written_recipe(bench, base, files), bench.dispatch.repo)
     return Job(
         **vars(bench),
         mirror=mirror,
         journal=journal,
         base=base,
-        recipe=_choose_recipe(bench, base, files),
+        recipe=_complete_recipe(bench, given, files),
+        are_checks_detected=given.verify is None,
         author=author,
         tags=tags,
         subjects=subjects,
@@ -205,8 +207,7 @@ async def _read_files(mirror: Mirror, commit: str) -> tuple[Inventory, dict[str,
     return base, await read_files(mirror, base.files, [RECIPE_FILE, *DETECTION_FILES, base.pr_template or ""])
 
 
-def _choose_recipe(bench: Bench, base: Inventory, files: dict[str, bytes]) -> Recipe:
-    recipe = merge_recipes(_written_recipe(bench, base, files), bench.dispatch.repo)
+def _complete_recipe(bench: Bench, recipe: Recipe, files: dict[str, bytes]) -> Recipe:
     detected = detect_recipe(files)
     for key in ("setup", "verify"):
         if getattr(recipe, key) is None and (commands := getattr(detected, key)):

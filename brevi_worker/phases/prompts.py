@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from brevi_worker.agents.steering import describe_steering
-from brevi_worker.phases.commands import Ran
 from brevi_worker.phases.job import Job
 
 IMAGES = "/ticket"
-MAX_FAILURE_CHARS = 12_000
 MAX_TEMPLATE_CHARS = 20_000
 
 INTERRUPTED = (
@@ -68,18 +66,7 @@ def _later_request(job: Job) -> str:
 
 
 def _fix_prompt(job: Job) -> str:
-    return (
-        "## Checks that failed\n\n"
-        "brevi committed the work in /workspace and ran the checks on a fresh checkout of that commit, which has no "
-        "ignored files and nothing from your home. Fix the causes; do not weaken the checks. If a failure has nothing "
-        f"to do with the task, leave it. {_keep_true(job)}\n\n{job.journal.feedback}"
-    )
-
-
-def describe_failure(ran: Ran, *, red_on_base: bool = False) -> str:
-    output = ran.output[-4 * MAX_FAILURE_CHARS :].decode(errors="replace")[-MAX_FAILURE_CHARS:].strip()
-    on_base = " It fails on the base too." if red_on_base else ""
-    return f"`{ran.command}` exited with code {ran.exit_code}.{on_base} Its output ends:\n\n````\n{output}\n````"
+    return f"{job.journal.checking.feedback}\n\n{_keep_true(job)}"
 
 
 def _ticket(job: Job) -> Iterator[str]:
@@ -118,6 +105,7 @@ def _situation(job: Job) -> Iterator[str]:
 
 
 def _repository(job: Job) -> Iterator[str]:
+    yield job.journal.checking.base_failures
     if job.recipe.instructions:
         yield f"## Instructions for this repository\n\n{job.recipe.instructions}"
     if memories := job.dispatch.prompts.memories:

@@ -8,15 +8,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+import trio
+
 from brevi.protocol.frames import Patch
 from brevi.protocol.runs import Check, Proof, WithoutChange
 from brevi_worker.git import history
 from brevi_worker.git.locks import hold
-from brevi_worker.phases.commands import UNATTENDED, Ran, run_command
+from brevi_worker.phases.commands import UNATTENDED, Ran, describe_failure, run_command
 from brevi_worker.phases.edited_tests import EditedTests, find_edited_tests
 from brevi_worker.phases.failure import RunFailedError, brief, some
 from brevi_worker.phases.job import Job
-from brevi_worker.phases.prompts import describe_failure
 from brevi_worker.phases.setup import set_up_fresh_tree
 from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.spec import ServiceError
@@ -41,6 +42,10 @@ class Tried:
     red_on_base: bool = False
 
 
+async def prepare_proof(job: Job, background: trio.Nursery) -> None:
+    """Call before the agent's turn."""
+
+
 async def verify(job: Job) -> Proof:
     """Reports the proof, and leaves what the agent should hear of it in the journal."""
     journal, commands = job.journal, job.recipe.verify or []
@@ -52,7 +57,11 @@ async def verify(job: Job) -> Proof:
         await _try_on_base(job, journal.base, failures)
         proof.checks = [_record(job, str(number), one) for number, one in enumerate(tried, 1)]
         proof.status = "red" if failures else "green"
-        journal.feedback = "\n\n".join(describe_failure(one.ran, red_on_base=one.red_on_base) for one in failures)
+        journal.checking.feedback = "\n\n".join(
+            ["## Checks that failed"]
+            + [describe_failure(one.ran) + " It fails on the base too." * one.red_on_base for one in failures]
+        )
+        journal.checking.is_worth_a_round = bool(failures)
         job.log.system(f"{len(failures)} of {len(tried)} checks failed." if failures else "All checks passed.")
     else:
         job.log.phase("verify", "The change is not verified: there is nothing to run. Add `verify` to brevi.toml.")

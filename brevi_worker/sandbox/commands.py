@@ -20,7 +20,7 @@ class Sandbox:
 
     def __init__(self, control: trio.socket.SocketType, env: Mapping[str, str]) -> None:
         self._control = control
-        self._env = env
+        self.env = env
         self._ids = itertools.count(1)
         self._waiting: dict[int, trio.MemorySendChannel[int]] = {}
         self._commands: set[int] = set()
@@ -102,7 +102,7 @@ class Sandbox:
         if self._stopped:
             raise _stopped_error()
         self._waiting[command], exits = trio.open_memory_channel[int](1)
-        variables = {os.fsencode(name): os.fsencode(value) for name, value in {**self._env, **env}.items()}
+        variables = {os.fsencode(name): os.fsencode(value) for name, value in {**self.env, **env}.items()}
         with ExitStack() as closing:
             request = memory_descriptor(marshal.dumps(([os.fsencode(word) for word in argv], variables)), closing)
             attached = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array("i", [*stdio, request]))

@@ -84,6 +84,8 @@ export interface RepoConfig {
   setup?: string[];
   start?: string[];
   verify?: string[];
+  reports?: string[];
+  knownFailures?: string[];
   network?: string[];
   env?: {
     /**
@@ -372,6 +374,7 @@ export interface Run {
   limit?: LimitInfo;
   refusedHosts?: string[];
   plan?: Plan;
+  approval?: Approval;
   /**
    * @maxItems 8
    */
@@ -413,6 +416,8 @@ export interface RunResult {
   commit?: string;
   pushedAt?: string;
   diffstat?: Diffstat;
+  strayFiles?: FileNote[];
+  leftOut?: FileNote[];
   costTotals?: CostTotals;
   replies?: ThreadReply[];
   /**
@@ -424,6 +429,10 @@ export interface Diffstat {
   files: number;
   additions: number;
   deletions: number;
+}
+export interface FileNote {
+  path: string;
+  reason: string;
 }
 export interface CostTotals {
   inputTokens: number;
@@ -450,29 +459,63 @@ export interface ThreadReply {
 export interface RaceCandidate {
   number: number;
   agent: "claude" | "codex" | "grok" | "exec";
-  status: "green" | "unverified" | "red" | "unfinished" | "failed";
+  status: "green" | "unverified" | "weakened" | "red" | "unfinished" | "failed";
   won: boolean;
   diffstat?: Diffstat;
   diff?: string;
   error?: string;
 }
+/**
+ * What the checks showed of one commit.
+ */
 export interface Proof {
   commit: string;
-  status: "green" | "red" | "unverified";
+  status: "green" | "weakened" | "red" | "unverified";
+  summary?: string;
+  findings?: Finding[];
+  stillPassing?: number;
   checks: Check[];
+  baseChecks?: Check[];
+  oldTestChecks?: Check[];
   editedTests?: string[];
   deletedTests?: string[];
   skippedTests?: string[];
   editedConfig?: string[];
   withoutChange?: WithoutChange;
 }
+/**
+ * The tests of which one thing is true.
+ */
+export interface Finding {
+  kind:
+    | "broken"
+    | "required"
+    | "weakened"
+    | "rewritten"
+    | "unasserted"
+    | "flaky"
+    | "unread"
+    | "excused"
+    | "proving"
+    | "weakly-proving"
+    | "fixed";
+  level: "bad" | "warn" | "info" | "good";
+  title: string;
+  count: number;
+  names: string[];
+}
+/**
+ * One command of `verify`, as it ended in one trial.
+ */
 export interface Check {
   command: string;
   exitCode: number;
   durationMs: number;
   log: string;
+  tests?: number;
   flaky?: boolean;
   redOnBase?: boolean;
+  excused?: boolean;
 }
 /**
  * The checks on the base, with only the change's test files applied.
@@ -489,6 +532,15 @@ export interface LimitInfo {
 }
 export interface Plan {
   text: string;
+  approvedAt?: string;
+}
+/**
+ * A checked commit that goes no further until a person accepts it.
+ */
+export interface Approval {
+  commit: string;
+  isWeakened: boolean;
+  ciFiles: string[];
   approvedAt?: string;
 }
 export interface RunAttempt {

@@ -13,6 +13,7 @@ const HOW = "brevi ran the base branch's checks itself, in a fresh sandbox, on c
 const VERDICTS: Record<Proof["status"], [title: string, text: string]> = {
   green: ["Every check passed", HOW],
   red: ["A check failed", HOW],
+  weakened: ["Weakened", "The checks pass, but the change weakens them, on commit"],
   unverified: ["Not verified", "Add `verify` to brevi.toml. There was nothing to run on commit"],
 };
 const TRIALS: Record<WithoutChange["outcome"], [title: string, text: string, tone: Tone]> = {
