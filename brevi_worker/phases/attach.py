@@ -12,8 +12,9 @@ from brevi_worker.agents.terminal import run_terminal
 from brevi_worker.controls import Allowance
 from brevi_worker.git.locks import hold
 from brevi_worker.git.snapshot import mirror_binds
+from brevi_worker.phases.agent_tree import AgentTree
 from brevi_worker.phases.disk import Disk, Workspace
-from brevi_worker.phases.journal import AgentTree, load_journal
+from brevi_worker.phases.journal import load_journal
 from brevi_worker.redactor import Redactor
 from brevi_worker.remote_terminal import RemoteTerminal
 from brevi_worker.sandbox.launcher import Sandboxes

@@ -158,6 +158,7 @@ async def _report_result(job: Job) -> None:
         commit=journal.head,
         pushed_at=timestamp(),
         diffstat=(await job.change()).diffstat,
+        left_out=journal.left_out or None,
         race=journal.race,
     )
     journal.known_commits.append(journal.head)

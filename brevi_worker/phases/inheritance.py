@@ -4,9 +4,10 @@ from brevi.protocol.runs import MAX_ARTIFACT_BYTES
 from brevi_worker.git import history
 from brevi_worker.git.inventory import take_inventory
 from brevi_worker.git.repository import GitError
+from brevi_worker.phases.agent_tree import AgentTree
 from brevi_worker.phases.failure import RunFailedError
 from brevi_worker.phases.job import Job
-from brevi_worker.phases.journal import TERMINAL_SUBJECT, AgentTree, Journal
+from brevi_worker.phases.journal import TERMINAL_SUBJECT, Journal
 from brevi_worker.phases.unpushed import bundle_unpushed_work, final_tree, release_agent_folders
 
 

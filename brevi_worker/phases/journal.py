@@ -7,31 +7,14 @@ from pydantic import Field, ValidationError
 
 from brevi.protocol.base import Shape
 from brevi.protocol.follow_ups import ThreadReply
-from brevi.protocol.runs import ArtifactRef, CostEntry, ErrorCode, Proof, RaceCandidate, RunResult
-from brevi_worker.git.sources import Part
+from brevi.protocol.runs import ArtifactRef, CostEntry, ErrorCode, FileNote, Proof, RaceCandidate, RunResult
+from brevi_worker.phases.agent_tree import AgentTree
 from brevi_worker.proof.state import Checking
 
 Step = Literal["race", "agent", "collect", "checkpoint", "verify", "review", "deliver"]
 Turn = Literal["plan", "implement", "fix", "review-fix", "steer", "terminal"]  # why the files last changed
 
 TERMINAL_SUBJECT = "Keep the changes made in the terminal"
-
-
-class AgentTree(Shape):
-    """The agent's working tree, once it is checked out and set up."""
-
-    parts: list[Part]
-    holds: str  # the commit whose files it had when last collected
-    after_setup: str | None = None  # a snapshot, when set-up changed tracked files
-    submodule_edits: str = ""  # those that set-up made
-    setup_failure: str = ""  # for the prompt
-    is_touched: bool = False  # an agent has had it since it was last collected or bundled
-    is_stale: bool = False  # left by an earlier attempt, and not fit for this one's agent
-
-    # The agent's last sandbox, for a terminal to have the same.
-    env: dict[str, str] = Field(default_factory=dict)
-    hosts: list[str] = Field(default_factory=list)
-    services: list[str] = Field(default_factory=list)
 
 
 class Rebase(Shape):
@@ -77,6 +60,7 @@ class Journal(Shape):
     findings: str = ""  # what the review said
     fix_rounds: int = 0
     checking: Checking = Field(default_factory=Checking)
+    left_out: list[FileNote] = Field(default_factory=list)  # what the agent made, but the last collection left behind
     summary: str = ""
     replies: list[ThreadReply] = Field(default_factory=list)
 

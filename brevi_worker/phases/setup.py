@@ -5,12 +5,12 @@ from dataclasses import replace
 from brevi_worker.git import history
 from brevi_worker.git.locks import hold
 from brevi_worker.git.snapshot import Camera
+from brevi_worker.phases.agent_tree import AgentTree
 from brevi_worker.phases.cache import Cache
 from brevi_worker.phases.commands import UNATTENDED, Ran, describe_failure, run_command
 from brevi_worker.phases.disk import Site
 from brevi_worker.phases.failure import RunFailedError, brief, some
 from brevi_worker.phases.job import Job, Source
-from brevi_worker.phases.journal import AgentTree
 from brevi_worker.sandbox.spec import Egress
 
 

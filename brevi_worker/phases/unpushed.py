@@ -7,8 +7,9 @@ from brevi_worker.git import history
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.repository import GitError
 from brevi_worker.git.snapshot import Camera, Snapshot
+from brevi_worker.phases.agent_tree import AgentTree
 from brevi_worker.phases.disk import Disk, Workspace, move
-from brevi_worker.phases.journal import AgentTree, Journal, load_journal
+from brevi_worker.phases.journal import Journal, load_journal
 from brevi_worker.sandbox.launcher import Sandboxes
 
 
