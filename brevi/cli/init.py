@@ -15,6 +15,8 @@ from brevi.rules.recipes import RECIPE_FILE
 _KEYS = {
     "setup": ("Installs dependencies. On the base commit it may reach the internet, and is cached.", '"make deps"'),
     "verify": ("Checks that must pass, run in a fresh sandbox on the delivered commit.", '["make lint", "make test"]'),
+    "reports": ("JUnit files that the checks write, for a test runner that brevi cannot read.", '"build/junit/*.xml"'),
+    "known_failures": ("Tests that may go on failing, if they fail on the base.", '["tests/test_net.py::test_get"]'),
     "start": ("Services to start in each sandbox.", '"redis-server --port 6379"'),
     "network": ("Hosts that the agent and the checks may reach, beyond those that set-up used.", '["example.com"]'),
     "env": ("Plain variables; never secrets.", '{ CI = "true" }'),

@@ -1,3 +1,4 @@
+from tests.host.rig import Rig
 from tests.sockets import Puppet, frame
 
 COMMIT = "a" * 40
@@ -68,3 +69,16 @@ def test_pages_neither_skip_nor_repeat(host):
     second = host.get(f"/api/v1/tasks?limit=3&cursor={first['next_cursor']}")
     assert [task["id"] for task in first["items"] + second["items"]] == ids[::-1]
     assert (first["has_more"], second["has_more"]) == (True, False)
+
+
+async def test_only_checks_given_on_the_task_must_pass_outright(home, autojump_clock):
+    repo = {"remote": "ssh://git.test/web", "verify": "make test", "reports": "out/*.xml", "knownFailures": ["net"]}
+    async with Rig(home, repos={"web": repo}).running() as rig:
+        worker = await rig.worker(slots=2)
+        await rig.task()
+        await rig.task(verify="make one")
+    usual, own = worker.frames("dispatch")
+    assert not usual["mustPassOutright"]
+    assert usual["repo"]["reports"] == ["out/*.xml"]
+    assert usual["repo"]["knownFailures"] == ["net"]
+    assert own["mustPassOutright"]

@@ -10,6 +10,8 @@ EVERY_KEY = '''\
 setup = "uv sync"
 start = ["redis-server"]
 verify = ["uv run ruff check", "uv run pytest -q"]
+reports = "build/*.xml"
+known_failures = ["tests/test_net.py::test_get"]
 network = "example.com"
 instructions = """
 Écris en français.
@@ -25,6 +27,8 @@ def test_every_key_loads():
         setup=["uv sync"],
         start=["redis-server"],
         verify=["uv run ruff check", "uv run pytest -q"],
+        reports=["build/*.xml"],
+        known_failures=["tests/test_net.py::test_get"],
         network=["example.com"],
         instructions="Écris en français.\nBe brief.",
         env={"GREETING": "¡hola!"},
