@@ -139,6 +139,7 @@ class Approval(Shape):
     commit: CommitId
     is_weakened: bool = False  # its proof is `weakened`, so its pull request stays a draft
     ci_files: list[str] = Field(default_factory=list)  # CI definitions that it changes, so it is not on its branch
+    is_only_on_worker: bool = False  # the remote took it under no ref, so no other worker can fetch it
     approved_at: Timestamp | None = None
 
 

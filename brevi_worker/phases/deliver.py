@@ -1,43 +1,76 @@
-"""Checkpoint and deliver: pushes that never overwrite anyone, and that are safe to repeat."""
-
-import contextlib
-
-import trio
+"""Checkpoint and deliver: where the head is pushed, and what happens when someone else has pushed there too."""
 
 from brevi.protocol.frames import Patch
 from brevi.protocol.runs import RunResult
 from brevi.rules.remotes import branch_for
 from brevi.system.clock import timestamp
 from brevi_worker.git import history
-from brevi_worker.git.lfs import push_lfs
-from brevi_worker.git.push import BranchCheckedOutError, PushError, PushRefusedError, push
+from brevi_worker.git.push import BranchCheckedOutError, PushError, PushRefusedError
 from brevi_worker.git.repository import GitError
+from brevi_worker.phases.approval import unapproved_ci_files
 from brevi_worker.phases.artifacts import send_diff
-from brevi_worker.phases.failure import RunFailedError, some
+from brevi_worker.phases.failure import RunFailedError, printable, some
+from brevi_worker.phases.held import HeldWork, held_ref, make_cover
 from brevi_worker.phases.job import Job
-from brevi_worker.phases.leaks import refuse_credentials
+from brevi_worker.phases.pushing import delete_own_ref, look_up, push_head, replace_own_ref
 
-RETRY_SECONDS = (1, 5)
 MAX_DETOURS = 5  # for other people's pushes, and for branches that are checked out
 
 
 async def checkpoint(job: Job) -> None:
     """Put the head where no later failure can lose it. It may gain someone else's commits on the way."""
     journal = job.journal
-    if journal.side_ref is None:
-        job.log.phase("checkpoint", f"Pushing {journal.head[:12]} to {journal.branch}")
-        for _ in range(MAX_DETOURS):
-            if await _push_branch(job):
-                return
-        raise RunFailedError("conflict", f"Someone keeps pushing to {journal.branch}; retry when they are done.")
-    job.log.phase("checkpoint", f"Saving {journal.head[:12]} to {journal.side_ref} until it is verified")
+    if ci_files := await unapproved_ci_files(job):
+        names = some([*map(printable, ci_files)])
+        job.log.phase("checkpoint", f"Keeping {journal.head[:12]} off {journal.branch}, as it changes CI: {names}")
+        await hold(job)
+        return
+    if journal.side_ref:
+        await _save_to_side_ref(job, journal.side_ref)
+    else:
+        await _save_to_branch(job)
+    await _remove_held_ref(job)
+
+
+async def _save_to_branch(job: Job) -> None:
+    journal = job.journal
+    job.log.phase("checkpoint", f"Pushing {journal.head[:12]} to {journal.branch}")
+    for _ in range(MAX_DETOURS):
+        if await _push_branch(job):
+            return
+    raise RunFailedError("conflict", f"Someone keeps pushing to {journal.branch}; retry when they are done.")
+
+
+async def _save_to_side_ref(job: Job, side_ref: str) -> None:
+    journal = job.journal
+    job.log.phase("checkpoint", f"Saving {journal.head[:12]} to {side_ref} until it is verified")
     if journal.head not in (journal.side_head, journal.remote_head):
-        # The side ref is this attempt's alone, so whatever is there is an older checkpoint of ours.
-        found = await _push(job, journal.side_ref, journal.side_head)
-        if found != journal.head and await _push(job, journal.side_ref, found) != journal.head:
-            raise RunFailedError("conflict", f"Someone keeps pushing to {journal.side_ref}; retry the run.")
+        try:
+            await replace_own_ref(job, side_ref, journal.side_head)
+        except PushRefusedError as error:
+            job.log.system(f"The remote refuses {side_ref} ({error.cause}), so the work stays on this worker for now.")
+            return
         journal.side_head = journal.head
     journal.safe_head = journal.head
+
+
+async def hold(job: Job) -> None:
+    """Keep the head off the branch but safe, and report it so that a person can read it."""
+    journal = job.journal
+    work = HeldWork(head=journal.head, remote_head=journal.remote_head, attempt=job.attempt, replies=journal.replies)
+    if work != journal.held:
+        ref = held_ref(job.dispatch.run.id)
+        cover = await make_cover(job.mirror, work, job.author)
+        try:
+            await replace_own_ref(job, ref, journal.held_cover, cover=cover)
+        except PushError as error:
+            job.log.system(f"The remote did not take {ref} ({error.cause}), so the work stays on this worker.")
+        else:
+            journal.held_cover = cover
+            journal.safe_head = journal.head
+            await _remove_side_ref(job)
+        journal.held = work
+    await _report_result(job, is_on_branch=False)
 
 
 async def deliver(job: Job) -> bool:
@@ -51,12 +84,22 @@ async def deliver(job: Job) -> bool:
     if journal.result and journal.replies:  # only now is what they say true of the branch
         journal.result.replies = journal.replies
         job.log.patch(Patch(result=journal.result))
-    if journal.side_ref and journal.side_head:
-        await job.reporter.confirm_lease()
-        with contextlib.suppress(PushError):  # a ref left behind harms nobody
-            await push(job.mirror, job.branch_remote, None, journal.side_ref, expected=journal.side_head)
-            journal.side_head = None
+    await _remove_side_ref(job)
+    await _remove_held_ref(job)
     return True
+
+
+async def _remove_side_ref(job: Job) -> None:
+    journal = job.journal
+    if journal.side_ref and journal.side_head and await delete_own_ref(job, journal.side_ref, journal.side_head):
+        journal.side_head = None
+
+
+async def _remove_held_ref(job: Job) -> None:
+    journal = job.journal
+    journal.held = None
+    if journal.held_cover and await delete_own_ref(job, held_ref(job.dispatch.run.id), journal.held_cover):
+        journal.held_cover = None
 
 
 async def _push_branch(job: Job) -> bool:
@@ -65,7 +108,7 @@ async def _push_branch(job: Job) -> bool:
     ref = f"refs/heads/{journal.branch}"
     is_news = journal.head != journal.remote_head
     try:
-        found = await (_push(job, ref, journal.remote_head) if is_news else _look_up(job, ref))
+        found = await (push_head(job, ref, journal.remote_head) if is_news else look_up(job, ref))
     except BranchCheckedOutError:
         _step_aside(job)
         return False
@@ -73,37 +116,8 @@ async def _push_branch(job: Job) -> bool:
         await _take_in(job, found)
         return False
     journal.remote_head = journal.safe_head = journal.head
-    if journal.result is None or journal.result.commit != journal.head:
-        await _report_result(job)
-    elif journal.result.summary != journal.summary:
-        journal.result.summary = journal.summary
-        job.log.patch(Patch(result=journal.result))
+    await _report_result(job, is_on_branch=True)
     return True
-
-
-async def _push(job: Job, ref: str, expected: str | None) -> str | None:
-    """What `ref` points at afterwards: our head, or what someone else put there."""
-    head, waits = job.journal.head, iter(RETRY_SECONDS)
-    await refuse_credentials(job)
-    while True:
-        try:
-            if (await job.source(head)).inventory.uses_lfs:
-                await push_lfs(job.mirror, job.branch_remote, job.base, head)
-            await job.reporter.confirm_lease()
-            await push(job.mirror, job.branch_remote, head, ref, expected=expected)
-            return head
-        except PushError as error:
-            with contextlib.suppress(GitError):
-                if (found := await _look_up(job, ref)) != expected:
-                    return found
-            if isinstance(error, PushRefusedError) or (wait := next(waits, None)) is None:
-                raise
-            job.log.system(f"The push failed; trying again in {wait} s.")
-        await trio.sleep(wait)
-
-
-async def _look_up(job: Job, ref: str) -> str | None:
-    return (await job.branch_remote.list_refs(everything=not ref.startswith("refs/heads/"))).commits.get(ref)
 
 
 def _step_aside(job: Job) -> None:
@@ -122,14 +136,16 @@ async def _take_in(job: Job, found: str | None) -> None:
     if found is None:
         raise RunFailedError("conflict", f"Someone deleted {journal.branch} during the run; retry to make it again.")
     theirs = (await job.mirror.update(job.branch_remote, [ref]))[ref]
-    journal.head = await _combine(job, theirs)
+    journal.head = await combine(job, ours=journal.head, theirs=theirs, seen=journal.remote_head)
     journal.remote_head, journal.step = theirs, "checkpoint"
     job.log.system(f"Someone else pushed {theirs[:12]} to {journal.branch}; keeping both their work and ours.")
     job.save()
 
 
-async def _combine(job: Job, theirs: str) -> str:
-    mirror, ours, seen, branch = job.mirror, job.journal.head, job.journal.remote_head, job.journal.branch
+async def combine(job: Job, *, ours: str, theirs: str, seen: str | None) -> str:
+    """A head with both our work and theirs. `seen` is where the branch was when ours was made."""
+    mirror = job.mirror
+    branch = job.journal.branch
     if await history.is_ancestor(mirror, ours, theirs):
         return theirs
     if seen and not await history.is_ancestor(mirror, seen, theirs):
@@ -148,19 +164,28 @@ async def _combine(job: Job, theirs: str) -> str:
     raise RunFailedError("conflict", message)
 
 
-async def _report_result(job: Job) -> None:
+async def _report_result(job: Job, *, is_on_branch: bool) -> None:
+    """Describe the head. Its `commit` is the last one that reached the branch, which a held head has not."""
     journal = job.journal
-    await send_diff(job, journal.head)
-    journal.result = RunResult(
+    result = RunResult(
         summary=journal.summary,
         branch=journal.branch,
         base_branch=journal.base_branch,
-        commit=journal.head,
-        pushed_at=timestamp(),
         diffstat=(await job.change()).diffstat,
         left_out=journal.left_out or None,
         race=journal.race,
     )
-    journal.known_commits.append(journal.head)
-    job.save()
-    job.log.patch(Patch(result=journal.result))
+    if is_on_branch and (journal.result is None or journal.result.commit != journal.head):
+        result.commit = journal.head
+        result.pushed_at = timestamp()
+        journal.known_commits.append(journal.head)
+    elif earlier := journal.result or job.dispatch.run.result:
+        result.commit = earlier.commit
+        result.pushed_at = earlier.pushed_at
+    if journal.reported_head != journal.head:
+        await send_diff(job, journal.head)
+        journal.reported_head = journal.head
+    if result != journal.result:
+        journal.result = result
+        job.save()
+        job.log.patch(Patch(result=result))

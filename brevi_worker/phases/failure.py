@@ -41,3 +41,8 @@ def brief(text: str) -> str:
 def some(names: list[str]) -> str:
     more = f" and {len(names) - 5} more" if len(names) > 5 else ""
     return ", ".join(map(brief, names[:5])) + more
+
+
+def printable(path: str) -> str:
+    """A path that is not UTF-8 cannot be sent or saved as JSON."""
+    return path.encode(errors="surrogateescape").decode(errors="replace")

@@ -42,6 +42,15 @@ class Bench:
     def attempt(self) -> int:
         return self.dispatch.run.attempts[-1].number if self.dispatch.run.attempts else 1
 
+    @property
+    def first_attempt(self) -> int:
+        """The attempt that this one carries on: one that follows a parked attempt goes on from its checkpoints."""
+        parked = {attempt.number for attempt in self.dispatch.run.attempts if attempt.outcome == "limit"}
+        number = self.attempt
+        while number - 1 in parked:
+            number -= 1
+        return number
+
     # Remotes are resolved at each use, so that a token renewed in the dispatch is the one that is sent.
     @property
     def remote(self) -> Remote:
@@ -58,6 +67,11 @@ class Bench:
         """The operator's own checkout, if this machine has it."""
         path = Path(self.dispatch.repo.path).expanduser().resolve() if self.dispatch.repo.path else None
         return path if path and path.is_dir() else None
+
+    @property
+    def is_for_own_checkout(self) -> bool:
+        """Whether this is a plain `brevi run`, whose branch goes into the operator's checkout and to no forge."""
+        return self.dispatch.base_commit is not None and self.branch_remote.url == str(self.checkout)
 
     async def find_author(self) -> Author:
         local = self.remote if self.remote.is_local else Remote(str(self.checkout)) if self.checkout else None

@@ -7,8 +7,9 @@ from pydantic import Field, ValidationError
 
 from brevi.protocol.base import Shape
 from brevi.protocol.follow_ups import ThreadReply
-from brevi.protocol.runs import ArtifactRef, CostEntry, ErrorCode, FileNote, Proof, RaceCandidate, RunResult
+from brevi.protocol.runs import Approval, ArtifactRef, CostEntry, ErrorCode, FileNote, Proof, RaceCandidate, RunResult
 from brevi_worker.phases.agent_tree import AgentTree
+from brevi_worker.phases.held import HeldWork
 from brevi_worker.proof.state import Checking
 
 Step = Literal["race", "agent", "collect", "checkpoint", "verify", "review", "deliver"]
@@ -40,6 +41,9 @@ class Journal(Shape):
     remote_head: str | None  # the branch as this run last saw or pushed it: the lease of the next push
     side_ref: str | None = None  # takes the checkpoints while the pull request is ready
     side_head: str | None = None
+    held: HeldWork | None = None  # the last head that was kept off the branch, until one is pushed
+    held_cover: str | None = None  # where the remote's ref for held work points
+    approval: Approval | None = None  # what the run ended waiting for
     known_commits: list[str] = Field(default_factory=list)  # any other result on the host is another worker's
     safe_head: str  # the last head that needs no bundle
     bundled_head: str | None = None
@@ -66,6 +70,7 @@ class Journal(Shape):
 
     # What the host was told, which a lost lease may have kept from it.
     result: RunResult | None = None
+    reported_head: str | None = None  # the commit that `result` and changes.diff describe
     proof: Proof | None = None
     costs: list[CostEntry] = Field(default_factory=list)
     artifacts: list[ArtifactRef] = Field(default_factory=list)

@@ -9,7 +9,9 @@ import trio
 
 from brevi.protocol.errors import BreviError
 from brevi.protocol.runs import Plan, RunStatus
-from brevi_worker.phases.deliver import MAX_DETOURS, checkpoint, deliver
+from brevi_worker.phases.approval import find_needed_approval, has_unapproved_weakening, must_stay_off_branch
+from brevi_worker.phases.cleaning import drop_superseded_versions
+from brevi_worker.phases.deliver import MAX_DETOURS, checkpoint, deliver, hold
 from brevi_worker.phases.failure import PAUSES, RunFailedError
 from brevi_worker.phases.implement import collect, ensure_agent_tree, read_summary, run_turn
 from brevi_worker.phases.job import Job
@@ -39,7 +41,7 @@ class Pipeline:
         self._passed: str | None = None  # the commit that this lease has verified
 
     async def run(self) -> Plan | None:
-        """Returns once the branch is delivered, or with the plan that was asked for. Each step returns the next."""
+        """Returns once the head is delivered or awaits approval, or with a plan. Each step returns the next."""
         job = self._job
         steps = {
             "race": self._race,
@@ -136,19 +138,27 @@ class Pipeline:
         journal.rebase, journal.tree.is_touched = None, False
 
     async def _checkpoint(self) -> Step:
+        job = self._job
+        journal = job.journal
         self._advance("running")
+        await drop_superseded_versions(job)
         if self._is_candidate:
-            await refuse_credentials(self._job)  # what could not be pushed must not win
+            await refuse_credentials(job)  # what could not be pushed must not win
             return "verify"
-        await checkpoint(self._job)
-        drop_bundle(self._job.workspace, self._job.journal)
-        self._job.journal.has_terminal_work = False
+        await checkpoint(job)
+        if journal.head == journal.safe_head:
+            drop_bundle(job.workspace, journal)
+        journal.has_terminal_work = False
         return "verify"
 
     async def _verify(self) -> Step | None:
-        job, journal = self._job, self._job.journal
+        job = self._job
+        journal = job.journal
         self._advance("running")
-        if journal.head != self._passed and (proof := await verify(job)).status in ("red", "weakened"):
+        is_new = journal.head != self._passed
+        proof = await verify(job) if is_new else journal.proof
+        is_weakened = has_unapproved_weakening(job)
+        if is_new and proof and (is_weakened or proof.status == "red"):
             has_rounds = journal.fix_rounds < job.dispatch.config.agent.verify_rounds
             if has_rounds and journal.checking.is_worth_a_round and not self._must_not_call_agent():
                 journal.fix_rounds += 1
@@ -160,7 +170,7 @@ class Pipeline:
         self._passed = journal.head
         if self._is_candidate:
             return None
-        return "review" if wants_review(job) else "deliver"
+        return "review" if wants_review(job) and not is_weakened else "deliver"
 
     def _must_not_call_agent(self) -> bool:
         """A mere rebase onto a broken base is nothing for a model to mend."""
@@ -176,9 +186,24 @@ class Pipeline:
         return self._next_turn("review-fix") if journal.findings else "deliver"
 
     async def _deliver(self) -> Step | None:
+        job = self._job
+        self._advance("running")  # the delivery of an approved commit starts here
         self._advance("finalizing")
-        if await deliver(self._job):
-            return self._next_turn("steer") if self._job.controls.inbox.pending else None
+        approval = await find_needed_approval(job)
+        if approval and must_stay_off_branch(job, approval):
+            job.log.phase("deliver", f"{approval.commit[:12]} stays off {job.journal.branch} until it is approved")
+            await hold(job)
+            approval.is_only_on_worker = job.journal.head != job.journal.safe_head
+        elif not await deliver(job):
+            return self._start_over_with_their_commits()
+        if job.journal.head == job.journal.safe_head and not job.journal.has_terminal_work:
+            drop_bundle(job.workspace, job.journal)
+        if job.controls.inbox.pending:
+            return self._next_turn("steer")
+        job.journal.approval = approval
+        return None
+
+    def _start_over_with_their_commits(self) -> Step:
         self._deliveries += 1
         if self._deliveries >= MAX_DETOURS:
             raise RunFailedError("conflict", f"Someone keeps pushing to {self._job.journal.branch}; retry later.")

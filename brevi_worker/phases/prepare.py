@@ -15,9 +15,12 @@ from brevi_worker.git.inventory import Inventory, read_files, take_inventory
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.remote import Refs, Remote, only_tags
 from brevi_worker.git.repository import GitError
+from brevi_worker.phases.approval import approval_to_deliver
 from brevi_worker.phases.artifacts import send_diff
 from brevi_worker.phases.base import bring, find_base
 from brevi_worker.phases.failure import PAUSES, RunFailedError
+from brevi_worker.phases.held import held_ref
+from brevi_worker.phases.held_start import restore_approved, start_from_held_work
 from brevi_worker.phases.inheritance import inherit
 from brevi_worker.phases.job import Bench, Job
 from brevi_worker.phases.journal import Journal, load_journal
@@ -36,11 +39,14 @@ async def prepare(bench: Bench) -> Job:
     journal, tags = await _find_start(bench, mirror)
     bench.log.patch(Patch(base_commit=journal.base))
     job = await _read_base(bench, mirror, journal, tags)
+    is_approved = await start_from_held_work(job, earlier)
     if earlier:
         await inherit(job, earlier)
     else:
         bench.disk.throw_away(bench.workspace.agent.path)
-    if bench.dispatch.follow_up:
+    if is_approved:
+        restore_approved(job)
+    elif bench.dispatch.follow_up:
         await start_rebase(job)
     elif bench.dispatch.race and journal.head == journal.base and not bench.dispatch.plan_only:
         journal.step = "race"
@@ -55,12 +61,26 @@ async def _can_resume(bench: Bench, mirror: Mirror, journal: Journal) -> bool:
     result = dispatch.run.result
     if result and result.commit and result.commit not in (*journal.known_commits, journal.head):
         return False  # another worker has taken it further
+    if await mirror.missing({journal.base, journal.head}):
+        return False
+    is_next_attempt = journal.attempt != bench.attempt
+    if approval := approval_to_deliver(dispatch.run):
+        if approval.commit == journal.head and journal.error_code != "conflict":
+            return True
+        if journal.approval:
+            return False  # what was approved is not what this worker asked about
     if journal.has_terminal_work and journal.tree and journal.tree.is_touched and journal.tree.holds != journal.head:
         return False  # a person's edits have to be moved onto the head
-    is_next_attempt = journal.attempt != bench.attempt
-    if is_next_attempt and not (journal.assignment == _assignment(dispatch) and _left_sound_work(journal)):
-        return False
-    return not await mirror.missing({journal.base, journal.head})
+    if not is_next_attempt:
+        return True
+    can_go_on = _left_sound_work(journal) or _was_sent_back(dispatch, journal)
+    return can_go_on and journal.assignment == _assignment(dispatch)
+
+
+def _was_sent_back(dispatch: Dispatch, journal: Journal) -> bool:
+    """Whether a person steered or retried the run instead of approving its head."""
+    asked = dispatch.run.approval
+    return asked is not None and asked.approved_at is None and asked.commit == journal.head and not journal.error_code
 
 
 def _left_sound_work(journal: Journal) -> bool:
@@ -72,7 +92,10 @@ def _left_sound_work(journal: Journal) -> bool:
 async def _resume(bench: Bench, mirror: Mirror, journal: Journal) -> Job:
     log = bench.log
     log.system(f"Going on from where this run stopped on this worker, at {journal.head[:12]}.")
-    _choose_step(journal)
+    _choose_step(bench, journal)
+    journal.approval = None
+    if bench.dispatch.run.pr_state == "open" and journal.remote_head and not journal.side_ref:
+        journal.side_ref = _side_ref(bench, journal.remote_head)  # someone has marked it ready meanwhile
     journal.attempt, journal.error_code, journal.has_ended = bench.attempt, None, False
     for entry in journal.costs:
         log.restore_cost(entry)
@@ -81,17 +104,25 @@ async def _resume(bench: Bench, mirror: Mirror, journal: Journal) -> Job:
     changes = {"base_commit": journal.base, "costs": log.costs, "refused_hosts": journal.refused_hosts, **told}
     log.patch(Patch.model_validate({name: value for name, value in changes.items() if value}))
     job = await _read_base(bench, mirror, journal, only_tags(await mirror.refs()))
-    if journal.result and journal.result.commit:
-        await send_diff(job, journal.result.commit)
+    if journal.result and (described := journal.reported_head or journal.result.commit):
+        await send_diff(job, described)
+        journal.reported_head = described
     job.save()
     return job
 
 
-def _choose_step(journal: Journal) -> None:
-    if journal.error_code == "no-changes":
+def _choose_step(bench: Bench, journal: Journal) -> None:
+    approval = approval_to_deliver(bench.dispatch.run)
+    if approval and approval.commit == journal.head:
+        journal.step = "deliver"
+    elif journal.error_code == "no-changes":
         journal.step = "agent"
     elif journal.has_terminal_work and journal.tree and journal.tree.is_touched and journal.step != "agent":
         journal.step, journal.turn, journal.fix_rounds, journal.has_terminal_work = "collect", "terminal", 0, False
+    elif journal.approval and journal.attempt != bench.attempt:
+        journal.step = "agent"
+        journal.turn = "steer" if bench.controls.inbox.pending else "implement"
+        journal.fix_rounds = 0
     elif journal.step in ("review", "deliver"):
         journal.step = "verify"  # the host may never have got the proof's logs
 
@@ -104,11 +135,20 @@ def _assignment(dispatch: Dispatch) -> str:
 async def _find_start(bench: Bench, mirror: Mirror) -> tuple[Journal, dict[str, str]]:
     dispatch, follow_up, result = bench.dispatch, bench.dispatch.follow_up, bench.dispatch.run.result
     configured = follow_up.base_branch if follow_up else dispatch.repo.default_branch
-    everything = dispatch.run.pr_state == "open" or not (configured or dispatch.base_commit)
+    everything = _may_have_own_refs(bench) or not (configured or dispatch.base_commit)
     refs, held = await together(partial(bench.remote.list_refs, everything=everything), mirror.refs)
     branch = _branch_name(dispatch)
     base, base_branch = await _fetch_base(bench, mirror, refs, held, configured)
-    remote_head, side_ref, side_head = await _fetch_branch(bench, mirror, refs, held, branch)
+    branch_refs = refs
+    if bench.branch_remote.url != bench.remote.url:
+        branch_refs = await bench.branch_remote.list_refs(everything=_may_have_own_refs(bench))
+    branch_ref = f"refs/heads/{branch}"
+    cover_ref = held_ref(dispatch.run.id)
+    remote_head = branch_refs.commits.get(branch_ref)
+    side_ref = _side_ref(bench, remote_head) if remote_head and dispatch.run.pr_state == "open" else None
+    found = await bring(mirror, bench.branch_remote, branch_refs, [branch_ref, cover_ref, side_ref or ""], held)
+    remote_head = found.get(branch_ref)
+    side_head = found.get(side_ref or "")
     if follow_up and remote_head is None:
         raise GitError(f"The branch {branch} is gone from {bench.branch_remote.url}; restore it, or start a new run.")
     is_unmerged = remote_head is not None and not await history.is_in_base(mirror, remote_head, base)
@@ -127,6 +167,7 @@ async def _find_start(bench: Bench, mirror: Mirror) -> tuple[Journal, dict[str, 
         remote_head=remote_head,
         side_ref=side_ref,
         side_head=side_head,
+        held_cover=found.get(cover_ref),
         turn="plan" if dispatch.plan_only else "implement",
         known_commits=[result.commit] if result and result.commit else [],
     )
@@ -154,28 +195,15 @@ async def _fetch_base(
     return (await bring(mirror, bench.remote, refs, [base.name], held, tags=True))[base.name], base.branch
 
 
-async def _fetch_branch(
-    bench: Bench, mirror: Mirror, refs: Refs, held: dict[str, str], branch: str
-) -> tuple[str | None, str | None, str | None]:
-    """The branch's head; and, while the pull request is ready, the side ref and its head."""
-    remote, run, name = bench.branch_remote, bench.dispatch.run, f"refs/heads/{branch}"
-    if remote.url != bench.remote.url:
-        refs = await remote.list_refs(everything=run.pr_state == "open")
-    head = (await bring(mirror, remote, refs, [name], held)).get(name)
-    if run.pr_state != "open" or head is None:
-        return head, None, None
-    # The name says what the checkpoints build on, so that none is picked up after a person has pushed.
-    side_ref = f"refs/brevi/{run.id.replace('.', '-')}/{_first_attempt(bench)}-{head[:12]}"
-    return head, side_ref, (await bring(mirror, remote, refs, [side_ref], held)).get(side_ref)
+def _may_have_own_refs(bench: Bench) -> bool:
+    """Whether the remote may have refs under refs/brevi/ for this run, which only a full listing shows."""
+    run = bench.dispatch.run
+    return bench.attempt > 1 or run.pr_state == "open" or bool(run.base_commit or run.result or run.approval)
 
 
-def _first_attempt(bench: Bench) -> int:
-    """An attempt that follows a parked one goes on from its checkpoints."""
-    parked = {attempt.number for attempt in bench.dispatch.run.attempts if attempt.outcome == "limit"}
-    number = bench.attempt
-    while number - 1 in parked:
-        number -= 1
-    return number
+def _side_ref(bench: Bench, remote_head: str) -> str:
+    """The name says what the checkpoints build on, so that none is picked up after a person has pushed."""
+    return f"refs/brevi/{bench.dispatch.run.id.replace('.', '-')}/{bench.first_attempt}-{remote_head[:12]}"
 
 
 async def _read_base(bench: Bench, mirror: Mirror, journal: Journal, tags: dict[str, str]) -> Job:

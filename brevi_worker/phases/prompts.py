@@ -140,6 +140,12 @@ def _rules(job: Job) -> Iterator[str]:
         rules.append(f"These services are running: {_commands(recipe.start)}.")
     if recipe.verify:
         rules.append(f"brevi will check your change with {_commands(recipe.verify)}. Run that before you finish.")
+        rules.append(
+            "Every test that passes on the base must still pass in its base form, so do not delete, skip or loosen "
+            "one. Add a test that fails without your change; rewrite an old one only where the ticket calls for it."
+        )
+    if not job.is_for_own_checkout:
+        rules.append("A change to CI definitions waits for a person's approval; make one only if it is needed.")
     if repo.dev_command:
         rules.append(f"`{repo.dev_command}` starts the app{f' at {repo.dev_url}' if repo.dev_url else ''}.")
     yield f"## How this works\n\n{_bullets(rules)}"

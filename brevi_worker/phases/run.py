@@ -51,6 +51,9 @@ async def take_run(bench: Bench) -> RunComplete:
     completion = _completion(job, failure)
     if plan:
         completion.outcome, completion.plan = "waiting", plan
+    elif job.journal.approval and failure is None:
+        completion.outcome = "waiting"
+        completion.approval = job.log.redactor.redact_shape(job.journal.approval)
     return completion
 
 

@@ -541,6 +541,7 @@ export interface Approval {
   commit: string;
   isWeakened: boolean;
   ciFiles: string[];
+  isOnlyOnWorker: boolean;
   approvedAt?: string;
 }
 export interface RunAttempt {

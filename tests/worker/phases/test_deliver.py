@@ -5,7 +5,7 @@ import pytest
 from brevi.protocol.config import GithubConfig, RepoConfig
 from brevi.protocol.frames import RepoQuery
 from brevi_worker.controls import Controls
-from brevi_worker.phases import deliver
+from brevi_worker.phases import pushing
 from tests.repos import (
     PERSON,
     commit,
@@ -100,7 +100,7 @@ async def test_a_refused_push_keeps_the_work_and_a_retry_pushes_it_without_the_a
 
 
 async def test_a_push_that_fails_once_is_tried_again_under_a_fresh_lease(rig, monkeypatch):
-    monkeypatch.setattr(deliver, "RETRY_SECONDS", (0, 0))
+    monkeypatch.setattr(pushing, "RETRY_SECONDS", (0, 0))
     write_files(rig.remote, {"hooks/pre-receive": '#!/bin/sh\nrm "$0"; kill -9 $PPID'})
     await rig.complete("touch new")
     assert rig.host.confirmations == 2

@@ -1,0 +1,41 @@
+"""Taking out of the unpushed commits what no pushed commit may hold.
+
+A later commit that removes a file does not unpublish it. So where a file was held back or sent back, each of its
+earlier versions gives way to the one that the head has.
+"""
+
+from brevi_worker.git.versions import Version, replace_versions, version_lookup, versions_brought
+from brevi_worker.phases.approval import accepted_tree, ci_versions_brought, settled_commits
+from brevi_worker.phases.job import Job
+
+
+async def drop_superseded_versions(job: Job) -> None:
+    """Leaves the head's files as they are."""
+    head = job.journal.head
+    versions = await ci_versions_brought(job)
+    if not versions:
+        return
+    paths = {version.path for version in versions}
+    final = await version_lookup(job.mirror, head, paths)
+    superseded = await _not_yet_published(job, versions - set(final.values()))
+    await _replace(job, {version: final[version.path] for version in superseded})
+
+
+async def _not_yet_published(job: Job, versions: set[Version]) -> set[Version]:
+    """A rebase makes new commits of what the branch already shows."""
+    journal = job.journal
+    if not versions or journal.remote_head is None:
+        return versions
+    accepted = await version_lookup(job.mirror, await accepted_tree(job), {version.path for version in versions})
+    on_branch = await versions_brought(job.mirror, journal.remote_head, [journal.base])
+    return versions - on_branch - set(accepted.values())
+
+
+async def _replace(job: Job, replacements: dict[Version, Version]) -> None:
+    if not replacements:
+        return
+    journal = job.journal
+    head = await replace_versions(job.mirror, journal.head, await settled_commits(job), replacements)
+    if journal.tree and journal.tree.holds == journal.head:
+        journal.tree.holds = head
+    journal.head = head
