@@ -97,7 +97,7 @@ class Client:
         return self._each(RunView, "runs", status=status, repo=repo, since=since)
 
     def wait(self, task_id: str, *, seconds: float = inf) -> RunView:
-        """The task's run, once it has finished or its plan awaits approval. Raises TimeoutError.
+        """The task's run, once it has finished or awaits approval of its plan or its change. Raises TimeoutError.
 
         A task that is held waits for its release. One that is closed before it has a run raises ApiError.
         """
@@ -122,8 +122,10 @@ class Client:
     def follow_up(self, run_id: str) -> RunView:
         return self._entity(RunView, "POST", _path("runs", run_id, "follow-up"))
 
-    def approve(self, run_id: str) -> RunView:
-        return self._entity(RunView, "POST", _path("runs", run_id, "approve"))
+    def approve(self, run_id: str, *, commit: str | None = None) -> RunView:
+        """Approve the run's plan or its change. Given the `commit` that was reviewed, it refuses any other."""
+        body = {"commit": commit} if commit else None
+        return self._entity(RunView, "POST", _path("runs", run_id, "approve"), body=body)
 
     def steer(self, run_id: str, text: str) -> RunView:
         return self._entity(RunView, "POST", _path("runs", run_id, "steer"), body={"text": text})

@@ -1,11 +1,11 @@
-"""Steering, plans, the terminal, usage and memories."""
+"""Steering, approvals, the terminal, usage and memories."""
 
 from quart import Blueprint, Response
 from werkzeug.routing import PathConverter
 
 from brevi.api.http import answer, number_argument, read_body
 from brevi.api.runs import answer_saved
-from brevi.protocol.sessions import ForgetRequest, SteerRequest
+from brevi.protocol.sessions import ApproveRequest, ForgetRequest, SteerRequest
 from brevi.protocol.tasks import RetryRequest
 from brevi.services.assembly import Services
 
@@ -29,9 +29,9 @@ def session_routes(services: Services) -> Blueprint:
 
     @routes.post("/<name>/approve")
     async def approve(name: str) -> Response:
-        body = await read_body(RetryRequest)
+        body = await read_body(ApproveRequest)
         record = services.runs.find(name)
-        services.steering.approve(record, body.credentials)
+        services.steering.approve(record, body.credentials, commit=body.commit)
         return await answer_saved(services, record)
 
     @routes.post("/<name>/resume")

@@ -72,14 +72,21 @@ class Host:
         with self._exchange():
             connection.request(method, path, None if body is None else json.dumps(body).encode(), headers)
 
+    def download(self, path: str) -> bytes:
+        self.send("GET", path)
+        return self._receive_bytes()
+
     def receive(self) -> Any:
+        return json.loads(self._receive_bytes())
+
+    def _receive_bytes(self) -> bytes:
         assert self._link is not None
         with self._exchange():
             response = self._link[0].getresponse()
             content = response.read()
         if response.status >= 400:
             raise _refusal(response.status, content)
-        return json.loads(content)
+        return content
 
     def rejoin(self, seconds: float) -> bool:
         """Wait for a host to come back, without starting one that would stand in its way."""

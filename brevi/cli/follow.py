@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Any, Self
 
 from brevi.cli.client import Host, HostLostError, Json, route
-from brevi.cli.progress import Progress, awaits_approval
+from brevi.cli.progress import Progress
 from brevi.protocol.errors import UnavailableError
 
 RUNS = "/api/runs"
@@ -39,7 +39,7 @@ class EventReader:
 
 
 def follow(host: Host, reader: EventReader, progress: Progress, stop: "StopSignals | None" = None) -> Json:
-    """Show events until the run has finished or has a plan to approve. With `stop`, a signal cancels the run."""
+    """Show events until the run has finished or waits for approval. With `stop`, a signal cancels the run."""
     temporary = host.temporary
     while True:
         try:
@@ -70,7 +70,7 @@ def _advance(host: Host, reader: EventReader, progress: Progress, stop: "StopSig
     # A final status may be an earlier attempt's, so only the run itself can say that it is over.
     if not page or page[-1].get("status") in (*FINISHED, "waiting"):
         run: Json = _get(host, route(RUNS, reader.run_id), stop)
-        if run["status"] in FINISHED or awaits_approval(run):
+        if run["status"] in FINISHED or "awaiting" in run:
             for event in reader.so_far():
                 progress.show(event)
             progress.flush()

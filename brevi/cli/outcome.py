@@ -5,26 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from brevi.cli.client import Json
-from brevi.cli.progress import awaits_approval, delay_of
+from brevi.cli.progress import delay_of
+from brevi.cli.proof_rows import Row, approval_of, listed, proof_rows
 from brevi.cli.screen import Screen, Style, one_line
 from brevi.cli.words import count, dollars, duration, seconds_between
-
-MAX_LISTED = 8
-
-Row = tuple[str, str, Style]
-
-_WITHOUT_CHANGE: dict[str, tuple[str, Style]] = {
-    "fails": ("✓ they fail without the change, and pass with it", "good"),
-    "passes": ("! they pass without the change too, so they do not show that it works", "warn"),
-    "inconclusive": ("not known to need the change: what failed without it can fail anyway", ""),
-    "only tests": ("the change is only tests, and they pass on the code as it was", ""),
-}
-_POINTED_OUT: dict[str, tuple[str, str, Style]] = {
-    "editedTests": ("Tests", "edits", ""),
-    "deletedTests": ("Tests", "deletes", "warn"),
-    "skippedTests": ("Tests", "skips tests at", "warn"),
-    "editedConfig": ("Config", "edits", "warn"),
-}
 
 
 def show_heading(screen: Screen, run: Json) -> None:
@@ -33,7 +17,7 @@ def show_heading(screen: Screen, run: Json) -> None:
 
 def show_outcome(screen: Screen, run: Json, checkout: Path | None = None) -> None:
     """`checkout` is where the branch was delivered, when that is known."""
-    if awaits_approval(run):
+    if run.get("awaiting") == "plan":
         show_plan(screen, run)
     show_standing(screen, run, checkout)
 
@@ -50,7 +34,9 @@ def show_standing(screen: Screen, run: Json, checkout: Path | None) -> None:
     screen.paragraph((f"{mark} ", style), verdict, style)
     last_label = None
     for label, text, style in _rows(run):
-        screen.paragraph((f"  {'' if label == last_label else label:<9}", "dim"), text, style)
+        words = text.lstrip(" ")
+        indent = " " * (len(text) - len(words))  # as part of the lead, so that wrapped lines keep it
+        screen.paragraph((f"  {'' if label == last_label else label:<9}{indent}", "dim"), words, style)
         last_label = label
     for number, command in enumerate(_next_steps(run, checkout)):
         screen.line((f"  {'' if number else 'Next':<9}", "dim"), (command, "bold"))  # unwrapped, to be pasted
@@ -59,53 +45,44 @@ def show_standing(screen: Screen, run: Json, checkout: Path | None) -> None:
 def _verdict(run: Json) -> tuple[str, str, Style]:
     started = (run.get("attempts") or [run])[-1].get("startedAt")
     took = f" in {duration(seconds_between(started, run['finishedAt']))}" if started and "finishedAt" in run else ""
+    proved = run.get("proof", {}).get("status")
+    is_accepted = "approvedAt" in approval_of(run)
     match run["status"]:
-        case "completed" if run.get("proof", {}).get("status") == "green":
-            return "✓", f"Verified{took}", "good"
+        case "completed" if proved == "green":
+            return "✓", "Verified, and accepted by a person" if is_accepted else f"Verified{took}", "good"
+        case "completed" if proved == "weakened":
+            return "!", "Weakened, and accepted by a person", "warn"
         case "completed":
             return "!", f"Completed{took}, but not verified", "warn"
         case "failed":
             return "✗", f"Failed: {run.get('error', 'no reason was recorded')}", "bad"
         case "cancelled":
             return "✗", "Cancelled", "warn"
-        case "waiting" if awaits_approval(run):
+        case "waiting" if run.get("awaiting") == "plan":
             return "…", "The plan waits for approval; nothing has been changed yet", "accent"
+        case "waiting" if "awaiting" in run and run["approval"]["isWeakened"]:
+            return "!", "Weakened: the checks pass, but the change weakens them. It waits for approval", "warn"
+        case "waiting" if "awaiting" in run:
+            verdict = "Verified" if proved == "green" else "Not verified"
+            return "!", f"{verdict}; its change to CI waits for approval", "warn"
     return "…", delay_of(run) or f"Still {run['status']}", "accent"
 
 
 def _rows(run: Json) -> Iterator[Row]:
+    yield from proof_rows(run)
     result = run.get("result", {})
-    if branch := result.get("branch"):
+    is_unborn = "approval" in run and "commit" not in result  # its first commit is held back
+    if (branch := result.get("branch")) and not is_unborn:
         yield "Branch", branch + (f" at {result['commit'][:7]}" if "commit" in result else ""), ""
     if url := run.get("prUrl"):
-        yield "PR", url, ""
+        yield "PR", url + (" (draft)" if run.get("prState") == "draft" else ""), ""
     if stat := result.get("diffstat"):
         yield "Change", f"{count(stat['files'], 'file')}, {_size(stat)}", ""
-    if proof := run.get("proof"):
-        yield from _proof_rows(proof)
     yield from _race_rows(run.get("race", []))
     if hosts := run.get("refusedHosts"):
-        yield "Refused", f"{_listed(hosts)} (allow with --network HOST, or `network` in brevi.toml)", "warn"
+        yield "Refused", f"{listed(hosts)} (allow with --network HOST, or `network` in brevi.toml)", "warn"
     if cost := _cost(run.get("costTotals")):
         yield "Cost", cost, ""
-
-
-def _proof_rows(proof: Json) -> Iterator[Row]:
-    if not proof["checks"]:
-        yield "Proof", "none: there was no check to run; add one with --verify CMD or `brevi init`", "warn"
-    for check in proof["checks"]:
-        passed = check["exitCode"] == 0
-        notes = [f"{check['durationMs']}ms" if check["durationMs"] < 1000 else duration(check["durationMs"] / 1000)]
-        notes += [] if passed else [f"exit {check['exitCode']}"]
-        notes += ["flaky: passed on a second try"] if check.get("flaky") else []
-        notes += ["fails on the base too"] if check.get("redOnBase") else []
-        text = f"{'✓' if passed else '✗'} {one_line(check['command'])} ({', '.join(notes)})"
-        yield "Proof", text, "bad" if not passed else "warn" if check.get("flaky") else "good"
-    if trial := proof.get("withoutChange"):
-        yield "Tests", *_WITHOUT_CHANGE[trial["outcome"] if trial["checks"] else "only tests"]
-    for field, (label, doing, style) in _POINTED_OUT.items():
-        if items := proof.get(field):
-            yield label, f"the change {doing} {_listed(items)}", style
 
 
 def _race_rows(race: list[Json]) -> Iterator[Row]:
@@ -133,7 +110,7 @@ def _next_steps(run: Json, checkout: Path | None) -> list[str]:
     name = shlex.quote(run["ticket"]["identifier"])
     branch = run.get("result", {}).get("branch")
     git_steps = []
-    if checkout and branch:
+    if checkout and branch and "commit" in run["result"]:
         git = "git" if Path.cwd().is_relative_to(checkout) else f"git -C {shlex.quote(str(checkout))}"
         git_steps = [f"{git} diff HEAD...{branch}", f"{git} merge {branch}"]
     match run["status"]:
@@ -143,11 +120,7 @@ def _next_steps(run: Json, checkout: Path | None) -> list[str]:
             return [*git_steps[:1], *([f"brevi logs {name}"] if checkout else []), f"brevi retry -f {name}"]
         case "cancelled":
             return [f"brevi retry -f {name}"]
-        case "waiting" if awaits_approval(run):
-            return [f"brevi approve -f {name}", f'brevi steer -f {name} "WHAT TO CHANGE"']
+        case "waiting" if "awaiting" in run:
+            read = [f"brevi diff {name}"] if run["awaiting"] == "change" else []
+            return [*read, f"brevi approve -f {name}", f'brevi steer -f {name} "WHAT TO CHANGE"']
     return [f"brevi logs -f {name}"]
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
-    return ", ".join(map(one_line, names[:MAX_LISTED])) + more

@@ -136,10 +136,6 @@ def delay_of(run: Json) -> str:
     return ""
 
 
-def awaits_approval(run: Json) -> bool:
-    return run["status"] == "waiting" and "errorCode" not in run and "plan" in run and "approvedAt" not in run["plan"]
-
-
 def _mark(event: Json) -> str:
     return f"[{event['candidate']}] " if "candidate" in event else ""
 

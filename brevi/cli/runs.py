@@ -1,4 +1,4 @@
-"""brevi runs, logs and cancel"""
+"""brevi runs, logs, diff and cancel"""
 
 import json
 
@@ -8,9 +8,15 @@ from brevi.cli.client import Host, Json, route
 from brevi.cli.follow import FINISHED, RUNS, EventReader, follow
 from brevi.cli.outcome import show_heading, show_outcome
 from brevi.cli.progress import Progress
-from brevi.cli.screen import Part, Screen, json_option, print_json
+from brevi.cli.screen import Part, Screen, Style, json_option, print_json, spelled_out
 from brevi.cli.words import ago, dollars, styled_status
 from brevi.protocol.errors import NotFoundError
+
+_DIFF_STYLES: dict[str, Style] = {"+": "good", "-": "bad", "@": "accent", "d": "bold"}  # by a line's first character
+_PROOF_STATUSES: dict[str, tuple[str, Style]] = {
+    "green": ("verified", "good"),
+    "weakened": ("weakened, accepted", "warn"),
+}
 
 
 def find_run(host: Host, name: str | None) -> Json:
@@ -68,6 +74,23 @@ def logs(name: str | None, following: bool, as_json: bool) -> None:
 
 
 @click.command()
+@click.argument("name", metavar="[RUN]", required=False)
+def diff(name: str | None) -> None:
+    """Show a run's change, also one that is not pushed until it is approved. RUN is by default the newest.
+
+    It is for reading: control characters are spelled out, so that they can hide nothing.
+    """
+    with Host() as host:
+        run = find_run(host, name)
+        if not (run.get("result", {}).get("commit") or run.get("awaiting") == "change"):
+            raise NotFoundError(f"{run['ticket']['identifier']} is {run['status']}, and has no change to show.")
+        content = host.download(route(RUNS, run["id"], "artifacts", "changes.diff"))
+    screen = Screen()
+    for line in content.decode(errors="replace").removesuffix("\n").split("\n"):
+        screen.line((spelled_out(line.removesuffix("\r")), _DIFF_STYLES.get(line[:1], "")))
+
+
+@click.command()
 @click.argument("name", metavar="RUN")
 @json_option
 def cancel(name: str, as_json: bool) -> None:
@@ -98,7 +121,9 @@ def _row(run: Json) -> list[Part]:
     cost = run.get("costTotals", {}).get("costUsd")
     status = styled_status(run["status"])
     if run["status"] == "completed":
-        status = ("verified", "good") if run.get("proof", {}).get("status") == "green" else ("unverified", "warn")
+        status = _PROOF_STATUSES.get(run.get("proof", {}).get("status"), ("unverified", "warn"))
+    if "awaiting" in run:
+        status = ("to approve", "warn")
     if run.get("autopilot", {}).get("gaveUp") and run["status"] in FINISHED:
         status = ("needs you", "warn")
     ticket = run["ticket"]

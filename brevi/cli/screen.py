@@ -30,6 +30,11 @@ def inert(text: str) -> str:
     return _CONTROLS.sub("", _SEQUENCES.sub("", text))
 
 
+def spelled_out(text: str) -> str:
+    """`text` with each control character as its escape, for a reader who must see all that is there."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
 def one_line(text: str) -> str:
     return " ".join(inert(text).split())
 

@@ -44,6 +44,8 @@ def _rows(host: Json) -> Iterator[tuple[str, str, Style]]:
     if problem := host.get("storageError"):
         yield "Disk", problem, "bad"
     yield "Runs", _tally(host["runs"]) or "none unfinished", ""
+    if awaiting := host.get("awaitingApproval"):
+        yield "", f"{awaiting:,} waiting for your approval; `brevi runs` shows which", "warn"
     for reason, runs in [*host["queueReasons"].items()][:SHOWN_REASONS]:
         yield "", f"{runs:,} queued: {reason}", "warn"
     workers = _tally(host["workers"])

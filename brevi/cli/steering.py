@@ -1,5 +1,6 @@
 """brevi steer and approve"""
 
+import re
 import sys
 from collections import deque
 
@@ -9,7 +10,6 @@ from brevi.cli.client import Host, Json, route
 from brevi.cli.follow import RUNS, EventReader, StopSignals
 from brevi.cli.lending import post_lending
 from brevi.cli.outcome import show_heading
-from brevi.cli.progress import awaits_approval
 from brevi.cli.retry import follow_option
 from brevi.cli.runs import find_run
 from brevi.cli.screen import Screen, json_option, print_json
@@ -26,7 +26,7 @@ from brevi.protocol.sessions import MAX_STEERING_CHARS
 def steer(name: str, text: str, following: bool, as_json: bool) -> None:
     """Tell a run's agent something: now if it is working, or else when it next starts.
 
-    If the run waits with a plan, this sends the plan back for revision. With `-` as TEXT, it is read from stdin.
+    If the run waits for approval, this sends its plan or change back. With `-` as TEXT, it is read from stdin.
 
     \b
     brevi steer T-4K2M9Q "Leave the public API as it is"
@@ -36,11 +36,18 @@ def steer(name: str, text: str, following: bool, as_json: bool) -> None:
 
 @click.command()
 @click.argument("name", metavar="RUN")
+@click.option("--commit", metavar="ID", help="Approve only if this is the commit that waits.")
 @follow_option
 @json_option
-def approve(name: str, following: bool, as_json: bool) -> None:
-    """Let a run go ahead with its plan, which `brevi logs RUN` shows."""
-    _act(name, "approve", {}, following=following, as_json=as_json)
+def approve(name: str, commit: str | None, following: bool, as_json: bool) -> None:
+    """Let a run go ahead with its plan, or accept a change that weakens the checks or edits CI.
+
+    `brevi logs RUN` shows the plan or the proof, and `brevi diff RUN` the change. A later commit needs an approval of
+    its own.
+    """
+    if commit is not None and not re.fullmatch("[0-9a-f]{7,64}", commit):
+        raise InvalidError("--commit takes a commit's id, or at least its first 7 characters.")
+    _act(name, "approve", {"commit": commit}, following=following, as_json=as_json)
 
 
 def _message(text: str) -> str:
@@ -57,7 +64,8 @@ def _act(name: str, action: str, body: Json, *, following: bool, as_json: bool) 
         reader = EventReader(host, before["id"])
         if following:
             deque(reader.so_far(), maxlen=0)  # skip what has happened already
-        if awaits_approval(before):
+        starts_agent = before.get("awaiting") == "plan" or ("awaiting" in before and action == "steer")
+        if starts_agent:
             run = post_lending(host, before["id"], action, **body)
         else:
             run = host.call("POST", route(RUNS, before["id"], action), body)
@@ -70,14 +78,17 @@ def _act(name: str, action: str, body: Json, *, following: bool, as_json: bool) 
         print_json(run)
     else:
         ticket = run["ticket"]["identifier"]
-        Screen().line(f"{_what_follows(action, before, ticket)}; follow it with `brevi logs -f {ticket}`.")
+        advice = "" if run["status"] == "completed" else f"; follow it with `brevi logs -f {ticket}`"
+        Screen().line(f"{_what_follows(action, before, ticket)}{advice}.")
 
 
 def _what_follows(action: str, before: Json, ticket: str) -> str:
+    if action == "approve" and before.get("awaiting") == "change":
+        return f"Accepted commit {before['approval']['commit'][:7]} of {ticket}"
     if action == "approve":
         return f"{ticket} goes ahead with its plan"
-    if awaits_approval(before):
-        return f"{ticket} is revising its plan"
+    if "awaiting" in before:
+        return f"{ticket} is revising its {before['awaiting']}"
     if before["status"] in ("queued", "waiting"):
         return f"{ticket} is {before['status']}, and its agent gets this when it starts"
     return f"Sent to {ticket}"

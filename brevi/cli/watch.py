@@ -8,7 +8,7 @@ from brevi.cli.client import Host, Json, route
 from brevi.cli.follow import RUNS, EventReader, StopSignals, follow
 from brevi.cli.lending import post_lending
 from brevi.cli.outcome import show_outcome, show_plan, show_standing
-from brevi.cli.progress import Progress, awaits_approval
+from brevi.cli.progress import Progress
 from brevi.cli.screen import Screen, print_json
 
 EXIT_CODES = {"completed": 0, "failed": 1, "waiting": 3, "cancelled": 130}
@@ -24,7 +24,7 @@ def watch(
 ) -> int:
     """Returns the exit code."""
     progress, can_ask = Progress(screen, brief=True), screen.live and sys.stdin.isatty() and not as_json
-    while awaits_approval(run := follow(host, reader, progress, stop)) and can_ask:
+    while (run := follow(host, reader, progress, stop)).get("awaiting") == "plan" and can_ask:
         if not _decide_on_plan(host, run, screen, stop):
             show_standing(screen, run, checkout)
             break

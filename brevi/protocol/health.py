@@ -34,6 +34,7 @@ class HostStatus(Shape):
     fleet_url: str | None = None
     storage_error: str | None = None
     runs: dict[str, int]  # the unfinished ones, by status
+    awaiting_approval: int  # the waiting ones whose plan or change needs a person
     ready_runs: int  # queued, and lacking only a remote worker
     queue_reasons: dict[str, int]  # the commonest first
     workers: dict[str, int]  # online, draining, offline

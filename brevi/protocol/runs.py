@@ -12,6 +12,7 @@ MAX_CANDIDATES = 8
 
 RunStatus = Literal["queued", "preparing", "running", "finalizing", "waiting", "completed", "failed", "cancelled"]
 ProofStatus = Literal["green", "weakened", "red", "unverified"]
+Awaiting = Literal["plan", "change"]
 PrState = Literal["open", "draft", "merged", "closed"]
 Phase = Literal["prepare", "setup", "plan", "implement", "checkpoint", "verify", "review", "deliver"]
 ErrorCode = Literal[
@@ -266,6 +267,7 @@ class Run(Shape):
     refused_hosts: list[str] | None = None
     plan: Plan | None = None  # a `waiting` run whose plan is not approved waits for a person
     approval: Approval | None = None  # and so does one with an approval that is not given
+    awaiting: Awaiting | None = None  # which of the two it waits for now; only the host sets it
     race: Race | None = None  # once it is decided; the winner's agent has the run from then on
     attempts: list[RunAttempt] = Field(default_factory=list)
     costs: list[CostEntry] = Field(default_factory=list)

@@ -8,6 +8,7 @@ Scope = Literal[
     "tasks:override",  # also choose a task's base, checks, agent and model
     "runs:read",
     "runs:write",
+    "runs:approve",  # also accept a change that weakens the checks or edits CI
     "workers:read",
     "repos:read",
     "events:read",

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from brevi.protocol.base import Shape
+from brevi.protocol.base import CommitPrefix, Shape
 from brevi.protocol.errors import BreviError
 from brevi.protocol.frames import TerminalSize
 from brevi.protocol.runs import Run
@@ -19,6 +19,10 @@ class GoneError(BreviError):
 
 class SteerRequest(RetryRequest):
     text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_STEERING_CHARS)]
+
+
+class ApproveRequest(RetryRequest):
+    commit: CommitPrefix | None = None  # the one that the person reviewed
 
 
 class AttachInfo(Shape):

@@ -4,9 +4,21 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
+from brevi.protocol.base import CommitPrefix
 from brevi.protocol.entity import Answer, Entity, V1Shape
 from brevi.protocol.follow_ups import Autopilot
-from brevi.protocol.runs import CostTotals, Diffstat, Plan, Proof, ProofStatus, RunAttempt, RunStatus
+from brevi.protocol.runs import (
+    Approval,
+    Awaiting,
+    CostTotals,
+    Diffstat,
+    FileNote,
+    Plan,
+    Proof,
+    ProofStatus,
+    RunAttempt,
+    RunStatus,
+)
 from brevi.protocol.sessions import MAX_STEERING_CHARS
 from brevi.protocol.tasks import TaskStatus
 
@@ -27,6 +39,8 @@ class RunView(Entity):
     proof: Proof | None
     summary: str
     diffstat: Diffstat | None
+    stray_files: list[FileNote] | None = Field(default=None, description="Delivered, but they may not belong.")
+    left_out: list[FileNote] | None = Field(default=None, description="The agent's, but not delivered.")
     pr_url: str | None
     pr_state: str | None
     autopilot: Autopilot | None
@@ -34,7 +48,9 @@ class RunView(Entity):
     error_code: str | None
     queue_reason: str | None
     plan: Plan | None
+    approval: Approval | None = Field(default=None, description="A commit that needs, or has, a person's approval.")
     awaits_approval: bool
+    awaiting: Awaiting | None = Field(default=None, description="What awaits approval: `plan`, or `approval`'s change.")
     refused_hosts: list[str] | None
     attempts: list[RunAttempt]
     cost_totals: CostTotals | None
@@ -62,6 +78,10 @@ class Artifact(Entity):
 
 class SteeringMessage(V1Shape):
     text: str = Field(min_length=1, max_length=MAX_STEERING_CHARS)
+
+
+class Reviewed(V1Shape):
+    commit: CommitPrefix | None = Field(default=None, description="Approve only if this is the commit that waits.")
 
 
 class WorkerSummary(Entity):

@@ -2,7 +2,7 @@
 
 from brevi.protocol.pull_log import Post, Question, Round
 from brevi.protocol.runs import Run
-from brevi.rules.pull_text import code
+from brevi.rules.markdown import code
 
 
 def thread_answers(run: Run, ended: Round) -> list[Post]:

@@ -78,7 +78,7 @@ class Services:
         self.waits = waits = Waits(settings, runs, history, dispatcher, budgets, self.alerts, calendar)
         changes = ChangeReports(leases, runs, deliveries, budgets, ledger, waits)
         self.reports = Reports(store, leases, history, budgets, memories, changes)
-        self.steering = steering = Steering(store, runs, history, leases, dispatcher)
+        self.steering = steering = Steering(store, runs, history, leases, dispatcher, deliveries)
         self.terminals = terminals = Terminals(store, settings, roster, runs, budgets, ledger, calendar)
         self.retention = Retention(store, roster, runs, terminals, calendar)
         self.controls = controls = Controls(runs, leases, dispatcher, holds, deliveries)
@@ -90,7 +90,7 @@ class Services:
         ]
         self.pull_requests = requests = PullRequests(store, settings, accounts, runs, logs, dispatcher)
         self.pull_posts = posts = PullPosts(accounts, outbox, runs)
-        self.merges = Merges(store, runs, history, tasks, controls, self.ticket_updates, requests, calendar)
+        self.merges = Merges(store, runs, history, tasks, controls, steering, self.ticket_updates, requests, calendar)
         self.autopilot = Autopilot(settings, runs, history, tasks, budgets, terminals, requests, posts)
         self.pull_watch = PullWatch(store, settings, accounts, requests, self.autopilot)
         self.archive = Archive(store, settings, accounts, runs, tasks)

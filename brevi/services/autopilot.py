@@ -11,8 +11,8 @@ from brevi.integrations.github.glances import Glance
 from brevi.protocol.follow_ups import Autopilot as State
 from brevi.protocol.pull_log import Cause
 from brevi.rules import autopilot as rules
+from brevi.rules.markdown import code
 from brevi.rules.pull_log import joined
-from brevi.rules.pull_text import code
 from brevi.rules.round_text import giving_up, thread_answers
 from brevi.rules.run_states import FINISHED
 from brevi.services.budgets import Budgets

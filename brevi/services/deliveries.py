@@ -5,7 +5,7 @@ from brevi.integrations.github.text import fit_body
 from brevi.integrations.http import RefusedError, ServiceError
 from brevi.integrations.tracker import fixes_line
 from brevi.protocol.runs import Run
-from brevi.rules import orders
+from brevi.rules import approvals, orders
 from brevi.rules.pull_log import note_progress
 from brevi.rules.pull_text import Evidence as Links
 from brevi.rules.pull_text import PullText, follow_up_comment, pull_text
@@ -47,14 +47,15 @@ class Deliveries:
         if self._remote_to_write(record):
             note_progress(record.pull_log, record.run, record.brief.round)
             self._outbox.put(PULL, record.run.id)
+        elif record.run.proof and not (record.run.result and record.run.result.commit):
+            note_progress(record.pull_log, record.run, record.brief.round)  # a change that is held back counts too
 
     def conclude(self, record: RunRecord, outcome: Outcome) -> None:
         """The worker is done. A run with a pull request to write stays `finalizing` until that has landed."""
-        if not self._remote_to_write(record):
-            self._runs.finish(record, outcome)
-            return
         self.see_progress(record)
-        if outcome in ("cancelled", "waiting"):
+        # A person who is asked to approve must find the pull request written, and a draft.
+        is_parked = outcome == "waiting" and record.brief.wait is not None
+        if outcome == "cancelled" or is_parked or not self._remote_to_write(record):
             self._runs.finish(record, outcome)
         else:
             record.brief.outcome = outcome
@@ -91,6 +92,8 @@ class Deliveries:
                 record, "pull-request", f"The branch is pushed, but has no finished PR ({refusal}); {advice}"
             )
         else:
+            if refusal and outcome == "waiting":
+                self._tell(run_id, f"Could not write the pull request yet. {refusal}")
             self._runs.finish(record, outcome)
 
     async def _write(self, remote: str, run: Run, brief: Brief) -> None:
@@ -104,6 +107,8 @@ class Deliveries:
             # One comment for each round, and for each head that a retry of it delivers.
             key = f"{run.id}-{brief.round.number if brief.round else 0}-{run.result.commit if run.result else None}"
             await pulls.comment_once(pull.remote, pull.number, key, fit_body(follow_up_comment(run, links)))
+        if pull.state == "open" and approvals.is_held_back(run):
+            return  # its head has not moved, so its proof still stands
         existing = PullText(pull.title, pull.body)
         text = _text(run, brief, links, existing)
         if text != existing:
@@ -153,4 +158,7 @@ def _text(run: Run, brief: Brief, links: Links, existing: PullText | None) -> Pu
 
 
 def _is_proved(run: Run) -> bool:
-    return bool(run.proof and run.result and run.proof.commit == run.result.commit and run.proof.status != "red")
+    """May a pull request with the run's commit as its head stay ready?"""
+    if not (run.proof and run.result and run.proof.commit == run.result.commit):
+        return False
+    return approvals.is_accepted(run) if run.proof.status == "weakened" else run.proof.status != "red"

@@ -7,7 +7,7 @@ from brevi.protocol.config import AgentConfig, AgentCredentials, RepoConfig
 from brevi.protocol.dispatch import Author, Dispatch, Prompts, RunConfig, Steering
 from brevi.protocol.events import AttemptEvent
 from brevi.protocol.frames import Discard
-from brevi.rules import orders, run_states
+from brevi.rules import approvals, orders, run_states
 from brevi.rules.agents import agent_kind, has_credential, switch_agent
 from brevi.rules.labels import choices_of
 from brevi.rules.placement import Candidate, Needs, place
@@ -44,7 +44,7 @@ def agent_problem(agent: AgentConfig) -> str | None:
 
 
 def _race_size(record: RunRecord) -> int:
-    if record.run.race or record.brief.follow_up or record.is_planning:
+    if record.run.race or record.brief.follow_up or record.is_planning or record.run.approval:
         return 1
     return record.brief.order.race or choices_of(record.run.ticket.labels).race or 1
 
@@ -120,13 +120,13 @@ class Dispatcher:
     def refresh(self, record: RunRecord) -> None:
         run, order = record.run, record.brief.order
         # A temporary host does not stay for an approval, which may take days.
-        if run.status in run_states.FINISHED or (self.only_requested and run_states.awaits_approval(run)):
+        if run.status in run_states.FINISHED or (self.only_requested and run.awaiting):
             self.requested.pop(run.id, None)
         if run.status != "queued" or self._leases.of_run(run.id):
             self.queue.remove(run.id)
             return
         has_own_needs = run.id in self.requested or order.checkout or order.agent or record.brief.wait or run.race
-        lane_key = run.id if has_own_needs else (run.ticket.repo, choices_of(run.ticket.labels))
+        lane_key = run.id if has_own_needs or run.approval else (run.ticket.repo, choices_of(run.ticket.labels))
         self.queue.add(run.id, lane_key, run_states.queue_order(run.ticket, run.created_at))
         self._changed.notify()
 
@@ -173,10 +173,11 @@ class Dispatcher:
 
     def _consider(self, record: RunRecord, choose: Callable[[Needs], Candidate | str]) -> _Start | str:
         run, config = record.run, self._settings.config
+        needs_agent = not approvals.only_push_is_left(run)
         if run.id not in self.requested:
             if self.only_requested:
                 return "Waiting for `brevi serve`."
-            if reason := self._holds.reason(run.ticket.repo):
+            if needs_agent and (reason := self._holds.reason(run.ticket.repo)):
                 return reason
         repo = orders.repo_for(config, run.ticket.repo, record.brief.order)
         if repo is None:
@@ -185,10 +186,16 @@ class Dispatcher:
             return problem
         agent = self.agent_of(record)
         is_local_only = is_local(repo.remote) or record.brief.order.checkout is not None
+        holder = self._roster.workers.get(approvals.holding_worker(run) or "")
         choice = choose(Needs(agent.command, is_local_only, run.sandbox.worker_id))
+        if holder and (isinstance(choice, str) or choice.id != holder.id):
+            return (
+                f"Only worker {holder.enrolment.name} has its commit, so it waits for that worker. "
+                f"If that is gone for good, run `brevi worker revoke {holder.id}`."
+            )
         if isinstance(choice, str):
             return choice
-        if problem := self._why_not_now(record, agent):
+        if needs_agent and (problem := self._why_not_now(record, agent)):
             return problem
         if is_github(repo.remote) and (problem := self._accounts.github_problem(needs_author=not self.author)):
             return problem
@@ -225,7 +232,11 @@ class Dispatcher:
         self.queue.remove(run.id)
         self._leave_former_worker(record, worker)
         run.queue_reason, run.sandbox.worker_id = None, worker.id
-        prompts, brief.steering_offered = self._prompts(record, repo), len(brief.steering)
+        if approvals.only_push_is_left(run):
+            prompts = Prompts()  # no agent reads them, so any new steering gets an attempt of its own
+        else:
+            prompts = self._prompts(record, repo)
+            brief.steering_offered = len(brief.steering)
         if not run_states.open_attempt(run):
             attempt = run_states.begin_attempt(run, timestamp(), follow_up=brief.follow_up is not None)
             self._history.add(record, AttemptEvent(run_id=run.id, ts=attempt.started_at, number=attempt.number))

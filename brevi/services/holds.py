@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from brevi.rules import approvals
 from brevi.services.runs import Runs
 from brevi.store.failures import STREAKS, Streak, load_streaks
 from brevi.store.runs import RunRecord
@@ -39,8 +40,12 @@ class Holds:
 
     def _count(self, record: RunRecord) -> None:
         run, order = record.run, record.brief.order
+        # A change counts when it is checked. Its approval may come days later, and says nothing new of the base.
+        is_checked = run.awaiting == "change" or run.status in ("completed", "failed")
+        if not is_checked or approvals.is_accepted(run):
+            return
         # A run with its own base or checks says nothing about the repository's.
-        if run.status not in ("completed", "failed") or not run.ticket.repo or not order.is_empty:
+        if not run.ticket.repo or not order.is_empty:
             return
         repo = run.ticket.repo
         if run.error_code not in ("setup", "recipe", "red-on-base"):

@@ -1,11 +1,13 @@
 """What follows the end of a pull request."""
 
+from brevi.rules import approvals
 from brevi.rules.run_states import FINISHED
 from brevi.services.calendar import Calendar
 from brevi.services.controls import Controls
 from brevi.services.history import History
 from brevi.services.pull_requests import PullRequests
 from brevi.services.runs import Runs
+from brevi.services.steering import Steering
 from brevi.services.tasks import Tasks
 from brevi.services.ticket_updates import TicketUpdates
 from brevi.store.retained import retain
@@ -21,6 +23,7 @@ class Merges:
         history: History,
         tasks: Tasks,
         controls: Controls,
+        steering: Steering,
         ticket_updates: TicketUpdates,
         requests: PullRequests,
         calendar: Calendar,
@@ -30,6 +33,7 @@ class Merges:
         self._history = history
         self._tasks = tasks
         self._controls = controls
+        self._steering = steering
         self._ticket_updates = ticket_updates
         self._calendar = calendar
         requests.on_end.append(self._see_end)
@@ -40,8 +44,19 @@ class Merges:
         if run.status in FINISHED:
             self._land(record)
             self._runs.save(record)
+        elif run.awaiting == "change":
+            self._settle_approval(record)
         elif brief.follow_up and not brief.outcome:
             self._history.note(record, f"Its pull request was {run.pr_state}, so the follow-up is cancelled.")
+            self._controls.cancel(record)
+
+    def _settle_approval(self, record: RunRecord) -> None:
+        """Whoever merges or closes the pull request has answered the run's question."""
+        run = record.run
+        if run.pr_state == "merged" and not approvals.is_held_back(run):
+            self._steering.approve(record, by="the merge of its pull request")
+        else:
+            self._history.note(record, f"Its pull request was {run.pr_state}, so the run is cancelled.")
             self._controls.cancel(record)
 
     def _land(self, record: RunRecord) -> None:

@@ -81,6 +81,7 @@ class Metrics:
         for name, meaning, value in [
             ("queue_ready_runs", "Queued runs that lack only a worker.", host.ready_runs),
             ("queue_oldest_seconds", "The longest wait in the queue.", _seconds(oldest, timestamp()) if oldest else 0),
+            ("runs_awaiting_approval", "Runs whose plan or change needs a person.", host.awaiting_approval),
             ("leases", "Runs that workers hold.", host.leases),
             ("free_slots", "Runs that online workers could take.", host.free_slots),
             ("spent_today_usd", "What the daily budget has counted.", host.spent_today_usd),

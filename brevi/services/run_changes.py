@@ -2,14 +2,15 @@
 
 from brevi.protocol.frames import Patch, RunChanges, RunComplete
 from brevi.protocol.runs import Plan
-from brevi.rules import run_states
+from brevi.rules import approvals, run_states
 from brevi.rules.run_states import Outcome
 from brevi.services.budgets import Budgets
 from brevi.services.deliveries import Deliveries
 from brevi.services.leases import Lease, Leases
 from brevi.services.ledger import Ledger
 from brevi.services.runs import Runs
-from brevi.services.waits import Waits
+from brevi.services.waits import CAUSES, Waits
+from brevi.store.runs import RunRecord
 
 
 class ChangeReports:
@@ -30,6 +31,8 @@ class ChangeReports:
             self._waits.see_model_call(record)
         if patch.steered_through:
             brief.steered_through = max(brief.steered_through, min(patch.steered_through, len(brief.steering)))
+        if patch.approval and not record.is_planning and not approvals.is_accepted(record.run):
+            record.run.approval = approvals.asked_for(patch.approval)  # or a lost worker's run could be adopted
         if patch.result or patch.proof:
             self._deliveries.see_progress(record)
         # Only a run-complete ends a run, since only it is held until everything before it has landed.
@@ -46,7 +49,7 @@ class ChangeReports:
         if brief.steering and completion.outcome == "completed" and not lease.worker.offers("steer"):
             brief.steered_through = brief.steering_offered  # such a worker confirms nothing
         self._leases.complete(lease)
-        outcome = self._outcome(lease, completion.outcome)
+        outcome = self._outcome(lease, completion)
         self._deliveries.conclude(record, "cancelled" if lease.row.cancelling and outcome == "waiting" else outcome)
 
     def complete_invalid(self, lease: Lease, problem: str) -> None:
@@ -69,13 +72,34 @@ class ChangeReports:
             self._ledger.book(run, lease.worker.id, costs, changes.costs)
         self._budgets.count(lease.purse, spent_usd, changes.costs)
 
-    def _outcome(self, lease: Lease, reported: Outcome) -> Outcome:
-        record, run = lease.record, lease.record.run
+    def _outcome(self, lease: Lease, completion: RunComplete) -> Outcome:
+        record = lease.record
+        run = record.run
+        reported = completion.outcome
+        if record.is_planning:
+            return self._outcome_of_planning(lease, reported)
+        is_asking = reported == "waiting" and completion.approval is not None and run.error_code not in CAUSES
+        is_done = reported == "completed" or is_asking
+        run.approval = approvals.after_attempt(run, completion.approval, record.brief.approved, is_done=is_done)
+        if not (is_done and run.approval):
+            return self._waits.decide(record, reported, lease.agent)
+        _clear_trouble(record)
+        return "waiting" if approvals.pending(run) else "completed"
+
+    def _outcome_of_planning(self, lease: Lease, reported: Outcome) -> Outcome:
+        record = lease.record
+        run = record.run
         is_done = reported == "completed" or (reported == "waiting" and not (run.limit or run.error_code))
-        if not (is_done and record.is_planning):
+        if not is_done:
             return self._waits.decide(record, reported, lease.agent)
         if run.plan is None:
             run.error_code, run.error = "agent", "The worker was asked for a plan, and sent none; retry the run."
             return "failed"
-        run.error = run.error_code = run.resume_at = record.brief.wait = None
+        _clear_trouble(record)
         return "waiting"
+
+
+def _clear_trouble(record: RunRecord) -> None:
+    """Leave nothing that would make the run resume by itself."""
+    run = record.run
+    run.error = run.error_code = run.resume_at = record.brief.wait = None

@@ -12,7 +12,7 @@ from brevi.protocol.errors import ConflictError, InvalidError, NotFoundError
 from brevi.protocol.follow_ups import FollowUp
 from brevi.protocol.pull_log import Round
 from brevi.protocol.runs import ErrorCode, Run, RunSandbox, RunStatus, Ticket
-from brevi.rules import run_states
+from brevi.rules import approvals, run_states
 from brevi.services.broadcast import Broadcast
 from brevi.services.history import History
 from brevi.store import runs as stored
@@ -46,6 +46,9 @@ class Runs:
             else:
                 self._history.reconcile(record)
                 self._track(record)
+                if record.run.awaiting != approvals.awaited(record.run):  # an older brevi did not store it
+                    record.run.awaiting = approvals.awaited(record.run)
+                    self.save(record)
 
     def get(self, run_id: str) -> RunRecord:
         if record := self.unfinished.get(run_id) or stored.load_run(self._store, run_id):
@@ -104,11 +107,12 @@ class Runs:
         self._revive(record)
         if follow_up:
             record.brief.follow_up, record.brief.round = follow_up
+            record.run.approval = None  # a follow-up starts from the pull request's head
         run_states.reopen(record.run, timestamp())
         self._announce(record)
 
     def reopen_delivery(self, record: RunRecord) -> None:
-        """A new attempt that keeps the worker's result, because only the host's part failed."""
+        """A new attempt that keeps the worker's result, because only the host's part is left to do."""
         self._revive(record)
         run_states.clear_ending(record.run)
         run_states.begin_attempt(record.run, timestamp(), follow_up=record.brief.follow_up is not None)
@@ -146,7 +150,7 @@ class Runs:
         if len(brief.steering) == brief.steered_through:
             return False
         is_late = len(brief.steering) > max(brief.steered_through, brief.steering_offered)
-        if is_late and (run.status == "completed" or run_states.awaits_approval(run)):
+        if is_late and (run.status == "completed" or approvals.awaited(run)):
             self._history.note(record, "Steering came too late for this attempt, so another one takes it up.")
             return True
         if run.status != "waiting":
@@ -168,6 +172,7 @@ class Runs:
         self._history.add_status(record)
 
     def _status_changed(self, record: RunRecord) -> None:
+        record.run.awaiting = approvals.awaited(record.run)
         for callback in self.on_status:
             callback(record)
         self.save(record)

@@ -27,6 +27,7 @@ def host_status(services: Services) -> HostStatus:
         fleet_url=entrance.url if entrance.is_remote else None,
         storage_error=services.store.error,
         runs={status: statuses[status] for status in UNFINISHED},
+        awaiting_approval=sum(run.awaiting is not None for run in runs),
         ready_runs=ready_runs(services),
         queue_reasons=dict(reasons.most_common()),
         workers={standing: standings[standing] for standing in STANDINGS},

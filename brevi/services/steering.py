@@ -1,4 +1,4 @@
-"""A person's say in a run: messages for its agent, and approval of its plan."""
+"""A person's say in a run: messages for its agent, and approval of its plan or its change."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,11 @@ from brevi.protocol.config import AgentCredentials
 from brevi.protocol.dispatch import Steering as Message
 from brevi.protocol.errors import BreviError, ConflictError, InvalidError
 from brevi.protocol.frames import Steer
+from brevi.protocol.runs import Approval
 from brevi.protocol.sessions import MAX_STEERING_CHARS
-from brevi.rules.run_states import FINISHED, awaits_approval
+from brevi.rules import approvals
+from brevi.rules.run_states import FINISHED
+from brevi.services.deliveries import Deliveries
 from brevi.services.dispatcher import Dispatcher
 from brevi.services.history import History
 from brevi.services.leases import Lease, Leases
@@ -23,15 +26,18 @@ MAX_TOTAL_CHARS = 500_000
 
 
 class Steering:
-    def __init__(self, store: Store, runs: Runs, history: History, leases: Leases, dispatcher: Dispatcher) -> None:
+    def __init__(
+        self, store: Store, runs: Runs, history: History, leases: Leases, dispatcher: Dispatcher, deliveries: Deliveries
+    ) -> None:
         self._store = store
         self._runs = runs
         self._history = history
         self._leases = leases
         self._dispatcher = dispatcher
+        self._deliveries = deliveries
 
     def steer(self, record: RunRecord, text: str, credentials: AgentCredentials | None = None) -> None:
-        """It reaches a running agent now, and any other when it next starts. It sends a plan back for revision."""
+        """It reaches a running agent now, and any other when it next starts. It sends back what awaits approval."""
         run, brief, text = record.run, record.brief, text.strip()
         if not 0 < len(text) <= MAX_STEERING_CHARS:
             raise InvalidError(f"A steering message must have 1 to {MAX_STEERING_CHARS:,} characters.")
@@ -48,16 +54,35 @@ class Steering:
         self._runs.save(record)
         if lease:
             self._send(lease, after=len(brief.steering) - 1)
-        elif awaits_approval(run):
+        elif run.awaiting:
             self._go_on(record, credentials)
 
-    def approve(self, record: RunRecord, credentials: AgentCredentials | None = None) -> None:
+    def approve(
+        self,
+        record: RunRecord,
+        credentials: AgentCredentials | None = None,
+        *,
+        commit: str | None = None,
+        by: str = "",
+    ) -> None:
+        """Approve what the run waits with. Given `commit`, or the start of one, refuse anything but that commit.
+
+        `by` is for the run's history, when it was not simply the operator.
+        """
         run = record.run
-        if not (run.plan and awaits_approval(run)):
-            raise ConflictError(f"Run {run.id} is {run.status}, with no plan that waits for approval.")
-        run.plan.approved_at = timestamp()
-        self._history.note(record, "The plan is approved.")
-        self._go_on(record, credentials)
+        change = run.approval if run.awaiting == "change" else None
+        if not run.awaiting:
+            raise ConflictError(f"Run {run.id} is {run.status}, with no plan or change that waits for approval.")
+        if commit and not (change and change.commit.startswith(commit)):
+            subject = f"commit {change.commit[:12]}" if change else "a plan"
+            raise ConflictError(f"Run {run.id} now waits with {subject}, not {commit[:12]}; review that first.")
+        if change:
+            self._history.note(record, f"Commit {change.commit[:12]} is approved{f' by {by}' if by else ''}.")
+            self._accept(record, change, credentials)
+        elif run.plan:
+            run.plan.approved_at = timestamp()
+            self._history.note(record, "The plan is approved.")
+            self._go_on(record, credentials)
 
     def take_comments(self, record: RunRecord, comments: Sequence[TrackedComment]) -> None:
         """Takes all of the ticket's trusted comments. Each that the run has not seen steers it."""
@@ -89,7 +114,21 @@ class Steering:
 
         self._store.after_commit(send)
 
+    def _accept(self, record: RunRecord, approval: Approval, credentials: AgentCredentials | None) -> None:
+        approval.approved_at = timestamp()
+        record.brief.approved = approval.model_copy()
+        if approvals.is_on_branch(record.run, approval):
+            self._runs.reopen_delivery(record)
+            self._deliveries.conclude(record, "completed")
+            self._request(record, credentials)
+        else:
+            self._go_on(record, credentials)
+
     def _go_on(self, record: RunRecord, credentials: AgentCredentials | None) -> None:
         self._runs.reopen(record)
+        self._request(record, credentials)
+
+    def _request(self, record: RunRecord, credentials: AgentCredentials | None) -> None:
+        """Lend the run these credentials, and keep a temporary host up until the run is over."""
         if credentials or self._dispatcher.only_requested:
             self._dispatcher.request(record, credentials)

@@ -11,7 +11,7 @@ from brevi.protocol.dispatch import TicketComment
 from brevi.protocol.errors import BreviError
 from brevi.protocol.follow_ups import FollowUp
 from brevi.protocol.pull_log import Post, PullLog, Round
-from brevi.protocol.runs import PrState, Run, RunStatus
+from brevi.protocol.runs import Approval, PrState, Run, RunStatus
 from brevi.protocol.tasks import RunOrder
 from brevi.protocol.usage import WaitCause
 from brevi.rules.labels import wants_plan
@@ -50,6 +50,7 @@ class Brief(Shape):
     round: Round | None = None  # of `follow_up`
     posts: tuple[Post, ...] = ()
     outcome: Outcome | None = None  # the worker's, while the pull request is still to be written
+    approved: Approval | None = None  # the last commit that a person approved
     ticket_move: str | None = None  # the last ones made
     ticket_comment: str | None = None
     stays_shown: bool = False

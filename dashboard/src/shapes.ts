@@ -375,6 +375,7 @@ export interface Run {
   refusedHosts?: string[];
   plan?: Plan;
   approval?: Approval;
+  awaiting?: "plan" | "change";
   /**
    * @maxItems 8
    */
@@ -916,6 +917,7 @@ export interface Token {
     | "tasks:override"
     | "runs:read"
     | "runs:write"
+    | "runs:approve"
     | "workers:read"
     | "repos:read"
     | "events:read"
@@ -939,6 +941,7 @@ export interface IssuedToken {
     | "tasks:override"
     | "runs:read"
     | "runs:write"
+    | "runs:approve"
     | "workers:read"
     | "repos:read"
     | "events:read"

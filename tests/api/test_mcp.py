@@ -45,7 +45,7 @@ async def refusal(client, tool, **arguments):
 
 
 async def finished(client, task):
-    while not task["finished"]:
+    while not (task["finished"] or task.get("approval")):
         task = await call(client, "wait_for_task", task_id=task["task_id"])
     return task
 
@@ -57,7 +57,7 @@ async def test_an_editor_hands_off_a_task_and_gets_its_verified_branch(brevi):
         assert placed["notes"] == ["Starting from the last commit, leaving out 1 uncommitted file."]
         task = await finished(client, placed)
         assert (task["status"], task["verified"]) == ("completed", True)
-        assert task["next_step"].startswith("Every check passed. ")
+        assert task["next_step"].startswith("Verified")
         assert f"git merge {task['branch']}" in task["next_step"]
         start, _, pointer = (await call(client, "get_diff", task_id=task["task_id"])).rpartition("\n")
         rest = await call(client, "get_diff", task_id=task["task_id"], offset=int(pointer.split("=")[1][:-1]))
@@ -77,7 +77,7 @@ async def test_an_editor_is_told_why_a_task_failed_and_can_steer_and_cancel_anot
         red = await finished(client, red)
         assert (red["status"], red["verified"]) == ("failed", False)
         assert "not-enough-numbers" in red["failed_check_output"]
-        assert "deletes or skips tests" in (await finished(client, weak))["next_step"]
+        assert "`proof.deletedTests`" in (await finished(client, weak))["next_step"]
 
         waited = await call(client, "wait_for_task", **slow, seconds=0.1)
         assert (waited["finished"], "wait_for_task" in waited["next_step"]) == (False, True)

@@ -60,7 +60,7 @@ def test_a_plan_waits_between_commands_with_no_host(brevi, project):
     assert git(project, "branch", "--list", "brevi/*") == ""
     run = brevi.json("approve", "-f", name)
     assert git(project, "show", f"{run['result']['branch']}:greeting.txt") == "hello"
-    assert "no plan that waits" in brevi.refusal("approve", name, code=1)
+    assert "no plan or change that waits" in brevi.refusal("approve", name, code=1)
     assert "needs a terminal" in brevi.refusal("attach", name)
     assert "$0.00 counted, of $200.00" in brevi("usage").stdout
 

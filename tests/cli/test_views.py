@@ -61,10 +61,10 @@ def test_the_outcome_shows_everything_a_reviewer_should_doubt(capsys):
     )
     assert shown.splitlines()[1:] == [
         "✓ Verified in 1m 05s",
+        "  Checks   ✓ make test (1.2s, flaky: passed on a second try)",
+        "  Tests    the change edits test_a.py",
         "  Branch   brevi/t-1 at aaaaaaa",
         "  Change   1 file, +3 -2",
-        "  Proof    ✓ make test (1.2s, flaky: passed on a second try)",
-        "  Tests    the change edits test_a.py",
         "  Refused  example.com (allow with --network HOST, or `network` in brevi.toml)",
         "  Cost     about $0.50 (1,500 tokens in, 20 out)",
         "  Next     git -C '/my repo' diff HEAD...brevi/t-1",

@@ -84,7 +84,8 @@ def test_from_an_empty_home_to_a_proven_change_and_through_a_restart(page, home,
         expect(page.locator(".patch .removed code")).to_have_text("goodbye")
         expect(page.locator(".patch .added code")).to_have_text("hello")
         go_to(page, "Proof")
-        expect(region(page, "Proof")).to_contain_text(re.compile("Every check passed.*grep hello greeting.txt.*Passed"))
+        expect(region(page, "Proof")).to_contain_text(re.compile("Verified.*grep hello greeting.txt.*Passed"))
+        region(page, "Proof").get_by_text("grep hello greeting.txt").first.click()
         expect(region(page, "Proof").locator("pre")).to_have_text(re.compile("^hello$", re.MULTILINE))
 
         go_to(page, "Artifacts")

@@ -87,7 +87,9 @@ def _operation(route: Route) -> Json:
         "responses": _responses(route),
     }
     if route.body:
-        operation["requestBody"] = {"required": True, "content": {"application/json": {"schema": _ref(route.body)}}}
+        is_required = any(field.is_required() for field in route.body.model_fields.values())
+        content = {"application/json": {"schema": _ref(route.body)}}
+        operation["requestBody"] = {"required": is_required, "content": content}
     return operation
 
 

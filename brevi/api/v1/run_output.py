@@ -16,6 +16,7 @@ from brevi.api.v1.routing import Call, route
 from brevi.protocol.entity import digest
 from brevi.protocol.errors import NotFoundError
 from brevi.protocol.views import Artifact, RunLine
+from brevi.rules import approvals
 from brevi.store.pages import MAX_PAGE_CHARS
 from brevi.store.runs import RunRecord
 
@@ -53,9 +54,10 @@ async def get_artifact(call: Call, run_id: str, name: str) -> Response:
 
 @route("GET", "/runs/{run_id}/diff", "runs:read", media=DIFF_TYPE)
 async def get_diff(call: Call, run_id: str) -> Response:
-    """Read the diff from the base to the commit that the run last pushed."""
+    """Read the diff from the base to the commit that the run last pushed, or holds back for approval."""
     record = call.api.reach.run(call.caller, run_id)
-    if not (record.run.result and record.run.result.commit):
+    is_pushed = record.run.result and record.run.result.commit
+    if not (is_pushed or approvals.is_held_back(record.run)):
         raise NotFoundError(f"Run {record.run.id} is {record.run.status} and has pushed nothing, so it has no diff.")
     return await _file(call, record, DIFF, DIFF_TYPE)
 

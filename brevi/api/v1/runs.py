@@ -3,8 +3,7 @@
 from brevi.api.v1.lists import DeltaQuery, Page, View, stored_page
 from brevi.api.v1.routing import Call, route
 from brevi.protocol.runs import Run, RunResult, RunStatus
-from brevi.protocol.views import RunView, SteeringMessage
-from brevi.rules.run_states import awaits_approval
+from brevi.protocol.views import Reviewed, RunView, SteeringMessage
 from brevi.store.pages import RUN_LISTING, filtered_page
 from brevi.store.runs import RunRecord
 
@@ -64,7 +63,7 @@ async def follow_up_run(call: Call, query: View, run_id: str) -> RunView:
 async def steer_run(call: Call, query: View, body: SteeringMessage, run_id: str) -> RunView:
     """Tell an unfinished run's agent something.
 
-    This sends a plan that awaits approval back for revision.
+    This sends a plan or a change that awaits approval back for revision.
     """
     record = _controlled(call, run_id)
     call.core.steering.steer(record, body.text)
@@ -72,10 +71,16 @@ async def steer_run(call: Call, query: View, body: SteeringMessage, run_id: str)
 
 
 @route("POST", "/runs/{run_id}/approve", "runs:write", has_precondition=True)
-async def approve_run(call: Call, query: View, run_id: str) -> RunView:
-    """Let a run go ahead with its plan."""
+async def approve_run(call: Call, query: View, body: Reviewed, run_id: str) -> RunView:
+    """Let a run go ahead with its plan, or accept its change.
+
+    A change that weakens the checks or edits CI also needs the scope `runs:approve`.
+    """
     record = _controlled(call, run_id)
-    call.core.steering.approve(record)
+    if record.run.awaiting == "change":
+        call.caller.require("runs:approve", "Accepting a change that weakens the checks or edits CI")
+    by = "" if call.caller.is_operator else f"the token {call.caller}"
+    call.core.steering.approve(record, commit=body.commit, by=by)
     return _view(record.run)
 
 
@@ -94,7 +99,7 @@ def _view(run: Run) -> RunView:
         "title": ticket.title,
         "repo": ticket.repo,
         "proof_status": run.proof and run.proof.status,
-        "awaits_approval": awaits_approval(run),
+        "awaits_approval": run.awaiting is not None,
         "worker_id": run.sandbox.worker_id,
     }
     return RunView.model_validate(dict(run.result or RunResult()) | dict(run) | derived)

@@ -2,7 +2,7 @@ import { signal } from "@preact/signals";
 import type { Run } from "../shapes";
 import { path } from "./api";
 import { navigate } from "./router";
-import { awaitsApproval, needOf } from "./runs";
+import { needOf } from "./runs";
 
 export const permission = signal(window.Notification?.permission ?? "denied");
 
@@ -35,6 +35,6 @@ export function notify(title: string, body: string, address: string) {
 export function announce(run: Run, before?: Run) {
   const need = needOf(run);
   if (!need || !before || needOf(before)?.label === need.label) return;
-  if (run.status === "waiting" && !awaitsApproval(run)) return;
+  if (run.status === "waiting" && !run.awaiting) return;
   notify(`${need.label}: ${run.ticket.identifier}`, run.ticket.title, path`/runs/${run.id}`);
 }

@@ -1,11 +1,12 @@
 // How a run is described.
-import type { Run } from "../shapes";
+import type { Proof, Run } from "../shapes";
 
 export type Tone = "good" | "bad" | "warn" | "busy" | "merged" | "muted";
 
 export const isFinished = (run: Run) => ["completed", "failed", "cancelled"].includes(run.status);
 export const isWorking = (run: Run) => ["preparing", "running", "finalizing"].includes(run.status);
-export const awaitsApproval = (run: Run) => run.status === "waiting" && !!run.plan && !run.plan.approvedAt;
+/** The run's approval, if it is about the commit of its proof and not left from an earlier attempt. */
+export const approvalOf = (run: Run) => (run.approval?.commit === run.proof?.commit ? run.approval : undefined);
 export const hasOpenPull = (run: Run) => run.prState === "open" || run.prState === "draft";
 /** Why autopilot has left the pull request to a person. */
 export const gaveUp = (run: Run) => (isFinished(run) && hasOpenPull(run) ? run.autopilot?.gaveUp : undefined);
@@ -24,14 +25,31 @@ const STOPS: Partial<Record<NonNullable<Run["errorCode"]>, string>> = {
   secret: "Secret in a commit",
 };
 
+const VERDICTS: Record<Proof["status"], string> = {
+  green: "Verified",
+  weakened: "Weakened",
+  red: "Checks failed",
+  unverified: "Not verified",
+};
+
+/** What the run's proof comes to, and whether a person has accepted its commit. */
+export function verdictOf(run: Run): string | undefined {
+  if (!run.proof) return undefined;
+  return VERDICTS[run.proof.status] + (approvalOf(run)?.approvedAt ? ", and accepted by a person" : "");
+}
+
 /** What a person has to do about the run, if anything. */
 export function needOf(run: Run): { label: string; tone: Tone } | undefined {
   const stop = run.errorCode && STOPS[run.errorCode];
   if (run.archivedAt || run.prState === "merged") return undefined;
-  if (awaitsApproval(run)) return { label: "Plan to approve", tone: "warn" };
+  if (run.awaiting === "plan") return { label: "Plan to approve", tone: "warn" };
+  if (run.awaiting) return { label: run.approval?.isWeakened ? "Weakened, to approve" : "CI to approve", tone: "warn" };
   if (run.status === "waiting" && stop) return { label: stop, tone: "warn" };
   if (gaveUp(run)) return { label: "Autopilot gave up", tone: "warn" };
   if (run.status === "failed") return { label: stop ?? "Failed", tone: "bad" };
+  if (hasOpenPull(run) && run.status === "completed" && run.proof?.status === "weakened") {
+    return { label: "Weakened, accepted", tone: "warn" };
+  }
   if (run.status === "completed" && hasOpenPull(run)) return { label: "Ready for review", tone: "good" };
   return undefined;
 }

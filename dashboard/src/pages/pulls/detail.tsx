@@ -3,8 +3,8 @@ import { path, post } from "../../core/api";
 import { sentence } from "../../core/format";
 import { useFetch, useInterval } from "../../core/hooks";
 import { runs } from "../../core/live";
-import { latestRuns } from "../../core/runs";
-import type { Proof, PullCheck, PullDetailResponse } from "../../shapes";
+import { latestRuns, verdictOf } from "../../core/runs";
+import type { PullCheck, PullDetailResponse, Run } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Files } from "../../ui/diff";
 import { Await, Badge, Empty, Header, Notice, Scroller, Tabs } from "../../ui/layout";
@@ -35,9 +35,7 @@ export function PullPage({ repo, number, tab = "conversation" }: { repo: string;
         )}
         {detail.data && <Actions key={detail.data.pull.state} detail={detail.data} write={write} />}
       </Header>
-      <Await what={detail}>
-        {(data) => <Pull detail={data} proof={run?.proof} here={here} tab={tab} write={write} />}
-      </Await>
+      <Await what={detail}>{(data) => <Pull detail={data} run={run} here={here} tab={tab} write={write} />}</Await>
     </>
   );
 }
@@ -62,13 +60,13 @@ function Actions({ detail, write }: { detail: PullDetailResponse; write: Write }
 
 interface PullProps {
   detail: PullDetailResponse;
-  proof?: Proof;
+  run?: Run;
   here: string;
   tab: string;
   write: Write;
 }
 
-function Pull({ detail, proof, here, tab, write }: PullProps) {
+function Pull({ detail, run, here, tab, write }: PullProps) {
   const { pull, threads, commits, checks } = detail;
   const counts = {
     Conversation: detail.comments.length + detail.reviews.length + threads.length,
@@ -88,7 +86,7 @@ function Pull({ detail, proof, here, tab, write }: PullProps) {
         <h1>{pull.title}</h1>
         <p class="line wrap muted">
           <StateBadge state={pull.state} />
-          {proof?.commit === detail.headSha && <StateBadge state={proof.status} />}
+          {run?.proof?.commit === detail.headSha && <StateBadge state={run.proof.status} text={verdictOf(run)} />}
           {detail.mergeableState === "dirty" && <Badge tone="bad">Conflicts</Badge>}
           <span>
             {pull.author} · <code>{pull.headBranch}</code> into <code>{pull.baseBranch}</code>

@@ -1,6 +1,6 @@
 import { Archive, ArchiveRestore, Check, CircleStop, type LucideIcon, Reply, RotateCcw } from "lucide-preact";
 import { path, post } from "../../core/api";
-import { awaitsApproval, hasOpenPull, isFinished } from "../../core/runs";
+import { hasOpenPull, isFinished } from "../../core/runs";
 import type { Run } from "../../shapes";
 import { Ask, showDialog } from "../../ui/dialog";
 
@@ -8,6 +8,20 @@ export interface Action {
   name: string;
   icon: LucideIcon;
   act: () => unknown;
+}
+
+/** The request names the commit that was on the screen, so that it can never approve a newer one. */
+function confirmApproval({ id, approval }: Run) {
+  if (!approval) return;
+  const { commit, isWeakened, ciFiles } = approval;
+  const approve = () => post(path`/api/runs/${id}/approve`, { commit });
+  showDialog(
+    <Ask title={`Approve commit ${commit.slice(0, 7)}?`} verb="Approve" onConfirm={approve}>
+      {isWeakened && <p>It weakens the checks, so they may hide that something is broken.</p>}
+      {ciFiles.length > 0 && <p>It edits CI. Once it is pushed, that CI may run with the repository's secrets.</p>}
+      <p class="muted">A later commit needs an approval of its own.</p>
+    </Ask>,
+  );
 }
 
 /** What can be done to the run as it stands. The socket brings the outcome. */
@@ -19,9 +33,10 @@ export function actionsFor(run: Run): Action[] {
         <p class="muted">The agent stops now. What was pushed stays, and the run can be retried.</p>
       </Ask>,
     );
-  const canRetry = ["failed", "cancelled", "waiting"].includes(run.status) && !awaitsApproval(run);
+  const canRetry = ["failed", "cancelled", "waiting"].includes(run.status) && !run.awaiting;
   return [
-    awaitsApproval(run) && { name: "Approve plan", icon: Check, act: ask("approve") },
+    run.awaiting === "plan" && { name: "Approve plan", icon: Check, act: ask("approve") },
+    run.awaiting === "change" && { name: "Approve change", icon: Check, act: () => confirmApproval(run) },
     canRetry && { name: "Retry", icon: RotateCcw, act: ask("retry") },
     isFinished(run) && hasOpenPull(run) && { name: "Follow up", icon: Reply, act: ask("followup") },
     !isFinished(run) && { name: "Cancel", icon: CircleStop, act: confirmCancel },

@@ -2,7 +2,7 @@ import { ArrowDown, ArrowUp } from "lucide-preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { path, post } from "../../core/api";
 import { useAction } from "../../core/hooks";
-import { awaitsApproval, isFinished, isWorking } from "../../core/runs";
+import { isFinished, isWorking } from "../../core/runs";
 import type { ActivityLine, Run, Step } from "../../shapes";
 import { Button, Form, Problem } from "../../ui/controls";
 import { Failure, Skeleton } from "../../ui/layout";
@@ -107,6 +107,12 @@ function useSteadyScroll(log: Log) {
   return { scroller, onScroll };
 }
 
+const PROMPTS = {
+  plan: "Ask for changes to the plan…",
+  change: "Send it back to the agent…",
+  work: "Steer the agent…",
+};
+
 export function Steer({ run }: { run: Run }) {
   const [text, setText] = useState("");
   const { busy, error, run: perform } = useAction();
@@ -122,7 +128,7 @@ export function Steer({ run }: { run: Run }) {
         <textarea
           rows={1}
           aria-label="Message to the agent"
-          placeholder={awaitsApproval(run) ? "Ask for changes to the plan…" : "Steer the agent…"}
+          placeholder={PROMPTS[run.awaiting ?? "work"]}
           value={text}
           onInput={(event) => setText(event.currentTarget.value)}
         />

@@ -32,7 +32,7 @@ export function Facts({ run }: { run: Run }) {
             <External href={ticket.url}>{ticket.identifier}</External>
           </Fact>
           <Fact name="Repository">{repoName(ticket.repo)}</Fact>
-          <Fact name="Branch">{result?.branch && <span class="mono">{result.branch}</span>}</Fact>
+          <Fact name="Branch">{result?.commit && result.branch && <span class="mono">{result.branch}</span>}</Fact>
           <Fact name="Pull request">
             {run.prState && (
               <>

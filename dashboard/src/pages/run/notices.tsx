@@ -1,8 +1,7 @@
 import { moment } from "../../core/format";
 import { host } from "../../core/live";
-import { awaitsApproval } from "../../core/runs";
 import { saveSettings } from "../../core/settings";
-import type { Run } from "../../shapes";
+import type { Approval, Run } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Notice } from "../../ui/layout";
 import { toast } from "../../ui/toasts";
@@ -24,6 +23,11 @@ export function Fix({ code }: { code: Run["errorCode"] }) {
   ) : null;
 }
 
+function whyItWaits({ isWeakened, ciFiles }: Approval): string {
+  if (!ciFiles.length) return "The checks pass, but the change weakens them. It is not finished until you approve it.";
+  return `The change ${isWeakened ? "weakens the checks and " : ""}edits CI. It is not pushed until you approve it.`;
+}
+
 /** Why the run is not moving, and what would move it. */
 export function Notices({ run }: { run: Run }) {
   const resumes = run.resumeAt && `It resumes by itself at ${moment(run.resumeAt)}.`;
@@ -31,8 +35,9 @@ export function Notices({ run }: { run: Run }) {
   return (
     <>
       {run.queueReason && <Notice tone="muted" text={run.queueReason} />}
-      {awaitsApproval(run) && <Notice tone="warn" text="Nothing is written until you approve the plan." />}
-      {trouble && !awaitsApproval(run) && (
+      {run.awaiting === "plan" && <Notice tone="warn" text="Nothing is written until you approve the plan." />}
+      {run.awaiting === "change" && run.approval && <Notice tone="warn" text={whyItWaits(run.approval)} />}
+      {trouble && !run.awaiting && (
         <Notice tone={run.status === "failed" ? "bad" : "warn"} text={trouble}>
           <Fix code={run.errorCode} />
         </Notice>

@@ -1,15 +1,17 @@
-import { awaitsApproval } from "../../core/runs";
 import type { Run } from "../../shapes";
 import { Badge, Card, Scroller } from "../../ui/layout";
 import { Markdown } from "../../ui/markdown";
 import { Steer } from "./activity";
 import { Facts } from "./facts";
+import { LeftOut, StrayFiles } from "./findings";
 
 export function Overview({ run }: { run: Run }) {
   const { plan, result, ticket } = run;
   return (
     <>
       <Scroller label="Overview" kind="pane stack">
+        <StrayFiles run={run} />
+        <LeftOut run={run} />
         {result?.summary && (
           <Card title="The agent's summary">
             <Markdown text={result.summary} />
@@ -27,7 +29,7 @@ export function Overview({ run }: { run: Run }) {
           <Facts run={run} />
         </div>
       </Scroller>
-      {awaitsApproval(run) && <Steer run={run} />}
+      {run.awaiting && <Steer run={run} />}
     </>
   );
 }

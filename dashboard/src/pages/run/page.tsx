@@ -4,7 +4,7 @@ import { path } from "../../core/api";
 import { useFetch } from "../../core/hooks";
 import { host, remember, runs } from "../../core/live";
 import { navigate } from "../../core/router";
-import { awaitsApproval, hasOpenPull, isFinished, pullNumber } from "../../core/runs";
+import { approvalOf, hasOpenPull, isFinished, pullNumber, verdictOf } from "../../core/runs";
 import type { ArtifactRef, Outline, Run } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Await, Header, onDemand, Scroller, Tabs } from "../../ui/layout";
@@ -22,14 +22,16 @@ import { Timeline } from "./timeline";
 
 const Terminal = onDemand(async () => (await import("./terminal")).Terminal);
 
+/** A run opens on what a person has to approve. */
+function firstTab(run: Run): string {
+  if (run.awaiting === "plan") return "overview";
+  return approvalOf(run) ? "proof" : "activity";
+}
+
 /** `name` is whatever the API takes for a run: its id, the start of that, or its ticket's identifier. */
 export function RunPage({ name, tab }: { name: string; tab?: string }) {
   const run = runs.value.get(name);
-  return run ? (
-    <RunView run={run} tab={tab ?? (awaitsApproval(run) ? "overview" : "activity")} />
-  ) : (
-    <Find name={name} tab={tab} />
-  );
+  return run ? <RunView run={run} tab={tab ?? firstTab(run)} /> : <Find name={name} tab={tab} />;
 }
 
 function Find({ name, tab }: { name: string; tab?: string }) {
@@ -79,7 +81,7 @@ function RunView({ run, tab }: { run: Run; tab: string }) {
               <h1>{run.ticket.title}</h1>
               <span class="line">
                 <StateBadge state={run.status} />
-                {run.proof && <StateBadge state={run.proof.status} />}
+                {run.proof && <StateBadge state={run.proof.status} text={verdictOf(run)} />}
               </span>
             </div>
             <Timeline run={run} outline={outline} onJump={jump} />
@@ -102,7 +104,7 @@ function Actions({ run }: { run: Run }) {
   return (
     <>
       {actionsFor(run).map(({ name, icon, act }) => (
-        <Button key={name} icon={icon} kind={name === "Approve plan" ? "primary" : undefined} onClick={act}>
+        <Button key={name} icon={icon} kind={name.startsWith("Approve") ? "primary" : undefined} onClick={act}>
           <span class={isFinished(run) ? "word" : ""}>{name}</span>
         </Button>
       ))}

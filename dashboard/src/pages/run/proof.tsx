@@ -1,21 +1,14 @@
-import { ChevronRight, FlaskConical, ShieldQuestion } from "lucide-preact";
-import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
-import { duration } from "../../core/format";
-import type { Tone } from "../../core/runs";
-import type { Check, Proof, Run, WithoutChange } from "../../shapes";
-import { Await, Badge, Card, Empty, Scroller } from "../../ui/layout";
+// A run's proof: the verdict, the summary, what a reviewer must look at, and then the checks.
+import { FlaskConical, ShieldQuestion } from "lucide-preact";
+import { approvalOf, type Tone, verdictOf } from "../../core/runs";
+import type { Proof, Run, WithoutChange } from "../../shapes";
+import { Empty, Scroller } from "../../ui/layout";
 import { StateIcon } from "../../ui/status";
-import { Output, Sentence } from "../../ui/text";
-import { useArtifactText } from "./artifacts";
+import { Sentence } from "../../ui/text";
+import { Steer } from "./activity";
+import { CheckView, hasFailed, Trial } from "./checks";
+import { isSerious, LeftOut, Names, StrayFiles } from "./findings";
 
-const HOW = "brevi ran the base branch's checks itself, in a fresh sandbox, on commit";
-const VERDICTS: Record<Proof["status"], [title: string, text: string]> = {
-  green: ["Every check passed", HOW],
-  red: ["A check failed", HOW],
-  weakened: ["Weakened", "The checks pass, but the change weakens them, on commit"],
-  unverified: ["Not verified", "Add `verify` to brevi.toml. There was nothing to run on commit"],
-};
 const TRIALS: Record<WithoutChange["outcome"], [title: string, text: string, tone: Tone]> = {
   fails: [
     "Fails without the change, passes with it",
@@ -40,92 +33,84 @@ export function ProofView({ run }: { run: Run }) {
       </Empty>
     );
   }
-  const [title, text] = VERDICTS[proof.status];
+  const minor = proof.findings?.filter((finding) => !isSerious(finding)) ?? [];
   return (
-    <Scroller label="Proof" kind="pane stack">
-      <Verdict title={title} text={`${text} \`${proof.commit.slice(0, 12)}\`.`}>
-        <StateIcon state={proof.status} />
-      </Verdict>
-      {proof.checks.map((check) => (
-        <CheckView key={check.log} run={run} check={check} startsOpen={!!check.exitCode || proof.checks.length === 1} />
-      ))}
-      {proof.withoutChange && <Trial run={run} {...proof.withoutChange} />}
-      <Edits title="It deletes tests" names={proof.deletedTests} isWorrying />
-      <Edits title="It skips tests" names={proof.skippedTests} isWorrying />
-      <Edits title="It edits CI or check configuration" names={proof.editedConfig} isWorrying />
-      <Edits title="It changes these tests" names={proof.editedTests} />
-    </Scroller>
+    <>
+      <Scroller label="Proof" kind="pane stack">
+        <Verdict run={run} proof={proof} />
+        {!proof.summary && proof.withoutChange && <NeedOfChange {...proof.withoutChange} />}
+        <ToLookAt run={run} proof={proof} />
+        {proof.checks.length > 0 && <h2 class="caption">Checks</h2>}
+        {proof.checks.map((check) => (
+          <CheckView key={check.log} run={run} check={check} startsOpen={hasFailed(check)} />
+        ))}
+        {(minor.length > 0 || !!proof.editedTests?.length) && <h2 class="caption">Tests</h2>}
+        {minor.map((finding) => (
+          <Names key={finding.title} {...finding} startsOpen={finding.kind === "excused"} />
+        ))}
+        <Names title="It changes these tests" names={proof.editedTests} level="info" />
+        <Trial run={run} title="On the base" checks={proof.baseChecks} />
+        <Trial run={run} title="On the base, with the change's tests" checks={proof.withoutChange?.checks} />
+        <Trial run={run} title="On the change, with the base's tests" checks={proof.oldTestChecks} />
+      </Scroller>
+      {run.awaiting === "change" && <Steer run={run} />}
+    </>
   );
 }
 
-function Verdict({ title, text, children }: { title: string; text: string; children: ComponentChildren }) {
+function Verdict({ run, proof }: { run: Run; proof: Proof }) {
+  const how = proof.checks.length
+    ? "brevi ran the base branch's checks itself, in a fresh sandbox, on commit"
+    : "Add `verify` to brevi.toml. There was nothing to run on commit";
   return (
     <div class="card item">
-      <span class="tile">{children}</span>
+      <span class="tile">
+        <StateIcon state={proof.status} />
+      </span>
       <div class="grow">
-        <h2>{title}</h2>
+        <h2>{verdictOf(run)}</h2>
+        {proof.summary && <p>{proof.summary}</p>}
         <p class="muted">
-          <Sentence text={text} />
+          <Sentence text={`${how} \`${proof.commit.slice(0, 12)}\`.`} />
         </p>
       </div>
     </div>
   );
 }
 
-function Trial({ run, outcome, checks }: { run: Run } & WithoutChange) {
-  const [title, text, tone] = checks.length ? TRIALS[outcome] : ONLY_TESTS;
+function ToLookAt({ run, proof }: { run: Run; proof: Proof }) {
+  const approval = approvalOf(run);
   return (
     <>
-      <Verdict title={title} text={text}>
-        <FlaskConical class={tone} />
-      </Verdict>
-      {checks.map((check) => (
-        <CheckView key={check.log} run={run} check={check} isTrial />
+      <StrayFiles run={run} />
+      {approval?.approvedAt ? (
+        <Names title="A person accepted its change to CI" names={approval.ciFiles} level="info" startsOpen />
+      ) : (
+        <Names title="It changes CI, so it is not pushed until it is approved" names={approval?.ciFiles} level="warn" />
+      )}
+      {proof.findings?.filter(isSerious).map((finding) => (
+        <Names key={finding.title} {...finding} />
       ))}
+      <Names title="It deletes tests" names={proof.deletedTests} level="warn" />
+      <Names title="It skips tests" names={proof.skippedTests} level="warn" />
+      <Names title="It edits CI or check configuration" names={proof.editedConfig} level="warn" />
+      <LeftOut run={run} />
     </>
   );
 }
 
-function Edits({ title, names, isWorrying }: { title: string; names?: string[]; isWorrying?: boolean }) {
-  return names?.length ? (
-    <Card title={title} aside={isWorrying && <Badge tone="warn">Worth a look</Badge>}>
-      <Output text={names.join("\n")} lines={20} />
-    </Card>
-  ) : null;
-}
-
-interface CheckProps {
-  run: Run;
-  check: Check;
-  startsOpen?: boolean;
-  /** It ran without the change, where neither outcome is a fault. */
-  isTrial?: boolean;
-}
-
-function CheckView({ run, check, startsOpen = false, isTrial }: CheckProps) {
-  const [isOpen, setOpen] = useState(startsOpen);
+/** For a proof that was stored with no summary. */
+function NeedOfChange({ outcome, checks }: WithoutChange) {
+  const [title, text, tone] = checks.length ? TRIALS[outcome] : ONLY_TESTS;
   return (
-    <details class="card file" open={isOpen} onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary class="wrap">
-        <ChevronRight class="twist" />
-        <span class="mono grow command">{check.command}</span>
-        {check.flaky && <Badge tone="warn">Flaky</Badge>}
-        {check.redOnBase && <Badge tone="warn">Fails on the base too</Badge>}
-        <span class="muted figure">{duration(check.durationMs)}</span>
-        <Badge tone={isTrial ? "muted" : check.exitCode ? "bad" : "good"}>
-          {check.exitCode ? `Exit ${check.exitCode}` : "Passed"}
-          {isTrial && " without the change"}
-        </Badge>
-      </summary>
-      {isOpen && <CheckLog run={run} name={check.log} />}
-    </details>
-  );
-}
-
-function CheckLog({ run, name }: { run: Run; name: string }) {
-  return (
-    <Await what={useArtifactText(run, name)}>
-      {(text) => <Output text={text || "It printed nothing."} lines={40} />}
-    </Await>
+    <div class="card item">
+      <span class="tile">
+        <FlaskConical class={tone} />
+      </span>
+      <div class="grow">
+        <h2>{title}</h2>
+        <p class="muted">{text}</p>
+      </div>
+    </div>
   );
 }
