@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from brevi_worker.proof.runners.hooked import HookedRunners
 from brevi_worker.proof.runners.runner import HOOKS, REPORTS, FinishedCheck, Reading, Request, Runner
 from brevi_worker.sandbox.spec import Bind
 
-RUNNERS: tuple[Runner, ...] = ()
+RUNNERS: tuple[Runner, ...] = (HookedRunners(),)
 
 
 def binds_for(reports: Path) -> list[Bind]:

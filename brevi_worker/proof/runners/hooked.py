@@ -1,0 +1,29 @@
+"""pytest, unittest, Jest, Vitest, Mocha and node:test, which report through hooks that their interpreters load.
+
+Python loads `hooks/python` through PYTHONPATH, and Node loads `hooks/node` through NODE_OPTIONS. Each hook then waits
+for a runner to start. For scripts that set those variables themselves, `hooks/prepare.sh` lays other roads.
+"""
+
+import json
+from collections.abc import Mapping
+
+from brevi_worker.proof.runners.hook_reports import read_hook_reports
+from brevi_worker.proof.runners.runner import HOOKS, FinishedCheck, Reading, Request
+
+MAX_SELECTION_CHARS = 100_000  # Linux starts no program that has a variable of over 128 KiB
+
+
+class HookedRunners:
+    def switch_on(self, request: Request, env: Mapping[str, str]) -> dict[str, str]:
+        added = {
+            "BREVI_REPORT_FOLDER": request.folder,
+            "PYTHONPATH": ":".join(filter(None, [f"{HOOKS}/python/path", env.get("PYTHONPATH")])),
+        }
+        if request.only_files is not None:
+            selection = json.dumps(list(request.only_files))
+            if len(selection) <= MAX_SELECTION_CHARS:
+                added["BREVI_ONLY_FILES"] = selection
+        return added
+
+    def read(self, check: FinishedCheck, reading: Reading) -> None:
+        read_hook_reports(check.folder, reading)
