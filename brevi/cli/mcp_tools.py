@@ -212,7 +212,7 @@ def _next_step(run: RunView) -> str:
         case "completed":
             return f"{_verdict(run)}No test ran, so test it yourself. Read the change with get_diff, then {take}."
         case "failed":
-            work = " get_diff has the work so far." if run.commit else ""
+            work = " get_diff has the work so far." if run.commit or run.diffstat else ""
             return f"It failed: {run.error} {_verdict(run)}Create a better task, or run `brevi retry {name}`.{work}"
         case "cancelled":
             return f"It was cancelled; `brevi retry {name}` takes it up again."

@@ -71,9 +71,8 @@ def _verdict(run: Json) -> tuple[str, str, Style]:
 def _rows(run: Json) -> Iterator[Row]:
     yield from proof_rows(run)
     result = run.get("result", {})
-    is_unborn = "approval" in run and "commit" not in result  # its first commit is held back
-    if (branch := result.get("branch")) and not is_unborn:
-        yield "Branch", branch + (f" at {result['commit'][:7]}" if "commit" in result else ""), ""
+    if "branch" in result and "commit" in result:  # a change that is held back names a branch that it is not on
+        yield "Branch", f"{result['branch']} at {result['commit'][:7]}", ""
     if url := run.get("prUrl"):
         yield "PR", url + (" (draft)" if run.get("prState") == "draft" else ""), ""
     if stat := result.get("diffstat"):

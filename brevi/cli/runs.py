@@ -82,7 +82,7 @@ def diff(name: str | None) -> None:
     """
     with Host() as host:
         run = find_run(host, name)
-        if not (run.get("result", {}).get("commit") or run.get("awaiting") == "change"):
+        if "result" not in run:
             raise NotFoundError(f"{run['ticket']['identifier']} is {run['status']}, and has no change to show.")
         content = host.download(route(RUNS, run["id"], "artifacts", "changes.diff"))
     screen = Screen()

@@ -39,7 +39,9 @@ def is_on_branch(run: Run, approval: Approval) -> bool:
 
 
 def is_held_back(run: Run) -> bool:
-    """Is the commit of the run's proof kept off its branch, because the forge would run the CI that it edits?"""
+    """Is the commit of the run's proof kept off its branch? One that edits CI is, and so is one that would weaken a
+    pull request that is ready.
+    """
     approval = of_proof(run)
     return approval is not None and not is_on_branch(run, approval)
 
@@ -51,7 +53,7 @@ def only_push_is_left(run: Run) -> bool:
 
 def holding_worker(run: Run) -> str | None:
     """The worker that has the only copy of a commit which was kept off its branch."""
-    return run.sandbox.worker_id if run.approval and run.approval.ci_files else None
+    return run.sandbox.worker_id if run.approval and run.approval.is_only_on_worker else None
 
 
 def asked_for(reported: Approval) -> Approval:

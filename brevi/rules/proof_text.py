@@ -34,8 +34,9 @@ def _fitted(write: Callable[[int], str]) -> str:
 
 def _current_proof(run: Run) -> Proof | None:
     """The run's proof, unless the run has pushed a newer commit since."""
-    is_of_head = run.proof and run.result and run.proof.commit == run.result.commit
-    return run.proof if is_of_head or approvals.is_held_back(run) else None
+    pushed = run.result.commit if run.result else None
+    is_stale = run.proof and pushed and run.proof.commit != pushed and not approvals.is_held_back(run)
+    return None if is_stale else run.proof
 
 
 def _in_full(run: Run, most: int) -> str:
@@ -81,6 +82,8 @@ def _verdict(run: Run, proof: Proof | None) -> str:
             return f"✅ **Verified.** brevi ran the checks on {commit} in a fresh sandbox."
         case "weakened" if approvals.is_accepted(run):
             return f"⚠️ **Weakened, and accepted by a person.** The checks pass on {commit}, but it weakens them."
+        case "weakened" if approvals.is_held_back(run):
+            return f"⚠️ **Weakened, and not pushed.** The checks pass on {commit}, but the change weakens them."
         case "weakened":
             return f"⚠️ **Weakened.** The checks pass on {commit}, but the change weakens them."
         case "red":

@@ -65,8 +65,10 @@ class Deliveries:
         await self._outbox.send_forever(PULL, self._accounts.github, self._send)
 
     def _remote_to_write(self, record: RunRecord) -> str | None:
-        result = record.run.result
-        if not (result and result.commit and result.branch and self._accounts.github.token):
+        run = record.run
+        is_pushed = run.result and run.result.commit and run.result.branch
+        is_follow_up_held = record.brief.follow_up and run.pr_url and approvals.is_held_back(run)  # it gets a comment
+        if not ((is_pushed or is_follow_up_held) and self._accounts.github.token):
             return None
         repo = orders.repo_for(self._settings.config, record.run.ticket.repo, record.brief.order)
         return repo.remote.removesuffix(".git") if repo and is_github(repo.remote) else None
@@ -104,8 +106,7 @@ class Deliveries:
             return
         pulls, links = self._accounts.pulls(), await self._publish(run) if is_over else []
         if brief.follow_up:
-            # One comment for each round, and for each head that a retry of it delivers.
-            key = f"{run.id}-{brief.round.number if brief.round else 0}-{run.result.commit if run.result else None}"
+            key = _comment_key(run, brief)
             await pulls.comment_once(pull.remote, pull.number, key, fit_body(follow_up_comment(run, links)))
         if pull.state == "open" and approvals.is_held_back(run):
             return  # its head has not moved, so its proof still stands
@@ -155,6 +156,14 @@ class Deliveries:
 def _text(run: Run, brief: Brief, links: Links, existing: PullText | None) -> PullText:
     fixes = fixes_line(run.ticket)
     return pull_text(run, fixes=fixes, evidence=links, existing=existing, keep_words=brief.follow_up is not None)
+
+
+def _comment_key(run: Run, brief: Brief) -> str:
+    """One comment for each round, for each head that a retry of it delivers, and for each that it holds back."""
+    head = run.result.commit if run.result else None
+    if run.approval and approvals.is_held_back(run):
+        head = f"held-{run.approval.commit}"
+    return f"{run.id}-{brief.round.number if brief.round else 0}-{head}"
 
 
 def _is_proved(run: Run) -> bool:

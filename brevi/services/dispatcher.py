@@ -232,11 +232,8 @@ class Dispatcher:
         self.queue.remove(run.id)
         self._leave_former_worker(record, worker)
         run.queue_reason, run.sandbox.worker_id = None, worker.id
-        if approvals.only_push_is_left(run):
-            prompts = Prompts()  # no agent reads them, so any new steering gets an attempt of its own
-        else:
-            prompts = self._prompts(record, repo)
-            brief.steering_offered = len(brief.steering)
+        prompts = self._prompts(record, repo)
+        brief.steering_offered = len(brief.steering)
         if not run_states.open_attempt(run):
             attempt = run_states.begin_attempt(run, timestamp(), follow_up=brief.follow_up is not None)
             self._history.add(record, AttemptEvent(run_id=run.id, ts=attempt.started_at, number=attempt.number))

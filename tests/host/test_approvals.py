@@ -139,7 +139,8 @@ async def test_steering_or_a_retry_sends_it_back_and_a_sound_change_then_needs_n
     await worker.complete(run_id, "waiting", **weakened(FIRST))
     await rig.steer(run_id, "Keep the test.")
     for dispatch in worker.frames("dispatch")[1:]:
-        assert dispatch["run"]["approval"] == {"commit": FIRST, "isWeakened": True, "ciFiles": []}
+        assert dispatch["run"]["approval"]["commit"] == FIRST
+        assert "approvedAt" not in dispatch["run"]["approval"]
     with pytest.raises(ConflictError):
         await approve(rig, run_id)
     await worker.complete(run_id, **pushed(SECOND))
@@ -156,12 +157,10 @@ async def test_a_usage_limit_while_it_is_revised_is_not_a_request_for_approval(r
         await approve(rig, run_id)
 
 
-async def test_steering_that_follows_an_approval_gets_an_attempt_after_the_push(rig, autojump_clock):
+async def test_steering_that_misses_the_push_gets_an_attempt_with_the_approval_spent(rig, autojump_clock):
     worker, run_id = await waiting_with(rig, held_back(FIRST))
-    await worker.hang_up()
     await approve(rig, run_id)
     await rig.steer(run_id, "Also the docs.")
-    await worker.connect()
     await worker.complete(run_id, **pushed(FIRST))
     dispatch = worker.dispatches[run_id]
     assert dispatch["prompts"]["steering"] == [{"number": 1, "text": "Also the docs."}]
@@ -186,8 +185,10 @@ async def test_a_lost_workers_run_is_not_adopted_past_an_approval(rig, autojump_
     assert len(worker.frames("dispatch")) == 2
 
 
-async def test_a_commit_that_is_held_back_waits_for_the_worker_that_has_it(rig, autojump_clock):
-    holder, run_id = await waiting_with(rig, held_back(FIRST))
+async def test_a_commit_that_only_one_worker_has_waits_for_that_worker(rig, autojump_clock):
+    report = held_back(FIRST)
+    report["approval"]["isOnlyOnWorker"] = True
+    holder, run_id = await waiting_with(rig, report)
     await holder.hang_up()
     other = await rig.worker()
     await approve(rig, run_id)

@@ -16,7 +16,6 @@ from brevi.api.v1.routing import Call, route
 from brevi.protocol.entity import digest
 from brevi.protocol.errors import NotFoundError
 from brevi.protocol.views import Artifact, RunLine
-from brevi.rules import approvals
 from brevi.store.pages import MAX_PAGE_CHARS
 from brevi.store.runs import RunRecord
 
@@ -56,8 +55,8 @@ async def get_artifact(call: Call, run_id: str, name: str) -> Response:
 async def get_diff(call: Call, run_id: str) -> Response:
     """Read the diff from the base to the commit that the run last pushed, or holds back for approval."""
     record = call.api.reach.run(call.caller, run_id)
-    is_pushed = record.run.result and record.run.result.commit
-    if not (is_pushed or approvals.is_held_back(record.run)):
+    result = record.run.result
+    if not (result and (result.commit or result.diffstat)):
         raise NotFoundError(f"Run {record.run.id} is {record.run.status} and has pushed nothing, so it has no diff.")
     return await _file(call, record, DIFF, DIFF_TYPE)
 

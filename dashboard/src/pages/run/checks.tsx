@@ -25,14 +25,16 @@ export function CheckView({ run, check, startsOpen = false, isTrial }: CheckProp
       <summary class="wrap">
         <ChevronRight class="twist" />
         <span class="mono grow command">{check.command}</span>
-        {check.flaky && <Badge tone="warn">Flaky</Badge>}
-        {!isTrial && check.excused && <Badge>Old failures excused</Badge>}
-        {!isTrial && !check.excused && check.redOnBase && <Badge tone="warn">Fails on the base too</Badge>}
-        {check.tests !== undefined && <span class="muted figure">{plural(check.tests, "test")}</span>}
-        <span class="muted figure">{duration(check.durationMs)}</span>
-        <Badge tone={isTrial ? "muted" : isFailure ? "bad" : "good"}>
-          {isFailure ? `Exit ${check.exitCode}` : "Passed"}
-        </Badge>
+        <span class="line wrap">
+          {check.flaky && <Badge tone="warn">Flaky</Badge>}
+          {!isTrial && check.excused && <Badge>Old failures excused</Badge>}
+          {!isTrial && !check.excused && check.redOnBase && <Badge tone="warn">Fails on the base too</Badge>}
+          {check.tests !== undefined && <span class="muted figure">{plural(check.tests, "test")}</span>}
+          <span class="muted figure">{duration(check.durationMs)}</span>
+          <Badge tone={isTrial ? "muted" : isFailure ? "bad" : "good"}>
+            {isFailure ? `Exit ${check.exitCode}` : "Passed"}
+          </Badge>
+        </span>
       </summary>
       {isOpen && <CheckLog run={run} name={check.log} />}
     </details>

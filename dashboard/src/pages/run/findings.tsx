@@ -1,9 +1,10 @@
 // The tests and files that a proof points out. Their names are the repository's, and are only ever shown as text.
 import { ChevronRight } from "lucide-preact";
+import { useState } from "preact/hooks";
 import type { FileNote, Finding, Run } from "../../shapes";
 import { Badge } from "../../ui/layout";
 
-const MAX_SHOWN = 50;
+const SHOWN_AT_FIRST = 10;
 
 export const isSerious = (finding: Finding) => finding.level === "bad" || finding.level === "warn";
 
@@ -17,9 +18,10 @@ interface NamesProps {
 }
 
 export function Names({ title, names, count, level, startsOpen = level === "bad" || level === "warn" }: NamesProps) {
+  const [isWhole, setWhole] = useState(false);
   const total = count ?? names?.length;
   if (!names || !total) return null;
-  const shown = names.slice(0, MAX_SHOWN);
+  const shown = isWhole ? names : names.slice(0, SHOWN_AT_FIRST);
   return (
     <details class="card file" open={startsOpen}>
       <summary>
@@ -32,7 +34,16 @@ export function Names({ title, names, count, level, startsOpen = level === "bad"
         {shown.map((name) => (
           <li key={name}>{name}</li>
         ))}
-        {total > shown.length && <li class="muted">and {(total - shown.length).toLocaleString()} more</li>}
+        {total > shown.length && (
+          <li class="line muted">
+            and {(total - shown.length).toLocaleString()} more
+            {names.length > shown.length && (
+              <button type="button" class="link" onClick={() => setWhole(true)}>
+                Show {names.length - shown.length}
+              </button>
+            )}
+          </li>
+        )}
       </ul>
     </details>
   );
