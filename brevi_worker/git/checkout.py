@@ -11,11 +11,9 @@ from pathlib import Path
 
 from brevi.protocol.dispatch import Author
 from brevi_worker.git.mirror import Mirror
+from brevi_worker.git.recorder.products import ALWAYS_IGNORED
 from brevi_worker.git.repository import LFS_FILTER, GitError, as_environment, copy_shallow_marks, create_git_dir, quote
 from brevi_worker.git.sources import Part
-
-# Never part of a change, even where .gitignore forgets them. `git add --force` still adds them.
-ALWAYS_IGNORED = "__pycache__/\nnode_modules/\n.venv/\n"
 
 
 @dataclass(frozen=True)

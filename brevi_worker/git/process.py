@@ -38,21 +38,23 @@ async def run_program(
     env: Mapping[str, str] | None = None,
     stdin: bytes | BinaryIO = b"",
     cwd: Argument = "/",
-    most_bytes: int = -1,
+    stdout: BinaryIO | None = None,
 ) -> Finished:
-    """Run to the end, and keep `most_bytes` of stdout. A cancel, or the worker's death, ends it and its children.
+    """Run to the end. A cancel, or the worker's death, ends it and its children.
 
     A run launches dozens of these, so there are no threads and no pumps: the streams are files in memory.
+    Output that may be large should go to a file on disk, `stdout`, and is then not returned.
     """
     await trio.lowlevel.checkpoint_if_cancelled()
     with contextlib.ExitStack() as stack:
         source = stack.enter_context(memory_file(stdin)) if isinstance(stdin, bytes) else stdin
-        stdout, stderr = stack.enter_context(memory_file()), stack.enter_context(memory_file())
-        process = _launch(stack, argv, env, cwd, (source, stdout, stderr))
+        output = stack.enter_context(memory_file())
+        stderr = stack.enter_context(memory_file())
+        process = _launch(stack, argv, env, cwd, (source, stdout or output, stderr))
         code = await _wait(process)
-        stdout.seek(0)
+        output.seek(0)
         stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - MAX_STDERR_BYTES))
-        return Finished(code, stdout.read(most_bytes), stderr.read().decode(errors="replace"))
+        return Finished(code, output.read(), stderr.read().decode(errors="replace"))
 
 
 def _launch(

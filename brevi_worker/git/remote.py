@@ -12,7 +12,7 @@ import trio
 from brevi.protocol.config import GithubConfig
 from brevi.rules.remotes import is_github, is_local
 from brevi_worker.git.process import Argument, Finished
-from brevi_worker.git.repository import GitError, as_environment, complaint, run_git
+from brevi_worker.git.repository import MEMORY_SETTINGS, GitError, as_environment, complaint, run_git
 
 LIST_SECONDS = 120
 
@@ -28,6 +28,7 @@ _REPOSITORY_VARIABLES = (
     "GIT_QUARANTINE_PATH",
 )
 _SETTINGS = {
+    "include.path": str(MEMORY_SETTINGS),
     "core.hooksPath": os.devnull,  # hooks would inherit the token
     "protocol.version": "2",  # lets us fetch a commit by its id
     "http.lowSpeedLimit": "1",

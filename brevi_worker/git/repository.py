@@ -2,15 +2,19 @@
 
 import contextlib
 import os
+import tempfile
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 from brevi.protocol.errors import BreviError
 from brevi_worker.git.process import Argument, Finished, run_program
 
+MEMORY_SETTINGS = Path(__file__).absolute().with_name("memory.gitconfig")
+
 # The operator's settings are for reaching remotes. They must not change what is checked out or committed.
-_HERMETIC = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_ATTR_NOSYSTEM": "1"}
+_HERMETIC = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": str(MEMORY_SETTINGS), "GIT_ATTR_NOSYSTEM": "1"}
 
 LFS_FILTER = '[filter "lfs"]\n\tprocess = git-lfs filter-process\n\trequired = true\n'
 
@@ -31,13 +35,23 @@ class Repository:
         cwd: Argument = "/",
         ok: Collection[int] = (0,),
         most_bytes: int = -1,
+        stdout: BinaryIO | None = None,
     ) -> Finished:
-        """Raises GitError unless the exit code is in `ok`."""
+        """Raises GitError unless the exit code is in `ok`. With `stdout`, the output goes to that file alone."""
         env = {**_HERMETIC, **(env or {})}
-        done = await run_git("--git-dir", self.path, *args, stdin=stdin, env=env, cwd=cwd, most_bytes=most_bytes)
+        if most_bytes >= 0:
+            with self.scratch_file() as output:  # the rest may be of any size, so it must not land in memory
+                done = await self.git(*args, stdin=stdin, env=env, cwd=cwd, ok=ok, stdout=output)
+                output.seek(0)
+                return replace(done, stdout=output.read(most_bytes))
+        done = await run_git("--git-dir", self.path, *args, stdin=stdin, env=env, cwd=cwd, stdout=stdout)
         if done.code not in ok:
             raise GitError(f"git {args[0]} failed in {self.path} ({complaint(done)}); mend that and retry.")
         return done
+
+    def scratch_file(self) -> BinaryIO:
+        """A file with no name, on the repository's own disk, since /tmp may be memory."""
+        return tempfile.TemporaryFile(dir=self.path)
 
     async def missing(self, commits: Collection[str]) -> set[str]:
         lines = "".join(f"{commit}\n" for commit in commits).encode()
@@ -62,10 +76,14 @@ class Repository:
 
 
 async def run_git(
-    *args: Argument, env: Mapping[str, str], stdin: bytes | BinaryIO = b"", cwd: Argument = "/", most_bytes: int = -1
+    *args: Argument,
+    env: Mapping[str, str],
+    stdin: bytes | BinaryIO = b"",
+    cwd: Argument = "/",
+    stdout: BinaryIO | None = None,
 ) -> Finished:
     try:
-        return await run_program(["git", *args], env=env, stdin=stdin, cwd=cwd, most_bytes=most_bytes)
+        return await run_program(["git", *args], env=env, stdin=stdin, cwd=cwd, stdout=stdout)
     except FileNotFoundError as error:
         raise GitError("git is not installed on the worker; install git 2.38 or later.") from error
 

@@ -11,8 +11,10 @@ class AgentTree(Shape):
 
     parts: list[Part]
     holds: str  # the commit whose files it had when last collected
-    after_setup: str | None = None  # a snapshot, when set-up changed tracked files
+    base: str | None = None  # the run's, when the tree was made
+    after_setup: str | None = None  # only in journals of the first release: set-up's changes, as a commit
     submodule_edits: str = ""  # those that set-up made
+    submodule_files: list[str] = Field(default_factory=list)  # likewise
     setup_failure: str = ""  # for the prompt
     is_touched: bool = False  # an agent has had it since it was last collected or bundled
     is_stale: bool = False  # left by an earlier attempt, and not fit for this one's agent

@@ -4,21 +4,24 @@ import base64
 import binascii
 from dataclasses import replace
 
+from brevi.protocol.runs import FileNote
 from brevi_worker.agents.execution import run_agent
 from brevi_worker.agents.task import AgentTask
 from brevi_worker.git import history
 from brevi_worker.git.untrusted import read_inside
 from brevi_worker.phases import prompts
+from brevi_worker.phases.agent_tree import AgentTree
 from brevi_worker.phases.failure import RunFailedError, brief, some
 from brevi_worker.phases.job import Job
 from brevi_worker.phases.journal import TERMINAL_SUBJECT
 from brevi_worker.phases.rebase import finish_rebase
 from brevi_worker.phases.setup import make_agent_tree
-from brevi_worker.phases.unpushed import final_tree
+from brevi_worker.phases.unpushed import camera_for, final_tree
 from brevi_worker.sandbox.spec import Bind, SandboxSpec
 
 MAX_SUMMARY_BYTES = 2**19
 MAX_SUBJECT_CHARS = 1000
+MAX_LEFT_OUT = 50
 
 _SUBJECTS = {
     "fix": "Fix the failed checks",
@@ -144,17 +147,41 @@ async def collect(job: Job) -> str:
     """The head with the agent's files committed on it. It is the old head if they are unchanged."""
     journal = job.journal
     assert journal.tree is not None
+    in_submodules = await _left_in_submodules(job, journal.tree)
     tree, snapshot = await final_tree(job.sandboxes, job.disk, job.workspace, journal.tree)
-    if edits := sorted(set(snapshot.submodule_edits.splitlines()) - set(journal.tree.submodule_edits.splitlines())):
-        message = f"The agent edited a submodule ({brief(edits[0])}); make that change in the submodule's repository."
-        raise RunFailedError("git", message)
-    if snapshot.left_out:
-        job.log.system(f"Left out {some(snapshot.left_out)}: files of an inner repository cannot be delivered.")
+    _keep_left_out(job, [*snapshot.left_out, *in_submodules])
+    message = _commit_message(job)
+    if snapshot.overlaps:
+        overlap = f"Set-up had changed the same lines of {some(snapshot.overlaps)}; they are as the agent left them."
+        job.log.system(overlap)
+        message = f"{message.strip()}\n\n{overlap}"
     if journal.rebase:
-        return await finish_rebase(job, journal.rebase, tree, _commit_message(job))
+        return await finish_rebase(job, journal.rebase, tree, message)
     if await history.same_tree(job.mirror, tree, journal.head):
         return journal.head
-    return await history.commit_tree(job.mirror, tree, [journal.head], _commit_message(job), job.author)
+    return await history.commit_tree(job.mirror, tree, [journal.head], message, job.author)
+
+
+async def _left_in_submodules(job: Job, tree: AgentTree) -> list[FileNote]:
+    """An edit there stops the run. New files are often only build output, so they are merely named."""
+    state = await camera_for(job.disk, job.workspace, tree).inspect_submodules(job.sandboxes)
+    if edits := sorted(set(state.edits.splitlines()) - set(tree.submodule_edits.splitlines())):
+        message = f"The agent edited a submodule ({brief(edits[0])}); make that change in the submodule's repository."
+        raise RunFailedError("git", message)
+    new_files = (path for path in state.new_files if path not in tree.submodule_files)
+    return [FileNote(path=path, reason="it is in a submodule, which is another repository") for path in new_files]
+
+
+def _keep_left_out(job: Job, notes: list[FileNote]) -> None:
+    """Each is logged when it first appears."""
+    if len(notes) > MAX_LEFT_OUT:
+        rest = FileNote(path=f"{len(notes) - MAX_LEFT_OUT} more", reason="there are too many to name")
+        notes = [*notes[:MAX_LEFT_OUT], rest]
+    notes = [job.log.redactor.redact_shape(note) for note in notes]
+    for note in notes:
+        if note not in job.journal.left_out:
+            job.log.system(f"Left out {brief(note.path)}: {note.reason}.")
+    job.journal.left_out = notes
 
 
 def _commit_message(job: Job) -> str:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from brevi_worker.git import history
 from brevi_worker.git.locks import hold
 from brevi_worker.git.snapshot import Camera
 from brevi_worker.phases.agent_tree import AgentTree
@@ -31,7 +30,7 @@ async def make_agent_tree(job: Job) -> AgentTree:
     """A tree at the run's head. The home is kept if it holds a conversation."""
     source = await job.source(job.journal.head)
     camera = Camera(job.disk.mirrors, source.parts, job.workspace.agent.tree, job.workspace.camera)
-    tree = AgentTree(parts=source.parts, holds=job.journal.head)
+    tree = AgentTree(parts=source.parts, holds=job.journal.head, base=job.journal.base)
     await _check_out_for_agent(job, source, camera)
     if not job.recipe.setup:
         return tree
@@ -41,11 +40,11 @@ async def make_agent_tree(job: Job) -> AgentTree:
             raise _setup_failure(job, failed, job.egress)
         job.log.system("Set-up fails on this branch but not on the base; that is for the agent to mend.")
         tree.setup_failure = describe_failure(failed)
-    snapshot = await camera.take(job.sandboxes, "set-up")
-    tree.submodule_edits = snapshot.submodule_edits
-    if not await history.same_tree(job.mirror, snapshot.commit, job.journal.head):
+    submodules = await camera.inspect_submodules(job.sandboxes)
+    tree.submodule_edits = submodules.edits
+    tree.submodule_files = submodules.new_files
+    if await camera.note_set_up(job.sandboxes):
         job.log.system("Set-up changed tracked files; those changes are not delivered.")
-        tree.after_setup = snapshot.commit
     return tree
 
 

@@ -13,12 +13,16 @@ from brevi_worker.phases.journal import Journal, load_journal
 from brevi_worker.sandbox.launcher import Sandboxes
 
 
+def camera_for(disk: Disk, workspace: Workspace, tree: AgentTree) -> Camera:
+    return Camera(disk.mirrors, tree.parts, workspace.agent.tree, workspace.camera)
+
+
 async def final_tree(sandboxes: Sandboxes, disk: Disk, workspace: Workspace, tree: AgentTree) -> tuple[str, Snapshot]:
-    """The agent's files as a tree in the mirror, without what set-up alone changed."""
-    snapshot = await Camera(disk.mirrors, tree.parts, workspace.agent.tree, workspace.camera).take(sandboxes, "agent")
+    """The agent's files as a tree in the mirror, without what set-up changed."""
+    top = tree.parts[0]
+    snapshot = await camera_for(disk, workspace, tree).take(sandboxes, tree.base or top.commit)
     if tree.after_setup is None:
         return f"{snapshot.commit}^{{tree}}", snapshot
-    top = tree.parts[0]
     mirror = Mirror(disk.mirrors / top.mirror)
     return await history.overlay(mirror, old=tree.after_setup, new=snapshot.commit, onto=top.commit), snapshot
 

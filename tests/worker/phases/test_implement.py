@@ -73,14 +73,10 @@ async def test_files_of_one_size_that_swap_places_are_a_change(tmp_path):
     assert read_file(rig.remote, BRANCH, "a") == "2"
 
 
-async def test_ignored_files_count_only_when_added_by_force_and_inner_repositories_never(tmp_path):
+async def test_ignored_files_count_only_when_added_by_force(tmp_path):
     rig = Rig(tmp_path, {".gitignore": "*.bin\n"})
-    await rig.complete(
-        "touch kept.bin lost.bin; git add -f kept.bin; mkdir __pycache__; touch __pycache__/a.pyc;"
-        "git init -q 'an inner*'; touch 'an inner*/file'"
-    )
+    await rig.complete("touch kept.bin lost.bin; git add -f kept.bin; mkdir __pycache__; touch __pycache__/a.pyc")
     assert list_files(rig.remote, BRANCH) == [".gitignore", "kept.bin"]
-    assert "Left out an inner*/" in rig.host.console
 
 
 @pytest.mark.parametrize("agent", ["true", "git commit -q --allow-empty -m nothing", "touch a.txt /out/summary.md"])
