@@ -1,6 +1,7 @@
 """One push, under a lease on the head that we last saw."""
 
 import re
+from typing import Literal
 
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.remote import Remote
@@ -13,13 +14,29 @@ _LOCAL_RECEIVER = "git -c receive.denyCurrentBranch=refuse -c receive.autogc=fal
 # The remote reports these as rejections too, though the next try may work.
 _PASSING_TROUBLE = re.compile(r"\block|fail|error|unable|missing|time.?out", re.IGNORECASE)
 
+RefusalKind = Literal["size", "secret"]
+
+_REFUSALS: dict[RefusalKind, re.Pattern[str]] = {
+    "secret": re.compile(
+        r"cannot contain secrets|(secret|leak)s? (detected|found)|contains? .{0,20}secret|VS403654", re.I
+    ),
+    "size": re.compile(
+        r"GH001|HTTP (code = )?413|too (large|big)|larger than|or larger|size must be less"
+        r"|exceed.{0,60}\b(size|limit)|size.{0,40}\b(exceed|limit)",
+        re.I,
+    ),
+}
+# No change to the files mends these.
+_NOT_ABOUT_FILES = re.compile(r"warning:|rate.limit|quota|repo(sitory)?\b.{0,20}\bsize|failed to push some refs", re.I)
+
 
 class PushError(GitError):
     """The push may still have landed: only the remote's refs can say."""
 
-    def __init__(self, message: str, cause: str = "") -> None:
+    def __init__(self, message: str, cause: str = "", said: str = "") -> None:
         super().__init__(message)
-        self.cause = cause or message
+        self.cause = cause or message  # in one line
+        self.said = said or message  # all of git's error output
 
 
 class PushRefusedError(PushError):
@@ -28,6 +45,22 @@ class PushRefusedError(PushError):
 
 class BranchCheckedOutError(PushRefusedError):
     pass
+
+
+class ContentRefusedError(GitError):
+    """The remote will take no commit that holds a certain file or secret."""
+
+    def __init__(self, error: PushError, kind: RefusalKind) -> None:
+        super().__init__(str(error))
+        self.kind = kind
+        self.cause = error.cause
+        self.said = error.said
+
+
+def refusal_kind(said: str) -> RefusalKind | None:
+    """What a failed push's output objects to, if it is something in the files."""
+    text = "\n".join(line for line in said.splitlines() if not _NOT_ABOUT_FILES.search(line))
+    return next((kind for kind, pattern in _REFUSALS.items() if pattern.search(text)), None)
 
 
 async def push(mirror: Mirror, remote: Remote, commit: str | None, ref: str, *, expected: str | None) -> None:
@@ -46,4 +79,5 @@ async def push(mirror: Mirror, remote: Remote, commit: str | None, ref: str, *, 
     if "currently checked out" in verdict:
         raise BranchCheckedOutError(message, cause)
     is_refused = verdict.startswith("[remote rejected]") and not _PASSING_TROUBLE.search(verdict)
-    raise PushRefusedError(message, cause) if is_refused else PushError(message, cause)
+    error_type = PushRefusedError if is_refused else PushError
+    raise error_type(message, cause, done.stderr)

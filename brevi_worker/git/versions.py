@@ -2,11 +2,13 @@
 
 import os
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from brevi_worker.git.repository import Repository
+
+BATCH_BYTES = 4 * 2**20
 
 DELETED = "000000"
 LINK = "120000"
@@ -42,13 +44,16 @@ async def version_lookup(repo: Repository, commit: str, paths: Collection[str]) 
     return {path: present.get(path) or Version(path, DELETED, "0" * len(commit)) for path in paths}
 
 
-async def changed_versions(repo: Repository, old: str, new: str) -> set[Version]:
+async def changed_versions(repo: Repository, old: str, new: str, *, only_added: bool = False) -> set[Version]:
     """What `new` has wherever it differs from `old`. A rename is a deletion and an addition."""
-    return _parse_raw((await repo.git("diff-tree", "-r", "-z", old, new)).stdout)
+    options = ["--diff-filter=A"] if only_added else []
+    return _parse_raw((await repo.git("diff-tree", "-r", "-z", *options, old, new)).stdout)
 
 
 async def versions_brought(repo: Repository, head: str, known: Sequence[str]) -> set[Version]:
     """Every version that a commit brings, among those commits of `head` that none of `known` has."""
+    if head in known:
+        return set()
     options = ["--format=", "--raw", "-z", "--no-abbrev", "--no-renames", "--diff-merges=first-parent"]
     return _parse_raw((await repo.git("log", *options, head, "--not", *known, "--")).stdout)
 
@@ -70,6 +75,21 @@ async def measure_files(repo: Repository, versions: Collection[Version]) -> dict
     ids = "".join(f"{version.id}\n" for version in files)
     done = await repo.git("cat-file", "--batch-check=%(objectsize)", stdin=ids.encode())
     return dict(zip(files, map(int, done.text.split()), strict=True))
+
+
+def in_batches(sizes: Mapping[Version, int]) -> Iterator[list[Version]]:
+    """Groups of files that are small enough to read at once."""
+    batch: list[Version] = []
+    total = 0
+    for version, size in sizes.items():
+        if batch and total + size > BATCH_BYTES:
+            yield batch
+            batch = []
+            total = 0
+        batch.append(version)
+        total += size
+    if batch:
+        yield batch
 
 
 async def replace_versions(

@@ -60,7 +60,10 @@ async def ci_versions_brought(job: Job) -> set[Version]:
     brought = await versions_brought(job.mirror, head, await settled_commits(job))
     if not brought:
         return set()
-    ci_files = await find_ci_files(job.mirror, head, {version.path for version in brought})
+    paths = {version.path for version in brought}
+    ci_files = await find_ci_files(job.mirror, head, paths)
+    if ci_files:  # the head may have dropped an include that its earlier commits have
+        ci_files |= await find_ci_files(job.mirror, await job.fork(), paths)
     return {version for version in brought if version.path in ci_files}
 
 

@@ -14,6 +14,7 @@ from brevi_worker.phases.held import HeldWork, held_ref, make_cover
 from brevi_worker.phases.job import Job
 from brevi_worker.phases.pushing import delete_own_ref, look_up, push_head, replace_own_ref
 
+MAX_LISTED = 200
 MAX_DETOURS = 5  # for other people's pushes, and for branches that are checked out
 
 
@@ -172,6 +173,7 @@ async def _report_result(job: Job, *, is_on_branch: bool) -> None:
         branch=journal.branch,
         base_branch=journal.base_branch,
         diffstat=(await job.change()).diffstat,
+        stray_files=journal.tidying.kept[:MAX_LISTED] or None,
         left_out=journal.left_out or None,
         race=journal.race,
     )

@@ -46,6 +46,7 @@ def restore_approved(job: Job) -> None:
     journal.race = run.race
     if run.result:
         journal.summary = run.result.summary
+        journal.tidying.kept = run.result.stray_files or []
         journal.left_out = run.result.left_out or []
     if run.approval and run.approval.commit == journal.head:
         journal.proof = run.proof

@@ -26,6 +26,7 @@ MAX_LEFT_OUT = 50
 _SUBJECTS = {
     "fix": "Fix the failed checks",
     "review-fix": "Fix what the review found",
+    "tidy": "Remove files that do not belong",
     "steer": "Follow the operator's steering",
     "terminal": TERMINAL_SUBJECT,
 }
@@ -79,6 +80,7 @@ def _heading(job: Job) -> str:
         "plan": "Planning",
         "fix": f"Fixing the failed checks, round {job.journal.fix_rounds} of {agent.verify_rounds}",
         "review-fix": "Fixing what the review found",
+        "tidy": "Removing files that do not belong",
         "steer": "Following the new steering",
     }
     return f"{doing.get(job.journal.turn, 'Implementing')} with {agent.command}"

@@ -13,7 +13,7 @@ from brevi_worker.phases.held import HeldWork
 from brevi_worker.proof.state import Checking
 
 Step = Literal["race", "agent", "collect", "checkpoint", "verify", "review", "deliver"]
-Turn = Literal["plan", "implement", "fix", "review-fix", "steer", "terminal"]  # why the files last changed
+Turn = Literal["plan", "implement", "fix", "review-fix", "tidy", "steer", "terminal"]  # why the files last changed
 
 TERMINAL_SUBJECT = "Keep the changes made in the terminal"
 
@@ -23,6 +23,21 @@ class Rebase(Shape):
 
     original: str
     conflicts: list[str]
+
+
+class RefusedFile(FileNote):
+    id: str  # of the content that the remote refused
+
+
+class Tidying(Shape):
+    """The files that the agent was asked to remove, and what became of them."""
+
+    feedback: str = ""  # the prompt of a `tidy` turn
+    asked: list[str] = Field(default_factory=list)  # paths that the agent has been asked about
+    kept: list[FileNote] = Field(default_factory=list)  # stray files that go out with the change
+    refused: list[RefusedFile] = Field(default_factory=list)
+    refused_commit: str | None = None  # the last that the remote refused for its content; it is never pushed again
+    refusal: str = ""  # what the remote said to that
 
 
 class Journal(Shape):
@@ -64,6 +79,7 @@ class Journal(Shape):
     findings: str = ""  # what the review said
     fix_rounds: int = 0
     checking: Checking = Field(default_factory=Checking)
+    tidying: Tidying = Field(default_factory=Tidying)
     left_out: list[FileNote] = Field(default_factory=list)  # what the agent made, but the last collection left behind
     summary: str = ""
     replies: list[ThreadReply] = Field(default_factory=list)

@@ -3,12 +3,14 @@
 Each candidate of a race goes through the same steps, except that it pushes nothing and ends once it is verified.
 """
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import trio
 
 from brevi.protocol.errors import BreviError
 from brevi.protocol.runs import Plan, RunStatus
+from brevi_worker.git.push import ContentRefusedError
 from brevi_worker.phases.approval import find_needed_approval, has_unapproved_weakening, must_stay_off_branch
 from brevi_worker.phases.cleaning import drop_superseded_versions
 from brevi_worker.phases.deliver import MAX_DETOURS, checkpoint, deliver, hold
@@ -19,13 +21,17 @@ from brevi_worker.phases.journal import Step, Turn
 from brevi_worker.phases.leaks import refuse_credentials
 from brevi_worker.phases.plan import write_plan
 from brevi_worker.phases.race import run_race
+from brevi_worker.phases.refusals import leave_out_refused_files, note_refusal, still_refused
 from brevi_worker.phases.replies import read_replies
 from brevi_worker.phases.review import review, wants_review
 from brevi_worker.phases.setup import allow_hosts
+from brevi_worker.phases.strays import accept_strays, ask_about_strays, find_strays, withhold_strays
 from brevi_worker.phases.together import together
 from brevi_worker.phases.unpushed import drop_bundle
 from brevi_worker.phases.verify import prepare_proof, red_failure, verify
 from brevi_worker.sandbox.scopes import open_background
+
+MAX_REFUSALS = 5  # of pushes, for what they hold
 
 _STATUSES: tuple[RunStatus, ...] = ("preparing", "running", "finalizing")
 
@@ -37,6 +43,8 @@ class Pipeline:
         self._job = job
         self._status: RunStatus = "preparing"
         self._deliveries = 0
+        self._refusals = 0
+        self._has_called_agent = False
         self._is_candidate = job.journal.candidate is not None
         self._passed: str | None = None  # the commit that this lease has verified
 
@@ -57,12 +65,23 @@ class Pipeline:
             await self._enter_tree()
             return await write_plan(job)
         async with open_background() as self._background:
-            while step := await steps[job.journal.step]():
+            while step := await self._take(steps[job.journal.step]):
                 if step in ("verify", "review", "deliver") and job.controls.inbox.pending:
                     step = self._next_turn("steer")
                 job.journal.step = step
                 job.save()
         return None
+
+    async def _take(self, step: Callable[[], Awaitable[Step | None]]) -> Step | None:
+        """Any step that pushes may find that the remote refuses one of the files."""
+        try:
+            return await step()
+        except ContentRefusedError as refusal:
+            self._refusals += 1
+            has_news = await note_refusal(self._job, refusal)
+            if self._refusals >= MAX_REFUSALS:
+                raise still_refused(self._job) from refusal
+            return self._next_turn("tidy") if has_news else "checkpoint"
 
     def _next_turn(self, turn: Turn) -> Step:
         self._job.journal.turn = turn
@@ -78,17 +97,21 @@ class Pipeline:
         if failure is None:
             self._passed = self._job.journal.head
             return "checkpoint"
-        await (self._save_unfinished_work() if failure.code in PAUSES else self._checkpoint())
+        if failure.code in PAUSES:
+            await self._save_unfinished_work()
+        else:
+            await self._save()
         raise failure
 
     async def _agent(self) -> Step:
         job, journal = self._job, self._job.journal
         await self._enter_tree()
         await prepare_proof(job, self._background)
+        self._has_called_agent = True
         try:
             final_message = await run_turn(job)
         except RunFailedError as failure:
-            if failure.code in PAUSES:
+            if failure.code in PAUSES or journal.turn == "tidy":  # before a `tidy` turn, nothing was pushed
                 await self._save_unfinished_work()
             elif journal.turn == "review-fix":
                 job.log.system(f"The review's findings stay unfixed. {failure}")
@@ -109,7 +132,10 @@ class Pipeline:
             head = await collect(job)
             if head != journal.safe_head and (await job.change(head)).paths:
                 await self._adopt(head)
-                await self._checkpoint()
+                await self._clean()
+                await withhold_strays(job)
+                if (await job.change()).paths and journal.head != journal.tidying.refused_commit:
+                    await self._save()
         except BreviError as error:
             job.log.system(f"Could not push the unfinished work. {error}")
         finally:
@@ -141,15 +167,33 @@ class Pipeline:
         job = self._job
         journal = job.journal
         self._advance("running")
-        await drop_superseded_versions(job)
+        await self._clean()
+        if journal.head == journal.tidying.refused_commit:
+            if self._refusals or self._has_called_agent:
+                raise still_refused(job)
+            return self._next_turn("tidy")  # a retry gives the agent another go
+        strays = await find_strays(job)
+        may_ask = journal.has_agent_work and journal.turn not in ("tidy", "terminal")
+        if may_ask and await ask_about_strays(job, strays):
+            return self._next_turn("tidy")
+        accept_strays(job, strays)
+        await self._save()
+        return "verify"
+
+    async def _clean(self) -> None:
+        await leave_out_refused_files(self._job)
+        await drop_superseded_versions(self._job)
+
+    async def _save(self) -> None:
+        job = self._job
+        journal = job.journal
         if self._is_candidate:
             await refuse_credentials(job)  # what could not be pushed must not win
-            return "verify"
+            return
         await checkpoint(job)
         if journal.head == journal.safe_head:
             drop_bundle(job.workspace, journal)
         journal.has_terminal_work = False
-        return "verify"
 
     async def _verify(self) -> Step | None:
         job = self._job

@@ -24,6 +24,8 @@ from brevi_worker.phases.held_start import restore_approved, start_from_held_wor
 from brevi_worker.phases.inheritance import inherit
 from brevi_worker.phases.job import Bench, Job
 from brevi_worker.phases.journal import Journal, load_journal
+from brevi_worker.phases.leaks import refuse_credentials
+from brevi_worker.phases.preflight import check_branch_name, why_not_writable
 from brevi_worker.phases.rebase import start_rebase
 from brevi_worker.phases.together import together
 
@@ -34,11 +36,16 @@ async def prepare(bench: Bench) -> Job:
     if earlier and earlier.steered_through:
         bench.controls.inbox.told_through = earlier.steered_through
         bench.log.patch(Patch(steered_through=earlier.steered_through))
-    if earlier and await _can_resume(bench, mirror, earlier):
+    # Nothing is saved until the remote is known to take a push, so a retry finds the earlier journal as it was.
+    job, obstacle = await together(partial(_start_anew, bench, mirror, earlier), partial(_find_obstacle, bench))
+    if obstacle:
+        raise GitError(obstacle)
+    if job is None:
+        assert earlier is not None
         return await _resume(bench, mirror, earlier)
-    journal, tags = await _find_start(bench, mirror)
-    bench.log.patch(Patch(base_commit=journal.base))
-    job = await _read_base(bench, mirror, journal, tags)
+    journal = job.journal
+    if earlier:
+        journal.tidying.asked = earlier.tidying.asked if earlier.has_terminal_work else []  # its commits come along
     is_approved = await start_from_held_work(job, earlier)
     if earlier:
         await inherit(job, earlier)
@@ -52,6 +59,22 @@ async def prepare(bench: Bench) -> Job:
         journal.step = "race"
     job.save()
     return job
+
+
+async def _start_anew(bench: Bench, mirror: Mirror, earlier: Journal | None) -> Job | None:
+    """The job at its start, or None if it goes on from the earlier journal."""
+    if earlier and await _can_resume(bench, mirror, earlier):
+        return None
+    journal, tags = await _find_start(bench, mirror)
+    bench.log.patch(Patch(base_commit=journal.base))
+    job = await _read_base(bench, mirror, journal, tags)
+    if bench.dispatch.base_commit and journal.head == journal.base and not bench.dispatch.plan_only:
+        await refuse_credentials(job)  # the operator's own unpushed commits would go along
+    return job
+
+
+async def _find_obstacle(bench: Bench) -> str | None:
+    return None if bench.dispatch.plan_only else await why_not_writable(bench.branch_remote)
 
 
 async def _can_resume(bench: Bench, mirror: Mirror, journal: Journal) -> bool:
@@ -142,6 +165,8 @@ async def _find_start(bench: Bench, mirror: Mirror) -> tuple[Journal, dict[str, 
     branch_refs = refs
     if bench.branch_remote.url != bench.remote.url:
         branch_refs = await bench.branch_remote.list_refs(everything=_may_have_own_refs(bench))
+    if not dispatch.plan_only:
+        check_branch_name(bench.branch_remote, branch, branch_refs.commits)
     branch_ref = f"refs/heads/{branch}"
     cover_ref = held_ref(dispatch.run.id)
     remote_head = branch_refs.commits.get(branch_ref)

@@ -62,6 +62,8 @@ def _later_request(job: Job) -> str:
             "## Review findings\n\nCodex reviewed the change in /workspace. Check each finding, fix those that "
             f"are right, and leave the rest. {_keep_true(job)}\n\n{job.journal.findings}"
         )
+    if job.journal.turn == "tidy":
+        return f"{job.journal.tidying.feedback}\n\n{_keep_true(job)}"
     return _fix_prompt(job) if job.journal.turn == "fix" else ""
 
 

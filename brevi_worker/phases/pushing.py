@@ -5,7 +5,7 @@ import contextlib
 import trio
 
 from brevi_worker.git.lfs import push_lfs
-from brevi_worker.git.push import PushError, PushRefusedError, push
+from brevi_worker.git.push import ContentRefusedError, PushError, PushRefusedError, push, refusal_kind
 from brevi_worker.git.repository import GitError
 from brevi_worker.phases.failure import RunFailedError
 from brevi_worker.phases.job import Job
@@ -31,6 +31,8 @@ async def push_head(job: Job, ref: str, expected: str | None, *, cover: str | No
             with contextlib.suppress(GitError):
                 if (found := await look_up(job, ref)) != expected:
                     return found
+            if kind := refusal_kind(error.said):
+                raise ContentRefusedError(error, kind) from error
             if isinstance(error, PushRefusedError) or (wait := next(waits, None)) is None:
                 raise
             job.log.system(f"The push failed; trying again in {wait} s.")

@@ -27,7 +27,7 @@ _RED = ("red", "red-on-base")
 # What the run takes over from its winner's journal.
 _WON = (
     *("head", "tree", "agent", "session_id", "turn", "is_mid_turn", "has_agent_work"),
-    *("fix_rounds", "checking", "left_out", "summary", "proof", "bundle", "bundled_head"),
+    *("fix_rounds", "checking", "tidying", "left_out", "summary", "proof", "bundle", "bundled_head"),
 )
 
 

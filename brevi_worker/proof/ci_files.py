@@ -4,14 +4,16 @@ Most are known by their names. The rest are found by following what those includ
 Scripts that a job merely runs are not definitions: CI runs the change's code and tests in any case.
 """
 
+import glob
 import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from pathlib import PurePosixPath
 
 from brevi_worker.git.repository import Repository
-from brevi_worker.git.versions import LINK, Version, list_tree, measure_files
+from brevi_worker.git.versions import LINK, Version, in_batches, list_tree, measure_files
 
 MAX_DEFINITION_BYTES = 2**20
 MAX_DEPTH = 20  # of includes within includes, and links to links
@@ -69,37 +71,44 @@ async def find_ci_files(repo: Repository, commit: str, paths: Iterable[str]) -> 
         if not new_patterns:
             break
         patterns |= new_patterns
-        unread = [version for path, version in tree.items() if path not in read and _matches(path, new_patterns)]
-    return {path for path in paths if is_ci_file(path) or _matches(path, patterns)}
+        wanted = _compile(new_patterns)
+        unread = [version for path, version in tree.items() if path not in read and wanted.match(path)]
+    referenced = _compile(patterns)
+    return {path for path in paths if is_ci_file(path) or referenced.match(path)}
 
 
-def _matches(path: str, patterns: set[str]) -> bool:
-    """Also true of a file within a match, and of a link that stands where a match has a folder."""
-    return any(
-        fnmatchcase(path, pattern) or path.startswith(f"{pattern}/") or pattern.startswith(f"{path}/")
-        for pattern in patterns
-    )
+def _compile(patterns: set[str]) -> re.Pattern[str]:
+    """It also matches a file within a match, and a link that stands where a match has a folder."""
+    globs = patterns | {f"{pattern}/*" for pattern in patterns}
+    folders = {str(folder) for pattern in patterns for folder in PurePosixPath(pattern).parents}
+    choices = [*map(translate, globs), *(rf"{re.escape(folder)}\Z" for folder in folders)]
+    return re.compile("|".join(choices) or "(?!)")
 
 
 async def _references(repo: Repository, versions: list[Version]) -> set[str]:
     """Patterns for the files that `versions` link to or include."""
     includers = [version for version in versions if not _INCLUDES_NOTHING.fullmatch(version.path)]
     sizes = await measure_files(repo, includers)
-    readable = [version for version, size in sizes.items() if size <= MAX_DEFINITION_BYTES]
+    readable = {version: size for version, size in sizes.items() if size <= MAX_DEFINITION_BYTES}
     links = [version for version in versions if version.mode == LINK]
-    patterns = set()
-    for version in [*links, *readable]:
-        text = os.fsdecode((await repo.git("cat-file", "blob", version.id)).stdout)
-        folder = posixpath.dirname(version.path)
-        if version.mode == LINK:
-            target = posixpath.normpath(posixpath.join(folder, text))
-            patterns.add("*" if target == "." else target)
-            continue
-        for name in included_names(text):
-            # GitLab counts from the top of the repository, and Azure from the including file.
-            patterns.add(posixpath.normpath(name.lstrip("/")))
-            patterns.add(posixpath.normpath(posixpath.join(folder, name)))
+    patterns: set[str] = set()
+    for batch in [links, *in_batches(readable)]:
+        contents = await repo.read_blobs({version.id for version in batch})
+        for version in batch:
+            patterns.update(_patterns_in(version, os.fsdecode(contents[version.id])))
     return patterns
+
+
+def _patterns_in(version: Version, text: str) -> Iterator[str]:
+    folder = posixpath.dirname(version.path)
+    if version.mode == LINK:
+        target = posixpath.normpath(posixpath.join(folder, text))
+        yield "*" if target == "." else glob.escape(target)
+        return
+    for name in included_names(text):
+        # GitLab counts from the top of the repository, and Azure from the including file.
+        yield posixpath.normpath(name.lstrip("/"))
+        yield posixpath.normpath(posixpath.join(folder, name))
 
 
 def included_names(text: str) -> Iterator[str]:

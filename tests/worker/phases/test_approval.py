@@ -1,12 +1,16 @@
 """Changes that wait for a person: those that edit CI definitions, and those that weaken the checks."""
 
+import json
+
 import pytest
 
+from brevi.protocol.dispatch import Prompts, Steering
 from brevi.protocol.follow_ups import FollowUp, ThreadReply
 from brevi.protocol.runs import RunAttempt
 from brevi_worker.phases import pipeline
+from tests.doubles.model_server import ModelServer, Say, Shell
 from tests.repos import PERSON, commit, git, is_ancestor, list_branches, list_files, push_commit, read_file, write_files
-from tests.worker.phases.rig import BRANCH, NOW, Rig, recipe
+from tests.worker.phases.rig import BRANCH, KEY, NOW, Rig, agent_on, recipe
 
 WORKFLOW = ".github/workflows/ci.yml"
 ADD_WORKFLOW = f"mkdir -p .github/workflows; echo 'on: push' > {WORKFLOW}"
@@ -264,6 +268,34 @@ async def test_a_weakened_change_is_pushed_and_waits(rig, weakening):
     done = await wait(rig, "touch weak")
     assert done.approval.is_weakened
     assert done.approval.commit == done.result.commit == rig.head()
+
+
+async def test_no_review_is_paid_for_a_weakened_change(rig, weakening):
+    with ModelServer([Shell("touch weak"), Say("Done")]) as claude, ModelServer() as codex:
+        await wait(rig, agent_on(claude, codex_api_key=KEY, openai_base_url=codex.url))
+    assert codex.requests == []
+
+
+async def test_steering_reaches_the_same_conversation(rig):
+    steps = [Shell(f"{ADD_WORKFLOW}; touch work"), Say("Walruses are done"), Shell(f"rm {WORKFLOW}"), Say("Gone")]
+    with ModelServer(steps) as server:
+        held = await wait(rig, agent_on(server))
+        steering = Prompts(steering=[Steering(number=1, text="Leave CI alone.")])
+        await rig.complete(agent_on(server), prompts=steering, **sent_back(held))
+    assert "Walruses are done" in server.requests[-1].text
+    assert "Leave CI alone." in server.requests[-1].text
+    assert workflows_exposed(rig) == set()
+
+
+async def test_a_journal_from_before_approvals_resumes_and_is_held(rig):
+    await rig.interrupt(ADD_WORKFLOW, "checkpoint")
+    path = rig.workspace() / "journal.json"
+    journal = json.loads(path.read_text())
+    for name in ("held", "heldCover", "approval", "reportedHead", "tidying", "leftOut", "checking"):
+        del journal[name]
+    path.write_text(json.dumps(journal))
+    done = await wait(rig, NO_AGENT)
+    assert done.approval.ci_files == [WORKFLOW]
 
 
 async def test_a_weakened_change_that_is_sent_back_can_be_mended(rig, weakening):

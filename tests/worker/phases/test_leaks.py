@@ -76,7 +76,10 @@ async def test_nor_in_an_earlier_commit_that_the_push_would_carry(tmp_path, wher
         repo = {"remote": f"git://127.0.0.1:{port}/remote.git", "path": str(rig.clone)}
         eventually(lambda: subprocess.run(["git", "ls-remote", repo["remote"]], capture_output=True).returncode == 0)
         done = await rig.run(with_key("touch new"), repo=repo, base_commit=head)
-    assert_refused(rig, done, before, "key" if where == "file" else first[:12])
+    assert done.error_code == "secret"
+    assert ("key" if where == "file" else first[:12]) in done.error
+    assert refs(rig) == before
+    assert rig.host.phases == ["prepare"]
 
 
 async def test_a_value_that_the_repository_already_shows_holds_nothing_up(tmp_path):

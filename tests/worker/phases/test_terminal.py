@@ -185,6 +185,15 @@ async def test_edits_that_conflict_are_given_back_and_nothing_is_pushed(tmp_path
     assert read_file(rig.remote, BRANCH, "work") == "theirs"
 
 
+async def test_a_ci_change_made_in_the_terminal_waits_for_approval_too(tmp_path):
+    rig = Rig(tmp_path)
+    first = await rig.complete("touch work")
+    await edit_in_terminal(rig, "touch .travis.yml")
+    done = await rig.run("exit 1", **follow_up(rig, first))
+    assert done.approval.ci_files == [".travis.yml"]
+    assert rig.head() == first.result.commit
+
+
 async def test_a_red_run_mended_by_hand_is_delivered_by_a_retry_with_no_agent(tmp_path):
     rig = Rig(tmp_path, recipe(verify="test ! -f bad"))
     red = await rig.run("touch bad good", rounds=0)
