@@ -66,6 +66,7 @@ async def hold(job: Job) -> None:
             await replace_own_ref(job, ref, journal.held_cover, cover=cover)
         except PushError as error:
             job.log.system(f"The remote did not take {ref} ({error.cause}), so the work stays on this worker.")
+            journal.safe_head = journal.remote_head or journal.base  # no later attempt looks at this one's side ref
         else:
             journal.held_cover = cover
             journal.safe_head = journal.head

@@ -240,7 +240,7 @@ class Pipeline:
             approval.is_only_on_worker = job.journal.head != job.journal.safe_head
         elif not await deliver(job):
             return self._start_over_with_their_commits()
-        if job.journal.head == job.journal.safe_head and not job.journal.has_terminal_work:
+        if job.journal.bundle == job.journal.safe_head:  # held work that had been only on this worker
             drop_bundle(job.workspace, job.journal)
         if job.controls.inbox.pending:
             return self._next_turn("steer")

@@ -264,6 +264,14 @@ async def test_a_branch_in_the_operators_own_checkout_is_not_held_but_any_other_
     assert done.approval.ci_files == [WORKFLOW]
 
 
+async def test_the_agent_is_told_how_it_is_judged(rig):
+    await rig.complete("cat > /out/prompt.txt; touch work")
+    prompt = rig.host.artifacts["prompt.txt"].decode()
+    assert "must still pass in its base form" in prompt
+    assert "Add a test that fails without your change" in prompt
+    assert "CI definitions waits for a person" in prompt
+
+
 async def test_a_weakened_change_is_pushed_and_waits(rig, weakening):
     done = await wait(rig, "touch weak")
     assert done.approval.is_weakened

@@ -156,6 +156,13 @@ async def test_a_large_file_goes_back_without_being_read(rig):
     assert peak < 20 * 2**20
 
 
+async def test_what_cannot_be_delivered_goes_back_once_and_is_named(rig):
+    done = await rig.complete(turns("touch work; mkdir venv; touch venv/pyvenv.cfg venv/lib.py", "true"))
+    assert b"These will not be delivered" in rig.host.artifacts["prompt.txt"]
+    assert rig.host.phases.count("implement") == 2
+    assert [note.path for note in done.result.left_out] == ["venv/"]
+
+
 async def test_each_candidate_of_a_race_hears_of_its_own_strays(rig):
     await rig.complete(turns(f"touch work; {WRITE_ENV}", "rm .env"), race=["exec", "exec"])
     assert ".env" not in ever_pushed(rig)
