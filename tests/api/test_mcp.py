@@ -7,11 +7,13 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from brevi.cli import mcp_tools
+from tests import proofs
 from tests.api.agents import CONFIG
 from tests.cli.shell import Shell
 from tests.harness import Host
 from tests.isolation import PYTHON_BIN, ROOT
 from tests.repos import git, make_repo, read_file, write_files
+from tests.sockets import Puppet
 
 AGENT = "case $(cat) in *'Take for ever'*) sleep 600;; *'Cut corners'*) rm test_old.py;; esac; seq 10000 > numbers.txt"
 FILES = {"brevi.toml": 'verify = "test -s numbers.txt"\n', "test_old.py": "def test_old():\n    assert 1\n"}
@@ -99,3 +101,23 @@ async def test_no_wait_outlasts_the_cap(home, monkeypatch):
         async with Client(mcp_tools.mcp_server(home)) as client:
             waited = await call(client, "wait_for_task", task_id=host.add_task(repo="web"), seconds=3600)
     assert (waited["status"], "Call wait_for_task" in waited["next_step"]) == ("queued", True)
+
+
+async def test_an_editor_reads_the_proof_and_has_no_way_to_accept_a_weakened_change(home):
+    with Host(home, CONFIG, local_worker=False) as host:
+        worker = Puppet(host)
+        reports = []
+        async with Client(mcp_tools.mcp_server(home)) as client:
+            for sent in (proofs.green(), proofs.weakened()):
+                run_id = host.add_task(repo="web")
+                worker.complete(worker.take(), **sent)
+                reports.append(await call(client, "wait_for_task", task_id=run_id))
+            tools = [tool.name for tool in (await client.list_tools()).tools]
+    green, weakened = reports
+    assert green["next_step"].startswith(f"Verified: {proofs.SUMMARY}. Look at `stray_files`, `proof.findings`")
+    assert green["stray_files"][0]["path"] == ".env"
+    assert green["left_out"][0]["path"] == "data/dump.bin"
+    assert not weakened["verified"]
+    assert weakened["next_step"].startswith("Weakened: ")
+    assert "Only they may accept it" in weakened["next_step"]
+    assert [name for name in tools if "approve" in name] == []
