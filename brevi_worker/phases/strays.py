@@ -45,12 +45,12 @@ async def ask_about_strays(job: Job, strays: dict[Version, str]) -> bool:
     paragraphs = ["## Files that may not belong"]
     if delivered:
         paragraphs.append(
-            "These would be published with your change. Delete each one that the ticket does not need; to add it "
-            "to .gitignore now is not enough. If one must stay, say why in the summary."
+            "These would be published with your change. Delete each one that the ticket does not need, or add it "
+            "to .gitignore. If one must stay, say why in the summary."
         )
         paragraphs.append(bullets(delivered))
     if left_out:
-        paragraphs.append("These will not be delivered, so make sure that the change works without them.")
+        paragraphs.append("As things stand, these will not be delivered. Make sure that your change is whole.")
         paragraphs.append(bullets(left_out))
     journal.tidying.feedback = "\n\n".join(paragraphs)
     journal.tidying.asked += paths

@@ -111,7 +111,7 @@ def test_examples_fixtures_and_lookalikes_raise_no_alarm(path, content):
     assert judge(path, content) is None
 
 
-@pytest.mark.parametrize("removal", ["rm .env", "rm .env; echo .env > .gitignore"])
+@pytest.mark.parametrize("removal", ["rm .env", "echo .env > .gitignore"])
 async def test_a_secret_that_the_agent_removes_is_in_no_pushed_commit(rig, removal):
     done = await rig.complete(turns(f"touch work; {WRITE_ENV}", removal))
     assert b"- .env: it looks like it holds a password" in rig.host.artifacts["prompt.txt"]
@@ -158,7 +158,7 @@ async def test_a_large_file_goes_back_without_being_read(rig):
 
 async def test_what_cannot_be_delivered_goes_back_once_and_is_named(rig):
     done = await rig.complete(turns("touch work; mkdir venv; touch venv/pyvenv.cfg venv/lib.py", "true"))
-    assert b"These will not be delivered" in rig.host.artifacts["prompt.txt"]
+    assert b"these will not be delivered" in rig.host.artifacts["prompt.txt"]
     assert rig.host.phases.count("implement") == 2
     assert [note.path for note in done.result.left_out] == ["venv/"]
 
