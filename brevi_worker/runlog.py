@@ -146,6 +146,22 @@ class CandidateLog(RunLog):
             super().patch(patch)
 
 
+class SilentLog(RunLog):
+    """For work in the background, whose lines would only confuse the run's log."""
+
+    def __init__(self, log: RunLog) -> None:
+        super().__init__(log.run_id, log._reporter, log.redactor)
+
+    def patch(self, patch: Patch) -> None:
+        """Nor does it change the run."""
+
+    async def room(self) -> None:
+        """It sends nothing, so it need not wait for the host."""
+
+    def _send_lines(self, stream: Stream, redacted: bytes, phase: Phase | None = None) -> None:
+        pass
+
+
 class Lines:
     """Turns a byte stream into whole, redacted lines without their newlines. A longer line than `limit` is cut."""
 

@@ -33,7 +33,7 @@ class SlugTest(unittest.TestCase):
 AGENT = """\
 # Stands in for Claude Code or Codex. The prompt arrives on stdin.
 # Like a hasty agent, it breaks accents, and notices only when brevi shows it the failing test.
-if grep -q 'FAIL: test_accents'; then
+if grep -q test_accents; then
     echo "I broke test_accents. Keeping the letters of every alphabet this time."
     cat >slug.py <<'END'
 import re

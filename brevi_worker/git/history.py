@@ -132,7 +132,7 @@ async def replay(
 async def _take_files(repo: Repository, tree: str, paths: Sequence[str], source: str) -> str:
     entries = (await repo.git("ls-tree", "-r", "-z", source, "--", *paths, env=_LITERAL)).stdout if paths else b""
     removals = b"".join(os.fsencode(f"0 {'0' * len(tree)}\t{path}\0") for path in paths)
-    return await _edit_tree(repo, tree, removals + entries)
+    return await edit_tree(repo, tree, removals + entries)
 
 
 async def overlay(repo: Repository, *, old: str, new: str, onto: str, only: Container[str] | None = None) -> str:
@@ -141,10 +141,10 @@ async def overlay(repo: Repository, *, old: str, new: str, onto: str, only: Cont
     changes = zip(map(bytes.split, fields[::2]), fields[1::2], strict=True)
     wanted = (change for change in changes if only is None or change[1].decode(errors="replace") in only)
     entries = (b"%s %s\t%s\0" % (mode, blob, path) for (_, mode, _, blob, _), path in wanted)
-    return await _edit_tree(repo, onto, b"".join(entries))
+    return await edit_tree(repo, onto, b"".join(entries))
 
 
-async def _edit_tree(repo: Repository, tree: str, entries: bytes) -> str:
+async def edit_tree(repo: Repository, tree: str, entries: bytes) -> str:
     with tempfile.TemporaryDirectory(dir=repo.path) as scratch:
         index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
         await repo.git("read-tree", tree, env=index)

@@ -1,6 +1,7 @@
 """Running one line of a recipe, within the worker's time limits."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import trio
@@ -26,42 +27,74 @@ UNATTENDED = {
 
 @dataclass(frozen=True)
 class Ran:
+    """How one command ended."""
+
     command: str
     exit_code: int
     duration_ms: int
     output: bytes  # redacted; its end, when it is long
+    was_stopped: bool = False  # at a time limit
 
     @property
     def last_line(self) -> str:
         return self.output[-4096:].decode(errors="replace").strip().rpartition("\n")[2]
 
 
-async def run_command(job: Job, sandbox: Sandbox, command: str, *, most_seconds: float = math.inf) -> Ran:
-    settings, started = job.sandboxes.config, trio.current_time()
-    redacting, kept = job.log.redactor.stream(), bytearray()
-    stall = trio.CancelScope(deadline=started + 60 * settings.stall_minutes)
+@dataclass(frozen=True)
+class TimeLimits:
+    """One command's own limits, in seconds. The worker's settings apply where they are lower."""
+
+    in_all: float = math.inf
+    in_silence: float = math.inf
+
+
+async def run_command(
+    job: Job,
+    sandbox: Sandbox,
+    command: str,
+    *,
+    limits: TimeLimits | None = None,
+    env: Mapping[str, str] | None = None,
+    on_output: Callable[[bytes], object] | None = None,
+) -> Ran:
+    """Its output goes to the run's log, and unredacted to `on_output`."""
+    limits = limits or TimeLimits()
+    settings = job.sandboxes.config
+    in_all = min(limits.in_all, 60 * settings.timeout_minutes)
+    in_silence = min(limits.in_silence, 60 * settings.stall_minutes)
+    redacting = job.log.redactor.stream()
+    kept = bytearray()
+    started = trio.current_time()
+    silence = trio.CancelScope(deadline=started + in_silence)
 
     async def write(chunk: bytes) -> None:
+        if on_output:
+            on_output(chunk)
         kept.extend(redacting.feed(chunk))
         del kept[: -MAX_LOG_BYTES - 1]
-        stall.deadline = float("inf")  # waiting for the host is not the command's silence
+        silence.deadline = math.inf  # waiting for the host is not the command's silence
         await output.write(chunk)
-        stall.deadline = trio.current_time() + 60 * settings.stall_minutes
+        silence.deadline = trio.current_time() + in_silence
 
     job.log.system(f"$ {command}")
-    exit_code, seconds = TIMED_OUT, min(most_seconds, 60 * settings.timeout_minutes)
-    with job.log.output("stdout") as output, trio.move_on_after(seconds) as limit, stall:
-        exit_code = await sandbox.run(shell(command), stdout=write)
+    exit_code = TIMED_OUT
+    with job.log.output("stdout") as output, trio.move_on_after(in_all) as whole, silence:
+        exit_code = await sandbox.run(shell(command), stdout=write, env=env)
     kept.extend(redacting.flush())
     if len(kept) > MAX_LOG_BYTES:
         kept[:0] = b"[The start of this output was cut.]\n"
-    if limit.cancelled_caught or stall.cancelled_caught:
-        setting = "timeoutMinutes" if limit.cancelled_caught else "stallMinutes"
-        is_own_limit = limit.cancelled_caught and seconds == most_seconds
-        note = f"Stopped after {seconds:.0f} s." if is_own_limit else f"Stopped at the limit of sandbox.{setting}."
-        job.log.system(note)
-        kept.extend(f"\n{note}\n".encode())
-    return Ran(command, exit_code, round(1000 * (trio.current_time() - started)), bytes(kept))
+
+    note = ""
+    if whole.cancelled_caught:
+        note = f"after {in_all:.0f} s" if in_all == limits.in_all else "at the limit of sandbox.timeoutMinutes"
+    elif silence.cancelled_caught:
+        is_own_limit = in_silence == limits.in_silence
+        note = f"after {in_silence:.0f} s with no output" if is_own_limit else "at the limit of sandbox.stallMinutes"
+    if note:
+        job.log.system(f"Stopped {note}.")
+        kept.extend(f"\nStopped {note}.\n".encode())
+    duration_ms = round(1000 * (trio.current_time() - started))
+    return Ran(command, exit_code, duration_ms, bytes(kept), was_stopped=bool(note))
 
 
 def describe_failure(ran: Ran) -> str:

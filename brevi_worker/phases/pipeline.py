@@ -28,7 +28,8 @@ from brevi_worker.phases.setup import allow_hosts
 from brevi_worker.phases.strays import accept_strays, ask_about_strays, find_strays, withhold_strays
 from brevi_worker.phases.together import together
 from brevi_worker.phases.unpushed import drop_bundle
-from brevi_worker.phases.verify import prepare_proof, red_failure, verify
+from brevi_worker.proof.feedback import red_failure
+from brevi_worker.proof.verify import prepare_proof, verify
 from brevi_worker.sandbox.scopes import open_background
 
 MAX_REFUSALS = 5  # of pushes, for what they hold

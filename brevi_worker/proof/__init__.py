@@ -1,6 +1,12 @@
-"""The proof: running the checks on several trees, and comparing their tests.
+"""The proof: running the checks on several trees, and comparing their tests. `verify.py` is the way in.
 
-`trials` runs the checks on one tree, and `runners` gets a result for each test out of them. `trees` builds the trees,
-from what `machinery` and `sources` make of the change. `judge` compares the results, with no I/O, and `wording` says
-what it found. Everything that a check writes or prints is the agent's code's output, and is read as untrusted.
+| Step | Where |
+| --- | --- |
+| Tell tests and check machinery from the rest of a change, and build the trees to try | `change/` |
+| Run the checks on one tree | `trials.py`, with `base.py` and `tracked.py` |
+| Get a result for each test out of a check | `runners/` |
+| Compare the trials, with no I/O | `judge/` |
+| Say what was found, to people and to the agent | `wording.py`, `feedback.py` |
+
+Everything that a check writes or prints is the agent's code's output, and is read as untrusted.
 """

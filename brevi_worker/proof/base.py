@@ -1,0 +1,66 @@
+"""The base's trial, which is run once for each commit and recipe, by whichever run needs it first."""
+
+import contextlib
+import hashlib
+import json
+import os
+from pathlib import Path
+
+import msgspec
+
+from brevi import __version__
+from brevi.protocol.errors import BreviError
+from brevi_worker.git.locks import hold, hold_if_free
+from brevi_worker.phases.job import Job
+from brevi_worker.proof.outcomes import Trial
+from brevi_worker.proof.trials import run_trial, unlogged
+
+KEPT_TRIALS = 20  # per repository
+
+
+def known_base_trial(job: Job, commit: str) -> Trial | None:
+    """None if this worker has not finished one."""
+    try:
+        return msgspec.msgpack.decode(_record(job, commit).read_bytes(), type=Trial)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+async def base_trial(job: Job, commit: str) -> Trial:
+    """Runs it, or waits for the run that already is."""
+    record = _record(job, commit)
+    async with hold(record.with_suffix(".lock")):
+        if known := known_base_trial(job, commit):
+            return known
+        trial = await run_trial(unlogged(job), commit, base=None)
+        if not trial.failed_setup:  # which may be down to a registry, and pass next time
+            draft = record.with_suffix(".draft")
+            draft.write_bytes(msgspec.msgpack.encode(trial))
+            draft.replace(record)
+    _forget_oldest(record.parent)
+    return trial
+
+
+async def run_base_trial_ahead(job: Job, commit: str) -> None:
+    """For while the agent works. A fault must not end its turn, and will be met again when the result is needed."""
+    with contextlib.suppress(BreviError, OSError):
+        await base_trial(job, commit)
+
+
+def _record(job: Job, commit: str) -> Path:
+    recipe = job.recipe.model_dump(exclude={"instructions", "known_failures"})
+    # Other tools, or other hosts within reach, can give other results.
+    machine = [__version__, os.environ.get("PATH"), job.sandboxes.config.model_dump()]
+    key = hashlib.sha256(json.dumps([commit, recipe, machine]).encode()).hexdigest()
+    return job.disk.caches / job.mirror.path.name / "base" / f"{key}.trial"
+
+
+def _forget_oldest(folder: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):  # another run is doing the same
+        records = sorted(folder.glob("*.trial"), key=lambda record: record.stat().st_mtime, reverse=True)
+        for record in records[KEPT_TRIALS:]:
+            lock = record.with_suffix(".lock")
+            with hold_if_free(lock) as is_idle:
+                if is_idle:
+                    record.unlink()
+                    lock.unlink()

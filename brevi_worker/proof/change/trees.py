@@ -1,0 +1,154 @@
+"""The trees of the two mixed trials: the base with the change's tests, and the change with the base's."""
+
+import posixpath
+import re
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+
+from brevi_worker.proof.change import build_files, manifests, paths
+from brevi_worker.proof.change.files import Content, Files
+from brevi_worker.proof.change.machinery import Machinery
+
+MAX_PROGRAMS_TRIED_ALONE = 4
+
+_BUILD_FILE = re.compile(r"(^|/)((GNUm|M|m)akefile(\.\w+)?|CMakeLists\.txt|meson\.build)$|\.(mk|mak|make|cmake)$")
+_RUST_TEST_MODULE = re.compile(r"(?m)^#\[cfg\(test\)\]\s*(?:pub(?:\(\w+\))? )?mod \w+ \{.*\n(?:(?!\}).*\n)*\}.*\n?")
+# In a conftest.py, these act on tests that never asked for them.
+_PYTEST_HOOK = re.compile(r"(?m)^.*(?:\bpytest_\w+|autouse|collect_ignore).*$")
+
+
+@dataclass(frozen=True)
+class Sorting:
+    """The changed files, by what they are to the checks. The rest is the code."""
+
+    tests: list[str]
+    with_inline_tests: list[str]  # code whose own test modules changed, as is usual in Rust
+    machinery: dict[str, Content]  # each with what it must hold for the checks to be the base's
+    programs: list[str]  # see `Machinery.programs`
+
+
+@dataclass(frozen=True)
+class OldTree:
+    """The change, with the base's tests."""
+
+    tree: str
+    restores_machinery: bool  # if so, the change's own trial did not run the base's checks
+    restores_programs: bool  # which may be the very code that the change mends
+
+
+async def sort_files(files: Files, machinery: Machinery, suites: Set[str]) -> Sorting:
+    """`suites` are the files in which the base's trial found tests, whatever they are named."""
+    tests = []
+    may_be_machinery = []
+    programs = []
+    for path in files.changed:
+        is_build_file = path in machinery.files and _BUILD_FILE.search(path)
+        if manifests.is_manifest(path) or paths.is_settings(path) or is_build_file:
+            may_be_machinery.append(path)
+        elif path in suites or paths.is_test_file(path):
+            tests.append(path)
+        elif path in machinery.files:
+            may_be_machinery.append(path)
+        elif path in machinery.programs:
+            programs.append(path)
+    rust = [path for path in files.changed if path.endswith(".rs") and not paths.is_test_file(path)]
+    await files.load_changed([*may_be_machinery, *programs])
+    await files.load_changed([*filter(paths.is_code, tests), *rust])
+    return Sorting(
+        tests=tests,
+        with_inline_tests=[path for path in rust if _has_new_inline_tests(files, path)],
+        machinery=_machinery_to_restore(files, machinery, may_be_machinery),
+        programs=programs,
+    )
+
+
+async def tree_without_change(files: Files, sorting: Sorting) -> str | None:
+    """The base, with the change's tests. None if the change adds and edits none."""
+    contents: dict[str, Content] = {path: files.changed[path].new for path in sorting.tests}
+    for path in sorting.with_inline_tests:
+        old, new = files.texts(path)
+        contents[path] = _with_inline_tests(old, taken_from=new)
+    if not any(contents.values()):
+        return None
+    new_tests = {paths.stem(path) for path in sorting.tests if files.changed[path].old is None}
+    for path in (*sorting.machinery, *sorting.programs):
+        old, new = files.texts(path)
+        if old and not manifests.is_manifest(path):
+            contents[path] = build_files.with_test_edits(old, new, added=new_tests)
+        elif files.changed[path].old is None and paths.is_test_file(path):
+            contents[path] = files.changed[path].new  # such as the package.json of a fixture
+    return await files.make_tree(files.base, contents)
+
+
+async def old_trees(files: Files, sorting: Sorting) -> list[OldTree]:
+    """Empty if the change touches neither tests nor machinery.
+
+    A changed program may be a script that was gutted, or the code that was broken. So there is a tree with each of
+    them in its base form, one with all, and one with none: one of these sets the base's script against the new code.
+    """
+    restored: dict[str, Content] = {path: files.changed[path].old for path in sorting.tests} | sorting.machinery
+    for path in sorting.with_inline_tests:
+        old, new = files.texts(path)
+        restored[path] = _with_inline_tests(new, taken_from=old)
+    has_hooks = any(_has_new_hooks(files, path) for path in sorting.tests)
+    choices = [[], sorting.programs, *([path] for path in sorting.programs[:MAX_PROGRAMS_TRIED_ALONE])]
+    trees: dict[str, OldTree] = {}
+    for programs in choices:
+        contents = restored | {path: files.changed[path].old for path in programs}
+        if len(programs) < len(sorting.programs):
+            # A script that stays as the change has it may name the new tests.
+            contents = {path: content for path, content in contents.items() if content or path not in sorting.tests}
+        if contents:
+            tree = await files.make_tree(files.head, contents)
+            restores_machinery = bool(sorting.machinery or programs) or has_hooks
+            trees.setdefault(tree, OldTree(tree, restores_machinery, restores_programs=bool(programs)))
+    return list(trees.values())
+
+
+def _machinery_to_restore(files: Files, machinery: Machinery, candidates: Sequence[str]) -> dict[str, Content]:
+    if not candidates:
+        return {}
+    folders = {posixpath.dirname(path) for path in files.in_base}
+    sources = {path: file for path, file in files.changed.items() if not paths.is_test_file(path)}
+    added = {paths.stem(path) for path, file in sources.items() if file.old is None}
+    deleted = {paths.stem(path) for path, file in sources.items() if file.new is None}
+    restored: dict[str, Content] = {}
+    for path in candidates:
+        file = files.changed[path]
+        old, new = files.texts(path)
+        folder = posixpath.dirname(path)
+        if folder not in folders and not posixpath.basename(folder).startswith(".") and not _has_below(folders, folder):
+            continue  # it belongs to a new package, which holds none of the base's tests
+        if file.new is None or not files.is_loaded(path):
+            restored[path] = file.old
+            continue
+        if manifests.is_manifest(path):
+            text = manifests.with_old_check_settings(path, old, new, machinery.runs_script)
+        elif file.old and path in machinery.files:
+            text = build_files.with_source_edits(old, new, added=added, deleted=deleted)
+        else:
+            restored[path] = file.old
+            continue
+        if text != new:
+            restored[path] = text
+    return restored
+
+
+def _has_below(folders: Set[str], folder: str) -> bool:
+    return not folder or any(other.startswith(f"{folder}/") for other in folders)
+
+
+def _has_new_inline_tests(files: Files, path: str) -> bool:
+    old, new = files.texts(path)
+    return bool(old and new) and _RUST_TEST_MODULE.findall(old) != _RUST_TEST_MODULE.findall(new)
+
+
+def _with_inline_tests(code: str, *, taken_from: str) -> str:
+    return "\n".join([_RUST_TEST_MODULE.sub("", code), *_RUST_TEST_MODULE.findall(taken_from)])
+
+
+def _has_new_hooks(files: Files, path: str) -> bool:
+    if posixpath.basename(path) != "conftest.py":
+        return False
+    old, new = files.texts(path)
+    return _PYTEST_HOOK.findall(old) != _PYTEST_HOOK.findall(new)

@@ -1,0 +1,112 @@
+"""All that the judge is given, and what it gives back."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from brevi.protocol.runs import FindingKind, ProofStatus
+from brevi_worker.proof.judge.sources import Sources
+from brevi_worker.proof.outcomes import Trial
+from brevi_worker.proof.results import Result
+
+_SEPARATOR = re.compile(r"::| > |[./#]")
+_NOT_A_TEST = re.compile(
+    r"\b(lint|typecheck|type-check|vet|ruff|flake8|pylint|mypy|pyright|black|eslint|prettier|tsc|clippy|gofmt|fmt)\b"
+    r"|^cmake\b"
+)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the people who asked for the change have said about failures."""
+
+    ticket: str = ""  # its title, description, comments and steering
+    known_failures: Sequence[str] = ()
+    must_pass_outright: bool = False
+    are_checks_detected: bool = False
+
+    def lists(self, test: Result) -> bool:
+        """The end of an id will do, and a test stands for its parameters and subtests."""
+        return not self._known.isdisjoint(_spellings(test))
+
+    def names(self, test: Result) -> bool:
+        """By its id, its file, or its own name where that could not be a word of ordinary prose."""
+        own = test.declared_as[-1] if test.declared_as else test.id
+        is_distinct = re.search(r"_|[a-z][A-Z]| .* ", own) is not None
+        file = test.suite.rpartition("/")[2] if re.search(r"(?i:test|spec).*\.\w+$", test.suite) else ""
+        names = [test.id if len(test.id) > len(own) else "", own if is_distinct else "", file]
+        mentioned = (name for name in names if name and name in self.ticket)
+        return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w|::| > )", self.ticket) for name in mentioned)
+
+    @cached_property
+    def _known(self) -> frozenset[str]:
+        return frozenset(listed.strip().removeprefix("./") for listed in self.known_failures)
+
+
+class OldTrial(NamedTuple):
+    """The change with the base's tests; see `OldTree`."""
+
+    trial: Trial
+    restores_machinery: bool = False
+    restores_programs: bool = False
+
+
+@dataclass(frozen=True)
+class Case:
+    base: Trial
+    change: Trial
+    sources: Sources
+    terms: Terms = field(default_factory=Terms)
+    without: Trial | None = None  # None if the change has no tests of its own
+    old: Sequence[OldTrial] = ()  # empty if the change's own trial ran the base's tests and machinery
+    changed_paths: frozenset[str] = frozenset()
+    deletes_test_data: bool = False
+    only_adds_to_machinery: bool = True  # and nothing that could hide a failure
+
+    @cached_property
+    def has_results(self) -> bool:
+        """Whether any check on the change has per-test results."""
+        return any(check.results for check in self.change.checks)
+
+
+class Entry(NamedTuple):
+    """One test, or one check that counts as a test."""
+
+    name: str
+    check: int  # its place in the recipe
+    output: str = ""  # of its failure
+    reason: str = ""  # why it is listed, for the agent
+    is_whole_check: bool = False
+
+
+@dataclass
+class Verdict:
+    status: ProofStatus = "green"
+    findings: defaultdict[FindingKind, list[Entry]] = field(default_factory=lambda: defaultdict(list))
+    still_passing: int = 0
+    newly_passing: int = 0  # new tests that are not among the findings
+
+    def add(self, kind: FindingKind, entry: Entry) -> None:
+        self.findings[kind].append(entry)
+
+    def count(self, *kinds: FindingKind) -> int:
+        return sum(len(self.findings[kind]) for kind in kinds)
+
+
+def is_lint_or_build(command: str) -> bool:
+    """Such a check reads the code without trying it."""
+    return _NOT_A_TEST.search(command) is not None and re.search(r"test(?!s?/|s\b)", command) is None
+
+
+def _spellings(test: Result) -> set[str]:
+    ids = {test.id, test.id.partition("[")[0]}
+    if test.declared_as and (end := test.id.rfind(f"{test.declared_as[-1]}/")) >= 0:
+        ids.add(test.id[: end + len(test.declared_as[-1])])
+    spellings = ids | {whole[part.end() :] for whole in ids for part in _SEPARATOR.finditer(whole)}
+    # As Jest and Mocha print a title, and as unittest prints a test.
+    spellings.update(joiner.join(test.declared_as) for joiner in (" ", " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} "))
+    group, _, method = test.id.rpartition(".")
+    return spellings | {f"{method} ({test.id})", f"{method} ({group})"}

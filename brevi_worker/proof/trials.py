@@ -1,0 +1,144 @@
+"""Running the checks on one commit, in a fresh tree and a sandbox that no agent has had."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import BinaryIO
+
+import trio
+
+from brevi_worker.phases.commands import UNATTENDED, Ran, TimeLimits, run_command
+from brevi_worker.phases.disk import Site
+from brevi_worker.phases.job import Job, Source
+from brevi_worker.phases.setup import set_up_fresh_tree
+from brevi_worker.proof.outcomes import CheckRun, Trial, both_tries, by_id
+from brevi_worker.proof.runners.registry import binds_for, read_reports, switch_on
+from brevi_worker.proof.runners.runner import MAX_REPORT_BYTES, REPORTS, FinishedCheck, Request
+from brevi_worker.proof.tracked import TrackedFiles
+from brevi_worker.runlog import SilentLog
+from brevi_worker.sandbox.commands import Sandbox
+from brevi_worker.sandbox.spec import Egress, ServiceError
+
+# A check is taken to hang once it has been silent for this long, plus this many times what it took on the base.
+LEAST_SILENT_SECONDS = 60
+SLOWDOWN = 3
+# One that keeps printing may go on for this many times as long.
+PATIENCE_WITH_OUTPUT = 3
+
+
+def unlogged(job: Job) -> Job:
+    """For a trial that runs beside other work, whose output would only confuse the run's log."""
+    journal = job.journal.model_copy(update={"refused_hosts": []})
+    return replace(job, log=SilentLog(job.log), journal=journal, egress=Egress(job.egress.allowed))
+
+
+async def run_trial(job: Job, commit: str, base: Trial | None, only_files: Sequence[str] | None = None) -> Trial:
+    """All the checks, with a second try in a clean tree for what fails. `base` is None when this is the base."""
+    commands = job.recipe.verify or []
+    first = await _Try(job, base, only_files).run(commit, commands)
+    doubted = [number for number, check in enumerate(first.checks) if _needs_second_try(check, base, number)]
+    if not doubted:
+        return first
+    job.log.system("Trying once more, in a clean tree.")
+    # The earlier checks run again too, as they may build what the failed one needs. So do the tests that passed, as
+    # a test that passes only when it is run alone is broken.
+    second = await _Try(job, base, only_files).run(commit, commands[: doubted[-1] + 1])
+    if second.failed_setup:
+        return first
+    checks = list(first.checks)
+    for number in doubted:
+        checks[number] = both_tries(first.checks[number], second.checks[number])
+    return replace(first, checks=checks)
+
+
+def _needs_second_try(check: CheckRun, base: Trial | None, number: int) -> bool:
+    if check.ran.was_stopped:
+        return False  # one wait is enough
+    failures = check.failures()
+    if base is None:
+        return check.has_failed or bool(failures)
+    on_base = base.check(number)
+    if failures:
+        return any(result.id in on_base.flaky or not on_base.can_fail(result.id) for result in failures)
+    return check.has_failed and not on_base.fails_outside_its_tests
+
+
+def _limits(base: Trial | None, number: int) -> TimeLimits:
+    """The base's time means something only if the check ran to its end there."""
+    if base is None:
+        return TimeLimits()
+    on_base = base.check(number)
+    if on_base.is_cut_short or on_base.fails_outside_its_tests:
+        return TimeLimits()
+    in_silence = LEAST_SILENT_SECONDS + SLOWDOWN * on_base.ran.duration_ms / 1000
+    return TimeLimits(in_all=PATIENCE_WITH_OUTPUT * in_silence, in_silence=in_silence)
+
+
+class _Try:
+    """One tree, which is set up, checked and thrown away."""
+
+    def __init__(self, job: Job, base: Trial | None, only_files: Sequence[str] | None) -> None:
+        self._job = job
+        self._base = base
+        self._only_files = only_files
+        self._site: Site = job.workspace.new_site()
+        self._reports = self._site.path / "reports"
+
+    async def run(self, commit: str, commands: Sequence[str]) -> Trial:
+        job = self._job
+        source = await job.source(commit)
+        with ExitStack() as closing:
+            closing.callback(job.disk.throw_away, self._site.path)
+            closing.callback(job.report_refused_hosts, job.egress)
+            await job.check_out(source, self._site)
+            tracked = TrackedFiles(job, self._site, source.parts)
+            if failed := await set_up_fresh_tree(job, self._site, source):
+                return Trial(failed_setup=CheckRun(failed))
+            # A file that set-up also edits on the base is one that the recipe means it to edit.
+            keep = self._base.setup_edits if self._base else None
+            setup_edits = await tracked.put_back(keep=keep) if job.recipe.setup else []
+            try:
+                return Trial(await self._run_checks(source, tracked, commands), setup_edits=setup_edits)
+            except ServiceError as error:
+                said = job.log.redactor.redact(str(error))
+                job.log.system(said)
+                return Trial(failed_setup=CheckRun(Ran("; ".join(job.recipe.start or ()), 1, 0, said.encode())))
+
+    async def _run_checks(self, source: Source, tracked: TrackedFiles, commands: Sequence[str]) -> list[CheckRun]:
+        for number in range(len(commands)):
+            (self._reports / str(number)).mkdir(parents=True)
+        spec = self._job.sandbox_spec(self._site, source.parts, UNATTENDED)
+        spec = replace(spec, binds=[*spec.binds, *binds_for(self._reports)])
+        checks = []
+        async with self._job.sandboxes.open(spec, self._job.log) as sandbox:
+            for number, command in enumerate(commands):
+                check = await self._run_check(sandbox, number, command)
+                checks.append(replace(check, rewritten_files=await tracked.put_back()))
+        return checks
+
+    async def _run_check(self, sandbox: Sandbox, number: int, command: str) -> CheckRun:
+        job = self._job
+        env = switch_on(Request(f"{REPORTS}/{number}", self._only_files), sandbox.env)
+        output = self._site.path / f"output-{number}"
+        with output.open("wb") as file:
+            started_ns = output.stat().st_ctime_ns
+            limits = _limits(self._base, number)
+            ran = await run_command(
+                job, sandbox, command, limits=limits, env=env, on_output=lambda chunk: _keep(file, chunk)
+            )
+        patterns = job.recipe.reports or ()
+        finished = FinishedCheck(self._reports / str(number), self._site.tree, output, started_ns, patterns)
+        reading = await trio.to_thread.run_sync(read_reports, finished)
+        return CheckRun(
+            ran,
+            results=by_id(reading.results),
+            has_runner=reading.has_runner,
+            is_cut_short=reading.is_cut_short or ran.was_stopped,
+            problems=reading.problems,
+        )
+
+
+def _keep(file: BinaryIO, chunk: bytes) -> None:
+    """Output is kept until it is past the limit, so that its reader can tell that it was cut."""
+    if file.tell() <= MAX_REPORT_BYTES:
+        file.write(chunk)
