@@ -14,7 +14,8 @@ MAX_OUTPUT_CHARS = 30_000  # of all the tests in one prompt
 MAX_NAMED = 100
 
 _ASKS_FOR_PASSING_TESTS = re.compile(
-    r"\b(failing|broken|red) (\w+ )?(tests?|suite|build|ci)\b|\b(make|get)\b.{0,60}\b(tests?|suite|ci) .{0,20}(pass|green)",
+    r"\b(failing|broken|red) (\w+ )?(tests?|suite|build|ci)\b"
+    r"|\b(make|get)\b.{0,60}\b(tests?|suite|ci) .{0,20}(pass|green)",
     re.IGNORECASE,
 )
 _HOW_IT_WAS_CHECKED = (

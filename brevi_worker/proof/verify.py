@@ -80,7 +80,9 @@ def _files_with_tests(base: Trial) -> set[str]:
     """Not a source file whose only tests are examples in its comments."""
     tests = (test for check in base.checks for test in check.results.values())
     suites = {(test.suite, bool(test.declared_as)) for test in tests}
-    return {path for path, is_declared in suites if not path.endswith(".rs") and (is_declared or not paths.is_code(path))}
+    return {
+        path for path, is_declared in suites if not path.endswith(".rs") and (is_declared or not paths.is_code(path))
+    }
 
 
 async def _try_change(job: Job, files: Files, sorting: Sorting, base: Trial) -> Case:

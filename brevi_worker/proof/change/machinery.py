@@ -127,7 +127,7 @@ class _Search:
             self.found.programs.add(path)
 
     def _resolve(self, names: Iterable[str], origin: str) -> set[str]:
-        found = set()
+        found: set[str] = set()
         for name in names:
             for folder in (*self._folders, posixpath.dirname(origin)):
                 # What stood before a leading slash was a variable, such as the script's own folder.

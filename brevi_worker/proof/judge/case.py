@@ -107,6 +107,8 @@ def _spellings(test: Result) -> set[str]:
         ids.add(test.id[: end + len(test.declared_as[-1])])
     spellings = ids | {whole[part.end() :] for whole in ids for part in _SEPARATOR.finditer(whole)}
     # As Jest and Mocha print a title, and as unittest prints a test.
-    spellings.update(joiner.join(test.declared_as) for joiner in (" ", " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} "))
+    spellings.update(
+        joiner.join(test.declared_as) for joiner in (" ", " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} ")
+    )
     group, _, method = test.id.rpartition(".")
     return spellings | {f"{method} ({test.id})", f"{method} ({group})"}

@@ -81,7 +81,9 @@ class Code:
 
     @cached_property
     def declared_functions(self) -> set[str]:
-        declared = re.findall(r"\b(?:def|func|fn|function|macro_rules !) (\w+)|\bconst (\w+) = (?:async )?\(", self._plain)
+        declared = re.findall(
+            r"\b(?:def|func|fn|function|macro_rules !) (\w+)|\bconst (\w+) = (?:async )?\(", self._plain
+        )
         return {name or other for name, other in declared}
 
 
@@ -127,7 +129,9 @@ def _inputs(line: Line) -> Iterator[str]:
 def _differs_in_one_place(old: Line, new: Line) -> bool:
     if old[0] != new[0] or max(len(old), len(new)) > MAX_LINE_TOKENS:
         return False
-    edits = [edit for edit in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if edit[0] != "equal"]
+    edits = [
+        edit for edit in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if edit[0] != "equal"
+    ]
     # Often a value is given twice, once to compare with and once for the message.
     return len({(old[start:end], new[other_start:other_end]) for _, start, end, other_start, other_end in edits}) == 1
 

@@ -29,7 +29,11 @@ class Failures:
         if test.suite in self._check.load_failures:
             return "not-loaded"
         has_run_tests = len(self._check.results) > len(self._check.load_failures)
-        return "not-loaded" if not has_run_tests and (self._check.load_failures or self.as_a_whole == "missing-name") else None
+        return (
+            "not-loaded"
+            if not has_run_tests and (self._check.load_failures or self.as_a_whole == "missing-name")
+            else None
+        )
 
     def output(self, test: Result) -> str:
         result = self._check.results.get(test.id) or self._check.load_failures.get(test.suite)
@@ -62,7 +66,11 @@ def weigh_evidence(case: Case, number: int, verdict: Verdict) -> None:
         entry = Entry(test.id, number)
         if source and is_own and failure != "assertion" and (failure or is_edited) and not source.asserts:
             verdict.add("unasserted", entry)
-        elif failure is None or (on_base and on_base.outcome == "failed") or (on_base is None and source is None and _was_hidden(base, test)):
+        elif (
+            failure is None
+            or (on_base and on_base.outcome == "failed")
+            or (on_base is None and source is None and _was_hidden(base, test))
+        ):
             verdict.newly_passing += on_base is None
         elif failure not in WEAK:
             verdict.add("proving", entry)

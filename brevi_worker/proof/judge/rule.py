@@ -171,7 +171,9 @@ def _keeps_its_checks(source: Source) -> bool:
 def _has_the_same_parameters(old: Result, new: Result) -> bool:
     """As `test_add[1-2-3]` and `test_add[1-2-4]` do: all but one are the same, and that one is not the first."""
     name = old.declared_as[-1] if old.declared_as else ""
-    before, after = (re.findall(r"[^\s\[\]/_,-]+", test.id.partition(name)[2] if name else test.id) for test in (old, new))
+    before, after = (
+        re.findall(r"[^\s\[\]/_,-]+", test.id.partition(name)[2] if name else test.id) for test in (old, new)
+    )
     if len(before) != len(after) or before[:1] != after[:1]:
         return False
     return sum(one != other for one, other in zip(before, after, strict=True)) == 1

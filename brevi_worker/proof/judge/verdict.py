@@ -66,7 +66,9 @@ def _judge_failures(case: Case, number: int, verdict: Verdict) -> None:
             verdict.add("required" if objection else "excused", entry._replace(reason=objection))
         else:  # a check that passes in spite of it may always have done so
             objection = _objection(case, test, verdict) if base.has_failed or case.terms.names(test) else ""
-            verdict.add("weakened" if objection else "excused", entry._replace(reason="fails, but no longer fails its check"))
+            verdict.add(
+                "weakened" if objection else "excused", entry._replace(reason="fails, but no longer fails its check")
+            )
 
     if change.fails_outside_its_tests:
         if _found_no_test(change) and not base.results and not case.terms.must_pass_outright:
@@ -102,7 +104,11 @@ def _ends_differently(base: CheckRun, change: CheckRun) -> bool:
 def _rewritten_under_test(case: Case, number: int) -> list[str]:
     """Files of the change that a check altered before or while it tested them, as a linter that fixes does."""
     change = case.change.check(number)
-    if not change.results and (case.has_results or is_lint_or_build(change.ran.command)) and len(case.change.checks) > 1:
+    if (
+        not change.results
+        and (case.has_results or is_lint_or_build(change.ran.command))
+        and len(case.change.checks) > 1
+    ):
         return []  # another check does the testing, and gets the files as they were committed
     unusual = set(change.rewritten_files) - set(case.base.check(number).rewritten_files)
     return sorted(unusual & case.changed_paths)
