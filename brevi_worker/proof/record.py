@@ -18,8 +18,8 @@ def record_proof(job: Job, case: Case, verdict: Verdict) -> Proof:
     for number, check in enumerate(proof.checks):
         if check.exit_code:
             _mark_failure(check, number, verdict)
-    if any(check.has_failed for check in case.base.all_runs()):
-        proof.base_checks = _record_trial(job, case.base, "base-", only_failures=True)
+    if verdict.count("required", "excused"):
+        proof.base_checks = _record_trial(job, case.base, "base-", only_failures=True) or None
     if verdict.status != "red":
         trials = [old.trial for old in case.old if old.trial is not case.base]
         logs = [_record_trial(job, trial, f"old-{number}-") for number, trial in enumerate(trials, 1)]

@@ -36,7 +36,11 @@ async def run_trial(job: Job, commit: str, base: Trial | None, only_files: Seque
     """All the checks, with a second try in a clean tree for what fails. `base` is None when this is the base."""
     commands = job.recipe.verify or []
     first = await _Try(job, base, only_files).run(commit, commands)
-    doubted = [number for number, check in enumerate(first.checks) if _needs_second_try(check, base, number)]
+    doubted = [
+        number
+        for number, check in enumerate(first.checks)
+        if _needs_second_try(job, check, base and base.check(number))
+    ]
     if not doubted:
         return first
     job.log.system("Trying once more, in a clean tree.")
@@ -51,16 +55,14 @@ async def run_trial(job: Job, commit: str, base: Trial | None, only_files: Seque
     return replace(first, checks=checks)
 
 
-def _needs_second_try(check: CheckRun, base: Trial | None, number: int) -> bool:
+def _needs_second_try(job: Job, check: CheckRun, on_base: CheckRun | None) -> bool:
     if check.ran.was_stopped:
         return False  # one wait is enough
     failures = check.failures()
-    if base is None:
-        return check.has_failed or bool(failures)
-    on_base = base.check(number)
-    if failures:
-        return any(result.id in on_base.flaky or not on_base.can_fail(result.id) for result in failures)
-    return check.has_failed and not on_base.fails_outside_its_tests
+    if failures and on_base and not job.dispatch.must_pass_outright:
+        # Those that failed in both of the base's tries would only fail again.
+        return any(test.id in on_base.flaky or not on_base.can_fail(test.id) for test in failures)
+    return check.has_failed or bool(failures)
 
 
 def _limits(base: Trial | None, number: int) -> TimeLimits:

@@ -55,7 +55,8 @@ async def verify(job: Job) -> Proof:
         verdict.findings["unread"] += [Entry(f"{path}: it is too large to search", 0) for path in edited.unread]
         proof = record_proof(job, case, verdict)
         _keep_for_agent(job, case, verdict)
-        job.log.system(f"{proof.summary}.")
+        is_clean = proof.status == "green" and not any(check.exit_code for check in proof.checks)
+        job.log.system(f"{'All checks passed' if is_clean else f'The proof is {proof.status}'}. {proof.summary}.")
     else:
         job.log.phase("verify", "The change is not verified: there is nothing to run. Add `verify` to brevi.toml.")
         edited = find_edited_tests(files, await sort_files(files, machinery, frozenset()))

@@ -50,7 +50,7 @@ def find_edited_tests(files: Files, sorting: Sorting) -> EditedTests:
     return EditedTests(
         files=tests,
         deleted=[*_deleted(files, edits)],
-        skipped=[*_skipped(edits)],
+        skipped=[*_skipped(files, edits)],
         config=[path for path in files.changed if path in deciders or is_ci_file(path) or _has_new_script(files, path)],
         unread=[path for path in tests if paths.is_code(path) and not files.is_loaded(path)],
     )
@@ -85,9 +85,10 @@ def _deleted(files: Files, edits: Sequence[_Edit]) -> Iterator[str]:
             yield from (f"{edit.path}: {name}" for name in lost)
 
 
-def _skipped(edits: Sequence[_Edit]) -> Iterator[str]:
+def _skipped(files: Files, edits: Sequence[_Edit]) -> Iterator[str]:
+    """A line that has moved is no new skip. It has most likely gone to a new file, so those come first."""
     moved = Counter(line.strip() for edit in edits for line in edit.removed)
-    for edit in edits:
+    for edit in sorted(edits, key=lambda edit: files.changed[edit.path].old is not None):
         for number, line in edit.added:
             if _SKIP.search(line[:MAX_LINE_CHARS]):
                 moved[line.strip()] -= 1

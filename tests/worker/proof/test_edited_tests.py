@@ -2,7 +2,7 @@
 
 import pytest
 
-from brevi_worker.phases import verify
+from brevi_worker.proof import trials
 from tests.repos import push_commit
 from tests.worker.phases.rig import Rig, recipe
 
@@ -39,7 +39,7 @@ async def test_they_are_tried_where_the_branch_left_a_base_that_has_moved(tmp_pa
 
 
 async def test_a_test_that_hangs_without_the_change_is_not_waited_for(tmp_path, monkeypatch):
-    monkeypatch.setattr(verify, "LEAST_SECONDS_WITHOUT_CHANGE", 0.1)
+    monkeypatch.setattr(trials, "LEAST_SILENT_SECONDS", 3)
     rig = Rig(tmp_path, SUITE)
     done = await rig.complete("echo two > a.txt; echo 'grep two a.txt || sleep 1000' > tests/new.sh")
     assert (done.proof.without_change.outcome, done.proof.without_change.checks[0].exit_code) == ("fails", 124)

@@ -30,30 +30,16 @@ async def test_rounds_are_capped_and_the_red_branch_stays(tmp_path):
     assert done.proof.commit == done.result.commit == rig.head()
     assert [(check.exit_code, check.red_on_base) for check in done.proof.checks] == [(0, None), (7, None)]
     assert rig.host.artifacts[done.proof.checks[1].log].count(b"it broke\n[exit code 7]") == 2
-    assert rig.host.console.count("on the base") == 1
+    assert rig.host.console.count("Trying once more") == 3
     assert rig.bundles() == []
 
 
-async def test_a_check_that_is_red_on_the_base_is_tried_there_once_per_base_commit(tmp_path):
+async def test_a_check_with_no_results_must_pass_even_if_it_is_red_on_the_base(tmp_path):
     rig = Rig(tmp_path, recipe(verify="false"))
     done = await rig.run("touch new; cat > /out/prompt.txt")
     assert (done.error_code, done.proof.checks[0].red_on_base) == ("red-on-base", True)
     assert b"It fails on the base too" in rig.host.artifacts["prompt.txt"]
     assert rig.host.phases.count("implement") == 2  # the second turn changed nothing
-    assert "Trying the failed checks on the base" in rig.host.console
-
-    assert (await rig.run("touch new", key="T-2", rounds=0)).error_code == "red-on-base"
-    assert "Trying the failed checks on the base" not in rig.host.console
-
-    push_commit(rig.clone, "main", {"b.txt": ""})
-    await rig.run("touch new", key="T-3", rounds=0)
-    assert "Trying the failed checks on the base" in rig.host.console
-
-
-async def test_a_pass_at_the_second_try_is_marked_flaky(tmp_path):
-    rig = Rig(tmp_path, recipe(verify=["test -f /tmp/tried || ! touch /tmp/tried", "true"]))
-    done = await rig.complete("touch new")
-    assert [(check.exit_code, check.flaky) for check in done.proof.checks] == [(0, True), (0, None)]
 
 
 async def test_with_nothing_to_run_the_change_is_not_verified(tmp_path):
