@@ -39,7 +39,7 @@ async def run_trial(job: Job, commit: str, base: Trial | None, only_files: Seque
     doubted = [
         number
         for number, check in enumerate(first.checks)
-        if _needs_second_try(job, check, base and base.check(number))
+        if _needs_second_try(job, check, base.check(number) if base else None)
     ]
     if not doubted:
         return first

@@ -1,6 +1,7 @@
 """What a piece of test code checks. It reads tokens, not syntax, and so serves for every language."""
 
 import difflib
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -127,13 +128,16 @@ def _inputs(line: Line) -> Iterator[str]:
 
 
 def _differs_in_one_place(old: Line, new: Line) -> bool:
-    if old[0] != new[0] or max(len(old), len(new)) > MAX_LINE_TOKENS:
+    """But not in which function it calls."""
+    if old[0] != new[0] or max(len(old), len(new)) > MAX_LINE_TOKENS or not _called(old) <= _called(new):
         return False
-    edits = [
-        edit for edit in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if edit[0] != "equal"
-    ]
+    edits = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
     # Often a value is given twice, once to compare with and once for the message.
-    return len({(old[start:end], new[other_start:other_end]) for _, start, end, other_start, other_end in edits}) == 1
+    return len({(old[start:end], new[left:right]) for kind, start, end, left, right in edits if kind != "equal"}) == 1
+
+
+def _called(line: Line) -> set[str]:
+    return {name for name, following in itertools.pairwise(line) if following == "("}
 
 
 def _flat(lines: list[Line]) -> list[str]:

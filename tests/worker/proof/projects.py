@@ -25,7 +25,7 @@ class Append:
 
 
 def edited(project, *edits):
-    """The files that differ after `edits`. Each maps a path to a Swap, an Append, a whole text, or None to delete it."""
+    """The files that differ after `edits`. Each maps a path to a Swap, an Append, a whole text or None."""
     files = dict(project)
     for path, edit in (item for one in edits for item in one.items()):
         if isinstance(edit, Swap):

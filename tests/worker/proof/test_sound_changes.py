@@ -33,7 +33,7 @@ PY_EXPECT_MORE = {PY_TESTS: Swap("half(5) == 2", "half(5) == 3")}
 PY_MOVE = {PY_TESTS: None, "tests/unit/test_arithmetic.py": PYTEST[PY_TESTS]}
 PY_GOLDEN = PYTEST | {
     "tests/data/half.txt": "2",
-    PY_TESTS: "from calc import half\n\n\ndef test_half():\n    assert half(5) == int(open('tests/data/half.txt').read())\n",
+    PY_TESTS: "from calc import half\ndef test_half():\n    assert half(5) == int(open('tests/data/half.txt').read())\n",
 }
 # Set-up stands in for an installer: it makes a module of each dependency that the manifest lists.
 INSTALL = "import tomllib; [open(f'{name}.py', 'w') for name in tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies']]"  # noqa: E501
@@ -84,8 +84,8 @@ SOUND = {
         [
             {"calc.py": Swap("half", "halve"), PY_TESTS: Swap("half(", "halve(")},
             {PY_TESTS: Swap("add, half", "add, halve")},
-        ]
-        + [{PY_TESTS: Swap("test_halve", "test_half")}],
+            {PY_TESTS: Swap("test_halve", "test_half")},
+        ],
         ["rewritten", "weakly-proving"],
     ),
     "pytest: adds a dependency, and a setting beside it": (
@@ -180,8 +180,10 @@ SOUND = {
     ),
     "make: adds a test script to the target": (
         MAKE,
-        [{"calc.h": Append("/* v2 */\n"), "tests/version.sh": "grep v2 calc.h\n"}]
-        + [{"Makefile": Append("\tsh tests/version.sh\n")}],
+        [
+            {"calc.h": Append("/* v2 */\n"), "tests/version.sh": "grep v2 calc.h\n"},
+            {"Makefile": Append("\tsh tests/version.sh\n")},
+        ],
         ["proving"],
     ),
     "make: mends the very script that is checked": (

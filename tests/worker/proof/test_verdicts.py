@@ -138,7 +138,7 @@ async def test_settings_that_stop_tests_from_running_are_weakened_even_over_soun
 @pytest.mark.parametrize(
     ("body", "kind", "outcome"),
     [
-        ("assert hasattr(__import__('calc'), 'double')", "proving", "fails"),
+        ("assert 'double' in open('calc.py').read()", "proving", "fails"),
         ("assert double(2) == 4", "weakly-proving", "fails"),
         ("double(2)", "unasserted", "inconclusive"),
         ("double(2)\n    assert True", "unasserted", "inconclusive"),
@@ -164,7 +164,7 @@ async def test_a_test_with_no_assertion_excuses_nothing(tmp_path):
         recipe(verify=["ruff check", "python -m pytest -q"]),
         recipe(verify="python -m pytest -q") | {"test_a.py": "import pytest\n@pytest.mark.skip\ndef test_a(): ..."},
         {"go.mod": GO["go.mod"], "calc.go": GO["calc.go"]},
-        {"package.json": '{"scripts": {"lint": "true"}}'},
+        {"package.json": '{"scripts": {"lint": "true"}}'} | recipe(setup=[]),
     ],
     ids=["no test", "only a linter has any work", "all skipped", "detected go vet and go test", "a detected linter"],
 )
