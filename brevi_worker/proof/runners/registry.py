@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from brevi_worker.proof.runners.go import GoTest
 from brevi_worker.proof.runners.hooked import HookedRunners
 from brevi_worker.proof.runners.runner import HOOKS, REPORTS, FinishedCheck, Reading, Request, Runner
 from brevi_worker.sandbox.spec import Bind
 
-RUNNERS: tuple[Runner, ...] = (HookedRunners(),)
+RUNNERS: tuple[Runner, ...] = (HookedRunners(), GoTest())
 
 
 def binds_for(reports: Path) -> list[Bind]:

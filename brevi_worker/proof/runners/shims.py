@@ -1,0 +1,27 @@
+"""Shims: scripts that stand before `go` and `cargo` on PATH, and keep a report of each test run.
+
+Neither tool can be told through its environment to write a report. GOFLAGS comes closest, but Makefiles replace
+it or paste it into other commands, and every go command that a test starts would obey it too.
+"""
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from brevi_worker.proof.runners.runner import HOOKS, Request
+
+EXIT_LINE = "brevi: exit code "  # the last line of a report, unless the run was killed
+
+
+def put_shim_on_path(tool: str, request: Request, env: Mapping[str, str]) -> dict[str, str]:
+    """Nothing where the tool is not installed, since a script may ask whether it is."""
+    search_path = env.get("PATH", "")
+    if shutil.which(tool, path=search_path) is None:
+        return {}
+    return {
+        "PATH": f"{HOOKS}/shims/{tool}{os.pathsep}{search_path}",
+        "BREVI_SHIM_PYTHON": str(Path(sys.executable).resolve()),
+        "BREVI_SHIM_REPORTS": request.folder,
+    }
