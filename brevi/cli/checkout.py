@@ -75,9 +75,19 @@ def read_recipe(top: Path) -> Recipe:
         with path.open("rb") as file:
             return parse_recipe(file.read(MAX_RECIPE_BYTES + 1), str(path))
     except FileNotFoundError:
-        return Recipe()
+        return _recipe_outside_sparse_checkout(top)
     except OSError as error:
         raise InvalidError(f"Cannot read {path} ({error.strerror}); make it a file that you can read.") from error
+
+
+def _recipe_outside_sparse_checkout(top: Path) -> Recipe:
+    """A file that a sparse checkout does not show has not been deleted."""
+    if not git(top, "ls-files", "-t", "--", RECIPE_FILE).stdout.startswith("S "):
+        return Recipe()
+    shown = git(top, "cat-file", "blob", f":{RECIPE_FILE}")
+    if shown.returncode:
+        raise InvalidError(f"Cannot read {RECIPE_FILE} in {top}; run `git sparse-checkout add /{RECIPE_FILE}`.")
+    return parse_recipe(shown.stdout.encode(errors="surrogateescape"), str(top / RECIPE_FILE))
 
 
 def detect_from_working_tree(top: Path) -> Recipe:

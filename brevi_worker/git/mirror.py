@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from brevi_worker.git.locks import hold
+from brevi_worker.git.partial_clones import find_promisor
 from brevi_worker.git.process import Finished
 from brevi_worker.git.remote import Remote
 from brevi_worker.git.repository import GitError, Repository, complaint, create_git_dir
@@ -78,7 +79,9 @@ class Mirror(Repository):
         more = ["--prune", "+refs/tags/*:refs/tags/*"] if tags else []
         async with self._writing():
             if (done := await self._fetch(remote, "--update-shallow", *refspecs, *more)).code:
-                raise remote.unreadable(done)
+                if (promisor := await find_promisor(remote)) is None:
+                    raise remote.unreadable(done)
+                await self._fetch_from_partial_clone(remote, promisor, refspecs, more)
             held = await self.refs()
         return {name: held[slot] for name, slot in slots.items()}
 
@@ -94,6 +97,10 @@ class Mirror(Repository):
                     done = await self._fetch(source, "--update-shallow", "--prune", refspec)
                     if not await self.missing([commit]):
                         return
+            for clone in sources:
+                if promisor := await find_promisor(clone):
+                    await self._fetch_from_partial_clone(clone, promisor, [f"+{commit}:refs/fetched/last"], [])
+                    return
         raise source.unreadable(done) if done.code else GitError(f"{source.url} has no commit {commit[:12]}; push it.")
 
     async def take_bundle(self, bundle: BinaryIO) -> None:
@@ -114,6 +121,29 @@ class Mirror(Repository):
                 if partial.stat().st_mtime < time.time() - 2 * FETCH_SECONDS:
                     partial.unlink()
             await self.git("gc", "--auto", "--quiet")
+
+    async def _fetch_from_partial_clone(
+        self, clone: Remote, promisor: Remote, refspecs: list[str], tags: list[str]
+    ) -> None:
+        """Once the promisor's history is here, the clone need only send what was committed in it, which it has.
+
+        With the promisor out of reach, the commits are taken without tags, and if need be without history.
+        """
+        slot = f"refs/all/{_digest(promisor.url)}"
+        deepen = ["--unshallow"] if (self.path / "shallow").exists() else []
+        history = await self._fetch(promisor, *deepen, f"+refs/heads/*:{slot}/*", f"+refs/tags/*:{slot}-tags/*")
+        attempts = [["--unshallow", *refspecs, *tags]] if (self.path / "shallow").exists() else []
+        attempts.append(["--update-shallow", *refspecs, *tags])
+        if refspecs:
+            attempts += [["--update-shallow", *refspecs], ["--depth=1", *refspecs]]
+        for arguments in attempts:
+            done = await self._fetch(clone, *arguments)
+            if done.code == 0:
+                return
+        if refspecs:
+            cause = complaint(history if history.code else done)
+            problem = f"{clone.url} is a partial clone, and {promisor.url} does not give the files it lacks ({cause})"
+            raise GitError(f"{problem}; make `git fetch` work there, or use a full clone.")
 
     async def _fetch(self, remote: Remote, *arguments: str) -> Finished:
         options = [argument for argument in arguments if argument.startswith("--")]
