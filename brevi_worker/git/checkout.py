@@ -5,11 +5,15 @@ the folder, git never runs in it outside one.
 """
 
 import os
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import trio
+
 from brevi.protocol.dispatch import Author
+from brevi_worker.git import lfs
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.recorder.products import ALWAYS_IGNORED
 from brevi_worker.git.repository import LFS_FILTER, GitError, as_environment, copy_shallow_marks, create_git_dir, quote
@@ -50,10 +54,29 @@ def _lay_out(mirror: Mirror, part: Part, git_dir: Path, appearance: Appearance) 
 
 
 async def _write_files(mirror: Mirror, part: Part, folder: Path) -> None:
-    settings = {"checkout.workers": str(min(8, len(os.sched_getaffinity(0))))}
+    settings = {
+        "checkout.workers": str(min(8, len(os.sched_getaffinity(0)))),
+        "core.attributesFile": str(Path(__file__).absolute().with_name("checkout.gitattributes")),
+    }
+    large = await lfs.large_files(mirror, part.commit) if part.uses_lfs else {}
     if part.uses_lfs:
         # The address keeps the tree's own .lfsconfig from sending git-lfs anywhere.
         settings |= {"filter.lfs.process": "git-lfs filter-process", "filter.lfs.required": "true"}
-        settings |= {"lfs.url": mirror.path.as_uri(), "lfs.fetchinclude": "", "lfs.fetchexclude": ""}
+        settings |= {"lfs.url": mirror.path.as_uri(), "lfs.fetchinclude": ""}
+        settings["lfs.fetchexclude"] = ",".join(f"/{path}" for path in large)
     env = {"GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(folder / ".git/index")}
     await mirror.git("read-tree", "--reset", "-u", part.commit, env=env | as_environment(settings), cwd=folder)
+    if large:
+        await _copy_large_lfs_files(mirror, large, folder, env)
+
+
+async def _copy_large_lfs_files(mirror: Mirror, files: Mapping[str, Path], folder: Path, env: dict[str, str]) -> None:
+    """git would hold each of these whole in memory, so it has written their pointers instead."""
+    for path, content in files.items():
+        if (folder / path).resolve() != folder.resolve() / path:
+            raise GitError(f"The Git LFS file {path} lies behind a link; remove the link.")
+        await trio.to_thread.run_sync(shutil.copyfile, content, folder / path)
+    # The index must learn their new sizes. This filter answers with the pointer, and saves reading them again.
+    known_pointer = as_environment({"filter.lfs.clean": "git cat-file blob :0:%f", "filter.lfs.required": "true"})
+    names = os.fsencode("".join(f"{path}\0" for path in files))
+    await mirror.git("update-index", "-z", "--stdin", stdin=names, env=env | known_pointer, cwd=folder)

@@ -1,6 +1,7 @@
 """Making and comparing commits in a mirror, with no working tree."""
 
 import os
+import re
 import tempfile
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from brevi.protocol.dispatch import Author
 from brevi.protocol.runs import Diffstat
 from brevi_worker.git.identity import LAST_RESORT
 from brevi_worker.git.repository import GitError, Repository, as_environment, copy_shallow_marks, create_git_dir
+
+HUGE_FILE_BYTES = 8 * 2**20
 
 _LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
 
@@ -77,8 +80,38 @@ async def patch(
     """The start of the same change as a unified diff. A file over 1 MiB is only named, as a binary one is."""
     settings = as_environment({"core.bigFileThreshold": "1m", "core.quotePath": "false"})
     options = ["--no-ext-diff", "--no-textconv", "--find-renames", f"--unified={context}"]
-    command = ["diff", *options, f"{base}...{head}", "--", *paths]
-    return (await repo.git(*command, env=settings | _LITERAL, most_bytes=most_bytes)).stdout
+    wanted = [f":(literal){path}" for path in paths]
+    huge = await _huge_files(repo, f"{base}...{head}", wanted)
+    command = ["diff", *options, f"{base}...{head}", "--", *wanted, *(f":(exclude,literal){path}" for path in huge)]
+    diff = (await repo.git(*command, env=settings, most_bytes=most_bytes)).stdout
+    return b"".join([*huge.values(), diff])[:most_bytes]
+
+
+async def _huge_files(repo: Repository, revisions: str, pathspecs: Sequence[str]) -> dict[str, bytes]:
+    """The huge files that are added or deleted, each with its part of a diff. git would read one whole to name it."""
+    options = ["--raw", "-z", "--no-abbrev", "--find-renames=100%", "--diff-filter=AD"]
+    fields = os.fsdecode((await repo.git("diff", *options, revisions, "--", *pathspecs)).stdout).split("\0")[:-1]
+    if not fields:
+        return {}
+    rows = [details.removeprefix(":").split() for details in fields[::2]]
+    blobs = "".join(f"{new if status == 'A' else old}\n" for _, _, old, new, status in rows)
+    sizes = (await repo.git("cat-file", "--batch-check=%(objectsize)", stdin=blobs.encode())).text.split("\n")
+    huge = {}
+    for path, (old_mode, new_mode, _, _, status), size in zip(fields[1::2], rows, sizes, strict=True):
+        if size.isdigit() and int(size) > HUGE_FILE_BYTES:  # a submodule's commit has no size here
+            old, new = _diff_name(f"a/{path}"), _diff_name(f"b/{path}")
+            if status == "A":
+                details = f"new file mode {new_mode}\nBinary files /dev/null and {new} differ"
+            else:
+                details = f"deleted file mode {old_mode}\nBinary files {old} and /dev/null differ"
+            huge[path] = os.fsencode(f"diff --git {old} {new}\n{details}\n")
+    return huge
+
+
+def _diff_name(path: str) -> str:
+    """git writes an unusual name as a C string."""
+    escaped = re.sub(r'["\\\x00-\x1f]', lambda letter: f"\\{ord(letter[0]):03o}", path)
+    return path if escaped == path else f'"{escaped}"'
 
 
 async def merge(repo: Repository, ours: str, theirs: str) -> Merge:

@@ -2,10 +2,13 @@
 
 import hashlib
 import io
+import re
 import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+
+import trio
 
 from brevi_worker.git.inventory import Inventory
 from brevi_worker.git.mirror import FETCH_SECONDS, Mirror
@@ -13,6 +16,10 @@ from brevi_worker.git.process import Finished
 from brevi_worker.git.push import PushError
 from brevi_worker.git.remote import Remote
 from brevi_worker.git.repository import GitError, complaint
+
+LARGE_BYTES = 32 * 2**20
+
+_PLAIN_ROW = re.compile(r"(?P<oid>[0-9a-f]{64}) [*-] (?P<path>[\w ./@+=()-]*\w)")
 
 
 def object_path(oid: str) -> Path:
@@ -46,6 +53,22 @@ async def changed_objects(mirror: Mirror, old: str, new: str) -> list[str]:
         return []
     listing = await mirror.git("lfs", "ls-files", "--long", old, new, cwd=mirror.path)
     return sorted({line.split()[0] for line in listing.text.split("\n") if line})
+
+
+async def large_files(mirror: Mirror, commit: str) -> dict[str, Path]:
+    """The large LFS files of `commit`, with their content in the mirror. Only those whose names need no quoting."""
+    large = await trio.to_thread.run_sync(_large_objects, mirror)
+    if not large:
+        return {}
+    listing = await mirror.git("lfs", "ls-files", "--long", commit, cwd=mirror.path)
+    rows = (_PLAIN_ROW.fullmatch(line) for line in listing.text.split("\n"))
+    return {row["path"]: large[row["oid"]] for row in rows if row and row["oid"] in large}
+
+
+def _large_objects(mirror: Mirror) -> dict[str, Path]:
+    return {
+        path.name: path for path in mirror.path.glob(f"lfs/objects/*/*/{'?' * 64}") if path.stat().st_size > LARGE_BYTES
+    }
 
 
 def store_object(mirror: Mirror, oid: str, content: io.FileIO) -> None:

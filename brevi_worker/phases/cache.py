@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 import trio
@@ -13,6 +12,7 @@ from brevi_worker.git.locks import hold
 from brevi_worker.phases.disk import Site, copy_into, delete
 from brevi_worker.phases.failure import some
 from brevi_worker.phases.job import Job
+from brevi_worker.phases.leaks import secrets_in_file
 from brevi_worker.redactor import Redactor
 
 KEPT_ENTRIES = 3  # per repository
@@ -26,8 +26,6 @@ _BUILD_OUTPUT_IN_HOME = (".cache/go-build", ".cache/sccache", ".cache/ccache", "
 _DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv", "vendor", ".pnpm-store")
 _BUILD_OUTPUT_IN_DEPENDENCIES = (".cache", ".vite", ".tmp")
 _MAX_DEPTH = 5
-_SCAN_BYTES = 8 * 2**20
-_SCAN_OVERLAP_BYTES = 64 * 2**10  # longer than any secret
 
 
 class Cache:
@@ -136,21 +134,20 @@ def _delete_files_with_secrets(root: Path, redactor: Redactor) -> list[str]:
         trio.from_thread.check_cancelled()
         for name in (*files, *folders):
             path = Path(parent, name)
-            if any(redactor.redact_bytes(data) != data for data in _contents(path, root)):
+            if _holds_secret(path, root, redactor):
                 path.parent.chmod(0o755)
                 path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
                 found.append(str(path.relative_to(root)))
     return found
 
 
-def _contents(path: Path, root: Path) -> Iterator[bytes]:
-    """Everything about `path` that could hold a secret, in pieces that overlap."""
-    yield bytes(path.relative_to(root))
+def _holds_secret(path: Path, root: Path, redactor: Redactor) -> bool:
+    """In its name, its content, or the target of its link."""
+    if redactor.secrets_in(bytes(path.relative_to(root))):
+        return True
     if path.is_symlink():
-        yield bytes(path.readlink())
-    elif path.is_file():
-        with path.open("rb") as file:
-            overlap = b""
-            while piece := file.read(_SCAN_BYTES):
-                yield overlap + piece
-                overlap = piece[-_SCAN_OVERLAP_BYTES:]
+        return bool(redactor.secrets_in(bytes(path.readlink())))
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(secrets_in_file(redactor, file, path.stat().st_size))

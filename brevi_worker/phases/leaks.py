@@ -1,6 +1,8 @@
 """The look that comes before every push: no commit that holds one of brevi's credentials leaves the worker."""
 
 import os
+from collections.abc import Iterable
+from typing import BinaryIO
 
 import trio
 
@@ -8,8 +10,11 @@ from brevi_worker.git import lfs
 from brevi_worker.phases.base import bring
 from brevi_worker.phases.failure import RunFailedError, brief
 from brevi_worker.phases.job import Job
+from brevi_worker.redactor import Redactor
 
 OBJECTS_AT_ONCE = 256
+PIECE_BYTES = 2**20
+OVERLAP_BYTES = 64 * 2**10  # longer than any secret
 
 
 async def refuse_credentials(job: Job) -> None:
@@ -36,6 +41,7 @@ async def _published(job: Job) -> list[str]:
 
 
 async def _in_objects(job: Job, published: list[str]) -> dict[bytes, str]:
+    """Each secret, with a place that holds it."""
     listing = await job.mirror.git("rev-list", "--objects", job.journal.head, "--not", *published)
     rows = [row.partition(" ") for row in os.fsdecode(listing.stdout).split("\n") if row]
     found: dict[bytes, str] = {}
@@ -44,8 +50,20 @@ async def _in_objects(job: Job, published: list[str]) -> dict[bytes, str]:
             object_id: f"The path {path}" if path else "A file's name" if has_path else f"The commit {object_id[:12]}"
             for object_id, has_path, path in rows[start : start + OBJECTS_AT_ONCE]
         }
-        contents = await job.mirror.read_blobs(places)
-        found |= await _search(job, [(place, contents[object_id]) for object_id, place in places.items()])
+        with job.mirror.scratch_file() as batch:
+            await job.mirror.git("cat-file", "--batch", stdin="\n".join([*places, ""]).encode(), stdout=batch)
+            found |= await trio.to_thread.run_sync(_search_batch, job.log.redactor, batch, places.values())
+    return found
+
+
+def _search_batch(redactor: Redactor, batch: BinaryIO, places: Iterable[str]) -> dict[bytes, str]:
+    """`batch` has, for each place, a line that ends in a size, that many bytes, and a line break."""
+    found: dict[bytes, str] = {}
+    batch.seek(0)
+    for place in places:
+        size = int(batch.readline().split()[-1])
+        found |= dict.fromkeys(secrets_in_file(redactor, batch, size), place)
+        batch.read(1)
     return found
 
 
@@ -54,15 +72,27 @@ async def _in_lfs_files(job: Job) -> dict[bytes, str]:
     found: dict[bytes, str] = {}
     if (await job.source(head)).inventory.uses_lfs:
         for oid in await lfs.changed_objects(mirror, job.base.commit, head):
-            if await (file := trio.Path(mirror.path / lfs.object_path(oid))).exists():
-                found |= await _search(job, [(f"The Git LFS file {oid[:12]}", await file.read_bytes())])
+            path = mirror.path / lfs.object_path(oid)
+            if path.exists():
+                with path.open("rb") as file:
+                    secrets = await trio.to_thread.run_sync(
+                        secrets_in_file, job.log.redactor, file, path.stat().st_size
+                    )
+                found |= dict.fromkeys(secrets, f"The Git LFS file {oid[:12]}")
     return found
 
 
-async def _search(job: Job, contents: list[tuple[str, bytes]]) -> dict[bytes, str]:
-    """Each secret, with a place that holds it."""
-    find = job.log.redactor.secrets_in
-    return await trio.to_thread.run_sync(lambda: {secret: place for place, data in contents for secret in find(data)})
+def secrets_in_file(redactor: Redactor, file: BinaryIO, size: int) -> set[bytes]:
+    """Those in the next `size` bytes, read in pieces that overlap. Call it in one of Trio's threads."""
+    found: set[bytes] = set()
+    overlap = b""
+    while piece := file.read(min(size, PIECE_BYTES)):
+        size -= len(piece)
+        found |= redactor.secrets_in(overlap + piece)
+        overlap = piece[-OVERLAP_BYTES:]
+        if size:
+            trio.from_thread.check_cancelled()
+    return found
 
 
 async def _is_published(job: Job, secret: bytes, published: list[str]) -> bool:

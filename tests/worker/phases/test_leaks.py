@@ -9,6 +9,7 @@ from brevi.protocol.config import AgentConfig, Config, LinearConfig
 from brevi.protocol.dispatch import RunConfig
 from brevi.protocol.follow_ups import FollowUp
 from brevi.rules.secrets import withheld_from
+from brevi_worker.phases.leaks import PIECE_BYTES
 from tests.harness import eventually, free_port
 from tests.network import git_daemon
 from tests.repos import commit, git, list_files
@@ -38,10 +39,11 @@ def assert_refused(rig, done, before, place):
     [
         (f"mkdir deep; printf '\\0key={KEY}' > deep/.env", "deep/.env"),
         (f"echo user:{KEY} | base64 > auth", "auth"),
+        (f"truncate -s {9 * PIECE_BYTES - 5} large; echo {KEY} >> large", "large"),
         (f"touch {KEY}", "A file's name"),
         (f"touch new; echo 'Use {LINEAR_KEY}' > notes", "notes"),
     ],
-    ids=["binary", "base64", "name", "not in the dispatch"],
+    ids=["binary", "base64", "across two pieces", "name", "not in the dispatch"],
 )
 async def test_a_credential_is_not_pushed(tmp_path, agent, place):
     rig, withheld = Rig(tmp_path), withheld_from(RunConfig(), Config(linear=LinearConfig(api_key=LINEAR_KEY)))
