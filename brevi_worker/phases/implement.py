@@ -3,8 +3,10 @@
 import base64
 import binascii
 from dataclasses import replace
+from pathlib import Path
 
 from brevi.protocol.runs import FileNote
+from brevi.rules.agents import agent_kind
 from brevi_worker.agents.execution import run_agent
 from brevi_worker.agents.task import AgentTask
 from brevi_worker.git import history
@@ -70,8 +72,18 @@ def _agent_spec(job: Job) -> SandboxSpec:
     spec = job.sandbox_spec(workspace.agent, tree.parts, {"UV_LINK_MODE": "copy", **in_race})
     tree.env, tree.hosts, tree.services = dict(spec.env), list(job.egress.allowed), list(spec.services)
     tree.is_touched |= not is_plan
-    spec = replace(spec, out=workspace.out, binds=[*spec.binds, *_write_images(job)])
+    spec = replace(spec, out=workspace.out, binds=[*spec.binds, *_write_images(job)], programs=_own_program(job))
     return replace(spec, is_read_only=True, services=()) if is_plan else spec
+
+
+def _own_program(job: Job) -> list[Path]:
+    """The program on PATH that an `exec` agent's command starts with. As a loose script it would not be shown."""
+    if agent_kind(job.agent.command) != "exec":
+        return []
+    words = (word.strip("\"';") for word in " ".join(job.agent.args).split() if "=" not in word)
+    command = Path(next(words, ""))
+    program = job.sandboxes.which(command.name)
+    return [program] if program and command in (program, Path(program.name)) else []
 
 
 def _heading(job: Job) -> str:

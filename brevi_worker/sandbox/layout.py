@@ -48,12 +48,16 @@ class Layout:
         self._env = {"PATH": os.pathsep.join(tools.search_path), **tools.env}
         named = [self._checked_read_only_path(path, user_home) for path in read_only_paths]
         self._shown = outermost([*tools.paths, *named])
+        self._links = _unshown(tools.links, self._shown)
+        self._named = named
+        self._home_files = [Bind(source, f"{HOME}/{name}") for name, source in tools.home_files.items()]
+        self._masked = tools.masked
         self._machine_arguments = [*_system_arguments(), *_read_only(self._shown), *self._masks()]
         self._ca_bundles = _ca_bundles(environ)
 
     def arguments(self, spec: SandboxSpec) -> list[str]:
         """Everything but the environment and OWN_FILES. The root is still writable after these."""
-        arguments = [*_ISOLATION, *self._machine_arguments, *_read_only(self._program_paths(spec.programs))]
+        arguments = [*_ISOLATION, *self._machine_arguments, *self._program_arguments(spec.programs)]
         if spec.egress is not None:
             for source, target in self._ca_bundles.values():
                 arguments += ["--ro-bind", source, target] if source != target else []
@@ -69,7 +73,7 @@ class Layout:
                 arguments += ["--tmpfs", f"{WORKSPACE}/{folder.name}"]
         arguments += ["--bind", str(spec.home), HOME] if spec.home else ["--tmpfs", HOME]
         arguments += ["--bind", str(spec.out), OUT] if spec.out else []
-        for bind in spec.binds:
+        for bind in [*(bind for bind in self._home_files if bind.source.exists()), *spec.binds]:
             _refuse_linked_target(bind, spec)
             arguments += ["--bind" if bind.writable else "--ro-bind", str(bind.source), _target(bind)]
         return arguments
@@ -86,13 +90,19 @@ class Layout:
             env |= route.environment()
         return env
 
-    def _program_paths(self, programs: Sequence[Path]) -> list[Path]:
-        if not programs:
-            return []
+    def _program_arguments(self, programs: Sequence[Path]) -> Iterator[str]:
+        """Shows `programs` as they are now, since an agent may update itself, then adds all masks and links."""
         tools = Toolchains(self._environ, self._private)
         for program in programs:
             tools.add_program(program)
-        return [path for path in outermost(tools.paths) if not any(map(path.is_relative_to, self._shown))]
+        paths = [path for path in outermost(tools.paths) if not any(map(path.is_relative_to, self._shown))]
+        yield from _read_only(paths)
+        for file in sorted(self._masked | tools.masked):
+            # bwrap cannot cover a file that has since been deleted.
+            if file.exists() and not any(map(file.is_relative_to, self._named)):
+                yield from ("--dev-bind", "/dev/null", str(file))
+        for link, target in _unshown(self._links | _unshown(tools.links, self._shown), paths).items():
+            yield from ("--symlink", str(target), str(link))
 
     def _checked_read_only_path(self, setting: str, user_home: Path) -> Path:
         path = user_home / setting[2:] if setting == "~" or setting.startswith("~/") else Path(setting)
@@ -114,6 +124,12 @@ class Layout:
         for file in _CREDENTIALS_IN_SYSTEM:
             if Path(file).is_file():
                 yield from ("--dev-bind", "/dev/null", file)
+
+
+def _unshown(links: Mapping[Path, Path], shown: Sequence[Path]) -> dict[Path, Path]:
+    """The links that have to be made, as nothing in `shown` is or holds them."""
+    paths = set(shown)
+    return {link: target for link, target in links.items() if paths.isdisjoint([link, *link.parents])}
 
 
 def _system_arguments() -> Iterator[str]:
