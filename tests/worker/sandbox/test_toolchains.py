@@ -94,7 +94,8 @@ async def test_rustup(inside, home):
     write_compiled(home / ".cargo/bin/rustup", like="sh")
     link(home / ".cargo/bin/cargo", "rustup")
     write(home / ".rustup/settings.toml", "stable")
-    write_program(home / ".rustup/toolchains/stable/bin/cargo", "echo cargo")
+    write_program(home / ".rustup/toolchains/stable/bin/cargo", "ls $RUSTUP_HOME/update-hashes")
+    write(home / ".rustup/update-hashes/cargo", "")
     write(home / ".cargo/credentials.toml")
     script = "cargo -c '$RUSTUP_HOME/toolchains/$(cat $RUSTUP_HOME/settings.toml)/bin/cargo'"
     assert await inside(script, home / ".cargo/bin") == "cargo"
