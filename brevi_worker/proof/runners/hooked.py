@@ -18,6 +18,7 @@ class HookedRunners:
         added = {
             "BREVI_REPORT_FOLDER": request.folder,
             "PYTHONPATH": ":".join(filter(None, [f"{HOOKS}/python/path", env.get("PYTHONPATH")])),
+            "NODE_OPTIONS": f"--require={HOOKS}/node/start.cjs {env.get('NODE_OPTIONS', '')}".strip(),
         }
         if request.only_files is not None:
             selection = json.dumps(list(request.only_files))
