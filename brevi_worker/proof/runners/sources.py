@@ -2,8 +2,9 @@
 
 import io
 import os
+import re
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from brevi_worker.proof.runners.runner import (
@@ -20,6 +21,8 @@ MAX_RESULTS = 500_000  # of one check
 MAX_LINE_CHARS = 20_000
 MAX_DEPTH = 16  # of folders
 _CHUNK_BYTES = 2**18
+_PROJECT_DEPTH = 2
+_COLOUR = re.compile(r"\x1b(?:\[[0-9;]{0,30}m|\(B)")
 
 Parser = Callable[[io.BufferedReader, str], Reading]  # takes a report and its name
 
@@ -86,6 +89,10 @@ def lines_of(file: io.BufferedReader) -> Iterator[str]:
             yield line.removesuffix("\n")
 
 
+def without_colours(line: str) -> str:
+    return _COLOUR.sub("", line) if "\x1b" in line else line
+
+
 def list_folder(root: Path, folder: str) -> tuple[list[str], list[str]]:
     """The names of the folders in `folder`, and of everything else. A link is not a folder.
 
@@ -124,6 +131,24 @@ def files_under(root: Path, folder: str, *, depth: int = MAX_DEPTH) -> list[str]
     for name in sorted(folders):
         found += files_under(root, f"{folder}/{name}", depth=depth - 1)
     return found
+
+
+def is_searched(folder_name: str) -> bool:
+    return not folder_name.startswith(".") and folder_name != "node_modules"
+
+
+def project_folders(tree: Path, build_files: Sequence[str], folder: str = "") -> list[str]:
+    """The outermost folders near the top that have one of `build_files`, each ending in "/". The top is "".
+
+    Looking no deeper keeps a check in another language from paying for a walk of its whole tree.
+    """
+    if any(os.path.lexists(f"{tree}/{folder}{name}") for name in build_files):
+        return [folder]
+    if folder.count("/") == _PROJECT_DEPTH:
+        return []
+    folders, _ = list_folder(tree, folder)
+    below = [f"{folder}{name}/" for name in sorted(folders) if is_searched(name)]
+    return [project for inner in below for project in project_folders(tree, build_files, inner)]
 
 
 def is_fresh(check: FinishedCheck, name: str) -> bool:
