@@ -44,8 +44,8 @@ def test_a_test_that_would_pass_without_the_change_is_called_out(home, github):
         assert "2 != 3" in host.http.get(f"/api/runs/{real['id']}/artifacts/{check['log']}").text
     assert [run["proof"]["withoutChange"]["outcome"] for run in (lazy, real)] == ["passes", "fails"]
     first, second = (pull.body for pull in repo.pulls)
-    assert "Its tests pass without the change too" in first
-    assert "Fails without the change, passes with it" in second
+    assert "passes without the change too" in first
+    assert "1 test fails without the change and passes with it" in second
 
 
 def test_a_race_with_one_red_and_two_green_candidates_delivers_the_smaller_green_one(home, github):
@@ -69,7 +69,7 @@ def test_brevi_run_races_and_says_who_won(tmp_path, home):
         shown = brevi("run", "Mend totals", "--race", "3", "--exec", f"{RACE}; {add_test([1, 2], 3)}").stdout
     assert "3. exec (green, +4 -1): won" in shown
     assert "kept as candidate-1.diff" in shown
-    assert "they fail without the change, and pass with it" in shown
+    assert "1 test fails without the change and passes with it" in shown
 
 
 def test_codex_beats_claude_and_then_has_the_terminal(tmp_path, home):

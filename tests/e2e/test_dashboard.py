@@ -75,7 +75,7 @@ def test_from_an_empty_home_to_a_proven_change_and_through_a_restart(page, home,
         expect_state(page, "Running")
         (gate / "open").touch()
         expect_state(page, "Completed")
-        expect(region(page, "Activity")).to_contain_text("All checks passed")
+        expect(region(page, "Activity")).to_contain_text("passes now")
         expect(page.get_by_role("list", name="Phases")).to_contain_text(re.compile(r"Implement\d.*Verify\d.*Deliver\d"))
 
         go_to(page, "Overview")
@@ -119,7 +119,7 @@ def test_the_sample_takes_one_click(page, home):
         sign_in(page, host)
         button(page, "Run the sample").click()
         expect_state(page, "Completed")
-        expect(region(page, "Activity")).to_contain_text(re.compile("in test_accents.*All checks passed", re.DOTALL))
+        expect(region(page, "Activity")).to_contain_text(re.compile("in test_accents.*passes with it", re.DOTALL))
 
 
 def test_a_pull_request_is_reviewed_and_merged(page, home, github):
@@ -282,7 +282,7 @@ def test_a_race_shows_each_candidate_and_the_proof_says_what_to_look_at(page, ho
         expect(region(page, "Changes")).to_contain_text(re.compile("not delivered.*4 files changed.*padding.txt"))
         assert serious_violations(page) == []
         go_to(page, "Proof")
-        expect(region(page, "Proof")).to_contain_text("Fails without the change, passes with it")
+        expect(region(page, "Proof")).to_contain_text("without the change and pass")
         expect(page.locator(".card", has_text="It deletes tests")).to_contain_text("tests/test_old.sh")
 
 

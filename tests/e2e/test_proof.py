@@ -68,7 +68,8 @@ def hanging_in(phase, tmp_path, home, sleep):
         write_files(remote, {"hooks/pre-receive": f"#!/bin/sh\n{hang}\n"})
     commands = dict.fromkeys(("setup", "implement", "verify"), "touch new") | {phase: escape}
     agent = f"{commands['implement']}; touch change"
-    return settings(f"localhost:{remote}", agent, setup=commands["setup"], verify=commands["verify"])
+    verify = f"test -f change || exit 0; {commands['verify']}"  # it also runs on the base, while the agent works
+    return settings(f"localhost:{remote}", agent, setup=commands["setup"], verify=verify)
 
 
 @pytest.mark.parametrize("phase", ["prepare", "setup", "implement", "checkpoint", "verify", "deliver"])
