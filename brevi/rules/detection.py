@@ -29,11 +29,18 @@ DETECTION_FILES = (
     "Cargo.lock",
     "go.mod",
     "go.sum",
+    "CMakeLists.txt",
     *_MAKEFILES,
 )
 
 _NODE_CHECKS = ("lint", "typecheck", "test")
 _TEST_EXTRAS = ("dev", "test", "tests", "testing")
+
+_CMAKE_FOLDER = "cmake-build-brevi"
+_CMAKE_TESTS = re.compile(r"^[ \t]*(?:enable_testing\s*\(|include\s*\(\s*CTest\b)", re.IGNORECASE | re.MULTILINE)
+_CMAKE_TEST_OPTION = re.compile(
+    r"^[ \t]*option\s*\(\s*((?:\w+_)?(?:BUILD|ENABLE)_(?:UNIT_?)?TEST(?:S|ING)?)\b", re.IGNORECASE | re.MULTILINE
+)
 
 
 class Commands(NamedTuple):
@@ -45,8 +52,11 @@ def detect_recipe(files: Files) -> Recipe:
     """`files` maps those of DETECTION_FILES that exist to their content. A key with nothing found is left unset."""
     detectors: tuple[Callable[[Files], Commands | None], ...] = (_python, _node, _cargo, _go)
     found = [commands for detect in detectors if (commands := detect(files))]
+    if not any(commands.verify for commands in found):
+        # Beside CMake's tests, a Makefile's `test` often only builds a demo.
+        found.append(_cmake(files) or Commands([], _make_checks(files)))
     setup = [command for commands in found for command in commands.setup]
-    verify = [command for commands in found for command in commands.verify] or _make_checks(files)
+    verify = [command for commands in found for command in commands.verify]
     return Recipe(setup=setup or None, verify=verify or None)
 
 
@@ -117,6 +127,18 @@ def _cargo(files: Files) -> Commands | None:
 
 def _go(files: Files) -> Commands | None:
     return Commands(["go mod download"], ["go vet ./...", "go test ./..."]) if "go.mod" in files else None
+
+
+def _cmake(files: Files) -> Commands | None:
+    text = files.get("CMakeLists.txt", b"").decode("utf-8-sig", errors="replace")
+    if not _CMAKE_TESTS.search(text):
+        return None
+    options = "".join(f" -D{name}=ON" for name in dict.fromkeys(_CMAKE_TEST_OPTION.findall(text)))
+    configure = f"cmake -S . -B {_CMAKE_FOLDER}{options}"
+    # Set-up may download what the project fetches. The check configures again, to find sources added since.
+    setup = [configure, f"echo '*' >{_CMAKE_FOLDER}/.gitignore"]
+    build = f'{configure} && cmake --build {_CMAKE_FOLDER} --parallel "$(nproc)"'
+    return Commands(setup, [f"{build} && cd {_CMAKE_FOLDER} && ctest"])
 
 
 def _make_checks(files: Files) -> list[str]:

@@ -6,6 +6,9 @@ PROJECT = '[project]\nname = "a"\n'
 LOCKED = '[[package]]\nname = "pytest"\n[[package]]\nname = "ruff"\n'
 PACKAGE = '{"scripts": {"test": "node --test", "build": "tsc"}}'
 VENV = "python3 -m venv .venv"
+CONFIGURE = "cmake -S . -B cmake-build-brevi"
+IGNORE_BUILD = "echo '*' >cmake-build-brevi/.gitignore"
+BUILD_AND_TEST = ' && cmake --build cmake-build-brevi --parallel "$(nproc)" && cd cmake-build-brevi && ctest'
 
 CASES = {
     "nothing": ({}, None, None),
@@ -64,6 +67,22 @@ CASES = {
         ["cargo test --locked", "go vet ./...", "go test ./..."],
     ),
     "make": ({"Makefile": "test := 1\nall:\n\tcc a.c\ncheck: all\n"}, None, ["make check"]),
+    "cmake's tests before make's": (
+        {"CMakeLists.txt": "if(ON)\r\n  ENABLE_TESTING ()\r\nendif()", "Makefile": "test: demo\n"},
+        [CONFIGURE, IGNORE_BUILD],
+        [CONFIGURE + BUILD_AND_TEST],
+    ),
+    "cmake's tests behind an option": (
+        {"CMakeLists.txt": 'option(SHOP_BUILD_TESTS "" OFF)\noption(BUILD_FUZZ_TESTS "" OFF)\ninclude(CTest)'},
+        [f"{CONFIGURE} -DSHOP_BUILD_TESTS=ON", IGNORE_BUILD],
+        [f"{CONFIGURE} -DSHOP_BUILD_TESTS=ON{BUILD_AND_TEST}"],
+    ),
+    "cmake with no tests": ({"CMakeLists.txt": "# enable_testing()", "Makefile": "test:\n"}, None, ["make test"]),
+    "cmake beside a language's own checks": (
+        {"CMakeLists.txt": "enable_testing()", "Cargo.toml": ""},
+        ["cargo fetch"],
+        ["cargo test"],
+    ),
 }
 
 

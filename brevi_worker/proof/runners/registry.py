@@ -3,15 +3,27 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from brevi_worker.proof.runners.cargo import CargoTest
+from brevi_worker.proof.runners.ctest import CTest
 from brevi_worker.proof.runners.go import GoTest
 from brevi_worker.proof.runners.hooked import HookedRunners
 from brevi_worker.proof.runners.named_reports import NamedReports
+from brevi_worker.proof.runners.nextest import Nextest
 from brevi_worker.proof.runners.runner import HOOKS, REPORTS, FinishedCheck, Reading, Request, Runner
 from brevi_worker.proof.runners.surefire import Surefire
 from brevi_worker.proof.runners.tap_output import Tap
 from brevi_worker.sandbox.spec import Bind
 
-RUNNERS: tuple[Runner, ...] = (HookedRunners(), GoTest(), Surefire(), NamedReports(), Tap())
+RUNNERS: tuple[Runner, ...] = (
+    HookedRunners(),
+    GoTest(),
+    CargoTest(),
+    Nextest(),
+    CTest(),
+    Surefire(),
+    NamedReports(),
+    Tap(),
+)
 
 
 def binds_for(reports: Path) -> list[Bind]:

@@ -16,9 +16,7 @@ PATH=${padded%:}
 if [ -d "${BREVI_SHIM_REPORTS-}" ] && [ -x "${BREVI_SHIM_PYTHON-}" ]; then
     start="import sys; sys.path.append('/run/brevi/hooks'); from shims.${tool}_shim import main; main(sys.argv[1:])"
     for argument; do
-        case $argument in
-        test | t | nextest) exec "$BREVI_SHIM_PYTHON" -I -S -B -c "$start" "$@" ;;
-        esac
+        [ "$argument" != test ] || exec "$BREVI_SHIM_PYTHON" -I -S -B -c "$start" "$@"
     done
 fi
 exec "$tool" "$@"
