@@ -47,10 +47,13 @@ _DECODER = msgspec.json.Decoder(_Test | _End)
 
 
 def read_hook_reports(folder: Path, reading: Reading) -> None:
+    if folder.is_symlink():  # the check can write beside its folder too
+        reading.problems.append("The check replaced its folder of reports with a link, which was not followed.")
+        return
     bytes_left = MAX_TOTAL_BYTES
     for name in _report_names(folder, reading):
         try:
-            with open_report(folder, name) as file:
+            with open_report(folder.parent, Path(folder.name, name)) as file:
                 size = os.fstat(file.fileno()).st_size
                 if size > bytes_left:
                     raise UnreadableReportError(f"the check's reports are over {MAX_TOTAL_BYTES // 2**20} MiB in all")

@@ -12,7 +12,7 @@ from brevi_worker.proof.runners.nextest import Nextest
 from brevi_worker.proof.runners.runner import HOOKS, REPORTS, FinishedCheck, Reading, Request, Runner
 from brevi_worker.proof.runners.surefire import Surefire
 from brevi_worker.proof.runners.tap_output import Tap
-from brevi_worker.sandbox.spec import Bind
+from brevi_worker.sandbox.spec import Bind, shell
 
 RUNNERS: tuple[Runner, ...] = (
     HookedRunners(),
@@ -37,6 +37,11 @@ def switch_on(request: Request, env: Mapping[str, str]) -> dict[str, str]:
     for runner in RUNNERS:
         added |= runner.switch_on(request, {**env, **added})
     return added
+
+
+def argv_for(command: str) -> list[str]:
+    """Runs a check as `shell` does, and keeps its results when its scripts set PYTHONPATH or NODE_OPTIONS."""
+    return ["/bin/sh", f"{HOOKS}/prepare.sh", *shell(command)]
 
 
 def read_reports(check: FinishedCheck) -> Reading:

@@ -37,6 +37,7 @@ const claim = {
     const others = (this.options ?? "").replaceAll(OWN_OPTION, "").trim();
     if (others) process.env.NODE_OPTIONS = others;
     else delete process.env.NODE_OPTIONS;
+    if (process.env.BREVI_SHIMS) process.env.PATH = process.env.PATH.replaceAll(`${process.env.BREVI_SHIMS}:`, "");
     return true;
   },
 

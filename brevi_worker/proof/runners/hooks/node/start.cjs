@@ -14,6 +14,7 @@ const HOOKS = [
   ["/mocha/lib/mocha.js", "./mocha.cjs", "patchMocha"],
   ["/mocha/lib/mocha.cjs", "./mocha.cjs", "patchMocha"],
 ];
+const PACKAGE_MANAGER = /\/(npm|npx|pnpm|yarn)[^/]*$/;
 
 function callHook(file, name, argument) {
   try {
@@ -46,9 +47,12 @@ function watchEmitters() {
 const isWanted = process.env.BREVI_REPORT_FOLDER && !process.env.BREVI_INSIDE_RUNNER;
 if (isWanted && parseInt(process.versions.node, 10) >= 16) {
   const program = process.argv[1] || "";
+  const shims = process.env.BREVI_SHIMS;
+  // The shim took itself off PATH. This process may be a launcher, such as cross-env, whose command needs it.
+  if (shims) process.env.PATH = `${shims}:${process.env.PATH}`;
   watchModules();
   watchEmitters();
   if (process.env.NODE_TEST_CONTEXT) callHook("./node_test.cjs", "startTestFile", program);
   else if (/\/vitest(\.mjs|\/dist\/cli\.js)?$/.test(program)) callHook("./vitest.cjs", "patchBeforeMain", program);
-  else if (/\/yarn(pkg)?(\.js)?$/.test(program)) callHook("./yarn.cjs", "keepShimsFirst");
+  else if (shims && PACKAGE_MANAGER.test(program)) callHook("./package_managers.cjs", "leaveHookToShim", shims);
 }
