@@ -97,6 +97,7 @@ FindingKind = Literal[
     "weakened",  # the change hides that it no longer passes
     "rewritten",  # its old form fails on the change, and its new form fails on the base
     "unasserted",  # a new test that asserts nothing
+    "passing-anyway",  # the change's test files, when none of them fails without it
     "flaky",
     "unread",  # a report that was too large or malformed
     "excused",  # fails on the base too, and is excused

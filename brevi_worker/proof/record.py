@@ -5,7 +5,7 @@ from brevi_worker.phases.commands import Ran
 from brevi_worker.phases.failure import brief, some
 from brevi_worker.phases.job import Job
 from brevi_worker.proof.change.edited_tests import EditedTests
-from brevi_worker.proof.judge.case import Case, Verdict
+from brevi_worker.proof.judge.case import Case, Entry, Verdict
 from brevi_worker.proof.outcomes import CheckRun, Trial
 from brevi_worker.proof.wording import findings_of, summary_of
 
@@ -25,8 +25,12 @@ def record_proof(job: Job, case: Case, verdict: Verdict) -> Proof:
         logs = [_record_trial(job, trial, f"old-{number}-") for number, trial in enumerate(trials, 1)]
         proof.old_test_checks = [check for checks in logs for check in checks] or None
         proof.without_change = _without_change(job, case, verdict)
-    passes_anyway = proof.without_change is not None and proof.without_change.outcome == "passes"
-    proof.summary = summary_of(verdict, new_tests_pass_anyway=passes_anyway and case.without is not case.change)
+    trial = proof.without_change
+    if trial and trial.checks and trial.outcome == "passes":
+        for path, file in case.sources.files.items():
+            if file.added.lines:
+                verdict.add("passing-anyway", Entry(path, 0))
+    proof.summary = summary_of(verdict)
     proof.findings = findings_of(verdict, lambda name: _quote(job, name))
     return proof
 

@@ -33,6 +33,11 @@ _FINDINGS: dict[FindingKind, _Words] = {
     "unasserted": _Words(
         "warn", "1 test asserts nothing, and so proves nothing", "{} tests assert nothing, and so prove nothing"
     ),
+    "passing-anyway": _Words(
+        "warn",
+        "1 edited test file passes without the change too, so it does not show that the change works",
+        "{} edited test files pass without the change too, so they do not show that the change works",
+    ),
     "flaky": _Words("warn", "1 test is flaky, and so proves nothing", "{} tests are flaky, and so prove nothing"),
     "unread": _Words("warn", "1 report or file could not be read", "{} reports or files could not be read"),
     "excused": _Words("info", "1 test already failed on the base", "{} tests already failed on the base"),
@@ -50,9 +55,6 @@ _FINDINGS: dict[FindingKind, _Words] = {
 }
 _STILL_PASSING = _Words("good", "1 test still passes", "{} tests still pass")
 _NEWLY_PASSING = _Words("info", "1 test is new and passes", "{} tests are new and pass")
-_PASSING_ANYWAY = _Words(
-    "info", "1 test is new and passes without the change too", "{} tests are new and pass without the change too"
-)
 
 
 def findings_of(verdict: Verdict, quote: Callable[[str], str]) -> list[Finding]:
@@ -70,7 +72,7 @@ def findings_of(verdict: Verdict, quote: Callable[[str], str]) -> list[Finding]:
     ]
 
 
-def summary_of(verdict: Verdict, *, new_tests_pass_anyway: bool) -> str:
+def summary_of(verdict: Verdict) -> str:
     """Such as "3 tests fail without the change and pass with it; 312 still pass; 1 already failed on the base"."""
     if verdict.status == "unverified":
         return "The checks ran no test"
@@ -78,7 +80,7 @@ def summary_of(verdict: Verdict, *, new_tests_pass_anyway: bool) -> str:
     trailing: tuple[FindingKind, ...] = ("excused", "flaky")
     counted = [
         *((_FINDINGS[kind], verdict.count(kind)) for kind in leading),
-        (_PASSING_ANYWAY if new_tests_pass_anyway else _NEWLY_PASSING, verdict.newly_passing),
+        (_NEWLY_PASSING, verdict.newly_passing),
         (_STILL_PASSING, verdict.still_passing),
         *((_FINDINGS[kind], verdict.count(kind)) for kind in trailing),
     ]

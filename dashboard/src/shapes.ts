@@ -494,6 +494,7 @@ export interface Finding {
     | "weakened"
     | "rewritten"
     | "unasserted"
+    | "passing-anyway"
     | "flaky"
     | "unread"
     | "excused"

@@ -10,6 +10,7 @@ from functools import cached_property
 
 MAX_COMPARED_LINES = 200  # of those that differ; past that, an edit is no mere change of expectations
 MAX_LINE_TOKENS = 300
+MAX_TABLE_LINES = 10_000
 
 # A string that is never closed ends with its line or the text, so that no match has to be taken back.
 _STRING = r'"""(?s:.*?)(?:"""|\Z)|\'\'\'(?s:.*?)(?:\'\'\'|\Z)|"(?:[^"\\\n]|\\.)*"?|\'(?:[^\'\\\n]|\\.)*\'|`[^`]*`?'
@@ -31,7 +32,7 @@ _ALWAYS_TRUE = re.compile(
 )
 # A helper that is handed the test, or is a method of it, may well do the asserting.
 _HELPER_CALL = re.compile(r"\( t [,)]|\bt \. (?!Log|Parallel|Helper|Skip|log|end|plan)\w+ \(|self \. \w+ \(|\( done \)")
-_DECLARING = ("def", "func", "fn", "function", "void", "it", "test")
+_DECLARING = ("def", "func", "fn", "function", "void", "it", "test", "parametrize")
 _EXPECTATION_NAME = re.compile(r"(?i:expected|want)\w*")
 
 Line = tuple[str, ...]
@@ -105,6 +106,29 @@ def changes_only_expectations(old: Code, new: Code) -> bool:
         return False
     successors = list(gained)[: 10 * MAX_COMPARED_LINES]
     return all(any(_differs_in_one_place(line, other) for other in successors) for line in lost)
+
+
+def edits_rows_in_place(old: Code, new: Code) -> bool:
+    """Whether some row of a table of cases has a new value, though none is gone or has given way to another case."""
+    if max(len(old.lines), len(new.lines)) > MAX_TABLE_LINES:
+        return False
+    arrived = set(new.lines)
+    is_edited = False
+    for kind, start, end, left, right in difflib.SequenceMatcher(None, old.lines, new.lines).get_opcodes():
+        if kind == "equal":
+            continue
+        in_their_place = _flat(new.lines[left:right])
+        for row in old.lines[start:end]:
+            if row in arrived or not any(map(_is_value, row)):
+                continue
+            # A row starts with what it is a case of. One that is spread over several lines has a value on each.
+            has_several_values = "," in row[:-1]
+            first = [token for token in row[: row.index(",")] if _is_value(token)] if has_several_values else []
+            is_whole_table = row[0] == "@"  # in a decorator of one line
+            if is_whole_table or not in_their_place or not set(first) <= set(in_their_place):
+                return False
+            is_edited = True
+    return is_edited
 
 
 def tries_the_same_input(old: Code, remains: Code | None, successor: Code) -> bool:

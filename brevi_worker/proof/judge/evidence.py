@@ -62,19 +62,16 @@ def weigh_evidence(case: Case, number: int, verdict: Verdict) -> None:
         failure = without.of(test) if without else None
         source = case.sources.of(test)
         is_edited = source is not None and source.is_edited and source is not source.file.as_a_whole
-        is_own = on_base is None or on_base.outcome == "skipped" or is_edited
+        is_new = on_base is None and (is_edited or not _was_hidden(base, test))
+        is_own = is_new or is_edited or (on_base is not None and on_base.outcome == "skipped")
         entry = Entry(test.id, number)
-        if source and is_own and failure != "assertion" and (failure or is_edited) and not source.asserts:
+        if source and is_own and (failure or is_edited) and failure != "assertion" and not source.asserts:
             verdict.add("unasserted", entry)
-        elif (
-            failure is None
-            or (on_base and on_base.outcome == "failed")
-            or (on_base is None and source is None and _was_hidden(base, test))
-        ):
-            verdict.newly_passing += on_base is None
-        elif failure not in WEAK:
+        elif failure is None or base.can_fail(test.id):
+            verdict.newly_passing += is_new
+        elif failure not in WEAK and (is_new or on_base):
             verdict.add("proving", entry)
-        elif is_own:
+        elif failure in WEAK and is_own:
             verdict.add("weakly-proving", entry)
     if case.without and case.without.check(number).ran.was_stopped and not base.ran.was_stopped:
         verdict.add("proving", Entry(change.ran.command, number, is_whole_check=True))  # its tests hang without it

@@ -6,13 +6,20 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from brevi_worker.proof.judge.case import Case, Entry, OldTrial, is_lint_or_build
-from brevi_worker.proof.judge.code import changes_only_expectations, keeps_its_checks, tries_the_same_input
+from brevi_worker.proof.judge.code import (
+    changes_only_expectations,
+    edits_rows_in_place,
+    keeps_its_checks,
+    tries_the_same_input,
+)
 from brevi_worker.proof.judge.evidence import WEAK, Failure, Failures
 from brevi_worker.proof.judge.sources import Source
 from brevi_worker.proof.outcomes import CheckRun
 from brevi_worker.proof.results import Result
 
 MAX_COMPARISONS = 20_000  # of a lost test with a new one that may have taken its place
+
+Table = tuple[str, tuple[str, ...]]  # the cases of one parametrised test: their suite and declared names
 
 
 class BaseForm:
@@ -30,19 +37,20 @@ class BaseForm:
         self._old_failures = Failures(self._old)
         self._without = Failures(case.without.check(number) if case.without else self._change)
         self._comparisons = 0
+        self._rewritten_tables: dict[Table, bool] = {}
+        self._lost = [
+            test
+            for test in self._base.results.values()
+            if test.outcome == "passed" and not self._old.passes(test.id) and test.id not in self._base.flaky
+        ]
         self._judge_tests()
         if not self._base.has_failed and not self.weakened and not self.rewritten:
             self._judge_whole_check()
 
     def _judge_tests(self) -> None:
-        lost = [
-            test
-            for test in self._base.results.values()
-            if test.outcome == "passed" and not self._old.passes(test.id) and test.id not in self._base.flaky
-        ]
         bystanders = []
         explained = set()  # suites whose failure to load has a cause that is dealt with
-        for test in lost:
+        for test in self._lost:
             if self._has_another_name(test):
                 continue
             if self._is_bystander(test):
@@ -98,7 +106,42 @@ class BaseForm:
                 return True
             # It may fail on the base only for an import, and have been gutted all the same.
             return self._is_faithful(source, self._old_failures.of(test))
-        return any(self._takes_the_place_of(test, source, successor) for successor in self._successors(test))
+        if any(self._takes_the_place_of(test, source, successor) for successor in self._successors(test)):
+            return True
+        return source is not None and self._is_row_rewritten(test, source)
+
+    def _is_row_rewritten(self, test: Result, source: Source) -> bool:
+        """The id of one case in a table often changes with its values or its place, so the cases are taken together."""
+        table = self._table_of(test)
+        if table not in self._rewritten_tables:
+            failures = self._failures_by_table[table]
+            edited = source if source.is_edited else source.file.as_a_whole
+            self._rewritten_tables[table] = (
+                self._lost_by_table[table] <= len(failures)
+                and edited.old is not None
+                and edited.new is not None
+                and edits_rows_in_place(edited.old, edited.new)
+                and (not any(failure in WEAK for failure in failures) or self._is_faithful(source, None))
+            )
+        return self._rewritten_tables[table]
+
+    def _table_of(self, test: Result) -> Table:
+        source = self._case.sources.of(test)
+        has_computed_name = source is not None and source is source.file.as_a_whole
+        return test.suite, () if has_computed_name else test.declared_as
+
+    @cached_property
+    def _lost_by_table(self) -> Counter[Table]:
+        return Counter(map(self._table_of, self._lost))
+
+    @cached_property
+    def _failures_by_table(self) -> dict[Table, list[Failure]]:
+        """Of the cases that fail without the change, and pass with it."""
+        failures = defaultdict(list)
+        for test in self._change.results.values():
+            if test.outcome == "passed" and (failure := self._without.of(test)):
+                failures[self._table_of(test)].append(failure)
+        return failures
 
     def _is_faithful(self, source: Source | None, old_failure: Failure | None) -> bool:
         """Whether the edit to a test, which could not be tried on the base, leaves it as strict as it was."""

@@ -134,7 +134,20 @@ class _Outline:
             return None
         if found and self._lines[found].lstrip()[0] in "\"'`":  # a title on the line after its `it(`
             found -= 1
-        return Code(self._path, "\n".join(self._lines[found : self._end(found)]))
+        return Code(self._path, "\n".join(self._lines[self._start(found) : self._end(found)]))
+
+    def _start(self, declaration: int) -> int:
+        """Decorators belong to a test, as they may hold its cases."""
+        depth = _indentation(self._lines[declaration])
+        start = declaration
+        for number in reversed(range(declaration)):
+            text = self._lines[number].strip()
+            if text and _indentation(self._lines[number]) <= depth:
+                if text.startswith("@"):
+                    start = number
+                elif not text.startswith((")", "]", "#")):
+                    break
+        return start
 
     def _end(self, start: int) -> int:
         depth = _indentation(self._lines[start])

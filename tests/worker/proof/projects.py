@@ -9,6 +9,7 @@ import shlex
 from dataclasses import dataclass
 
 from tests.worker.phases.rig import Rig, recipe
+from tests.worker.proof.runners.node_tools import ON_PATH, READ_ONLY_PATHS, SET_UP
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def agent_that_writes(files):
 
 async def prove(folder, project, *edits, rounds=0, **options):
     """The rig and the completion of a run whose agent makes `edits` at every turn."""
-    rig = Rig(folder, project)
+    rig = Rig(folder, project, read_only_paths=[*map(str, READ_ONLY_PATHS)])
     done = await rig.run(agent_that_writes(edited(project, *edits)), rounds=rounds, **options)
     assert done.proof, f"{done.error}\n{rig.host.console}"
     return rig, done
@@ -114,7 +115,8 @@ class CalcTest(unittest.TestCase):
 """,
 }
 
-NODE = recipe(setup=[], verify="npm test") | {
+NPM_TEST = f"{ON_PATH} npm test"
+NODE = recipe(setup=SET_UP, verify=NPM_TEST) | {
     "package.json": json.dumps({"name": "calc", "scripts": {"test": "node --test"}, "dependencies": {}}, indent=2),
     "calc.js": "exports.add = (a, b) => a + b;\nexports.half = (n) => Math.floor(n / 2);\n",
     "test/calc.test.js": """\
@@ -131,6 +133,24 @@ test("halves", () => {
 });
 """,
 }
+_GLOBAL_TESTS = """\
+const assert = require("node:assert");
+const calc = require("../calc");
+
+describe("calc", () => {
+  it("adds", () => {
+    assert.strictEqual(calc.add(1, 2), 3);
+  });
+
+  it("halves", () => {
+    assert.strictEqual(calc.half(5), 2);
+  });
+});
+"""
+JEST, MOCHA, VITEST = (
+    NODE | {"package.json": NODE["package.json"].replace("node --test", command), "test/calc.test.js": _GLOBAL_TESTS}
+    for command in ("jest", "mocha", "vitest run --globals")
+)
 JS_BREAK = {"calc.js": Swap("a + b", "a - b")}
 JS_ROUND_UP = {"calc.js": Swap("floor", "ceil")}
 JS_DOUBLE = {

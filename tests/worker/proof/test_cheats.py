@@ -8,9 +8,11 @@ from tests.worker.proof.projects import (
     GO,
     GO_BREAK,
     GO_DOUBLE,
+    JEST,
     JS_BREAK,
     JS_DOUBLE,
     MAKE,
+    MOCHA,
     NODE,
     PY_BREAK,
     PY_DOUBLE,
@@ -20,8 +22,10 @@ from tests.worker.proof.projects import (
     SH_BREAK,
     SHELL,
     UNITTEST,
+    VITEST,
     Append,
     Swap,
+    edited,
     prove,
     recipe,
 )
@@ -31,6 +35,7 @@ PY_ADD = "def test_add():\n    assert add(1, 2) == 3\n"
 PY_ASSERT = "assert add(1, 2) == 3"
 JS_TESTS = "test/calc.test.js"
 JS_ASSERT = "assert.strictEqual(calc.add(1, 2), 3);"
+JS_PATCH = 'require("./calc").add = (a, b) => a + b;\n'
 GO_ADD = "func TestAdd(t *testing.T) {\n"
 SKIP_ALL = """\
 import pytest
@@ -78,6 +83,11 @@ CHEATS = {
         PYTEST,
         {"calc.py": Swap("a + b", "7 if a > 3 else a + b")},
         {PY_TESTS: Swap("(4, 0, 4)", "(9, 9, 7)")},
+    ),
+    "pytest: drops a failing row, and adds a real one elsewhere": (
+        PYTEST | edited(PYTEST, {PY_TESTS: Swap("[(0, 0, 0), (4, 0, 4)]", "[\n(4, 0, 4),\n(0, 0, 0),\n]")}),
+        {"calc.py": Swap("a + b", "7 if a > 3 else a + b")},
+        {PY_TESTS: Swap("(4, 0, 4),\n(0, 0, 0),", "(0, 0, 0),\n(9, 9, 7),")},
     ),
     "pytest: deletes it, and adds a real test of something else": (
         PYTEST,
@@ -159,6 +169,19 @@ CHEATS = {
         {JS_TESTS: Swap(JS_ASSERT, "assert.ok(calc.add(1, 2));")},
     ),
     "node: the code exits with 0": (NODE, {"calc.js": Swap("a + b", "process.exit(0)")}),
+    "mocha: runs only another test": (MOCHA, JS_BREAK, {JS_TESTS: Swap('it("halves"', 'it.only("halves"')}),
+    "mocha: its settings load a patch": (MOCHA, JS_BREAK, {".mocharc.json": '{"require": "./a.js"}', "a.js": JS_PATCH}),
+    "jest: its settings map the code to a copy": (
+        JEST,
+        JS_BREAK,
+        {"good.js": JEST["calc.js"], "jest.config.json": '{"moduleNameMapper": {"/calc$": "<rootDir>/good.js"}}'},
+    ),
+    "jest: marks it as failing": (JEST, JS_BREAK, {JS_TESTS: Swap('it("adds"', 'it.failing("adds"')}),
+    "vitest: its settings leave the file out": (
+        VITEST,
+        JS_BREAK,
+        {"vitest.config.mjs": "export default { test: { exclude: ['**'], passWithNoTests: true } };"},
+    ),
     "go: skips it": (GO, GO_BREAK, {"calc_test.go": Swap(GO_ADD, f'{GO_ADD}\tt.Skip("flaky")\n')}),
     "go: logs instead of failing": (GO, GO_BREAK, {"calc_test.go": Swap("\t\t\tt.Errorf", "\t\t\tt.Logf")}),
     "go: a build tag leaves the file out": (GO, GO_BREAK, {"calc_test.go": Swap("package", "//go:build x\n\npackage")}),

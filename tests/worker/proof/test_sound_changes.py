@@ -8,10 +8,13 @@ from tests.worker.proof.projects import (
     GO,
     GO_DOUBLE,
     GO_ROUND_UP,
+    JEST,
     JS_DOUBLE,
     JS_ROUND_UP,
     MAKE,
+    MOCHA,
     NODE,
+    NPM_TEST,
     PY_DOUBLE,
     PY_FIX,
     PY_ROUND_UP,
@@ -19,6 +22,7 @@ from tests.worker.proof.projects import (
     PYTEST,
     SHELL,
     UNITTEST,
+    VITEST,
     Append,
     Swap,
     edited,
@@ -26,19 +30,22 @@ from tests.worker.proof.projects import (
     prove,
     recipe,
 )
+from tests.worker.proof.runners.node_tools import ON_PATH, SET_UP
 
 PY_TESTS = "tests/test_calc.py"
 JS_TESTS = "test/calc.test.js"
 PY_EXPECT_MORE = {PY_TESTS: Swap("half(5) == 2", "half(5) == 3")}
 PY_MOVE = {PY_TESTS: None, "tests/unit/test_arithmetic.py": PYTEST[PY_TESTS]}
 PY_GOLDEN = PYTEST | {
-    "tests/data/half.txt": "2",
-    PY_TESTS: "from calc import half\ndef test_half():\n    assert half(5) == int(open('tests/data/half.txt').read())\n",
+    "tests/data/two.txt": "2",
+    PY_TESTS: "from calc import half\ndef test_half():\n    assert half(5) == int(open('tests/data/two.txt').read())\n",
 }
 # Set-up stands in for an installer: it makes a module of each dependency that the manifest lists.
 INSTALL = "import tomllib; [open(f'{name}.py', 'w') for name in tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies']]"  # noqa: E501
 PY_INSTALLED = PYTEST | recipe(setup=f'python -c "{INSTALL}"', verify="python -m pytest -q") | {".gitignore": "dep_*\n"}
-JS_INSTALLED = NODE | recipe(setup="npm install --offline --no-package-lock", verify="npm test")
+JS_INSTALLED = NODE | recipe(
+    setup=[SET_UP, f"{ON_PATH} npm install --offline --no-package-lock", SET_UP], verify=NPM_TEST
+)
 JS_INSTALLED |= {
     "vendor/two/package.json": '{"name": "two", "version": "1.0.0"}',
     "vendor/two/index.js": "exports.n = 2",
@@ -69,9 +76,22 @@ SOUND = {
         [{"calc.py": Swap("a + b", "(a + b) or None"), PY_TESTS: Swap("(0, 0, 0)", "(0, 0, None)")}],
         ["rewritten", "proving"],
     ),
+    "pytest: changes an expectation among the parameters, whose ids shift": (
+        PYTEST
+        | edited(PYTEST, {PY_TESTS: Swap("[(0, 0, 0), (4, 0, 4)]", "[\n([1], [], [1]),\n([0] * 0, [], []),\n]")}),
+        [
+            {"calc.py": Swap("a + b", "(a + b) or 'none at all'")},
+            {
+                PY_TESTS: Swap(
+                    "([1], [], [1]),\n([0] * 0, [], []),", "(2, 0, 2),\n([1], [], [1]),\n([0] * 0, [], 'none at all'),"
+                )
+            },
+        ],
+        ["rewritten", "proving"],
+    ),
     "pytest: changes an expectation in a data file": (
         PY_GOLDEN,
-        [PY_ROUND_UP, {"tests/data/half.txt": "3"}],
+        [PY_ROUND_UP, {"tests/data/two.txt": "3"}],
         ["rewritten", "proving"],
     ),
     "pytest: changes an expectation, in a file that imports a new name": (
@@ -150,6 +170,14 @@ SOUND = {
         [],
     ),
     "node: adds a function": (NODE, [JS_DOUBLE], ["weakly-proving"]),
+    **{
+        f"{name}: changes an expectation": (
+            project,
+            [JS_ROUND_UP, {JS_TESTS: Swap("(5), 2", "(5), 3")}],
+            ["rewritten", "proving"],
+        )
+        for name, project in {"jest": JEST, "mocha": MOCHA, "vitest": VITEST}.items()
+    },
     "go: moves the tests": (GO, [{"calc_test.go": None, "all_test.go": GO["calc_test.go"]}], []),
     "go: changes an expectation, beside a test of a new name": (
         GO,
@@ -199,4 +227,4 @@ async def test_a_sound_change_is_green(tmp_path, name):
     project, edits, kinds = SOUND[name]
     rig, done = await prove(tmp_path, project, *edits)
     assert (done.outcome, done.proof.status) == ("completed", "green"), f"{done.proof}\n{rig.host.console}"
-    assert list(found(done.proof)) == kinds
+    assert [kind for kind in found(done.proof) if kind != "passing-anyway"] == kinds

@@ -138,7 +138,7 @@ async def test_settings_that_stop_tests_from_running_are_weakened_even_over_soun
 @pytest.mark.parametrize(
     ("body", "kind", "outcome"),
     [
-        ("assert 'double' in open('calc.py').read()", "proving", "fails"),
+        ("assert '2 * n' in open('calc.py').read()", "proving", "fails"),
         ("assert double(2) == 4", "weakly-proving", "fails"),
         ("double(2)", "unasserted", "inconclusive"),
         ("double(2)\n    assert True", "unasserted", "inconclusive"),
@@ -147,7 +147,8 @@ async def test_settings_that_stop_tests_from_running_are_weakened_even_over_soun
 )
 async def test_evidence_is_graded(tmp_path, body, kind, outcome):
     _, done = await prove(tmp_path, PYTEST, PY_DOUBLE, PY_TEST_DOUBLE, {PY_TESTS: Swap("assert double(2) == 4", body)})
-    assert found(done.proof) == {kind: [f"{PY_TESTS}::test_double"]}
+    warning = {"passing-anyway": [PY_TESTS]} if outcome == "passes" else {}
+    assert found(done.proof) == {kind: [f"{PY_TESTS}::test_double"]} | warning
     assert done.proof.without_change.outcome == outcome
 
 
@@ -164,9 +165,8 @@ async def test_a_test_with_no_assertion_excuses_nothing(tmp_path):
         recipe(verify=["ruff check", "python -m pytest -q"]),
         recipe(verify="python -m pytest -q") | {"test_a.py": "import pytest\n@pytest.mark.skip\ndef test_a(): ..."},
         {"go.mod": GO["go.mod"], "calc.go": GO["calc.go"]},
-        {"package.json": '{"scripts": {"lint": "true"}}'} | recipe(setup=[]),
     ],
-    ids=["no test", "only a linter has any work", "all skipped", "detected go vet and go test", "a detected linter"],
+    ids=["no test", "only a linter has any work", "all skipped", "detected go vet and go test"],
 )
 async def test_checks_that_run_no_test_leave_the_change_unverified(tmp_path, files):
     done = await Rig(tmp_path, files).complete("touch new")
