@@ -34,6 +34,8 @@ Variables = dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9
 class Recipe(Shape):
     """How a repository is set up and checked. None means "not said here"; an empty list means "nothing"."""
 
+    # Each tool's version: "3.12" for any 3.12.x, a range such as ">=18,<21", or "" for any.
+    tools: dict[str, Argument] | None = None
     setup: OneOrMany | None = None
     start: OneOrMany | None = None
     verify: OneOrMany | None = None

@@ -17,6 +17,7 @@ MAX_RECIPE_BYTES = 256 * 2**10
 
 _COMMANDS = "a string or a list of strings"
 _EXPECTED = {
+    "tools": 'a table of versions, such as { python = "3.12" }',
     "setup": _COMMANDS,
     "start": _COMMANDS,
     "verify": _COMMANDS,

@@ -5,6 +5,7 @@ _TLS = "With auto, brevi makes its own certificate."
 WORDS: dict[str, tuple[str, str]] = {
     "repos.remote": ("Remote", "owner/name on GitHub, a git URL, or a path on this machine."),
     "repos.defaultBranch": ("Base branch", "Left empty, the remote's own default."),
+    "repos.tools": ("Tools", "Toolchains to install where the worker lacks them, each with its version."),
     "repos.setup": ("Set-up commands", "One per line. Like the next seven, it replaces that key of brevi.toml."),
     "repos.verify": ("Checks", "One command per line. All must pass on the delivered commit."),
     "repos.start": ("Services", "Commands that start in each sandbox, such as a database."),

@@ -81,6 +81,9 @@ export interface GithubConfig {
   webUrl: string;
 }
 export interface RepoConfig {
+  tools?: {
+    [k: string]: string;
+  };
   setup?: string[];
   start?: string[];
   verify?: string[];
