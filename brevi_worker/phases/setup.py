@@ -13,6 +13,20 @@ from brevi_worker.phases.job import Job, Source
 from brevi_worker.sandbox.spec import Egress
 
 
+class SetupFailedError(RunFailedError):
+    """A set-up command failed where it has to pass. `ran` is that command."""
+
+    def __init__(self, message: str, ran: Ran) -> None:
+        super().__init__("setup", message)
+        self.ran = ran
+
+
+async def ensure_cache(job: Job) -> None:
+    """Set up the base, unless that has been done for this recipe. Raises SetupFailedError."""
+    if job.recipe.setup:
+        await _ensure_cache(job)
+
+
 def allow_hosts(job: Job) -> None:
     reached = Cache(job).hosts() if job.recipe.setup else None
     job.egress.allowed = [*(reached or ()), *(job.recipe.network or ())]
@@ -125,7 +139,7 @@ async def _run_setup(job: Job, site: Site, source: Source, egress: Egress, env: 
     return None
 
 
-def _setup_failure(job: Job, failed: Ran, egress: Egress) -> RunFailedError:
+def _setup_failure(job: Job, failed: Ran, egress: Egress) -> SetupFailedError:
     fix = "correct `setup` in brevi.toml"
     if egress.refused:
         fix = f"it was refused {some(list(egress.refused))}, and the run's log says how to allow that"
@@ -134,6 +148,6 @@ def _setup_failure(job: Job, failed: Ran, egress: Egress) -> RunFailedError:
     elif job.dispatch.repo.setup_secrets and egress is job.egress:
         fix = "it passed with `setupSecrets`, so make it work from the cache without them"
     said = f" ({brief(failed.last_line)})" if failed.last_line else ""
-    return RunFailedError(
-        "setup", f"Set-up `{brief(failed.command)}` exited with code {failed.exit_code}{said}; {fix}."
+    return SetupFailedError(
+        f"Set-up `{brief(failed.command)}` exited with code {failed.exit_code}{said}; {fix}.", failed
     )
