@@ -171,6 +171,10 @@ async def collect(job: Job) -> str:
         message = f"{message.strip()}\n\n{overlap}"
     if journal.rebase:
         return await finish_rebase(job, journal.rebase, tree, message)
+    if journal.left_out and await history.same_tree(job.mirror, tree, await job.fork()):
+        paths = some([note.path for note in journal.left_out])
+        problem = f"All that the agent made was left out ({paths}), as {journal.left_out[0].reason}"
+        raise RunFailedError("no-changes", f"{problem}; make this change by hand, or say more exactly what it is.")
     if await history.same_tree(job.mirror, tree, journal.head):
         return journal.head
     return await history.commit_tree(job.mirror, tree, [journal.head], message, job.author)

@@ -18,7 +18,7 @@ from brevi_worker.git.recorder.untracked import Untracked, folders_above
 MAX_FILES_IN_FOLDER = 20  # a tool filled an ignored folder that has more
 MAX_DIFF_BYTES = 2 * 2**20
 
-REASON = "the change names it, but git ignores it; `git add --force` delivers it"
+REASON = "the change names it, but git ignores it, so it needs `git add --force`"
 
 # These are imported without their suffix.
 _MODULE_SUFFIXES = (".py", ".js", ".jsx", ".mjs", ".ts", ".tsx", ".rb", ".rs", ".java", ".kt")

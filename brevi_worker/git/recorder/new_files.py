@@ -14,8 +14,8 @@ from brevi_worker.git.recorder.untracked import Untracked, folders_above
 MAX_NAMED_IN_FOLDER = 3
 
 DEPENDENCIES = "it holds installed dependencies or a tool's cache"
-REMADE = "set-up made it, and it looks generated; `git add --force` delivers it"
-IN_OUTPUT = "it is in a folder that set-up filled; `git add --force` delivers it"
+REMADE = "set-up made it, and it looks generated, so it needs `git add --force`"
+IN_OUTPUT = "it is in a folder that set-up filled, so it needs `git add --force`"
 UNREADABLE = "the folder cannot be read"
 
 

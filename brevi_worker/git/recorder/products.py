@@ -28,6 +28,8 @@ _INSTALLERS_MARKS = {
 _VENDOR_MARKS = {"modules.txt", "autoload.php"}  # Go's and Composer's
 _PARTS_OF_A_VIRTUAL_ENVIRONMENT = ("pyvenv.cfg", "bin", "include", "lib", "lib64", "share")
 _FIXTURE_FOLDERS = ("fixtures", "__fixtures__", "testdata")
+_TEST_FOLDERS = ("test", "tests", "__tests__", "spec", *_FIXTURE_FOLDERS)
+_MAX_HANDWRITTEN_PACKAGES = 20
 
 _BUILD_FOLDERS = (
     "build",
@@ -50,7 +52,7 @@ ALWAYS_IGNORED = "".join(
     [
         *(f"{name}/\n" for name in (*_CACHE_FOLDERS, *_IGNORED_DEPENDENCY_FOLDERS)),
         *(f"{name}\n" for name in _CACHE_FILES),
-        *(f"!**/{name}/**/node_modules/\n" for name in _FIXTURE_FOLDERS),
+        *(f"!**/{name}/**/node_modules/\n" for name in _TEST_FOLDERS),
     ]
 )
 
@@ -65,8 +67,10 @@ def is_dependency_folder(path: str) -> bool:
     names = _names_in(path)
     if names & _INSTALLERS_MARKS or {"pyvenv.cfg", "bin"} <= names:
         return True
-    if any(parent in _FIXTURE_FOLDERS for parent in parents):
-        return False  # a test of a tool that reads such folders has hand-written ones
+    # The tests of a tool that reads such folders have small hand-written ones.
+    holders = _TEST_FOLDERS if name == "node_modules" else _FIXTURE_FOLDERS
+    if any(parent in holders for parent in parents) and 0 < len(names) <= _MAX_HANDWRITTEN_PACKAGES:
+        return ".bin" in names
     if is_named_for_dependencies(path) or "pyvenv.cfg" in names or (name == "venv" and Path(path).is_symlink()):
         return True
     return any(inner.endswith(".dist-info") for inner in names) or (name == "vendor" and bool(names & _VENDOR_MARKS))

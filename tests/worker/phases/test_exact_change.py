@@ -198,6 +198,12 @@ async def test_nor_is_it_once_the_branch_has_dropped_the_filter_or_in_a_bundle(t
     assert list_files(rig.clone, rig.unbundle(*rig.bundles())) == ["half"]
 
 
+async def test_a_change_of_which_nothing_can_be_delivered_stops_the_run_and_says_why(tmp_path):
+    done = await Rig(tmp_path, {".gitattributes": CRYPT}).run("mkdir secrets; echo plain > secrets/new")
+    assert done.error_code == "no-changes"
+    assert "left out (secrets/new), as it must go through the git filter git-crypt" in done.error
+
+
 async def test_what_set_up_decrypted_is_neither_delivered_nor_named(tmp_path):
     rig = Rig(tmp_path, recipe(setup="echo plain > secrets/old") | {".gitattributes": CRYPT, "secrets/old": "cipher"})
     done = await rig.complete("touch new")
@@ -206,17 +212,18 @@ async def test_what_set_up_decrypted_is_neither_delivered_nor_named(tmp_path):
 
 
 async def test_dependency_folders_stay_out_in_any_form(tmp_path):
-    rig = Rig(tmp_path, {".gitignore": "node_modules/\n"})
+    rig = Rig(tmp_path, {".gitignore": "/node_modules/\n"})
     done = await rig.complete("""
         put() { for file; do mkdir -p $(dirname $file); touch $file; done; }
         put venv/pyvenv.cfg venv/bin/python tools/py/conda-meta/history web/bower_components/a/a.js
         put libs/six-1.0.dist-info/RECORD libs/six.py old/.package-lock.json forced/node_modules/a
-        put .tox/py/log .nox/a .mypy_cache/a src/__pycache__/a.pyc
+        put test/e2e/node_modules/.bin/tool .tox/py/log .nox/a .mypy_cache/a src/__pycache__/a.pyc
         ln -s /tmp node_modules; ln -s /tmp .venv; ln -s venv env
         put src/venv/create.py vendor/patched.js; git add -A; git add --force forced
     """)
     assert changed(rig) == ["src/venv/create.py", "vendor/patched.js"]
     named = {"venv/", "tools/py/", "web/bower_components/", "libs/", "old/", "forced/node_modules/"}
+    named.add("test/e2e/node_modules/")
     assert set(left_out(done)) == named | {"node_modules", ".venv", "env"}
 
 
@@ -228,7 +235,7 @@ async def test_a_virtual_environment_at_the_top_takes_none_of_the_change_with_it
 
 async def test_dependency_folders_that_the_base_tracks_and_fixtures_are_ordinary(tmp_path):
     rig = Rig(tmp_path, {"node_modules/a/index.js": "", "vendor/modules.txt": ""})
-    new = ["node_modules/b/node_modules/c/index.js", "test/fixtures/node_modules/d.js", "vendor/e/e.go"]
+    new = ["node_modules/b/node_modules/c/index.js", "test/resolver/node_modules/d.js", "vendor/e/e.go"]
     done = await rig.complete(f"for f in {' '.join(new)}; do mkdir -p $(dirname $f); touch $f; done")
     assert changed(rig) == new
     assert left_out(done) == {}
