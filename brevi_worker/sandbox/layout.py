@@ -10,16 +10,17 @@ from brevi_worker.sandbox.spec import HOME, OUT, WORKSPACE, Bind, SandboxError, 
 from brevi_worker.sandbox.toolchains import SYSTEM_FOLDERS, Toolchains, is_system, outermost
 
 INIT_SCRIPT = "/run/brevi/init.py"
+USER_ID = 1000  # and group
 
 # Made up for each sandbox, so that it learns nothing of the machine's users or neighbours.
 OWN_FILES = {
-    "/etc/passwd": f"sandbox:x:1000:1000::{HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
-    "/etc/group": "sandbox:x:1000:\nnogroup:x:65534:\n",
+    "/etc/passwd": f"sandbox:x:{USER_ID}:{USER_ID}::{HOME}:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n",
+    "/etc/group": f"sandbox:x:{USER_ID}:\nnogroup:x:65534:\n",
     "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 ip6-localhost\n",
     "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
 }
 _ISOLATION = (
-    *("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"),
+    *("--unshare-all", "--unshare-user", "--uid", str(USER_ID), "--gid", str(USER_ID), "--cap-drop", "ALL"),
     *("--hostname", "sandbox", "--die-with-parent", "--new-session"),
 )
 _ETC_PATTERNS = (

@@ -10,6 +10,7 @@ from brevi_worker.git.recorder.attributes import conversions_in
 from brevi_worker.git.recorder.baseline import load_baseline, text_left_by_set_up
 from brevi_worker.git.recorder.files import SUBMODULE, Version, is_mergeable, mode_of
 from brevi_worker.git.recorder.git import (
+    AGENT_INDEX,
     CHECKOUT_INDEX,
     GIT_DIR,
     SCRATCH,
@@ -17,6 +18,7 @@ from brevi_worker.git.recorder.git import (
     git_line,
     join_fields,
     run_git,
+    split_fields,
 )
 from brevi_worker.git.recorder.lines import carry_edits
 from brevi_worker.git.recorder.new_files import NewFiles
@@ -60,6 +62,7 @@ class _Change:
         differences = find_differences()
         for path, difference in differences.items():
             self._take_tracked(path, difference)
+        self._keep_files_hidden_by_git()
         deleted = (path for path, difference in differences.items() if difference.found is None)
         set_ups_folders = [*self._baseline.output_folders, *(path.rstrip("/") for path in self._baseline.dependencies)]
         untracked = Untracked(deleted, passed_over=set_ups_folders)
@@ -105,6 +108,12 @@ class _Change:
             self._overlaps += [path] if merged.overlaps else []
         else:
             self._left_out[path] = "set-up changed it too, and the two changes cannot be told apart in such a file"
+
+    def _keep_files_hidden_by_git(self) -> None:
+        """The agent has not deleted what `git sparse-checkout` took out of its tree."""
+        if self._removed:
+            rows = set(split_fields(run_git("ls-files", "-z", "-t", index=AGENT_INDEX, check=False).stdout))
+            self._removed = {path: version for path, version in self._removed.items() if f"S {path}" not in rows}
 
     def _take_new(self, new: NewFiles) -> None:
         for path in new.files:

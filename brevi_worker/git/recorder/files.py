@@ -11,6 +11,7 @@ from brevi_worker.git.recorder.git import GIT_DIR
 
 LARGE_BYTES = 8 * 2**20  # no more of a file is ever held in memory
 SNIFFED_BYTES = 8000  # git calls a file binary if these hold a NUL
+_PIECE_BYTES = 2**16
 
 PLAIN = "100644"
 EXECUTABLE = "100755"
@@ -49,8 +50,9 @@ def version_of(path: str) -> Version | None:
     if mode == LINK:
         digest.update(link_target(path))
     else:
-        with Path(path).open("rb") as file:
-            hashlib.file_digest(file, lambda: digest)
+        with Path(path).open("rb", buffering=0) as file:
+            while piece := file.read(_PIECE_BYTES):
+                digest.update(piece)
     return Version(mode, digest.hexdigest())
 
 

@@ -56,8 +56,11 @@ def _collide(hunk: Hunk, edit: Hunk) -> bool:
 
 def _repeats(edit: Hunk, hunk: Hunk) -> bool:
     """Whether the agent's edit does all that `hunk` does, as after it restores a file with git."""
-    covers = edit.start <= hunk.start and hunk.end <= edit.end
-    return covers and b"".join(hunk.lines) in b"".join(edit.lines)
+    if hunk.start < edit.start or edit.end < hunk.end:
+        return False
+    if not hunk.lines:
+        return not edit.lines
+    return b"".join([b"\n", *hunk.lines]) in b"".join([b"\n", *edit.lines])  # whole lines only
 
 
 def _line_by_line(hunks: list[Hunk]) -> Iterator[Hunk]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from brevi_worker.git.recorder import products
 from brevi_worker.git.recorder.baseline import Baseline
-from brevi_worker.git.recorder.files import Version
+from brevi_worker.git.recorder.files import Version, read_start
 from brevi_worker.git.recorder.git import join_fields, run_git, split_fields
 from brevi_worker.git.recorder.tracked import submodule_version
 from brevi_worker.git.recorder.untracked import Untracked, folders_above
@@ -16,6 +16,7 @@ MAX_NAMED_IN_FOLDER = 3
 DEPENDENCIES = "it holds installed dependencies or a tool's cache"
 REMADE = "set-up made it, and it looks generated, so it needs `git add --force`"
 IN_OUTPUT = "it is in a folder that set-up filled, so it needs `git add --force`"
+WORKTREE = "it is a second checkout of this repository, made by `git worktree`"
 UNREADABLE = "the folder cannot be read"
 
 
@@ -48,7 +49,9 @@ class NewFiles:
             for path in unseen & _declared_submodules():
                 if version := submodule_version(path):
                     self.submodules[path] = version
-            self._untracked.enter(unseen - self.submodules.keys())
+            worktrees = set(filter(_is_worktree, unseen))
+            self.left_out |= {f"{path}/": WORKTREE for path in worktrees}
+            self._untracked.enter(unseen - worktrees - self.submodules.keys())
 
     def _consider(self, path: str) -> None:
         baseline = self._baseline
@@ -99,6 +102,11 @@ def _not_ignored(paths: Iterable[str]) -> list[str]:
         for ignored in split_fields(done.stdout):
             del spelled[ignored]
     return list(spelled.values())
+
+
+def _is_worktree(repository: str) -> bool:
+    link = Path(repository, ".git")
+    return link.is_file() and b".git/worktrees/" in read_start(link)
 
 
 def _declared_submodules() -> set[str]:

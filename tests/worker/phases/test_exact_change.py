@@ -174,6 +174,13 @@ async def test_the_files_of_a_new_inner_repository_are_delivered(tmp_path, scaff
     assert left_out(done) == {}
 
 
+async def test_what_the_agents_git_checks_out_or_hides_is_no_change(tmp_path):
+    rig = Rig(tmp_path, {"app/a": "", "docs/b": ""})
+    done = await rig.complete("git worktree add -q try; git sparse-checkout set app; touch new")
+    assert changed(rig) == ["new"]
+    assert list(left_out(done)) == ["try/"]
+
+
 async def test_a_new_submodule_stops_the_run(tmp_path):
     done = await Rig(tmp_path).run("git clone -q . lib; git submodule -q add https://example.com/lib lib")
     assert "adds the submodule lib" in done.error
@@ -254,6 +261,12 @@ async def test_a_file_that_is_ignored_in_a_later_turn_leaves_the_change(tmp_path
     rig = Rig(tmp_path, recipe(verify="test ! -e notes.tmp"))
     await rig.complete("if test -e notes.tmp; then echo '*.tmp' > .gitignore; else touch notes.tmp new; fi")
     assert changed(rig) == [".gitignore", "new"]
+
+
+async def test_folders_that_swap_places_are_a_change(tmp_path):
+    rig = Rig(tmp_path, {"a/f": "1", "b/f": "2"})
+    await rig.complete("mv a c; mv b a; mv c b")
+    assert changed(rig) == ["a/f", "b/f"]
 
 
 async def test_a_name_that_git_refuses_is_named(tmp_path):
