@@ -15,7 +15,7 @@ import msgspec
 from brevi_worker.proof.results import Cause, Outcome, Result
 from brevi_worker.proof.runners.repeats import UniqueIds
 from brevi_worker.proof.runners.runner import FinishedCheck, Reading, Request, UnreadableReportError, shortened
-from brevi_worker.proof.runners.shims import EXIT_LINE, put_shim_on_path
+from brevi_worker.proof.runners.shims import EXIT_LINE, put_shim_on_path, with_exit_code
 from brevi_worker.proof.runners.sources import (
     files_under,
     limit_results,
@@ -262,14 +262,7 @@ def _parse(file: io.BufferedReader) -> _Run:
 
 def _parse_report(file: io.BufferedReader, name: str) -> Reading:
     run = _parse(file)
-    reading = run.finish()
-    if run.exit_code is None and not reading.results:
-        raise UnreadableReportError("it ends before any test does")
-    reading.has_runner = True
-    has_failure = any(result.outcome == "failed" for result in reading.results)
-    if run.exit_code is None or (run.exit_code != "0" and not has_failure):
-        reading.is_cut_short = True
-    return reading
+    return with_exit_code(run.finish(), run.exit_code)
 
 
 def _parse_output(file: io.BufferedReader, name: str) -> Reading:

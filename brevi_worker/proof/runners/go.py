@@ -14,11 +14,10 @@ from brevi_worker.proof.runners.runner import (
     FinishedCheck,
     Reading,
     Request,
-    UnreadableReportError,
     cause_of,
     shortened,
 )
-from brevi_worker.proof.runners.shims import EXIT_LINE, put_shim_on_path
+from brevi_worker.proof.runners.shims import EXIT_LINE, put_shim_on_path, with_exit_code
 from brevi_worker.proof.runners.sources import files_under, limit_results, lines_of, read_files, read_output
 from brevi_worker.sandbox.spec import WORKSPACE
 
@@ -97,10 +96,12 @@ class _Package:
         """`outcome` is the whole package's, or None if go was killed first."""
         self._find_hidden_verdicts()
         failed = [test for test, verdict in self.verdicts if verdict == "failed"]
-        texts = {test: self._text_of(test) for test in failed}
+        texts = {test: shortened(self._text_of(test)) for test in failed}
         has_panicked = any(_CRASH.search(text) for text in texts.values())
         has_ended = any(text.endswith(("PASS\n", "FAIL\n")) for text in self.output[""])
-        if outcome != "skipped" and (self.unfinished or not has_ended):
+        # With -cover, a package that has no test files passes, though with no line that says "ok".
+        has_tests = outcome in (None, "failed") or any("ok  \t" in text for text in self.output[""])
+        if has_tests and (self.unfinished or not has_ended):
             reading.is_cut_short = True
         for test, verdict in self.verdicts:
             if verdict != "failed":
@@ -139,9 +140,7 @@ class _Package:
                 text = "A subtest failed."
             is_error = _CRASH.search(text) or _RACE in text
             cause: Cause = "error" if is_error else "assertion"
-            reading.results.append(
-                Result(f"{self.name}.{test}", "failed", self.name, declared_as, cause, shortened(text))
-            )
+            reading.results.append(Result(f"{self.name}.{test}", "failed", self.name, declared_as, cause, text))
 
     def _text_of(self, test: str) -> str:
         return "".join(text for text in self.output.get(test, ()) if not _FRAMING.match(text))
@@ -229,13 +228,7 @@ def _parse(file: io.BufferedReader) -> _Run:
 
 def _parse_report(file: io.BufferedReader, name: str) -> Reading:
     run = _parse(file)
-    reading = run.finish()
-    if run.exit_code is None and not reading.results:
-        raise UnreadableReportError("it ends before any test does")
-    has_failure = any(result.outcome == "failed" for result in reading.results)
-    if run.exit_code is None or (run.exit_code != "0" and not has_failure):
-        reading.is_cut_short = True
-    return reading
+    return with_exit_code(run.finish(), run.exit_code)
 
 
 def _parse_output(file: io.BufferedReader, name: str) -> Reading:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from brevi_worker.proof.results import Result
+from brevi_worker.proof.runners.runner import MAX_REPORT_BYTES, UnreadableReportError
 from brevi_worker.sandbox.spec import WORKSPACE
 
 _SAMPLE = 200
@@ -56,8 +57,15 @@ class UniqueIds:
 
     def __init__(self) -> None:
         self._counts: dict[str, int] = {}
+        self._total_chars = 0
 
     def take(self, name: str) -> str:
-        count = self._counts.get(name, 0) + 1
-        self._counts[name] = count
-        return name if count == 1 else self.take(f"{name} #{count}")
+        while name in self._counts:
+            self._counts[name] += 1
+            name = f"{name} #{self._counts[name]}"
+        self._counts[name] = 1
+        # Each id repeats its group's name, so a small report could fill the memory.
+        self._total_chars += len(name)
+        if self._total_chars > MAX_REPORT_BYTES:
+            raise UnreadableReportError("the names of its tests are too long")
+        return name

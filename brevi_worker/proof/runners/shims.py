@@ -10,7 +10,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from brevi_worker.proof.runners.runner import HOOKS, Request
+from brevi_worker.proof.runners.runner import HOOKS, Reading, Request, UnreadableReportError
 
 EXIT_LINE = "brevi: exit code "  # the last line of a report, unless the run was killed
 
@@ -25,3 +25,13 @@ def put_shim_on_path(tool: str, request: Request, env: Mapping[str, str]) -> dic
         "BREVI_SHIM_PYTHON": str(Path(sys.executable).resolve()),
         "BREVI_SHIM_REPORTS": request.folder,
     }
+
+
+def with_exit_code(reading: Reading, exit_code: str | None) -> Reading:
+    """Completes the reading of one report. A run that was killed, or failed with no test to blame, is cut short."""
+    if exit_code is None and not reading.results:
+        raise UnreadableReportError("it ends before any test does")
+    has_failure = any(result.outcome == "failed" for result in reading.results)
+    reading.has_runner = True
+    reading.is_cut_short |= exit_code is None or (exit_code != "0" and not has_failure)
+    return reading

@@ -103,7 +103,9 @@ def list_folder(root: Path, folder: str) -> tuple[list[str], list[str]]:
     try:
         with os.scandir(root / folder) as entries:
             for entry in entries:
-                (folders if entry.is_dir(follow_symlinks=False) else others).append(entry.name)
+                if entry.name.isprintable():  # one that is not UTF-8 could not be stored or sent
+                    names = folders if entry.is_dir(follow_symlinks=False) else others
+                    names.append(entry.name)
     except OSError:
         return [], []
     return folders, others

@@ -43,6 +43,9 @@ def one_target(tests):
 async def test_every_target_of_a_workspace_is_tried_and_reported(tmp_path):
     checked = await run_check(tmp_path, WORKSPACE, "cargo test -q")
     assert checked.exit_code == 101
+    # Older versions name a doc test's file from the top of its package.
+    docs = next(name for name in checked.outcomes if name.endswith("src/lib.rs - total"))
+    assert docs in ("my_cart::cart/src/lib.rs - total", "my_cart::src/lib.rs - total")
     assert checked.outcomes == {
         "cart/src/lib.rs::tests::adds": "passed",
         "cart/src/lib.rs::tests::totals": "failed",
@@ -52,8 +55,8 @@ async def test_every_target_of_a_workspace_is_tried_and_reported(tmp_path):
         "cart/tests/api.rs::same": "passed",
         "till/tests/api.rs::same": "failed",
         "till/tests/own.rs": "passed",
-        "my_cart::src/lib.rs - total": "passed",
-        "my_cart::src/lib.rs - total #2": "failed",
+        docs: "passed",
+        f"{docs} #2": "failed",
     }
     assert not checked.reading.is_cut_short
     failure = checked.by_id["cart/src/lib.rs::tests::totals"]
@@ -63,7 +66,7 @@ async def test_every_target_of_a_workspace_is_tried_and_reported(tmp_path):
     assert failure.output.startswith("its own print\n")
     assert "unwrap" not in failure.output
     assert checked.by_id["cart/src/lib.rs::tests::unwraps"].cause == "error"
-    assert checked.by_id["my_cart::src/lib.rs - total #2"].declared_as == ()
+    assert checked.by_id[f"{docs} #2"].declared_as == ()
     assert "its own print" in checked.output
     assert '"reason"' not in checked.output
 

@@ -109,8 +109,11 @@ async def test_a_go_test_that_a_test_starts_is_not_counted(tmp_path):
     assert checked.outcomes == {"example.com/shop/outer.TestOuter": "passed"}
 
 
-async def test_a_module_with_no_tests_has_a_runner_and_no_results(tmp_path):
-    checked = await run_check(tmp_path, {**MODULE, "shop.go": "package shop\n"}, "go test ./...")
+@pytest.mark.parametrize("flags", ["", "-cover"])
+async def test_a_module_with_no_tests_has_a_runner_and_no_results(tmp_path, flags):
+    checked = await run_check(
+        tmp_path, {**MODULE, "shop.go": "package shop\nfunc Open() { println() }"}, f"go test {flags} ./..."
+    )
     assert checked.reading.has_runner
     assert checked.reading.results == []
     assert not checked.reading.is_cut_short

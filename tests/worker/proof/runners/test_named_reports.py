@@ -85,6 +85,7 @@ UNUSABLE = {
     "deep": ("<testsuite>" * 1000, "nested too deeply"),
     "another format": ("<coverage/>", "not a JUnit report"),
     "an unknown encoding": ('<?xml version="1.0" encoding="nonesuch"?><testsuite/>', "not well-formed"),
+    "endless names": (f'<testsuite name="{"a" * 1000}">{"<testcase/>" * 70_000}</testsuite>', "too long"),
     "empty": ("", "neither JUnit XML nor TAP"),
 }
 

@@ -184,6 +184,14 @@ async def test_tap_that_a_failed_test_printed_is_not_a_report(tmp_path):
     assert list(checked.outcomes) == ["test_tap.py::test_formatter"]
 
 
+@pytest.mark.parametrize("command", ["node --test --test-reporter=tap", "node cart.test.js"])
+async def test_the_tap_of_nodes_own_runner_adds_nothing(tmp_path, command):
+    tests = """const { describe, it } = require('node:test');
+    describe('cart', () => { it('adds', () => {}); it('totals', () => { throw new Error('no'); }); });"""
+    checked = await run_check(tmp_path, {"cart.test.js": tests}, command)
+    assert sorted(result.outcome for result in checked.reading.results) == ["failed", "passed"]
+
+
 async def test_tap_beside_another_runner_is_added(tmp_path):
     checked = await run_check(tmp_path, {"test_a.py": "def test_a(): pass"}, "python -m pytest; echo 1..1; echo ok 1 b")
     assert list(checked.outcomes) == ["test_a.py::test_a", "b"]
