@@ -118,6 +118,7 @@ async def test_only_the_selected_files_run(tmp_path, tool):
     sources = {"a": ONE_TEST, "b": "it('fails', () => { assert.fail() });"}
     checked = await run_tool(tmp_path, tool, sources, only=["a"])
 
+    assert checked.causes.pop("b", "skipped") == "skipped"
     assert checked.causes == {"a > one": "passed"}
     assert not checked.reading.is_cut_short
     assert checked.exit_code == 0
@@ -127,7 +128,7 @@ async def test_only_the_selected_files_run(tmp_path, tool):
 async def test_a_selection_that_matches_nothing_passes(tmp_path, tool):
     checked = await run_tool(tmp_path, tool, {"a": ONE_TEST}, only=["test_a.py"])
 
-    assert checked.causes == {}
+    assert checked.causes in ({}, {"a": "skipped"})
     assert checked.reading.has_runner
     assert not checked.reading.is_cut_short
     assert checked.exit_code == 0
@@ -191,6 +192,13 @@ async def test_a_node_test_file_run_as_a_program_from_its_own_folder(tmp_path):
 
     assert checked.causes == {"a > outer": "assertion", "a > outer > inner": "assertion"}
     assert not checked.reading.is_cut_short
+
+
+async def test_the_tap_that_node_prints_adds_no_result(tmp_path):
+    sources = {"a": ONE_TEST, "b": "", "c": ""}
+    checked = await run_tool(tmp_path, TOOLS["node"], sources, "{} --test-reporter=tap")
+
+    assert checked.causes == {"a > one": "passed", "b": "skipped", "c": "skipped"}
 
 
 async def test_an_unhandled_error_in_vitest_is_a_failure(tmp_path):

@@ -96,6 +96,20 @@ async def test_a_run_that_ends_early_is_cut_short(tmp_path, ending):
     assert checked.reading.is_cut_short
 
 
+async def test_a_tests_doubles_do_not_disturb_its_result(tmp_path):
+    source = """
+import pytest
+@pytest.fixture
+def doubles(monkeypatch):
+    for name in ("os.path.abspath", "os.getpid", "os.write", "json.dumps"):
+        monkeypatch.setattr(name, lambda *args: "/elsewhere")
+def test_one(doubles): pass
+"""
+    checked = await run_check(tmp_path, {"test_a.py": source}, "pytest")
+
+    assert checked.outcomes == {"test_a.py::test_one": "passed"}
+
+
 async def test_a_conftest_that_does_not_import(tmp_path):
     checked = await run_check(tmp_path, {"conftest.py": "import gone", "test_a.py": ONE_TEST}, "pytest")
 

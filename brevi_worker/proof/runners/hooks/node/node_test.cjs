@@ -8,36 +8,40 @@ let waitingRun; // of a test file that has not yet declared a test
 /** In a process that `node --test` started, before the file loads. */
 exports.startTestFile = (file) => {
   if (!file) return;
-  if (!isSelected(file)) process.exit(0);
   claim.take();
   waitingRun = new Run(file);
+  if (isSelected(file)) return;
+  waitingRun.leaveOut();
+  process.exit(0);
 };
 
 exports.listen = (stream) => {
   if (waitingRun) {
     waitingRun.listen(stream);
     waitingRun = undefined;
-  } else if (claim.isHeld) {
     return;
-  } else if (/isolation[= ]none/.test(`${process.execArgv.join(" ")} ${process.env.NODE_OPTIONS}`)) {
-    claim.take();
-    new Run(undefined).listen(stream);
-  } else if (isMadeByFileRunner()) {
+  }
+  if (claim.isHeld) return;
+  const makers = callers();
+  if (makers.includes("new TestHook")) return; // each hook has a stream, which stays silent
+  const isInOneProcess = /isolation[= ]none/.test(`${process.execArgv.join(" ")} ${process.env.NODE_OPTIONS}`);
+  if (makers.includes("node:internal/test_runner/runner") && !isInOneProcess) {
+    // The stream of `node --test` or `run()` only relays what other processes report themselves.
     const report = new Report("node");
     stream.on("test:plan", (plan) => plan.nesting === 0 && report.close({ triedEveryTest: true }));
-  } else {
-    claim.take();
-    new Run(process.argv[1]).listen(stream);
+    return;
   }
+  claim.take();
+  new Run(isInOneProcess ? undefined : process.argv[1]).listen(stream);
 };
 
-/** Whether the stream being made is that of `node --test` or `run()`, which only relays other processes' events. */
-function isMadeByFileRunner() {
+/** The present stack, as text. */
+function callers() {
   const limit = Error.stackTraceLimit;
   Error.stackTraceLimit = 30;
   const stack = String(new Error().stack);
   Error.stackTraceLimit = limit;
-  return stack.includes("node:internal/test_runner/runner");
+  return stack;
 }
 
 /** The tests of one process. Their events come in the order of declaration, each start before its children's. */
@@ -57,6 +61,10 @@ class Run {
     process.on("uncaughtExceptionMonitor", (error) => (this.#uncaught ??= error));
     process.on("beforeExit", () => (this.#isComplete ||= !this.#hasStream));
     process.on("exit", harmless(this.#exit.bind(this)));
+  }
+
+  leaveOut() {
+    this.#isComplete = true;
   }
 
   listen(stream) {
@@ -118,6 +126,9 @@ class Run {
     if (isUnexplained && this.#file) {
       const error = this.#uncaught ?? new Error(`The file's process exited with code ${process.exitCode || code}.`);
       this.#report.addFileFailure(this.#file, failureOf(error), { isLoadFailure });
+    } else if (this.#isComplete && this.#tests.length === 0 && this.#file) {
+      // Node prints such a file as a test that passed. Naming it here lets the reader of TAP see a repeat.
+      this.#report.add(this.#names.next(this.#file, []), "skipped");
     }
     this.#report.checkAssertions();
     this.#report.close({ triedEveryTest: this.#isComplete || Boolean(isUnexplained && isLoadFailure) });

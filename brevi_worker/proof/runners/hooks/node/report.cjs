@@ -68,7 +68,7 @@ function failureOf(error) {
   const message = `${error.name}: ${error.message}`;
   const stack = String(error.stack ?? "");
   const parts = [stack.includes(error.message) ? stack : `${message}\n${stack}`];
-  if (error.diff) parts.push(error.diff);
+  if (error.diff && error.code !== "ERR_ASSERTION") parts.push(error.diff);
   else if (error.showDiff) parts.push(`expected: ${inspect(error.expected)}`, `actual: ${inspect(error.actual)}`);
   const isAssertion = /Assertion/.test(error.name) || error.code === "ERR_ASSERTION" || "matcherResult" in error;
   return { message, output: parts.join("\n"), isAssertion };

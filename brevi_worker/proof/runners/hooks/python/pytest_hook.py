@@ -6,6 +6,7 @@ It is named in no variable or option, so no script can leave pytest with a plugi
 from __future__ import annotations
 
 from collections.abc import Generator
+from contextlib import suppress
 from typing import Any
 
 from pluggy import HookimplMarker
@@ -74,13 +75,14 @@ class Annotator:
         outcome = yield
         if outcome.excinfo is not None:
             return
-        report = outcome.get_result()
-        report.brevi_file = _file_of(item)
-        report.brevi_declared_as = _declared_as(item)
-        if call.excinfo is not None:
-            error = call.excinfo.value
-            failure = describe(error, call.excinfo.tb, "", is_assertion=_is_assertion(error))
-            report.brevi_cause = [failure.message, failure.is_assertion]
+        with suppress(Exception):  # the test's doubles are still in place, and no fault here may fail it
+            report = outcome.get_result()
+            report.brevi_file = _file_of(item)
+            report.brevi_declared_as = _declared_as(item)
+            if call.excinfo is not None:
+                error = call.excinfo.value
+                failure = describe(error, call.excinfo.tb, "", is_assertion=_is_assertion(error))
+                report.brevi_cause = [failure.message, failure.is_assertion]
 
     @hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
@@ -152,8 +154,9 @@ class Reporter:
             return
         phases = self._phases.pop(key)  # the tear-down is over, or an xdist worker has crashed
         if all(phase.outcome != "rerun" for phase in phases):
-            self._finished += 1
-            self._add(phases)
+            with suppress(Exception):  # a report that is not understood leaves the run cut short
+                self._add(phases)
+                self._finished += 1
 
     @hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:

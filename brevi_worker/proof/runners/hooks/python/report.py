@@ -1,5 +1,5 @@
 """Writes one run's results in the format that `hook_reports.py` reads, and knows which run is the outermost."""
-# ruff: noqa: PTH100
+# ruff: noqa: PTH109
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from json import dumps, loads
 from os import getpid
-from os.path import abspath, relpath
+from os.path import normpath
 
 TOP = "/workspace"
+FIRST_FOLDER = os.getcwd()
 FOLDER = os.environ["BREVI_REPORT_FOLDER"]
 ONLY_FILES = frozenset(loads(os.environ["BREVI_ONLY_FILES"])) if "BREVI_ONLY_FILES" in os.environ else None
 INSIDE_RUNNER = "BREVI_INSIDE_RUNNER"
@@ -19,9 +20,15 @@ MAX_TEXT_CHARS = 8000
 
 
 def from_top(path: object) -> str:
-    """A file's path from the top of the repository, or its absolute path if it lies elsewhere."""
-    absolute = abspath(str(path))
-    return relpath(absolute, TOP) if f"{absolute}/".startswith(f"{TOP}/") else absolute
+    """A file's path from the top of the repository, or its absolute path if it lies elsewhere.
+
+    It asks nothing of `os`, whose functions a running test may have replaced with doubles.
+    """
+    text = str(path)
+    absolute = normpath(text if text.startswith("/") else f"{FIRST_FOLDER}/{text}")
+    if absolute == TOP:
+        return "."
+    return absolute[len(TOP) + 1 :] if absolute.startswith(f"{TOP}/") else absolute
 
 
 def is_selected(file: str) -> bool:

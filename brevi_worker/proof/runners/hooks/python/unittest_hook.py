@@ -2,7 +2,7 @@
 
 That works under any runner built on unittest's suites, such as Django's, whatever it does with the results.
 """
-# ruff: noqa: N802, PTH109, PTH113
+# ruff: noqa: N802, PTH100, PTH109, PTH113
 
 from __future__ import annotations
 
@@ -274,5 +274,5 @@ def _find_module(name: str) -> str:
             stem = "/".join([folder or ".", *parts[:length]])
             for file in (f"{stem}.py", f"{stem}/__init__.py"):
                 if os.path.isfile(file):
-                    return from_top(file)
+                    return from_top(os.path.abspath(file))
     return name
