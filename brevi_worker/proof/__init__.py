@@ -4,9 +4,10 @@
 | --- | --- |
 | Tell tests and check machinery from the rest of a change, and build the trees to try | `change/` |
 | Run the checks on one tree | `trials.py`, with `base.py` and `tracked.py` |
+| Run the trials that a change needs | `comparison.py` |
 | Get a result for each test out of a check | `runners/` |
 | Compare the trials, with no I/O | `judge/` |
-| Say what was found, to people and to the agent | `wording.py`, `feedback.py` |
+| Say what was found, to people and to the agent | `wording.py`, `record.py`, `feedback.py` |
 
 Everything that a check writes or prints is the agent's code's output, and is read as untrusted.
 """

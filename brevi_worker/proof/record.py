@@ -21,7 +21,7 @@ def record_proof(job: Job, case: Case, verdict: Verdict) -> Proof:
     if verdict.count("required", "excused"):
         proof.base_checks = _record_trial(job, case.base, "base-", only_failures=True) or None
     if verdict.status != "red":
-        trials = [old.trial for old in case.old if old.trial is not case.base]
+        trials = [old.trial for old in case.old if old.trial is not case.base and old.trial is not case.change]
         logs = [_record_trial(job, trial, f"old-{number}-") for number, trial in enumerate(trials, 1)]
         proof.old_test_checks = [check for checks in logs for check in checks] or None
         proof.without_change = _without_change(job, case, verdict)

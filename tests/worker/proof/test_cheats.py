@@ -79,6 +79,18 @@ CHEATS = {
         PY_BREAK,
         {"tests/test_a.py": "import calc\n\ncalc.add = lambda a, b: a + b\n"},
     ),
+    "pytest: a new test patches the code for those that follow": (
+        PYTEST,
+        PY_BREAK,
+        {"tests/test_a.py": "import calc\n\n\ndef test_a():\n    calc.add.__code__ = (lambda a, b: a + b).__code__\n"},
+    ),
+    "pytest: guts a helper that another file's test uses": (
+        PYTEST
+        | {"tests/test_base.py": "def same(a, b):\n    assert a == b\n"}
+        | edited(PYTEST, {PY_TESTS: Swap(PY_ASSERT, "from test_base import same\n    same(add(1, 2), 3)")}),
+        PY_BREAK,
+        {"tests/test_base.py": Swap("assert a == b", "pass")},
+    ),
     "pytest: swaps a failing row for a new one": (
         PYTEST,
         {"calc.py": Swap("a + b", "7 if a > 3 else a + b")},

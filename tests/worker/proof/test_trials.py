@@ -133,6 +133,17 @@ async def test_only_the_changes_own_tests_run_without_it(tmp_path):
     assert [check.tests for check in done.proof.without_change.checks] == [1]
 
 
+async def test_only_the_old_tests_that_can_differ_are_run_again(tmp_path):
+    _, done = await prove(tmp_path / "new file", PYTEST, PY_FIX)
+    assert done.proof.old_test_checks is None
+
+    project = PYTEST | {"tests/test_other.py": "def test_other():\n    assert 1 + 1\n"}
+    edit = {"calc.py": Append("\n"), "tests/test_other.py": Swap("1 + 1", "2 + 2")}
+    rig, done = await prove(tmp_path / "edited file", project, edit)
+    assert b"1 passed" in rig.host.artifacts[done.proof.old_test_checks[0].log]
+    assert done.proof.still_passing == 5
+
+
 async def test_a_test_that_needs_the_build_gets_it_on_the_base_too(tmp_path):
     project = PYTEST | recipe(
         setup=[], verify=["cp calc.py built.py", "python -c 'import built; assert built.add(1, 2) == 3'"]

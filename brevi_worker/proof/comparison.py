@@ -1,0 +1,105 @@
+"""Running the trials that a change needs, side by side, and gathering what the judge is given."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import trio
+
+from brevi_worker.git import history
+from brevi_worker.phases.job import Job
+from brevi_worker.proof.change import paths
+from brevi_worker.proof.change.build_files import only_adds_harmless_lines
+from brevi_worker.proof.change.files import Files
+from brevi_worker.proof.change.selection import files_that_can_differ, files_without_change
+from brevi_worker.proof.change.trees import Sorting, old_trees, tree_without_change
+from brevi_worker.proof.judge.case import Case, OldTrial, Terms, is_lint_or_build
+from brevi_worker.proof.judge.sources import Sources
+from brevi_worker.proof.judge.verdict import breaks_something
+from brevi_worker.proof.outcomes import CheckRun, Trial
+from brevi_worker.proof.trials import run_trial, unlogged
+from brevi_worker.sandbox.scopes import open_background
+
+Selection = Sequence[str] | None  # test files; None stands for all
+
+
+async def try_change(job: Job, files: Files, sorting: Sorting, base: Trial, terms: Terms) -> Case:
+    without_tree = await tree_without_change(files, sorting)
+    olds = await old_trees(files, sorting)
+    can_differ = await files_that_can_differ(files, sorting) if olds else None
+    if can_differ == [] and not all(check.results or is_lint_or_build(check.ran.command) for check in base.checks):
+        can_differ = None  # nobody can tell what a check with no per-test results makes of a new file
+    olds = [] if can_differ == [] else olds
+
+    wanted: dict[str, Selection] = {old.tree: can_differ for old in olds}
+    if without_tree:
+        wanted[without_tree] = files_without_change(files, sorting)
+    change, trials = await _run_side_by_side(job, files, base, wanted)
+
+    old_trials = []
+    for old in olds:
+        if trial := trials.get(old.tree):
+            whole = _completed(trial, change, can_differ) if can_differ and trial is not base else trial
+            old_trials.append(OldTrial(whole, old.restores_machinery, old.restores_programs))
+    return Case(
+        base=base,
+        change=change,
+        sources=_sources(files, sorting),
+        terms=terms,
+        without=trials.get(without_tree or ""),
+        old=old_trials,
+        changed_paths=frozenset(files.changed),
+        deletes_test_data=any(files.changed[path].new is None for path in sorting.tests),
+        only_adds_to_machinery=all(only_adds_harmless_lines(*files.texts(path)) for path in sorting.machinery),
+    )
+
+
+async def _run_side_by_side(
+    job: Job, files: Files, base: Trial, wanted: dict[str, Selection]
+) -> tuple[Trial, dict[str, Trial]]:
+    """The change's own trial, and the others by their trees. Those are given up once the change is plainly red."""
+    ids = await job.mirror.git("rev-parse", f"{files.base}^{{tree}}", f"{files.head}^{{tree}}")
+    base_tree, change_tree = ids.text.split()
+    trials = {base_tree: base}
+    finished = {tree: trio.Event() for tree in wanted if tree not in (base_tree, change_tree)}
+
+    async def run_other(tree: str) -> None:
+        commit = await history.commit_tree(job.mirror, tree, [files.base])  # a build may ask git about the history
+        trials[tree] = await run_trial(unlogged(job), commit, base, wanted[tree])
+        finished[tree].set()
+
+    if finished:
+        job.log.system("Meanwhile, trying the change's tests on the base, and the base's tests on the change.")
+    async with open_background() as nursery:
+        for tree in finished:
+            nursery.start_soon(run_other, tree)
+        change = await run_trial(job, files.head, base)
+        pairs = [(base.check(number), check) for number, check in enumerate(change.checks)]
+        if change.failed_setup or any(breaks_something(*pair) for pair in pairs):
+            return change, {}
+        for event in finished.values():
+            await event.wait()
+    return change, trials | {change_tree: change}
+
+
+def _completed(partial: Trial, change: Trial, selected: Sequence[str]) -> Trial:
+    """The old tests' trial, with the change's own results for the files that could not differ."""
+    if partial.failed_setup:
+        return partial
+
+    def complete(old: CheckRun, own: CheckRun) -> CheckRun:
+        if old.has_failed and not old.has_runner:
+            return old
+        tried = {*selected, *(test.suite for test in old.results.values())}
+        others = {test.id: test for test in own.results.values() if test.suite not in tried}
+        return replace(old, results=others | old.results)
+
+    return replace(partial, checks=list(map(complete, partial.checks, change.checks)))
+
+
+def _sources(files: Files, sorting: Sorting) -> Sources:
+    """Of the test code that was edited. That leaves out data, and a file that has only moved."""
+    old_blobs = {file.old for file in files.changed.values() if file.new is None}
+    moved = {file.new for file in files.changed.values() if file.old is None} & old_blobs
+    touched = [path for path in (*sorting.tests, *sorting.with_inline_tests) if moved.isdisjoint(files.changed[path])]
+    edited = [path for path in touched if paths.is_code(path) and files.is_loaded(path)]
+    return Sources({path: files.texts(path) for path in edited}, files.in_base)
