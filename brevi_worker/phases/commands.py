@@ -54,6 +54,7 @@ async def run_command(
     command: str,
     *,
     limits: TimeLimits | None = None,
+    argv_for: Callable[[str], list[str]] = shell,
     env: Mapping[str, str] | None = None,
     on_output: Callable[[bytes], object] | None = None,
 ) -> Ran:
@@ -79,7 +80,7 @@ async def run_command(
     job.log.system(f"$ {command}")
     exit_code = TIMED_OUT
     with job.log.output("stdout") as output, trio.move_on_after(in_all) as whole, silence:
-        exit_code = await sandbox.run(shell(command), stdout=write, env=env)
+        exit_code = await sandbox.run(argv_for(command), stdout=write, env=env)
     kept.extend(redacting.flush())
     if len(kept) > MAX_LOG_BYTES:
         kept[:0] = b"[The start of this output was cut.]\n"

@@ -12,7 +12,7 @@ from brevi_worker.phases.disk import Site
 from brevi_worker.phases.job import Job, Source
 from brevi_worker.phases.setup import set_up_fresh_tree
 from brevi_worker.proof.outcomes import CheckRun, Trial, both_tries, by_id
-from brevi_worker.proof.runners.registry import binds_for, read_reports, switch_on
+from brevi_worker.proof.runners.registry import argv_for, binds_for, read_reports, switch_on
 from brevi_worker.proof.runners.runner import MAX_REPORT_BYTES, REPORTS, FinishedCheck, Request
 from brevi_worker.proof.tracked import TrackedFiles
 from brevi_worker.runlog import SilentLog
@@ -126,7 +126,13 @@ class _Try:
             started_ns = output.stat().st_ctime_ns
             limits = _limits(self._base, number)
             ran = await run_command(
-                job, sandbox, command, limits=limits, env=env, on_output=lambda chunk: _keep(file, chunk)
+                job,
+                sandbox,
+                command,
+                limits=limits,
+                argv_for=argv_for,
+                env=env,
+                on_output=lambda chunk: _keep(file, chunk),
             )
         patterns = job.recipe.reports or ()
         finished = FinishedCheck(self._reports / str(number), self._site.tree, output, started_ns, patterns)

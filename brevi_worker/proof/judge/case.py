@@ -43,7 +43,9 @@ class Terms:
 
     @cached_property
     def _known(self) -> frozenset[str]:
-        return frozenset(listed.strip().removeprefix("./") for listed in self.known_failures)
+        """With what each is a subtest of, since a Go test fails when its subtest does."""
+        paths = (listed.strip().removeprefix("./").split("/") for listed in self.known_failures)
+        return frozenset("/".join(parts[:end]) for parts in paths for end in range(1, len(parts) + 1))
 
 
 class OldTrial(NamedTuple):

@@ -71,6 +71,14 @@ async def test_a_known_failure_is_excused(tmp_path, spelling):
     assert (done.proof.status, found(done.proof)) == ("green", {"excused": [ONLINE]})
 
 
+async def test_a_known_subtest_excuses_the_test_that_fails_with_it(tmp_path):
+    body = 'func TestNet(t *testing.T) { t.Run("dns", func(t *testing.T) { t.Error("offline") }) }'
+    project = GO | {"net_test.go": f'package calc\n\nimport "testing"\n\n{body}\n'}
+    project |= recipe(setup=[], verify="go test ./...", known_failures="TestNet/dns")
+    _, done = await prove(tmp_path, project, {"calc.go": Append("// A remark.\n")})
+    assert (done.proof.status, len(found(done.proof)["excused"])) == ("green", 2)
+
+
 async def test_a_known_failure_that_passes_on_the_base_is_not_excused(tmp_path):
     _, done = await prove(tmp_path, listing(ONLINE, f"{PY_TESTS}::test_add"), PY_BREAK)
     assert (done.error_code, found(done.proof)["broken"]) == ("red", [f"{PY_TESTS}::test_add"])

@@ -3,10 +3,10 @@
 import secrets
 
 from brevi.protocol.config import SandboxConfig
-from brevi_worker.proof.runners.registry import binds_for, read_reports, switch_on
+from brevi_worker.proof.runners.registry import argv_for, binds_for, read_reports, switch_on
 from brevi_worker.proof.runners.runner import REPORTS, FinishedCheck, Request
 from brevi_worker.sandbox.launcher import Sandboxes
-from brevi_worker.sandbox.spec import SandboxSpec, shell
+from brevi_worker.sandbox.spec import SandboxSpec
 from tests.repos import write_files
 
 
@@ -39,7 +39,7 @@ async def run_check(folder, files, command, *, only_files=None, reports=(), env=
         output.touch()
         started_ns = output.stat().st_ctime_ns
         added = switch_on(Request(f"{REPORTS}/{name}", only_files), sandbox.env)
-        exit_code = await sandbox.run(shell(command), stdout=keep, env=added)
+        exit_code = await sandbox.run(argv_for(command), stdout=keep, env=added)
     output.write_bytes(printed)
     reading = read_reports(FinishedCheck(report_folder, tree, output, started_ns, reports))
     return Checked(exit_code, printed.decode(errors="replace"), reading)

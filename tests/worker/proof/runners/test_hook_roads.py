@@ -1,12 +1,10 @@
 """The hooks reach the runners through whatever starts them, and leave the check as it was."""
 
 import json
-import shlex
 import sysconfig
 
 import pytest
 
-from brevi_worker.proof.runners.registry import argv_for
 from tests.worker.proof.runners.node_tools import ON_PATH, READ_ONLY_PATHS, give_node_tools
 from tests.worker.proof.runners.rig import run_check
 
@@ -18,10 +16,6 @@ NEEDS_SRC = {
 ONE_PASSED = {"tests/test_a.py::T::test_one": "passed"}
 
 
-async def run_prepared(tmp_path, files, command, **options):
-    return await run_check(tmp_path, files, shlex.join(argv_for(command)), **options)
-
-
 @pytest.mark.parametrize(
     "makefile",
     [
@@ -31,28 +25,28 @@ async def run_prepared(tmp_path, files, command, **options):
     ],
 )
 async def test_a_makefile_that_sets_pythonpath(tmp_path, makefile):
-    checked = await run_prepared(tmp_path, NEEDS_SRC | {"Makefile": makefile}, "make test")
+    checked = await run_check(tmp_path, NEEDS_SRC | {"Makefile": makefile}, "make test")
 
     assert checked.outcomes == ONE_PASSED
 
 
 async def test_a_virtual_environment_called_by_path_with_pythonpath_set(tmp_path):
     await run_check(tmp_path, NEEDS_SRC, "python -m venv --without-pip .venv")
-    checked = await run_prepared(tmp_path, {}, "PYTHONPATH=src .venv/bin/python -W error -m unittest tests.test_a")
+    checked = await run_check(tmp_path, {}, "PYTHONPATH=src .venv/bin/python -W error -m unittest tests.test_a")
 
     assert checked.outcomes == {"tests.test_a.T.test_one": "passed"}
     assert "Warning" not in checked.output
 
 
 async def test_a_check_that_no_hook_reaches_still_passes(tmp_path):
-    checked = await run_prepared(tmp_path, NEEDS_SRC, 'env -i PATH="$PATH" PYTHONPATH=src pytest')
+    checked = await run_check(tmp_path, NEEDS_SRC, 'env -i PATH="$PATH" PYTHONPATH=src pytest')
 
     assert checked.exit_code == 0
     assert not checked.reading.has_runner
 
 
 async def test_no_shim_pretends_that_a_missing_program_is_there(tmp_path):
-    checked = await run_prepared(tmp_path, {}, "PYTHONPATH=src command -v nox")
+    checked = await run_check(tmp_path, {}, "PYTHONPATH=src command -v nox")
 
     assert checked.exit_code != 0
 
@@ -95,12 +89,12 @@ async def test_an_npm_script_that_sets_node_options(tmp_path, options):
         "a.test.js": "import assert from 'node:assert'; it('one', () => assert.ok(import.meta.url));",
     }
     give_node_tools(tmp_path / "tree")
-    checked = await run_prepared(tmp_path, files, f"{ON_PATH} npm test", read_only_paths=READ_ONLY_PATHS)
+    checked = await run_check(tmp_path, files, f"{ON_PATH} npm test", read_only_paths=READ_ONLY_PATHS)
 
     assert checked.outcomes == {"a.test.js > one": "passed"}
 
 
 async def test_node_with_permissions_still_runs(tmp_path):
-    checked = await run_prepared(tmp_path, {}, "node --permission -p '1 + 1'")
+    checked = await run_check(tmp_path, {}, "node --permission -p '1 + 1'")
 
     assert checked.output == "2\n"
