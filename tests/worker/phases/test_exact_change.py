@@ -174,6 +174,13 @@ async def test_the_files_of_a_new_inner_repository_are_delivered(tmp_path, scaff
     assert left_out(done) == {}
 
 
+async def test_what_the_agents_git_checks_out_or_hides_is_no_change(tmp_path):
+    rig = Rig(tmp_path, {"app/a": "", "docs/b": ""})
+    done = await rig.complete("git worktree add -q try; git sparse-checkout set app; touch new")
+    assert changed(rig) == ["new"]
+    assert list(left_out(done)) == ["try/"]
+
+
 async def test_a_new_submodule_stops_the_run(tmp_path):
     done = await Rig(tmp_path).run("git clone -q . lib; git submodule -q add https://example.com/lib lib")
     assert "adds the submodule lib" in done.error
@@ -198,6 +205,12 @@ async def test_nor_is_it_once_the_branch_has_dropped_the_filter_or_in_a_bundle(t
     assert list_files(rig.clone, rig.unbundle(*rig.bundles())) == ["half"]
 
 
+async def test_a_change_of_which_nothing_can_be_delivered_stops_the_run_and_says_why(tmp_path):
+    done = await Rig(tmp_path, {".gitattributes": CRYPT}).run("mkdir secrets; echo plain > secrets/new")
+    assert done.error_code == "no-changes"
+    assert "left out (secrets/new), as it must go through the git filter git-crypt" in done.error
+
+
 async def test_what_set_up_decrypted_is_neither_delivered_nor_named(tmp_path):
     rig = Rig(tmp_path, recipe(setup="echo plain > secrets/old") | {".gitattributes": CRYPT, "secrets/old": "cipher"})
     done = await rig.complete("touch new")
@@ -206,17 +219,18 @@ async def test_what_set_up_decrypted_is_neither_delivered_nor_named(tmp_path):
 
 
 async def test_dependency_folders_stay_out_in_any_form(tmp_path):
-    rig = Rig(tmp_path, {".gitignore": "node_modules/\n"})
+    rig = Rig(tmp_path, {".gitignore": "/node_modules/\n"})
     done = await rig.complete("""
         put() { for file; do mkdir -p $(dirname $file); touch $file; done; }
         put venv/pyvenv.cfg venv/bin/python tools/py/conda-meta/history web/bower_components/a/a.js
         put libs/six-1.0.dist-info/RECORD libs/six.py old/.package-lock.json forced/node_modules/a
-        put .tox/py/log .nox/a .mypy_cache/a src/__pycache__/a.pyc
+        put test/e2e/node_modules/.bin/tool .tox/py/log .nox/a .mypy_cache/a src/__pycache__/a.pyc
         ln -s /tmp node_modules; ln -s /tmp .venv; ln -s venv env
         put src/venv/create.py vendor/patched.js; git add -A; git add --force forced
     """)
     assert changed(rig) == ["src/venv/create.py", "vendor/patched.js"]
     named = {"venv/", "tools/py/", "web/bower_components/", "libs/", "old/", "forced/node_modules/"}
+    named.add("test/e2e/node_modules/")
     assert set(left_out(done)) == named | {"node_modules", ".venv", "env"}
 
 
@@ -228,7 +242,7 @@ async def test_a_virtual_environment_at_the_top_takes_none_of_the_change_with_it
 
 async def test_dependency_folders_that_the_base_tracks_and_fixtures_are_ordinary(tmp_path):
     rig = Rig(tmp_path, {"node_modules/a/index.js": "", "vendor/modules.txt": ""})
-    new = ["node_modules/b/node_modules/c/index.js", "test/fixtures/node_modules/d.js", "vendor/e/e.go"]
+    new = ["node_modules/b/node_modules/c/index.js", "test/resolver/node_modules/d.js", "vendor/e/e.go"]
     done = await rig.complete(f"for f in {' '.join(new)}; do mkdir -p $(dirname $f); touch $f; done")
     assert changed(rig) == new
     assert left_out(done) == {}
@@ -247,6 +261,12 @@ async def test_a_file_that_is_ignored_in_a_later_turn_leaves_the_change(tmp_path
     rig = Rig(tmp_path, recipe(verify="test ! -e notes.tmp"))
     await rig.complete("if test -e notes.tmp; then echo '*.tmp' > .gitignore; else touch notes.tmp new; fi")
     assert changed(rig) == [".gitignore", "new"]
+
+
+async def test_folders_that_swap_places_are_a_change(tmp_path):
+    rig = Rig(tmp_path, {"a/f": "1", "b/f": "2"})
+    await rig.complete("mv a c; mv b a; mv c b")
+    assert changed(rig) == ["a/f", "b/f"]
 
 
 async def test_a_name_that_git_refuses_is_named(tmp_path):
