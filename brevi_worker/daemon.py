@@ -13,6 +13,7 @@ import trio
 
 from brevi import __version__
 from brevi.protocol.config import SandboxConfig
+from brevi.protocol.errands import ERRANDS_FEATURE
 from brevi.protocol.errors import ConflictError, InvalidError, UnavailableError
 from brevi.protocol.frames import WorkerCapabilities
 from brevi.system.config_file import load_config
@@ -62,7 +63,7 @@ async def run_worker(options: WorkerOptions) -> None:
         max_concurrency=options.concurrency or config.sandbox.concurrency,
         version=__version__,
         agent_commands=available_commands(config.agent.command),
-        features=["proof", "batch", "repo-query", "renewal", "steer", "attach"],
+        features=["proof", "batch", "repo-query", "renewal", "steer", "attach", ERRANDS_FEATURE],
     )
     settings = _CurrentSettings(home, config.sandbox)
     executor = PhaseExecutor(home, settings)

@@ -106,6 +106,10 @@ class StopSignals:
     def __exit__(self, *_: object) -> None:
         self._restore.close()
 
+    @property
+    def was_asked(self) -> bool:
+        return self._asked
+
     @contextlib.contextmanager
     def waking(self) -> Iterator[None]:
         self._waking = not self._sent

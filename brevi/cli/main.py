@@ -25,6 +25,7 @@ SECTIONS = {
         "demo": ("demo", "Watch a task become a verified branch; needs no account"),
         "run": ("run", "Do one task in this repository, start to end"),
         "init": ("init", "Write brevi.toml from what this repository shows"),
+        "replay": ("replay", "Show whether brevi proves this repository's last fixes"),
         "doctor": ("doctor", "Check this machine, and name each fix"),
     },
     "Runs": {

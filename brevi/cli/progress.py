@@ -127,6 +127,25 @@ class Progress:
             self.screen.paragraph(lead, step.text.strip())
 
 
+class StatusRow(Progress):
+    """Tells nothing but what is happening now, on a terminal's last row, and why a run has to wait."""
+
+    def __init__(self, screen: Screen, label: str) -> None:
+        super().__init__(screen, brief=True)
+        self._label = label
+        self._doing = "Starting"
+        self._started: str | None = None
+
+    def show(self, event: Json) -> None:
+        self._started = self._started or event["ts"]
+        if event["type"] == "log" and event["stream"] == "system":
+            self._doing = one_line(event["text"])
+
+    def tick(self) -> None:
+        if self._started:
+            self.screen.status(f"{self._label}  {duration(seconds_between(self._started))}  {self._doing}")
+
+
 def delay_of(run: Json) -> str:
     if run["status"] == "queued":
         return f"Queued: {run['queueReason']}" if "queueReason" in run else ""

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp
 from brevi.protocol.config import AgentConfig, GithubConfig, RepoConfig
+from brevi.protocol.errands import Errand
 from brevi.protocol.follow_ups import FollowUp
 from brevi.protocol.runs import MAX_CANDIDATES, FileName, Run
 
@@ -85,8 +86,13 @@ class Dispatch(Shape):
     # `repo.verify` was given with `--verify` or on the task, so no failure in it is excused.
     must_pass_outright: bool = False
     follow_up: FollowUp | None = None
+    errand: Errand | None = None  # feature `errands`
     # Write or revise `run.plan` in a read-only workspace, and complete as `waiting`. Otherwise follow any `run.plan`.
     plan_only: bool = False
     # Each candidate's agent command. `config.agent` is the first one's, and has the credentials of all.
     race: list[str] = Field(default_factory=list, max_length=MAX_CANDIDATES)
     withheld: list[Fingerprint] = Field(default_factory=list)  # of the host's credentials that are not in `config`
+
+    @property
+    def pushes_nothing(self) -> bool:
+        return self.plan_only or self.errand is not None

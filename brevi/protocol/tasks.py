@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, StringConstraints
 from brevi.protocol.base import CommitId, Shape
 from brevi.protocol.config import AgentCredentials, Argument, Recipe
 from brevi.protocol.entity import Entity, V1Shape
+from brevi.protocol.errands import Errand
 from brevi.protocol.runs import MAX_CANDIDATES
 
 MAX_DESCRIPTION_CHARS = 2_000_000
@@ -94,6 +95,7 @@ class RunOrder(Shape):
     base: str | None = None
     plan_first: bool = False
     race: int | None = Field(default=None, ge=1, le=MAX_CANDIDATES)
+    errand: Errand | None = None
 
     @property
     def is_empty(self) -> bool:

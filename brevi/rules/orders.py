@@ -56,6 +56,8 @@ def agent_for(
     if order.agent_args is not None:
         agent.args = order.agent_args
     agent.model = labels.model or agent.model
+    if order.errand and not order.errand.needs_agent:
+        return AgentConfig(command="exec", args=order.agent_args or [], verify_rounds=0)
     owners = {kind, *rivals}
     if "claude" in owners and agent.codex_review and with_review:
         owners.add("codex")

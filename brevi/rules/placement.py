@@ -13,6 +13,7 @@ class Candidate:
     draining: bool
     free_slots: int
     agent_commands: Sequence[str]
+    features: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Needs:
     agent_command: str
     local: bool  # the repository is a path on the host's machine
     preferred_worker: str | None = None  # it holds the run's workspace
+    feature: str | None = None
 
 
 def place(needs: Needs, connected: Sequence[Candidate]) -> Candidate | str:
@@ -27,7 +29,10 @@ def place(needs: Needs, connected: Sequence[Candidate]) -> Candidate | str:
     near = [worker for worker in connected if worker.local or not needs.local]
     if not near:
         return "A local repository needs the local worker, which is not connected." if needs.local else NO_WORKERS
-    able = [worker for worker in near if needs.agent_command in worker.agent_commands]
+    recent = [worker for worker in near if needs.feature in (None, *worker.features)]
+    if not recent:
+        return "Every connected worker is too old for this; upgrade one."
+    able = [worker for worker in recent if needs.agent_command in worker.agent_commands]
     if not able:
         return (
             f"No connected worker has the `{needs.agent_command}` command; install it on one and restart that worker."

@@ -12,6 +12,7 @@ from brevi.services.connect import Connect
 from brevi.services.controls import Controls
 from brevi.services.deliveries import Deliveries
 from brevi.services.dispatcher import Dispatcher
+from brevi.services.errands import Errands
 from brevi.services.evidence import Evidence
 from brevi.services.fleet import Fleet
 from brevi.services.history import History
@@ -94,7 +95,8 @@ class Services:
         self.autopilot = Autopilot(settings, runs, history, tasks, budgets, terminals, requests, posts)
         self.pull_watch = PullWatch(store, settings, accounts, requests, self.autopilot)
         self.archive = Archive(store, settings, accounts, runs, tasks)
-        self.local_runs = LocalRuns(settings, roster, tasks, dispatcher, waits)
+        self.errands = Errands(runs, dispatcher, controls)
+        self.local_runs = LocalRuns(settings, roster, tasks, self.errands, dispatcher, waits)
         self.repo_watch = RepoWatch(settings, roster, runs, tasks, holds)
         self.fleet = Fleet(roster, leases, dispatcher, terminals)
 
@@ -102,4 +104,5 @@ class Services:
         self.runs.restore()
         self.leases.restore()  # a lease outranks a run's recorded status, so a leased run is not queued again
         self.waits.restore()
+        self.errands.restore()
         self.dispatcher.restore()

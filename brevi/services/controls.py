@@ -28,6 +28,7 @@ class Controls:
         self._deliveries = deliveries
         self._status_changed = Wakeup()
         runs.on_status.append(lambda _record: self._status_changed.notify())
+        runs.on_errand_status.append(lambda _record: self._status_changed.notify())
 
     def cancel(self, record: RunRecord) -> None:
         """A leased run ends when its worker says so, with whichever outcome came first."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from brevi.protocol.config import AgentConfig, AgentCredentials, RepoConfig
 from brevi.protocol.dispatch import Author, Dispatch, Prompts, RunConfig, Steering
+from brevi.protocol.errands import ERRANDS_FEATURE
 from brevi.protocol.events import AttemptEvent
 from brevi.protocol.frames import Discard
 from brevi.rules import approvals, orders, run_states
@@ -95,6 +96,7 @@ class Dispatcher:
         self._memories = memories
         self._changed = Wakeup()
         runs.on_status.append(self.refresh)
+        runs.on_errand_status.append(self.refresh)
         for callbacks in (roster.on_change, settings.on_change, holds.on_change, accounts.on_change, budgets.on_change):
             callbacks.append(self._changed.notify)
         settings.on_change.append(lambda: self.renew_credentials(leases.live))
@@ -173,7 +175,8 @@ class Dispatcher:
 
     def _consider(self, record: RunRecord, choose: Callable[[Needs], Candidate | str]) -> _Start | str:
         run, config = record.run, self._settings.config
-        needs_agent = not approvals.only_push_is_left(run)
+        errand = record.brief.order.errand
+        needs_agent = errand.needs_agent if errand else not approvals.only_push_is_left(run)
         if run.id not in self.requested:
             if self.only_requested:
                 return "Waiting for `brevi serve`."
@@ -187,7 +190,7 @@ class Dispatcher:
         agent = self.agent_of(record)
         is_local_only = is_local(repo.remote) or record.brief.order.checkout is not None
         holder = self._roster.workers.get(approvals.holding_worker(run) or "")
-        choice = choose(Needs(agent.command, is_local_only, run.sandbox.worker_id))
+        choice = choose(Needs(agent.command, is_local_only, run.sandbox.worker_id, ERRANDS_FEATURE if errand else None))
         if holder and (isinstance(choice, str) or choice.id != holder.id):
             return (
                 f"Only worker {holder.enrolment.name} has its commit, so it waits for that worker. "
@@ -222,6 +225,7 @@ class Dispatcher:
                 draining=worker.enrolment.state == "draining",
                 free_slots=0 if worker.session.is_refusing else worker.free_slots,
                 agent_commands=capabilities.agent_commands,
+                features=capabilities.features,
             )
             for worker in self._roster.workers.values()
             if worker.session and (capabilities := worker.enrolment.capabilities)
@@ -258,6 +262,7 @@ class Dispatcher:
                         base_commit=brief.order.checkout.commit if brief.order.checkout else None,
                         must_pass_outright=brief.order.recipe.verify is not None,
                         follow_up=brief.follow_up,
+                        errand=brief.order.errand,
                         plan_only=record.is_planning,
                         race=race,
                         withheld=withheld_from(config, self._settings.config),
@@ -279,8 +284,8 @@ class Dispatcher:
         brief, told = record.brief, record.brief.steered_through
         return Prompts(
             comments=brief.comments,
-            memories=self._memories.recall(repo),
-            record_memories=self._settings.config.memory.enabled,
+            memories=[] if record.run.errand else self._memories.recall(repo),  # they may tell of a fix's future
+            record_memories=self._settings.config.memory.enabled and not record.run.errand,
             steering=[Steering(number=at, text=text) for at, text in enumerate(brief.steering[told:], told + 1)],
             earlier_steering=[*brief.steering[:told]],
         )

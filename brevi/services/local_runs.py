@@ -11,6 +11,7 @@ from brevi.rules import orders
 from brevi.rules.labels import Choices
 from brevi.rules.remotes import is_local
 from brevi.services.dispatcher import Dispatcher, agent_problem
+from brevi.services.errands import Errands
 from brevi.services.roster import Roster, Worker
 from brevi.services.settings import Settings
 from brevi.services.tasks import Tasks
@@ -22,11 +23,14 @@ WORKER_START_SECONDS = 30
 
 
 class LocalRuns:
-    def __init__(self, settings: Settings, roster: Roster, tasks: Tasks, dispatcher: Dispatcher, waits: Waits) -> None:
+    def __init__(
+        self, settings: Settings, roster: Roster, tasks: Tasks, errands: Errands, dispatcher: Dispatcher, waits: Waits
+    ) -> None:
         self.execution = HostExecution(kind="local-worker")
         self._settings = settings
         self._roster = roster
         self._tasks = tasks
+        self._errands = errands
         self._dispatcher = dispatcher
         self._waits = waits
         self._changed = Wakeup()
@@ -54,6 +58,8 @@ class LocalRuns:
             raise ConflictError(f"The local worker is draining; run `brevi worker enable {enrolment.id}`.")
         if enrolment.capabilities and agent.command not in enrolment.capabilities.agent_commands:
             raise ConflictError(f"`{agent.command}` was not on the PATH when the host started; install it and restart.")
+        if request.order.errand:
+            return self._errands.start(request, self._repo_key(checkout.path))
         task = NewTask(title=request.title, description=request.description, repo=self._repo_key(checkout.path))
         record = self._tasks.create_and_queue(task, request.order)
         self._dispatcher.request(record, request.credentials)

@@ -56,7 +56,7 @@ class Metrics:
             self._endings.labels(*ending)
         ProcessCollector(registry=registry)
         registry.register(self)
-        runs = [record.run for record in services.runs.unfinished.values()]
+        runs = [record.run for record in services.runs.unfinished.values() if not record.run.errand]
         self._queued_at = {run.id: run.queued_at or run.created_at for run in runs if run.status == "queued"}
         self._began_after = {run.id: 0 for run in runs if run.status in EXECUTING}  # by run: a line of its history
         self._unread: deque[tuple[str, int, int]] = deque(maxlen=MAX_UNREAD_RUNS)  # a run, and a range of lines

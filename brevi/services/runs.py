@@ -31,6 +31,7 @@ class Runs:
     def __init__(self, store: Store, history: History, broadcast: Broadcast) -> None:
         self.unfinished: dict[str, RunRecord] = {}
         self.on_status: list[Callable[[RunRecord], None]] = []  # called in the transaction of the change
+        self.on_errand_status: list[Callable[[RunRecord], None]] = []  # in its place, for an errand
         self.reopening: list[str] = []  # finished runs whose follow-up is being gathered
         self._by_ticket: dict[str, RunRecord] = {}
         self._store = store
@@ -87,6 +88,7 @@ class Runs:
             sandbox=RunSandbox(provider="bwrap"),
             created_at=now,
             queued_at=now,
+            errand=brief.order.errand.kind if brief.order.errand else None,
         )
         run.pr_url, run.pr_state = stored.open_pull_of(self._store, ticket.id)  # one pull request per ticket
         brief.shares_pull = run.pr_url is not None
@@ -142,7 +144,8 @@ class Runs:
 
     def save(self, record: RunRecord) -> None:
         self._store.put(RUNS, record.run.id, record)
-        self._broadcast.send(lambda: b'{"type":"run-updated","run":%b}' % record.run.to_json())
+        if not record.run.errand:
+            self._broadcast.send(lambda: b'{"type":"run-updated","run":%b}' % record.run.to_json())
 
     def _goes_on_for_steering(self, record: RunRecord) -> bool:
         """Only for a message newer than the attempt's dispatch, so that no message can make a run go round forever."""
@@ -159,6 +162,8 @@ class Runs:
         return False
 
     def _revive(self, record: RunRecord) -> None:
+        if record.run.errand:
+            raise ConflictError(f"Run {record.run.id} was an errand of another command; give that command again.")
         if record.run.id not in self.unfinished:
             self.require_idle(record.run.ticket)
             self._history.reconcile(record)
@@ -173,6 +178,6 @@ class Runs:
 
     def _status_changed(self, record: RunRecord) -> None:
         record.run.awaiting = approvals.awaited(record.run)
-        for callback in self.on_status:
+        for callback in self.on_errand_status if record.run.errand else self.on_status:
             callback(record)
         self.save(record)

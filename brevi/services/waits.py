@@ -63,11 +63,11 @@ class Waits:
         run, brief = record.run, record.brief
         cause = CAUSES.get(run.error_code or "", "usage-limit" if outcome == "waiting" else None)
         earlier, brief.wait = brief.wait, None
-        if outcome == "failed" and run.error_code == "budget":
+        if outcome == "failed" and run.error_code == "budget" and not run.errand:
             run.error = self._over_budget(record)
         if cause is None or outcome not in ("failed", "waiting"):
             return outcome
-        if cause in NEEDS_A_PERSON and brief.order.checkout:
+        if run.errand or (cause in NEEDS_A_PERSON and brief.order.checkout):
             return "failed"  # someone is at the terminal
         agent = self._dispatcher.agent_of(record)
         # A login may have been renewed just after it was refused, and that must count as a change.

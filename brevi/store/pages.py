@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, get_args
 
+from brevi.protocol.errands import ERRAND_PREFIX
 from brevi.protocol.runs import RunStatus
 from brevi.protocol.tasks import TaskStatus
 from brevi.store.store import Store
@@ -37,6 +38,7 @@ class Listing(NamedTuple):
     repo: str
     created_at: str
     timeline_column: str
+    unlisted_tickets: str | None = None  # a pattern of ticket ids
 
 
 TASK_LISTING = Listing(
@@ -54,6 +56,7 @@ RUN_LISTING = Listing(
     repo="json_extract(body, '$.ticket.repo')",
     created_at="json_extract(body, '$.createdAt')",
     timeline_column="run_id",
+    unlisted_tickets=f"{ERRAND_PREFIX}*",
 )
 
 
@@ -84,6 +87,7 @@ def _search(store: Store, listing: Listing, wanted: Filter, before: int | None, 
         # With every status named, SQLite merges the newest few of each, instead of sorting a whole repository.
         f"{plus}{listing.status} IN {_LISTED}": json_list(listing.statuses) if repos and not wanted.status else None,
         "ticket_id = ?": wanted.ticket_id,
+        "ticket_id NOT GLOB ?": listing.unlisted_tickets,
         f"id IN (SELECT {listing.timeline_column} FROM timeline WHERE position > ?)": wanted.changed_after,
     }
     return _positions(store, source, conditions, before, limit)

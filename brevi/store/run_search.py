@@ -3,6 +3,7 @@
 import trio
 
 from brevi.protocol.dashboard import RunFilter
+from brevi.store.runs import IS_LISTED
 from brevi.store.store import Store
 
 WINDOW_ROWS = 2000
@@ -26,7 +27,7 @@ async def search_runs(
     """Positions and stored JSON. The table is read a window at a time, so a long search holds nothing else up."""
     await store.caught_up()
     [(end,)] = store.query("SELECT coalesce(max(position), 0) + 1 FROM runs")
-    condition = " AND ".join([CONDITIONS[kind], *[_MATCHES] * len(words)])
+    condition = " AND ".join([IS_LISTED, CONDITIONS[kind], *[_MATCHES] * len(words)])
     sql = f"""
         SELECT position, CAST(body AS BLOB) FROM runs WHERE position < ? AND position >= ? AND {condition}
         ORDER BY position DESC LIMIT ?

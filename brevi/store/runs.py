@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError
 
 from brevi.protocol.base import Shape, explain
 from brevi.protocol.dispatch import TicketComment
+from brevi.protocol.errands import ERRAND_PREFIX
 from brevi.protocol.errors import BreviError
 from brevi.protocol.follow_ups import FollowUp
 from brevi.protocol.pull_log import Post, PullLog, Round
@@ -21,6 +22,7 @@ from brevi.store.event_log import Log
 from brevi.store.store import Store, Table
 
 PAGE_ROWS = 100  # buffers of this size are reused, where larger ones are mapped afresh
+IS_LISTED = f"ticket_id NOT GLOB '{ERRAND_PREFIX}*'"  # as SQL: the run is not an errand
 
 
 class DamagedRunError(BreviError):
@@ -200,7 +202,10 @@ def newest_runs(
 ) -> Iterator[list[bytes]]:
     """Pages of stored JSON, newest first. Each page is its own query, so a slow reader holds no snapshot."""
     before, left = 2**62, 2**62 if limit is None else limit
-    select = "SELECT position, CAST(body AS BLOB) FROM runs WHERE position < ? {} ORDER BY position DESC LIMIT ?"
+    select = f"""
+        SELECT position, CAST(body AS BLOB) FROM runs WHERE position < ? AND {IS_LISTED} {{}}
+        ORDER BY position DESC LIMIT ?
+    """
     condition = "" if with_archived else "AND json_extract(body, '$.archivedAt') IS NULL"
     while rows := store.query(select.format(condition), before, min(PAGE_ROWS, left)):
         before, left = rows[-1][0], left - len(rows)

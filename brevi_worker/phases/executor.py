@@ -13,6 +13,7 @@ from brevi.protocol.errors import BreviError
 from brevi.protocol.frames import AttachOpen, RepoAnswer, RepoQuery, RunComplete
 from brevi_worker.contract import Reporter
 from brevi_worker.controls import Controls
+from brevi_worker.errands.run import run_errand
 from brevi_worker.git.locks import hold
 from brevi_worker.phases import retention
 from brevi_worker.phases.attach import attach
@@ -49,6 +50,8 @@ class PhaseExecutor:
             held.callback(self._disk.changed.notify)
             await held.enter_async_context(hold(workspace.lock))  # an earlier lease or a terminal may be unwinding
             bench = Bench(dispatch, reporter, controls, log, self._current(), self._disk, workspace, held)
+            if dispatch.errand:
+                return await run_errand(bench, dispatch.errand)
             return await take_run(bench)
 
     async def attach(self, request: AttachOpen, terminal: RemoteTerminal) -> int:

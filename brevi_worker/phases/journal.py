@@ -52,6 +52,7 @@ class Journal(Shape):
     step: Step = "agent"
     error_code: ErrorCode | None = None
     has_ended: bool = False
+    is_errand: bool = False  # then none of its work is worth keeping
 
     remote_head: str | None  # the branch as this run last saw or pushed it: the lease of the next push
     side_ref: str | None = None  # takes the checkpoints while the pull request is ready
@@ -97,6 +98,8 @@ class Journal(Shape):
     @property
     def has_loose_work(self) -> bool:
         """Whether any work is neither on a remote nor in a bundle."""
+        if self.is_errand:
+            return False
         return bool(self.tree and self.tree.is_touched) or self.head not in (self.safe_head, self.bundled_head)
 
     def save(self, path: Path) -> None:

@@ -1,6 +1,7 @@
 """The order of the phases. The journal names the next step, so a run can stop and go on between any two.
 
 Each candidate of a race goes through the same steps, except that it pushes nothing and ends once it is verified.
+So does an errand.
 """
 
 from collections.abc import Awaitable, Callable
@@ -47,6 +48,8 @@ class Pipeline:
         self._refusals = 0
         self._has_called_agent = False
         self._is_candidate = job.journal.candidate is not None
+        self._errand = job.dispatch.errand
+        job.journal.is_errand = self._errand is not None
         self._passed: str | None = None  # the commit that this lease has verified
 
     async def run(self) -> Plan | None:
@@ -126,8 +129,8 @@ class Pipeline:
     async def _save_unfinished_work(self) -> None:
         """Pushed, so that a draft shows it and any worker can go on from it. The turn itself stays unfinished."""
         job, journal, summary = self._job, self._job.journal, self._job.journal.summary
-        if journal.rebase:
-            return  # conflict markers are never pushed
+        if journal.rebase or self._errand:
+            return  # neither conflict markers nor an errand's work are ever pushed
         try:
             journal.summary = read_summary(job)
             head = await collect(job)
@@ -168,6 +171,8 @@ class Pipeline:
         job = self._job
         journal = job.journal
         self._advance("running")
+        if self._errand:
+            return "verify"
         await self._clean()
         if journal.head == journal.tidying.refused_commit:
             if self._refusals or self._has_called_agent:
@@ -213,7 +218,7 @@ class Pipeline:
             if proof.status == "red":
                 raise red_failure(proof)
         self._passed = journal.head
-        if self._is_candidate:
+        if self._is_candidate or self._errand:
             return None
         return "review" if wants_review(job) and not is_weakened else "deliver"
 

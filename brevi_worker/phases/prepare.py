@@ -68,13 +68,13 @@ async def _start_anew(bench: Bench, mirror: Mirror, earlier: Journal | None) -> 
     journal, tags = await _find_start(bench, mirror)
     bench.log.patch(Patch(base_commit=journal.base))
     job = await _read_base(bench, mirror, journal, tags)
-    if bench.dispatch.base_commit and journal.head == journal.base and not bench.dispatch.plan_only:
+    if bench.dispatch.base_commit and journal.head == journal.base and not bench.dispatch.pushes_nothing:
         await refuse_credentials(job)  # the operator's own unpushed commits would go along
     return job
 
 
 async def _find_obstacle(bench: Bench) -> str | None:
-    return None if bench.dispatch.plan_only else await why_not_writable(bench.branch_remote)
+    return None if bench.dispatch.pushes_nothing else await why_not_writable(bench.branch_remote)
 
 
 async def _can_resume(bench: Bench, mirror: Mirror, journal: Journal) -> bool:
@@ -165,7 +165,7 @@ async def _find_start(bench: Bench, mirror: Mirror) -> tuple[Journal, dict[str, 
     branch_refs = refs
     if bench.branch_remote.url != bench.remote.url:
         branch_refs = await bench.branch_remote.list_refs(everything=_may_have_own_refs(bench))
-    if not dispatch.plan_only:
+    if not dispatch.pushes_nothing:
         check_branch_name(bench.branch_remote, branch, branch_refs.commits)
     branch_ref = f"refs/heads/{branch}"
     cover_ref = held_ref(dispatch.run.id)

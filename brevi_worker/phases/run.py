@@ -32,7 +32,7 @@ async def take_run(bench: Bench) -> RunComplete:
         bench.workspace.path.mkdir(mode=0o700, exist_ok=True)
         job = await prepare(bench)
     except (BreviError, OSError) as error:
-        return _completion(bench, as_failure(error))
+        return completion_of(bench, as_failure(error))
     log.patch(Patch(sandbox=_retained_sandbox(bench)))  # for a host that has to end the run without this worker
     failure = plan = None
     bench.controls.inbox.on_told = partial(_report_steering, job)
@@ -48,7 +48,7 @@ async def take_run(bench: Bench) -> RunComplete:
     job.journal.error_code, job.journal.has_ended = failure.code if failure else None, True
     await _put_away(job)
     await send_artifacts(job)
-    completion = _completion(job, failure)
+    completion = completion_of(job, failure)
     if plan:
         completion.outcome, completion.plan = "waiting", plan
     elif job.journal.approval and failure is None:
@@ -92,7 +92,7 @@ def _retained_sandbox(bench: Bench) -> RunSandbox:
     return RunSandbox(provider="bwrap", id=bench.dispatch.run.id, retained_until=until)
 
 
-def _completion(bench: Bench, failure: RunFailedError | None) -> RunComplete:
+def completion_of(bench: Bench, failure: RunFailedError | None) -> RunComplete:
     log, earlier = bench.log, bench.dispatch.run.result
     artifacts = {artifact.name: artifact for artifact in (earlier.artifacts if earlier else ())} | log.artifacts
     completion = RunComplete(outcome="failed" if failure else "completed", artifacts=[*artifacts.values()])

@@ -389,6 +389,7 @@ export interface Run {
   prUrl?: string;
   prState?: "open" | "draft" | "merged" | "closed";
   autopilot?: Autopilot;
+  errand?: "replay";
 }
 export interface Ticket {
   id: string;

@@ -1,0 +1,1 @@
+"""The parts of `brevi replay`: finding a repository's fixes, and showing what became of each."""

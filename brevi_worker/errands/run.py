@@ -1,0 +1,29 @@
+"""One errand, from its first report to its last."""
+
+from brevi.protocol.errands import Errand
+from brevi.protocol.errors import BreviError
+from brevi.protocol.frames import RunComplete
+from brevi_worker.errands.replay import replay_fix
+from brevi_worker.phases.failure import as_failure
+from brevi_worker.phases.job import Bench
+from brevi_worker.phases.run import completion_of
+
+
+async def run_errand(bench: Bench, errand: Errand) -> RunComplete:
+    """An errand that was cut off starts again, so nothing of an earlier lease is used."""
+    bench.log.status("preparing")
+    failure = None
+    try:
+        bench.log.phase("prepare", f"Fetching {bench.remote.url}")
+        bench.disk.throw_away(bench.workspace.path)
+        bench.workspace.path.mkdir(mode=0o700)
+        bench.held.callback(bench.disk.throw_away, bench.workspace.path)
+        await _carry_out(bench, errand)
+    except (BreviError, OSError) as error:
+        failure = as_failure(error)
+    return completion_of(bench, failure)
+
+
+async def _carry_out(bench: Bench, errand: Errand) -> None:
+    assert errand.fix is not None
+    await replay_fix(bench, errand.fix)
