@@ -39,6 +39,7 @@ class Recipe(Shape):
     setup: OneOrMany | None = None
     start: OneOrMany | None = None
     verify: OneOrMany | None = None
+    covers: dict[str, OneOrMany] | None = None  # for a command of `verify`, the only paths whose change it checks
     reports: OneOrMany | None = None
     known_failures: OneOrMany | None = None
     network: OneOrMany | None = None

@@ -101,6 +101,8 @@ FindingKind = Literal[
     "passing-anyway",  # the change's test files, when none of them fails without it
     "flaky",
     "unread",  # a report that was too large or malformed
+    "dropped",  # a detected command that does not work, on the base or the change
+    "remark",  # on how the checks were chosen; its `names` are sentences
     "excused",  # fails on the base too, and is excused
     "proving",  # fails without the change, and passes with it
     "weakly-proving",  # the same, but only because a name does not exist yet

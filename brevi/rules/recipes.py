@@ -34,6 +34,7 @@ def parse_recipe(content: bytes, origin: str) -> Recipe:
     document = _parse_toml(content, origin)
     _refuse_unknown_keys(document, origin)
     _refuse_keys_under_env(document, origin)
+    _take_out_paths(document, origin)
     try:
         return Recipe.model_validate(document)
     except ValidationError as error:
@@ -84,6 +85,25 @@ def _refuse_unknown_keys(document: dict[str, Any], origin: str) -> None:
             close = difflib.get_close_matches(key[:80].lower(), _EXPECTED, n=1)
             fix = f"did you mean `{close[0]}`?" if close else f"the keys are {', '.join(_EXPECTED)}."
             raise InvalidError(f"{origin} has an unknown key {key[:80]!r}; {fix}")
+
+
+def _take_out_paths(document: dict[str, Any], origin: str) -> None:
+    """A check that is limited to some paths is written as a table, whose two parts a `Recipe` keeps apart."""
+    written = document.get("verify")
+    checks = [written] if isinstance(written, dict) else written
+    if not isinstance(checks, list):
+        return
+    for number, check in enumerate(checks):
+        if not isinstance(check, dict):
+            continue
+        paths = [check["paths"]] if isinstance(check.get("paths"), str) else check.get("paths")
+        has_paths = isinstance(paths, list) and paths and all(isinstance(path, str) and path for path in paths)
+        if check.keys() != {"run", "paths"} or not isinstance(check["run"], str) or not has_paths:
+            example = '{ run = "npm test", paths = ["web/"] }'
+            raise InvalidError(f"{origin} has a bad check at place {number + 1} of `verify`; write it as {example}.")
+        document.setdefault("covers", {})[check["run"]] = paths
+        checks[number] = check["run"]
+    document["verify"] = checks
 
 
 def _refuse_keys_under_env(document: dict[str, Any], origin: str) -> None:

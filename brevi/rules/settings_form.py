@@ -13,7 +13,7 @@ Schema = dict[str, Any]
 
 # Connect writes credentials, once their provider has accepted them. The other two can have only one value.
 NOT_IN_FORMS = {f"{slot.section}.{key}" for slot in SLOTS.values() for key in slot.keys}
-NOT_IN_FORMS |= {"configVersion", "server.host"}
+NOT_IN_FORMS |= {"configVersion", "server.host", "repos.covers"}
 KINDS: dict[str, FieldKind] = {
     "string": "text",
     "integer": "number",

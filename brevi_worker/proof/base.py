@@ -9,7 +9,6 @@ from pathlib import Path
 import msgspec
 
 from brevi import __version__
-from brevi.protocol.errors import BreviError
 from brevi_worker.git.locks import hold, hold_if_free
 from brevi_worker.phases.job import Job
 from brevi_worker.proof.outcomes import Trial
@@ -26,13 +25,13 @@ def known_base_trial(job: Job, commit: str) -> Trial | None:
         return None
 
 
-async def base_trial(job: Job, commit: str) -> Trial:
-    """Runs it, or waits for the run that already is."""
+async def base_trial(job: Job, commit: str, *, afresh: bool = False) -> Trial:
+    """Runs it, or waits for the run that already is. With `afresh`, it is run in any case, and logged."""
     record = _record(job, commit)
     async with hold(record.with_suffix(".lock")):
-        if known := known_base_trial(job, commit):
+        if not afresh and (known := known_base_trial(job, commit)):
             return known
-        trial = await run_trial(unlogged(job), commit, base=None)
+        trial = await run_trial(job if afresh else unlogged(job), commit, base=None)
         if not trial.failed_setup:  # which may be down to a registry, and pass next time
             draft = record.with_suffix(".draft")
             draft.write_bytes(msgspec.msgpack.encode(trial))
@@ -41,14 +40,8 @@ async def base_trial(job: Job, commit: str) -> Trial:
     return trial
 
 
-async def run_base_trial_ahead(job: Job, commit: str) -> None:
-    """For while the agent works. A fault must not end its turn, and will be met again when the result is needed."""
-    with contextlib.suppress(BreviError, OSError):
-        await base_trial(job, commit)
-
-
 def _record(job: Job, commit: str) -> Path:
-    recipe = job.recipe.model_dump(exclude={"instructions", "known_failures"})
+    recipe = job.recipe.model_dump(exclude={"instructions", "known_failures", "covers"})
     # Other tools, or other hosts within reach, can give other results.
     machine = [__version__, os.environ.get("PATH"), job.sandboxes.config.model_dump()]
     key = hashlib.sha256(json.dumps([commit, recipe, machine]).encode()).hexdigest()

@@ -28,6 +28,8 @@ def describe_base_failures(base: Trial, terms: Terms) -> str:
     """A section for the agent's first prompt. Empty if the base is green."""
     names = []
     for check in base.checks:
+        if terms.are_checks_detected and check.is_broken:
+            continue  # it will be dropped
         names += [check.ran.command] if check.fails_outside_its_tests else [test.id for test in check.failures()]
     if not names:
         return ""

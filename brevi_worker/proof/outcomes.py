@@ -36,6 +36,13 @@ class CheckRun:
         """As a linter does, or a build, or a script that goes on after its runner."""
         return self.has_failed and not self.flaky and not self.failures()
 
+    @property
+    def is_broken(self) -> bool:
+        """It fails, and not because some of its tests do while others pass."""
+        return self.fails_outside_its_tests or (
+            self.has_failed and bool(self.load_failures) and not self.count_passes()
+        )
+
     def failures(self) -> list[Result]:
         return [result for result in self.results.values() if result.outcome == "failed"]
 

@@ -24,6 +24,8 @@ LEAST_SILENT_SECONDS = 60
 SLOWDOWN = 3
 # One that keeps printing may go on for this many times as long.
 PATIENCE_WITH_OUTPUT = 3
+# With no time to go by, this is the limit for a check that nobody chose.
+DETECTED_SILENT_SECONDS = 300
 
 
 def unlogged(job: Job) -> Job:
@@ -58,6 +60,8 @@ async def run_trial(job: Job, commit: str, base: Trial | None, only_files: Seque
 def _needs_second_try(job: Job, check: CheckRun, on_base: CheckRun | None) -> bool:
     if check.ran.was_stopped:
         return False  # one wait is enough
+    if on_base and on_base.is_broken and check.is_broken and job.guess.chooses_checks:
+        return False  # it is dropped
     failures = check.failures()
     if failures and on_base and not job.dispatch.must_pass_outright:
         # Those that failed in both of the base's tries would only fail again.
@@ -65,13 +69,10 @@ def _needs_second_try(job: Job, check: CheckRun, on_base: CheckRun | None) -> bo
     return check.has_failed or bool(failures)
 
 
-def _limits(base: Trial | None, number: int) -> TimeLimits:
+def _limits(job: Job, on_base: CheckRun | None) -> TimeLimits:
     """The base's time means something only if the check ran to its end there."""
-    if base is None:
-        return TimeLimits()
-    on_base = base.check(number)
-    if on_base.is_cut_short or on_base.fails_outside_its_tests:
-        return TimeLimits()
+    if on_base is None or on_base.is_cut_short or on_base.fails_outside_its_tests:
+        return TimeLimits(in_silence=DETECTED_SILENT_SECONDS) if job.guess.chooses_checks else TimeLimits()
     in_silence = LEAST_SILENT_SECONDS + SLOWDOWN * on_base.ran.duration_ms / 1000
     return TimeLimits(in_all=PATIENCE_WITH_OUTPUT * in_silence, in_silence=in_silence)
 
@@ -124,7 +125,7 @@ class _Try:
         output = self._site.path / f"output-{number}"
         with output.open("wb") as file:
             started_ns = output.stat().st_ctime_ns
-            limits = _limits(self._base, number)
+            limits = _limits(job, self._base.check(number) if self._base else None)
             ran = await run_command(
                 job,
                 sandbox,

@@ -40,6 +40,8 @@ _FINDINGS: dict[FindingKind, _Words] = {
     ),
     "flaky": _Words("warn", "1 test is flaky, and so proves nothing", "{} tests are flaky, and so prove nothing"),
     "unread": _Words("warn", "1 report or file could not be read", "{} reports or files could not be read"),
+    "dropped": _Words("warn", "1 detected command does not work", "{} detected commands do not work"),
+    "remark": _Words("warn", "1 remark on how the checks were run", "{} remarks on how the checks were run"),
     "excused": _Words("info", "1 test already failed on the base", "{} tests already failed on the base"),
     "proving": _Words(
         "good",
@@ -75,7 +77,7 @@ def findings_of(verdict: Verdict, quote: Callable[[str], str]) -> list[Finding]:
 def summary_of(verdict: Verdict) -> str:
     """Such as "3 tests fail without the change and pass with it; 312 still pass; 1 already failed on the base"."""
     if verdict.status == "unverified":
-        return "The checks ran no test"
+        return f"No working check covers {verdict.uncovered}" if verdict.uncovered else "The checks ran no test"
     leading: tuple[FindingKind, ...] = ("broken", "required", "weakened", "proving", "weakly-proving", "fixed")
     trailing: tuple[FindingKind, ...] = ("excused", "flaky")
     counted = [

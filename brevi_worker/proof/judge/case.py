@@ -68,6 +68,11 @@ class Case:
     deletes_test_data: bool = False
     only_adds_to_machinery: bool = True  # and nothing that could hide a failure
 
+    def is_dropped(self, number: int) -> bool:
+        """Whether nobody chose this check, and it fails on both sides with no test to show for it."""
+        sides = (self.base.check(number), self.change.check(number))
+        return self.terms.are_checks_detected and all(check.is_broken for check in sides)
+
     @cached_property
     def has_results(self) -> bool:
         """Whether any check on the change has per-test results."""
@@ -89,6 +94,7 @@ class Verdict:
     status: ProofStatus = "green"
     findings: defaultdict[FindingKind, list[Entry]] = field(default_factory=lambda: defaultdict(list))
     still_passing: int = 0
+    uncovered: str = ""  # a part of the change that no check tried, in brevi's words
     newly_passing: int = 0  # new tests that are not among the findings
 
     def add(self, kind: FindingKind, entry: Entry) -> None:

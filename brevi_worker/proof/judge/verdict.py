@@ -13,6 +13,8 @@ from brevi_worker.proof.results import Result
 NO_TESTS_EXIT_CODE = 5  # of pytest and unittest
 _NO_TESTS = re.compile(rb"No tests? (files )?(were )?found")
 
+FAILS_ON_BOTH = "it fails on both the base and the change"
+
 # Why a failure that the base has too is not excused.
 ORDERED = "this check was given for the task, so it must pass outright"
 NAMED = "the ticket names it"
@@ -46,16 +48,22 @@ def judge(case: Case) -> Verdict:
 
 def breaks_something(base: CheckRun, change: CheckRun) -> bool:
     """Whether the verdict is red whatever the other trials show."""
+    if change.is_broken and base.is_broken:
+        return False
     if change.fails_outside_its_tests:
-        return not base.fails_outside_its_tests and not _found_no_test(change)
+        return not _found_no_test(change)
     return change.has_failed and any(not base.can_fail(test.id) for test in change.failures())
 
 
 def _judge_failures(case: Case, number: int, verdict: Verdict) -> None:
     base = case.base.check(number)
     change = case.change.check(number)
-    failures = change.failures()
-    for test in failures:
+    if case.is_dropped(number) and not _found_no_test(change):
+        verdict.add(
+            "dropped", whole_check_entry(change, number)._replace(name=f"{change.ran.command}: {FAILS_ON_BOTH}")
+        )
+        return
+    for test in change.failures():
         entry = Entry(test.id, number, test.output)
         if not base.can_fail(test.id):
             is_hidden = not change.has_failed
@@ -220,9 +228,9 @@ def _status_of_passing_checks(case: Case, verdict: Verdict) -> ProofStatus:
 
 def _counts_as_a_test(case: Case, check: CheckRun) -> bool:
     """A check with no per-test results does, unless there is reason to think that it ran none."""
-    if check.results or (check.has_runner and not check.problems):
+    if check.has_failed or check.results or (check.has_runner and not check.problems):
         return False
-    if case.has_results or not is_lint_or_build(check.ran.command):
+    if any(other.count_passes() for other in case.change.checks) or not is_lint_or_build(check.ran.command):
         return True
     # Someone may choose to check with a linter alone. But nobody did if it was detected, or stands beside a runner.
     return not case.terms.are_checks_detected and not any(other.has_runner for other in case.change.checks)
