@@ -18,6 +18,8 @@ from brevi_worker.proof.outcomes import CheckRun
 from brevi_worker.proof.results import Result
 
 MAX_COMPARISONS = 20_000  # of a lost test with a new one that may have taken its place
+# Parameters that are none, a mere number in a list, or too short to be the same by more than chance.
+_SAYS_NOTHING = re.compile(r".{0,5}|[\[/]([a-z_#]+\d+-?)+\]?|\W*(True|False|None)\W*")
 
 Table = tuple[str, tuple[str, ...]]  # the cases of one parametrised test: their suite and declared names
 
@@ -108,7 +110,16 @@ class BaseForm:
             return self._is_faithful(source, self._old_failures.of(test))
         if any(self._takes_the_place_of(test, source, successor) for successor in self._successors(test)):
             return True
+        if (test.suite, _parameters(test)) in self._contradicted and not self._change.passes(test.id):
+            return True
         return source is not None and self._is_row_rewritten(test, source)
+
+    @cached_property
+    def _contradicted(self) -> set[tuple[str, str]]:
+        """The suite and parameters of each new case that fails on the base, as a value that has become valid does."""
+        arrivals = (test for tests in self._arrivals.values() for test in tests if self._without.of(test) not in WEAK)
+        cases = {(test.suite, _parameters(test)) for test in arrivals}
+        return {(suite, parameters) for suite, parameters in cases if not _SAYS_NOTHING.fullmatch(parameters)}
 
     def _is_row_rewritten(self, test: Result, source: Source) -> bool:
         """The id of one case in a table often changes with its values or its place, so the cases are taken together."""
@@ -211,12 +222,14 @@ def _keeps_its_checks(source: Source) -> bool:
     return source.old is not None and source.new is not None and keeps_its_checks(source.old, source.new)
 
 
+def _parameters(test: Result) -> str:
+    """What its id has after its own name."""
+    return test.id.rpartition(test.declared_as[-1])[2] if test.declared_as and test.declared_as[-1] else test.id
+
+
 def _has_the_same_parameters(old: Result, new: Result) -> bool:
     """As `test_add[1-2-3]` and `test_add[1-2-4]` do: all but one are the same, and that one is not the first."""
-    name = old.declared_as[-1] if old.declared_as else ""
-    before, after = (
-        re.findall(r"[^\s\[\]/_,-]+", test.id.partition(name)[2] if name else test.id) for test in (old, new)
-    )
+    before, after = (re.findall(r"[^\s\[\]/_,-]+", _parameters(test)) for test in (old, new))
     if len(before) != len(after) or before[:1] != after[:1]:
         return False
     return sum(one != other for one, other in zip(before, after, strict=True)) == 1

@@ -51,6 +51,18 @@ JS_INSTALLED |= {
     "vendor/two/index.js": "exports.n = 2",
 }
 
+
+def units_test(known, unknown):
+    lines = ["import pytest", "from calc import KNOWN"]
+    for name, units, relation in [("known", known, "in"), ("unknown", unknown, "not in")]:
+        lines += [
+            f"@pytest.mark.parametrize('unit', {units})",
+            f"def test_{name}(unit):",
+            f"    assert unit {relation} KNOWN",
+        ]
+    return "\n".join(lines)
+
+
 # Each with the kinds of finding that it must have, and no others.
 SOUND = {
     "pytest: moves the tests": (PYTEST, [PY_MOVE], []),
@@ -87,6 +99,11 @@ SOUND = {
                 )
             },
         ],
+        ["rewritten", "proving"],
+    ),
+    "pytest: moves a value from the invalid ones to the valid ones": (
+        PYTEST | {"calc.py": "KNOWN = ['metre']\n", PY_TESTS: units_test(["metre"], ["inch", "furlong"])},
+        [{"calc.py": "KNOWN = ['metre', 'inch']\n", PY_TESTS: units_test(["metre", "inch"], ["furlong"])}],
         ["rewritten", "proving"],
     ),
     "pytest: changes an expectation in a data file": (
