@@ -22,6 +22,7 @@ _POINTED_OUT = {
     "skippedTests": "It skips tests",
     "editedConfig": "It edits CI or check configuration",
 }
+_BRIEFLY = {"proving": "needs the change", "weakly-proving": "needs a new name", "fixed": "passes now"}
 _SERIOUS: dict[str, tuple[str, Style]] = {"bad": ("✗", "bad"), "warn": ("!", "warn")}
 
 
@@ -39,8 +40,9 @@ def proof_rows(run: Json) -> Iterator[Row]:
     for finding in proof.get("findings", []):
         if finding["kind"] == "excused" and finding["level"] not in _SERIOUS:
             yield from _group("Tests", finding["title"], "", finding["names"], finding["count"])
-        elif finding["level"] not in _SERIOUS:
-            yield "Tests", one_line(finding["title"]), "dim"
+        elif finding["level"] not in _SERIOUS:  # the summary has its title
+            label = _BRIEFLY.get(finding["kind"], finding["title"])
+            yield "Tests", one_line(f"{label}: {listed(finding['names'][:1], finding['count'])}"), "dim"
     if edited := proof.get("editedTests"):
         yield "Tests", f"the change edits {listed(edited)}", "dim"
 
@@ -51,9 +53,11 @@ def approval_of(run: Json) -> Json:
     return approval if approval.get("commit") == run.get("proof", {}).get("commit") else {}
 
 
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
-    return ", ".join(map(one_line, names[:MAX_LISTED])) + more
+def listed(names: list[str], total: int = 0) -> str:
+    """`total` is for names that are only the first of more."""
+    shown = names[:MAX_LISTED]
+    rest = max(total, len(names)) - len(shown)
+    return ", ".join(map(one_line, shown)) + (f" and {rest:,} more" if rest else "")
 
 
 def _rows_to_review(run: Json) -> Iterator[Row]:

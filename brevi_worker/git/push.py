@@ -10,7 +10,9 @@ from brevi_worker.git.repository import GitError, complaint
 PUSH_SECONDS = 15 * 60
 
 # A repository set to `updateInstead` or `ignore` would let a push change its working tree or current branch.
-_LOCAL_RECEIVER = "git -c receive.denyCurrentBranch=refuse -c receive.autogc=false receive-pack"
+_LOCAL_RECEIVER = (
+    "git -c receive.denyCurrentBranch=refuse -c receive.autogc=false -c core.bigFileThreshold=8m receive-pack"
+)
 # The remote reports these as rejections too, though the next try may work.
 _PASSING_TROUBLE = re.compile(r"\block|fail|error|unable|missing|time.?out", re.IGNORECASE)
 

@@ -14,7 +14,7 @@ def test_the_verdict_leads_to_the_summary_the_warnings_and_the_checks(capsys):
     order = ["✓ Verified", proofs.SUMMARY, ".env: it looks", "test_two_digit_year", "data/dump.bin"]
     assert in_order(text, *order, "✓ pytest -q (316 tests, 4.2s, old failures excused)", proofs.OLD_FAILURE)
     assert "✗" not in text
-    assert "test_leap" not in text
+    assert "needs the change: test_leap[0] and 2 more" in text  # what is good news stays brief
     assert "they fail without" not in text
 
 
