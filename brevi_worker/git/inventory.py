@@ -5,23 +5,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from brevi.rules.detection import DETECTION_FILES
 from brevi.rules.recipes import RECIPE_FILE
+from brevi.rules.stacks.detection import files_to_read, is_dependency_file
 from brevi_worker.git.repository import Repository
 
 MAX_READ_BYTES = 16 * 2**20
 
-_DEPENDENCY_FILES = "|".join(
-    [
-        *(re.escape(name) for name in DETECTION_FILES if "makefile" not in name.lower()),
-        r"[^/\0]*(?:\.lock|\.lockfile|-lock\.json|\.lock\.json)",
-        r"requirements[^/\0]*\.txt|requirements/[^/\0]*\.txt|pom\.xml|build\.gradle(?:\.kts)?|Gemfile|composer\.json",
-        r"\.python-version|\.nvmrc|\.tool-versions|rust-toolchain(?:\.toml)?|\.npmrc|\.yarnrc\.yml|uv\.toml",
-    ]
-)
-_DEPENDENCY_FILE = re.compile(rf"(?:^|/)(?:{_DEPENDENCY_FILES})\Z")
 _PR_TEMPLATE = re.compile(r"(?:\.github/|docs/)?pull_request_template(?:\.md|\.txt)?", re.IGNORECASE)
-_TOP_LEVEL = {*DETECTION_FILES, RECIPE_FILE, ".gitmodules", ".lfsconfig"}
+_TOP_LEVEL = {RECIPE_FILE, ".gitmodules", ".lfsconfig"}
 _SOURCE_SUFFIXES = (".py", ".ts", ".tsx", ".js", ".go", ".rs", ".java", ".c", ".h", ".png", ".html", ".css")
 
 
@@ -38,11 +29,13 @@ class Inventory:
     files: dict[str, Entry]
     submodules: dict[str, str]  # path: commit
     uses_lfs: bool
+    paths: list[str]  # of every file; `files` has only those that are read or compared
+    detection_files: list[str]  # those whose content `detect` needs
 
     @property
     def dependency_files(self) -> dict[str, str]:
         """Lock files and manifests at any depth, with their blob ids."""
-        return {path: entry.id for path, entry in self.files.items() if _DEPENDENCY_FILE.search(path)}
+        return {path: entry.id for path, entry in self.files.items() if is_dependency_file(path)}
 
     @property
     def pr_template(self) -> str | None:
@@ -50,19 +43,24 @@ class Inventory:
 
 
 async def take_inventory(repo: Repository, commit: str) -> Inventory:
-    files, submodules = {}, {}
-    for row in os.fsdecode((await repo.git("ls-tree", "-r", "-l", "-z", commit)).stdout).split("\0")[:-1]:
-        if row.startswith("160000"):
-            details, _, path = row.partition("\t")
+    listing = await repo.git("ls-tree", "-r", "-l", "-z", commit)
+    details_by_path = {}
+    submodules = {}
+    for row in os.fsdecode(listing.stdout).split("\0")[:-1]:
+        details, _, path = row.partition("\t")
+        if details.startswith("160000"):
             submodules[path] = details.split()[2]
-        elif not row.endswith(_SOURCE_SUFFIXES) or row.endswith("setup.py"):  # most rows need no closer look
-            details, _, path = row.partition("\t")
-            if _matters(path):
-                mode, _, blob, size = details.split()
-                files[path] = Entry(mode, blob, int(size))
+        else:
+            details_by_path[path] = details
+    paths = list(details_by_path)
+    detection_files = files_to_read(paths)
+    files = {}
+    for path in [*detection_files, *filter(_matters, paths)]:
+        mode, _, blob, size = details_by_path[path].split()
+        files[path] = Entry(mode, blob, int(size))
     attributes = await read_files(repo, files, filter(_is_attributes, files))
     uses_lfs = any(re.search(rb"^[^#\n].*\sfilter=lfs\b", text, re.MULTILINE) for text in attributes.values())
-    return Inventory(commit, files, submodules, uses_lfs)
+    return Inventory(commit, files, submodules, uses_lfs, paths, detection_files)
 
 
 async def read_files(repo: Repository, files: dict[str, Entry], paths: Iterable[str]) -> dict[str, bytes]:
@@ -77,11 +75,9 @@ async def read_files(repo: Repository, files: dict[str, Entry], paths: Iterable[
 
 
 def _matters(path: str) -> bool:
-    return (
-        path in _TOP_LEVEL
-        or _is_attributes(path)
-        or bool(_DEPENDENCY_FILE.search(path) or _PR_TEMPLATE.fullmatch(path))
-    )
+    if path.endswith(_SOURCE_SUFFIXES) and not path.endswith("setup.py"):  # most paths need no closer look
+        return False
+    return path in _TOP_LEVEL or _is_attributes(path) or is_dependency_file(path) or bool(_PR_TEMPLATE.fullmatch(path))
 
 
 def _is_attributes(path: str) -> bool:

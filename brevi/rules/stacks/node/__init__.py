@@ -1,0 +1,1 @@
+"""JavaScript and TypeScript: the package manager, the version of Node, and the scripts that check."""

@@ -1,0 +1,148 @@
+"""The commands that run a package's tests and lints."""
+
+import re
+
+from brevi.rules.stacks.ci import CiJob
+from brevi.rules.stacks.folder import Folder, Table, string, table
+from brevi.rules.stacks.node.managers import Manager
+from brevi.rules.stacks.node.runners import RUNNERS, bare_runner, runner_in
+from brevi.rules.stacks.node.scripts import Scripts, Step
+from brevi.rules.stacks.shell import is_harmful, parse_command, unique
+
+_TEST_SCRIPTS = ("test", "test:unit", "test-unit", "unit", "tests", "tests-only", "test:node", "test:ci", "test:run")
+_LINT_SCRIPTS = (("lint", "test:lint"), ("typecheck", "type-check", "check-types", "test:types"))
+_OTHER_KIND_OF_TEST = re.compile(r"e2e|browser|integration|bench|perf|smoke|deno|bun|cypress|playwright|karma|sauce")
+_LINT_SCRIPT = re.compile(r"lint|format|prettier|style|type|spell|size|audit|docs?\b|dts")
+_LINTER = re.compile(
+    r"eslint|xo|standard|semistandard|ts-standard|prettier|biome|oxlint|oxfmt|tslint|jshint|jscs|stylelint|tsd|tstyche"
+    r"|dtslint|flow|attw|publint|knip|size-limit|markdownlint.*|cspell|eclint|evalmd|--noEmit|karma|playwright|cypress"
+    r"|check-coverage|report|echo|date|safe-publish-latest"
+)
+_BUILT_FOLDER = re.compile(r"(?:\./)?(dist|build|lib|out|cjs|esm)/")
+_ON_PATH = ("node", "bun", "sh", "bash", "make", "rm", "mkdir", "cp", "mv", "cat", "npm", "npx", "pnpm", "yarn")
+_SHELL_STATE = re.compile(r"[({]|(?:cd|export|if|for|while|set|source|\.)\s")
+
+
+class Checks:
+    def __init__(self, folder: Folder, package: Table, manager: Manager, ci: list[CiJob]) -> None:
+        self._folder = folder
+        self._package = package
+        self._manager = manager
+        self._scripts = Scripts(package)
+        commands = [command for job in ci for command in job.commands_in(folder)]
+        self._in_ci = unique([name for command in commands for name in self._scripts.called_by(command)])
+
+    def tests(self) -> list[str]:
+        names = self._test_scripts()
+        bare = unique([self._only_tests(name) for name in names])[:2]
+        whole = [self.run(name) for name in names if self._scripts.is_safe(name)][:1]
+        return self.with_build(bare + whole or self._installed_runner())
+
+    def lints(self) -> list[str]:
+        choices = [[name for name in names if self._scripts.is_safe(name)] for names in _LINT_SCRIPTS]
+        return [self.run(names[0]) for names in choices if names]
+
+    def run(self, script: str) -> str:
+        return f"{self._manager.name} run {script}"
+
+    def with_build(self, tests: list[str]) -> list[str]:
+        """Adds a candidate that builds first. It leads if the package's entry point is built, and CI builds it."""
+        if not tests or not self._scripts.is_safe("build") or " && " in tests[0]:
+            return tests
+        built = f"{self.run('build')} && {tests[0]}"
+        entries = [self._package.get(key) for key in ("main", "exports", "bin")]
+        is_entry_built = any(not self._folder.exists(name) for name in _BUILT_FOLDER.findall(str(entries)))
+        order = [name for name in self._in_ci if name == "build" or "test" in name]
+        is_built_first = order[:1] == ["build"] and len(order) > 1
+        return [built, *tests] if is_entry_built and is_built_first else [tests[0], built, *tests[1:]]
+
+    def _test_scripts(self) -> list[str]:
+        bodies = self._scripts.bodies
+        others = [name for name in [*self._in_ci, *bodies][:100] if not _OTHER_KIND_OF_TEST.search(name)]
+        others = [name for name in others if re.search(r"test|spec|cov|jest|mocha", name) and self._runs_tests(name)]
+        # `npm init` writes a test script that only fails.
+        usual = [name for name in _TEST_SCRIPTS if name in bodies and not re.match(r"echo|exit|true", bodies[name])]
+        names = unique(usual + [name for name in others if not name.startswith(("pre", "post"))])
+        return sorted(names, key=lambda name: not self._runs_tests(name) and not self._runs_a_file(name))
+
+    def _runs_tests(self, name: str) -> bool:
+        return any(runner_in(step.command) for step in self._scripts.steps(name))
+
+    def _runs_a_file(self, name: str) -> bool:
+        return any(_is_test_file_run(step) for step in self._scripts.steps(name))
+
+    def _only_tests(self, name: str) -> str:
+        """The script's test runners and what prepares for them, without its lints, gates and uploads."""
+        steps = self._scripts.steps(name)
+        runs = [step for step in steps if runner_in(step.command)] or list(filter(_is_test_file_run, steps))
+        runs = [step for step in runs if not _OTHER_KIND_OF_TEST.search(" ".join(step.scripts))] or runs
+        if not runs or any(_SHELL_STATE.match(step.command.text) for step in steps):
+            return ""
+        before = [step for step in steps[: steps.index(runs[0])] if _prepares(step)]
+        chosen = _without_repeats(runs)
+        keeps_nyc = "require" in table(self._package, "nyc") or "require" in self._nyc_settings()
+        lines = [bare_runner(step.command, self._package, keeps_nyc=keeps_nyc) for step in chosen]
+        if not all(lines):
+            return ""
+        if len(before + chosen) == len(steps) and lines == [step.command.text for step in chosen]:
+            return self.run(name)
+        return " && ".join(
+            unique([self._preparation(step, before) for step in before] + list(map(self._launch, lines)))
+        )
+
+    def _nyc_settings(self) -> str:
+        return self._folder.text(".nycrc") + self._folder.text(".nycrc.json")
+
+    def _preparation(self, step: Step, wanted: list[Step]) -> str:
+        """The outermost script that runs the step and nothing unwanted, or else the step by itself."""
+        commands = [one.command for one in wanted]
+        for name in step.scripts:
+            if all(inner.command in commands for inner in self._scripts.steps(name)):
+                return self.run(name)
+        return self._launch(step.command.text)
+
+    def _launch(self, line: str) -> str:
+        """Outside a script, the installed packages' programs are not on PATH."""
+        command = parse_command(line)
+        if not command.words or command.program in _ON_PATH or "/" in command.words[0]:
+            return line
+        settings = re.match(r"""(?:\w+=(?:"[^"]*"|'[^']*'|\S)* +)*""", line)
+        start = settings.end() if settings else 0
+        return f"{line[:start]}{self._manager.launcher} {line[start:]}"
+
+    def _installed_runner(self) -> list[str]:
+        installed = [name for name in RUNNERS if string(self._package, "devDependencies", name)]
+        return [
+            self._launch(bare_runner(parse_command(name), self._package, keeps_nyc=False)) for name in installed[:1]
+        ]
+
+
+def _without_repeats(runs: list[Step]) -> list[Step]:
+    """A runner that goes over the same files again, as under other time zones, would report each test twice."""
+
+    def operands(step: Step) -> tuple[str, ...]:
+        words = step.command.words
+        runner = runner_in(step.command)
+        arguments = words[words.index(runner) + 1 :] if runner in words else words
+        return tuple(word for word in arguments if not word.startswith("-") and word != "run")
+
+    chosen: dict[tuple[str, ...], Step] = {}
+    for step in runs:
+        chosen.setdefault((runner_in(step.command), *operands(step)), step)
+    run_in_full = {key[0] for key in chosen if len(key) == 1}
+    return [step for key, step in chosen.items() if len(key) == 1 or key[0] not in run_in_full]
+
+
+def _is_test_file_run(step: Step) -> bool:
+    words = step.command.words
+    is_node = any(word in ("node", "tsx", "ts-node", "babel-node") for word in words)
+    return is_node and any(re.search(r"test|spec", word) for word in words) and not _is_lint(step)
+
+
+def _is_lint(step: Step) -> bool:
+    return bool(_LINT_SCRIPT.search(" ".join(step.scripts[1:]))) or any(map(_LINTER.fullmatch, step.command.words))
+
+
+def _prepares(step: Step) -> bool:
+    is_build = any(re.search(r"build|compile", name) for name in step.scripts)
+    return not is_harmful(step.command) and not runner_in(step.command) and (is_build or not _is_lint(step))

@@ -1,0 +1,179 @@
+"""Choosing which of a Python project's extras, groups and requirements its tests need."""
+
+import re
+from dataclasses import dataclass
+
+from packaging.utils import canonicalize_name
+
+from brevi.rules.stacks.folder import Folder, Table, dig, string, strings, table
+from brevi.rules.stacks.python.declared import Declared, requirement_name
+from brevi.rules.stacks.shell import unique
+
+REQUIREMENTS_FILE = (
+    r"(?:(?:tests?|ci|\.ci|\.github)/)?[^/]*(?:requirements|reqs)[^/]*\.(?:txt|in|pip)"
+    r"|(?:requirements|reqs)(?:\.d)?/[^/]*\.(?:txt|in|pip)"
+)
+
+_TEST_NAME = re.compile(r"(?:unit[-_]?)?test(?:s|ing)?|pytest")
+_DEV_NAME = re.compile(r"dev(?:el|elop|elopment)?|local|ci")
+_BASE_NAME = re.compile(r"|base|common|main|default")
+# What CI installs to drive or report on a run. Tests do not import it.
+_NOT_FOR_TESTS = re.compile(r"pip|wheel|uv|tox(?:-.*)?|nox|poetry|pdm|hatch|pipenv|codecov|(?:python-)?coveralls|twine")
+_PLUGINS_BY_SETTING = {
+    "--cov": "pytest-cov",
+    "asyncio_mode": "pytest-asyncio",
+    "--numprocesses": "pytest-xdist",
+    "-n auto": "pytest-xdist",
+    "--benchmark": "pytest-benchmark",
+    "timeout": "pytest-timeout",
+    "DJANGO_SETTINGS_MODULE": "pytest-django",
+}
+
+
+@dataclass(frozen=True)
+class Needs:
+    extras: list[str]
+    groups: list[str]
+    files: list[str]
+    requirements: list[str]
+
+
+class Manifest:
+    """What a project's packaging files offer."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.project = folder.toml("pyproject.toml")
+        self.poetry = table(self.project, "tool", "poetry")
+        self.setup_cfg = folder.ini("setup.cfg")
+        self.setup_py = folder.text("setup.py")
+        self.files = [name for name in folder.below() if re.fullmatch(REQUIREMENTS_FILE, name)]
+        self.groups = list(table(self.project, "dependency-groups"))
+        self.name = (
+            string(self.project, "project", "name")
+            or string(self.poetry, "name")
+            or string(self.setup_cfg, "metadata", "name")
+        )
+
+    @property
+    def is_package(self) -> bool:
+        if dig(self.poetry, "package-mode") is False or dig(self.project, "tool", "uv", "package") is False:
+            return False
+        return self.folder.has("setup.py") or bool(self.name or self.poetry) or "project" in self.project
+
+    @property
+    def extras(self) -> list[str]:
+        names = [*table(self.project, "project", "optional-dependencies"), *table(self.poetry, "extras")]
+        names += table(self.project, "tool", "setuptools", "dynamic", "optional-dependencies")
+        names += table(self.project, "tool", "flit", "metadata", "requires-extra")
+        names += table(self.setup_cfg, "options.extras_require")
+        if "extras_require" in self.setup_py:
+            names += re.findall(r"""["']([\w-]{1,40})["'](?::|\] =)""", self.setup_py)
+            names += re.findall(r"\b(tests?|testing|dev)=", self.setup_py)
+        return [name for name in unique(names) if re.fullmatch(r"\w[\w.-]*", name)]
+
+    @property
+    def pytest_settings(self) -> Table:
+        tool = table(self.project, "tool", "pytest")
+        return (
+            table(self.folder.toml("pytest.toml"), "pytest")
+            or table(self.folder.ini("pytest.ini"), "pytest")
+            or table(tool, "ini_options")
+            or tool
+            or table(self.folder.ini("tox.ini"), "pytest")
+            or table(self.setup_cfg, "tool:pytest")
+        )
+
+    def mentions(self, package: str) -> bool:
+        names = ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "noxfile.py", "Pipfile", *self.files]
+        return any(re.search(rf"\b{package}\b", self.folder.text(name)) for name in names)
+
+
+def needs_of_tests(manifest: Manifest, declared: list[Declared], *, with_dev: bool) -> Needs:
+    """What the automation installs, and whatever is named for tests. `with_dev` adds the development tools."""
+    names = re.compile(f"{_TEST_NAME.pattern}|{_DEV_NAME.pattern}") if with_dev else _TEST_NAME
+    asked_extras = [canonicalize_name(name) for one in declared for name in one.extras]
+    asked_groups = [name for one in declared for name in one.groups]
+    extras = [
+        name
+        for name in manifest.extras
+        if names.fullmatch(name) or canonicalize_name(name) in asked_extras or "*" in asked_extras
+    ]
+    groups = [name for name in manifest.groups if names.fullmatch(name) or name in asked_groups]
+    files = [name for one in declared for name in one.files if manifest.folder.has(name)]
+    files = files or _files_named(manifest, names)
+    requirements = [text for one in declared for text in one.requirements] + _other_tools_groups(manifest, names)
+    return Needs(extras, groups, unique(files), _one_of_each(requirements, manifest))
+
+
+def runtime_files(manifest: Manifest) -> list[str]:
+    """A package names its dependencies in its manifest. Its requirements.txt may well be for its manual."""
+    return [name for name in _files_named(manifest, _BASE_NAME) if not name.startswith((".", "ci/"))]
+
+
+def pytest_and_plugins(manifest: Manifest) -> list[str]:
+    """pytest refuses to start if its settings name a plugin that is missing."""
+    settings = manifest.pytest_settings
+    options = " ".join(strings(settings, "addopts"))
+    keys = {key.lower() for key in settings}
+    plugins = [
+        plugin
+        for mark, plugin in _PLUGINS_BY_SETTING.items()
+        if mark.lower() in keys or (mark.startswith("-") and mark in options)
+    ]
+    return unique(["pytest", *plugins])
+
+
+def _files_named(manifest: Manifest, names: re.Pattern[str]) -> list[str]:
+    def purpose(path: str) -> str:
+        name = re.sub(r"requirements(?:\.d)?|reqs|\.github|\.\w+$", "", path).strip("-_./")
+        return name.rpartition("/")[2].strip("-_.")
+
+    chosen = [name for name in manifest.files if names.fullmatch(purpose(name))]
+    return [name for name in chosen if not (name.endswith(".in") and f"{name[:-3]}.txt" in chosen)]
+
+
+def _other_tools_groups(manifest: Manifest, names: re.Pattern[str]) -> list[str]:
+    """Requirements that are written where only Poetry, PDM, uv, Pipenv or setuptools would look."""
+    tool = table(manifest.project, "tool")
+    groups: dict[str, list[str]] = {"test": string(manifest.setup_cfg, "options", "tests_require").split("\n")}
+    if listed := re.search(r"tests?_require[ =]+[\[(]([^\])]{0,2000})", manifest.setup_py, re.IGNORECASE):
+        groups["test"] += re.findall(r"""["']([^"'\n]+)["']""", listed[1])
+    groups["dev"] = strings(tool, "uv", "dev-dependencies") + strings(tool, "rye", "dev-dependencies")
+    groups["dev"] += _poetry_requirements(table(manifest.poetry, "dev-dependencies"))
+    pipfile = manifest.folder.toml("Pipfile")
+    groups["dev"] += _poetry_requirements(table(pipfile, "packages") | table(pipfile, "dev-packages"))
+    for name, group in table(manifest.poetry, "group").items():
+        groups.setdefault(name, []).extend(_poetry_requirements(table(group, "dependencies")))
+    for name, group in table(tool, "pdm", "dev-dependencies").items():
+        groups.setdefault(name, []).extend(strings(group))
+    return [text.strip() for name, group in groups.items() if names.fullmatch(name) for text in group]
+
+
+def _poetry_requirements(dependencies: Table) -> list[str]:
+    requirements = []
+    for name, written in dependencies.items():
+        if name != "python" and not table(written).keys() & {"path", "git", "url", "source", "python", "markers"}:
+            version = string(written) or string(written, "version")
+            extras = ",".join(strings(written, "extras"))
+            package = f"{name}[{extras}]" if extras else name
+            requirements.append(package + _poetry_range(version))
+    return requirements
+
+
+def _poetry_range(version: str) -> str:
+    if caret := re.fullmatch(r"\^(\d{1,6})[\d.]*", version):
+        return f">={version[1:]},<{int(caret[1]) + 1}"
+    if re.fullmatch(r"\d[\d.]*", version):
+        return f"=={version}"
+    return version if version.startswith((">", "<", "==", "~=")) else ""
+
+
+def _one_of_each(requirements: list[str], manifest: Manifest) -> list[str]:
+    """Two places may pin a package differently. The project itself must come from the tree, never from an index."""
+    chosen: dict[str, str] = {}
+    for text in requirements:
+        name = requirement_name(text)
+        if name and not _NOT_FOR_TESTS.fullmatch(name) and name != canonicalize_name(manifest.name):
+            chosen.setdefault(name + text.partition(";")[2], text)
+    return list(chosen.values())

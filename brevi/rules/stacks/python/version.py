@@ -1,0 +1,51 @@
+"""Which Pythons suit a project."""
+
+import re
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from brevi.rules.stacks.ci import CiJob
+from brevi.rules.stacks.folder import string
+from brevi.rules.stacks.python.needs import Manifest
+from brevi.rules.stacks.versions import between, ci_versions, dotted, first_number, pinned_version
+
+_MINORS = range(8, 40)  # uv works with 3.8 and later
+_CLASSIFIER = re.compile(r"Python :: 3\.(\d{1,2})\b")
+_TOX_NAME = re.compile(r"\bpy3\.?(\d{1,2})\b")
+
+
+def python_version(manifest: Manifest, ci: list[CiJob]) -> str:
+    """No newer than the project has been tested with: each release removes something that old code uses."""
+    allowed = _allowed_minors(manifest)
+    pinned = pinned_version(manifest.folder, "python")[:2]
+    if len(pinned) == 2 and pinned[0] == 3 and pinned[1] in allowed:
+        return dotted(pinned)
+    tested = [minor for major, minor in ci_versions(ci, "python", parts=2) if major == 3]
+    if len(tested) < 2:  # one version alone may be that of a lint job
+        folder = manifest.folder
+        text = "\n".join(folder.text(name) for name in ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini"))
+        tested += map(int, _CLASSIFIER.findall(text) + _TOX_NAME.findall(text))
+    newest = min(max(tested, default=allowed[-1]), allowed[-1])
+    oldest = max(allowed[0], min(tested, default=0))
+    return between((3, min(oldest, allowed[-1])), () if newest == _MINORS[-1] else (3, newest))
+
+
+def _allowed_minors(manifest: Manifest) -> list[int]:
+    in_setup_py = re.search(r"""python_requires ?= ?["']([^"'\n]*)""", manifest.setup_py)
+    written = (
+        string(manifest.project, "project", "requires-python")
+        or string(manifest.poetry, "dependencies", "python")
+        or string(manifest.setup_cfg, "options", "python_requires")
+        or (in_setup_py[1] if in_setup_py else "")
+    )
+    written = written[:200].rpartition("||")[2].strip()
+    if written.startswith("^"):
+        written = f">={dotted(first_number(written))}"
+    elif re.match(r"~?\d", written):
+        written = f"=={dotted(first_number(written)[:2])}.*"
+    try:
+        specifier = SpecifierSet(written)
+    except InvalidSpecifier:
+        return list(_MINORS)
+    allowed = [minor for minor in _MINORS if f"3.{minor}.99" in specifier or f"3.{minor}.0" in specifier]
+    return allowed or [_MINORS[0]]

@@ -1,0 +1,71 @@
+"""Cargo's packages and workspaces."""
+
+import re
+import shlex
+
+from brevi.rules.stacks.ci import CiJob
+from brevi.rules.stacks.folder import Folder, string, strings, table
+from brevi.rules.stacks.found import Way
+from brevi.rules.stacks.shell import values_of
+from brevi.rules.stacks.stack import Plan
+from brevi.rules.stacks.versions import between, dotted, parse_version, pinned_version
+
+_NEIGHBOUR = re.compile(r"""path[ \t]*=[ \t]*["'](\.\.[^"'\n]*)""")
+_OLDEST_FOR_EDITION = {"2021": (1, 56), "2024": (1, 85)}
+_NEEDS_MORE_THAN_STABLE = re.compile(r"nightly|unstable|simd|bench|\$")
+
+
+class Rust:
+    name = "rust"
+    manifests = r"Cargo\.toml"
+    dependency_files = r"Cargo\.(?:toml|lock)|rust-toolchain(?:\.toml)?"
+    other_files = manifests
+    is_fallback = False
+
+    def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
+        manifest = folder.toml("Cargo.toml")
+        scopes = [" --workspace", ""] if "workspace" in manifest else [""]
+        features = _features_in_ci(folder, ci, list(table(manifest, "features")))
+        selections = [scopes[0] + features, *scopes]
+        is_locked = folder.has("Cargo.lock")
+        ways = [
+            Way(
+                setup=[f"cargo fetch{lock}"],
+                tests=[f"cargo test{lock}{selection} --no-fail-fast" for selection in selections],
+                source=folder.full("Cargo.toml"),
+            )
+            for lock in ([" --locked", ""] if is_locked else [""])
+        ]
+        return Plan(
+            ways,
+            tools={"rust": _version(folder), "cc": ""},  # rustc links with the C compiler
+            members=strings(manifest, "workspace", "members"),
+            uses=_NEIGHBOUR.findall(folder.text("Cargo.toml")),
+            is_locked=is_locked,
+        )
+
+
+def _features_in_ci(folder: Folder, ci: list[CiJob], declared: list[str]) -> str:
+    """The flag that turns on the features that CI tests, so that their tests run too."""
+    runs = [
+        one.words for job in ci for one in job.commands_in(folder) if one.program == "cargo" and "test" in one.words
+    ]
+    stable = [name for name in declared if not _NEEDS_MORE_THAN_STABLE.search(name)]
+    if stable == declared and any("--all-features" in words for words in runs):
+        return " --all-features"
+    named = {name for words in runs for value in values_of(words, "--features") for name in re.split("[ ,]", value)}
+    chosen = [name for name in stable if name in named]
+    return f" --features {shlex.quote(','.join(chosen))}" if chosen else ""
+
+
+def _version(folder: Folder) -> str:
+    for place in (folder, folder.top):
+        for name in ("rust-toolchain.toml", "rust-toolchain"):
+            if channel := parse_version(string(place.toml(name), "toolchain", "channel") or place.text(name)):
+                return dotted(channel[:2])
+    if pinned := pinned_version(folder, "rust"):
+        return dotted(pinned[:2])
+    manifest = folder.toml("Cargo.toml")
+    package = table(manifest, "package") | table(manifest, "workspace", "package")
+    oldest = parse_version(string(package, "rust-version"))[:2]
+    return between(max(oldest, _OLDEST_FOR_EDITION.get(string(package, "edition"), ())), ())

@@ -1,0 +1,38 @@
+"""The seam between detection and a language."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from brevi.rules.stacks.ci import CiJob
+from brevi.rules.stacks.folder import Folder
+from brevi.rules.stacks.found import Way
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a stack makes of one folder. Its commands run in that folder."""
+
+    ways: list[Way]  # the best first
+    tools: dict[str, str]  # every tool that the commands need
+    programs: str = ""  # a folder in the project to put on PATH
+    env: dict[str, str] = field(default_factory=dict)
+    members: list[str] = field(default_factory=list)  # patterns for the sub-folders that its checks already cover
+    uses: list[str] = field(default_factory=list)  # paths outside the folder that it depends on, such as "../shared"
+    is_locked: bool = False
+
+    @property
+    def has_tests(self) -> bool:
+        return any(way.tests for way in self.ways)
+
+
+class Stack(Protocol):
+    """Patterns are regular expressions that match a whole path, from the project's folder."""
+
+    name: str
+    manifests: str  # a pattern for the files that make their folder a project
+    dependency_files: str  # a pattern for the files that decide what set-up installs
+    other_files: str  # a pattern for whatever else `plan` reads
+    is_fallback: bool  # whether it is asked only when no earlier stack found tests in the folder
+
+    def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
+        """None if the folder holds no project after all. It never raises, whatever the files hold."""
