@@ -113,6 +113,7 @@ class SandboxConfig(Shape):
     memory_mib: int | None = Field(default=None, gt=0)
     private_hosts: list[str] = Field(default_factory=list)
     read_only_paths: list[str] = Field(default_factory=list)
+    tools_channel_url: Url = ""  # a mirror of conda-forge; empty for conda-forge itself
 
 
 class Certificate(Shape):

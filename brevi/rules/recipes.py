@@ -11,13 +11,14 @@ from pydantic import ValidationError
 from brevi.protocol.base import explain
 from brevi.protocol.config import Recipe
 from brevi.protocol.errors import InvalidError
+from brevi.rules.tools import MAX_TOOLS, normal_name, normal_requirement
 
 RECIPE_FILE = "brevi.toml"
 MAX_RECIPE_BYTES = 256 * 2**10
 
 _COMMANDS = "a string or a list of strings"
 _EXPECTED = {
-    "tools": 'a table of versions, such as { python = "3.12" }',
+    "tools": 'a table such as { python = "3.12" }, or a list such as ["node@22", "redis"]',
     "setup": _COMMANDS,
     "start": _COMMANDS,
     "verify": _COMMANDS,
@@ -33,7 +34,9 @@ def parse_recipe(content: bytes, origin: str) -> Recipe:
     """`origin` is how error messages name the file."""
     document = _parse_toml(content, origin)
     _refuse_unknown_keys(document, origin)
-    _refuse_keys_under_env(document, origin)
+    _refuse_keys_under_tables(document, origin)
+    if "tools" in document:
+        document["tools"] = _parse_tools(document["tools"], origin)
     try:
         return Recipe.model_validate(document)
     except ValidationError as error:
@@ -86,9 +89,55 @@ def _refuse_unknown_keys(document: dict[str, Any], origin: str) -> None:
             raise InvalidError(f"{origin} has an unknown key {key[:80]!r}; {fix}")
 
 
-def _refuse_keys_under_env(document: dict[str, Any], origin: str) -> None:
-    """In TOML, every line after `[env]` belongs to that table, which is easy to miss."""
-    env = document.get("env")
-    for key in env if isinstance(env, dict) else ():
-        if key in _EXPECTED and key not in document:
-            raise InvalidError(f"{origin} has `{key}` inside the [env] table; move it above the [env] line.")
+def _refuse_keys_under_tables(document: dict[str, Any], origin: str) -> None:
+    """In TOML, every line after `[env]` or `[tools]` belongs to that table, which is easy to miss."""
+    for name in ("env", "tools"):
+        table = document.get(name)
+        for key in table if isinstance(table, dict) else ():
+            if key in _EXPECTED and key not in document:
+                raise InvalidError(f"{origin} has `{key}` inside the [{name}] table; move it above the [{name}] line.")
+
+
+def _parse_tools(written: object, origin: str) -> dict[str, str]:
+    """`tools` as a table of usual names and requirements in normal form, however it was written."""
+    tools: dict[str, str] = {}
+    try:
+        for written_name, version in _tool_pairs(written):
+            name = normal_name(written_name)
+            requirement = normal_requirement(name, _version_text(name, version))
+            if tools.setdefault(name, requirement) != requirement:
+                raise InvalidError(f"{name} is there twice, with different versions; keep one")
+        if len(tools) > MAX_TOOLS:
+            raise InvalidError(f"there are more than {MAX_TOOLS}; install libraries in `setup`")
+    except InvalidError as error:
+        raise InvalidError(f"{origin} has a bad value in `tools`: {error}.") from error
+    return tools
+
+
+def _tool_pairs(written: object) -> list[tuple[str, object]]:
+    """Each name with its version, from a table, a list such as ["node@22", "redis"], or one string."""
+    if isinstance(written, dict):
+        return list(written.items())
+    entries = [written] if isinstance(written, str) else written
+    if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
+        raise InvalidError(f"make it {_EXPECTED['tools']}")
+    pairs: list[tuple[str, object]] = []
+    for entry in entries:
+        # A comma before a word starts the next tool; one before a comparison belongs to a version.
+        for tool in re.split(r", *(?=[A-Za-z])", entry.strip()):
+            name = re.split(r"[@:<>=!^~\s]", tool, maxsplit=1)[0]
+            if tool:
+                pairs.append((name or tool, tool.removeprefix(name).lstrip("@: ")))
+    return pairs
+
+
+def _version_text(name: str, version: object) -> str:
+    if version is True:
+        return ""
+    if isinstance(version, float):
+        raise InvalidError(
+            f"the version of {name} has no quotes, and as a number 3.10 is the same as 3.1; put it in quotes"
+        )
+    if version is False or not isinstance(version, str | int):
+        raise InvalidError(f'give {name} one version in quotes, or "" for any')
+    return str(version)

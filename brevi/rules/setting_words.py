@@ -56,6 +56,7 @@ WORDS: dict[str, tuple[str, str]] = {
     "sandbox.memoryMib": ("Memory per run, in MiB", "Left empty, there is no limit."),
     "sandbox.privateHosts": ("Private hosts", "Hosts on your own network that a sandbox may reach."),
     "sandbox.readOnlyPaths": ("Extra read-only paths", "Folders of this machine to show in each sandbox."),
+    "sandbox.toolsChannelUrl": ("Toolchain mirror", "A mirror of conda-forge to install repositories' tools from."),
     "trigger.label": ("Trigger label", "A Linear ticket or GitHub issue with it is queued."),
     "pollIntervalSeconds": ("Seconds between polls", "How often Linear and GitHub are asked."),
     "linear.teamKeys": ("Teams", "One key per line, such as ENG. Left empty, every team."),

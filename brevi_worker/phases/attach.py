@@ -3,6 +3,7 @@
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
+import msgspec
 import trio
 
 from brevi.protocol.errors import ConflictError, NotFoundError
@@ -19,6 +20,8 @@ from brevi_worker.redactor import Redactor
 from brevi_worker.remote_terminal import RemoteTerminal
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.spec import Egress, SandboxSpec, ServiceError
+from brevi_worker.toolchains.store import Store
+from brevi_worker.toolchains.tools import Tools
 
 LOCK_SECONDS = 15  # for a run or a terminal that is just ending
 
@@ -41,17 +44,35 @@ async def attach(sandboxes: Sandboxes, disk: Disk, request: AttachOpen, terminal
         journal.save(workspace.journal)
         if journal.tree.holds != journal.head:
             await terminal.notice("These are the files as the agent left them; the branch has moved on since.")
-        return await _open(sandboxes, _spec(disk, workspace, journal.tree), request, journal.session_id, terminal)
+        tools = await _hold_tools(disk, workspace, held, terminal)
+        spec = _spec(disk, workspace, journal.tree, tools)
+        return await _open(sandboxes, spec, request, journal.session_id, terminal)
 
 
-def _spec(disk: Disk, workspace: Workspace, tree: AgentTree) -> SandboxSpec:
+async def _hold_tools(disk: Disk, workspace: Workspace, held: AsyncExitStack, terminal: RemoteTerminal) -> Tools:
+    """The tools that the run had, which then stay installed until the terminal ends."""
+    try:
+        tools = msgspec.json.decode(workspace.tools.read_bytes(), type=Tools)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return Tools()
+    present = []
+    for tool in tools.described:
+        if not tool.install or await Store(disk).use(tool.install, held):
+            present.append(tool)
+        else:
+            await terminal.notice(f"{tool} has been removed from the worker; retry the run to install it again.")
+    return Tools(present)
+
+
+def _spec(disk: Disk, workspace: Workspace, tree: AgentTree, tools: Tools) -> SandboxSpec:
     workspace.out.mkdir(exist_ok=True)
     return SandboxSpec(
         workspace=workspace.agent.tree,
         home=workspace.agent.home,
         out=workspace.out,
         env=tree.env,
-        binds=mirror_binds(disk.mirrors, tree.parts),
+        search_path=tools.search_path,
+        binds=[*mirror_binds(disk.mirrors, tree.parts), *tools.binds(disk.tools)],
         egress=Egress(tree.hosts),
         services=tree.services,
     )

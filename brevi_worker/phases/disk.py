@@ -32,6 +32,7 @@ class Workspace:
         self.bundles = bundles or path  # where unpushed work is kept
         self.lock = path.with_name(f".{path.name}.lock")
         self.journal = path / "journal.json"
+        self.tools = path / "tools.json"  # the run's tools, for a terminal to have the same
         self.agent = Site(path / "agent")
         self.camera = self.agent.path / "camera"
         self.out = self.agent.path / "out"
@@ -59,6 +60,7 @@ class Disk:
     def __init__(self, home: Path) -> None:
         self.mirrors = home / "mirrors"
         self.caches = home / "caches"
+        self.tools = home / "tools"
         self.workspaces = home / "workspaces"
         self.changed = Wakeup()
         self._trash = self.workspaces / ".trash"

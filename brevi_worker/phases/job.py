@@ -23,6 +23,7 @@ from brevi_worker.phases.journal import Journal
 from brevi_worker.runlog import RunLog
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.spec import Egress, SandboxSpec
+from brevi_worker.toolchains.tools import Tools
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ class Job(Bench):
     subjects: list[str]
     pr_template: str
     are_checks_detected: bool  # nobody chose `recipe.verify`
+    tools: Tools = field(default_factory=Tools)  # see `with_tools`
     egress: Egress = field(default_factory=Egress)  # of every sandbox but the one that sets up the base
     _sources: dict[str, Source] = field(default_factory=dict)
     _changes: dict[str, Change] = field(default_factory=dict)
@@ -148,8 +150,9 @@ class Job(Bench):
         return SandboxSpec(
             workspace=site.tree,
             home=site.home,
-            env=defaults | (self.recipe.env or {}),
-            binds=mirror_binds(self.disk.mirrors, parts),
+            env=defaults | self.tools.env | (self.recipe.env or {}),
+            search_path=self.tools.search_path,
+            binds=[*mirror_binds(self.disk.mirrors, parts), *self.tools.binds(self.disk.tools)],
             egress=self.egress,
             services=self.recipe.start or (),
         )

@@ -28,6 +28,7 @@ from brevi_worker.phases.leaks import refuse_credentials
 from brevi_worker.phases.preflight import check_branch_name, why_not_writable
 from brevi_worker.phases.rebase import start_rebase
 from brevi_worker.phases.together import together
+from brevi_worker.toolchains.provide import with_tools
 
 
 async def prepare(bench: Bench) -> Job:
@@ -241,7 +242,7 @@ async def _read_base(bench: Bench, mirror: Mirror, journal: Journal, tags: dict[
         ),
     )
     given = merge_recipes(_written_recipe(bench, base, files), bench.dispatch.repo)
-    return Job(
+    job = Job(
         **vars(bench),
         mirror=mirror,
         journal=journal,
@@ -253,6 +254,7 @@ async def _read_base(bench: Bench, mirror: Mirror, journal: Journal, tags: dict[
         subjects=subjects,
         pr_template=files.get(base.pr_template or "", b"").decode("utf-8-sig", errors="replace"),
     )
+    return await with_tools(job, written=given.tools or ())
 
 
 async def _read_files(mirror: Mirror, commit: str) -> tuple[Inventory, dict[str, bytes]]:

@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from brevi.protocol.errors import BreviError
@@ -11,6 +13,7 @@ from brevi_worker.phases.disk import Disk, Workspace, measure
 from brevi_worker.phases.journal import load_journal
 from brevi_worker.phases.unpushed import release_agent_folders
 from brevi_worker.sandbox.launcher import Sandboxes
+from brevi_worker.toolchains.store import Store
 
 # However short the retention, a run that was cut off has this long to come back for its conversation.
 INTERRUPTED_HOURS = 1
@@ -42,20 +45,32 @@ async def expire_workspaces(sandboxes: Sandboxes, disk: Disk) -> None:
 
 
 async def enforce_disk_limit(sandboxes: Sandboxes, disk: Disk) -> None:
-    """Oldest out first: finished runs, then the caches and mirrors, which can be rebuilt."""
+    """Oldest out first: finished runs, then what can be made again: caches, installed tools, and mirrors."""
+    store = Store(disk)
+    store.tidy()
     workspaces = sorted(disk.all_workspaces(), key=_idle_hours, reverse=True)
     mirrors = sorted(_mirrors(disk), key=lambda mirror: _last_change(mirror.use_lock))
-    caches = [disk.caches / mirror.path.name for mirror in mirrors]
-    sizes = await measure([*(workspace.path for workspace in workspaces), *caches, *(m.path for m in mirrors)])
+    removals: dict[Path, Callable[[Path], bool]] = {}
+    removals |= {disk.caches / mirror.path.name: partial(_remove_if_idle, disk, mirror) for mirror in mirrors}
+    removals |= dict.fromkeys(store.least_recently_used(), store.remove_if_idle)
+    removals |= {mirror.path: partial(_remove_if_idle, disk, mirror) for mirror in mirrors}
+    sizes = await measure([*(workspace.path for workspace in workspaces), *removals, store.index_cache])
     excess = sum(sizes.values()) - sandboxes.config.max_disk_gib * 2**30
     for workspace in workspaces:
         if excess > 0 and await clear_if_idle(sandboxes, disk, workspace):
             excess -= sizes.get(workspace.path, 0)
-    for mirror, folder in [*zip(mirrors, caches, strict=True), *((mirror, mirror.path) for mirror in mirrors)]:
-        with hold_if_free(mirror.use_lock) as is_idle:
-            if excess > 0 and is_idle and (folder != mirror.path or folder.name not in _borrowed_mirrors(disk)):
-                disk.throw_away(folder)
-                excess -= sizes.get(folder, 0)
+    for folder, remove in removals.items():
+        if excess > 0 and remove(folder):
+            excess -= sizes.get(folder, 0)
+
+
+def _remove_if_idle(disk: Disk, mirror: Mirror, folder: Path) -> bool:
+    """`folder` is the mirror or its cache."""
+    with hold_if_free(mirror.use_lock) as is_idle:
+        if not is_idle or (folder == mirror.path and folder.name in _borrowed_mirrors(disk)):
+            return False
+        disk.throw_away(folder)
+        return True
 
 
 async def tidy_mirrors(disk: Disk) -> None:

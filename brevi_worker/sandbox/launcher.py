@@ -38,13 +38,18 @@ class Sandboxes:
         """`environ` is the worker's own. It says where toolchains, CAs and the upstream proxy are."""
         self.config = config
         self._brevi_home = brevi_home
-        self._environ = dict(environ)
-        self._upstream = Upstream(self._environ)
+        self.environ = dict(environ)
+        self._upstream = Upstream(self.environ)
 
     def which(self, command: str) -> Path | None:
         """Where a command is on the worker's PATH."""
-        found = shutil.which(command, path=self._environ.get("PATH", os.defpath))
+        found = shutil.which(command, path=self.environ.get("PATH", os.defpath))
         return Path(found).absolute() if found else None
+
+    def which_inside(self, command: str) -> Path | None:
+        """Where a command is on the part of a sandbox's PATH that comes from the worker."""
+        found = shutil.which(command, path=self._layout.search_path)
+        return Path(found) if found else None
 
     async def run(
         self,
@@ -95,7 +100,7 @@ class Sandboxes:
 
     @cached_property
     def _layout(self) -> Layout:
-        return Layout(self._environ, self._brevi_home, self.config.read_only_paths)
+        return Layout(self.environ, self._brevi_home, self.config.read_only_paths)
 
     @cached_property
     def _bwrap(self) -> str:

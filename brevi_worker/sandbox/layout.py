@@ -1,6 +1,7 @@
 """The file system and the environment of a sandbox, as arguments for bwrap."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -29,6 +30,7 @@ _ETC_PATTERNS = (
     *("pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf"),
     *("java-*", "maven/m2.conf", "maven/logging", "php"),
 )
+_PATH_VARIABLE = re.compile(r"\$PATH\b|\$\{PATH\}")
 _HOMES_OF_SYSTEM_ACCOUNTS = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")
 _CREDENTIALS_IN_SYSTEM = ("/usr/etc/npmrc", "/usr/local/etc/npmrc")
 _SYSTEM_CA_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
@@ -46,7 +48,8 @@ class Layout:
         tools = Toolchains(environ, self._private)
         tools.add_search_path(environ.get("PATH", "") + os.pathsep + "/usr/local/bin:/usr/bin:/bin")
         tools.add_program(self.python)
-        self._env = {"PATH": os.pathsep.join(tools.search_path), **tools.env}
+        self.search_path = os.pathsep.join(tools.search_path)
+        self._env = tools.env
         named = [self._checked_read_only_path(path, user_home) for path in read_only_paths]
         self._shown = outermost([*tools.paths, *named])
         self._links = _unshown(tools.links, self._shown)
@@ -84,12 +87,17 @@ class Layout:
         if spec.egress is not None:
             env |= {name: target for name, (_, target) in self._ca_bundles.items()}
         env |= spec.env
+        env["PATH"] = self._search_path(spec)
         if spec.has_port:
             proxy = {"HTTP_PROXY": PORT_URL, "HTTPS_PROXY": PORT_URL, "NO_PROXY": "127.0.0.1,localhost"}
             env |= proxy | {name.lower(): value for name, value in proxy.items()}
         for route in spec.models:
             env |= route.environment()
         return env
+
+    def _search_path(self, spec: SandboxSpec) -> str:
+        own = os.pathsep.join([*spec.search_path, self.search_path])
+        return _PATH_VARIABLE.sub(lambda _: own, spec.env.get("PATH", own))
 
     def _program_arguments(self, programs: Sequence[Path]) -> Iterator[str]:
         """Shows `programs` as they are now, since an agent may update itself, then adds all masks and links."""
@@ -154,6 +162,12 @@ def _system_arguments() -> Iterator[str]:
 def _read_only(paths: Sequence[Path]) -> Iterator[str]:
     for path in paths:
         yield from ("--ro-bind-try", str(path), str(path))  # a toolchain may be removed while the worker runs
+
+
+def ca_bundle(environ: Mapping[str, str]) -> str | None:
+    """The file of certificate authorities that the worker trusts."""
+    bundles = _ca_bundles(environ)
+    return bundles["SSL_CERT_FILE"][0] if "SSL_CERT_FILE" in bundles else None
 
 
 def _ca_bundles(environ: Mapping[str, str]) -> dict[str, tuple[str, str]]:

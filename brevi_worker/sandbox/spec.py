@@ -68,7 +68,8 @@ class SandboxSpec:
     hidden: Sequence[str] = ()  # folders at the top of the workspace that look empty
     home: Path | None = None  # None: an empty one that ends with the sandbox
     out: Path | None = None
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)  # in a PATH here, `$PATH` stands for the sandbox's own
+    search_path: Sequence[str] = ()  # folders inside that go on PATH ahead of the worker's own
     binds: Sequence[Bind] = ()
     egress: Egress | None = None
     models: Sequence[ModelRoute] = ()

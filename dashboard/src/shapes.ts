@@ -143,6 +143,7 @@ export interface SandboxConfig {
   memoryMib?: number;
   privateHosts: string[];
   readOnlyPaths: string[];
+  toolsChannelUrl: string;
 }
 export interface FleetConfig {
   host: string;

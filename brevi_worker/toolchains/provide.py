@@ -1,0 +1,216 @@
+"""Giving a run the tools that its recipe asks for."""
+
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import msgspec
+
+from brevi.protocol.errors import InvalidError
+from brevi.rules.tools import admits, normal_name, normal_requirement
+from brevi.system.files import replace_file
+from brevi_worker.phases.failure import RunFailedError
+from brevi_worker.phases.job import Job
+from brevi_worker.toolchains.catalog import Tool, tool_named
+from brevi_worker.toolchains.conda import CondaForge
+from brevi_worker.toolchains.npm import Npm
+from brevi_worker.toolchains.own import find_own
+from brevi_worker.toolchains.source import Source
+from brevi_worker.toolchains.store import Store, install_name
+from brevi_worker.toolchains.tools import COMMANDS, INSIDE, Provided, ToolError, Tools
+from brevi_worker.toolchains.versions import best_first, is_too_old, nearest_first, series, summarise
+
+# For detected tools only: how long a list of versions is trusted, and how long a failure is not tried again.
+VERSIONS_SECONDS = 24 * 3600
+FAILURE_SECONDS = 300
+MAX_TRIES = 2  # an old release may depend on packages that the channel no longer has
+
+
+@dataclass(frozen=True)
+class _Request:
+    tool: Tool
+    requirement: str = ""
+    is_written: bool = False  # by a person, so nothing else will do
+
+    def __str__(self) -> str:
+        return f"{self.tool.name} {self.requirement}".strip()
+
+
+async def with_tools(job: Job, *, written: Container[str]) -> Job:
+    """The job with its recipe's tools, which stay installed until the run ends.
+
+    `written` has the names that a person wrote: if one of those cannot be had, this raises RunFailedError. Any other
+    tool was detected, and is replaced by the nearest version or left out, with a line in the log.
+    """
+    tools = Tools()
+    for request in _in_order(_read_requests(job, written)):
+        if provided := await _Provider(job, request, tools).provide():
+            tools = Tools([*tools.described, provided])
+    if tools.described:
+        job.log.system(f"Tools: {', '.join(map(str, tools.described))}.")
+        replace_file(job.workspace.tools, msgspec.json.encode(tools))
+    else:
+        job.workspace.tools.unlink(missing_ok=True)
+    return replace(job, tools=tools)
+
+
+def _read_requests(job: Job, written: Container[str]) -> dict[str, _Request]:
+    requests: dict[str, _Request] = {}
+    for given_name, given_requirement in (job.recipe.tools or {}).items():
+        is_written = given_name in written
+        try:
+            name = normal_name(given_name)
+            request = _Request(tool_named(name), normal_requirement(name, given_requirement), is_written)
+        except InvalidError as error:
+            if is_written:
+                raise RunFailedError("recipe", f"There is a bad value in `tools`: {error}.") from error
+            job.log.system(f"Ignoring a version that was detected: {error}.")
+            continue
+        if is_written or name not in requests:
+            requests[name] = request
+    return requests
+
+
+def _in_order(requests: dict[str, _Request]) -> list[_Request]:
+    """Each tool after those that it needs, which are added at any version if they were not asked for."""
+
+    def with_needs(name: str) -> Iterator[str]:
+        for needed in tool_named(name).needs:
+            yield from with_needs(needed)
+        yield name
+
+    names = dict.fromkeys(needed for name in sorted(requests) for needed in with_needs(name))
+    return [requests.get(name) or _Request(tool_named(name)) for name in names]
+
+
+class _Provider:
+    """Meets one request."""
+
+    def __init__(self, job: Job, request: _Request, earlier: Tools) -> None:
+        self._job = job
+        self._request = request
+        self._tool = request.tool
+        self._requirement = request.requirement
+        self._earlier = earlier
+        self._store = Store(job.disk)
+        self._source: Source
+        if request.tool.from_npm:
+            self._source = Npm(job, earlier.find("node"))
+        else:
+            mirror_url = job.sandboxes.config.tools_channel_url
+            self._source = CondaForge(mirror_url, self._store.index_cache, job.sandboxes.environ)
+
+    async def provide(self) -> Provided | None:
+        own = await find_own(self._job, self._tool, self._requirement, self._earlier)
+        if own and admits(self._requirement, own.version):
+            return self._with_env(own)
+        installed = self._store.versions(self._tool.name, self._source.address)
+        for version in best_first(self._tool, self._requirement, installed):
+            if await self._store.use(self._install_name(version), self._job.held):
+                return self._with_env(self._installed(version))
+        if self._request.is_written:
+            return self._with_env(await self._install_written())
+        provided = await self._install_detected(own)
+        return provided and self._with_env(provided)
+
+    async def _install_written(self) -> Provided:
+        try:
+            versions = await self._source.versions(self._tool)
+            if fitting := best_first(self._tool, self._requirement, versions):
+                return await self._install_first(fitting)
+        except ToolError as error:
+            setting = "npm's registry" if self._tool.from_npm else "`sandbox.toolsChannelUrl`"
+            fix = f"check the worker's network and {setting}, or ask for another version in `tools`"
+            reason = self._job.log.redactor.redact(str(error))
+            raise RunFailedError("setup", f"Cannot install {self._request} ({reason}); {fix}.") from error
+        origin = self._source.origin
+        if listed := summarise(self._tool, self._requirement, versions):
+            raise RunFailedError("recipe", f"`tools` asks for {self._request}, but {origin} has {listed}; choose one.")
+        raise RunFailedError(
+            "recipe", f"`tools` names {self._tool.name}, but {origin} has no such package; correct it."
+        )
+
+    async def _install_detected(self, own: Provided | None) -> Provided | None:
+        failure_key = ["failure", self._source.address, str(self._request)]
+        reason = self._store.recall(failure_key, str, within=FAILURE_SECONDS)
+        if reason is None:
+            try:
+                return await self._install_nearest(own)
+            except ToolError as error:
+                reason = self._job.log.redactor.redact(str(error))
+                self._store.note(failure_key, reason)
+        stand_in = await self._nearest_at_hand(own)
+        instead = f"using {stand_in}" if stand_in else "going on without it"
+        self._job.log.system(f"Cannot install {self._request} ({reason}); {instead}.")
+        return stand_in
+
+    async def _install_nearest(self, own: Provided | None) -> Provided:
+        versions = await self._known_versions()
+        if fitting := best_first(self._tool, self._requirement, versions):
+            return await self._install_first(fitting)
+        nearest = nearest_first(self._tool, self._requirement, [*versions, *([own.version] if own else [])])
+        if not nearest:
+            raise ToolError(f"{self._source.origin} has no such package")
+        if own and self._is_as_good(own.version, nearest[0]):
+            provided = own
+        else:
+            provided = await self._install_first([version for version in nearest if version in versions])
+        self._job.log.system(f"The repository asks for {self._request}, which cannot be had; using {provided}.")
+        return provided
+
+    def _is_as_good(self, version: str, best: str) -> bool:
+        """Whether a stand-in is so like the best one that the best is not worth installing."""
+        is_same_series = series(self._tool, version) == series(self._tool, best)
+        return is_same_series and is_too_old(self._requirement, version) <= is_too_old(self._requirement, best)
+
+    async def _nearest_at_hand(self, own: Provided | None) -> Provided | None:
+        """The best stand-in that needs no download."""
+        installed = self._store.versions(self._tool.name, self._source.address)
+        for version in nearest_first(self._tool, self._requirement, [*([own.version] if own else []), *installed]):
+            if own and version == own.version:
+                return own
+            if await self._store.use(self._install_name(version), self._job.held):
+                return self._installed(version)
+        return None
+
+    async def _known_versions(self) -> list[str]:
+        key = ["versions", self._source.address, self._tool.name]
+        versions = self._store.recall(key, list[str], within=VERSIONS_SECONDS)
+        if versions is None:
+            versions = await self._source.versions(self._tool)
+            self._store.note(key, versions)
+        return versions
+
+    async def _install_first(self, versions: list[str]) -> Provided:
+        """The first of these that can be installed. If none can, the first one's error is raised."""
+        errors = []
+        for version in versions[:MAX_TRIES]:
+            install = self._install_name(version)
+            try:
+                if not await self._store.use(install, self._job.held):
+                    self._job.log.system(f"Installing {self._tool.name} {version} from {self._source.origin}.")
+                    make = partial(self._source.install, self._tool, version, inside=f"{INSIDE}/{install}")
+                    await self._store.add(install, make)
+                return self._installed(version)
+            except ToolError as error:
+                errors.append(error)
+        raise errors[0]
+
+    def _install_name(self, version: str) -> str:
+        return install_name(self._tool.name, version, self._source.address)
+
+    def _installed(self, version: str) -> Provided:
+        install = self._install_name(version)
+        search_path = [f"{INSIDE}/{install}/{COMMANDS}", *self._tool.path_if_installed]
+        return Provided(self._tool.name, version, self._source.origin, install, search_path)
+
+    def _with_env(self, provided: Provided) -> Provided:
+        templates = dict(self._tool.env)
+        if provided.install:
+            templates |= self._tool.env_if_installed
+        if self._requirement and not is_too_old(self._requirement, provided.version):
+            templates |= self._tool.env_if_recent
+        prefix = f"{INSIDE}/{provided.install}"
+        its_series = ".".join(map(str, series(self._tool, provided.version)))
+        env = {name: template.format(prefix=prefix, series=its_series) for name, template in templates.items()}
+        return replace(provided, env=env)
