@@ -29,6 +29,7 @@ from brevi_worker.phases.setup import allow_hosts
 from brevi_worker.phases.strays import accept_strays, ask_about_strays, find_strays, withhold_strays
 from brevi_worker.phases.together import together
 from brevi_worker.phases.unpushed import drop_bundle
+from brevi_worker.proof.choosing import choose_setup
 from brevi_worker.proof.feedback import red_failure
 from brevi_worker.proof.verify import prepare_proof, verify
 from brevi_worker.sandbox.scopes import open_background
@@ -54,6 +55,8 @@ class Pipeline:
 
     async def run(self) -> Plan | None:
         """Returns once the head is delivered or awaits approval, or with a plan. Each step returns the next."""
+        if self._job.journal.step != "deliver" and not self._is_candidate:
+            self._job = await choose_setup(self._job)
         job = self._job
         steps = {
             "race": self._race,

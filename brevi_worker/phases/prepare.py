@@ -7,9 +7,9 @@ from brevi.protocol.config import Recipe
 from brevi.protocol.dispatch import Dispatch
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.frames import Patch
-from brevi.rules.detection import DETECTION_FILES, detect_recipe
 from brevi.rules.recipes import RECIPE_FILE, merge_recipes, parse_recipe
 from brevi.rules.remotes import branch_for
+from brevi.rules.stacks.detection import detect
 from brevi_worker.git import history
 from brevi_worker.git.inventory import Inventory, read_files, take_inventory
 from brevi_worker.git.mirror import Mirror
@@ -28,6 +28,8 @@ from brevi_worker.phases.leaks import refuse_credentials
 from brevi_worker.phases.preflight import check_branch_name, why_not_writable
 from brevi_worker.phases.rebase import start_rebase
 from brevi_worker.phases.together import together
+from brevi_worker.proof.guess import Guess
+from brevi_worker.toolchains.provide import with_tools
 
 
 async def prepare(bench: Bench) -> Job:
@@ -241,32 +243,25 @@ async def _read_base(bench: Bench, mirror: Mirror, journal: Journal, tags: dict[
         ),
     )
     given = merge_recipes(_written_recipe(bench, base, files), bench.dispatch.repo)
-    return Job(
+    guess = Guess(given, detect(base.paths, files))
+    job = Job(
         **vars(bench),
         mirror=mirror,
         journal=journal,
         base=base,
-        recipe=_complete_recipe(bench, given, files),
-        are_checks_detected=given.verify is None,
+        recipe=guess.recipe(guess.first_choice),
+        guess=guess,
         author=author,
         tags=tags,
         subjects=subjects,
         pr_template=files.get(base.pr_template or "", b"").decode("utf-8-sig", errors="replace"),
     )
+    return await with_tools(job, written=given.tools or ())
 
 
 async def _read_files(mirror: Mirror, commit: str) -> tuple[Inventory, dict[str, bytes]]:
     base = await take_inventory(mirror, commit)
-    return base, await read_files(mirror, base.files, [RECIPE_FILE, *DETECTION_FILES, base.pr_template or ""])
-
-
-def _complete_recipe(bench: Bench, recipe: Recipe, files: dict[str, bytes]) -> Recipe:
-    detected = detect_recipe(files)
-    for key in ("setup", "verify"):
-        if getattr(recipe, key) is None and (commands := getattr(detected, key)):
-            listed = ", ".join(f"`{command}`" for command in commands)
-            bench.log.system(f"No `{key}` is given, so using what was detected: {listed}.")
-    return merge_recipes(detected, recipe)
+    return base, await read_files(mirror, base.files, [RECIPE_FILE, *base.detection_files, base.pr_template or ""])
 
 
 def _written_recipe(bench: Bench, base: Inventory, files: dict[str, bytes]) -> Recipe:

@@ -43,7 +43,7 @@ async def base_trial(job: Job, commit: str, *, afresh: bool = False) -> Trial:
 def _record(job: Job, commit: str) -> Path:
     recipe = job.recipe.model_dump(exclude={"instructions", "known_failures", "covers"})
     # Other tools, or other hosts within reach, can give other results.
-    machine = [__version__, os.environ.get("PATH"), job.sandboxes.config.model_dump()]
+    machine = [__version__, os.environ.get("PATH"), job.tools.identity, job.sandboxes.config.model_dump()]
     key = hashlib.sha256(json.dumps([commit, recipe, machine]).encode()).hexdigest()
     return job.disk.caches / job.mirror.path.name / "base" / f"{key}.trial"
 

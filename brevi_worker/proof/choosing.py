@@ -50,14 +50,24 @@ class _NotKnownError(Exception):
     """Something would have to be run."""
 
 
-async def choose_setup(job: Job, commit: str) -> Job:
+async def choose_setup(job: Job) -> Job:
     """The job with a recipe whose set-up passes on the base. Raises SetupFailedError if there is none."""
     guess = job.guess
-    if not any(way.setup for project in guess.projects for way in project.ways) and not guess.chooses_services:
-        return job
+    has_setup = guess.chooses_setup and any(way.setup for project in guess.projects for way in project.ways)
+    if has_setup or guess.chooses_services:
+        job = await _with_working_setup(job, await job.fork())
+    for key in ("setup", "verify"):
+        if getattr(guess.given, key) is None and (commands := getattr(job.recipe, key)):
+            listed = ", ".join(f"`{command}`" for command in commands)
+            job.log.system(f"No `{key}` is given, so using what was detected: {listed}.")
+    return job
+
+
+async def _with_working_setup(job: Job, commit: str) -> Job:
     if known := await known_settlement(job, commit):
         return known.job
-    if guess.chooses_services:  # the agent's sandbox will start them, so they too must be known to work
+    job.log.phase("setup", "Trying the detected set-up on the base")
+    if job.guess.chooses_services:  # the agent's sandbox will start them, so they too must be known to work
         return (await settle(job, commit)).job
     chooser = _Chooser(job, commit)
     return chooser.job_for(await chooser.first_that_sets_up())

@@ -87,6 +87,9 @@ export interface RepoConfig {
   setup?: string[];
   start?: string[];
   verify?: string[];
+  covers?: {
+    [k: string]: string[];
+  };
   reports?: string[];
   knownFailures?: string[];
   network?: string[];
@@ -143,6 +146,7 @@ export interface SandboxConfig {
   memoryMib?: number;
   privateHosts: string[];
   readOnlyPaths: string[];
+  toolsChannelUrl: string;
 }
 export interface FleetConfig {
   host: string;
@@ -501,6 +505,8 @@ export interface Finding {
     | "passing-anyway"
     | "flaky"
     | "unread"
+    | "dropped"
+    | "remark"
     | "excused"
     | "proving"
     | "weakly-proving"

@@ -1,6 +1,6 @@
 import pytest
 
-from brevi.rules.detection import detect_recipe
+from brevi.rules.stacks.detection import detect
 from tests.repos import git
 from tests.worker.proof.runners.rig import run_check
 
@@ -72,8 +72,8 @@ async def test_the_detected_check_finds_what_a_makefiles_demo_would_miss(tmp_pat
         "CMakeLists.txt": HEAD.replace("NONE", "C") + "add_executable(parse parse.c)\nadd_test(parses parse)\n",
         "parse.c": "#include <assert.h>\nint main(void) { assert(1 == 2); }\n",
     }
-    recipe = detect_recipe({name: text.encode() for name, text in files.items()})
-    checked = await run_check(tmp_path, files, " && ".join([*recipe.setup, *recipe.verify]))
+    way = detect(files, {name: text.encode() for name, text in files.items()}).projects[0].ways[0]
+    checked = await run_check(tmp_path, files, " && ".join([*way.setup, way.tests[0]]))
     assert checked.outcomes == {"parses": "failed"}
     assert checked.by_id["parses"].cause == "assertion"
     git(tmp_path / "tree", "init")
