@@ -23,6 +23,7 @@ _CIRCLE = ".circleci/config.yml"
 
 _EXPRESSION = re.compile(r"\$\{\{(.{0,200}?)\}\}")
 _VERSION_INPUT = re.compile(r"(python|node|go|java|ruby|bun|poetry)[-_]versions?")
+_VERSION_AXIS = re.compile(r"(python|node|ruby)(?:[-_]versions?)?")
 _ACTION_TOOLS = {"pnpm/action-setup": "pnpm", "snok/install-poetry": "poetry"}
 _IMAGE = re.compile(r"(?:.*/)?(python|node|golang|go|ruby|openjdk|eclipse-temurin):(\d[\d.]*).*")
 _TOOL_NAMES = {"golang": "go", "node_js": "node", "openjdk": "java", "eclipse-temurin": "java", "jdk": "java"}
@@ -104,6 +105,9 @@ def _github_jobs(source: str, workflow: Table) -> Iterator[CiJob]:
         matrix = table(written, "strategy", "matrix")
         default_place = string(written, "defaults", "run", "working-directory")
         default_place = default_place or string(workflow, "defaults", "run", "working-directory")
+        for key in [*matrix, *(key for row in items(matrix, "include")[:1] for key in table(row))]:
+            if axis := _VERSION_AXIS.fullmatch(key):
+                job.add_versions(axis[1], _values(f"matrix.{key}", matrix, {}))
         job.add_image(string(written, "container") or string(written, "container", "image"))
         for step in [written, *items(written, "steps")]:  # a job that calls another workflow has inputs too
             _add_github_versions(job, step, matrix)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import islice
 
 from brevi.rules.stacks.ci import CiJob, ci_files, read_ci
 from brevi.rules.stacks.folder import Folder
@@ -24,11 +25,13 @@ MAX_PROJECTS = 8
 _MAX_FOLDERS = 60
 _MAX_DEPTH = 3
 _MAX_FILES_IN_FOLDER = 50
+_MAX_SAMPLES_IN_FOLDER = 20
 _WORKSPACE = "/workspace"
 
 _VERSION_FILE = "|".join(map(re.escape, VERSION_FILES))
 _MANIFEST = re.compile("|".join(stack.manifests for stack in STACKS))
 _READ = re.compile("|".join([_VERSION_FILE, *(f"{stack.dependency_files}|{stack.other_files}" for stack in STACKS)]))
+_SAMPLE = re.compile("|".join(stack.test_samples for stack in STACKS))
 # Set-up that is written by hand can use a package manager that no stack knows.
 _ANY_LOCK = r"[^/]*(?:\.lock|\.lockfile|-lock\.json|\.lock\.json)|composer\.json"
 _DEPENDENCY_FILE = re.compile("|".join([_VERSION_FILE, _ANY_LOCK, *(stack.dependency_files for stack in STACKS)]))
@@ -54,11 +57,12 @@ def files_to_read(paths: Iterable[str]) -> list[str]:
     """At most MAX_FILES of the commit's `paths`, the most telling first."""
     top = Folder(sorted(paths), {})
     wanted = ci_files(top) + [name for name in COMPOSE_FILES if top.has(name)]
+    samples: list[str] = []
     for folder in _candidate_folders(top):
-        names = [name for name in folder.below() if name.count("/") <= 2 and _READ.fullmatch(name)]
-        names.sort(key=lambda name: (name.count("/"), not _MANIFEST.fullmatch(name)))
-        wanted += map(folder.full, names[:_MAX_FILES_IN_FOLDER])
-    return unique(wanted)[:MAX_FILES]
+        shallow = sorted((name for name in folder.below() if name.count("/") <= 2), key=lambda name: name.count("/"))
+        wanted += map(folder.full, islice(filter(_READ.fullmatch, shallow), _MAX_FILES_IN_FOLDER))
+        samples += map(folder.full, islice(filter(_SAMPLE.fullmatch, shallow), _MAX_SAMPLES_IN_FOLDER))
+    return unique(wanted + samples)[:MAX_FILES]
 
 
 def is_dependency_file(path: str) -> bool:
@@ -77,7 +81,7 @@ def detect(paths: Iterable[str], files: Mapping[str, bytes]) -> Detection:
     tools: dict[str, str] = {}
     for name, version in [pair for one in found for pair in one.plan.tools.items()] + list(services.tools.items()):
         tools[name] = tools.get(name) or version
-    notes = list(services.notes)
+    notes = unique([note for one in found for note in one.plan.notes] + services.notes)
     if left_out := unique([one.folder.path or "." for one in every[MAX_PROJECTS:]]):
         notes.append(
             f"Only {MAX_PROJECTS} projects are detected, so nothing checks {', '.join(left_out)}; "
@@ -103,7 +107,9 @@ def _find_projects(top: Folder, ci: list[CiJob]) -> list[_Found]:
     for folder in _candidate_folders(top):
         names = [name for name in folder.below() if "/" not in name]
         for stack in STACKS:
-            if any(re.fullmatch(stack.manifests, name) for name in names) and _stands_alone(stack, folder, found, ci):
+            has_manifest = any(re.fullmatch(stack.manifests, name) for name in names)
+            may_be_one = has_manifest or (not folder.path and _is_main_language(stack, folder))
+            if may_be_one and _stands_alone(stack, folder, found, ci):
                 plan = stack.plan(folder, ci)
                 found += [_Found(stack, folder, plan)] if plan else []
     if not any(one.plan.has_tests for one in found):
@@ -112,13 +118,20 @@ def _find_projects(top: Folder, ci: list[CiJob]) -> list[_Found]:
     return [one for one in found if one.plan.has_tests or (one.plan.is_locked and not one.folder.path)]
 
 
+def _is_main_language(stack: Stack, folder: Folder) -> bool:
+    own = folder.count(stack.suffixes)
+    return own > 0 and all(own >= folder.count(other.suffixes) for other in STACKS)
+
+
 def _stands_alone(stack: Stack, folder: Folder, found: list[_Found], ci: list[CiJob]) -> bool:
     """Whether a manifest marks a project of its own, and not a part of one that is tested already."""
     around = [one for one in found if one.plan.has_tests and f"{folder.path}/".startswith(one.folder.full(""))]
     if not around:
         return True
     if stack.is_fallback:
-        return False
+        # A C library with bindings or helper scripts is still a C library.
+        is_taken = any(one.stack.is_fallback or one.folder.path != folder.path for one in around)
+        return not is_taken and _is_main_language(stack, folder)
     if all(one.folder.path == folder.path for one in around):
         return True
     for one in around:

@@ -5,6 +5,7 @@ A broken file reads as empty. Its own tool will name the fault better during set
 
 import configparser
 import json
+import re
 import shlex
 import tomllib
 from bisect import bisect_left
@@ -46,17 +47,24 @@ class Folder:
 
     def below(self, name: str = "") -> list[str]:
         """The files at any depth in the sub-folder `name`, or in this folder."""
-        prefix = self.full(f"{name}/" if name else "")
-        if not prefix:
-            return self.sorted_paths
-        start = bisect_left(self.sorted_paths, prefix)
-        end = bisect_left(self.sorted_paths, prefix[:-1] + "0")  # "0" sorts straight after "/"
-        return [path.removeprefix(self.full("")) for path in self.sorted_paths[start:end]]
+        start, end = self._span(name)
+        prefix = self.full("")
+        return [path.removeprefix(prefix) for path in self.sorted_paths[start:end]]
 
     def exists(self, name: str) -> bool:
         """Whether `name` is a file or a folder."""
         name = name.removeprefix("./").rstrip("/")
-        return bool(name) and (self.has(name) or bool(self.below(name)))
+        start, end = self._span(name)
+        return bool(name) and (start < end or self.has(name))
+
+    def count(self, suffixes: tuple[str, ...]) -> int:
+        return sum(path.endswith(suffixes) for path in self.below())
+
+    def read_matching(self, pattern: str) -> list[str]:
+        """The files that were read and whose whole path matches."""
+        prefix = self.full("")
+        names = [path.removeprefix(prefix) for path in self.files if path.startswith(prefix)]
+        return sorted(name for name in names if re.fullmatch(pattern, name))
 
     def content(self, name: str) -> bytes:
         return self.files.get(self.full(name), b"")
@@ -80,6 +88,13 @@ class Folder:
             return command
         place = f"./{self.path}" if self.path.startswith("-") else self.path
         return f"cd {shlex.quote(place)} && {command}"
+
+    def _span(self, name: str) -> tuple[int, int]:
+        prefix = self.full(f"{name}/" if name else "")
+        if not prefix:
+            return 0, len(self.sorted_paths)
+        after = prefix[:-1] + "0"  # "0" sorts straight after "/"
+        return bisect_left(self.sorted_paths, prefix), bisect_left(self.sorted_paths, after)
 
 
 def dig(value: Any, *keys: str) -> Any:

@@ -18,9 +18,13 @@ class Go:
     manifests = r"go\.mod"
     dependency_files = r"go\.(?:mod|sum|work|work\.sum)"
     other_files = manifests
+    test_samples = ""
+    suffixes: tuple[str, ...] = (".go",)
     is_fallback = False
 
     def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
+        if not folder.has("go.mod"):
+            return _before_modules(folder)
         module = folder.text("go.mod")
         language = _LANGUAGE.search(module)
         # Go keeps old code working, so any later release will do.
@@ -33,3 +37,10 @@ class Go:
         way = Way(setup, ["go test -vet=off ./..."], ["go vet ./..."], folder.full("go.mod"))
         uses = [".."] if folder.top.has("go.work") else _NEIGHBOUR.findall(module)
         return Plan([way], tools, uses=uses)
+
+
+def _before_modules(folder: Folder) -> Plan | None:
+    tests = [name for name in folder.below() if name.endswith("_test.go") and "/" not in name]
+    if not tests:
+        return None
+    return Plan([Way([], ["GO111MODULE=off go test -vet=off ./..."], source=tests[0])], {"go": ""})

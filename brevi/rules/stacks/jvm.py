@@ -25,6 +25,8 @@ class Jvm:
     manifests = r"pom\.xml|(?:build|settings)\.gradle(?:\.kts)?"
     dependency_files = rf"{manifests}|gradle/libs\.versions\.toml|gradle/wrapper/gradle-wrapper\.properties"
     other_files = manifests
+    test_samples = ""
+    suffixes: tuple[str, ...] = (".java", ".kt", ".scala", ".groovy")
     is_fallback = False
 
     def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
@@ -39,7 +41,7 @@ class Jvm:
             ways.append(_gradle("./gradlew" if has_wrapper else "gradle", folder.full(name)))
             if not has_wrapper:
                 tools["gradle"] = ""
-        return Plan(ways, tools, members=["*"])
+        return Plan(ways, tools, members=["*"]) if ways else None
 
 
 def _maven(maven: str, source: str) -> Way:

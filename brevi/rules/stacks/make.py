@@ -6,10 +6,10 @@ from brevi.rules.stacks.ci import CiJob
 from brevi.rules.stacks.folder import Folder
 from brevi.rules.stacks.found import Way
 from brevi.rules.stacks.makefile import MAKEFILES, Makefile
-from brevi.rules.stacks.shell import is_harmful
 from brevi.rules.stacks.stack import Plan
 
-_C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
+C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp")
+
 _TOOLS_BY_PROGRAM = {"python": "python", "python3": "python", "node": "node", "cmake": "cmake", "ruby": "ruby"}
 
 
@@ -18,6 +18,8 @@ class Make:
     manifests = "|".join([*MAKEFILES, r"configure(?:\.ac)?"])
     dependency_files = r"configure\.ac"
     other_files = rf"(?:tests?/)?(?:{'|'.join(MAKEFILES)})|Makefile\.am"
+    test_samples = ""
+    suffixes: tuple[str, ...] = C_SUFFIXES
     is_fallback = True
 
     def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
@@ -27,7 +29,7 @@ class Make:
         makefile = Makefile(folder)
         programs = sorted({command.program for command in makefile.test_commands()} & _TOOLS_BY_PROGRAM.keys())
         tools = {"make": ""} | {_TOOLS_BY_PROGRAM[program]: "" for program in programs}
-        if any(path.endswith(_C_SUFFIXES) for path in folder.below()):
+        if folder.count(C_SUFFIXES):
             tools["cc"] = ""
         source = folder.full(makefile.name or folder.first("configure.ac", "configure") or "")
         return Plan([Way([], tests, source=source)], tools)
@@ -41,9 +43,16 @@ def make_tests(folder: Folder) -> list[str]:
     if not makefile.name and re.search(r"TESTS|check_|SUBDIRS", folder.text("Makefile.am")):
         return ["autoreconf --install && ./configure && make && make check"]
     targets = makefile.test_targets()[:2]
-    tests = [f"make {target}" for target in targets]
-    if targets and (build := makefile.commands("all")) and not any(map(is_harmful, build)):
-        tests.append(f"make all && make {targets[0]}")  # for a target that does not name what it needs
+    tests = [_run(makefile, target) for target in targets]
+    if targets and makefile.commands("all") and makefile.is_safe(makefile.commands("all")):
+        tests.append(f"make all && {tests[0]}")  # for a target that does not name what it needs
     for name in ("test", "tests"):
-        tests += [f"make -C {name} {target}" for target in Makefile(folder.child(name)).test_targets()[:1]]
+        inner = Makefile(folder.child(name))
+        tests += [f"cd {name} && {_run(inner, target)}" for target in inner.test_targets()[:1]]
     return tests
+
+
+def _run(makefile: Makefile, target: str) -> str:
+    """A target that only compiles the tests would pass whatever they found, so what it builds is run as well."""
+    program = makefile.program_left_unrun(target)
+    return f"make {target} && ./{program}" if program else f"make {target}"

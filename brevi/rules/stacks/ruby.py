@@ -20,14 +20,16 @@ class Ruby:
     manifests = "Gemfile"
     dependency_files = r"Gemfile(?:\.lock)?|[^/]*\.gemspec"
     other_files = "Rakefile"
+    test_samples = ""
+    suffixes: tuple[str, ...] = (".rb",)
     is_fallback = False
 
     def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
         gemspecs = [name for name in folder.below() if name.endswith(".gemspec") and "/" not in name]
         declared = "\n".join(folder.text(name) for name in ["Gemfile", "Gemfile.lock", *gemspecs])
         tests = _tests(folder)
-        if not tests:
-            return None  # such a Gemfile is there for a web site or a release tool
+        if not tests or not folder.has("Gemfile"):
+            return None  # a Gemfile with no tests is there for a web site or a release tool
         lints = ["bundle exec rubocop"] if folder.has(".rubocop.yml") and "rubocop" in declared else []
         way = Way(["bundle check || bundle install"], tests, lints, folder.full("Gemfile"))
         return Plan(

@@ -20,9 +20,13 @@ class Rust:
     manifests = r"Cargo\.toml"
     dependency_files = r"Cargo\.(?:toml|lock)|rust-toolchain(?:\.toml)?"
     other_files = manifests
+    test_samples = ""
+    suffixes: tuple[str, ...] = (".rs",)
     is_fallback = False
 
     def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
+        if not folder.has("Cargo.toml"):
+            return None
         manifest = folder.toml("Cargo.toml")
         scopes = [" --workspace", ""] if "workspace" in manifest else [""]
         features = _features_in_ci(folder, ci, list(table(manifest, "features")))
@@ -31,7 +35,7 @@ class Rust:
         ways = [
             Way(
                 setup=[f"cargo fetch{lock}"],
-                tests=[f"cargo test{lock}{selection} --no-fail-fast" for selection in selections],
+                tests=_tests(f"cargo test{lock} --no-fail-fast", selections),
                 source=folder.full("Cargo.toml"),
             )
             for lock in ([" --locked", ""] if is_locked else [""])
@@ -43,6 +47,11 @@ class Rust:
             uses=_NEIGHBOUR.findall(folder.text("Cargo.toml")),
             is_locked=is_locked,
         )
+
+
+def _tests(cargo: str, selections: list[str]) -> list[str]:
+    # The last is for a crate that denies warnings, of which a newer compiler has more.
+    return [*(cargo + selection for selection in selections), f"RUSTFLAGS=--cap-lints=warn {cargo}"]
 
 
 def _features_in_ci(folder: Folder, ci: list[CiJob], declared: list[str]) -> str:

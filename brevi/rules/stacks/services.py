@@ -27,6 +27,9 @@ _QUOTES = "\"'"
 
 _POSTGRESQL = re.compile(r"postgres(?:ql)?|postgis|pgvector|timescaledb(?:-ha)?")
 _REDIS = re.compile(r"redis(?:-server|-stack|-stack-server)?|valkey")
+_OTHER_STORE = re.compile(
+    r"mysql|mariadb|mongo(?!-express)|mssql|rabbitmq|kafka|elasticsearch|opensearch|memcached|minio|clickhouse|cassandra"
+)
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _DEFAULTED = re.compile(r"\$\{\w+:?-([^{}]*)\}")
 _MAPPED_PORT = re.compile(r"\$\{\{ *job\.services\.[\w-]+\.ports\W{1,2}(\d+)\W{1,2} *\}\}")
@@ -50,7 +53,11 @@ def find_services(top: Folder, ci: list[CiJob]) -> Services:
     if name is None:
         return Services()
     ci_env = {key: value for job in reversed(ci) for key, value in job.env.items()}
-    return _provide(_compose_containers(top, name), ci_env, name)
+    written = table(parse_yaml(top.text(name)), "services").values()
+    own_env = [variables(dig(service, "environment")) for service in written if dig(service, "build")]
+    # A compose file also has proxies, admin pages and the like, which tests do not use.
+    containers = [one for one in _compose_containers(top, name) if _kind(one) or _OTHER_STORE.search(one.image)]
+    return _provide(containers, (own_env[0] if own_env else {}) | ci_env, name)
 
 
 def advise_on_docker(command: str, files: Mapping[str, bytes]) -> str | None:

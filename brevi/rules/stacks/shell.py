@@ -13,16 +13,17 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 _HARMFUL_FLAG = re.compile(
     r"--(?:fix(?:-only|-type)?|unsafe-fixes|write|apply(?:-unsafe)?|in-place|replace|auto-?correct(?:-all)?|bless"
-    r"|update(?:-?snapshots?)?|(?:test-)?update-snapshots|snapshot(?:-update)?|watch(?:-?all)?|ui|open)"
+    r"|update(?:-?snapshots?)?|(?:test-)?update-snapshots|snapshot(?:-update)?|watch(?:-?all)?)"
     r"(?:=(?!false).*)?",
     re.IGNORECASE,
 )
 _HARMFUL_SHORT_FLAGS = {
     "jest": {"-u"},
-    "vitest": {"-u", "-w", "watch", "dev"},
+    "vitest": {"-u", "-w", "--ui", "watch", "dev"},
     "ava": {"-u", "-w"},
     "bun": {"-u"},
-    "playwright": {"-u"},
+    "playwright": {"-u", "--ui"},
+    "cypress": {"open"},
     "mocha": {"-w"},
     "tsc": {"-w"},
     "rollup": {"-w", "-cw", "-wc"},
@@ -101,7 +102,8 @@ def is_harmful(command: Command) -> bool:
         return True
     if any(names & _HARMFUL_SHORT_FLAGS.get(name, set()) for name in names):
         return True
-    if _HARMFUL_VERBS.intersection(words[:3]) or command.program.partition(".")[0] in _HARMFUL_VERBS:
+    has_verb = command.program not in ("echo", "mkdir", "rm", "cd") and _HARMFUL_VERBS.intersection(words[:3])
+    if has_verb or command.program.partition(".")[0] in _HARMFUL_VERBS:
         return True
     is_formatter = bool(names & _FORMATTERS or _FORMAT_VERBS.intersection(words[1:4]))
     return is_formatter and not any(_ONLY_LOOKS.fullmatch(word) for word in words)

@@ -19,6 +19,7 @@ class Plan:
     members: list[str] = field(default_factory=list)  # patterns for the sub-folders that its checks already cover
     uses: list[str] = field(default_factory=list)  # paths outside the folder that it depends on, such as "../shared"
     is_locked: bool = False
+    notes: list[str] = field(default_factory=list)
 
     @property
     def has_tests(self) -> bool:
@@ -32,7 +33,12 @@ class Stack(Protocol):
     manifests: str  # a pattern for the files that make their folder a project
     dependency_files: str  # a pattern for the files that decide what set-up installs
     other_files: str  # a pattern for whatever else `plan` reads
-    is_fallback: bool  # whether it is asked only when no earlier stack found tests in the folder
+    test_samples: str  # a pattern for test files, of which a few are read; empty for none
+    suffixes: tuple[str, ...]  # of its source files
+    is_fallback: bool  # whether its manifest is as likely to be a part of another language's project
 
     def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
-        """None if the folder holds no project after all. It never raises, whatever the files hold."""
+        """None if the folder holds no such project. It never raises, whatever the files hold.
+
+        It is asked about each folder with one of its manifests, and about the top if most sources are its own.
+        """

@@ -3,11 +3,13 @@
 import re
 
 from brevi.rules.stacks.ci import CiJob
-from brevi.rules.stacks.folder import Folder, Table, string, table
+from brevi.rules.stacks.folder import Folder, Table, string
 from brevi.rules.stacks.node.managers import Manager
 from brevi.rules.stacks.node.runners import RUNNERS, bare_runner, runner_in
 from brevi.rules.stacks.node.scripts import Scripts, Step
-from brevi.rules.stacks.shell import is_harmful, parse_command, unique
+from brevi.rules.stacks.shell import parse_command, unique
+
+TEST_SAMPLES = r"(?:test|tests|spec|__tests__)/[^/]*\.[cm]?[jt]sx?|test\.[cm]?[jt]s"
 
 _TEST_SCRIPTS = ("test", "test:unit", "test-unit", "unit", "tests", "tests-only", "test:node", "test:ci", "test:run")
 _LINT_SCRIPTS = (("lint", "test:lint"), ("typecheck", "type-check", "check-types", "test:types"))
@@ -19,7 +21,11 @@ _LINTER = re.compile(
     r"|check-coverage|report|echo|date|safe-publish-latest"
 )
 _BUILT_FOLDER = re.compile(r"(?:\./)?(dist|build|lib|out|cjs|esm)/")
-_ON_PATH = ("node", "bun", "sh", "bash", "make", "rm", "mkdir", "cp", "mv", "cat", "npm", "npx", "pnpm", "yarn")
+_ON_PATH = re.compile(
+    r"node|bun|(?:ba)?sh|make|np[mx]|pnpm|yarn|rm|mkdir|cp|mv|ln|cat|touch|chmod|find|git|env|test|\["
+)
+_IMPORT = re.compile(r"""(?:from |require\(|import\()["']([^"'\n]{1,200})["']""")
+_PLAIN_LINTERS = ("xo", "standard", "semistandard", "ts-standard", "eslint", "tsd", "tstyche")
 _SHELL_STATE = re.compile(r"[({]|(?:cd|export|if|for|while|set|source|\.)\s")
 
 
@@ -28,7 +34,7 @@ class Checks:
         self._folder = folder
         self._package = package
         self._manager = manager
-        self._scripts = Scripts(package)
+        self._scripts = Scripts(folder)
         commands = [command for job in ci for command in job.commands_in(folder)]
         self._in_ci = unique([name for command in commands for name in self._scripts.called_by(command)])
 
@@ -40,21 +46,47 @@ class Checks:
 
     def lints(self) -> list[str]:
         choices = [[name for name in names if self._scripts.is_safe(name)] for names in _LINT_SCRIPTS]
-        return [self.run(names[0]) for names in choices if names]
+        chosen = [names[0] for names in choices if names]
+        covered = [step.command.program for name in chosen for step in self._scripts.steps(name)]
+        # Those that `test` runs beside the tests, and that `tests` leaves out.
+        steps = self._scripts.steps("test") if self._runs_tests("test") else []
+        beside = [
+            self._preparation(step, [step])
+            for step in steps
+            if step.command.program in _PLAIN_LINTERS
+            and step.command.program not in covered
+            and not self._scripts.is_harmful(step)
+        ]
+        return [*map(self.run, chosen), *beside[:2]]
 
     def run(self, script: str) -> str:
         return f"{self._manager.name} run {script}"
 
     def with_build(self, tests: list[str]) -> list[str]:
-        """Adds a candidate that builds first. It leads if the package's entry point is built, and CI builds it."""
-        if not tests or not self._scripts.is_safe("build") or " && " in tests[0]:
+        """Adds a candidate that builds first, which leads if the tests need what is built."""
+        names = [name for name in ("build", "compile") if self._scripts.is_safe(name)]
+        if not tests or not names or " && " in tests[0]:
             return tests
-        built = f"{self.run('build')} && {tests[0]}"
-        entries = [self._package.get(key) for key in ("main", "exports", "bin")]
-        is_entry_built = any(not self._folder.exists(name) for name in _BUILT_FOLDER.findall(str(entries)))
-        order = [name for name in self._in_ci if name == "build" or "test" in name]
-        is_built_first = order[:1] == ["build"] and len(order) > 1
-        return [built, *tests] if is_entry_built and is_built_first else [tests[0], built, *tests[1:]]
+        built = f"{self.run(names[0])} && {tests[0]}"
+        return [built, *tests] if self._needs_build(names[0]) else [tests[0], built, *tests[1:]]
+
+    def _needs_build(self, script: str) -> bool:
+        if any(script in step.scripts for step in self._scripts.steps("test")):
+            return False
+        folder = self._folder
+        entries = str([self._package.get(key) for key in ("main", "exports", "bin")])
+        missing = [name for name in _BUILT_FOLDER.findall(entries) if not folder.exists(name)]
+        test_script = self._scripts.bodies.get("test", "")
+        if any(f" {name}/" in test_script for name in missing):
+            return True
+        imported = [path for name in folder.read_matching(TEST_SAMPLES) for path in _IMPORT.findall(folder.text(name))]
+        relative = [path.lstrip("./").partition("/")[0] for path in imported if path.startswith(".")]
+        if missing and any(name in ("", *missing) for name in relative):
+            return True
+        order = [name for name in self._in_ci if name == script or "test" in name]
+        is_built_first = order[:1] == [script] and len(order) > 1
+        is_workspace = "workspaces" in self._package or folder.has("pnpm-workspace.yaml")
+        return is_built_first and "src" not in relative and bool(missing or is_workspace)
 
     def _test_scripts(self) -> list[str]:
         bodies = self._scripts.bodies
@@ -78,10 +110,11 @@ class Checks:
         runs = [step for step in runs if not _OTHER_KIND_OF_TEST.search(" ".join(step.scripts))] or runs
         if not runs or any(_SHELL_STATE.match(step.command.text) for step in steps):
             return ""
-        before = [step for step in steps[: steps.index(runs[0])] if _prepares(step)]
+        before = [
+            step for step in steps[: steps.index(runs[0])] if _prepares(step) and not self._scripts.is_harmful(step)
+        ]
         chosen = _without_repeats(runs)
-        keeps_nyc = "require" in table(self._package, "nyc") or "require" in self._nyc_settings()
-        lines = [bare_runner(step.command, self._package, keeps_nyc=keeps_nyc) for step in chosen]
+        lines = [bare_runner(step.command, self._folder) for step in chosen]
         if not all(lines):
             return ""
         if len(before + chosen) == len(steps) and lines == [step.command.text for step in chosen]:
@@ -89,9 +122,6 @@ class Checks:
         return " && ".join(
             unique([self._preparation(step, before) for step in before] + list(map(self._launch, lines)))
         )
-
-    def _nyc_settings(self) -> str:
-        return self._folder.text(".nycrc") + self._folder.text(".nycrc.json")
 
     def _preparation(self, step: Step, wanted: list[Step]) -> str:
         """The outermost script that runs the step and nothing unwanted, or else the step by itself."""
@@ -104,7 +134,7 @@ class Checks:
     def _launch(self, line: str) -> str:
         """Outside a script, the installed packages' programs are not on PATH."""
         command = parse_command(line)
-        if not command.words or command.program in _ON_PATH or "/" in command.words[0]:
+        if not command.words or _ON_PATH.fullmatch(command.program) or "/" in command.words[0]:
             return line
         settings = re.match(r"""(?:\w+=(?:"[^"]*"|'[^']*'|\S)* +)*""", line)
         start = settings.end() if settings else 0
@@ -112,9 +142,7 @@ class Checks:
 
     def _installed_runner(self) -> list[str]:
         installed = [name for name in RUNNERS if string(self._package, "devDependencies", name)]
-        return [
-            self._launch(bare_runner(parse_command(name), self._package, keeps_nyc=False)) for name in installed[:1]
-        ]
+        return [self._launch(bare_runner(parse_command(name), self._folder)) for name in installed[:1]]
 
 
 def _without_repeats(runs: list[Step]) -> list[Step]:
@@ -145,4 +173,4 @@ def _is_lint(step: Step) -> bool:
 
 def _prepares(step: Step) -> bool:
     is_build = any(re.search(r"build|compile", name) for name in step.scripts)
-    return not is_harmful(step.command) and not runner_in(step.command) and (is_build or not _is_lint(step))
+    return not runner_in(step.command) and (is_build or not _is_lint(step))

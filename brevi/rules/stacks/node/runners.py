@@ -2,19 +2,21 @@
 
 import re
 
-from brevi.rules.stacks.folder import Table, string
+from brevi.rules.stacks.folder import Folder, string, table
 from brevi.rules.stacks.shell import Command, is_harmful, parse_command
 from brevi.rules.stacks.versions import first_number
 
+RUNNER_SETTINGS = r"\.nycrc(?:\.json)?|(?:nyc|jest|vitest|vite)\.config\.\w+"
 RUNNERS = ("vitest", "jest", "mocha", "ava", "tap", "jasmine")
 
 _OTHER_RUNNERS = ("tape", "uvu", "qunit", "borp", "lab", "nodeunit", "jasmine-node")
 _TEST_VERB_OF = ("bun", "react-scripts", "craco", "tsdx", "vp", "kcd-scripts")
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"'])+""")
 _UNWANTED = re.compile(
-    r"--(?:coverage(?:\..*|=true|\w+=.*)?|collectCoverage|check-coverage|100|watch(?:All)?|ui|bail|update(?:Snapshot|-snapshots)?)"
+    r"--(?:coverage(?:\.enabled|=true|[.\w]+=.*)?|collectCoverage|check-coverage|100|experimental-test-coverage"
+    r"|test-coverage-\w+=.*|watch(?:All)?|update(?:Snapshot|-snapshots)?|fail-fast)"
 )
-_UNWANTED_SHORT = {"jest": {"-u"}, "vitest": {"-u", "-w"}, "ava": {"-u", "-w", "--fail-fast"}, "mocha": {"-w", "-b"}}
+_UNWANTED_SHORT = {"jest": {"-u"}, "vitest": {"-u", "-w", "--ui"}, "ava": {"-u", "-w"}, "mocha": {"-w"}}
 _TAP_FLAGS = {"ava": "--tap", "tap": "--reporter=tap", "lab": "--reporter tap"}
 
 
@@ -33,19 +35,26 @@ def runner_in(command: Command) -> str:
     return ""
 
 
-def bare_runner(command: Command, package: Table, *, keeps_nyc: bool) -> str:
+def bare_runner(command: Command, folder: Folder) -> str:
     """The command without coverage, watching or updating of snapshots. Empty if it cannot be made safe."""
     runner = runner_in(command)
     words = _WORD.findall(command.text)
     if "|" in words:
         words = words[: words.index("|")]  # what follows turns TAP into something prettier
-    words = _without_coverage_tool(words, runner, keeps_nyc=keeps_nyc)
+    package = folder.json("package.json")
+    settings = "\n".join(folder.text(name) for name in folder.read_matching(RUNNER_SETTINGS))
+    nyc_settings = folder.text(".nycrc") + folder.text(".nycrc.json") + str(table(package, "nyc"))
+    words = _without_coverage_tool(words, runner, keeps_nyc=bool(re.search("require|extends", nyc_settings)))
     unwanted = _UNWANTED_SHORT.get(runner, set())
     words = [word for word in words if not _UNWANTED.fullmatch(word) and word not in unwanted]
     after = next((index + 1 for index, word in enumerate(words) if _name(word) == runner), len(words))
     if runner == "vitest" and not {"run", "--run"} & set(words):
         has_verb = words[after : after + 1] in (["watch"], ["dev"])
         words[after : after + has_verb] = ["run"]
+    if runner == "vitest" and re.search(r"coverage: *\{[^{}]{0,500}enabled: *true", settings):
+        words.append("--coverage.enabled=false")
+    if runner == "jest" and re.search(r"collectCoverage\W{1,4}[tT]rue", settings + str(table(package, "jest"))):
+        words += [] if "--coverage=false" in words else ["--coverage=false"]
     if runner == "tap":
         is_modern = first_number(string(package, "devDependencies", "tap")) >= (18,)
         words[after:after] = ["--disable-coverage", "--allow-empty-coverage"] if is_modern else ["--no-coverage"]

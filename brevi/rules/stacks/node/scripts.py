@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from brevi.rules.stacks.folder import Table, string, table
+from brevi.rules.stacks.folder import Folder, string, table
+from brevi.rules.stacks.makefile import Makefile
 from brevi.rules.stacks.shell import Command, is_harmful, split_commands
 
 _MAX_STEPS = 100
@@ -22,8 +23,9 @@ class Step:
 
 
 class Scripts:
-    def __init__(self, package: Table) -> None:
-        written = table(package, "scripts")
+    def __init__(self, folder: Folder) -> None:
+        self._makefile = Makefile(folder)
+        written = table(folder.json("package.json"), "scripts")
         self.bodies = {name: string(written, name) for name in written if re.fullmatch(r"\w[\w:./-]*", name)}
         self._room = 0
 
@@ -35,7 +37,12 @@ class Scripts:
     def is_safe(self, name: str) -> bool:
         steps = self.steps(name)
         is_whole = self._room > 0
-        return bool(steps) and is_whole and not any(is_harmful(step.command) for step in steps)
+        return bool(steps) and is_whole and not any(map(self.is_harmful, steps))
+
+    def is_harmful(self, step: Step) -> bool:
+        targets = step.command.words[1:5] if step.command.program == "make" else []
+        reached = [command for target in targets for command in self._makefile.commands(target)]
+        return not self._makefile.is_safe([step.command, *reached])
 
     def called_by(self, command: Command) -> list[str]:
         """The scripts of this package that a command runs."""

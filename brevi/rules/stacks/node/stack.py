@@ -4,11 +4,12 @@ import re
 from fnmatch import fnmatchcase
 
 from brevi.rules.stacks.ci import CiJob
-from brevi.rules.stacks.folder import Folder, Table, string, strings
+from brevi.rules.stacks.folder import Folder, Table, strings
 from brevi.rules.stacks.found import Way
 from brevi.rules.stacks.makefile import Makefile
-from brevi.rules.stacks.node.checks import Checks
+from brevi.rules.stacks.node.checks import TEST_SAMPLES, Checks
 from brevi.rules.stacks.node.managers import NPM, Manager, choose_manager
+from brevi.rules.stacks.node.runners import RUNNER_SETTINGS
 from brevi.rules.stacks.node.scripts import Scripts
 from brevi.rules.stacks.node.version import node_version
 from brevi.rules.stacks.shell import unique
@@ -32,10 +33,14 @@ class Node:
         r"package(?:-lock)?\.json|npm-shrinkwrap\.json|pnpm-(?:lock|workspace)\.yaml|yarn\.lock|bun\.lockb?"
         r"|\.npmrc|\.yarnrc(?:\.yml)?|patches/[^/]*\.patch"
     )
-    other_files = r"\.nycrc(?:\.json)?|tsconfig\.json"
+    other_files = rf"{RUNNER_SETTINGS}|tsconfig\.json"
+    test_samples = TEST_SAMPLES
+    suffixes: tuple[str, ...] = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".vue")
     is_fallback = False
 
     def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
+        if not folder.has("package.json"):
+            return None
         package = folder.json("package.json")
         manager = choose_manager(folder, package, ci)
         members = _member_patterns(folder, package)
@@ -45,7 +50,7 @@ class Node:
         tools = {"node": node_version(folder, package, manager, ci)}
         if manager.name != "npm":
             tools[manager.name] = manager.version
-        scripts = Scripts(package)
+        scripts = Scripts(folder)
         programs = {step.command.program for name in ("test", "build") for step in scripts.steps(name)}
         programs |= {command.partition(" ")[0] for command in ways[0].tests}
         tools |= {name: "" for name in ("pnpm", "yarn", "bun", "make") if name in programs and name not in tools}
@@ -58,17 +63,17 @@ class Node:
 def _ways(folder: Folder, package: Table, manager: Manager, members: list[str], ci: list[CiJob]) -> list[Way]:
     checks = Checks(folder, package, manager, ci)
     tests = checks.tests()
-    scripts = [Scripts(member.json("package.json")) for member in _members(folder, members)]
+    scripts = [Scripts(member) for member in _members(folder, members)]
     tested = [one for one in scripts if "test" in one.bodies]
     if not all(one.is_safe("test") for one in tested):
         # A script that hands over to the members would run the harmful one too.
-        own = Scripts(package)
+        own = Scripts(folder)
         tests = [] if any(_hands_over(step.command.words) for step in own.steps("test")) else tests
     elif tested:
         is_classic_yarn = manager.name == "yarn" and manager.launcher == NPM.launcher
         tests += checks.with_build([_TEST_EVERY_MEMBER["npm" if is_classic_yarn else manager.name]])
-    if not tests and string(package, "name") and folder.first("test.js", "test/index.js"):
-        tests = [f"node {folder.first('test.js', 'test/index.js')}"]
+    if not tests and (script := folder.first("test.js", "test/index.js")):
+        tests = [f"node {script}"]
     tests = tests or [
         f"make {target}" for target in Makefile(folder).test_targets()[:1] if not _has_another_language(folder)
     ]

@@ -9,6 +9,16 @@ from brevi.rules.stacks.versions import Version, between, ci_versions, first_num
 
 # Before this, the npm that comes with Node lacks flags that set-up uses, and the test reports' hook does not load.
 _OLDEST = 16
+_NEWEST_ASSUMED = 24  # for a project that names no upper bound
+# Tools whose old releases fail on a new Node: the first major without the fault, and the last Node for those before.
+_OUTGROWN_TOOLS = {
+    "webpack": (5, 16),
+    "esm": (4, 20),
+    "jest": (27, 20),
+    "ava": (4, 20),
+    "tap": (16, 20),
+    "mocha": (9, 20),
+}
 _OLDEST_FOR_PNPM = {11: 22, 9: 18}
 
 
@@ -27,9 +37,20 @@ def node_version(folder: Folder, package: Table, manager: Manager, ci: list[CiJo
         oldest = max(oldest, (long_term[-2:][0],))
         newest = newest if follows_latest and long_term[-1] >= 18 else (long_term[-1],)
     oldest = max(oldest, (floor,))
-    if newest and oldest[0] >= newest[0]:
+    newest = min(newest or (_NEWEST_ASSUMED,), _newest_for_tools(package))
+    newest = max(newest, oldest[:1])
+    if oldest == newest:
         return str(oldest[0])
     return between(oldest, newest)
+
+
+def _newest_for_tools(package: Table) -> Version:
+    limits = [
+        node
+        for name, (mended_in, node) in _OUTGROWN_TOOLS.items()
+        if () < first_number(string(package, "devDependencies", name))[:1] < (mended_in,)
+    ]
+    return (min(limits, default=999),)
 
 
 def _floor(manager: Manager) -> int:

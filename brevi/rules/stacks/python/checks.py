@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from brevi.rules.stacks.folder import Folder, strings, table
+from brevi.rules.stacks.folder import Folder, strings
 from brevi.rules.stacks.makefile import Makefile
 from brevi.rules.stacks.python.declared import Declared
 from brevi.rules.stacks.python.needs import Manifest
@@ -17,6 +17,7 @@ _NOT_THE_SUITE = re.compile(r"(?:\.|(?:docs?|examples?|bench\w*|scripts|tools|ve
 _RUNNER_SCRIPT = re.compile(r"(?:.*/)?(?:run_?tests?|tests?|test_all|alltests)\.py")
 _KEPT_OPTIONS = ("-m", "--ignore", "--ignore-glob", "--deselect", "--ds", "--import-mode", "-c")
 _PATH_OPTIONS = {*_KEPT_OPTIONS, "--cov", "--cov-config", "--rootdir", "--source", "--rcfile"}
+_MANAGERS = {"tox", "nox", "detox", "hatch", "pdm", "pipenv", "poetry", "uv", "uvx"}
 _UNKNOWN = re.compile(r"[${}`|<>]")
 
 
@@ -32,15 +33,12 @@ def test_commands(manifest: Manifest, declared: list[Declared]) -> list[str]:
         or (manifest.mentions("pytest") and not folder.has("manage.py"))
         or manifest.mentions("pytest-django")
     )
-    tests = pytest + own if is_pytest_project else own + pytest
-    return unique(tests + _wrappers(folder))
-
-
-def lint_commands(manifest: Manifest) -> list[str]:
-    folder = manifest.folder
-    is_configured = "ruff" in table(manifest.project, "tool") or folder.first("ruff.toml", ".ruff.toml")
-    # The settings can say `fix = true` or `fix-only = true`.
-    return ["python -m ruff check --no-fix --no-fix-only"] if is_configured else []
+    wrappers = _wrappers(folder)
+    if is_pytest_project:
+        return unique(pytest + own + wrappers)
+    # pytest would import a file such as tests/run.py, and take its helpers for tests.
+    has_usual_tests = any(map(_TEST_FILE.search, folder.below()))
+    return unique(own + (pytest + wrappers if has_usual_tests else wrappers + pytest))
 
 
 def _pytest(manifest: Manifest, commands: list[Command]) -> list[str]:
@@ -49,9 +47,12 @@ def _pytest(manifest: Manifest, commands: list[Command]) -> list[str]:
     files = [path for path in folder.below() if path.endswith(".py") and not _NOT_THE_SUITE.match(path)]
     usual = [path for path in files if _TEST_FILE.search(path)]
     odd = [path for path in files if _ODD_TEST_FILE.search(path)]
-    if not (usual or odd or settings or manifest.mentions("pytest")):
-        return []
     pytest = ["python", "-m", "pytest", "-q"]
+    if not (usual or odd or settings):
+        homes = [name for name in ("tests", "test") if any(path.startswith(f"{name}/") for path in files)]
+        if homes:
+            return [shlex.join([*pytest, "-o", "python_files=*.py", *homes])]
+        return [shlex.join(pytest)] if manifest.mentions("pytest") else []
     options = " ".join(strings(settings, "addopts")).split()
     if any(option.startswith("--cov") for option in options):
         pytest.append("--no-cov")  # coverage is slow, and its gate fails when a test is skipped here
@@ -127,9 +128,15 @@ def _conventional_runners(folder: Folder) -> list[str]:
 
 def _wrappers(folder: Folder) -> list[str]:
     """The project's own Makefile target or shell script."""
-    wrappers = [f"make {target}" for target in Makefile(folder).test_targets()[:1]]
-    for name in folder.below():
-        if re.fullmatch(TEST_SCRIPTS, name) and not any(map(is_harmful, split_commands(folder.text(name)))):
+    makefile = Makefile(folder)
+
+    def suits(commands: list[Command]) -> bool:
+        """tox and its like would install other Pythons and environments in every check."""
+        return makefile.is_safe(commands) and not any(_MANAGERS.intersection(one.words) for one in commands)
+
+    wrappers = [f"make {target}" for target in makefile.test_targets()[:1] if suits(makefile.commands(target))]
+    for name in folder.read_matching(TEST_SCRIPTS):
+        if suits(split_commands(folder.text(name))):
             interpreter = re.match(r"#!.*\b(bash|python)", folder.text(name))
             wrappers.append(f"{interpreter[1] if interpreter else 'sh'} {name}")
     return wrappers

@@ -7,6 +7,7 @@ from packaging.utils import canonicalize_name
 
 from brevi.rules.stacks.folder import Folder, Table, dig, string, strings, table
 from brevi.rules.stacks.python.declared import Declared, requirement_name
+from brevi.rules.stacks.python.imports import imported_by_tests
 from brevi.rules.stacks.shell import unique
 
 REQUIREMENTS_FILE = (
@@ -14,16 +15,23 @@ REQUIREMENTS_FILE = (
     r"|(?:requirements|reqs)(?:\.d)?/[^/]*\.(?:txt|in|pip)"
 )
 
+PRE_COMMIT = ".pre-commit-config.yaml"
+
 _TEST_NAME = re.compile(r"(?:unit[-_]?)?test(?:s|ing)?|pytest")
 _DEV_NAME = re.compile(r"dev(?:el|elop|elopment)?|local|ci")
 _BASE_NAME = re.compile(r"|base|common|main|default")
 # What CI installs to drive or report on a run. Tests do not import it.
-_NOT_FOR_TESTS = re.compile(r"pip|wheel|uv|tox(?:-.*)?|nox|poetry|pdm|hatch|pipenv|codecov|(?:python-)?coveralls|twine")
+_NOT_FOR_TESTS = re.compile(
+    r"pip|wheel|uv|tox(?:-.*)?|nox|poetry|pdm|hatch|pipenv|codecov|(?:python-)?coveralls|twine|flit|build|pre-commit"
+)
 _PLUGINS_BY_SETTING = {
     "--cov": "pytest-cov",
+    "--mypy": "pytest-mypy",
+    "--disable-socket": "pytest-socket",
     "asyncio_mode": "pytest-asyncio",
     "--numprocesses": "pytest-xdist",
-    "-n auto": "pytest-xdist",
+    "-n ": "pytest-xdist",
+    "-nauto": "pytest-xdist",
     "--benchmark": "pytest-benchmark",
     "timeout": "pytest-timeout",
     "DJANGO_SETTINGS_MODULE": "pytest-django",
@@ -99,15 +107,48 @@ def needs_of_tests(manifest: Manifest, declared: list[Declared], *, with_dev: bo
         for name in manifest.extras
         if names.fullmatch(name) or canonicalize_name(name) in asked_extras or "*" in asked_extras
     ]
+    asked_groups = [name for name in asked_groups if not _NOT_FOR_TESTS.fullmatch(name)]
     groups = [name for name in manifest.groups if names.fullmatch(name) or name in asked_groups]
     files = [name for one in declared for name in one.files if manifest.folder.has(name)]
-    files = files or _files_named(manifest, names)
+    files += _files_named(manifest, names)
     requirements = [text for one in declared for text in one.requirements] + _other_tools_groups(manifest, names)
     return Needs(extras, groups, unique(files), _one_of_each(requirements, manifest))
 
 
+def names_test_needs(manifest: Manifest) -> bool:
+    """Whether the project keeps what its tests need apart from its other development tools."""
+    return needs_of_tests(manifest, [], with_dev=False) != Needs([], [], [], [])
+
+
+def guessed_needs(manifest: Manifest, known: list[str]) -> list[str]:
+    """`known`, and what the tests import."""
+    return _one_of_each(known + imported_by_tests(manifest.folder), manifest)
+
+
+def runtime_requirements(manifest: Manifest) -> list[str]:
+    """Those that are written where only a build would find them."""
+    requirements = string(manifest.setup_cfg, "options", "install_requires").split("\n")
+    requirements += _listed_in_setup_py(manifest, "install_requires")
+    requirements += _poetry_requirements(table(manifest.poetry, "dependencies"))
+    return _one_of_each([text.strip() for text in requirements], manifest)
+
+
+def ruff_requirement(manifest: Manifest) -> str:
+    """The release that the project lints with. Empty if it does not use ruff."""
+    folder = manifest.folder
+    if "ruff" not in table(manifest.project, "tool") and not folder.first("ruff.toml", ".ruff.toml"):
+        return ""
+    lock = folder.content("uv.lock") or folder.content("poetry.lock")
+    if locked := re.search(rb'name = "ruff"\r?\nversion = "([\d.]+)"', lock):
+        return f"ruff=={locked[1].decode()}"
+    text = "\n".join(folder.text(name) for name in ["pyproject.toml", *manifest.files])
+    if required := re.search(r"""(?:^|["'])(ruff(?: ?[=~<>]=? ?\d[\d.]*)?)(?![\w.-]| [a-z])""", text, re.MULTILINE):
+        return required[1].replace(" ", "")
+    hook = re.search(r"""ruff-pre-commit\s+rev: ["']?(?:\w{40} +# frozen: )?v([\d.]+)""", folder.text(PRE_COMMIT))
+    return f"ruff=={hook[1]}" if hook else ""
+
+
 def runtime_files(manifest: Manifest) -> list[str]:
-    """A package names its dependencies in its manifest. Its requirements.txt may well be for its manual."""
     return [name for name in _files_named(manifest, _BASE_NAME) if not name.startswith((".", "ci/"))]
 
 
@@ -137,8 +178,7 @@ def _other_tools_groups(manifest: Manifest, names: re.Pattern[str]) -> list[str]
     """Requirements that are written where only Poetry, PDM, uv, Pipenv or setuptools would look."""
     tool = table(manifest.project, "tool")
     groups: dict[str, list[str]] = {"test": string(manifest.setup_cfg, "options", "tests_require").split("\n")}
-    if listed := re.search(r"tests?_require[ =]+[\[(]([^\])]{0,2000})", manifest.setup_py, re.IGNORECASE):
-        groups["test"] += re.findall(r"""["']([^"'\n]+)["']""", listed[1])
+    groups["test"] += _listed_in_setup_py(manifest, "tests?_require(?:s|ments)?")
     groups["dev"] = strings(tool, "uv", "dev-dependencies") + strings(tool, "rye", "dev-dependencies")
     groups["dev"] += _poetry_requirements(table(manifest.poetry, "dev-dependencies"))
     pipfile = manifest.folder.toml("Pipfile")
@@ -148,6 +188,11 @@ def _other_tools_groups(manifest: Manifest, names: re.Pattern[str]) -> list[str]
     for name, group in table(tool, "pdm", "dev-dependencies").items():
         groups.setdefault(name, []).extend(strings(group))
     return [text.strip() for name, group in groups.items() if names.fullmatch(name) for text in group]
+
+
+def _listed_in_setup_py(manifest: Manifest, name: str) -> list[str]:
+    listed = re.search(rf"{name}[ =]{{1,5}}[\[(](.{{0,2000}}?)[\])],?$", manifest.setup_py, re.I | re.S | re.M)
+    return [text for _, text in re.findall(r"""(["'])(.+?)\1""", listed[1])] if listed else []
 
 
 def _poetry_requirements(dependencies: Table) -> list[str]:

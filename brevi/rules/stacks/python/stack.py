@@ -4,17 +4,23 @@ import re
 import shlex
 
 from brevi.rules.stacks.ci import CiJob
-from brevi.rules.stacks.folder import Folder, strings, table
+from brevi.rules.stacks.folder import Folder, string, strings, table
 from brevi.rules.stacks.found import Way
-from brevi.rules.stacks.python.checks import TEST_SCRIPTS, lint_commands, test_commands
+from brevi.rules.stacks.python.checks import TEST_SCRIPTS, test_commands
 from brevi.rules.stacks.python.declared import Declared, read_declared, requirement_name
+from brevi.rules.stacks.python.imports import TEST_SAMPLES
 from brevi.rules.stacks.python.needs import (
+    PRE_COMMIT,
     REQUIREMENTS_FILE,
     Manifest,
     Needs,
+    guessed_needs,
+    names_test_needs,
     needs_of_tests,
     pytest_and_plugins,
+    ruff_requirement,
     runtime_files,
+    runtime_requirements,
 )
 from brevi.rules.stacks.python.version import python_version
 from brevi.rules.stacks.shell import unique
@@ -23,6 +29,7 @@ from brevi.rules.stacks.stack import Plan
 # Naming the program keeps uv from looking for the very patch that `.python-version` gives.
 _MAKE_VENV = "test -x .venv/bin/python || uv venv --quiet --seed --no-project --python python3 .venv"
 _INSTALL = "uv pip install --python .venv"
+_RUFF = "python -m ruff check --no-fix --no-fix-only"  # its settings can say `fix = true`
 _COMPILED_SUFFIXES = (".c", ".cc", ".cpp", ".pyx")
 _NEIGHBOUR = re.compile(r"""(?:^|[\s"'])(\.\./[\w./-]*)""")
 
@@ -34,7 +41,11 @@ class Python:
         r"pyproject\.toml|setup\.(?:py|cfg)|Pipfile|(?:uv|poetry|pdm)\.lock|(?:uv|poetry)\.toml|constraints\.txt"
         rf"|{REQUIREMENTS_FILE}"
     )
-    other_files = rf"(?:tox|pytest)\.(?:ini|toml)|noxfile\.py|hatch\.toml|{TEST_SCRIPTS}"
+    other_files = (
+        rf"(?:tox|pytest)\.(?:ini|toml)|noxfile\.py|(?:hatch|\.?ruff)\.toml|{re.escape(PRE_COMMIT)}|{TEST_SCRIPTS}"
+    )
+    test_samples = TEST_SAMPLES
+    suffixes: tuple[str, ...] = (".py",)
     is_fallback = False
 
     def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
@@ -42,16 +53,19 @@ class Python:
         declared = read_declared(folder, ci)
         tests = test_commands(manifest, declared)
         is_locked = bool(folder.first("uv.lock", "poetry.lock"))
-        if not (tests or is_locked or manifest.is_package or runtime_files(manifest)):
+        if not (is_locked or manifest.is_package or self._is_loose_code(manifest, tests)):
             return None
-        if not (is_locked or manifest.is_package or any(path.endswith(".py") for path in folder.below())):
-            return None
+        ruff = ruff_requirement(manifest)
         ways: list[Way] = []
-        for source, prefix, setup in _setups(manifest, declared):
-            checks = [_in_venv(folder, prefix, command) for command in tests]
-            lints = [_in_venv(folder, prefix, command) for command in lint_commands(manifest)]
-            if all(way.setup != setup for way in ways):
-                ways.append(Way(setup, checks, lints, source))
+        setups = _setups(manifest, declared)
+        for number, (source, setup) in enumerate(setups, start=1):
+            lints = [_in_venv(folder, _RUFF)] if ruff and number < len(setups) else []  # the last asks for least
+            checks = [_in_venv(folder, command) for command in tests]
+            if source.endswith("poetry.lock"):  # for a `setup` that is given, and lets Poetry place the environment
+                checks += [f"poetry run {command}" for command in tests[:1]]
+            steps = [_MAKE_VENV, *setup, *([f"{_INSTALL} {shlex.quote(ruff)}"] if lints else [])]
+            if all(way.setup != steps for way in ways):
+                ways.append(Way(steps, checks, lints, source))
         written = "\n".join(folder.text(name) for name in ["pyproject.toml", *manifest.files])
         return Plan(
             ways,
@@ -63,26 +77,43 @@ class Python:
             is_locked=is_locked,
         )
 
+    def _is_loose_code(self, manifest: Manifest, tests: list[str]) -> bool:
+        """Whether a folder that is no package has Python code of its own to set up."""
+        folder = manifest.folder
+        if not folder.count(self.suffixes):
+            return False
+        if runtime_files(manifest) or folder.has("manage.py"):
+            return True
+        inner = [name.rpartition("/")[0] for name in folder.read_matching(rf".*/(?:{self.manifests})")]
+        projects = tuple(f"{name}/" for name in inner if not re.fullmatch(r"tests?|docs?|ci|\..*", name))
+        has_own_tests = any(
+            "test" in path and not path.startswith(projects) for path in folder.below() if path.endswith(".py")
+        )
+        return bool(tests) and (has_own_tests or not projects)
 
-def _setups(manifest: Manifest, declared: list[Declared]) -> list[tuple[str, str, list[str]]]:
-    """Each with where it was read, and what stands in front of `python`. From the lock file to the loosest."""
+
+def _setups(manifest: Manifest, declared: list[Declared]) -> list[tuple[str, list[str]]]:
+    """Each with where it was read, from the lock file to the loosest.
+
+    Tests that cannot import a package still give results, so a way that installs too little would be kept. One
+    that asks for too much merely fails, and the next is tried.
+    """
     folder = manifest.folder
     narrow = needs_of_tests(manifest, declared, with_dev=False)
     wide = needs_of_tests(manifest, declared, with_dev=True)
     setups = []
     if folder.has("uv.lock"):
-        for flag, needs in (("--locked", wide), ("--frozen", narrow)):
-            setups.append((folder.full("uv.lock"), ".venv/bin/", _uv_sync(manifest, flag, needs)))
+        setups += [(folder.full("uv.lock"), _uv_sync(manifest, flag, wide)) for flag in ("--locked", "--frozen")]
     elif folder.has("poetry.lock"):
-        setups.append((folder.full("poetry.lock"), "poetry run ", _poetry_install(manifest, wide)))
+        setups.append((folder.full("poetry.lock"), _poetry_install(manifest, wide)))
     named = folder.first("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", *manifest.files) or ""
     source = declared[0].source if declared else folder.full(named)
-    is_narrow_enough = bool(narrow.extras or narrow.groups or narrow.files or narrow.requirements)
-    bare = Needs([], [], [], list(map(requirement_name, narrow.requirements)))
-    for needs in [narrow, wide, bare] if is_narrow_enough else [wide, bare]:
-        setups.append((source, ".venv/bin/", _pip_install(manifest, needs, is_built=manifest.is_package)))
+    unpinned = Needs([], [], [], guessed_needs(manifest, list(map(requirement_name, narrow.requirements))))
+    choices = [narrow, wide] if names_test_needs(manifest) else [wide, narrow]
+    for needs in [*choices, unpinned]:
+        setups.append((source, _pip_install(manifest, needs, is_built=manifest.is_package)))
     if manifest.is_package:
-        setups.append((source, ".venv/bin/", _pip_install(manifest, narrow, is_built=False)))
+        setups.append((source, _pip_install(manifest, choices[0], is_built=False)))
     return setups
 
 
@@ -92,13 +123,13 @@ def _uv_sync(manifest: Manifest, flag: str, needs: Needs) -> list[str]:
         words.append("--all-packages")
     words += [f"--extra={name}" for name in needs.extras]
     words += [f"--group={name}" for name in needs.groups]
-    return [_MAKE_VENV, shlex.join(words), *_what_the_lock_lacks(manifest, "uv.lock", needs)]
+    return [shlex.join(words), *_what_the_lock_lacks(manifest, "uv.lock", needs)]
 
 
 def _poetry_install(manifest: Manifest, needs: Needs) -> list[str]:
     words = ["poetry", "install", "--no-interaction", *(f"--extras={name}" for name in needs.extras)]
     words += [f"--with={name}" for name in table(manifest.poetry, "group") if name in ("test", "tests", "testing")]
-    return [_MAKE_VENV, shlex.join(words), *_what_the_lock_lacks(manifest, "poetry.lock", needs)]
+    return [f'VIRTUAL_ENV="$PWD/.venv" {shlex.join(words)}', *_what_the_lock_lacks(manifest, "poetry.lock", needs)]
 
 
 def _what_the_lock_lacks(manifest: Manifest, lock: str, needs: Needs) -> list[str]:
@@ -117,20 +148,25 @@ def _pip_install(manifest: Manifest, needs: Needs, *, is_built: bool) -> list[st
         words += ["-e", f".[{','.join(needs.extras)}]" if needs.extras else "."]
     elif "project" in manifest.project:
         words += ["-r", "pyproject.toml", *(f"--extra={name}" for name in needs.extras)]
-    if not is_built or not (needs.extras or needs.groups or needs.files):
+    else:
+        words += runtime_requirements(manifest)
+    is_listed = bool(needs.extras or needs.groups or needs.files)
+    # A package names its dependencies in its manifest. Its requirements.txt may well be for its manual.
+    if not is_built or not (is_listed or needs.requirements):
         files = unique(runtime_files(manifest) + files)
     words += [word for name in files for word in ("-r", name)]
     words += [f"--group={name}" for name in needs.groups]
-    words += unique(needs.requirements + pytest_and_plugins(manifest))
-    setup = [_MAKE_VENV, f"{_INSTALL} {shlex.join(words)}"]
+    requirements = needs.requirements if is_listed else guessed_needs(manifest, needs.requirements)
+    words += unique(requirements + pytest_and_plugins(manifest))
+    setup = [f"{_INSTALL} {shlex.join(words)}"]
     if not is_built and (manifest.is_package or folder.below("src")):
         sources = "$PWD/src" if folder.below("src") else "$PWD"
         setup.append(f'echo "{sources}" >"$(echo .venv/lib/python3*/site-packages)/project.pth"')
     return setup
 
 
-def _in_venv(folder: Folder, prefix: str, command: str) -> str:
-    line = prefix + command if command.startswith("python ") or prefix == "poetry run " else command
+def _in_venv(folder: Folder, command: str) -> str:
+    line = f".venv/bin/{command}" if command.startswith("python ") else command
     # Another project's environment may come earlier on PATH.
     return f'PATH="$PWD/.venv/bin:$PATH" {line}' if folder.path else line
 
@@ -138,11 +174,14 @@ def _in_venv(folder: Folder, prefix: str, command: str) -> str:
 def _tools(manifest: Manifest, ci: list[CiJob], tests: list[str]) -> dict[str, str]:
     folder = manifest.folder
     tools = {"python": python_version(manifest, ci), "uv": ">=0.7"}
+    required = string(manifest.project, "tool", "uv", "required-version").replace(" ", "").removeprefix("==")
+    if re.fullmatch(r"\d[\d.]*|[<>]=?\d[\d.]*(?:,[<>]=?\d[\d.]*)?", required):
+        tools["uv"] = required  # any other refuses to run
     if folder.has("poetry.lock") and not folder.has("uv.lock"):
         tools["poetry"] = ""
     if any(command.startswith("make ") for command in tests):
         tools["make"] = ""
-    if any(path.endswith(_COMPILED_SUFFIXES) for path in folder.below()):
+    if folder.count(_COMPILED_SUFFIXES):
         tools["cc"] = ""
     return tools
 
@@ -150,4 +189,6 @@ def _tools(manifest: Manifest, ci: list[CiJob], tests: list[str]) -> dict[str, s
 def _django_settings(declared: list[Declared]) -> dict[str, str]:
     name = "DJANGO_SETTINGS_MODULE"
     modules = [one.env[name] for one in declared if re.fullmatch(r"[\w.]+", one.env.get(name, ""))]
+    commands = "\n".join(command.text for one in declared for command in one.commands)
+    modules += re.findall(rf"{name}=([\w.]+)", commands)
     return {name: modules[0]} if modules else {}

@@ -11,6 +11,8 @@ from brevi.rules.stacks.versions import between, ci_versions, dotted, first_numb
 
 _MINORS = range(8, 40)  # uv works with 3.8 and later
 _CLASSIFIER = re.compile(r"Python :: 3\.(\d{1,2})\b")
+_WHEEL_TAG = re.compile(rb"-cp3(\d{1,2})-cp3")
+_LAST_WITH_DISTUTILS = 11
 _TOX_NAME = re.compile(r"\bpy3\.?(\d{1,2})\b")
 
 
@@ -25,9 +27,18 @@ def python_version(manifest: Manifest, ci: list[CiJob]) -> str:
         folder = manifest.folder
         text = "\n".join(folder.text(name) for name in ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini"))
         tested += map(int, _CLASSIFIER.findall(text) + _TOX_NAME.findall(text))
-    newest = min(max(tested, default=allowed[-1]), allowed[-1])
+    newest = min(max(tested, default=allowed[-1]), allowed[-1], _newest_by_age(manifest, tested))
     oldest = max(allowed[0], min(tested, default=0))
-    return between((3, min(oldest, allowed[-1])), () if newest == _MINORS[-1] else (3, newest))
+    return between((3, max(allowed[0], min(oldest, newest))), () if newest == _MINORS[-1] else (3, newest))
+
+
+def _newest_by_age(manifest: Manifest, tested: list[int]) -> int:
+    folder = manifest.folder
+    lock = folder.content("uv.lock") or folder.content("poetry.lock")
+    if wheels := set(_WHEEL_TAG.findall(lock)):
+        return max(map(int, wheels))  # a later Python would have to compile what is locked
+    is_old = not tested and folder.has("setup.py") and not manifest.project
+    return _LAST_WITH_DISTUTILS if is_old else _MINORS[-1]
 
 
 def _allowed_minors(manifest: Manifest) -> list[int]:
