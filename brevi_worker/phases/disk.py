@@ -2,11 +2,12 @@
 
 import contextlib
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from brevi.system.wakeup import Wakeup
 from brevi_worker.git.process import run_program
+from brevi_worker.sandbox.spec import Overlay
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Site:
     """The two folders of one sandbox."""
 
     path: Path
+    overlays: list[Overlay] = field(default_factory=list, compare=False)  # cached folders that its sandboxes see
 
     @property
     def tree(self) -> Path:

@@ -154,6 +154,7 @@ class Job(Bench):
             env=defaults | self.tools.env | (self.recipe.env or {}),
             search_path=self.tools.search_path,
             binds=[*mirror_binds(self.disk.mirrors, parts), *self.tools.binds(self.disk.tools)],
+            overlays=tuple(site.overlays),
             egress=self.egress,
             services=self.recipe.start or (),
         )

@@ -77,6 +77,10 @@ class Layout:
                 arguments += ["--tmpfs", f"{WORKSPACE}/{folder.name}"]
         arguments += ["--bind", str(spec.home), HOME] if spec.home else ["--tmpfs", HOME]
         arguments += ["--bind", str(spec.out), OUT] if spec.out else []
+        for overlay in sorted(spec.overlays, key=lambda overlay: overlay.target):  # outer ones first
+            _refuse_linked_target(Bind(overlay.source, overlay.target), spec)
+            arguments += ["--overlay-src", str(overlay.source)]
+            arguments += ["--overlay", str(overlay.changes), str(overlay.work), overlay.target]
         for bind in [*(bind for bind in self._home_files if bind.source.exists()), *spec.binds]:
             _refuse_linked_target(bind, spec)
             arguments += ["--bind" if bind.writable else "--ro-bind", str(bind.source), _target(bind)]

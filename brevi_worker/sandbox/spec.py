@@ -42,6 +42,16 @@ class Bind:
     writable: bool = False
 
 
+@dataclass(frozen=True)
+class Overlay:
+    """Shows `source` at `target`, and puts whatever is written there in `changes`. It needs bubblewrap 0.11."""
+
+    source: Path
+    target: str
+    changes: Path
+    work: Path  # an empty folder for the kernel, on the same file system as `changes`
+
+
 @dataclass
 class Egress:
     """The hosts that a sandbox may reach, and a record of what it tried. Several sandboxes may share one."""
@@ -71,6 +81,7 @@ class SandboxSpec:
     env: Mapping[str, str] = field(default_factory=dict)  # in a PATH here, `$PATH` stands for the sandbox's own
     search_path: Sequence[str] = ()  # folders inside that go on PATH ahead of the worker's own
     binds: Sequence[Bind] = ()
+    overlays: Sequence[Overlay] = ()  # over the home, or over folders in it or in the workspace
     egress: Egress | None = None
     models: Sequence[ModelRoute] = ()
     services: Sequence[str] = ()  # the recipe's `start`: shell commands that live as long as the sandbox
