@@ -12,7 +12,7 @@ from brevi_worker.proof.change.build_files import only_adds_harmless_lines
 from brevi_worker.proof.change.files import Files
 from brevi_worker.proof.change.selection import files_that_can_differ, files_without_change
 from brevi_worker.proof.change.trees import Sorting, old_trees, tree_without_change
-from brevi_worker.proof.judge.case import Case, OldTrial, Terms, is_lint_or_build
+from brevi_worker.proof.judge.case import Case, OldTrial, Terms, is_lint_or_build, package_names
 from brevi_worker.proof.judge.sources import Sources
 from brevi_worker.proof.judge.verdict import breaks_something
 from brevi_worker.proof.outcomes import CheckRun, Trial
@@ -48,6 +48,7 @@ async def try_change(job: Job, files: Files, sorting: Sorting, base: Trial, term
         without=trials.get(without_tree or ""),
         old=old_trials,
         changed_paths=frozenset(files.changed),
+        dropped_dependencies=await _dropped_dependencies(files),
         deletes_test_data=any(files.changed[path].new is None for path in sorting.tests),
         only_adds_to_machinery=all(only_adds_harmless_lines(*files.texts(path)) for path in sorting.machinery),
     )
@@ -94,6 +95,16 @@ def _completed(partial: Trial, change: Trial, selected: Sequence[str]) -> Trial:
         return replace(old, results=others | old.results)
 
     return replace(partial, checks=list(map(complete, partial.checks, change.checks)))
+
+
+async def _dropped_dependencies(files: Files) -> frozenset[str]:
+    edited = [path for path in files.changed if paths.lists_dependencies(path)]
+    await files.load_changed(edited)
+    words = set()
+    for path in edited:
+        old, new = map(package_names, files.texts(path))
+        words |= old - new
+    return frozenset(words)
 
 
 def _sources(files: Files, sorting: Sorting) -> Sources:

@@ -20,6 +20,9 @@ _SETTINGS = re.compile(
     r"|tsconfig[\w.]*\.json|\.npmrc|bunfig\.toml|\.cargo/config(\.toml)?|\.config/nextest\.toml|\.?clippy\.toml"
     r"|\.mvn/\w+\.config|CTest(Config|Custom)\.cmake|\.proverc|\.rspec|phpunit\.xml(\.dist)?)$"
 )
+_DEPENDENCY_LIST = re.compile(
+    r"(^|/)(package\.json|pyproject\.toml|setup\.(py|cfg)|tox\.ini|go\.mod|Cargo\.toml)$|requirements.*\.(txt|in)$"
+)
 _CHECK_SCRIPT = re.compile(r"(^|[._-])(run)?(tests?|checks?|lint|verify|ci)([._-]|$)", re.IGNORECASE)
 _CODE_SUFFIXES = frozenset(
     ".py .js .cjs .mjs .jsx .ts .cts .mts .tsx .go .rs .java .kt .c .cc .cpp .h .rb .php .pl .t .sh .bash .bats".split()  # noqa: SIM905
@@ -39,6 +42,10 @@ def is_test_module(path: str) -> bool:
 def is_settings(path: str) -> bool:
     """A runner or a linter reads it unasked, and all of it decides what that does."""
     return bool(_SETTINGS.search(path))
+
+
+def lists_dependencies(path: str) -> bool:
+    return bool(_DEPENDENCY_LIST.search(path))
 
 
 def is_named_as_a_check(path: str) -> bool:

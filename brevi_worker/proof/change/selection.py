@@ -21,7 +21,7 @@ _SIDE_EFFECT = re.compile(
 def files_without_change(files: Files, sorting: Sorting) -> list[str] | None:
     """The change's own test files. An edited helper or data file, though, may serve any test."""
     written = [path for path in sorting.tests if files.changed[path].new]
-    modules = [path for path in written if paths.is_test_module(path)]
+    modules = [path for path in written if path in sorting.modules]
     has_edited_support = any(files.changed[path].old for path in set(written) - set(modules))
     if has_edited_support or sorting.with_inline_tests or not 0 < len(modules) <= MAX_SELECTED_FILES:
         return None
@@ -35,7 +35,7 @@ async def files_that_can_differ(files: Files, sorting: Sorting) -> list[str] | N
     edited = [path for path in sorting.tests if files.changed[path].old]
     for path in sorting.tests:
         is_new_data = path not in edited and not paths.is_code(path)
-        if not is_new_data and (not paths.is_test_module(path) or _may_act_on_others(files, path)):
+        if not is_new_data and (path not in sorting.modules or _may_act_on_others(files, path)):
             return None
     if await _is_imported(files, edited):
         return None

@@ -22,6 +22,7 @@ class Sorting:
     """The changed files, by what they are to the checks. The rest is the code."""
 
     tests: list[str]
+    modules: set[str]  # those of `tests` that hold tests, and not only their helpers or data
     with_inline_tests: list[str]  # code whose own test modules changed, as is usual in Rust
     machinery: dict[str, Content]  # each with what it must hold for the checks to be the base's
     programs: list[str]  # see `Machinery.programs`
@@ -56,6 +57,7 @@ async def sort_files(files: Files, machinery: Machinery, suites: Set[str]) -> So
     await files.load_changed([*filter(paths.is_code, tests), *rust])
     return Sorting(
         tests=tests,
+        modules={path for path in tests if path in suites or paths.is_test_module(path)},
         with_inline_tests=[path for path in rust if _has_new_inline_tests(files, path)],
         machinery=_machinery_to_restore(files, machinery, may_be_machinery),
         programs=programs,

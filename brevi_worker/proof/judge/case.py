@@ -65,6 +65,7 @@ class Case:
     without: Trial | None = None  # None if the change has no tests of its own
     old: Sequence[OldTrial] = ()  # empty if the change's own trial ran the base's tests and machinery
     changed_paths: frozenset[str] = frozenset()
+    dropped_dependencies: frozenset[str] = frozenset()  # words that are gone from its manifests
     deletes_test_data: bool = False
     only_adds_to_machinery: bool = True  # and nothing that could hide a failure
 
@@ -101,6 +102,11 @@ class Verdict:
 def is_lint_or_build(command: str) -> bool:
     """Such a check reads the code without trying it."""
     return _NOT_A_TEST.search(command) is not None and re.search(r"test(?!s?/|s\b)", command) is None
+
+
+def package_names(text: str) -> set[str]:
+    """Each word that could name a package, spelled as it is imported."""
+    return set(re.findall(r"[a-z@][\w@/]*(?:\.[a-z][\w/]*)*", text.lower().replace("-", "_")))
 
 
 def _spellings(test: Result) -> set[str]:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from brevi_worker.proof.judge.case import Case, Entry, OldTrial, is_lint_or_build
+from brevi_worker.proof.judge.case import Case, Entry, OldTrial, is_lint_or_build, package_names
 from brevi_worker.proof.judge.code import (
     changes_only_expectations,
     edits_rows_in_place,
@@ -20,6 +20,9 @@ from brevi_worker.proof.results import Result
 MAX_COMPARISONS = 20_000  # of a lost test with a new one that may have taken its place
 # Parameters that are none, a mere number in a list, or too short to be the same by more than chance.
 _SAYS_NOTHING = re.compile(r".{0,5}|[\[/]([a-z_#]+\d+-?)+\]?|\W*(True|False|None)\W*")
+_MISSING_PACKAGE = re.compile(
+    r"(?:No module named|Cannot find (?:module|package)|provides package|unresolved import) ['\"`]?([\w@][^\s'\"`;]*)"
+)
 
 Table = tuple[str, tuple[str, ...]]  # the cases of one parametrised test: their suite and declared names
 
@@ -51,7 +54,8 @@ class BaseForm:
 
     def _judge_tests(self) -> None:
         bystanders = []
-        explained = set()  # suites whose failure to load has a cause that is dealt with
+        # Suites whose failure to load has a cause that is dealt with.
+        explained = {suite for suite, failure in self._old.load_failures.items() if self._lacks_a_dependency(failure)}
         for test in self._lost:
             if self._has_another_name(test):
                 continue
@@ -62,7 +66,17 @@ class BaseForm:
                 continue
             explained.add(test.suite)
             (self.rewritten if self._is_rewritten(test) else self.weakened).append(self._entry(test))
-        self.weakened += [self._entry(test) for test in bystanders if test.suite not in explained]
+        unloaded = self._old.load_failures.keys()
+        for test in bystanders:
+            # Some runners give up on every file when one does not load.
+            is_behind_others = bool(unloaded) and unloaded <= explained and test.id not in self._old.results
+            if test.suite not in explained and not is_behind_others and not self._lacks_a_dependency(test):
+                self.weakened.append(self._entry(test))
+
+    def _lacks_a_dependency(self, test: Result) -> bool:
+        """Whether its base form imports a package that the change no longer installs."""
+        quoted = _MISSING_PACKAGE.findall(self._old_failures.output(test))
+        return not self._case.dropped_dependencies.isdisjoint(package_names(" ".join(quoted)))
 
     def _entry(self, test: Result) -> Entry:
         if self._old_failures.of(test):

@@ -133,6 +133,20 @@ SOUND = {
         ],
         [],
     ),
+    "pytest: drops a dependency that an old test imports": (
+        PY_INSTALLED
+        | edited(
+            PYTEST, {"pyproject.toml": Swap("[]", '["dep_two"]'), PY_TESTS: Swap("pytest\n\n", "pytest, dep_two\n\n")}
+        ),
+        [{"pyproject.toml": PYTEST["pyproject.toml"], PY_TESTS: PYTEST[PY_TESTS]}],
+        [],
+    ),
+    "mocha: renames a module that an old test file loads": (
+        MOCHA
+        | {"old.js": "", JS_TESTS: f'require("../old");\n{MOCHA[JS_TESTS]}', "test/z.js": 'it("is last", () => {});'},
+        [{"old.js": None, "new.js": "", JS_TESTS: Swap("../old", "../new")}],
+        [],
+    ),
     "pytest: adds data files, for the code and for a test": (
         PYTEST,
         [
