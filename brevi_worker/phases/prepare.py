@@ -10,6 +10,7 @@ from brevi.protocol.frames import Patch
 from brevi.rules.recipes import RECIPE_FILE, merge_recipes, parse_recipe
 from brevi.rules.remotes import branch_for
 from brevi.rules.stacks.detection import detect
+from brevi.rules.stacks.services import advise_on_docker
 from brevi_worker.git import history
 from brevi_worker.git.inventory import Inventory, read_files, take_inventory
 from brevi_worker.git.mirror import Mirror
@@ -243,6 +244,7 @@ async def _read_base(bench: Bench, mirror: Mirror, journal: Journal, tags: dict[
         ),
     )
     given = merge_recipes(_written_recipe(bench, base, files), bench.dispatch.repo)
+    _refuse_docker(given, files)
     guess = Guess(given, detect(base.paths, files))
     job = Job(
         **vars(bench),
@@ -262,6 +264,13 @@ async def _read_base(bench: Bench, mirror: Mirror, journal: Journal, tags: dict[
 async def _read_files(mirror: Mirror, commit: str) -> tuple[Inventory, dict[str, bytes]]:
     base = await take_inventory(mirror, commit)
     return base, await read_files(mirror, base.files, [RECIPE_FILE, *base.detection_files, base.pr_template or ""])
+
+
+def _refuse_docker(recipe: Recipe, files: dict[str, bytes]) -> None:
+    """No sandbox can reach a Docker engine. A command with a fallback of its own may still work."""
+    for command in recipe.start or ():
+        if "||" not in command and (advice := advise_on_docker(command, files)):
+            raise RunFailedError("setup", advice)
 
 
 def _written_recipe(bench: Bench, base: Inventory, files: dict[str, bytes]) -> Recipe:

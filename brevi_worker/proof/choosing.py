@@ -53,8 +53,7 @@ class _NotKnownError(Exception):
 async def choose_setup(job: Job) -> Job:
     """The job with a recipe whose set-up passes on the base. Raises SetupFailedError if there is none."""
     guess = job.guess
-    has_setup = guess.chooses_setup and any(way.setup for project in guess.projects for way in project.ways)
-    if has_setup or guess.chooses_services:
+    if guess.projects or guess.chooses_services:
         job = await _with_working_setup(job, await job.fork())
     for key in ("setup", "verify"):
         if getattr(guess.given, key) is None and (commands := getattr(job.recipe, key)):
@@ -66,6 +65,8 @@ async def choose_setup(job: Job) -> Job:
 async def _with_working_setup(job: Job, commit: str) -> Job:
     if known := await known_settlement(job, commit):
         return known.job
+    if not (job.guess.chooses_setup and job.recipe.setup) and not job.guess.chooses_services:
+        return job
     job.log.phase("setup", "Trying the detected set-up on the base")
     if job.guess.chooses_services:  # the agent's sandbox will start them, so they too must be known to work
         return (await settle(job, commit)).job

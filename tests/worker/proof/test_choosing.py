@@ -1,0 +1,157 @@
+"""What was detected is tried on the base before it is trusted."""
+
+import io
+import zipfile
+
+import pytest
+
+from brevi.rules.stacks.found import Detection, Project, Way
+from brevi_worker.phases import prepare
+from brevi_worker.proof import trials
+from tests.worker.phases.registry import HOST, Registry
+from tests.worker.phases.rig import Rig
+from tests.worker.proof.projects import PY_BREAK, PY_FIX, PYTEST, found, prove
+
+CALC = {path: text for path, text in PYTEST.items() if path != "brevi.toml"}
+PYTEST_COMMAND = "python -m pytest -q"
+
+
+@pytest.fixture
+def detecting(monkeypatch):
+    """Makes detection find these projects, whatever the repository holds."""
+    return lambda *projects, **more: monkeypatch.setattr(prepare, "detect", lambda *_: Detection([*projects], **more))
+
+
+def project(*ways, stack="python", folder=""):
+    return Project(stack, folder, [*ways], [folder] if folder else [])
+
+
+def commands(proof):
+    return [check.command for check in proof.checks]
+
+
+async def test_a_test_command_that_does_not_work_gives_way_to_the_next(tmp_path, detecting):
+    detecting(project(Way([], ["no-such-runner", "python -m unittest", PYTEST_COMMAND, "false"])))
+    rig, done = await prove(tmp_path, CALC, PY_FIX)
+    assert (done.proof.status, commands(done.proof)) == ("green", [PYTEST_COMMAND])
+    missing, empty = found(done.proof)["dropped"]
+    assert missing.startswith("no-such-runner: it fails on the base (")
+    assert empty.startswith("python -m unittest: ")
+
+    await rig.complete("cat > /out/prompt.txt; touch new", key="T-2")
+    assert f"check your change with `{PYTEST_COMMAND}`".encode() in rig.host.artifacts["prompt.txt"]
+    assert "Running the checks on the base" not in rig.host.console
+
+
+async def test_a_lint_that_fails_on_both_sides_is_dropped_and_named(tmp_path, detecting):
+    detecting(project(Way([], [PYTEST_COMMAND], lints=["ruff check --select D100"])))
+    rig, done = await prove(tmp_path, CALC, PY_FIX, rounds=3)
+    assert (done.proof.status, rig.host.phases.count("implement")) == ("green", 1)
+    assert found(done.proof)["dropped"] == ["ruff check --select D100: it fails on both the base and the change"]
+
+
+async def test_a_lint_that_the_change_breaks_is_kept(tmp_path, detecting):
+    detecting(project(Way([], [PYTEST_COMMAND], lints=["ruff check"])))
+    _, done = await prove(tmp_path, CALC, {"unused.py": "import os\n"})
+    assert found(done.proof)["broken"] == ["ruff check"]
+
+
+async def test_with_nothing_left_the_change_is_unverified_unless_it_mends_the_check(tmp_path, detecting):
+    detecting(project(Way([], ["test -f mended", "false"], lints=["ruff check"])))
+    rig, done = await prove(tmp_path, CALC, PY_BREAK, rounds=3)
+    assert (done.outcome, done.proof.status, rig.host.phases.count("implement")) == ("completed", "unverified", 1)
+    assert (await rig.complete("touch mended", key="T-2")).proof.status == "green"
+
+
+async def test_a_test_command_that_hangs_gives_way(tmp_path, detecting, monkeypatch):
+    monkeypatch.setattr(trials, "DETECTED_SILENT_SECONDS", 2)
+    detecting(project(Way([], ["sleep 1000", "true"])))
+    proof = (await Rig(tmp_path).complete("touch new")).proof
+    assert (commands(proof), found(proof)["dropped"]) == (["true"], ["sleep 1000: it hangs on the base"])
+
+
+async def test_a_set_up_that_fails_gives_way_before_the_agent_starts(tmp_path, detecting):
+    detecting(project(Way(["exit 3"], ["false"]), Way(["touch ready"], ["test -f ready"])))
+    rig = Rig(tmp_path, {".gitignore": "ready\n"})
+    proof = (await rig.complete("test -f ready && touch new")).proof
+    assert (proof.status, found(proof)["dropped"]) == ("green", ["exit 3: it fails on the base"])
+    await rig.complete("touch new", key="T-2")
+    assert "$ exit 3" not in rig.host.console
+
+
+async def test_no_agent_is_paid_on_a_base_that_cannot_be_set_up_and_a_retry_tries_again(tmp_path, detecting):
+    detecting(project(Way(["echo first cause; exit 3"], ["true"]), Way(["exit 4"], ["true"])))
+    rig = Rig(tmp_path)
+    for attempt in (1, 2):
+        done = await rig.run("touch new", attempt=attempt)
+        assert (done.error_code, "implement" in rig.host.phases) == ("setup", False)
+        assert "first cause" in done.error
+        assert "$ exit 4" in rig.host.console
+
+
+@pytest.mark.parametrize("broken", [Way(["exit 3"], ["true"]), Way([], ["false"])], ids=["set-up", "tests"])
+async def test_one_projects_tests_do_not_verify_a_change_to_another(tmp_path, detecting, broken):
+    detecting(project(Way([], ["true"])), project(broken, stack="node"))
+    rig = Rig(tmp_path)
+    assert (await rig.complete("touch new.py")).proof.status == "green"
+    proof = (await rig.complete("touch new.js", key="T-2")).proof
+    assert (proof.status, proof.summary) == ("unverified", "No working check covers the change's node code")
+
+
+async def test_a_detected_project_is_checked_when_its_own_or_shared_files_change(tmp_path, detecting):
+    detecting(project(Way([], ["test -d api"]), folder="api"), project(Way([], ["test -d web"]), folder="web"))
+    rig = Rig(tmp_path, {"api/a": "", "web/a": ""})
+    assert commands((await rig.complete("touch web/new")).proof) == ["test -d web"]
+    assert commands((await rig.complete("touch shared", key="T-2")).proof) == ["test -d api", "test -d web"]
+
+
+async def test_a_written_check_can_be_limited_to_paths(tmp_path):
+    checks = '[{ run = "test -d api", paths = "api/" }, { run = "test -d web", paths = ["web", "**/*.css"] }]'
+    rig = Rig(tmp_path, {"brevi.toml": f"verify = {checks}", "api/a": "", "web/a": ""})
+    assert commands((await rig.complete("touch api/new")).proof) == ["test -d api"]
+    assert commands((await rig.complete("touch top.css", key="T-2")).proof) == ["test -d web"]
+    proof = (await rig.complete("touch apiary", key="T-3")).proof
+    assert (proof.status, proof.checks) == ("unverified", [])
+
+
+async def test_detected_services_that_do_not_start_are_left_out(tmp_path, detecting):
+    detecting(project(Way([], ["true"])), start=["exit 9"], notes=["CI also uses mysql."])
+    proof = (await Rig(tmp_path).complete("touch new")).proof
+    assert found(proof) == {"dropped": ["exit 9: these services do not start"], "remark": ["CI also uses mysql."]}
+
+
+async def test_a_service_that_is_started_with_docker_is_refused_with_what_to_write(tmp_path):
+    compose = "services:\n  db:\n    image: postgres:16\n"
+    rig = Rig(tmp_path, {"brevi.toml": 'start = "docker compose up -d db"', "compose.yaml": compose})
+    done = await rig.run("touch new")
+    assert (done.error_code, rig.host.phases) == ("setup", ["prepare"])
+    assert "postgresql" in done.error
+
+
+def release(registry, version, source, day):
+    """Publishes a version of the package `drifter`, and returns its link."""
+    info = f"drifter-{version}.dist-info"
+    wheel = io.BytesIO()
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("drifter.py", source)
+        archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: drifter\nVersion: {version}\n")
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr(f"{info}/RECORD", "")
+    name = f"drifter-{version}-py3-none-any.whl"
+    registry.files[f"/{name}"] = wheel.getvalue()
+    return f'<a href="/{name}" data-upload-time="{day}T00:00:00Z">{name}</a>'
+
+
+async def test_dependencies_that_have_drifted_are_installed_as_of_the_bases_date(tmp_path, detecting, monkeypatch):
+    setup = ["test -d .venv || uv venv -q", "uv pip install -r requirements.txt"]
+    detecting(project(Way(setup, [".venv/bin/python -c 'from drifter import old_name'"])))
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2021-06-01T00:00:00Z")
+    rig = Rig(tmp_path, {"requirements.txt": "drifter\n"}, private_hosts=[HOST])
+    with Registry() as registry:
+        links = release(registry, "1", "old_name = 1", "2020-01-01") + release(registry, "2", "", "2024-01-01")
+        registry.files["/simple/drifter/"] = links.encode()
+        done = await rig.complete("touch new.py", repo={"env": {"UV_DEFAULT_INDEX": f"{registry.url}/simple"}})
+    assert done.proof.status == "green"
+    assert found(done.proof) == {
+        "remark": ["Dependencies are installed as of 2021-06-02, since today's break the base."]
+    }
