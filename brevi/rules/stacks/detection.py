@@ -125,7 +125,12 @@ def _is_main_language(stack: Stack, folder: Folder) -> bool:
 
 def _stands_alone(stack: Stack, folder: Folder, found: list[_Found], ci: list[CiJob]) -> bool:
     """Whether a manifest marks a project of its own, and not a part of one that is tested already."""
-    around = [one for one in found if one.plan.has_tests and f"{folder.path}/".startswith(one.folder.full(""))]
+    outer = [one for one in found if f"{folder.path}/".startswith(one.folder.full(""))]
+    for one in outer:
+        inner = folder.path.removeprefix(one.folder.full(""))
+        if one.stack is stack and any(fnmatchcase(inner, pattern) for pattern in one.plan.members):
+            return False
+    around = [one for one in outer if one.plan.has_tests]
     if not around:
         return True
     if stack.is_fallback:
@@ -134,10 +139,6 @@ def _stands_alone(stack: Stack, folder: Folder, found: list[_Found], ci: list[Ci
         return not is_taken and _is_main_language(stack, folder)
     if all(one.folder.path == folder.path for one in around):
         return True
-    for one in around:
-        inner = folder.path.removeprefix(one.folder.full(""))
-        if one.stack is stack and any(fnmatchcase(inner, pattern) for pattern in one.plan.members):
-            return False
     is_in_ci = any(job.commands_in(folder) for job in ci)
     is_go_module = stack.name == "go"  # `go test ./...` stops at a module's border
     return is_in_ci or is_go_module or posixpath.basename(folder.path) in _USUAL_PARTS

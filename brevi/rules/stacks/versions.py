@@ -71,7 +71,9 @@ def ci_versions(ci: list[CiJob], tool: str, *, parts: int) -> list[Version]:
 
 def between(oldest: Version, newest: Version) -> str:
     """A range that includes both ends, and every patch of the newest. Either end may be empty."""
-    if oldest and newest and oldest >= newest:
+    if newest:
+        newest = max(newest, oldest[: len(newest)])
+    if oldest == newest:
         return dotted(oldest)
     bounds = [f">={dotted(oldest)}"] if oldest else []
     if newest:

@@ -1,6 +1,7 @@
 """Projects with a package.json. A workspace is one project."""
 
 import re
+import shlex
 from fnmatch import fnmatchcase
 
 from brevi.rules.stacks.ci import CiJob
@@ -63,12 +64,12 @@ class Node:
 def _ways(folder: Folder, package: Table, manager: Manager, members: list[str], ci: list[CiJob]) -> list[Way]:
     checks = Checks(folder, package, manager, ci)
     tests = checks.tests()
-    scripts = [Scripts(member) for member in _members(folder, members)]
-    tested = [one for one in scripts if "test" in one.bodies]
-    if not all(one.is_safe("test") for one in tested):
+    scripts = {member.path: Scripts(member) for member in _members(folder, members)}
+    tested = [path for path in scripts if "test" in scripts[path].bodies]
+    if not all(scripts[path].is_safe("test") for path in tested):
         # A script that hands over to the members would run the harmful one too.
-        own = Scripts(folder)
-        tests = [] if any(_hands_over(step.command.words) for step in own.steps("test")) else tests
+        hands_over = any(_hands_over(step.command.words) for step in Scripts(folder).steps("test"))
+        tests = ([] if hands_over else tests) + _each_member(folder, tested, manager, ci)
     elif tested:
         is_classic_yarn = manager.name == "yarn" and manager.launcher == NPM.launcher
         tests += checks.with_build([_TEST_EVERY_MEMBER["npm" if is_classic_yarn else manager.name]])
@@ -77,9 +78,20 @@ def _ways(folder: Folder, package: Table, manager: Manager, members: list[str], 
     tests = tests or [
         f"make {target}" for target in Makefile(folder).test_targets()[:1] if not _has_another_language(folder)
     ]
-    lints = checks.lints() if all(_has_safe_lints(one) for one in scripts) else []
+    lints = checks.lints() if all(_has_safe_lints(one) for one in scripts.values()) else []
     source = folder.full(manager.lock or "package.json")
     return [Way([install], tests, lints, source) for install in unique(manager.installs)]
+
+
+def _each_member(folder: Folder, paths: list[str], manager: Manager, ci: list[CiJob]) -> list[str]:
+    """One check that runs each member's own runner, and goes on after a failure."""
+    runs = []
+    for path in paths:
+        member = folder.top.child(path)
+        place = shlex.quote(f"./{path.removeprefix(folder.full(''))}")
+        tests = Checks(member, member.json("package.json"), manager, ci).tests()
+        runs += [f"(cd {place} && {test}) || failed=1" for test in tests[:1]]
+    return ["{ " + "; ".join(["failed=0", *runs, "exit $failed"]) + "; }"] if runs else []
 
 
 def _has_another_language(folder: Folder) -> bool:

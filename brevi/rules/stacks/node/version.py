@@ -38,9 +38,6 @@ def node_version(folder: Folder, package: Table, manager: Manager, ci: list[CiJo
         newest = newest if follows_latest and long_term[-1] >= 18 else (long_term[-1],)
     oldest = max(oldest, (floor,))
     newest = min(newest or (_NEWEST_ASSUMED,), _newest_for_tools(package))
-    newest = max(newest, oldest[:1])
-    if oldest == newest:
-        return str(oldest[0])
     return between(oldest, newest)
 
 

@@ -1,0 +1,95 @@
+"""What is detected, run with the real tools and no network."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from brevi.integrations.installer.own_package import pack_wheel
+from tests.rules.stacks.samples import PYPROJECT, detected, package
+
+BACKEND = """
+import pathlib, zipfile
+
+def build_editable(folder, config_settings=None, metadata_directory=None):
+    name = "shop-1-py3-none-any.whl"
+    with zipfile.ZipFile(f"{folder}/{name}", "w") as wheel:
+        wheel.writestr("shop.pth", str(pathlib.Path.cwd()))
+        wheel.writestr("shop-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: shop\\nVersion: 1\\n")
+        wheel.writestr("shop-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
+        wheel.writestr("shop-1.dist-info/entry_points.txt", "[console_scripts]\\nshop = shop:main\\n")
+        wheel.writestr("shop-1.dist-info/RECORD", "")
+    return name
+"""
+SHOP = {
+    "pyproject.toml": PYPROJECT + "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n",
+    "backend.py": BACKEND,
+    "shop.py": "def main():\n    print('open')\n",
+}
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Writes a project, and runs its best way: set-up twice, then the first test candidate of each project."""
+    wheels = tmp_path / "wheels"
+    wheels.mkdir()
+    # This "pytest" puts the one that is running now on the path.
+    contents = {"pytest": {"pytest.pth": sysconfig.get_path("purelib").encode()}, "helper": {"helper.py": b""}}
+    for name in ("pip", "setuptools", "wheel", "pytest", "helper"):
+        info = f"{name}-1.dist-info"
+        files = contents.get(name, {}) | {
+            f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n".encode(),
+            f"{info}/WHEEL": b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        }
+        (wheels / f"{name}-1-py3-none-any.whl").write_bytes(pack_wheel(info, files))
+    tree = tmp_path / "tree"
+
+    def run(files):
+        for path, text in files.items():
+            (tree / path).parent.mkdir(parents=True, exist_ok=True)
+            (tree / path).write_text(text)
+        detection = detected(files)
+        path = detection.env.get("PATH", "$PATH").replace("/workspace", str(tree))
+        inherited = f"{sys.base_prefix}/bin:{os.environ['PATH']}"
+        env = os.environ | {"PATH": path.replace("$PATH", inherited), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        env |= {"UV_OFFLINE": "1", "UV_FIND_LINKS": str(wheels), "npm_config_offline": "true"}
+
+        def shell(command):
+            done = subprocess.run(command, shell=True, cwd=tree, env=env, capture_output=True, text=True, check=False)
+            assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+            return done.stdout
+
+        ways = [project.ways[0] for project in detection.projects]
+        for command in [command for way in ways for command in way.setup] * 2:
+            shell(command)
+        return [shell(way.tests[0]) for way in ways]
+
+    return run
+
+
+def test_tests_find_their_requirements_and_the_projects_console_script(run):
+    test = "import helper, subprocess\ndef test_it():\n    assert subprocess.check_output('shop') == b'open\\n'\n"
+    [output] = run(SHOP | {"requirements/tests.txt": "helper\n", "tests/test_shop.py": test})
+    assert "1 passed" in output
+
+
+def test_a_makefile_that_calls_python_gets_the_virtual_environment(run):
+    files = {"Makefile": "test:\n\tpython check.py\n", "check.py": "import helper\nprint('checked')\n"}
+    [output] = run(files | {"requirements.txt": "helper\n"})
+    assert "checked" in output
+
+
+def test_a_back_end_and_a_front_end_are_each_tested_and_nothing_is_rewritten(run, tmp_path):
+    files = {
+        "backend/tox.ini": "[testenv]\ndeps = helper\ncommands = pytest\n",
+        "backend/test_api.py": "import helper\ndef test_it(): pass\n",
+        "frontend/package.json": package({"pretest": "sed -i s/a/b/ name", "test": "node --test"}),
+        "frontend/name": "a",
+        "frontend/page.test.js": "require('node:test')('renders', () => {})",
+    }
+    backend, frontend = run(files)
+    assert "1 passed" in backend
+    assert "renders" in frontend
+    assert (tmp_path / "tree/frontend/name").read_text() == "a"
