@@ -36,7 +36,7 @@ MODELS: list[type[BaseModel]] = [
     *(connect.Connections, connect.CredentialsUpdated, connect.SettingsUpdated),
     *(connect.R2Status, connect.R2ConnectResponse),
     *(dashboard.Activity, dashboard.Outline, dashboard.RunPage, dashboard.SettingsForm),
-    *(dashboard.Challenge, dashboard.SignedIn),
+    *(dashboard.Challenge, dashboard.SignedIn, dashboard.LatestChecks),
     *(fleet.FleetResponse, fleet.Pairing, fleet.PoolsResponse, fleet.IssuedPool),
     health.Health,
     *(pulls.PullListResponse, pulls.PullDetailResponse, pulls.GithubRepo),

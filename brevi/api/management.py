@@ -3,6 +3,7 @@
 from quart import Response, request
 from quart_trio import QuartTrio
 
+from brevi.api.checks import check_routes
 from brevi.api.connect import LINEAR_CALLBACK, connect_routes, settings_routes
 from brevi.api.dashboard import dashboard_routes
 from brevi.api.http import new_app
@@ -32,6 +33,7 @@ def management_app(services: Services) -> QuartTrio:
         connect_routes,
         ticket_routes,
         run_routes,
+        check_routes,
         session_routes,
         usage_routes,
         memory_routes,

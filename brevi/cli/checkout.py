@@ -54,13 +54,16 @@ def find_top(directory: Path) -> Path:
     raise InvalidError(f"git cannot read {where} ({reason}); mend it until `git status` works there.")
 
 
-def inspect_checkout(directory: Path) -> Checkout:
+def inspect_checkout(directory: Path, *, recipe: Recipe | None = None) -> Checkout:
+    """`recipe` stands in for the working tree's brevi.toml."""
     top = find_top(directory)
     commit = git(top, "rev-parse", "--verify", "--quiet", "HEAD^{commit}").stdout.strip()
     if not commit:
         raise InvalidError(f"{top} has no commits to start from; make one with `git add -A && git commit`.")
     branch = git(top, "symbolic-ref", "--quiet", "HEAD").stdout.removesuffix("\n").removeprefix("refs/heads/")
-    return Checkout(path=str(top), commit=commit, branch=branch or None, recipe=read_recipe(top))
+    return Checkout(
+        path=str(top), commit=commit, branch=branch or None, recipe=read_recipe(top) if recipe is None else recipe
+    )
 
 
 def count_left_out(top: Path) -> int:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,11 +11,16 @@ from typing import Any
 
 import click
 
+from brevi.cli.check_report import report_of, show_report
 from brevi.cli.checkout import git
 from brevi.cli.client import Host, Json
+from brevi.cli.errands import check_configured, errand_progress
+from brevi.cli.locate import serve_is_running
 from brevi.cli.screen import Screen, json_option, print_json
 from brevi.cli.secret_input import read_secret
-from brevi.protocol.errors import ConflictError, InvalidError, NotFoundError
+from brevi.cli.watch import progress_screen
+from brevi.protocol.errands import CheckRequest
+from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
 from brevi.rules.config_view import SECRET_FIELDS, redacted, unknown_keys, without_login
 from brevi.rules.remotes import is_github, is_local
 from brevi.rules.repo_entries import key_for, short_remote
@@ -85,11 +91,19 @@ def unset(key: str, as_json: bool) -> None:
 @click.option("--name", metavar="KEY", help="Its key, if not the last part of the remote.")
 @click.option("--issues", is_flag=True, help="Take its labelled GitHub issues as tickets.")
 @click.option("--project", "projects", multiple=True, metavar="NAME", help="Send this Linear project's tickets to it.")
+@click.option(
+    "--check/--no-check",
+    default=None,
+    help="Run its recipe, as `brevi check` does. By default at a terminal, or when `brevi serve` is running.",
+)
 @json_option
-def add_repo(remote: str, name: str | None, issues: bool, projects: tuple[str, ...], as_json: bool) -> None:
+def add_repo(
+    remote: str, name: str | None, issues: bool, projects: tuple[str, ...], check: bool | None, as_json: bool
+) -> None:
     """Add a repository: owner/name on GitHub, a git URL, or a folder; by default the current one.
 
-    A folder whose origin is on GitHub is added as that repository. Any other gets local branches.
+    A folder whose origin is on GitHub is added as that repository. Any other gets local branches. It stays
+    added, and the exit code is 0, whatever its check shows.
     """
     shown = _shown()
     entry = _entry_for(remote, shown["github"]["webUrl"])
@@ -100,12 +114,29 @@ def add_repo(remote: str, name: str | None, issues: bool, projects: tuple[str, .
         raise InvalidError("--issues needs a repository on GitHub; give it as owner/name.")
     entry |= ({"issues": True} if issues else {}) | ({"projects": list(projects)} if projects else {})
     outcome = _send(["repos", name], entry)
+    screen = progress_screen(as_json=as_json)
+    screen.line(f"Added {without_login(entry['remote'])} as ", (name, "bold"), ".")
+    if is_github(entry["remote"]) and not shown["github"]["token"]:
+        screen.line(("Next: ", "bold"), f"run `brevi connect github`, then `brevi check {shlex.quote(name)}`.")
+    elif check or (check is None and (screen.live or serve_is_running(find_home()))):
+        outcome["check"] = _check_added(name, screen, may_wait=screen.live or bool(check))
+    else:
+        screen.line(("Next: ", "bold"), f"try its recipe with `brevi check {shlex.quote(name)}`.")
     if as_json:
         print_json(outcome)
-        return
-    Screen().line(f"Added {without_login(entry['remote'])} as ", (name, "bold"), ".")
-    if is_github(entry["remote"]) and not shown["github"]["token"]:
-        Screen().line(("Next: ", "bold"), "run `brevi connect github`.")
+
+
+def _check_added(key: str, screen: Screen, *, may_wait: bool) -> Json | None:
+    """The report, or None if no worker could make one."""
+    progress = errand_progress(screen, "Checking", verbose=False)
+    try:
+        with Host() as host:
+            report = report_of(check_configured(host, CheckRequest(repo=key, may_wait=may_wait), progress))
+    except BreviError as error:
+        screen.paragraph("", f"It is not checked yet. {error} Then run `brevi check {shlex.quote(key)}`.", "warn")
+        return None
+    show_report(screen, report)
+    return report
 
 
 @config.command()

@@ -22,7 +22,8 @@ class _Woken(BaseException):
 
 
 class EventReader:
-    def __init__(self, host: Host, run_id: str) -> None:
+    def __init__(self, host: Host, run_id: str, *, is_errand: bool = False) -> None:
+        self.is_errand = is_errand
         self._host = host
         self.run_id = run_id
         self._read = 0
@@ -52,6 +53,8 @@ def follow(host: Host, reader: EventReader, progress: Progress, stop: "StopSigna
         except HostLostError as error:
             progress.flush()
             if temporary or not host.rejoin(RESTART_SECONDS):
+                if reader.is_errand:
+                    raise UnavailableError("The host stopped before the answer came; try again.") from error
                 fix = f"`brevi retry -f {reader.run_id}`" if temporary else "`brevi serve`"
                 raise UnavailableError(
                     f"The host stopped before the run ended; take it up again with {fix}."

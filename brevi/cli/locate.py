@@ -44,6 +44,11 @@ def live_address(home: Path) -> Address | None:
     return address if host_is_alive(home) else None
 
 
+def serve_is_running(home: Path) -> bool:
+    address = live_address(home)
+    return address is not None and not address.temporary
+
+
 class TemporaryHost:
     """A host in a session of its own: it outlives this command if a run needs it to, and Ctrl-C does not reach it."""
 

@@ -24,7 +24,8 @@ SECTIONS = {
     "Start here": {
         "demo": ("demo", "Watch a task become a verified branch; needs no account"),
         "run": ("run", "Do one task in this repository, start to end"),
-        "init": ("init", "Write brevi.toml from what this repository shows"),
+        "init": ("init", "Find a recipe that works here, and write it to brevi.toml"),
+        "check": ("check", "Run the recipe with no agent, and report what works"),
         "replay": ("replay", "Show whether brevi proves this repository's last fixes"),
         "doctor": ("doctor", "Check this machine, and name each fix"),
     },

@@ -1,7 +1,7 @@
 """How a run ended: its branch, its proof, its cost, and what to do next."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from brevi.cli.client import Json
@@ -32,14 +32,19 @@ def show_standing(screen: Screen, run: Json, checkout: Path | None) -> None:
     mark, verdict, style = _verdict(run)
     screen.line()
     screen.paragraph((f"{mark} ", style), verdict, style)
+    show_rows(screen, _rows(run))
+    for number, command in enumerate(_next_steps(run, checkout)):
+        screen.line((f"  {'' if number else 'Next':<9}", "dim"), (command, "bold"))  # unwrapped, to be pasted
+
+
+def show_rows(screen: Screen, rows: Iterable[Row]) -> None:
+    """A label is shown only on the first of its rows."""
     last_label = None
-    for label, text, style in _rows(run):
+    for label, text, style in rows:
         words = text.lstrip(" ")
         indent = " " * (len(text) - len(words))  # as part of the lead, so that wrapped lines keep it
         screen.paragraph((f"  {'' if label == last_label else label:<9}{indent}", "dim"), words, style)
         last_label = label
-    for number, command in enumerate(_next_steps(run, checkout)):
-        screen.line((f"  {'' if number else 'Next':<9}", "dim"), (command, "bold"))  # unwrapped, to be pasted
 
 
 def _verdict(run: Json) -> tuple[str, str, Style]:
@@ -80,7 +85,7 @@ def _rows(run: Json) -> Iterator[Row]:
     yield from _race_rows(run.get("race", []))
     if hosts := run.get("refusedHosts"):
         yield "Refused", f"{listed(hosts)} (allow with --network HOST, or `network` in brevi.toml)", "warn"
-    if cost := _cost(run.get("costTotals")):
+    if cost := describe_cost(run.get("costTotals")):
         yield "Cost", cost, ""
 
 
@@ -95,7 +100,7 @@ def _size(stat: Json) -> str:
     return f"+{stat['additions']:,} -{stat['deletions']:,}"
 
 
-def _cost(totals: Json | None) -> str:
+def describe_cost(totals: Json | None) -> str:
     if not totals:
         return ""
     read = sum(totals.get(name, 0) for name in ("inputTokens", "cacheReadTokens", "cacheWriteTokens"))

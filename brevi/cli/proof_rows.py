@@ -39,7 +39,7 @@ def proof_rows(run: Json) -> Iterator[Row]:
         yield _check_row(check)
     for finding in proof.get("findings", []):
         if finding["kind"] == "excused" and finding["level"] not in _SERIOUS:
-            yield from _group("Tests", finding["title"], "", finding["names"], finding["count"])
+            yield from group_rows("Tests", finding["title"], "", finding["names"], finding["count"])
         elif finding["level"] not in _SERIOUS:  # the summary has its title
             label = _BRIEFLY.get(finding["kind"], finding["title"])
             yield "Tests", one_line(f"{label}: {listed(finding['names'][:1], finding['count'])}"), "dim"
@@ -67,26 +67,26 @@ def _rows_to_review(run: Json) -> Iterator[Row]:
     yield from _files("These files may not belong in the change", result.get("strayFiles", []))
     if ci_files := approval.get("ciFiles"):
         if "approvedAt" in approval:
-            yield from _group("Review", "A person accepted its change to CI", "", ci_files)
+            yield from group_rows("Review", "A person accepted its change to CI", "", ci_files)
         else:
             title = f"! It changes CI, so {approval['commit'][:7]} is not pushed until you approve it"
-            yield from _group("Review", title, "warn", ci_files)
+            yield from group_rows("Review", title, "warn", ci_files)
     for finding in proof.get("findings", []):
         if finding["level"] in _SERIOUS:
             mark, style = _SERIOUS[finding["level"]]
-            yield from _group("Review", f"{mark} {finding['title']}", style, finding["names"], finding["count"])
+            yield from group_rows("Review", f"{mark} {finding['title']}", style, finding["names"], finding["count"])
     for field, title in _POINTED_OUT.items():
         if names := proof.get(field):
-            yield from _group("Review", f"! {title}", "warn", names)
+            yield from group_rows("Review", f"! {title}", "warn", names)
     yield from _files("The agent made these files, but they are not delivered", result.get("leftOut", []))
 
 
 def _files(title: str, notes: list[Json]) -> Iterator[Row]:
     if notes:
-        yield from _group("Review", f"! {title}", "warn", [f"{note['path']}: {note['reason']}" for note in notes])
+        yield from group_rows("Review", f"! {title}", "warn", [f"{note['path']}: {note['reason']}" for note in notes])
 
 
-def _group(label: str, title: str, style: Style, names: Sequence[str], total: int = 0) -> Iterator[Row]:
+def group_rows(label: str, title: str, style: Style, names: Sequence[str], total: int = 0) -> Iterator[Row]:
     """A title, and the first names indented under it. `total` is for names that are only the first of more."""
     yield label, one_line(title), style
     shown = names[:MAX_LISTED]

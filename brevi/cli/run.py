@@ -12,15 +12,16 @@ from brevi.cli.checkout import count_left_out, inspect_checkout, repo_option
 from brevi.cli.client import Host
 from brevi.cli.credentials import INSTALL_COMMANDS, borrow_credential, for_one_run
 from brevi.cli.follow import RUNS, EventReader, StopSignals
-from brevi.cli.locate import live_address
+from brevi.cli.locate import serve_is_running
 from brevi.cli.outcome import show_heading
+from brevi.cli.screen import Screen
 from brevi.cli.task_text import TaskText, file_option, given_list, given_task
 from brevi.cli.upstream import aim_at_github
 from brevi.cli.watch import progress_screen, watch
 from brevi.cli.words import count
 from brevi.integrations.discovery import Found
 from brevi.protocol.base import explain
-from brevi.protocol.config import AgentConfig, Recipe
+from brevi.protocol.config import AgentConfig, AgentCredentials, Recipe
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.runs import MAX_CANDIDATES
 from brevi.protocol.tasks import Checkout, RunOrder, RunRequest
@@ -112,20 +113,25 @@ def run_task(task: TaskText, order: RunOrder, *, as_json: bool, pr: bool = False
             )
 
 
+def lend_credential(agent: str | None, screen: Screen) -> AgentCredentials | None:
+    """The user's own login for that agent, if the saved settings have none. It says which one it takes."""
+    saved = load_config(find_home()).agent
+    found = _credential_for(agent or saved.command, saved)
+    if found is None:
+        return None
+    screen.paragraph("", f"Using {found.source} for this command only.", "dim")
+    return for_one_run([found], saved)
+
+
 def _credential_for(command: str, saved: AgentConfig) -> Found | None:
     kind = agent_kind(command)
     if kind is None:
         raise InvalidError(f'"{command}" is not an agent that brevi knows; use claude, codex or grok, or --exec CMD.')
     # `brevi serve` has a PATH of its own, and speaks for itself.
-    if kind != "exec" and not shutil.which(command) and not _serve_is_running():
+    if kind != "exec" and not shutil.which(command) and not serve_is_running(find_home()):
         how = f" with `{INSTALL_COMMANDS[kind]}`" if kind in INSTALL_COMMANDS else ""
         raise InvalidError(f"{command} is not installed; install it{how}, or choose --agent or --exec.")
     return borrow_credential(kind, saved)
-
-
-def _serve_is_running() -> bool:
-    address = live_address(find_home())
-    return address is not None and not address.temporary
 
 
 def _request(task: TaskText, order: RunOrder, found: Found | None, saved: AgentConfig) -> RunRequest:

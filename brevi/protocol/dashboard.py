@@ -99,3 +99,7 @@ class FormField(Shape):
 class SettingsForm(Shape):
     sections: dict[str, list[FormField]]  # "" holds the top-level settings, and "repos" those of one repository
     scopes: list[str]  # that an API token may have
+
+
+class LatestChecks(Shape):
+    repos: dict[str, Run]  # by key: the newest check of each repository that has had one

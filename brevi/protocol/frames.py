@@ -8,6 +8,7 @@ from pydantic import Field, StringConstraints
 from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp
 from brevi.protocol.config import GithubConfig, RepoConfig
 from brevi.protocol.dispatch import Dispatch, RunConfig, RunLease, Steering
+from brevi.protocol.errands import CheckReport, Grade
 from brevi.protocol.runs import (
     Approval,
     ArtifactRef,
@@ -184,6 +185,8 @@ class RunChanges(Shape):
     base_commit: CommitId | None = None
     result: RunResult | None = None
     proof: Proof | None = None
+    check_report: CheckReport | None = None
+    grade: Grade | None = None
     refused_hosts: list[Label] | None = None
     plan: Plan | None = None
     approval: Approval | None = None  # with the outcome `waiting`

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from brevi.protocol.base import CommitId, Count, Shape, Timestamp
-from brevi.protocol.errands import ErrandKind
+from brevi.protocol.errands import CheckReport, ErrandKind, Grade
 from brevi.protocol.follow_ups import Autopilot, ThreadReply
 
 MAX_ARTIFACT_BYTES = 25 * 2**20
@@ -280,3 +280,5 @@ class Run(Shape):
     pr_state: PrState | None = None
     autopilot: Autopilot | None = None  # absent until it has acted or been switched
     errand: ErrandKind | None = None  # then its ticket is a stand-in, and no list has it
+    check_report: CheckReport | None = None  # of an errand that runs a recipe
+    grade: Grade | None = None  # of a `solve`

@@ -92,6 +92,7 @@ class RunOrder(Shape):
     recipe: Recipe = Field(default_factory=Recipe)
     agent: str | None = None
     agent_args: list[Argument] | None = None
+    model: Argument | None = None
     base: str | None = None
     plan_first: bool = False
     race: int | None = Field(default=None, ge=1, le=MAX_CANDIDATES)

@@ -26,6 +26,8 @@ def repo_for(config: Config, repo_key: str | None, order: RunOrder) -> RepoConfi
             "path": checkout.path,
             "default_branch": order.base if checkout.github_remote else checkout.branch,
         }
+    if order.errand and order.errand.kind == "write-recipe":
+        changes["setup_secrets"] = {}  # an agent writes the set-up
     return repo.model_copy(update=dict(merge_recipes(*recipes)) | changes) if repo else None
 
 
@@ -55,9 +57,9 @@ def agent_for(
         agent = agent.model_copy(update={name: value for name, value in lent.items() if value})
     if order.agent_args is not None:
         agent.args = order.agent_args
-    agent.model = labels.model or agent.model
+    agent.model = order.model or labels.model or agent.model
     if order.errand and not order.errand.needs_agent:
-        return AgentConfig(command="exec", args=order.agent_args or [], verify_rounds=0)
+        return AgentConfig(command="exec", args=order.agent_args or ["true"], verify_rounds=0)
     owners = {kind, *rivals}
     if "claude" in owners and agent.codex_review and with_review:
         owners.add("codex")

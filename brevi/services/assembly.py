@@ -95,8 +95,8 @@ class Services:
         self.autopilot = Autopilot(settings, runs, history, tasks, budgets, terminals, requests, posts)
         self.pull_watch = PullWatch(store, settings, accounts, requests, self.autopilot)
         self.archive = Archive(store, settings, accounts, runs, tasks)
-        self.errands = Errands(runs, dispatcher, controls)
-        self.local_runs = LocalRuns(settings, roster, tasks, self.errands, dispatcher, waits)
+        self.errands = Errands(store, settings, runs, dispatcher, controls)
+        self.local_runs = LocalRuns(settings, roster, tasks, self.errands, dispatcher, waits, budgets)
         self.repo_watch = RepoWatch(settings, roster, runs, tasks, holds)
         self.fleet = Fleet(roster, leases, dispatcher, terminals)
 

@@ -1,6 +1,7 @@
 """Handing queued runs to workers. It wakes on change and never polls."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from brevi.protocol.config import AgentConfig, AgentCredentials, RepoConfig
@@ -127,7 +128,9 @@ class Dispatcher:
         if run.status != "queued" or self._leases.of_run(run.id):
             self.queue.remove(run.id)
             return
-        has_own_needs = run.id in self.requested or order.checkout or order.agent or record.brief.wait or run.race
+        has_own_needs = (
+            run.id in self.requested or run.errand or order.checkout or order.agent or record.brief.wait or run.race
+        )
         lane_key = run.id if has_own_needs or run.approval else (run.ticket.repo, choices_of(run.ticket.labels))
         self.queue.add(run.id, lane_key, run_states.queue_order(run.ticket, run.created_at))
         self._changed.notify()
@@ -155,6 +158,12 @@ class Dispatcher:
 
         return not isinstance(self._consider(record, newcomer), str)
 
+    def obstacle(self, record: RunRecord, *, may_wait: bool) -> str | None:
+        """Why an errand could not start. With `may_wait`, a worker that is only busy is no obstacle."""
+        workers = [replace(worker, free_slots=1) if may_wait else worker for worker in self._candidates()]
+        start = self._consider(record, lambda needs: place(needs, workers))
+        return start if isinstance(start, str) else None
+
     def _place_all(self) -> None:
         stuck: set[Lane] = set()
         while lane := self.queue.next_lane(stuck):
@@ -177,7 +186,7 @@ class Dispatcher:
         run, config = record.run, self._settings.config
         errand = record.brief.order.errand
         needs_agent = errand.needs_agent if errand else not approvals.only_push_is_left(run)
-        if run.id not in self.requested:
+        if run.id not in self.requested and not errand:
             if self.only_requested:
                 return "Waiting for `brevi serve`."
             if needs_agent and (reason := self._holds.reason(run.ticket.repo)):

@@ -1,17 +1,27 @@
 """Starting errands. An errand is a run in all that takes a worker, a lease or money, and in nothing else."""
 
-from brevi.protocol.errands import ERRAND_PREFIX
-from brevi.protocol.runs import Ticket
-from brevi.protocol.tasks import RunRequest
+import hashlib
+
+from brevi.protocol.errands import ERRAND_PREFIX, CheckRequest, Errand
+from brevi.protocol.errors import ConflictError
+from brevi.protocol.runs import Run, Ticket
+from brevi.protocol.tasks import RunOrder, RunRequest
 from brevi.services.controls import Controls
 from brevi.services.dispatcher import Dispatcher
 from brevi.services.runs import Runs, random_letters
-from brevi.store.runs import Brief, RunRecord
+from brevi.services.settings import Settings
+from brevi.services.tasks import repo_key
+from brevi.store.runs import Brief, RunRecord, newest_run_of
+from brevi.store.store import Store
 from brevi.system.clock import timestamp
 
 
 class Errands:
-    def __init__(self, runs: Runs, dispatcher: Dispatcher, controls: Controls) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, runs: Runs, dispatcher: Dispatcher, controls: Controls
+    ) -> None:
+        self._store = store
+        self._settings = settings
         self._runs = runs
         self._dispatcher = dispatcher
         self._controls = controls
@@ -22,17 +32,40 @@ class Errands:
             if record.run.errand:
                 self._controls.cancel(record)
 
-    def start(self, request: RunRequest, repo_key: str) -> RunRecord:
-        name = ERRAND_PREFIX + random_letters(8)
-        ticket = Ticket(
-            id=name,
-            identifier=name,
-            title=request.title,
-            description=request.description,
-            repo=repo_key,
-            updated_at=timestamp(),
-            priority=1,  # someone is waiting for the answer
-        )
+    def start(self, request: RunRequest, key: str) -> RunRecord:
+        """An errand in the operator's own checkout."""
+        ticket = _stand_in(ERRAND_PREFIX + random_letters(8), request.title, key)
+        ticket.description = request.description
         record = self._runs.create(ticket, Brief(order=request.order, stays_shown=True))
         self._dispatcher.request(record, request.credentials)
         return record
+
+    def check(self, request: CheckRequest) -> RunRecord:
+        """Check a configured repository's base, or join the check that is under way. It never waits for a person."""
+        key = repo_key(self._settings.config, request.repo)
+        ticket = _stand_in(self._ticket_id_of_checks(key), f"Check {key}", key)
+        if under_way := self._runs.of_ticket(ticket.id):
+            return under_way
+        brief = Brief(order=RunOrder(errand=Errand(kind="check")), stays_shown=True)
+        unsaved = Run(id="", ticket=ticket, status="queued", created_at=ticket.updated_at)
+        if obstacle := self._dispatcher.obstacle(RunRecord(unsaved, brief), may_wait=request.may_wait):
+            raise ConflictError(obstacle)
+        record = self._runs.create(ticket, brief)
+        self._dispatcher.request(record, None)
+        return record
+
+    async def latest_checks(self) -> dict[str, Run]:
+        """By key, for the configured repositories that have had one."""
+        await self._store.caught_up()
+        ids = {key: newest_run_of(self._store, self._ticket_id_of_checks(key)) for key in self._settings.config.repos}
+        return {key: self._runs.get(run_id).run for key, run_id in ids.items() if run_id}
+
+    def _ticket_id_of_checks(self, key: str) -> str:
+        """All checks of one repository share it, so the newest is found as any ticket's newest run is."""
+        place = repr((key, self._settings.config.repos[key].remote))
+        return ERRAND_PREFIX + hashlib.sha256(place.encode()).hexdigest()[:12]
+
+
+def _stand_in(ticket_id: str, title: str, key: str) -> Ticket:
+    """Urgent, since someone is waiting for the answer."""
+    return Ticket(id=ticket_id, identifier=ticket_id, title=title, repo=key, updated_at=timestamp(), priority=1)

@@ -10,6 +10,7 @@ from brevi.protocol.tasks import NewTask, RunRequest
 from brevi.rules import orders
 from brevi.rules.labels import Choices
 from brevi.rules.remotes import is_local
+from brevi.services.budgets import Budgets
 from brevi.services.dispatcher import Dispatcher, agent_problem
 from brevi.services.errands import Errands
 from brevi.services.roster import Roster, Worker
@@ -24,7 +25,14 @@ WORKER_START_SECONDS = 30
 
 class LocalRuns:
     def __init__(
-        self, settings: Settings, roster: Roster, tasks: Tasks, errands: Errands, dispatcher: Dispatcher, waits: Waits
+        self,
+        settings: Settings,
+        roster: Roster,
+        tasks: Tasks,
+        errands: Errands,
+        dispatcher: Dispatcher,
+        waits: Waits,
+        budgets: Budgets,
     ) -> None:
         self.execution = HostExecution(kind="local-worker")
         self._settings = settings
@@ -33,6 +41,7 @@ class LocalRuns:
         self._errands = errands
         self._dispatcher = dispatcher
         self._waits = waits
+        self._budgets = budgets
         self._changed = Wakeup()
         roster.on_change.append(self._changed.notify)
 
@@ -58,7 +67,9 @@ class LocalRuns:
             raise ConflictError(f"The local worker is draining; run `brevi worker enable {enrolment.id}`.")
         if enrolment.capabilities and agent.command not in enrolment.capabilities.agent_commands:
             raise ConflictError(f"`{agent.command}` was not on the PATH when the host started; install it and restart.")
-        if request.order.errand:
+        if errand := request.order.errand:
+            if errand.needs_agent and not self._budgets.left_today():
+                raise ConflictError(self._budgets.refusal())
             return self._errands.start(request, self._repo_key(checkout.path))
         task = NewTask(title=request.title, description=request.description, repo=self._repo_key(checkout.path))
         record = self._tasks.create_and_queue(task, request.order)

@@ -1,8 +1,23 @@
-"""Proving a past fix, by the very steps that an agent's change goes through."""
+"""Making a past fix again, by the very steps that a ticket's change goes through."""
 
+import trio
+
+from brevi.protocol.errands import Grade
+from brevi.protocol.frames import Patch
+from brevi.protocol.runs import ErrorCode
+from brevi_worker.errands.grading import grade, set_standard
+from brevi_worker.errands.past import without_future
+from brevi_worker.git.remote import Remote
+from brevi_worker.phases.artifacts import send_diff
+from brevi_worker.phases.failure import RunFailedError
 from brevi_worker.phases.job import Bench
 from brevi_worker.phases.pipeline import Pipeline
 from brevi_worker.phases.prepare import prepare
+from brevi_worker.phases.setup import allow_hosts
+from brevi_worker.proof.choosing import settle
+
+# The agent had its chance, so what it left is graded. Any other failure says nothing about the agent.
+_AGENTS_OWN_FAILURES: tuple[ErrorCode, ...] = ("red", "red-on-base", "no-changes", "timeout", "stall", "budget")
 
 
 async def replay_fix(bench: Bench, fix: str) -> None:
@@ -10,3 +25,37 @@ async def replay_fix(bench: Bench, fix: str) -> None:
     job = await prepare(bench)
     await job.mirror.obtain(fix, bench.remote)
     await Pipeline(job).run()
+
+
+async def solve_fix(bench: Bench, fix: str) -> None:
+    """Reports the grade of the agent's attempt. No agent is paid where the fix's tests could not tell."""
+    job = await prepare(bench)
+    await job.mirror.obtain(fix, bench.remote)
+    allow_hosts(job)
+    job.log.phase("verify", f"Finding the tests that need {fix[:12]}")
+    job = (await settle(job, job.journal.base)).job
+    standard = await set_standard(job, fix)
+    if not standard.deciding:
+        job.log.patch(Patch(grade=Grade(outcome="ungraded")))
+        return
+
+    in_the_past = await without_future(job)
+    started = trio.current_time()
+    failure = None
+    try:
+        await Pipeline(in_the_past).run()
+    except RunFailedError as error:
+        if error.code not in _AGENTS_OWN_FAILURES:
+            raise
+        failure = error
+    agent_ms = round(1000 * (trio.current_time() - started))
+
+    attempt = in_the_past.journal.head
+    job.log.phase("verify", f"Judging the attempt by the tests of {fix[:12]}")
+    await job.mirror.obtain(attempt, Remote(str(in_the_past.mirror.path)))
+    await send_diff(job, attempt)
+    given = await grade(job, standard, attempt)
+    given.agent_ms = agent_ms
+    job.log.patch(Patch(grade=given))
+    if failure:
+        raise failure

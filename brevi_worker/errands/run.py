@@ -2,8 +2,10 @@
 
 from brevi.protocol.errands import Errand
 from brevi.protocol.errors import BreviError
-from brevi.protocol.frames import RunComplete
-from brevi_worker.errands.replay import replay_fix
+from brevi.protocol.frames import Patch, RunComplete
+from brevi_worker.errands.check import check_base
+from brevi_worker.errands.recipe import write_recipe
+from brevi_worker.errands.replay import replay_fix, solve_fix
 from brevi_worker.phases.failure import as_failure
 from brevi_worker.phases.job import Bench
 from brevi_worker.phases.run import completion_of
@@ -25,5 +27,13 @@ async def run_errand(bench: Bench, errand: Errand) -> RunComplete:
 
 
 async def _carry_out(bench: Bench, errand: Errand) -> None:
-    assert errand.fix is not None
-    await replay_fix(bench, errand.fix)
+    match errand.kind, errand.fix:
+        case "replay", str(fix):
+            await replay_fix(bench, fix)
+        case "solve", str(fix):
+            await solve_fix(bench, fix)
+        case "write-recipe", _:
+            await write_recipe(bench)
+        case _:
+            report = await check_base(bench, is_for_file=errand.kind == "detect")
+            bench.log.patch(Patch(check_report=report))

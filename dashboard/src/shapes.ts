@@ -18,6 +18,7 @@ export type Shape =
   | SettingsForm
   | Challenge
   | SignedIn
+  | LatestChecks
   | FleetResponse
   | Pairing
   | PoolsResponse
@@ -393,7 +394,9 @@ export interface Run {
   prUrl?: string;
   prState?: "open" | "draft" | "merged" | "closed";
   autopilot?: Autopilot;
-  errand?: "replay";
+  errand?: "check" | "detect" | "write-recipe" | "replay" | "solve";
+  checkReport?: CheckReport;
+  grade?: Grade;
 }
 export interface Ticket {
   id: string;
@@ -592,6 +595,93 @@ export interface Autopilot {
   rounds: number;
   gaveUp?: string;
 }
+/**
+ * What running a recipe on the base showed.
+ */
+export interface CheckReport {
+  commit: string;
+  status: "passed" | "failed" | "unverified";
+  summary: string;
+  recipe: Recipe;
+  areChecksDetected: boolean;
+  tools: string[];
+  isSetUp: boolean;
+  setupMs: number;
+  checks: BaseCheck[];
+  unlistedFailures: SomeTests;
+  listedFailures: SomeTests;
+  listedButPassing: SomeTests;
+  flaky: SomeTests;
+  refusedHosts: string[];
+  dropped: DroppedCommand[];
+  notes: string[];
+  obstacles: Obstacle[];
+}
+/**
+ * How a repository is set up and checked. None means "not said here"; an empty list means "nothing".
+ */
+export interface Recipe {
+  tools?: {
+    [k: string]: string;
+  };
+  setup?: string[];
+  start?: string[];
+  verify?: string[];
+  covers?: {
+    [k: string]: string[];
+  };
+  reports?: string[];
+  knownFailures?: string[];
+  network?: string[];
+  env?: {
+    /**
+     * This interface was referenced via the `patternProperty` "^[A-Za-z_][A-Za-z0-9_]*$".
+     */
+    [k: string]: string;
+  };
+  instructions?: string;
+}
+/**
+ * One command of `verify`, as it ended on the base.
+ */
+export interface BaseCheck {
+  command: string;
+  exitCode: number;
+  durationMs: number;
+  isSound: boolean;
+  tests?: TestCounts;
+}
+export interface TestCounts {
+  passed: number;
+  failed: number;
+  skipped: number;
+}
+export interface SomeTests {
+  count: number;
+  names: string[];
+}
+export interface DroppedCommand {
+  command: string;
+  reason: string;
+}
+/**
+ * Something that keeps changes to this base from being proved.
+ */
+export interface Obstacle {
+  cause: string;
+  fix: string;
+  output?: string;
+}
+/**
+ * What a past fix's own tests make of an agent's attempt at it.
+ */
+export interface Grade {
+  outcome: "solved" | "unsolved" | "ungraded";
+  deciding: number;
+  stillFailing: SomeTests;
+  broken: SomeTests;
+  agentMs: number;
+}
 export interface SettingsForm {
   sections: {
     [k: string]: FormField[];
@@ -617,6 +707,11 @@ export interface SignedIn {
 export interface BrowserPass {
   id: string;
   key: string;
+}
+export interface LatestChecks {
+  repos: {
+    [k: string]: Run;
+  };
 }
 export interface FleetResponse {
   workers: WorkerView[];

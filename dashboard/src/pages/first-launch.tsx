@@ -10,6 +10,7 @@ import type { Connections, Run } from "../shapes";
 import { showNewTask } from "../shell/new-task";
 import { Button } from "../ui/controls";
 import { Sentence } from "../ui/text";
+import { CheckLine, useChecks } from "./settings/check";
 import { showAddRepository } from "./settings/repositories";
 
 const HIDDEN = "brevi.checklist";
@@ -38,6 +39,7 @@ export function FirstLaunch() {
   const kinds = Object.entries({ claude: accounts?.anthropic, codex: accounts?.codex, grok: accounts?.grok });
   const account = kinds.find(([kind]) => command.split("/").at(-1)?.startsWith(kind));
   const hasAgent = account ? account[1]?.state === "connected" : config.agent.args.length > 0;
+  const checkOf = useChecks();
   const noSandbox = health.value?.hostExecution.detail ?? "Waiting for this machine's worker to start.";
   return (
     <section class="welcome stack" aria-label="Getting started">
@@ -74,7 +76,8 @@ export function FirstLaunch() {
         <Item
           name="A repository"
           isDone={repos.length > 0}
-          text={repos.join(", ") || "On GitHub, at any git URL, or on this machine."}
+          text={repos.length ? "" : "On GitHub, at any git URL, or on this machine."}
+          details={repos.map((name) => <CheckLine key={name} name={name} check={checkOf(name)} />)}
         >
           <Button onClick={() => showAddRepository()}>Add a repository</Button>
         </Item>
@@ -94,11 +97,13 @@ export function FirstLaunch() {
 function Item({
   name,
   text,
+  details,
   isDone,
   children,
 }: {
   name: string;
   text: string;
+  details?: ComponentChildren;
   isDone: boolean;
   children: ComponentChildren;
 }) {
@@ -110,6 +115,7 @@ function Item({
         <p class="muted">
           <Sentence text={text} />
         </p>
+        {details}
       </div>
       {!isDone && children}
     </li>

@@ -9,10 +9,12 @@ import type { GithubRepo, SettingsForm } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Ask, showDialog } from "../../ui/dialog";
 import { Card, Empty } from "../../ui/layout";
+import { CheckBadge, CheckCard, startCheck, useChecks } from "./check";
 import { SettingsCard } from "./form";
 
 export function Repositories({ form, item }: { form: SettingsForm; item?: string }) {
   const { repos } = host.value.config;
+  const checkOf = useChecks();
   if (item && Object.hasOwn(repos, item)) {
     const aside = (
       <Button icon={Trash2} onClick={() => showRemove(item)}>
@@ -20,7 +22,10 @@ export function Repositories({ form, item }: { form: SettingsForm; item?: string
       </Button>
     );
     return (
-      <SettingsCard key={item} title={item} at={["repos", item]} fields={form.sections.repos ?? []} aside={aside} />
+      <>
+        <CheckCard name={item} check={checkOf(item)} />
+        <SettingsCard key={item} title={item} at={["repos", item]} fields={form.sections.repos ?? []} aside={aside} />
+      </>
     );
   }
   const add = (
@@ -35,6 +40,7 @@ export function Repositories({ form, item }: { form: SettingsForm; item?: string
           <FolderGit2 class="muted" />
           <span class="title">{key}</span>
           <span class="muted grow clip">{remote}</span>
+          <CheckBadge check={checkOf(key)} />
           <ChevronRight class="muted" />
         </a>
       ))}
@@ -73,6 +79,7 @@ function AddRepository({ then }: { then?: () => void }) {
     const key = String(values.get("key")).trim() || suggestedKey;
     if (Object.hasOwn(host.value.config.repos, key)) throw new Error(`There is already a repository named ${key}.`);
     await saveSettings({ repos: { [key]: { remote } } });
+    startCheck(key); // not awaited: the repository is added, whatever comes of it
     then?.();
   };
   return (

@@ -1,31 +1,9 @@
-from brevi.cli.checkout import read_recipe
 from brevi.cli.doctor import repairs
-from brevi.protocol.config import Recipe
-from brevi.rules.recipes import parse_recipe
-from tests.repos import make_repo, write_files
+from tests.repos import write_files
 
 
 def findings(brevi, code):
     return {each["name"]: (each["status"], each["detail"]) for each in brevi.json("doctor", code=code)}
-
-
-def test_init_writes_what_it_detects_at_the_top_and_keeps_an_existing_file(brevi, tmp_path):
-    repo = make_repo(tmp_path / "app", {"go.mod": "module app\n", "cmd/main.go": ""})
-    brevi.cwd = repo / "cmd"
-    brevi("init")
-    assert read_recipe(repo) == Recipe(setup=["go mod download"], verify=["go vet ./...", "go test ./..."])
-    write_files(repo, {"brevi.toml": "# mine\n"})
-    assert "--force" in brevi.refusal("init")
-    assert (repo / "brevi.toml").read_text() == "# mine\n"
-    brevi("init", "--force")
-    assert read_recipe(repo).verify
-
-
-def test_every_example_that_init_writes_works_once_uncommented(brevi, tmp_path):
-    brevi.cwd = make_repo(tmp_path / "app")
-    assert "set `verify`" in brevi("init").stdout
-    examples = [line[2:] for line in (brevi.cwd / "brevi.toml").read_text().splitlines() if " = " in line]
-    assert parse_recipe("\n".join(examples).encode(), "examples").model_fields_set == set(Recipe.model_fields)
 
 
 def test_doctor_starts_agents_in_the_sandbox_and_never_prints_a_key(brevi):

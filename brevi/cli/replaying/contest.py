@@ -1,0 +1,139 @@
+"""Having agents make the fixes from their messages, to compare them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from brevi.cli.client import Json
+from brevi.cli.replaying.fixes import Fix
+from brevi.cli.screen import Part, Screen, Style, one_line
+from brevi.cli.words import dollars, duration, shortened
+from brevi.protocol.config import AgentConfig
+from brevi.protocol.errors import InvalidError
+from brevi.rules.agents import CREDENTIAL_FIELDS
+from brevi.rules.labels import choices_of
+
+LABEL_CHARS = 32
+MAX_NAMED_TESTS = 3
+# Another attempt would end in the same way.
+LASTING_FAILURES = ("login", "no-credit", "usage-limit", "daily-budget")
+UNGRADED = "No test fails before this commit and passes with it, so no agent was called; see `brevi replay`."
+
+_OUTCOMES: dict[str, tuple[str, Style]] = {
+    "solved": ("✓ solved", "good"),
+    "unsolved": ("✗ unsolved", "bad"),
+    "ungraded": ("- not graded", "dim"),
+    "error": ("! stopped", "warn"),
+}
+
+
+@dataclass(frozen=True)
+class Contestant:
+    agent: str
+    model: str | None = None
+    command: str | None = None  # of an `exec` agent
+
+    @property
+    def name(self) -> str:
+        detail = self.model or self.command
+        return f"{self.agent}:{detail}" if detail else self.agent
+
+
+def line_up(
+    agents: Sequence[str], models: Sequence[str], commands: Sequence[str], saved: AgentConfig
+) -> list[Contestant]:
+    """An agent that is given models takes part only with those."""
+    with_models = [_with_model(model, agents or [saved.command]) for model in models]
+    plain = [Contestant(agent) for agent in agents if all(agent != other.agent for other in with_models)]
+    if not all(command.strip() for command in commands):
+        raise InvalidError("--exec is empty; give it a shell command.")
+    return [*dict.fromkeys([*plain, *with_models, *(Contestant("exec", command=command) for command in commands)])]
+
+
+def _with_model(given: str, agents: Sequence[str]) -> Contestant:
+    agent, _, model = given.partition(":")
+    if agent not in CREDENTIAL_FIELDS:
+        if len(agents) > 1:
+            raise InvalidError(
+                f"Several agents are given, so say whose model it is, as in --model {agents[0]}:{given}."
+            )
+        agent = agents[0]
+        model = given
+    if choices_of([f"model:{model}"]).problem:
+        raise InvalidError(f'"{given}" is not a model\'s id; give one such as claude-sonnet-5 or codex:gpt-5.')
+    return Contestant(agent, model)
+
+
+def result_of(fix: Fix, contestant: Contestant, run: Json) -> Json:
+    grade = run.get("grade", {})
+    outcome = grade.get("outcome", "error")
+    costs = run.get("costTotals")
+    return {
+        "commit": fix.commit,
+        "subject": fix.subject,
+        "agent": contestant.name,
+        "outcome": outcome,
+        "costUsd": costs.get("costUsd") if costs else 0,
+        "seconds": round(grade.get("agentMs", 0) / 1000, 1),
+        "cause": None if outcome == "solved" else UNGRADED if outcome == "ungraded" else _cause(run),
+        "errorCode": run.get("errorCode"),
+        "grade": grade or None,
+        "runId": run["id"],
+    }
+
+
+def _cause(run: Json) -> str:
+    reasons = [run["error"]] if "error" in run else []
+    for field, verb in (("stillFailing", "Still failing"), ("broken", "Broken")):
+        if (tests := run.get("grade", {}).get(field)) and tests["count"]:
+            more = tests["count"] - MAX_NAMED_TESTS
+            reasons.append(
+                f"{verb}: {', '.join(tests['names'][:MAX_NAMED_TESTS])}{f' and {more:,} more' * (more > 0)}."
+            )
+    return " ".join(reasons)
+
+
+def totals_of(contestants: Sequence[Contestant], results: list[Json]) -> list[Json]:
+    totals = []
+    for contestant in contestants:
+        own = [result for result in results if result["agent"] == contestant.name]
+        costs = [result["costUsd"] for result in own]
+        totals.append(
+            {
+                "agent": contestant.name,
+                "solved": sum(result["outcome"] == "solved" for result in own),
+                "graded": sum(result["outcome"] in ("solved", "unsolved") for result in own),
+                "costUsd": None if None in costs else round(sum(costs), 6),
+                "seconds": round(sum(result["seconds"] for result in own), 1),
+            }
+        )
+    return totals
+
+
+def show_results(screen: Screen, results: list[Json], totals: list[Json]) -> None:
+    rows: list[list[Part]] = [
+        [
+            (result["commit"][:7], "accent"),
+            _label(result),
+            _OUTCOMES[result["outcome"]],
+            *_spent(result),
+            result["subject"],
+        ]
+        for result in results
+    ]
+    screen.table(["Commit", "Agent", "Result", "Cost", "Time", "Subject"], rows)
+    for miss in (result for result in results if result["cause"]):
+        screen.line()
+        who = "" if miss["outcome"] == "ungraded" else f"{_label(miss)}: "
+        screen.paragraph((f"{miss['commit'][:7]}  ", "accent"), who + one_line(miss["cause"]))
+        screen.line((f"{'':9}brevi logs {miss['runId']}", "dim"))
+    screen.line()
+    rows = [[(_label(total), "bold"), f"{total['solved']} of {total['graded']}", *_spent(total)] for total in totals]
+    screen.table(["Agent", "Solved", "Cost", "Time"], rows)
+
+
+def _label(result: Json) -> str:
+    return "" if result.get("outcome") == "ungraded" else shortened(one_line(result["agent"]), LABEL_CHARS)
+
+
+def _spent(result: Json) -> list[str]:
+    return ["unknown" if result["costUsd"] is None else dollars(result["costUsd"]), duration(result["seconds"])]
