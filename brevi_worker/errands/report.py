@@ -78,15 +78,17 @@ def _empty_report(job: Job) -> CheckReport:
 def _conclude(report: CheckReport) -> None:
     passed = sum(check.tests.passed for check in report.checks if check.tests)
     may_test_unseen = any(check.tests is None and not is_lint_or_build(check.command) for check in report.checks)
+    passing = _counted(passed, "test passes", "tests pass")
     if report.obstacles:
-        report.summary = f"{len(report.obstacles)} of {len(report.checks)} checks failed"
-        if len(report.checks) == 1:
-            report.summary = "The check failed"
+        failing = _counted(len(report.obstacles), "check fails", "checks fail")
+        if report.unlisted_failures.count:
+            failing = _counted(report.unlisted_failures.count, "test fails", "tests fail")
+        report.summary = f"{failing} on the base; {passing}" if passed else f"{failing} on the base"
     elif passed:
         report.status = "passed"
-        report.summary = f"{passed:,} {'test passes' if passed == 1 else 'tests pass'}"
-        if known := report.listed_failures.count:
-            report.summary += f", with {known:,} known {'failure' if known == 1 else 'failures'}"
+        report.summary = passing
+        if report.listed_failures.count:
+            report.summary += f", with {_counted(report.listed_failures.count, 'known failure', 'known failures')}"
     elif may_test_unseen:
         report.status = "passed"
         report.summary = "The checks pass, with no per-test results"
@@ -147,7 +149,7 @@ def _obstacle(job: Job, check: CheckRun, terms: Terms, refused_hosts: list[str])
         fix = likely_fix or "Mend that failure, or have the check go on after one."
         return Obstacle(cause=cause, fix=fix, output=_output_of(ran))
     unlisted = [test for test in check.failures() if not terms.lists(test)]
-    tests = "1 test" if len(unlisted) == 1 else f"{len(unlisted):,} tests"
+    tests = _counted(len(unlisted), "test", "tests")
     cause = f"`{brief(ran.command)}` fails in {tests} that `known_failures` does not list."
     fix = "Mend the tests, or list them there. Until then, only a change with a test of its own can be proved."
     output = job.log.redactor.redact(unlisted[0].output).strip()[-MAX_OUTPUT_CHARS:]
@@ -165,6 +167,10 @@ def _likely_fix(ran: Ran, refused_hosts: list[str]) -> str:
     if refused_hosts:
         return f"The sandbox was refused {some(refused_hosts)}; if that is needed, add it to `network` in brevi.toml."
     return ""
+
+
+def _counted(number: int, one: str, several: str) -> str:
+    return f"{number:,} {one if number == 1 else several}"
 
 
 def _ending(ran: Ran) -> str:

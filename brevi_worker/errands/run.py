@@ -19,6 +19,7 @@ async def run_errand(bench: Bench, errand: Errand) -> RunComplete:
         bench.log.phase("prepare", f"Fetching {bench.remote.url}")
         bench.disk.throw_away(bench.workspace.path)
         bench.workspace.path.mkdir(mode=0o700)
+        bench.held.callback(bench.workspace.lock.unlink, missing_ok=True)
         bench.held.callback(bench.disk.throw_away, bench.workspace.path)
         await _carry_out(bench, errand)
     except (BreviError, OSError) as error:

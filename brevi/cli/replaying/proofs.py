@@ -44,9 +44,9 @@ def result_of(fix: Fix, run: Json) -> Json:
 
 def _cause(run: Json) -> str:
     proof = run.get("proof", {})
-    reasons = [run["error"]] if "error" in run else []
+    reasons = [run["error"]] if "error" in run and not proof else []
     for finding in proof.get("findings", []):
-        if finding["level"] in ("bad", "warn"):
+        if finding["level"] in ("bad", "warn") or finding["kind"] == "dropped":
             names = ", ".join(finding["names"][:MAX_NAMED_TESTS])
             more = ", …" if finding["count"] > MAX_NAMED_TESTS else ""
             reasons.append(f"{finding['title']}: {names}{more}." if names else f"{finding['title']}.")

@@ -34,6 +34,7 @@ export function ReportView({ report }: { report: CheckReport }) {
         <Fact name="Flaky" lines={named(report.flaky)} />
         <Fact name="Refused hosts" lines={report.refusedHosts} />
         <Fact name="Dropped" lines={dropped} />
+        <Fact name="Set-up time" lines={[duration(report.setupMs)]} />
         <Fact name="Notes" lines={report.notes.map((note) => <Sentence key={note} text={note} />)} />
       </dl>
     </>

@@ -71,7 +71,7 @@ export function CheckCard({ name, check }: { name: string; check: RepoCheck }) {
     </Button>
   );
   return (
-    <Card title="Check of the base" aside={again}>
+    <Card title={`Check of ${name}`} aside={again}>
       <div class="stack padded">
         <p class="line wrap" role="status">
           <CheckBadge check={check} />
