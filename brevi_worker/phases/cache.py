@@ -1,17 +1,20 @@
-"""What setting up the base downloaded, kept for the next sandbox. Nothing else ever writes it."""
+"""What setting up the base downloaded and installed, kept for the next tree. Nothing else ever writes it."""
 
-import contextlib
-import hashlib
-import json
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import trio
 
-from brevi_worker.git.locks import hold
+from brevi_worker.caches.changes import changes_between
+from brevi_worker.caches.entries import Entries, Entry, Manifest, key_of
+from brevi_worker.caches.folders import files_under, find_folders, has_place_for, is_real_folder, move_into
+from brevi_worker.caches.footprint import Footprint, Watcher
+from brevi_worker.caches.installs import deletes_node_modules, leading_installs
+from brevi_worker.caches.placing import copy_both_sides, place
 from brevi_worker.phases.disk import Site, copy_into, delete
-from brevi_worker.phases.failure import some
-from brevi_worker.phases.job import Job
+from brevi_worker.phases.failure import printable, some
+from brevi_worker.phases.job import Job, Source
 from brevi_worker.phases.leaks import secrets_in_file
 from brevi_worker.redactor import Redactor
 
@@ -25,107 +28,183 @@ _DOWNLOAD_FOLDERS = (
 _BUILD_OUTPUT_IN_HOME = (".cache/go-build", ".cache/sccache", ".cache/ccache", ".cache/bazel", ".cache/zig")
 _DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv", "vendor", ".pnpm-store")
 _BUILD_OUTPUT_IN_DEPENDENCIES = (".cache", ".vite", ".tmp")
-_MAX_DEPTH = 5
+
+
+class SetupManifest(Manifest, frozen=True):
+    sources: str  # stands for where packages come from, and which of them may be chosen
+    hosts: list[str]  # that set-up reached
+    folders: list[str]  # the tree's dependency folders
+    installs: Footprint | None  # of the leading installs, if the entry can stand in for them
+
+
+SetupEntry = Entry[SetupManifest]
+
+
+@dataclass(frozen=True)
+class Restored:
+    has_same_dependencies: bool  # so set-up should find all that it needs without asking a registry
+    skipped: list[str]  # the first commands of set-up, whose work is already in the tree
 
 
 class Cache:
-    """One entry for each state of the base's lock files and set-up commands."""
+    """One entry for each state of the base's lock files, its set-up commands, and the files that those read."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._folder = job.disk.caches / job.mirror.path.name / "setup"
-        recipe, secrets = job.recipe, job.dispatch.repo.setup_secrets
-        inputs = [recipe.setup, recipe.env, sorted(secrets), job.base.dependency_files, job.base.submodules]
-        self._entry = self._folder / hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:24]
-        self._lock = self._folder / ".lock"  # shared while copying out, alone while replacing
-        self.build_lock = self._folder / ".build"
+        self._entries = Entries(job, "setup", SetupManifest, kept=KEPT_ENTRIES)
+        self._sources = key_of(job.recipe.env, sorted(job.dispatch.repo.setup_secrets))
+        files = [job.base.dependency_files, job.base.submodules]
+        self._key = key_of(self._sources, job.tools.identity, job.recipe.setup, files)
+        self.build_lock = self._entries.shared_folder / ".build"
 
-    def hosts(self) -> list[str] | None:
-        """Those that set-up reached, or None if there is no entry."""
-        return _read_manifest(self._entry).get("hosts")
+    def hosts(self) -> list[str]:
+        """Those that set-up reached."""
+        manifests = (entry.manifest for entry in self._entries if entry.manifest.key == self._key)
+        return sorted({host for manifest in manifests for host in manifest.hosts})
 
-    async def restore(self, site: Site, *, home: bool, dependencies: bool) -> None:
-        """`site` must be freshly checked out, and with `home`, its home must be new."""
-        async with hold(self._lock, shared=True):
-            if not (manifest := _read_manifest(self._entry)):
-                return
-            os.utime(self._entry)
-            if home:
-                await copy_into(site.home, ".", relative_to=self._entry / "home")
-            if dependencies:
-                folders = [name for name in manifest["folders"] if _is_vacant(site.tree, name)]
-                await copy_into(site.tree, *folders, relative_to=self._entry / "tree")
+    async def find(self) -> SetupEntry | None:
+        """The entry for the job's base. It stays in place until the run ends."""
+        for entry in self._entries:
+            if entry.manifest.key == self._key and not await self._is_outdated(entry) and self._entries.borrow(entry):
+                return entry
+        return None
+
+    async def restore(self, entry: SetupEntry, site: Site, source: Source, *, is_home_new: bool) -> Restored:
+        """`site` must be freshly checked out."""
+        job = self._job
+        commands = job.recipe.setup or []
+        has_secrets = bool(job.dispatch.repo.setup_secrets)
+        inventory = source.inventory
+        is_same = inventory.dependency_files == job.base.dependency_files
+        folders = [name for name in entry.manifest.folders if has_place_for(site.tree, name)]
+        can_skip = is_same and is_home_new and inventory.submodules == job.base.submodules
+        can_skip = can_skip and folders == entry.manifest.folders and await self._stands_in(entry, site, source)
+        # Folders installed for other lock files could hide a dependency that the change has dropped. Private
+        # packages, though, can come from nowhere else.
+        if not is_same and not has_secrets:
+            folders = []
+        elif not can_skip and not has_secrets and deletes_node_modules(commands):
+            folders = [name for name in folders if Path(name).name != "node_modules"]
+
+        names = [*(["home"] if is_home_new else []), *(f"tree/{name}" for name in folders)]
+        # A script of the repository's own may well replace a dependency folder, which an overlay does not allow.
+        works_in_place = can_skip or leading_installs(commands) == commands
+        as_overlays = [] if site == job.workspace.agent else names if works_in_place else ["home"]
+        await place(job, entry.path, site, names, as_overlays=as_overlays)
+        if can_skip and entry.manifest.installs:
+            await copy_into(site.tree, *entry.manifest.installs.products, relative_to=entry.path / "products")
+        return Restored(is_same or has_secrets, leading_installs(commands) if can_skip else [])
 
     async def start_from_latest(self, site: Site) -> list[str]:
-        """Give a base set-up the downloads of the last one. Returns the hosts that they came from."""
-        async with hold(self._lock, shared=True):
-            for entry in self._entries():
-                if manifest := _read_manifest(entry):
-                    await copy_into(site.home, ".", relative_to=entry / "home")
-                    return manifest["hosts"]
+        """Give a base set-up the downloads of the last one like it. Returns the hosts that they came from."""
+        for entry in self._entries:
+            if entry.manifest.sources == self._sources and self._entries.borrow(entry):
+                await copy_into(site.path, "home", relative_to=entry.path)
+                return entry.manifest.hosts
         return []
 
-    async def store(self, site: Site, hosts: set[str]) -> None:
-        """`site` holds the base commit, set up."""
-        draft = self._job.workspace.new_site()
-        downloads = [name for name in _DOWNLOAD_FOLDERS if _is_real_folder(site.home, name)]
-        folders = await self._untracked(await trio.to_thread.run_sync(_find_dependency_folders, site.tree))
-        await copy_into(draft.home, *downloads, relative_to=site.home)
-        await copy_into(draft.tree, *folders, relative_to=site.tree)
-        built = [draft.home / name for name in _BUILD_OUTPUT_IN_HOME if _is_real_folder(draft.home, name)]
+    async def store(self, site: Site, hosts: set[str], installs: Footprint | None) -> SetupEntry:
+        """`site` holds the base commit, set up. Unless it is the agent's, what is kept is moved out of it."""
+        job = self._job
+        draft = job.workspace.new_site()
+        folders = await find_dependency_folders(job, site)
+        names = [f"home/{name}" for name in _DOWNLOAD_FOLDERS if is_real_folder(site.home, name)]
+        names += [f"tree/{name}" for name in folders]
+        draft.home.mkdir(parents=True)
+        await copy_into(draft.path / "products", *(installs.products if installs else ()), relative_to=site.tree)
+        if site == job.workspace.agent:
+            await copy_both_sides(draft.path, names, relative_to=site.path)
+        else:
+            for name in names:
+                move_into(draft.path / name, site.path / name)
+        built = [draft.home / name for name in _BUILD_OUTPUT_IN_HOME if is_real_folder(draft.home, name)]
         built += [draft.tree / folder / name for folder in folders for name in _BUILD_OUTPUT_IN_DEPENDENCIES]
         await delete(*built)
-        await self._remove_secrets(draft)
-        manifest = {"hosts": sorted(hosts), "folders": [name for name in folders if (draft.tree / name).exists()]}
-        (draft.path / "manifest.json").write_text(json.dumps(manifest))
-        async with hold(self._lock):
-            self._job.disk.throw_away(self._entry)
-            draft.path.rename(self._entry)
-            self._job.disk.throw_away(*self._entries()[KEPT_ENTRIES:])
+        if await self._remove_secrets(draft):
+            installs = None
+        folders = [name for name in folders if (draft.tree / name).exists()]
+        manifest = SetupManifest(self._key, job.base.commit, self._sources, sorted(hosts), folders, installs)
+        return await self._entries.publish(draft, manifest)
 
-    def _entries(self) -> list[Path]:
-        """The most recently used comes first."""
-        return sorted(self._folder.glob("[!.]*"), key=lambda entry: entry.stat().st_mtime, reverse=True)
+    async def _is_outdated(self, entry: SetupEntry) -> bool:
+        """Whether a new entry would spare the base's trees their installs, where this one no longer can."""
+        installs = entry.manifest.installs
+        if installs is None or installs.reads_history:
+            return False
+        changes = await changes_between(self._job.mirror, entry.manifest.commit, self._job.base.commit)
+        return changes is None or installs.is_touched_by(changes)
 
-    async def _untracked(self, folders: list[str]) -> list[str]:
-        """A tracked folder comes from its commit alone: the cache must not bring back what a change deletes."""
-        if not folders:
-            return []
-        listing = ["ls-tree", "-z", "--name-only", self._job.base.commit, "--", *folders]
-        tracked = (await self._job.mirror.git(*listing, env={"GIT_LITERAL_PATHSPECS": "1"})).text.split("\0")
-        in_submodule = tuple(f"{path}/" for path in self._job.base.submodules)
-        return [name for name in folders if name not in tracked and not name.startswith(in_submodule)]
+    async def _stands_in(self, entry: SetupEntry, site: Site, source: Source) -> bool:
+        """Whether the leading installs would do in this tree just what they did for the entry."""
+        installs = entry.manifest.installs
+        commit = source.inventory.commit
+        if installs is None or (installs.reads_history and commit != entry.manifest.commit):
+            return False
+        if not all(has_place_for(site.tree, name) for name in installs.products):
+            return False
+        changes = await changes_between(self._job.mirror, entry.manifest.commit, commit)
+        return changes is not None and not installs.is_touched_by(changes)
 
-    async def _remove_secrets(self, draft: Site) -> None:
-        if self._job.dispatch.repo.setup_secrets and (
-            found := await trio.to_thread.run_sync(_delete_files_with_secrets, draft.path, self._job.log.redactor)
-        ):
+    async def _remove_secrets(self, draft: Site) -> bool:
+        """Returns whether any file held one."""
+        if not self._job.dispatch.repo.setup_secrets:
+            return False
+        found = await trio.to_thread.run_sync(_delete_files_with_secrets, draft.path, self._job.log.redactor)
+        if found:
             self._job.log.system(f"Kept out of the cache, for holding a secret: {some(found)}.")
+        return bool(found)
 
 
-def _read_manifest(entry: Path) -> dict[str, list[str]]:
-    with contextlib.suppress(FileNotFoundError, ValueError):
-        return dict(json.loads((entry / "manifest.json").read_bytes()))
-    return {}
+class InstallRecorder:
+    """Follows the base's set-up, to learn whether its leading installs can be skipped in other trees."""
+
+    def __init__(self, job: Job, site: Site) -> None:
+        self._job = job
+        self._site = site
+        self._watcher: Watcher | None = None
+        self._footprint: Footprint | None = None
+        self._installed: dict[str, int] | None = None
+
+    async def before_installs(self) -> None:
+        if leading_installs(self._job.recipe.setup or ()):
+            self._watcher = await trio.to_thread.run_sync(Watcher, self._site, _DOWNLOAD_FOLDERS)
+
+    async def after_installs(self, *, more_follows: bool) -> None:
+        if self._watcher is None or not await trio.to_thread.run_sync(self._watcher.note_reads):
+            return
+        folders = await find_dependency_folders(self._job, self._site)
+        footprint = await trio.to_thread.run_sync(self._watcher.footprint, folders)
+        if footprint is None or (footprint.products and self._job.dispatch.repo.setup_secrets):
+            return  # a product could hold a secret in a form that no search finds
+        paths = (*footprint.read, *footprint.searched, *footprint.products)
+        if any(printable(path) != path for path in paths):
+            return  # the manifest is JSON
+        self._footprint = footprint
+        if more_follows:
+            self._installed = await self._change_times(footprint)
+
+    async def result(self) -> Footprint | None:
+        """None also if a later command altered what was installed: run again, it would find its own work there."""
+        if self._footprint is None or self._installed is None:
+            return self._footprint
+        return self._footprint if await self._change_times(self._footprint) == self._installed else None
+
+    async def _change_times(self, footprint: Footprint) -> dict[str, int]:
+        names = [*await find_dependency_folders(self._job, self._site), *footprint.products]
+        skipping = (*_BUILD_OUTPUT_IN_DEPENDENCIES, "__pycache__")
+        files = (file for name in names for file in files_under(self._site.tree / name, skipping=skipping))
+        return await trio.to_thread.run_sync(lambda: {path: status.st_ctime_ns for path, status in files})
 
 
-def _is_real_folder(root: Path, name: str | Path) -> bool:
-    """No link is on the way to it."""
-    return os.path.realpath(root / name) == str(root.resolve() / name) and os.path.isdir(root / name)  # noqa: PTH112
-
-
-def _is_vacant(tree: Path, name: str) -> bool:
-    return _is_real_folder(tree, Path(name).parent) and not os.path.lexists(tree / name)
-
-
-def _find_dependency_folders(tree: Path) -> list[str]:
-    found = []
-    for parent, folders, _ in os.walk(tree):
-        here = Path(parent).relative_to(tree)
-        found += [here / name for name in folders if name in _DEPENDENCY_FOLDERS and _is_real_folder(tree, here / name)]
-        is_deep = len(here.parts) >= _MAX_DEPTH
-        folders[:] = [] if is_deep else [name for name in folders if name not in (*_DEPENDENCY_FOLDERS, ".git")]
-    return sorted(map(str, found))
+async def find_dependency_folders(job: Job, site: Site) -> list[str]:
+    """Only untracked ones. A tracked folder comes from its commit alone, or a change could not delete it."""
+    folders = await trio.to_thread.run_sync(find_folders, site.tree, _DEPENDENCY_FOLDERS)
+    if not folders:
+        return []
+    listing = ["ls-tree", "-z", "--name-only", job.base.commit, "--", *folders]
+    tracked = (await job.mirror.git(*listing, env={"GIT_LITERAL_PATHSPECS": "1"})).text.split("\0")
+    in_submodule = tuple(f"{path}/" for path in job.base.submodules)
+    return [name for name in folders if name not in tracked and not name.startswith(in_submodule)]
 
 
 def _delete_files_with_secrets(root: Path, redactor: Redactor) -> list[str]:

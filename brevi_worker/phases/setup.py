@@ -1,15 +1,21 @@
 """Set up: the base's set-up fills the cache, and every other tree starts from a copy of it."""
 
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
+from brevi_worker.caches.builds import restore_build_caches
+from brevi_worker.caches.installs import leading_installs
+from brevi_worker.caches.placing import note_mount_point_errors
 from brevi_worker.git.locks import hold
 from brevi_worker.git.snapshot import Camera
 from brevi_worker.phases.agent_tree import AgentTree
-from brevi_worker.phases.cache import Cache
+from brevi_worker.phases.cache import Cache, InstallRecorder, SetupEntry
 from brevi_worker.phases.commands import UNATTENDED, Ran, describe_failure, run_command
 from brevi_worker.phases.disk import Site
 from brevi_worker.phases.failure import RunFailedError, brief, some
 from brevi_worker.phases.job import Job, Source
+from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.spec import Egress
 
 
@@ -24,7 +30,7 @@ class SetupFailedError(RunFailedError):
 async def ensure_cache(job: Job) -> None:
     """Set up the base, unless that has been done for this recipe. Raises SetupFailedError."""
     if job.recipe.setup:
-        await _ensure_cache(job)
+        await _ensure_entry(job)
 
 
 def allow_hosts(job: Job) -> None:
@@ -36,8 +42,16 @@ async def set_up_fresh_tree(job: Job, site: Site, source: Source) -> Ran | None:
     """Returns the set-up command that failed, if one did. `site` is already checked out."""
     if not job.recipe.setup:
         return None
-    await _ensure_cache(job)
-    return await _set_up_from_cache(job, site, source, is_home_new=True)
+    entry, _ = await _ensure_entry(job)
+    failed = await _set_up_from_cache(job, entry, site, source, is_home_new=True)
+    if failed is None or not note_mount_point_errors(job, site, [failed]):
+        return failed
+    job.log.system("Set-up could not replace a cached folder; trying again with a copy of it.")
+    job.disk.throw_away(site.tree, site.home)
+    site.overlays.clear()
+    await job.check_out(source, site)
+    await restore_build_caches(job, site, source.inventory.commit, may_overlay=False)
+    return await _set_up_from_cache(job, entry, site, source, is_home_new=True)
 
 
 async def make_agent_tree(job: Job) -> AgentTree:
@@ -47,6 +61,9 @@ async def make_agent_tree(job: Job) -> AgentTree:
     tree = AgentTree(parts=source.parts, holds=job.journal.head, base=job.journal.base)
     await _check_out_for_agent(job, source, camera)
     if not job.recipe.setup:
+        restored = await restore_build_caches(job, job.workspace.agent, job.journal.head, may_overlay=False)
+        if any(name.startswith("tree/") for name in restored):
+            await camera.note_set_up(job.sandboxes)  # so that it is not taken for the agent's work
         return tree
     job.log.phase("setup", "Setting up")
     if failed := await _set_up_for_agent(job, source, camera):
@@ -54,6 +71,7 @@ async def make_agent_tree(job: Job) -> AgentTree:
             raise _setup_failure(job, failed, job.egress)
         job.log.system("Set-up fails on this branch but not on the base; that is for the agent to mend.")
         tree.setup_failure = describe_failure(failed)
+    await restore_build_caches(job, job.workspace.agent, job.journal.head, may_overlay=False)
     submodules = await camera.inspect_submodules(job.sandboxes)
     tree.submodule_edits = submodules.edits
     tree.submodule_files = submodules.new_files
@@ -70,72 +88,99 @@ async def _check_out_for_agent(job: Job, source: Source, camera: Camera) -> None
 
 
 async def _set_up_for_agent(job: Job, source: Source, camera: Camera) -> Ran | None:
-    site, is_home_new = job.workspace.agent, job.journal.session_id is None
+    site = job.workspace.agent
+    is_home_new = job.journal.session_id is None
     # Where the agent's tree is the base, one set-up serves both it and the cache, unless secrets are given to it.
     serves_both = is_home_new and job.journal.head == job.journal.base and not job.dispatch.repo.setup_secrets
-    was_built = await _ensure_cache(job, site if serves_both else None)
+    entry, was_built = await _ensure_entry(job, site if serves_both else None)
     if was_built and serves_both:
         return None
-    failed = await _set_up_from_cache(job, site, source, is_home_new=is_home_new)
+    failed = await _set_up_from_cache(job, entry, site, source, is_home_new=is_home_new)
     if failed is None or was_built:
         return failed
     # A set-up script may have changed while the lock files did not.
     job.log.system("Set-up failed from the cache; setting up the base afresh.")
     await _check_out_for_agent(job, source, camera)
     job.forget_refused_hosts()
-    await _ensure_cache(job, site if serves_both else None, afresh=True)
-    return None if serves_both else await _set_up_from_cache(job, site, source, is_home_new=is_home_new)
+    entry, _ = await _ensure_entry(job, site if serves_both else None, afresh=True)
+    return None if serves_both else await _set_up_from_cache(job, entry, site, source, is_home_new=is_home_new)
 
 
-async def _ensure_cache(job: Job, base_site: Site | None = None, *, afresh: bool = False) -> bool:
-    """Returns whether it had to set up the base. That is done in `base_site`, if one is offered."""
+async def _ensure_entry(job: Job, base_site: Site | None = None, *, afresh: bool = False) -> tuple[SetupEntry, bool]:
+    """The base's entry, and whether the base had to be set up for it. That is done in `base_site`, if offered."""
     cache = Cache(job)
-    must_build = afresh or cache.hosts() is None
-    if must_build:
+    entry = None if afresh else await cache.find()
+    was_built = False
+    if entry is None:
         async with hold(cache.build_lock):
-            if must_build := afresh or cache.hosts() is None:  # another run may have built it meanwhile
-                await _set_up_base(job, cache, base_site, afresh=afresh)
+            entry = None if afresh else await cache.find()  # another run may have built it meanwhile
+            if entry is None:
+                entry = await _set_up_base(job, cache, base_site, afresh=afresh)
+                was_built = True
     allow_hosts(job)
-    return must_build
+    return entry, was_built
 
 
-async def _set_up_base(job: Job, cache: Cache, offered: Site | None, *, afresh: bool) -> None:
+async def _set_up_base(job: Job, cache: Cache, offered: Site | None, *, afresh: bool) -> SetupEntry:
     """The one sandbox with the open network and the secrets. No agent has written anything in it."""
     job.log.system("Setting up the base commit, with the open network, to fill the cache.")
-    source, site = await job.source(job.journal.base), offered or job.workspace.new_site()
+    source = await job.source(job.journal.base)
+    site = offered or job.workspace.new_site()
     egress = Egress(["*", *(job.recipe.network or ())])
+    commands = job.recipe.setup or []
+    installs = leading_installs(commands)
+    others = commands[len(installs) :]
+    recorder = InstallRecorder(job, site)
     try:
         if offered is None:
             await job.check_out(source, site)
         earlier_hosts = [] if afresh else await cache.start_from_latest(site)
-        if failed := await _run_setup(job, site, source, egress, job.dispatch.repo.setup_secrets):
+        async with _open_sandbox(job, site, source, egress, job.dispatch.repo.setup_secrets) as sandbox:
+            await recorder.before_installs()
+            failed = await _run_until_failure(job, sandbox, installs)
+            if failed is None:
+                await recorder.after_installs(more_follows=bool(others))
+                failed = await _run_until_failure(job, sandbox, others)
+        if failed:
             raise _setup_failure(job, failed, egress)
-        await cache.store(site, egress.reached.union(earlier_hosts))
+        return await cache.store(site, egress.reached.union(earlier_hosts), await recorder.result())
     finally:
         if offered is None:
             job.disk.throw_away(site.path)
 
 
-async def _set_up_from_cache(job: Job, site: Site, source: Source, *, is_home_new: bool) -> Ran | None:
-    # A folder installed for other lock files could hide a dependency that the change has dropped. Private
-    # packages, though, can come from nowhere else.
-    same_dependencies = source.inventory.dependency_files == job.base.dependency_files
-    dependencies = same_dependencies or bool(job.dispatch.repo.setup_secrets)
-    await Cache(job).restore(site, home=is_home_new, dependencies=dependencies)
-    offline_first = {"npm_config_prefer_offline": "true"} if dependencies else {}
-    return await _run_setup(job, site, source, job.egress, offline_first)
+async def _set_up_from_cache(
+    job: Job, entry: SetupEntry, site: Site, source: Source, *, is_home_new: bool
+) -> Ran | None:
+    restored = await Cache(job).restore(entry, site, source, is_home_new=is_home_new)
+    for command in restored.skipped:
+        job.log.system(f"Took the result of `{brief(command)}` from the cache: nothing that it reads has changed.")
+    commands = (job.recipe.setup or [])[len(restored.skipped) :]
+    if not commands:
+        return None
+    offline_first = {"npm_config_prefer_offline": "true"} if restored.has_same_dependencies else {}
+    async with _open_sandbox(job, site, source, job.egress, offline_first) as sandbox:
+        return await _run_until_failure(job, sandbox, commands)
 
 
-async def _run_setup(job: Job, site: Site, source: Source, egress: Egress, env: dict[str, str]) -> Ran | None:
+@asynccontextmanager
+async def _open_sandbox(
+    job: Job, site: Site, source: Source, egress: Egress, env: dict[str, str]
+) -> AsyncIterator[Sandbox]:
     spec = job.sandbox_spec(site, source.parts, UNATTENDED)
     spec = replace(spec, env={**spec.env, **env}, egress=egress, services=())
     try:
         async with job.sandboxes.open(spec, job.log) as sandbox:
-            for command in job.recipe.setup or ():
-                if (ran := await run_command(job, sandbox, command)).exit_code:
-                    return ran
+            yield sandbox
     finally:
         job.report_refused_hosts(egress)
+
+
+async def _run_until_failure(job: Job, sandbox: Sandbox, commands: Sequence[str]) -> Ran | None:
+    for command in commands:
+        ran = await run_command(job, sandbox, command)
+        if ran.exit_code:
+            return ran
     return None
 
 

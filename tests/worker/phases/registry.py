@@ -6,12 +6,24 @@ It is on 127.0.0.2 because a sandbox keeps 127.0.0.1 for itself, and sends all e
 import base64
 import hashlib
 import io
+import os
 import tarfile
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.isolation import NODE_HOME
+
 HOST = "127.0.0.2"
+
+
+def put_npm_on_path(folder, monkeypatch):
+    """The project's own Node has npm, but a wheel cannot hold the link that starts it."""
+    programs = folder / "node-bin"
+    programs.mkdir()
+    (programs / "node").symlink_to(NODE_HOME / "bin/node")
+    (programs / "npm").symlink_to(NODE_HOME / "lib/node_modules/npm/bin/npm-cli.js")
+    monkeypatch.setenv("PATH", f"{programs}:{os.environ['PATH']}")
 
 
 class Registry(ThreadingHTTPServer):

@@ -31,7 +31,7 @@ def project(tmp_path, registry, *more_setup, verify="test -f node_modules/left",
 
 
 def cached(rig):
-    return {path.name: path.read_bytes() for path in rig.home.glob("caches/**/*") if path.is_file()}
+    return {path.name: path.read_bytes() for path in rig.home.glob("caches/*/setup/**/*") if path.is_file()}
 
 
 async def test_a_second_run_with_the_same_lock_files_downloads_nothing(tmp_path, registry):

@@ -1,0 +1,20 @@
+"""Whether a run's base is itself an agent's work, as when a run starts on a `brevi/` branch."""
+
+import re
+
+from brevi_worker.git.remote import LIST_SECONDS, Remote
+from brevi_worker.phases.job import Job
+
+_AGENT_REF = re.compile(r"refs/(heads|remotes/[^/]+)/brevi/")
+
+
+async def is_base_an_agents_work(job: Job) -> bool:
+    """A person who has put the commit on a branch of their own has made it theirs."""
+    if (job.journal.base_branch or "").startswith("brevi/"):
+        return True
+    if job.dispatch.base_commit is None or job.checkout is None:
+        return False
+    # The base is the operator's HEAD, and only their checkout knows which branches hold it.
+    listing = ["for-each-ref", "--format=%(refname)", "--contains", job.journal.base, "refs/heads", "refs/remotes"]
+    done = await Remote(str(job.checkout)).git("-C", job.checkout, *listing, seconds=LIST_SECONDS)
+    return all(_AGENT_REF.match(ref) for ref in done.text.splitlines())
