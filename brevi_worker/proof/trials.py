@@ -7,6 +7,8 @@ from typing import BinaryIO
 
 import trio
 
+from brevi_worker.caches.builds import restore_build_caches, store_build_caches
+from brevi_worker.caches.placing import note_mount_point_errors
 from brevi_worker.phases.commands import UNATTENDED, Ran, TimeLimits, run_command
 from brevi_worker.phases.disk import Site
 from brevi_worker.phases.job import Job, Source
@@ -95,17 +97,22 @@ class _Try:
             closing.callback(job.report_refused_hosts, job.egress)
             await job.check_out(source, self._site)
             tracked = TrackedFiles(job, self._site, source.parts)
+            await restore_build_caches(job, self._site, commit, may_overlay=self._base is not None)
             if failed := await set_up_fresh_tree(job, self._site, source):
                 return Trial(failed_setup=CheckRun(failed))
             # A file that set-up also edits on the base is one that the recipe means it to edit.
             keep = self._base.setup_edits if self._base else None
             setup_edits = await tracked.put_back(keep=keep) if job.recipe.setup else []
             try:
-                return Trial(await self._run_checks(source, tracked, commands), setup_edits=setup_edits)
+                checks = await self._run_checks(source, tracked, commands)
             except ServiceError as error:
                 said = job.log.redactor.redact(str(error))
                 job.log.system(said)
                 return Trial(failed_setup=CheckRun(Ran("; ".join(job.recipe.start or ()), 1, 0, said.encode())))
+            note_mount_point_errors(job, self._site, (check.ran for check in checks))
+            if self._base is None:
+                await store_build_caches(job, self._site, commit)
+            return Trial(checks, setup_edits=setup_edits)
 
     async def _run_checks(self, source: Source, tracked: TrackedFiles, commands: Sequence[str]) -> list[CheckRun]:
         for number in range(len(commands)):
