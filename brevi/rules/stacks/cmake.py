@@ -23,7 +23,7 @@ _TEST_OPTION = re.compile(
     r"(?:\w+_)?(?:BUILD|ENABLE|WITH)_?(?:UNIT_?)?TEST(?:S|ING)?|(?:[A-Z0-9]+_)?(?:UNIT_?)?TEST(?:S|ING)?", re.I
 )
 _OFF_SWITCH = re.compile(r"(?:^|_)(?:NO|DISABLE|SKIP|WITHOUT|FUZZ|CUDA|PERF)_", re.IGNORECASE)
-_WARNINGS_OPTION = re.compile(r"WERROR|WARNINGS?_AS_ERRORS?", re.IGNORECASE)
+_UNWANTED_OPTION = re.compile(r"BUILD_BENCH|WERROR|WARNINGS?_AS_ERRORS?", re.IGNORECASE)
 _MINIMUM = re.compile(r"cmake_minimum_required[ \t]*\(\s{0,40}VERSION\s{1,40}([\d.]+)", re.IGNORECASE)
 
 
@@ -43,7 +43,7 @@ class CMake:
             return None
         required = _MINIMUM.search(text)
         minimum = first_number(required[1])[:2] if required else ()
-        configure = " ".join([f"cmake -S . -B {_BUILD}", *_options(text, ci, folder)])
+        configure = " ".join([f"cmake -S {_source_folder(folder)} -B {_BUILD}", *_options(text, ci, folder)])
         if required and minimum < (3, 5):
             configure += " -DCMAKE_POLICY_VERSION_MINIMUM=3.5"  # without which CMake 4 refuses the project
         # Set-up may download what the project fetches. The check configures again, to find sources added since.
@@ -61,8 +61,16 @@ class CMake:
         return Plan([way], {"cmake": version, "make": "", "cc": ""}, members=["*"])
 
 
+def _source_folder(folder: Folder) -> str:
+    """Some projects keep their tests as a project of their own, which the top never mentions."""
+    for name in ("test", "tests"):
+        if _PROJECT.search(folder.text(f"{name}/{_LISTS}")) and "test" not in folder.text(_LISTS).lower():
+            return name
+    return "."
+
+
 def _options(text: str, ci: list[CiJob], folder: Folder) -> list[str]:
-    """Turns the tests on. A compiler that is newer than the project finds new warnings, so those are not errors."""
+    """Turns the tests on and the benchmarks off. A newer compiler finds new warnings, so those are not errors."""
     names = _OPTION.findall(text) + _CONDITION.findall(text)
     project = _PROJECT.search(text)
     own = re.compile(rf"{project[1].replace('-', '_?') if project else ''}_TEST(?:S|ING)?", re.IGNORECASE)
@@ -70,4 +78,4 @@ def _options(text: str, ci: list[CiJob], folder: Folder) -> list[str]:
     names += [match[1] for word in words if (match := re.fullmatch(r"-D(\w+)(?::BOOL)?=(?i:on|1|true)", word))]
     names = [name for name in unique(names) if len(name) < 80 and not _OFF_SWITCH.search(name)]
     tests = [f"-D{name}=ON" for name in names if _TEST_OPTION.fullmatch(name) or own.fullmatch(name)]
-    return tests + [f"-D{name}=OFF" for name in names if _WARNINGS_OPTION.search(name)]
+    return tests + [f"-D{name}=OFF" for name in names if _UNWANTED_OPTION.search(name)]

@@ -44,7 +44,7 @@ def make_tests(folder: Folder) -> list[str]:
         return ["autoreconf --install && ./configure && make && make check"]
     targets = makefile.test_targets()[:2]
     tests = [_run(makefile, target) for target in targets]
-    if targets and makefile.commands("all") and makefile.is_safe(makefile.commands("all")):
+    if targets and makefile.has_target("all") and makefile.is_safe(makefile.commands("all")):
         tests.append(f"make all && {tests[0]}")  # for a target that does not name what it needs
     for name in ("test", "tests"):
         inner = Makefile(folder.child(name))

@@ -35,6 +35,9 @@ class Makefile:
         others = [name for name in self._needs if _TEST_LIKE.fullmatch(name) and not _OTHER_KIND_OF_TEST.search(name)]
         return [name for name in usual or others[:3] if self.is_safe(self.commands(name))]
 
+    def has_target(self, name: str) -> bool:
+        return name in self._needs
+
     def is_safe(self, commands: list[Command]) -> bool:
         runs_ruff = any("ruff" in command.text and "--no-fix" not in command.words for command in commands)
         return not any(map(is_harmful, commands)) and not (runs_ruff and self._ruff_fixes)

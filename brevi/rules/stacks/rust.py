@@ -10,6 +10,8 @@ from brevi.rules.stacks.shell import values_of
 from brevi.rules.stacks.stack import Plan
 from brevi.rules.stacks.versions import between, dotted, parse_version, pinned_version
 
+_TOOLCHAIN_FILES = ("rust-toolchain.toml", "rust-toolchain")
+_NIGHTLY = "The project asks for nightly Rust, and brevi installs only stable releases; add it to the worker's rustup."
 _NEIGHBOUR = re.compile(r"""path[ \t]*=[ \t]*["'](\.\.[^"'\n]*)""")
 _OLDEST_FOR_EDITION = {"2021": (1, 56), "2024": (1, 85)}
 _NEEDS_MORE_THAN_STABLE = re.compile(r"nightly|unstable|simd|bench|\$")
@@ -46,6 +48,7 @@ class Rust:
             members=strings(manifest, "workspace", "members"),
             uses=_NEIGHBOUR.findall(folder.text("Cargo.toml")),
             is_locked=is_locked,
+            notes=[_NIGHTLY] if any("nightly" in folder.text(name) for name in _TOOLCHAIN_FILES) else [],
         )
 
 
@@ -69,7 +72,7 @@ def _features_in_ci(folder: Folder, ci: list[CiJob], declared: list[str]) -> str
 
 def _version(folder: Folder) -> str:
     for place in (folder, folder.top):
-        for name in ("rust-toolchain.toml", "rust-toolchain"):
+        for name in _TOOLCHAIN_FILES:
             if channel := parse_version(string(place.toml(name), "toolchain", "channel") or place.text(name)):
                 return dotted(channel[:2])
     if pinned := pinned_version(folder, "rust"):

@@ -105,6 +105,8 @@ def is_harmful(command: Command) -> bool:
     has_verb = command.program not in ("echo", "mkdir", "rm", "cd") and _HARMFUL_VERBS.intersection(words[:3])
     if has_verb or command.program.partition(".")[0] in _HARMFUL_VERBS:
         return True
+    if words[:2] == ["ng", "test"]:  # which watches unless it is told not to
+        return not {"--watch=false", "--no-watch"} & names
     is_formatter = bool(names & _FORMATTERS or _FORMAT_VERBS.intersection(words[1:4]))
     return is_formatter and not any(_ONLY_LOOKS.fullmatch(word) for word in words)
 

@@ -83,7 +83,7 @@ MANAGERS = {
     "npm": ({"package-lock.json": '{"lockfileVersion": 3}'}, {}, "npm install --no-save", {}),
     "no lock file": ({}, {}, "npm install --no-package-lock", {}),
     "pnpm": ({"pnpm-lock.yaml": "lockfileVersion: '6.0'"}, {}, "pnpm install --frozen-lockfile", {"pnpm": "8"}),
-    "Yarn 1": ({"yarn.lock": ""}, {}, "yarn install --frozen-lockfile", {"yarn": "1"}),
+    "Yarn 1": ({"yarn.lock": ""}, {}, "yarn install --frozen-lockfile --ignore-engines", {"yarn": "1"}),
     "Bun": ({"bun.lock": ""}, {}, "bun install --frozen-lockfile", {"bun": ""}),
     "the one that is declared, of two": (
         {"yarn.lock": "__metadata:\n", "pnpm-lock.yaml": ""},

@@ -23,6 +23,10 @@ INSTALLS = {
         {"tox.ini": "[base]\ndeps = pytz\n[testenv]\ndeps =\n {[base]deps}\n mock >= 4\n docs: sphinx\n !pypy: lxml\n"},
         "-e . pytz 'mock >= 4' lxml pytest",
     ),
+    "tox.ini with a matrix of releases": (
+        {"tox.ini": "[testenv]\ndeps =\n dj42: Django~=4.2\n dj50: Django~=5.0\n py27: pyobsolete\n"},
+        "-e . django pytest",
+    ),
     "tox.ini that names a file": (
         {"tox.ini": "[testenv]\ndeps = -r{toxinidir}/ci/pins.txt\n", "ci/pins.txt": ""},
         "-e . -r ci/pins.txt pytest",
@@ -62,6 +66,11 @@ def test_ways_go_from_the_lock_file_to_a_project_that_is_not_even_built():
     ]
     assert len(found[0].setup) == 2
     assert "-e" not in found[-1].setup[1].split()
+
+
+def test_an_applications_last_way_drops_its_pins():
+    found = ways({"requirements.txt": "flask==0.1  # web\nenum34; python_version < '3'\n", "test_app.py": ""})
+    assert [way.setup[1] for way in found] == [INSTALL + "-r requirements.txt pytest", INSTALL + "flask pytest"]
 
 
 def test_poetry_is_asked_for_and_its_own_environment_can_be_used():

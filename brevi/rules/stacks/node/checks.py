@@ -11,6 +11,7 @@ from brevi.rules.stacks.shell import parse_command, unique
 
 TEST_SAMPLES = r"(?:test|tests|spec|__tests__)/[^/]*\.[cm]?[jt]sx?|test\.[cm]?[jt]s"
 
+_MAX_CANDIDATES = 3
 _TEST_SCRIPTS = ("test", "test:unit", "test-unit", "unit", "tests", "tests-only", "test:node", "test:ci", "test:run")
 _LINT_SCRIPTS = (("lint", "test:lint"), ("typecheck", "type-check", "check-types", "test:types"))
 _OTHER_KIND_OF_TEST = re.compile(r"e2e|browser|integration|bench|perf|smoke|deno|bun|cypress|playwright|karma|sauce")
@@ -42,7 +43,11 @@ class Checks:
         names = self._test_scripts()
         bare = unique([self._only_tests(name) for name in names])[:2]
         whole = [self.run(name) for name in names if self._scripts.is_safe(name)][:1]
-        return self.with_build(bare + whole or self._installed_runner())
+        # For when what prepares for the tests is what fails, or a task runner hides them.
+        alone = [self._only_tests(name, is_prepared=False) for name in names[:1]] if bare else self._installed_runner()
+        candidates = bare[:1] + alone + bare[1:] + whole if bare else whole + alone
+        # Few, so that the worker also gets to the other ways of setting up.
+        return self.with_build(unique(candidates))[:_MAX_CANDIDATES]
 
     def lints(self) -> list[str]:
         choices = [[name for name in names if self._scripts.is_safe(name)] for names in _LINT_SCRIPTS]
@@ -103,16 +108,15 @@ class Checks:
     def _runs_a_file(self, name: str) -> bool:
         return any(_is_test_file_run(step) for step in self._scripts.steps(name))
 
-    def _only_tests(self, name: str) -> str:
+    def _only_tests(self, name: str, *, is_prepared: bool = True) -> str:
         """The script's test runners and what prepares for them, without its lints, gates and uploads."""
         steps = self._scripts.steps(name)
         runs = [step for step in steps if runner_in(step.command)] or list(filter(_is_test_file_run, steps))
         runs = [step for step in runs if not _OTHER_KIND_OF_TEST.search(" ".join(step.scripts))] or runs
         if not runs or any(_SHELL_STATE.match(step.command.text) for step in steps):
             return ""
-        before = [
-            step for step in steps[: steps.index(runs[0])] if _prepares(step) and not self._scripts.is_harmful(step)
-        ]
+        earlier = steps[: steps.index(runs[0])] if is_prepared else []
+        before = [step for step in earlier if _prepares(step) and not self._scripts.is_harmful(step)]
         chosen = _without_repeats(runs)
         lines = [bare_runner(step.command, self._folder) for step in chosen]
         if not all(lines):

@@ -46,7 +46,7 @@ def choose_manager(folder: Folder, package: Table, ci: list[CiJob]) -> Manager:
     locks.sort(key=lambda name: (_LOCKS[name] != declared, _LOCKS[name] not in in_ci))
     lock = locks[0] if locks else ""
     name = _LOCKS.get(lock, "npm")
-    if not lock and (folder.has("pnpm-workspace.yaml") or (declared == "pnpm" and "workspace:" in str(package))):
+    if not lock and (folder.has("pnpm-workspace.yaml") or declared == "pnpm"):
         name = "pnpm"
     version = dotted(first_number(exact)) if declared == name else ""
     version = version or dotted(first_number(string(package, "volta", name)) or pinned_version(folder, name))
@@ -93,5 +93,8 @@ def _yarn(folder: Folder, version: str) -> Manager:
         version = "" if "yarnPath" in folder.text(".yarnrc.yml") else version or ">=2"
         installs = ["yarn install --immutable", "yarn install --immutable --mode=skip-build"]
         return Manager("yarn", version, "yarn.lock", installs, "yarn run")
-    installs = ["yarn install --frozen-lockfile", "yarn install --pure-lockfile --ignore-engines --ignore-scripts"]
+    installs = [
+        "yarn install --frozen-lockfile --ignore-engines",
+        "yarn install --pure-lockfile --ignore-engines --ignore-scripts",
+    ]
     return Manager("yarn", version or "1", "yarn.lock", installs, NPM.launcher)

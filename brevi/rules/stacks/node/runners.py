@@ -9,7 +9,7 @@ from brevi.rules.stacks.versions import first_number
 RUNNER_SETTINGS = r"\.nycrc(?:\.json)?|(?:nyc|jest|vitest|vite)\.config\.\w+"
 RUNNERS = ("vitest", "jest", "mocha", "ava", "tap", "jasmine")
 
-_OTHER_RUNNERS = ("tape", "uvu", "qunit", "borp", "lab", "nodeunit", "jasmine-node")
+_OTHER_RUNNERS = ("tape", "uvu", "qunit", "borp", "lab", "nodeunit", "jasmine-node", "ts-mocha")
 _TEST_VERB_OF = ("bun", "react-scripts", "craco", "tsdx", "vp", "kcd-scripts")
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"'])+""")
 _UNWANTED = re.compile(
@@ -17,7 +17,7 @@ _UNWANTED = re.compile(
     r"|test-coverage-\w+=.*|watch(?:All)?|update(?:Snapshot|-snapshots)?|fail-fast)"
 )
 _UNWANTED_SHORT = {"jest": {"-u"}, "vitest": {"-u", "-w", "--ui"}, "ava": {"-u", "-w"}, "mocha": {"-w"}}
-_TAP_FLAGS = {"ava": "--tap", "tap": "--reporter=tap", "lab": "--reporter tap"}
+_TAP_FLAGS = {"ava": "--tap", "tap": "--reporter=tap", "lab": "--reporter tap", "borp": "--reporter=tap"}
 
 
 def runner_in(command: Command) -> str:

@@ -38,6 +38,8 @@ def node_version(folder: Folder, package: Table, manager: Manager, ci: list[CiJo
         newest = newest if follows_latest and long_term[-1] >= 18 else (long_term[-1],)
     oldest = max(oldest, (floor,))
     newest = min(newest or (_NEWEST_ASSUMED,), _newest_for_tools(package))
+    if manager.name == "pnpm" and () < first_number(manager.version) < (7,):
+        newest = min(newest, (18,))  # on a later Node, it can download nothing
     return between(oldest, newest)
 
 

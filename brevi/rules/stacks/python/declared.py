@@ -105,11 +105,21 @@ def _tox_lines(sections: Table, key: str) -> list[str]:
     for written in text.replace("\\\n", " ").splitlines()[:_MAX_LINES]:
         line = written[:1000].partition(" #")[0].strip()
         if conditional := _FACTORS.fullmatch(line):
-            line = conditional[2] if _is_ordinary(conditional[1]) else ""
+            line = _under_condition(conditional[1], conditional[2], is_dependency=key == "deps")
         line = re.sub(r"\{posargs:?([^{}]*)\}|\[\]", lambda match: match[1] or "", line)
         line = re.sub(r"\{(\w+|/)\}", lambda match: _TOX_VALUES.get(match[1], match[0]), line)
         lines.append(line.strip())
     return [line for line in lines if line]
+
+
+def _under_condition(condition: str, line: str, *, is_dependency: bool) -> str:
+    """What a conditional line adds to a plain run. Of `django42: Django~=4.2`, that is any release of Django."""
+    if _is_ordinary(condition):
+        return line
+    name = requirement_name(line) if is_dependency and ";" not in line else ""
+    factor = re.match("[a-z]*", condition.lower())
+    is_a_release_to_test = factor and len(factor[0]) > 1 and name.startswith(factor[0]) and re.search(r"\d", condition)
+    return name if is_a_release_to_test and not condition.startswith("py") else ""
 
 
 def _is_ordinary(condition: str) -> bool:

@@ -9,8 +9,8 @@ TEST_SAMPLES = r"(?:[^/]*/){0,2}(?:conftest|tests?|test_[^/]*|[^/]*_test)\.py"
 
 # Only well-known packages: a module's name is no proof that the package of that name is the right one.
 _SAME_NAME = (
-    "aiohttp anyio attrs click django faker flask freezegun httpx hypothesis jinja2 lxml mock numpy packaging pandas "
-    "parameterized pretend pydantic pyfakefs pytz requests responses scipy setuptools simplejson six sqlalchemy "
+    "aiohttp anyio attrs click django faker flask freezegun httpx hypothesis jinja2 lxml mock nose numpy packaging "
+    "pandas parameterized pretend pydantic pyfakefs pytz requests responses scipy setuptools simplejson six sqlalchemy "
     "testfixtures testtools toml trio typing_extensions tzdata"
 )
 _PACKAGES = {name: name for name in _SAME_NAME.split()} | {

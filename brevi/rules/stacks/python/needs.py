@@ -17,12 +17,14 @@ REQUIREMENTS_FILE = (
 
 PRE_COMMIT = ".pre-commit-config.yaml"
 
+_MAX_LINES = 500
 _TEST_NAME = re.compile(r"(?:unit[-_]?)?test(?:s|ing)?|pytest")
 _DEV_NAME = re.compile(r"dev(?:el|elop|elopment)?|local|ci")
 _BASE_NAME = re.compile(r"|base|common|main|default")
 # What CI installs to drive or report on a run. Tests do not import it.
 _NOT_FOR_TESTS = re.compile(
     r"pip|wheel|uv|tox(?:-.*)?|nox|poetry|pdm|hatch|pipenv|codecov|(?:python-)?coveralls|twine|flit|build|pre-commit"
+    r"|pytest-(?:sugar|travis-fold|github-actions-annotate-failures)"
 )
 _PLUGINS_BY_SETTING = {
     "--cov": "pytest-cov",
@@ -123,6 +125,15 @@ def names_test_needs(manifest: Manifest) -> bool:
 def guessed_needs(manifest: Manifest, known: list[str]) -> list[str]:
     """`known`, and what the tests import."""
     return _one_of_each(known + imported_by_tests(manifest.folder), manifest)
+
+
+def without_pins(manifest: Manifest, needs: Needs) -> Needs:
+    """The same packages at any release, for when what is pinned no longer builds. Extras and groups are left out."""
+    files = needs.files + ([] if manifest.is_package else runtime_files(manifest))
+    lines = [line.partition("#")[0].strip(" \\") for name in files for line in manifest.folder.text(name).splitlines()]
+    # What has a marker is mostly for an old Python, and can break a new one.
+    names = [requirement_name(text) for text in needs.requirements + lines[:_MAX_LINES] if ";" not in text]
+    return Needs([], [], [], guessed_needs(manifest, names))
 
 
 def runtime_requirements(manifest: Manifest) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from dataclasses import replace
 
 from brevi.rules.stacks.ci import CiJob
 from brevi.rules.stacks.folder import Folder, string, strings, table
@@ -21,6 +22,7 @@ from brevi.rules.stacks.python.needs import (
     ruff_requirement,
     runtime_files,
     runtime_requirements,
+    without_pins,
 )
 from brevi.rules.stacks.python.version import python_version
 from brevi.rules.stacks.shell import unique
@@ -108,13 +110,23 @@ def _setups(manifest: Manifest, declared: list[Declared]) -> list[tuple[str, lis
         setups.append((folder.full("poetry.lock"), _poetry_install(manifest, wide)))
     named = folder.first("pyproject.toml", "setup.py", "setup.cfg", "Pipfile", *manifest.files) or ""
     source = declared[0].source if declared else folder.full(named)
-    unpinned = Needs([], [], [], guessed_needs(manifest, list(map(requirement_name, narrow.requirements))))
     choices = [narrow, wide] if names_test_needs(manifest) else [wide, narrow]
-    for needs in [*choices, unpinned]:
+    for needs in [*(_with_runtime_files(manifest, needs) for needs in choices), without_pins(manifest, choices[0])]:
         setups.append((source, _pip_install(manifest, needs, is_built=manifest.is_package)))
     if manifest.is_package:
-        setups.append((source, _pip_install(manifest, choices[0], is_built=False)))
+        needs = _with_runtime_files(manifest, choices[0])
+        needs = replace(needs, files=unique(runtime_files(manifest) + needs.files))
+        setups.append((source, _pip_install(manifest, needs, is_built=False)))
     return setups
+
+
+def _with_runtime_files(manifest: Manifest, needs: Needs) -> Needs:
+    """A package names its dependencies in its manifest. Its requirements.txt may well be for its manual."""
+    if manifest.is_package and (needs.extras or needs.groups or needs.files):
+        return needs
+    requirements = needs.requirements if needs.files else guessed_needs(manifest, needs.requirements)
+    files = [] if manifest.is_package and needs.requirements else runtime_files(manifest)
+    return replace(needs, files=unique(files + needs.files), requirements=requirements)
 
 
 def _uv_sync(manifest: Manifest, flag: str, needs: Needs) -> list[str]:
@@ -143,21 +155,15 @@ def _pip_install(manifest: Manifest, needs: Needs, *, is_built: bool) -> list[st
     """A project that is not built is only put on the import path, which works where its build no longer does."""
     folder = manifest.folder
     words = []
-    files = needs.files
     if is_built:
         words += ["-e", f".[{','.join(needs.extras)}]" if needs.extras else "."]
     elif "project" in manifest.project:
         words += ["-r", "pyproject.toml", *(f"--extra={name}" for name in needs.extras)]
     else:
         words += runtime_requirements(manifest)
-    is_listed = bool(needs.extras or needs.groups or needs.files)
-    # A package names its dependencies in its manifest. Its requirements.txt may well be for its manual.
-    if not is_built or not (is_listed or needs.requirements):
-        files = unique(runtime_files(manifest) + files)
-    words += [word for name in files for word in ("-r", name)]
+    words += [word for name in needs.files for word in ("-r", name)]
     words += [f"--group={name}" for name in needs.groups]
-    requirements = needs.requirements if is_listed else guessed_needs(manifest, needs.requirements)
-    words += unique(requirements + pytest_and_plugins(manifest))
+    words += unique(needs.requirements + pytest_and_plugins(manifest))
     setup = [f"{_INSTALL} {shlex.join(words)}"]
     if not is_built and (manifest.is_package or folder.below("src")):
         sources = "$PWD/src" if folder.below("src") else "$PWD"
