@@ -61,9 +61,14 @@ def inspect_checkout(directory: Path, *, recipe: Recipe | None = None) -> Checko
     if not commit:
         raise InvalidError(f"{top} has no commits to start from; make one with `git add -A && git commit`.")
     branch = git(top, "symbolic-ref", "--quiet", "HEAD").stdout.removesuffix("\n").removeprefix("refs/heads/")
-    return Checkout(
-        path=str(top), commit=commit, branch=branch or None, recipe=read_recipe(top) if recipe is None else recipe
-    )
+    recipe = read_recipe(top) if recipe is None else recipe
+    return Checkout(path=str(top), commit=commit, branch=branch or None, recipe=recipe, search_path=_search_path())
+
+
+def _search_path() -> str | None:
+    """This terminal's PATH, without the folders that mean nothing to another process, or cannot be sent as JSON."""
+    folders = os.environ.get("PATH", "").split(os.pathsep)
+    return os.pathsep.join(folder for folder in folders if folder.startswith("/") and folder.isprintable()) or None
 
 
 def count_left_out(top: Path) -> int:

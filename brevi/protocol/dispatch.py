@@ -83,6 +83,7 @@ class Dispatch(Shape):
     # Set by `brevi run`: the base is this commit of the checkout at `repo.path`, and `repo`
     # already holds that working tree's brevi.toml.
     base_commit: CommitId | None = None
+    search_path: str | None = None  # likewise: the PATH of its terminal, to stand in for the worker's
     # `repo.verify` was given with `--verify` or on the task, so no failure in it is excused.
     must_pass_outright: bool = False
     follow_up: FollowUp | None = None

@@ -269,6 +269,7 @@ class Dispatcher:
                         config=config,
                         author=self.author or (self._accounts.github_author if is_github(repo.remote) else None),
                         base_commit=brief.order.checkout.commit if brief.order.checkout else None,
+                        search_path=brief.order.checkout.search_path if brief.order.checkout else None,
                         must_pass_outright=brief.order.recipe.verify is not None,
                         follow_up=brief.follow_up,
                         errand=brief.order.errand,

@@ -46,6 +46,7 @@ async def attach(sandboxes: Sandboxes, disk: Disk, request: AttachOpen, terminal
             await terminal.notice("These are the files as the agent left them; the branch has moved on since.")
         tools = await _hold_tools(disk, workspace, held, terminal)
         spec = _spec(disk, workspace, journal.tree, tools)
+        sandboxes = sandboxes.for_terminal(tools.terminal_path)
         return await _open(sandboxes, spec, request, journal.session_id, terminal)
 
 
@@ -61,7 +62,7 @@ async def _hold_tools(disk: Disk, workspace: Workspace, held: AsyncExitStack, te
             present.append(tool)
         else:
             await terminal.notice(f"{tool} has been removed from the worker; retry the run to install it again.")
-    return Tools(present)
+    return replace(tools, described=present)
 
 
 def _spec(disk: Disk, workspace: Workspace, tree: AgentTree, tools: Tools) -> SandboxSpec:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import trio
 
+from brevi_worker.phases.causes import find_cause
 from brevi_worker.phases.job import Job
 from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.spec import shell
@@ -37,7 +38,8 @@ class Ran:
 
     @property
     def last_line(self) -> str:
-        return self.output[-4096:].decode(errors="replace").strip().rpartition("\n")[2]
+        """The last line that says why it failed, which is seldom the very last."""
+        return find_cause(self.output[-16384:].decode(errors="replace"))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ import shutil
 import socket
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import trio
@@ -14,6 +15,7 @@ from brevi.protocol.config import SandboxConfig
 from brevi_worker.runlog import RunLog
 from brevi_worker.sandbox.bwrap import Bwrap, open_bwrap
 from brevi_worker.sandbox.commands import Sandbox
+from brevi_worker.sandbox.interpreters import PinnedSandbox, interpreter_of
 from brevi_worker.sandbox.layout import INIT_SCRIPT, Layout
 from brevi_worker.sandbox.limits import limit_tasks, watch_limits
 from brevi_worker.sandbox.pipes import Stdio, Tail, memory_descriptor
@@ -25,6 +27,7 @@ from brevi_worker.sandbox.spec import Captured, SandboxError, SandboxSpec, Sink,
 from brevi_worker.sandbox.upstream import Upstream
 
 MAX_CAPTURE_BYTES = 64 * 2**20
+MAX_TERMINAL_PATHS = 8  # for which what was found on the machine is kept
 NO_BWRAP = "bubblewrap is not installed; install it, for example with `sudo apt-get install bubblewrap`."
 
 
@@ -40,10 +43,22 @@ class Sandboxes:
         self._brevi_home = brevi_home
         self.environ = dict(environ)
         self._upstream = Upstream(self.environ)
+        self._workers_own = self  # in those made by `for_terminal`, the one with the worker's PATH
+        self._for_terminal = lru_cache(MAX_TERMINAL_PATHS)(self._with_path)
+
+    def for_terminal(self, search_path: str | None) -> "Sandboxes":
+        """Sandboxes that have the tools on the PATH of a person's terminal, in place of the worker's."""
+        return self if search_path in (None, self.environ.get("PATH")) else self._for_terminal(search_path)
+
+    def _with_path(self, search_path: str) -> "Sandboxes":
+        other = Sandboxes(self.config, self._brevi_home, self.environ | {"PATH": search_path})
+        other._workers_own = self._workers_own
+        return other
 
     def which(self, command: str) -> Path | None:
-        """Where a command is on the worker's PATH."""
-        found = shutil.which(command, path=self.environ.get("PATH", os.defpath))
+        """Where a command is on the worker's PATH, or before that on the terminal's."""
+        paths = (sandboxes.environ.get("PATH", os.defpath) for sandboxes in (self, self._workers_own))
+        found = shutil.which(command, path=os.pathsep.join(paths))
         return Path(found).absolute() if found else None
 
     def which_inside(self, command: str) -> Path | None:
@@ -87,8 +102,10 @@ class Sandboxes:
 
         A service that fails to start raises ServiceError.
         """
+        interpreters = self._find_interpreters(spec)
+        spec = replace(spec, programs=[*spec.programs, *(Path(words[0]) for words in interpreters.values())])
         async with self._open_init(spec) as (init_pid, control, listener), open_background() as nursery:
-            sandbox = Sandbox(control, self._layout.environment(spec))
+            sandbox = PinnedSandbox(control, self._layout.environment(spec), interpreters)
             limit_tasks(init_pid)
             nursery.start_soon(watch_limits, init_pid, self.config.memory_mib, log.system if log else lambda _: None)
             nursery.start_soon(sandbox.receive_exits)
@@ -98,13 +115,23 @@ class Sandboxes:
                 await start_service(command, sandbox, init_pid, nursery, log)
             yield sandbox
 
+    def _find_interpreters(self, spec: SandboxSpec) -> dict[str, list[str]]:
+        """For each of the spec's programs that is a script, its interpreter and options, found where it was."""
+        interpreters = {}
+        for program in spec.programs:
+            words = interpreter_of(program)
+            owner = self._workers_own if self._workers_own.which(program.name) == program else self
+            if words and (interpreter := owner.which(words[0])):
+                interpreters[str(program)] = [str(interpreter), *words[1:]]
+        return interpreters
+
     @cached_property
     def _layout(self) -> Layout:
         return Layout(self.environ, self._brevi_home, self.config.read_only_paths)
 
     @cached_property
     def _bwrap(self) -> str:
-        if (program := self.which("bwrap")) is None:
+        if (program := self._workers_own.which("bwrap")) is None:
             raise SandboxError(NO_BWRAP)
         return str(program)
 

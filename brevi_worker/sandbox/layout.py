@@ -2,10 +2,13 @@
 
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
+from brevi_worker.sandbox import jvm
 from brevi_worker.sandbox.routes import PORT_URL
 from brevi_worker.sandbox.spec import HOME, OUT, WORKSPACE, Bind, SandboxError, SandboxSpec
 from brevi_worker.sandbox.toolchains import SYSTEM_FOLDERS, Toolchains, is_system, outermost
@@ -28,8 +31,11 @@ _ETC_PATTERNS = (
     *("alternatives", "ld.so.cache", "localtime", "os-release", "protocols", "services", "mime.types", "fonts"),
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates/extracted", "crypto-policies"),
     *("pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf"),
-    *("java-*", "maven/m2.conf", "maven/logging", "php"),
+    *("java-*", "maven/m2.conf", "maven/logging", "php", "terminfo"),
+    *("chromium.d/*", "chromium/master_preferences"),  # Debian's launcher fails without its flags
 )
+# TERM is what a developer has, since that is where tests were written to pass. Output is still no terminal.
+_BASE_ENV = {"HOME": HOME, "USER": "sandbox", "LOGNAME": "sandbox", "LANG": "C.UTF-8", "TERM": "xterm-256color"}
 _PATH_VARIABLE = re.compile(r"\$PATH\b|\$\{PATH\}")
 _HOMES_OF_SYSTEM_ACCOUNTS = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")
 _CREDENTIALS_IN_SYSTEM = ("/usr/etc/npmrc", "/usr/local/etc/npmrc")
@@ -58,6 +64,8 @@ class Layout:
         self._masked = tools.masked
         self._machine_arguments = [*_system_arguments(), *_read_only(self._shown), *self._masks()]
         self._ca_bundles = _ca_bundles(environ)
+        self._trust_stores = brevi_home / "tools"
+        self._has_java = shutil.which("java", path=self.search_path) is not None
 
     def arguments(self, spec: SandboxSpec) -> list[str]:
         """Everything but the environment and OWN_FILES. The root is still writable after these."""
@@ -65,6 +73,8 @@ class Layout:
         if spec.egress is not None:
             for source, target in self._ca_bundles.values():
                 arguments += ["--ro-bind", source, target] if source != target else []
+        if trust_store := self._trust_store_of(spec):
+            arguments += ["--ro-bind", str(trust_store), jvm.TRUST_STORE]
         arguments += [
             "--ro-bind" if spec.is_read_only else "--bind",
             str(spec.workspace),
@@ -87,7 +97,7 @@ class Layout:
         return arguments
 
     def environment(self, spec: SandboxSpec) -> dict[str, str]:
-        env = {"HOME": HOME, "USER": "sandbox", "LOGNAME": "sandbox", "LANG": "C.UTF-8", "TERM": "dumb", **self._env}
+        env = _BASE_ENV | self._env
         if spec.egress is not None:
             env |= {name: target for name, (_, target) in self._ca_bundles.items()}
         env |= spec.env
@@ -95,6 +105,7 @@ class Layout:
         if spec.has_port:
             proxy = {"HTTP_PROXY": PORT_URL, "HTTPS_PROXY": PORT_URL, "NO_PROXY": "127.0.0.1,localhost"}
             env |= proxy | {name.lower(): value for name, value in proxy.items()}
+            env[jvm.OPTIONS_VARIABLE] = self._jvm_options(spec)
         for route in spec.models:
             env |= route.environment()
         return env
@@ -102,6 +113,24 @@ class Layout:
     def _search_path(self, spec: SandboxSpec) -> str:
         own = os.pathsep.join([*spec.search_path, self.search_path])
         return _PATH_VARIABLE.sub(lambda _: own, spec.env.get("PATH", own))
+
+    def _jvm_options(self, spec: SandboxSpec) -> str:
+        """The spec's own come last, and so win."""
+        trust = jvm.TRUST_OPTIONS if self._trust_store_of(spec) else ()
+        return " ".join([*jvm.PROXY_OPTIONS, *trust, spec.env.get(jvm.OPTIONS_VARIABLE, "")]).strip()
+
+    def _trust_store_of(self, spec: SandboxSpec) -> Path | None:
+        """None where a JVM's own will do: the worker's JDK is taken to trust what the worker's system does."""
+        if spec.egress is None or "SSL_CERT_FILE" not in self._ca_bundles:
+            return None
+        source, _ = self._ca_bundles["SSL_CERT_FILE"]
+        has_other_authorities = self._has_java and source not in _SYSTEM_CA_BUNDLES
+        return self._trust_store if has_other_authorities or "JAVA_HOME" in spec.env else None
+
+    @cached_property
+    def _trust_store(self) -> Path | None:
+        source, _ = self._ca_bundles["SSL_CERT_FILE"]
+        return jvm.trust_store_for(Path(source), self._trust_stores)
 
     def _program_arguments(self, programs: Sequence[Path]) -> Iterator[str]:
         """Shows `programs` as they are now, since an agent may update itself, then adds all masks and links."""
@@ -161,6 +190,8 @@ def _system_arguments() -> Iterator[str]:
     if os.geteuid() == 0:
         # The kernel lets the real root write its settings under /proc/sys, with or without capabilities.
         yield from ("--remount-ro", "/proc")
+        if Path("/etc/chromium.d").is_dir():
+            yield from ("--ro-bind", str(Path(__file__).with_name("chromium_flags.sh")), "/etc/chromium.d/brevi")
 
 
 def _read_only(paths: Sequence[Path]) -> Iterator[str]:

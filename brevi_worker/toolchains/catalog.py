@@ -1,13 +1,15 @@
 """What is particular to each tool: its packages, how to ask its version, and the variables that it needs."""
 
+import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from brevi_worker.sandbox.spec import HOME
 
 _GEMS = f"{HOME}/.gem/brevi"
-_PYTHON_VERSION = "import ensurepip, platform, ssl; print(platform.python_version())"  # Debian sells ensurepip apart
+_PYTHON_VERSION = "import ensurepip, platform, ssl; print(platform.python_version())"  # Debian packages ensurepip apart
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,14 +21,18 @@ class Tool:
     probe: str  # a shell command that prints the version, and fails if the copy is not fit for use
     locate: str = ""  # one that prints the path of the real program, behind any version manager's shim
     packages: tuple[str, ...]  # on conda-forge, all at one version; their programs go on PATH
+    companions: tuple[str, ...] = ()  # further packages for PATH, at any version
     from_npm: bool = False  # then `packages` are npm's, and each has some of the versions
     with_dependencies: bool = True  # not where they are only what `needs` provides
     needs: tuple[str, ...] = ()  # tools that it cannot work without
     usual: str = ""  # the series to prefer where several would do; by default the newest
     series_length: int = 1  # how many of a version's numbers name a series of compatible releases
+    oldest_node: Mapping[int, str] = field(default_factory=dict)  # from each of its major versions on, in order
+    adjust: Callable[[Path], None] | None = None  # mends a new install from conda-forge, given its folder
+    more_path: tuple[str, ...] = ()  # further folders for PATH
     env: Mapping[str, str] = field(default_factory=dict)
     env_if_installed: Mapping[str, str] = field(default_factory=dict)
-    path_if_installed: tuple[str, ...] = ()
+    env_if_installed_with_cc: Mapping[str, str] = field(default_factory=dict)  # and there is a C compiler
     # These stop it from downloading the version that the repository's files name. They are left out when the
     # version provided is too old, since that download is then the only hope.
     env_if_recent: Mapping[str, str] = field(default_factory=dict)
@@ -39,6 +45,13 @@ def tool_named(name: str) -> Tool:
     return _CATALOG.get(name) or Tool(name=name, program=name, probe=probe, packages=(name,))
 
 
+def _adjust_ruby(prefix: Path) -> None:
+    """conda-forge's Ruby keeps gems in its own folder, and builds them with compilers that only conda has."""
+    (prefix / "etc/gemrc").unlink(missing_ok=True)
+    for settings in prefix.glob("lib/ruby/*/*/rbconfig.rb"):
+        settings.write_bytes(re.sub(rb'= "[^" ]*-conda\w*-linux-gnu-', b'= "', settings.read_bytes()))
+
+
 _TOOLS = [
     Tool(
         name="python",
@@ -46,6 +59,7 @@ _TOOLS = [
         probe=f"python3 -c '{_PYTHON_VERSION}'",
         locate="python3 -c 'import sys; print(sys.executable)'",
         packages=("python",),
+        companions=("pip",),
         usual="3.12",  # the newest series often lacks wheels
         series_length=2,
         env_if_recent={"UV_PYTHON": "{series}"},
@@ -65,6 +79,8 @@ _TOOLS = [
         locate='echo "$(GOTOOLCHAIN=local go env GOROOT)/bin/go"',
         packages=("go",),
         series_length=2,
+        # As Go's own builds do by themselves. `go test -race` needs it.
+        env_if_installed_with_cc={"CGO_ENABLED": "1", "CC": "cc", "CXX": "c++"},
         env_if_recent={"GOTOOLCHAIN": "local"},
     ),
     Tool(
@@ -92,8 +108,9 @@ _TOOLS = [
         packages=("ruby",),
         usual="3.3",
         series_length=2,
-        env_if_installed={"GEM_HOME": _GEMS},  # its own folder of gems is read-only
-        path_if_installed=(f"{_GEMS}/bin",),
+        adjust=_adjust_ruby,
+        env={"GEM_HOME": _GEMS},  # its own folder of gems is read-only
+        more_path=(f"{_GEMS}/bin",),
     ),
     Tool(
         name="cmake",
@@ -109,6 +126,7 @@ _TOOLS = [
         program="cc",
         probe="gcc -dumpfullversion -dumpversion && g++ --version && command -v c++",
         packages=("gcc", "gxx"),
+        companions=("binutils",),
         usual="13",  # GCC 14 made errors of several warnings that old C code sets off
     ),
     Tool(
@@ -147,6 +165,7 @@ _TOOLS = [
         from_npm=True,
         needs=("node",),
         usual="10",
+        oldest_node={9: "18.12", 11: "22.13"},
         # It would look for the version in `packageManager` in the registry that has already been asked.
         env={
             "npm_config_manage_package_manager_versions": "false",
@@ -162,6 +181,7 @@ _TOOLS = [
         from_npm=True,
         needs=("node",),
         usual="1",
+        oldest_node={4: "18.12"},
     ),
     Tool(name="bun", program="bun", probe="bun --version", packages=("bun",)),
     Tool(

@@ -38,6 +38,7 @@ class CondaForge:
             "install",
             packages=tool.packages,
             version=version,
+            companions=tool.companions,
             with_dependencies=tool.with_dependencies,
             prefix=str(prefix),
             final_prefix=inside,
@@ -46,6 +47,8 @@ class CondaForge:
         (prefix / COMMANDS).mkdir()
         for program in programs:
             (prefix / COMMANDS / program).symlink_to(f"../bin/{program}")
+        if tool.adjust:
+            tool.adjust(prefix)
         return prefix
 
     async def _ask(self, action: str, **arguments: object) -> Any:

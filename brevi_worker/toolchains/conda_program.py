@@ -35,16 +35,22 @@ class Channel:
         return sorted(set.intersection(*versions.values()))
 
     async def install(
-        self, packages: list[str], version: str, with_dependencies: bool, prefix: str, final_prefix: str, downloads: str
+        self,
+        packages: list[str],
+        version: str,
+        companions: list[str],
+        with_dependencies: bool,
+        prefix: str,
+        final_prefix: str,
+        downloads: str,
     ) -> list[str]:
         """Returns the names of the packages' own programs in `bin`."""
         records = await rattler.solve(
             [self._address],
-            [f"{package} =={version}" for package in packages],
+            [*(f"{package} =={version}" for package in packages), *companions],
             gateway=self._gateway,
             platforms=self._platforms,
             virtual_packages=rattler.VirtualPackage.detect(),
-            add_pip_as_python_dependency="python" in packages,
         )
         await rattler.install(
             [record for record in records if with_dependencies or record.name.normalized in packages],
@@ -55,7 +61,7 @@ class Channel:
             execute_link_scripts=False,
             show_progress=False,
         )
-        return _programs(Path(prefix), [*packages, "pip"] if "python" in packages else packages)
+        return _programs(Path(prefix), [*packages, *companions])
 
 
 def _programs(prefix: Path, packages: list[str]) -> list[str]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from brevi.rules.tools import numbers
 from brevi_worker.git.process import run_program
+from brevi_worker.phases.causes import find_cause
 from brevi_worker.phases.failure import brief
 from brevi_worker.phases.job import Job
 from brevi_worker.sandbox.layout import ca_bundle
@@ -53,7 +54,9 @@ class Npm:
         except FileNotFoundError as error:
             raise ToolError("there is no npm to install it with") from error
         if done.code:
-            raise ToolError(brief(_complaint(done.text) or done.stderr) or f"npm exited with code {done.code}")
+            raise ToolError(
+                brief(_complaint(done.text) or find_cause(done.stderr)) or f"npm exited with code {done.code}"
+            )
         return done.text
 
     def _environment(self) -> dict[str, str]:

@@ -1,20 +1,18 @@
 """Giving a run the tools that its recipe asks for."""
 
-from collections.abc import Container, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Container
+from dataclasses import replace
 from functools import partial
 
 import msgspec
 
-from brevi.protocol.errors import InvalidError
-from brevi.rules.tools import admits, normal_name, normal_requirement
-from brevi.system.files import replace_file
+from brevi.rules.tools import admits
 from brevi_worker.phases.failure import RunFailedError
 from brevi_worker.phases.job import Job
-from brevi_worker.toolchains.catalog import Tool, tool_named
 from brevi_worker.toolchains.conda import CondaForge
 from brevi_worker.toolchains.npm import Npm
 from brevi_worker.toolchains.own import find_own
+from brevi_worker.toolchains.requests import Request, read_requests
 from brevi_worker.toolchains.source import Source
 from brevi_worker.toolchains.store import Store, install_name
 from brevi_worker.toolchains.tools import COMMANDS, INSIDE, Provided, ToolError, Tools
@@ -26,67 +24,28 @@ FAILURE_SECONDS = 300
 MAX_TRIES = 2  # an old release may depend on packages that the channel no longer has
 
 
-@dataclass(frozen=True)
-class _Request:
-    tool: Tool
-    requirement: str = ""
-    is_written: bool = False  # by a person, so nothing else will do
-
-    def __str__(self) -> str:
-        return f"{self.tool.name} {self.requirement}".strip()
-
-
 async def with_tools(job: Job, *, written: Container[str]) -> Job:
     """The job with its recipe's tools, which stay installed until the run ends.
 
     `written` has the names that a person wrote: if one of those cannot be had, this raises RunFailedError. Any other
     tool was detected, and is replaced by the nearest version or left out, with a line in the log.
     """
-    tools = Tools()
-    for request in _in_order(_read_requests(job, written)):
+    sandboxes = job.sandboxes.for_terminal(job.dispatch.search_path)
+    tools = Tools(terminal_path=job.tools.terminal_path if sandboxes is job.sandboxes else job.dispatch.search_path)
+    job = replace(job, sandboxes=sandboxes)
+    for request in read_requests(job.recipe.tools or {}, written, job.log):
         if provided := await _Provider(job, request, tools).provide():
-            tools = Tools([*tools.described, provided])
+            tools = replace(tools, described=[*tools.described, provided])
     if tools.described:
         job.log.system(f"Tools: {', '.join(map(str, tools.described))}.")
-        replace_file(job.workspace.tools, msgspec.json.encode(tools))
-    else:
-        job.workspace.tools.unlink(missing_ok=True)
+    job.workspace.tools.write_bytes(msgspec.json.encode(tools))
     return replace(job, tools=tools)
-
-
-def _read_requests(job: Job, written: Container[str]) -> dict[str, _Request]:
-    requests: dict[str, _Request] = {}
-    for given_name, given_requirement in (job.recipe.tools or {}).items():
-        is_written = given_name in written
-        try:
-            name = normal_name(given_name)
-            request = _Request(tool_named(name), normal_requirement(name, given_requirement), is_written)
-        except InvalidError as error:
-            if is_written:
-                raise RunFailedError("recipe", f"There is a bad value in `tools`: {error}.") from error
-            job.log.system(f"Ignoring a version that was detected: {error}.")
-            continue
-        if is_written or name not in requests:
-            requests[name] = request
-    return requests
-
-
-def _in_order(requests: dict[str, _Request]) -> list[_Request]:
-    """Each tool after those that it needs, which are added at any version if they were not asked for."""
-
-    def with_needs(name: str) -> Iterator[str]:
-        for needed in tool_named(name).needs:
-            yield from with_needs(needed)
-        yield name
-
-    names = dict.fromkeys(needed for name in sorted(requests) for needed in with_needs(name))
-    return [requests.get(name) or _Request(tool_named(name)) for name in names]
 
 
 class _Provider:
     """Meets one request."""
 
-    def __init__(self, job: Job, request: _Request, earlier: Tools) -> None:
+    def __init__(self, job: Job, request: Request, earlier: Tools) -> None:
         self._job = job
         self._request = request
         self._tool = request.tool
@@ -201,16 +160,17 @@ class _Provider:
 
     def _installed(self, version: str) -> Provided:
         install = self._install_name(version)
-        search_path = [f"{INSIDE}/{install}/{COMMANDS}", *self._tool.path_if_installed]
-        return Provided(self._tool.name, version, self._source.origin, install, search_path)
+        return Provided(self._tool.name, version, self._source.origin, install, [f"{INSIDE}/{install}/{COMMANDS}"])
 
     def _with_env(self, provided: Provided) -> Provided:
         templates = dict(self._tool.env)
         if provided.install:
             templates |= self._tool.env_if_installed
+        if provided.install and (self._earlier.find("cc") or self._job.sandboxes.which_inside("cc")):
+            templates |= self._tool.env_if_installed_with_cc
         if self._requirement and not is_too_old(self._requirement, provided.version):
             templates |= self._tool.env_if_recent
         prefix = f"{INSIDE}/{provided.install}"
         its_series = ".".join(map(str, series(self._tool, provided.version)))
         env = {name: template.format(prefix=prefix, series=its_series) for name, template in templates.items()}
-        return replace(provided, env=env)
+        return replace(provided, env=env, search_path=[*provided.search_path, *self._tool.more_path])

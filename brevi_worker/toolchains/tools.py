@@ -41,11 +41,12 @@ class Tools:
     """Each tool comes after those that it runs on."""
 
     described: list[Provided] = field(default_factory=list)
+    terminal_path: str | None = None  # the PATH of `brevi run`, if it is not the worker's
 
     @property
     def identity(self) -> str:
         """Changes when any tool does, so it can key whatever was made with them."""
-        return hashlib.sha256(repr(sorted(map(repr, self.described))).encode()).hexdigest()[:16]
+        return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
 
     @property
     def env(self) -> dict[str, str]:

@@ -49,7 +49,7 @@ def test_a_file_saved_on_windows_loads_as_a_clean_one():
         ('verify =\u00a0"pytest"'.encode(), "no-break space"),
         (b'verfy = "a"', "'verfy'; did you mean `verify`?"),
         (b'Verify = "a"', "did you mean `verify`?"),
-        (b'colour = "a"', "the keys are setup, start"),
+        (b'colour = "a"', "the keys are tools, setup"),
         (b"verify = 3", "make `verify` a string or a list of strings"),
         (b"[env]\nPORT = 3000", "env.PORT"),
         (b'[env]\nA = "b"\nverify = "pytest"', "move it above the [env] line"),

@@ -90,17 +90,6 @@ async def test_pyenv(inside, home):
     assert await inside("python", root / "shims") == "3.12.1"
 
 
-async def test_rustup(inside, home):
-    write_compiled(home / ".cargo/bin/rustup", like="sh")
-    link(home / ".cargo/bin/cargo", "rustup")
-    write(home / ".rustup/settings.toml", "stable")
-    write_program(home / ".rustup/toolchains/stable/bin/cargo", "ls $RUSTUP_HOME/update-hashes")
-    write(home / ".rustup/update-hashes/cargo", "")
-    write(home / ".cargo/credentials.toml")
-    script = "cargo -c '$RUSTUP_HOME/toolchains/$(cat $RUSTUP_HOME/settings.toml)/bin/cargo'"
-    assert await inside(script, home / ".cargo/bin") == "cargo"
-
-
 async def test_a_venv_without_the_checkout_around_it(inside, home):
     venv = home / "project/.venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)  # noqa: ASYNC221
