@@ -52,7 +52,8 @@ class Cache:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._entries = Entries(job, "setup", SetupManifest, kept=KEPT_ENTRIES)
-        self._sources = key_of(job.recipe.env, sorted(job.dispatch.repo.setup_secrets))
+        registries = job.sandboxes.registries().identity
+        self._sources = key_of(job.recipe.env, sorted(job.dispatch.repo.setup_secrets), registries)
         files = [job.base.dependency_files, job.base.submodules]
         self._key = key_of(self._sources, job.tools.identity, job.recipe.setup, files)
         self.build_lock = self._entries.shared_folder / ".build"

@@ -1,8 +1,9 @@
 """Set up: the base's set-up fills the cache, and every other tree starts from a copy of it."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 
 from brevi_worker.caches.builds import restore_build_caches
 from brevi_worker.caches.installs import leading_installs
@@ -15,6 +16,8 @@ from brevi_worker.phases.commands import UNATTENDED, Ran, describe_failure, run_
 from brevi_worker.phases.disk import Site
 from brevi_worker.phases.failure import RunFailedError, brief, some
 from brevi_worker.phases.job import Job, Source
+from brevi_worker.registries.registry import FAILURE_OPENING
+from brevi_worker.registries.substitutes import find_stray_scope, replacing_registry
 from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.spec import Egress
 
@@ -123,24 +126,28 @@ async def _ensure_entry(job: Job, base_site: Site | None = None, *, afresh: bool
 
 async def _set_up_base(job: Job, cache: Cache, offered: Site | None, *, afresh: bool) -> SetupEntry:
     """The one sandbox with the open network and the secrets. No agent has written anything in it."""
-    job.log.system("Setting up the base commit, with the open network, to fill the cache.")
+    registry = replacing_registry(job)
+    reach = f"from the worker's registry {registry.url}" if registry else "with the open network"
+    job.log.system(f"Setting up the base commit, {reach}, to fill the cache.")
     source = await job.source(job.journal.base)
     site = offered or job.workspace.new_site()
-    egress = Egress(["*", *(job.recipe.network or ())])
+    egress = Egress([*([] if registry else ["*"]), *(job.recipe.network or ())])
     commands = job.recipe.setup or []
     installs = leading_installs(commands)
     others = commands[len(installs) :]
     recorder = InstallRecorder(job, site)
+    if failed := await _refuse_stray_scope(job, source):
+        raise SetupFailedError(failed.last_line, failed)
     try:
         if offered is None:
             await job.check_out(source, site)
         earlier_hosts = [] if afresh else await cache.start_from_latest(site)
-        async with _open_sandbox(job, site, source, egress, job.dispatch.repo.setup_secrets) as sandbox:
+        async with _open_sandbox(job, site, source, egress, job.dispatch.repo.setup_secrets) as run:
             await recorder.before_installs()
-            failed = await _run_until_failure(job, sandbox, installs)
+            failed = await run(installs)
             if failed is None:
                 await recorder.after_installs(more_follows=bool(others))
-                failed = await _run_until_failure(job, sandbox, others)
+                failed = await run(others)
         if failed:
             raise _setup_failure(job, failed, egress)
         return await cache.store(site, egress.reached.union(earlier_hosts), await recorder.result())
@@ -158,35 +165,58 @@ async def _set_up_from_cache(
     commands = (job.recipe.setup or [])[len(restored.skipped) :]
     if not commands:
         return None
+    if failed := await _refuse_stray_scope(job, source):
+        return failed
     offline_first = {"npm_config_prefer_offline": "true"} if restored.has_same_dependencies else {}
-    async with _open_sandbox(job, site, source, job.egress, offline_first) as sandbox:
-        return await _run_until_failure(job, sandbox, commands)
+    async with _open_sandbox(job, site, source, job.egress, offline_first) as run:
+        return await run(commands)
 
 
 @asynccontextmanager
 async def _open_sandbox(
     job: Job, site: Site, source: Source, egress: Egress, env: dict[str, str]
-) -> AsyncIterator[Sandbox]:
+) -> AsyncIterator[Callable[[Sequence[str]], Awaitable[Ran | None]]]:
+    """Yields a function that runs commands in the sandbox, and returns the first that fails."""
+    egress = replace(egress, registry_failures={})  # of this sandbox alone
     spec = job.sandbox_spec(site, source.parts, UNATTENDED)
     spec = replace(spec, env={**spec.env, **env}, egress=egress, services=())
     try:
         async with job.sandboxes.open(spec, job.log) as sandbox:
-            yield sandbox
+            yield partial(_run_until_failure, job, sandbox, egress)
     finally:
         job.report_refused_hosts(egress)
 
 
-async def _run_until_failure(job: Job, sandbox: Sandbox, commands: Sequence[str]) -> Ran | None:
+async def _run_until_failure(job: Job, sandbox: Sandbox, egress: Egress, commands: Sequence[str]) -> Ran | None:
     for command in commands:
         ran = await run_command(job, sandbox, command)
+        # Even if the command passed: pip, for one, goes on to the public index when an extra one fails.
+        if problem := next(iter(egress.registry_failures.values()), None):
+            job.log.system(f"{problem}.")
+            return replace(ran, exit_code=ran.exit_code or 1, output=ran.output + f"\n{problem}\n".encode())
         if ran.exit_code:
             return ran
     return None
 
 
+async def _refuse_stray_scope(job: Job, source: Source) -> Ran | None:
+    problem = await find_stray_scope(job, source.inventory)
+    if problem is None:
+        return None
+    said = f"{problem}; install that package again from there, and commit the lock file."
+    job.log.system(said)
+    return Ran("; ".join(job.recipe.setup or ()), 1, 0, said.encode())
+
+
 def _setup_failure(job: Job, failed: Ran, egress: Egress) -> SetupFailedError:
     fix = "correct `setup` in brevi.toml"
-    if egress.refused:
+    registry = replacing_registry(job)
+    if failed.last_line.startswith(FAILURE_OPENING):
+        fix = "check that registry, and the worker's credentials for it"
+    elif egress.refused and registry:
+        refused = some(list(egress.refused))
+        fix = f"it was refused {refused}, since packages must come from {registry.url}; list other hosts in `network`"
+    elif egress.refused:
         fix = f"it was refused {some(list(egress.refused))}, and the run's log says how to allow that"
     elif failed.exit_code == 127:
         fix = "install the missing program on the worker, or correct `setup` in brevi.toml"

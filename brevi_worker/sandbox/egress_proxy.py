@@ -9,6 +9,7 @@ import h11
 import trio
 
 from brevi.rules.addresses import is_listed, refused_kind, split_authority
+from brevi_worker.registries.registry import Origin
 from brevi_worker.sandbox.peer import CHUNK_BYTES, Peer, RefusedError, end_to_end
 from brevi_worker.sandbox.spec import Egress
 from brevi_worker.sandbox.upstream import NETWORK_ERRORS, Proxy, Upstream, describe, open_first
@@ -16,6 +17,7 @@ from brevi_worker.sandbox.upstream import NETWORK_ERRORS, Proxy, Upstream, descr
 CONNECT_SECONDS = 30
 
 _ABSOLUTE_URL = re.compile(r"http://([^/?#]*)(.*)", re.IGNORECASE)
+ESTABLISHED = h11.Response(status_code=200, reason=b"Connection established", headers=[])
 
 
 class EgressProxy:
@@ -24,38 +26,35 @@ class EgressProxy:
         self._private_hosts = private_hosts
         self._upstream = upstream
 
-    async def tunnel(self, client: Peer, request: h11.Request) -> None:
+    async def tunnel(self, client: Peer, host: str, port: int) -> None:
         """Answer a CONNECT."""
-        host, port = _destination(request.target.decode(), 443)
-        while await client.receive_body() is not None:
-            pass
         server, greeting = await self._connect(host, port, self._upstream.proxy_for("https", host, port), tunnel=True)
         try:
-            await client.send(h11.Response(status_code=200, reason=b"Connection established", headers=[]))
+            await client.send(ESTABLISHED)
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(_copy, client.state.trailing_data[0], client.stream, server, nursery.cancel_scope)
                 nursery.start_soon(_copy, greeting, server, client.stream, nursery.cancel_scope)
         finally:
             await trio.aclose_forcefully(server)
 
-    async def forward(self, client: Peer, request: h11.Request) -> None:
-        """Answer a plain HTTP request. The URL alone says where it goes, and the Host header is made to agree."""
-        url = _ABSOLUTE_URL.fullmatch(request.target.decode())
-        if url is None:
-            raise RefusedError(400, "This proxy takes http:// URLs, and CONNECT for everything else.")
-        host, port = _destination(url[1], 80)
-        proxy = self._upstream.proxy_for("http", host, port)
+    async def forward(self, client: Peer, request: h11.Request, origin: Origin, target: str) -> None:
+        """Pass one request on. `origin` alone says where it goes, and the Host header is made to agree."""
+        scheme, host, port = origin
+        is_secure = scheme == "https"
+        proxy = self._upstream.proxy_for(scheme, host, port)
         headers = [
-            (b"host", url[1].encode()),
+            (b"host", str(origin).partition("://")[2].encode()),
             *end_to_end(request.headers, without=[b"host"]),
             (b"connection", b"close"),
         ]
-        if proxy:
-            head = h11.Request(method=request.method, target=request.target, headers=headers + proxy.headers)
+        if proxy and not is_secure:
+            head = h11.Request(method=request.method, target=f"{origin}{target}", headers=headers + proxy.headers)
         else:
-            head = h11.Request(method=request.method, target="/" + url[2].removeprefix("/"), headers=headers)
-        stream, _ = await self._connect(host, port, proxy, tunnel=False)
+            head = h11.Request(method=request.method, target=target, headers=headers)
+        stream, _ = await self._connect(host, port, proxy, tunnel=is_secure)
         try:
+            if is_secure:
+                stream = await self._upstream.start_tls(stream, host)
             server = Peer(stream, h11.CLIENT)
             await _relay(head, client, server)
             response = await server.receive_response()
@@ -107,7 +106,15 @@ class EgressProxy:
         return RefusedError(403, advice)
 
 
-def _destination(authority: str, default_port: int) -> tuple[str, int]:
+def split_url(url: str) -> tuple[Origin, str]:
+    """The origin of a plain request to the proxy, and its path with the query."""
+    parts = _ABSOLUTE_URL.fullmatch(url)
+    if parts is None:
+        raise RefusedError(400, "This proxy takes http:// URLs, and CONNECT for everything else.")
+    return Origin("http", *destination(parts[1], 80)), "/" + parts[2].removeprefix("/")
+
+
+def destination(authority: str, default_port: int) -> tuple[str, int]:
     parts = split_authority(authority)
     if parts is None or "*" in parts[0]:  # a host that was reached becomes a pattern later
         raise RefusedError(400, "The request does not name a valid host and port.")

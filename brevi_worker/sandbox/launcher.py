@@ -12,6 +12,8 @@ from pathlib import Path
 import trio
 
 from brevi.protocol.config import SandboxConfig
+from brevi_worker.registries.settings import NO_REGISTRIES, Registries, read_registries
+from brevi_worker.registries.showing import show_registries
 from brevi_worker.runlog import RunLog
 from brevi_worker.sandbox.bwrap import Bwrap, open_bwrap
 from brevi_worker.sandbox.commands import Sandbox
@@ -66,6 +68,10 @@ class Sandboxes:
         found = shutil.which(command, path=self._layout.search_path)
         return Path(found) if found else None
 
+    def registries(self) -> Registries:
+        """Those that the worker's pip, uv and npm use. They are read at each call, since tokens are renewed."""
+        return read_registries(self.environ)
+
     async def run(
         self,
         spec: SandboxSpec,
@@ -102,6 +108,13 @@ class Sandboxes:
 
         A service that fails to start raises ServiceError.
         """
+        registries = NO_REGISTRIES if spec.egress is None else self.registries()
+        with show_registries(spec, registries, self._layout.ca_files) as shown:
+            async with self._open(shown, registries, log) as sandbox:
+                yield sandbox
+
+    @asynccontextmanager
+    async def _open(self, spec: SandboxSpec, registries: Registries, log: RunLog | None) -> AsyncIterator[Sandbox]:
         interpreters = self._find_interpreters(spec)
         spec = replace(spec, programs=[*spec.programs, *(Path(words[0]) for words in interpreters.values())])
         async with self._open_init(spec) as (init_pid, control, listener), open_background() as nursery:
@@ -110,7 +123,9 @@ class Sandboxes:
             nursery.start_soon(watch_limits, init_pid, self.config.memory_mib, log.system if log else lambda _: None)
             nursery.start_soon(sandbox.receive_exits)
             if listener is not None:
-                nursery.start_soon(serve_port, listener, spec, self.config.private_hosts, self._upstream)
+                nursery.start_soon(
+                    serve_port, listener, spec, self.config.private_hosts, self._upstream, registries.all
+                )
             for command in spec.services:
                 await start_service(command, sandbox, init_pid, nursery, log)
             yield sandbox

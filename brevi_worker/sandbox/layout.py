@@ -67,6 +67,11 @@ class Layout:
         self._trust_stores = brevi_home / "tools"
         self._has_java = shutil.which("java", path=self.search_path) is not None
 
+    @property
+    def ca_files(self) -> dict[str, str]:
+        """The worker's CA bundle for each variable that names one inside."""
+        return {name: source for name, (source, _) in self._ca_bundles.items()}
+
     def arguments(self, spec: SandboxSpec) -> list[str]:
         """Everything but the environment and OWN_FILES. The root is still writable after these."""
         arguments = [*_ISOLATION, *self._machine_arguments, *self._program_arguments(spec.programs)]

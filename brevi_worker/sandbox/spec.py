@@ -59,6 +59,7 @@ class Egress:
     allowed: Sequence[str] = ()  # `host`, `*.domain` or `*`, each with an optional `:port`
     reached: set[str] = field(default_factory=set)
     refused: dict[str, str] = field(default_factory=dict)  # host: one sentence with the reason and the fix
+    registry_failures: dict[str, str] = field(default_factory=dict)  # a read that failed: why, as a clause
 
     def note_reached(self, host: str) -> None:
         if len(self.reached) < MAX_RECORDED_HOSTS:

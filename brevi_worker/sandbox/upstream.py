@@ -64,9 +64,13 @@ class Upstream:
             raise
         return secured
 
+    def new_tls_context(self) -> ssl.SSLContext:
+        """One that trusts what the worker trusts."""
+        return ssl.create_default_context(cafile=self._environ.get("SSL_CERT_FILE") or None)
+
     @cached_property
     def _tls_context(self) -> ssl.SSLContext:
-        return ssl.create_default_context(cafile=self._environ.get("SSL_CERT_FILE") or None)
+        return self.new_tls_context()
 
     def _setting(self, name: str) -> str:
         return self._environ.get(name) or self._environ.get(name.upper(), "")
