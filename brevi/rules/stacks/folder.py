@@ -15,7 +15,8 @@ from typing import Any
 
 Table = dict[str, Any]
 
-MAX_TEXT_BYTES = 256 * 2**10
+_MAX_TEXT_BYTES = 256 * 2**10
+_MAX_DOTS_IN_LINE = 500
 
 
 @dataclass(frozen=True)
@@ -70,11 +71,11 @@ class Folder:
         return self.files.get(self.full(name), b"")
 
     def text(self, name: str) -> str:
-        text = self.content(name)[:MAX_TEXT_BYTES].decode("utf-8-sig", errors="replace")
+        text = self.content(name)[:_MAX_TEXT_BYTES].decode("utf-8-sig", errors="replace")
         return text.replace("\r\n", "\n").replace("\0", "")
 
     def toml(self, name: str) -> Table:
-        return _parse(self.text(name), tomllib.loads)
+        return _parse(self.text(name), _parse_toml)
 
     def json(self, name: str) -> Table:
         return _parse(self.text(name), json.loads)
@@ -135,6 +136,12 @@ def _parse(text: str, parse: Callable[[str], Any]) -> Table:
         return table(parse(text))
     except (ValueError, RecursionError, configparser.Error):
         return {}
+
+
+def _parse_toml(text: str) -> Table:
+    # The parser's time grows with the square of a dotted key's length.
+    is_reasonable = all(line.count(".") < _MAX_DOTS_IN_LINE for line in text.splitlines())
+    return tomllib.loads(text) if is_reasonable else {}
 
 
 def _parse_ini(text: str) -> Table:
