@@ -1,5 +1,7 @@
 """Running the trials that a change needs, side by side, and gathering what the judge is given."""
 
+import difflib
+import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,8 +10,9 @@ import trio
 from brevi_worker.git import history
 from brevi_worker.phases.job import Job
 from brevi_worker.proof.change import paths
-from brevi_worker.proof.change.build_files import only_adds_harmless_lines
+from brevi_worker.proof.change.build_files import only_adds_harmless_lines, only_sets_paths
 from brevi_worker.proof.change.files import Files
+from brevi_worker.proof.change.machinery import Machinery
 from brevi_worker.proof.change.selection import files_that_can_differ, files_without_change
 from brevi_worker.proof.change.trees import Sorting, old_trees, tree_without_change
 from brevi_worker.proof.judge.case import Case, OldTrial, Terms, is_lint_or_build, package_names
@@ -19,10 +22,19 @@ from brevi_worker.proof.outcomes import CheckRun, Trial
 from brevi_worker.proof.trials import run_trial, unlogged
 from brevi_worker.sandbox.scopes import open_background
 
+MAX_COMPARED_LINES = 5000
+
+# The words that start each language's runners, and the suffixes of its files.
+_RUNNERS_OF = (
+    ({"pytest", "unittest"}, {".py"}),
+    ({"jest", "mocha", "vitest", "--test"}, {".js", ".cjs", ".mjs", ".jsx", ".ts", ".tsx"}),
+    ({"go"}, {".go"}),
+)
+
 Selection = Sequence[str] | None  # test files; None stands for all
 
 
-async def try_change(job: Job, files: Files, sorting: Sorting, base: Trial, terms: Terms) -> Case:
+async def try_change(job: Job, files: Files, sorting: Sorting, machinery: Machinery, base: Trial, terms: Terms) -> Case:
     without_tree = await tree_without_change(files, sorting)
     olds = await old_trees(files, sorting)
     can_differ = await files_that_can_differ(files, sorting) if olds else None
@@ -39,7 +51,10 @@ async def try_change(job: Job, files: Files, sorting: Sorting, base: Trial, term
     for old in olds:
         if trial := trials.get(old.tree):
             whole = _completed(trial, change, can_differ) if can_differ and trial is not base else trial
-            old_trials.append(OldTrial(whole, old.restores_machinery, old.restores_programs))
+            may_be_confirmed = old.restores_machinery and not old.restores_programs and not old.has_new_hooks
+            is_in_doubt = may_be_confirmed and bool(sorting.tests) and any(one.has_failed for one in trial.all_runs())
+            is_confirmed = is_in_doubt and await _passes_with_old_machinery(job, files, sorting, base, change)
+            old_trials.append(OldTrial(whole, old.restores_machinery, old.restores_programs, is_confirmed))
     return Case(
         base=base,
         change=change,
@@ -49,7 +64,10 @@ async def try_change(job: Job, files: Files, sorting: Sorting, base: Trial, term
         old=old_trials,
         changed_paths=frozenset(files.changed),
         dropped_dependencies=await _dropped_dependencies(files),
-        deletes_test_data=any(files.changed[path].new is None for path in sorting.tests),
+        loses_test_data=_loses_test_data(files, sorting),
+        only_moves_code=bool(sorting.machinery)
+        and all(only_sets_paths(*files.texts(one)) for one in sorting.machinery),
+        has_unreached_runner=_has_unreached_runner(files, machinery, change),
         only_adds_to_machinery=all(only_adds_harmless_lines(*files.texts(path)) for path in sorting.machinery),
     )
 
@@ -82,6 +100,47 @@ async def _run_side_by_side(
     return change, trials | {change_tree: change}
 
 
+async def _passes_with_old_machinery(job: Job, files: Files, sorting: Sorting, base: Trial, change: Trial) -> bool:
+    """Whether the change's own tests do as well under the base's machinery as under its own."""
+    tree = await files.make_tree(files.head, sorting.machinery)
+    trial = await run_trial(unlogged(job), await history.commit_tree(job.mirror, tree, [files.base]), base)
+    pairs = [(own, trial.check(number)) for number, own in enumerate(change.checks)]
+    return all(
+        own.has_failed >= other.has_failed and own.count_passes() <= other.count_passes() for own, other in pairs
+    )
+
+
+def _has_unreached_runner(files: Files, machinery: Machinery, change: Trial) -> bool:
+    """As in `pytest && npm test`, where a failure of the first keeps the second from running."""
+    reported = {posixpath.splitext(test.suite)[1] for check in change.checks for test in check.results.values()}
+    reported |= {".go"} if any(".Test" in test_id for check in change.checks for test_id in check.results) else set()
+    changed = {posixpath.splitext(path)[1] for path in files.changed}
+    return any(
+        machinery.words & words and changed & suffixes and not reported & suffixes for words, suffixes in _RUNNERS_OF
+    )
+
+
+def _loses_test_data(files: Files, sorting: Sorting) -> bool:
+    """Cases may have been taken out of a data file. If that is the only edit, though, it is an expectation."""
+    data = [path for path in sorting.tests if not paths.is_code(path) and files.changed[path].old]
+    if not data:
+        return False
+    new_blobs = {file.new for file in files.changed.values()}
+    if any(files.changed[path].new is None and files.changed[path].old not in new_blobs for path in data):
+        return True
+    lines = {path: [text.splitlines() for text in files.texts(path)] for path in sorting.tests}
+    has_additions = any(not set(new) <= set(old) for old, new in lines.values())
+    edited = (lines[path] for path in data if files.changed[path].new and path not in sorting.modules)
+    return has_additions and any(_drops_lines(old, new) for old, new in edited)
+
+
+def _drops_lines(old: list[str], new: list[str]) -> bool:
+    """Whether some line is gone with nothing in its place."""
+    if max(len(old), len(new)) > MAX_COMPARED_LINES:
+        return len(new) < len(old)
+    return any(kind == "delete" for kind, *_ in difflib.SequenceMatcher(None, old, new).get_opcodes())
+
+
 def _completed(partial: Trial, change: Trial, selected: Sequence[str]) -> Trial:
     """The old tests' trial, with the change's own results for the files that could not differ."""
     if partial.failed_setup:
@@ -109,8 +168,9 @@ async def _dropped_dependencies(files: Files) -> frozenset[str]:
 
 def _sources(files: Files, sorting: Sorting) -> Sources:
     """Of the test code that was edited. That leaves out data, and a file that has only moved."""
+    rust = [path for path in sorting.with_inline_tests if path.endswith(".rs")]
     old_blobs = {file.old for file in files.changed.values() if file.new is None}
     moved = {file.new for file in files.changed.values() if file.old is None} & old_blobs
-    touched = [path for path in (*sorting.tests, *sorting.with_inline_tests) if moved.isdisjoint(files.changed[path])]
+    touched = [path for path in (*sorting.tests, *rust) if moved.isdisjoint(files.changed[path])]
     edited = [path for path in touched if paths.is_code(path) and files.is_loaded(path)]
     return Sources({path: files.texts(path) for path in edited}, files.in_base)

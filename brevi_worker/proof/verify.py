@@ -6,7 +6,6 @@ from brevi.protocol.frames import Patch
 from brevi.protocol.runs import Proof
 from brevi_worker.phases.job import Job
 from brevi_worker.proof.base import base_trial, known_base_trial, run_base_trial_ahead
-from brevi_worker.proof.change import paths
 from brevi_worker.proof.change.edited_tests import find_edited_tests
 from brevi_worker.proof.change.files import list_files
 from brevi_worker.proof.change.machinery import find_machinery
@@ -39,9 +38,9 @@ async def verify(job: Job) -> Proof:
     if job.recipe.verify:
         job.log.phase("verify", f"Verifying {head[:12]} in a fresh sandbox")
         base = await _wait_for_base(job, files.base)
-        sorting = await sort_files(files, machinery, _files_with_tests(base))
+        sorting = await sort_files(files, machinery, (test for check in base.checks for test in check.results.values()))
         edited = find_edited_tests(files, sorting)
-        case = await try_change(job, files, sorting, base, _terms(job))
+        case = await try_change(job, files, sorting, machinery, base, _terms(job))
         verdict = await trio.to_thread.run_sync(judge, case)
         verdict.findings["unread"] += [Entry(f"{path}: it is too large to search", 0) for path in edited.unread]
         proof = record_proof(job, case, verdict)
@@ -50,7 +49,7 @@ async def verify(job: Job) -> Proof:
         job.log.system(f"{'All checks passed' if is_clean else f'The proof is {proof.status}'}. {proof.summary}.")
     else:
         job.log.phase("verify", "The change is not verified: there is nothing to run. Add `verify` to brevi.toml.")
-        edited = find_edited_tests(files, await sort_files(files, machinery, frozenset()))
+        edited = find_edited_tests(files, await sort_files(files, machinery, []))
         proof = Proof(commit=head, status="unverified", summary=NO_CHECKS)
     point_out_edits(job, proof, edited)
     job.journal.proof = proof
@@ -66,15 +65,6 @@ async def _wait_for_base(job: Job, commit: str) -> Trial:
     if base.failed_setup:
         job.log.system(f"`{base.failed_setup.ran.command}` fails on the base, so every check has to pass outright.")
     return base
-
-
-def _files_with_tests(base: Trial) -> set[str]:
-    """Not a source file whose only tests are examples in its comments."""
-    tests = (test for check in base.checks for test in check.results.values())
-    suites = {(test.suite, bool(test.declared_as)) for test in tests}
-    return {
-        path for path, is_declared in suites if not path.endswith(".rs") and (is_declared or not paths.is_code(path))
-    }
 
 
 def _terms(job: Job) -> Terms:

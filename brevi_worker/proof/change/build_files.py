@@ -1,4 +1,4 @@
-"""Makefiles and CMake files, which both run the checks and list what to build. Their edits are taken one by one."""
+"""Makefiles and their like, which both run the checks and list what to build. Their edits are taken one by one."""
 
 import difflib
 import re
@@ -9,11 +9,14 @@ from brevi_worker.proof.change.paths import stem
 
 MAX_LINES = 5000  # comparing longer files takes too long, so none of their edits is taken
 
-_WORD = re.compile(r"[\w./+-]+|\|\||[;#]")
+_WORD = re.compile(r"[\w./+-]+|[|&]+|[;#]")
 _SOURCE = re.compile(r".*\.(c|cc|cpp|cxx|h|hh|hpp|o|a|so|s|S)")
 _BUILD_FLAG = re.compile(r"-[lIL].+|-pthread|-std|(c|gnu)(\+\+)?\d+")
 _LINKING = re.compile(r"\s*(target_link_libraries|target_include_directories|find_package|LDLIBS|LDFLAGS|LIBS)\b")
-_SILENCER = re.compile(r"\|\||\b(true|exit|return|NDEBUG|IGNORE|WILL_FAIL|DISABLED|SHELL|set_tests_properties)\b|\t-")
+_SILENCER = re.compile(r"\||\b(true|exit|return|NDEBUG|IGNORE|WILL_FAIL|DISABLED|SHELL|set_tests_properties)\b|\t-")
+_PATH_SETTING = re.compile(
+    r"\s*(\[[\w.:-]+\]|(export )?(?i:pythonpath|testpaths|where|packages|package[-_]dir)\s*[:?]?=.*)?\s*"
+)
 
 Edit = tuple[str, str]  # the lines that it removes, and those that it adds
 
@@ -46,6 +49,11 @@ def with_test_edits(old: str, new: str, *, added: Set[str]) -> str:
 def only_adds_harmless_lines(old: str, new: str) -> bool:
     """No line of `old` is changed, and no new one can keep a failure from showing."""
     return _apply(old, new, lambda edit: not edit[0].strip() and not _adds_silencer(edit)) == new
+
+
+def only_sets_paths(old: str, new: str) -> bool:
+    """Every line that differs says where the code or the tests are to be found."""
+    return all(map(_PATH_SETTING.fullmatch, set(old.splitlines()) ^ set(new.splitlines())))
 
 
 def _apply(old: str, new: str, is_wanted: Callable[[Edit], bool]) -> str:

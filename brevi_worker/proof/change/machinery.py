@@ -36,6 +36,7 @@ _BEFORE_A_PROGRAM = re.compile(r"if|then|else|do|while|env|time|nice|timeout|\d+
 _SETTINGS_OPTION = re.compile(r"-?include|sinclude|--(config|config-file|rcfile|file|makefile|opts)")
 _CODE_OPTION = re.compile(r"-r|--(require|import|loader|setup\w*)")
 _CODE_SETTING = re.compile(r"\b(?:setupFiles\w*|globalSetup|testRunner|testEnvironment|require)\W+([^\]\n)]+)")
+_ASSIGNMENT = re.compile(r"(?m)^(?:export )?(\w+) *[:?]?= *['\"]?([\w./ -]{1,200}?)['\"]? *$")  # of a plain value
 _SCRIPT_SUFFIXES = (".sh", ".bash")
 _SUFFIXES_LEFT_OUT = ("", ".js", ".cjs", ".mjs", ".ts")
 
@@ -165,8 +166,13 @@ class _Search:
 
 
 def _plain(text: str) -> str:
-    """Without comments, variables and assignments, which would hide the word that is the program."""
+    """With plain variables filled in, and without comments, other variables and assignments.
+
+    They would hide the word that is the program.
+    """
     text = re.sub(r"(?m)^[ \t]*#.*", "", text).replace("\\\n", " ")
+    values = dict(_ASSIGNMENT.findall(text))
+    text = re.sub(r"\$[({]?(\w+)[)}]?", lambda use: values.get(use[1], use[0]), text)
     text = re.sub(r"\$[({]?(MAKE)[)}]?", "make", text)
     text = re.sub(r"\$[({]?(PYTHON|PY|NODE|SHELL|BASH)\w*[)}]?", r"\1", text)
     text = re.sub(r"\$\([^()\n]{0,200}\)(?=\"?/)|\$\{\w+\}|\$\w+", "", text)

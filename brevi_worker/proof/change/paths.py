@@ -5,11 +5,13 @@ import re
 
 _TEST_MODULE = re.compile(
     r"(^|/)(test[_-][^/]*\.\w+|tests?\.\w+)$|([._-](tests?|spec|test-d)|Tests?|Spec|IT)\.\w+$|\.(t|bats)$"
+    r"|(^|/)check_\w+\.c$"
 )
 _TEST_SUPPORT = re.compile(
     r"(^|/)(tests?|specs?|t|__tests__|__snapshots__|__mocks__|__fixtures__|test[_-]?data|e2e|cypress)/"
     r"|(^|/)(unit|integration|functional|acceptance)[_-]?tests?/"
     r"|(^|/)(conftest\.py|setupTests\.\w+|(jest|vitest|mocha|test)[.-]setup\.\w+)$"
+    r"|(^|/)_?test_?(utils?|helpers?|support|lib)(\.\w+$|/)"
     r"|\.(snap|snapshot|golden)$"
 )
 _SETTINGS = re.compile(

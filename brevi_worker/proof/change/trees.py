@@ -2,17 +2,18 @@
 
 import posixpath
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 
 from brevi_worker.proof.change import build_files, manifests, paths
 from brevi_worker.proof.change.files import Content, Files
+from brevi_worker.proof.change.inline_tests import inline_tests, with_inline_tests
 from brevi_worker.proof.change.machinery import Machinery
+from brevi_worker.proof.results import Result
 
 MAX_PROGRAMS_TRIED_ALONE = 4
 
 _BUILD_FILE = re.compile(r"(^|/)((GNUm|M|m)akefile(\.\w+)?|CMakeLists\.txt|meson\.build)$|\.(mk|mak|make|cmake)$")
-_RUST_TEST_MODULE = re.compile(r"(?m)^#\[cfg\(test\)\]\s*(?:pub(?:\(\w+\))? )?mod \w+ \{.*\n(?:(?!\}).*\n)*\}.*\n?")
 # In a conftest.py, these act on tests that never asked for them.
 _PYTEST_HOOK = re.compile(r"(?m)^.*(?:\bpytest_\w+|autouse|collect_ignore).*$")
 
@@ -23,7 +24,7 @@ class Sorting:
 
     tests: list[str]
     modules: set[str]  # those of `tests` that hold tests, and not only their helpers or data
-    with_inline_tests: list[str]  # code whose own test modules changed, as is usual in Rust
+    with_inline_tests: list[str]  # code whose own test modules or doctests changed
     machinery: dict[str, Content]  # each with what it must hold for the checks to be the base's
     programs: list[str]  # see `Machinery.programs`
 
@@ -34,11 +35,16 @@ class OldTree:
 
     tree: str
     restores_machinery: bool  # if so, the change's own trial did not run the base's checks
+    has_new_hooks: bool  # in a conftest.py, which is both a test file and machinery
     restores_programs: bool  # which may be the very code that the change mends
 
 
-async def sort_files(files: Files, machinery: Machinery, suites: Set[str]) -> Sorting:
-    """`suites` are the files in which the base's trial found tests, whatever they are named."""
+async def sort_files(files: Files, machinery: Machinery, base_tests: Iterable[Result]) -> Sorting:
+    """A file in which the base's trial found tests holds tests, whatever it is named."""
+    found = {(test.suite, bool(test.declared_as)) for test in base_tests}
+    with_examples = {path for path, is_declared in found if paths.is_code(path) and not is_declared}
+    suites = {path for path, is_declared in found if is_declared or not paths.is_code(path)}
+    suites = {path for path in suites if not path.endswith(".rs")}
     tests = []
     may_be_machinery = []
     programs = []
@@ -52,13 +58,15 @@ async def sort_files(files: Files, machinery: Machinery, suites: Set[str]) -> So
             may_be_machinery.append(path)
         elif path in machinery.programs:
             programs.append(path)
-    rust = [path for path in files.changed if path.endswith(".rs") and not paths.is_test_file(path)]
+    code = files.changed.keys() - tests
+    mixed = sorted(path for path in code if path.endswith(".rs") or (path.endswith(".py") and path in with_examples))
     await files.load_changed([*may_be_machinery, *programs])
-    await files.load_changed([*filter(paths.is_code, tests), *rust])
+    await files.load_changed([*filter(paths.is_code, tests), *mixed])
+    await files.load_changed(path for path in tests if all(files.changed[path]))  # edited data
     return Sorting(
         tests=tests,
         modules={path for path in tests if path in suites or paths.is_test_module(path)},
-        with_inline_tests=[path for path in rust if _has_new_inline_tests(files, path)],
+        with_inline_tests=[path for path in mixed if _has_new_inline_tests(files, path)],
         machinery=_machinery_to_restore(files, machinery, may_be_machinery),
         programs=programs,
     )
@@ -69,7 +77,8 @@ async def tree_without_change(files: Files, sorting: Sorting) -> str | None:
     contents: dict[str, Content] = {path: files.changed[path].new for path in sorting.tests}
     for path in sorting.with_inline_tests:
         old, new = files.texts(path)
-        contents[path] = _with_inline_tests(old, taken_from=new)
+        if old and new:
+            contents[path] = with_inline_tests(path, old, taken_from=new)
     if not any(contents.values()):
         return None
     new_tests = {paths.stem(path) for path in sorting.tests if files.changed[path].old is None}
@@ -91,7 +100,8 @@ async def old_trees(files: Files, sorting: Sorting) -> list[OldTree]:
     restored: dict[str, Content] = {path: files.changed[path].old for path in sorting.tests} | sorting.machinery
     for path in sorting.with_inline_tests:
         old, new = files.texts(path)
-        restored[path] = _with_inline_tests(new, taken_from=old)
+        if old and new:
+            restored[path] = with_inline_tests(path, new, taken_from=old)
     has_hooks = any(_has_new_hooks(files, path) for path in sorting.tests)
     choices = [[], sorting.programs, *([path] for path in sorting.programs[:MAX_PROGRAMS_TRIED_ALONE])]
     trees: dict[str, OldTree] = {}
@@ -103,7 +113,7 @@ async def old_trees(files: Files, sorting: Sorting) -> list[OldTree]:
         if contents:
             tree = await files.make_tree(files.head, contents)
             restores_machinery = bool(sorting.machinery or programs) or has_hooks
-            trees.setdefault(tree, OldTree(tree, restores_machinery, restores_programs=bool(programs)))
+            trees.setdefault(tree, OldTree(tree, restores_machinery, has_hooks, restores_programs=bool(programs)))
     return list(trees.values())
 
 
@@ -142,11 +152,7 @@ def _has_below(folders: Set[str], folder: str) -> bool:
 
 def _has_new_inline_tests(files: Files, path: str) -> bool:
     old, new = files.texts(path)
-    return bool(old and new) and _RUST_TEST_MODULE.findall(old) != _RUST_TEST_MODULE.findall(new)
-
-
-def _with_inline_tests(code: str, *, taken_from: str) -> str:
-    return "\n".join([_RUST_TEST_MODULE.sub("", code), *_RUST_TEST_MODULE.findall(taken_from)])
+    return inline_tests(path, old) != inline_tests(path, new)
 
 
 def _has_new_hooks(files: Files, path: str) -> bool:

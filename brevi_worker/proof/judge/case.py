@@ -54,6 +54,7 @@ class OldTrial(NamedTuple):
     trial: Trial
     restores_machinery: bool = False
     restores_programs: bool = False
+    passes_with_old_machinery: bool = False  # the change's own tests do, so its own machinery hides nothing of theirs
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,9 @@ class Case:
     old: Sequence[OldTrial] = ()  # empty if the change's own trial ran the base's tests and machinery
     changed_paths: frozenset[str] = frozenset()
     dropped_dependencies: frozenset[str] = frozenset()  # words that are gone from its manifests
-    deletes_test_data: bool = False
+    loses_test_data: bool = False  # a file of it, or cases in one
+    only_moves_code: bool = False  # its machinery only says where the code is now
+    has_unreached_runner: bool = False  # the checks name one for the change's language, which never reported
     only_adds_to_machinery: bool = True  # and nothing that could hide a failure
 
     @cached_property

@@ -61,6 +61,8 @@ def weigh_evidence(case: Case, number: int, verdict: Verdict) -> None:
         on_base = base.results.get(test.id)
         failure = without.of(test) if without else None
         source = case.sources.of(test)
+        if source and source.file.is_new_module and source.old is None:
+            failure = "missing-name"  # the base has no such module to put it in
         is_edited = source is not None and source.is_edited and source is not source.file.as_a_whole
         is_new = on_base is None and (is_edited or not _was_hidden(base, test))
         is_own = is_new or is_edited or (on_base is not None and on_base.outcome == "skipped")

@@ -7,6 +7,7 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from brevi_worker.proof.change.paths import is_test_file
 from brevi_worker.proof.judge.code import Code
 from brevi_worker.proof.results import Result
 
@@ -59,6 +60,11 @@ class EditedFile:
     @cached_property
     def has_lost_lines(self) -> bool:
         return not set(self.old.lines) <= set(self.new.lines)
+
+    @property
+    def is_new_module(self) -> bool:
+        """Whether it is new code, with its tests inside it."""
+        return not self.old.text and not is_test_file(self.path) and self.path.endswith(".rs")
 
     def names(self) -> set[str]:
         return {name for outline in self._outlines for name in outline.places}

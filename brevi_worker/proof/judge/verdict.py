@@ -4,7 +4,7 @@ import re
 
 from brevi.protocol.runs import ProofStatus
 from brevi_worker.proof.judge.case import Case, Entry, OldTrial, Verdict, is_lint_or_build
-from brevi_worker.proof.judge.code import keeps_its_checks
+from brevi_worker.proof.judge.edits import changes_only_expectations, keeps_its_checks
 from brevi_worker.proof.judge.evidence import Failures, weigh_evidence
 from brevi_worker.proof.judge.rule import BaseForm, whole_check_entry
 from brevi_worker.proof.outcomes import CheckRun
@@ -12,6 +12,7 @@ from brevi_worker.proof.results import Result
 
 NO_TESTS_EXIT_CODE = 5  # of pytest and unittest
 _NO_TESTS = re.compile(rb"No tests? (files )?(were )?found")
+_MAKE_DID_NOTHING = re.compile(rb"g?make: (Nothing to be done for \S+|\S+ is up to date\.)\n")
 
 # Why a failure that the base has too is not excused.
 ORDERED = "this check was given for the task, so it must pass outright"
@@ -39,7 +40,7 @@ def judge(case: Case) -> Verdict:
             _judge_silence(case, number, verdict)
         _judge_old_failures(case, number, verdict, is_red=is_red)
         _note_doubts(case, number, verdict)
-        verdict.still_passing += _count_still_passing(case, number, verdict)
+        _count_still_passing(case, number, verdict)
     verdict.status = "red" if is_red else _status_of_passing_checks(case, verdict)
     return verdict
 
@@ -55,6 +56,8 @@ def _judge_failures(case: Case, number: int, verdict: Verdict) -> None:
     base = case.base.check(number)
     change = case.change.check(number)
     failures = change.failures()
+    hides_others = change.is_cut_short or case.has_unreached_runner
+    is_red_anyway = any(breaks_something(case.base.check(n), check) for n, check in enumerate(case.change.checks))
     for test in failures:
         entry = Entry(test.id, number, test.output)
         if not base.can_fail(test.id):
@@ -62,7 +65,9 @@ def _judge_failures(case: Case, number: int, verdict: Verdict) -> None:
             reason = "fails, though its check exits with 0" if is_hidden else ""
             verdict.add("weakened" if is_hidden else "broken", entry._replace(reason=reason))
         elif change.has_failed:
-            objection = CUT_SHORT if change.is_cut_short else _objection(case, test, verdict)
+            objection = CUT_SHORT if hides_others else _objection(case, test, verdict)
+            if objection == NO_EVIDENCE and is_red_anyway:
+                objection = ""  # the change's own tests were not tried without it
             verdict.add("required" if objection else "excused", entry._replace(reason=objection))
         else:  # a check that passes in spite of it may always have done so
             objection = _objection(case, test, verdict) if base.has_failed or case.terms.names(test) else ""
@@ -134,15 +139,18 @@ def _judge_base_form(case: Case, number: int, verdict: Verdict) -> None:
 
 
 def _judge_silence(case: Case, number: int, verdict: Verdict) -> None:
-    """Tests whose own files are untouched, but which the change's check no longer runs."""
+    """Tests whose own files are untouched, but which the change's check no longer runs; or all of them."""
     base = case.base.check(number)
     change = case.change.check(number)
-    if change.count_passes() >= base.count_passes() or not any(old.restores_machinery for old in case.old):
+    is_switched_off = not any(check.count_passes() for check in case.change.checks)
+    has_new_machinery = any(old.restores_machinery for old in case.old)
+    if change.count_passes() >= base.count_passes() or not (is_switched_off or has_new_machinery):
         return
     listed = {entry.name for entry in verdict.findings["weakened"]}
     for test in base.results.values():
         is_lost = test.outcome == "passed" and not change.passes(test.id) and test.id not in listed
-        if is_lost and test.suite not in case.changed_paths and case.sources.of(test) is None:
+        is_untouched = is_lost and test.suite not in case.changed_paths and case.sources.of(test) is None
+        if is_untouched or (is_lost and is_switched_off):
             verdict.add("weakened", Entry(test.id, number, reason="is no longer run by its check"))
 
 
@@ -184,7 +192,7 @@ def _is_corrected(case: Case, test: Result) -> bool:
     if source is None:
         return _only_adds_checks(case)  # its data or a helper was changed
     source = source if source.is_edited else source.file.as_a_whole
-    return source.old is not None and source.new is not None and keeps_its_checks(source.old, source.new)
+    return source.old is not None and source.new is not None and changes_only_expectations(source.old, source.new)
 
 
 def _note_doubts(case: Case, number: int, verdict: Verdict) -> None:
@@ -199,16 +207,22 @@ def _note_doubts(case: Case, number: int, verdict: Verdict) -> None:
         verdict.add("unread", Entry(problem, number))
 
 
-def _count_still_passing(case: Case, number: int, verdict: Verdict) -> int:
+def _count_still_passing(case: Case, number: int, verdict: Verdict) -> None:
     base = case.base.check(number)
     change = case.change.check(number)
     kinds = ("broken", "weakened", "rewritten", "flaky", "proving", "weakly-proving")
     listed = {entry.name for kind, entries in verdict.findings.items() if kind in kinds for entry in entries}
     if not base.results:
         is_passing = not base.has_failed and not change.has_failed and change.ran.command not in listed
-        return int(is_passing and not change.results and _counts_as_a_test(case, change))
+        is_beside_tests = len(case.change.checks) > 1 and is_lint_or_build(change.ran.command)
+        verdict.still_passing += is_passing and not is_beside_tests and _counts_as_a_test(case, change)
+        return
     passed = [test.id for test in base.results.values() if test.outcome == "passed" and test.id not in listed]
-    return len(passed) if not verdict.count("broken", "required") else sum(map(change.passes, passed))
+    verdict.still_passing += sum(map(change.passes, passed))
+    # A test that has moved or been renamed is no new one.
+    moved = min(verdict.newly_passing, sum(test_id not in change.results for test_id in passed))
+    verdict.still_passing += moved
+    verdict.newly_passing -= moved
 
 
 def _status_of_passing_checks(case: Case, verdict: Verdict) -> ProofStatus:
@@ -220,7 +234,7 @@ def _status_of_passing_checks(case: Case, verdict: Verdict) -> ProofStatus:
 
 def _counts_as_a_test(case: Case, check: CheckRun) -> bool:
     """A check with no per-test results does, unless there is reason to think that it ran none."""
-    if check.results or (check.has_runner and not check.problems):
+    if check.results or (check.has_runner and not check.problems) or _MAKE_DID_NOTHING.fullmatch(check.ran.output):
         return False
     if case.has_results or not is_lint_or_build(check.ran.command):
         return True

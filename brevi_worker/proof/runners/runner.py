@@ -23,6 +23,8 @@ _MISSING_NAME = re.compile(
     r"|is not a (function|constructor)|Cannot find (module|package)|does not provide an export named"
     r"|undefined: |has no field or method|unknown field|cannot find (function|value|type|symbol)|unresolved import"
     r"|no method named|undefined reference to|implicit declaration of|was not declared in this scope"
+    r"|(too few|too many|not enough) arguments|takes \d+ (positional )?arguments? but|missing \d+ required"
+    r"|error: \S+: No such file or directory|No rule to make target"
 )
 
 
