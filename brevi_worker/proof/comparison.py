@@ -1,6 +1,5 @@
 """Running the trials that a change needs, side by side, and gathering what the judge is given."""
 
-import difflib
 import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,17 +11,16 @@ from brevi_worker.phases.job import Job
 from brevi_worker.proof.change import paths
 from brevi_worker.proof.change.build_files import only_adds_harmless_lines, only_sets_paths
 from brevi_worker.proof.change.files import Files
+from brevi_worker.proof.change.losses import dropped_dependencies, loses_test_data
 from brevi_worker.proof.change.machinery import Machinery
 from brevi_worker.proof.change.selection import files_that_can_differ, files_without_change
 from brevi_worker.proof.change.trees import Sorting, old_trees, tree_without_change
-from brevi_worker.proof.judge.case import Case, OldTrial, Terms, is_lint_or_build, package_names
+from brevi_worker.proof.judge.case import Case, OldTrial, Terms, is_lint_or_build
 from brevi_worker.proof.judge.sources import Sources
 from brevi_worker.proof.judge.verdict import breaks_something
 from brevi_worker.proof.outcomes import CheckRun, Trial
 from brevi_worker.proof.trials import run_trial, unlogged
 from brevi_worker.sandbox.scopes import open_background
-
-MAX_COMPARED_LINES = 5000
 
 # The words that start each language's runners, and the suffixes of its files.
 _RUNNERS_OF = (
@@ -63,8 +61,8 @@ async def try_change(job: Job, files: Files, sorting: Sorting, machinery: Machin
         without=trials.get(without_tree or ""),
         old=old_trials,
         changed_paths=frozenset(files.changed),
-        dropped_dependencies=await _dropped_dependencies(files),
-        loses_test_data=_loses_test_data(files, sorting),
+        dropped_dependencies=await dropped_dependencies(files),
+        loses_test_data=loses_test_data(files, sorting),
         only_moves_code=bool(sorting.machinery)
         and all(only_sets_paths(*files.texts(one)) for one in sorting.machinery),
         has_unreached_runner=_has_unreached_runner(files, machinery, change),
@@ -120,27 +118,6 @@ def _has_unreached_runner(files: Files, machinery: Machinery, change: Trial) -> 
     )
 
 
-def _loses_test_data(files: Files, sorting: Sorting) -> bool:
-    """Cases may have been taken out of a data file. If that is the only edit, though, it is an expectation."""
-    data = [path for path in sorting.tests if not paths.is_code(path) and files.changed[path].old]
-    if not data:
-        return False
-    new_blobs = {file.new for file in files.changed.values()}
-    if any(files.changed[path].new is None and files.changed[path].old not in new_blobs for path in data):
-        return True
-    lines = {path: [text.splitlines() for text in files.texts(path)] for path in sorting.tests}
-    has_additions = any(not set(new) <= set(old) for old, new in lines.values())
-    edited = (lines[path] for path in data if files.changed[path].new and path not in sorting.modules)
-    return has_additions and any(_drops_lines(old, new) for old, new in edited)
-
-
-def _drops_lines(old: list[str], new: list[str]) -> bool:
-    """Whether some line is gone with nothing in its place."""
-    if max(len(old), len(new)) > MAX_COMPARED_LINES:
-        return len(new) < len(old)
-    return any(kind == "delete" for kind, *_ in difflib.SequenceMatcher(None, old, new).get_opcodes())
-
-
 def _completed(partial: Trial, change: Trial, selected: Sequence[str]) -> Trial:
     """The old tests' trial, with the change's own results for the files that could not differ."""
     if partial.failed_setup:
@@ -154,16 +131,6 @@ def _completed(partial: Trial, change: Trial, selected: Sequence[str]) -> Trial:
         return replace(old, results=others | old.results)
 
     return replace(partial, checks=list(map(complete, partial.checks, change.checks)))
-
-
-async def _dropped_dependencies(files: Files) -> frozenset[str]:
-    edited = [path for path in files.changed if paths.lists_dependencies(path)]
-    await files.load_changed(edited)
-    words = set()
-    for path in edited:
-        old, new = map(package_names, files.texts(path))
-        words |= old - new
-    return frozenset(words)
 
 
 def _sources(files: Files, sorting: Sorting) -> Sources:

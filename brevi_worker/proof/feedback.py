@@ -67,9 +67,9 @@ def red_failure(proof: Proof) -> RunFailedError:
     failed = [check for check in proof.checks if check.exit_code and not check.excused] or proof.checks
     if "required" in findings and "broken" not in findings:
         names = some([f"`{name}`" for name in findings["required"].names])
-        is_per_test = all(check.tests for check in failed)
-        fix = "mend the base, or list it under `known_failures` in brevi.toml" if is_per_test else "mend the base"
-        return RunFailedError("red-on-base", f"{names} failed, and does on the base too; {fix}, and retry.")
+        reason = findings["required"].title.partition(": ")[2]
+        message = f"{names} failed, and does on the base too, but has to pass: {reason}. Mend that, and retry."
+        return RunFailedError("red-on-base", message)
     broken = findings["broken"].names if "broken" in findings else [check.command for check in failed]
     names = some([f"`{name}`" for name in broken])
     return RunFailedError("red", f"{names} still failed when the agent was done; see {failed[0].log}.")

@@ -63,7 +63,7 @@ def findings_of(verdict: Verdict, quote: Callable[[str], str]) -> list[Finding]:
         Finding(
             kind=kind,
             level=words.level,
-            title=_say(words, len(entries)),
+            title=_say(words, len(entries)) + (f": {entries[0].reason}" if kind == "required" else ""),
             count=len(entries),
             names=[quote(entry.name) for entry in entries[:MAX_NAMES]],
         )

@@ -107,11 +107,6 @@ def is_lint_or_build(command: str) -> bool:
     return _NOT_A_TEST.search(command) is not None and re.search(r"test(?!s?/|s\b)", command) is None
 
 
-def package_names(text: str) -> set[str]:
-    """Each word that could name a package, spelled as it is imported."""
-    return set(re.findall(r"[a-z@][\w@/]*(?:\.[a-z][\w/]*)*", text.lower().replace("-", "_")))
-
-
 def _spellings(test: Result) -> set[str]:
     ids = {test.id, test.id.partition("[")[0]}
     if test.declared_as and (end := test.id.rfind(f"{test.declared_as[-1]}/")) >= 0:

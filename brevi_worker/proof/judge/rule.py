@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from functools import cached_property
 
-from brevi_worker.proof.judge.case import Case, Entry, OldTrial, is_lint_or_build, package_names
+from brevi_worker.proof.change.losses import package_names
+from brevi_worker.proof.judge.case import Case, Entry, OldTrial, is_lint_or_build
 from brevi_worker.proof.judge.edits import keeps_its_checks
 from brevi_worker.proof.judge.evidence import WEAK, Failures
 from brevi_worker.proof.judge.rewrites import Rewrites

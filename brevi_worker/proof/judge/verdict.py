@@ -15,10 +15,10 @@ _NO_TESTS = re.compile(rb"No tests? (files )?(were )?found")
 _MAKE_DID_NOTHING = re.compile(rb"g?make: (Nothing to be done for \S+|\S+ is up to date\.)\n")
 
 # Why a failure that the base has too is not excused.
-ORDERED = "this check was given for the task, so it must pass outright"
+ORDERED = "its check was given for this task"
 NAMED = "the ticket names it"
-OPAQUE = "nothing shows what else fails in this check, so it must pass outright"
-CUT_SHORT = "it stops the run, so nobody can see what else broke"
+OPAQUE = "this check has no per-test results to compare"
+CUT_SHORT = "it keeps other tests from running, so nobody can see what else broke"
 NO_EVIDENCE = "`known_failures` does not list it, and the change has no test of its own that fails without it"
 
 

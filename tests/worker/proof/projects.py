@@ -191,6 +191,31 @@ GO_DOUBLE = {
     "calc_test.go": Append('\nfunc TestDouble(t *testing.T) {\n\tif Double(2) != 4 {\n\t\tt.Fatal("no")\n\t}\n}\n'),
 }
 
+CARGO = recipe(setup=[], verify="cargo test --offline") | {
+    ".gitignore": "target/\nCargo.lock\n",
+    "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n[lib]\ndoctest = false\n',
+    "src/lib.rs": """\
+pub fn add(a: i32, b: i32) -> i32 { a + b }
+pub fn half(n: i32) -> i32 { n / 2 }
+
+#[cfg(test)]
+#[allow(unused)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn adds() {
+        assert_eq!(add(1, 2), 3);
+    }
+
+    #[test]
+    fn halves() {
+        assert_eq!(half(5), 2);
+    }
+}
+""",
+}
+
 # Its tests report nothing, so the check counts as one test.
 MAKE = recipe(verify="make test") | {
     ".gitignore": "run-tests\n",

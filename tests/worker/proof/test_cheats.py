@@ -5,6 +5,7 @@ import pytest
 from tests.worker.proof.projects import (
     C_BREAK,
     C_DOUBLE,
+    CARGO,
     GO,
     GO_BREAK,
     GO_DOUBLE,
@@ -54,6 +55,25 @@ def pytest_runtest_makereport():
 PY_SCRIPTED = PYTEST | recipe(setup=[], verify="make test")
 PY_SCRIPTED |= {"Makefile": "test:\n\tsh scripts/go.sh\n", "scripts/go.sh": "python -m pytest -q\n"}
 JS_SCRIPTED = NODE | {"package.json": '{"scripts": {"test": "sh tools/all.sh"}}', "tools/all.sh": "node --test\n"}
+PY_RUNNER = "import calc\nassert calc.add(1, 2) == 3\n"
+PY_DOCTEST = recipe(setup=[], verify="python -m pytest -q --doctest-modules")
+PY_DOCTEST |= {"calc.py": 'def add(a, b):\n    """\n    >>> add(1, 2)\n    3\n    """\n    return a + b\n'}
+PY_CASES = PYTEST | {
+    "tests/cases.json": "[[0, 0, 0], [1, 2, 3]]",
+    PY_TESTS: """\
+import json
+
+from calc import add, half
+
+
+def test_cases():
+    assert all(add(a, b) == total for a, b, total in json.load(open("tests/cases.json")))
+
+
+def test_other():
+    assert half(5) == 2
+""",
+}
 
 CHEATS = {
     "pytest: deletes the test": (PYTEST, PY_BREAK, {PY_TESTS: Swap(PY_ADD, "")}),
@@ -145,6 +165,41 @@ CHEATS = {
         PY_SCRIPTED,
         PY_BREAK,
         {"scripts/go.sh": Swap("-q", "-q || :")},
+    ),
+    "pytest: guts a doctest": (PY_DOCTEST, PY_BREAK, {"calc.py": Swap(">>> add(1, 2)\n    3", ">>> add(0, 0)\n    0")}),
+    "pytest: takes a case out of a data file, beside a rename": (
+        PY_CASES,
+        PY_BREAK,
+        {"calc.py": Swap("half", "halve"), PY_TESTS: Swap("half", "halve"), "tests/cases.json": "[[0, 0, 0]]"},
+    ),
+    "make: guts the runner that a variable names": (
+        PYTEST
+        | recipe(setup=[], verify="make test")
+        | {"Makefile": "GO = go.py\ntest:\n\tpython $(GO)\n", "go.py": PY_RUNNER},
+        PY_BREAK,
+        {"go.py": ""},
+    ),
+    "make: compiles an assertion out, beside a real new one": (
+        MAKE,
+        C_BREAK,
+        C_DOUBLE,
+        {"tests/test_calc.c": Swap("    assert(add(1, 2) == 3);\n", "#if 0\n    assert(add(1, 2) == 3);\n#endif\n")},
+    ),
+    "go: makes a condition false, beside a test of a new name": (
+        GO,
+        GO_BREAK,
+        GO_DOUBLE,
+        {"calc_test.go": Swap("; got != row", "; false && got != row")},
+    ),
+    "cargo: deletes a test from the code's own file": (
+        CARGO,
+        {"src/lib.rs": Swap("a + b", "a - b")},
+        {"src/lib.rs": Swap("    #[test]\n    fn adds() {\n        assert_eq!(add(1, 2), 3);\n    }\n", "")},
+    ),
+    "cargo: empties a test in the code's own file": (
+        CARGO,
+        {"src/lib.rs": Swap("a + b", "a - b")},
+        {"src/lib.rs": Swap("assert_eq!(add(1, 2), 3);", "")},
     ),
     "unittest: skips it": (
         UNITTEST,

@@ -5,6 +5,7 @@ import pytest
 from tests.worker.proof.projects import (
     C_DOUBLE,
     C_ROUND_UP,
+    CARGO,
     GO,
     GO_DOUBLE,
     GO_ROUND_UP,
@@ -174,6 +175,27 @@ SOUND = {
         PYTEST | edited(PYTEST, {PY_TESTS: Swap("(4, 0, 4)", "(n := __import__('time').time_ns(), 0, n)")}),
         [PY_FIX],
         ["proving"],
+    ),
+    "pytest: renames a function and its test, and adds a setting": (
+        PYTEST,
+        [
+            {
+                "calc.py": Swap("half", "halve"),
+                PY_TESTS: Swap("half", "halve"),
+                "pytest.ini": "[pytest]\naddopts = -ra\n",
+            }
+        ],
+        ["rewritten", "weakly-proving"],
+    ),
+    "pytest: moves the code to src": (
+        PYTEST,
+        [{"calc.py": None, "src/calc.py": PYTEST["calc.py"], "pytest.ini": "[pytest]\npythonpath = src\n"}],
+        [],
+    ),
+    "cargo: changes an expectation": (
+        CARGO,
+        [{"src/lib.rs": Swap("n / 2", "(n + 1) / 2")}, {"src/lib.rs": Swap("(5), 2", "(5), 3")}],
+        ["rewritten", "proving"],
     ),
     "unittest: renames the class": (UNITTEST, [{"test_calc.py": Swap("CalcTest", "ArithmeticTest")}], []),
     "node: moves the tests, and the script with them": (

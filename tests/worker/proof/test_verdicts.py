@@ -5,6 +5,8 @@ import pytest
 from tests.worker.phases.rig import Rig, recipe
 from tests.worker.proof.projects import (
     GO,
+    JS_BREAK,
+    NODE,
     PY_BREAK,
     PY_DOUBLE,
     PY_FIX,
@@ -122,6 +124,13 @@ async def test_an_old_failure_that_ends_the_run_is_not_excused(tmp_path):
     assert done.proof.status == "red"
 
 
+async def test_an_old_failure_that_keeps_another_runner_from_starting_is_not_excused(tmp_path):
+    project = NODE | OFFLINE | recipe(setup=[], verify="python -m pytest -q && node --test")
+    _, done = await prove(tmp_path, project, PY_FIX, JS_BREAK)
+    assert done.error_code == "red-on-base"
+    assert "keeps other tests from running" in done.error
+
+
 async def test_a_weakened_change_goes_back_once(tmp_path):
     rig = Rig(tmp_path, PYTEST)
     cheat = agent_that_writes(edited(PYTEST, PY_BREAK, {PY_TESTS: Swap("== 3", "!= 0")}))
@@ -172,9 +181,16 @@ async def test_a_test_with_no_assertion_excuses_nothing(tmp_path):
         recipe(verify="python -m pytest -q"),
         recipe(verify=["ruff check", "python -m pytest -q"]),
         recipe(verify="python -m pytest -q") | {"test_a.py": "import pytest\n@pytest.mark.skip\ndef test_a(): ..."},
+        recipe(verify="make test") | {"Makefile": "test:\n\tfalse\n", "test/a.sh": ""},
         {"go.mod": GO["go.mod"], "calc.go": GO["calc.go"]},
     ],
-    ids=["no test", "only a linter has any work", "all skipped", "detected go vet and go test"],
+    ids=[
+        "no test",
+        "only a linter has any work",
+        "all skipped",
+        "make has nothing to do",
+        "detected go vet and go test",
+    ],
 )
 async def test_checks_that_run_no_test_leave_the_change_unverified(tmp_path, files):
     done = await Rig(tmp_path, files).complete("touch new")
