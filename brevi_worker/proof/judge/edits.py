@@ -34,8 +34,8 @@ def keeps_its_checks(old: Code, new: Code) -> bool:
 
 
 def changes_only_expectations(old: Code, new: Code) -> bool:
-    """Each line that is gone has a successor that differs in one place, as by the value that is expected."""
-    lost = Counter(old.lines) - Counter(new.lines)
+    """Imports aside, each line that is gone has a successor that differs in one place, as by the value expected."""
+    lost = [line for line in Counter(old.lines) - Counter(new.lines) if line[0] not in ("from", "import")]
     gained = Counter(new.lines) - Counter(old.lines)
     if len(lost) > MAX_COMPARED_LINES or not keeps_its_checks(old, new):
         return False

@@ -187,6 +187,15 @@ SOUND = {
         ],
         ["rewritten", "weakly-proving"],
     ),
+    "pytest: moves a function to a new module, and its tests with it": (
+        PYTEST,
+        [
+            PY_MOVE,
+            {"calc.py": Swap("return n // 2", "raise DeprecationWarning"), "parts.py": PYTEST["calc.py"]},
+            {"tests/unit/test_arithmetic.py": Swap("from calc import add, half", "from parts import half, add")},
+        ],
+        ["rewritten", "weakly-proving"],
+    ),
     "pytest: moves the code to src": (
         PYTEST,
         [{"calc.py": None, "src/calc.py": PYTEST["calc.py"], "pytest.ini": "[pytest]\npythonpath = src\n"}],

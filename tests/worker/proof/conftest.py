@@ -1,0 +1,9 @@
+import pytest
+
+from brevi_worker.phases.commands import UNATTENDED
+
+
+@pytest.fixture(autouse=True)
+def quick_pytest(monkeypatch):
+    """The sample projects borrow brevi's own pytest, whose plugins take a second to load at each of its runs."""
+    monkeypatch.setitem(UNATTENDED, "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
