@@ -131,6 +131,8 @@ class Host:
                     )
                     self.receive()
                     self._greeted = address
+                    if live_address(self.home) != address:  # it had already made up its mind
+                        self._drop()
         except BreviError:
             self._drop()
         return self._link is not None

@@ -8,7 +8,6 @@ from brevi.protocol.frames import Patch
 from brevi.protocol.runs import Proof
 from brevi_worker.phases.failure import some
 from brevi_worker.phases.job import Job
-from brevi_worker.proof.change import paths
 from brevi_worker.proof.change.edited_tests import find_edited_tests
 from brevi_worker.proof.change.files import Files, list_files
 from brevi_worker.proof.change.machinery import find_machinery
@@ -46,7 +45,7 @@ async def verify(job: Job) -> Proof:
     else:
         job.log.phase("verify", "The change is not verified: there is nothing to run. Add `verify` to brevi.toml.")
         proof = Proof(commit=head, status="unverified", summary=NO_CHECKS)
-        sorting = await sort_files(files, await find_machinery(files, []), frozenset())
+        sorting = await sort_files(files, await find_machinery(files, []), [])
         point_out_edits(job, proof, find_edited_tests(files, sorting))
     job.journal.proof = proof
     job.log.patch(Patch(proof=proof))
@@ -56,10 +55,10 @@ async def verify(job: Job) -> Proof:
 async def _prove(settled: Settled, files: Files) -> Proof:
     job, base = _with_checks_for(settled, files)
     machinery = await find_machinery(files, job.recipe.verify or ())
-    sorting = await sort_files(files, machinery, _files_with_tests(base))
+    sorting = await sort_files(files, machinery, (test for check in base.checks for test in check.results.values()))
     edited = find_edited_tests(files, sorting)
     if job.recipe.verify:
-        case = await try_change(job, files, sorting, base, _terms(job))
+        case = await try_change(job, files, sorting, machinery, base, _terms(job))
         verdict = await trio.to_thread.run_sync(judge, case)
     else:
         case = Case(base, Trial(), Sources({}, ()))
@@ -118,15 +117,6 @@ def _add_what_detection_found(settled: Settled, case: Case, verdict: Verdict) ->
         if verdict.status == "green" and is_touched and (command is None or command in not_working):
             verdict.status = "unverified"
             verdict.uncovered = f"the change's {project.stack} code"
-
-
-def _files_with_tests(base: Trial) -> set[str]:
-    """Not a source file whose only tests are examples in its comments."""
-    tests = (test for check in base.checks for test in check.results.values())
-    suites = {(test.suite, bool(test.declared_as)) for test in tests}
-    return {
-        path for path, is_declared in suites if not path.endswith(".rs") and (is_declared or not paths.is_code(path))
-    }
 
 
 def _terms(job: Job) -> Terms:

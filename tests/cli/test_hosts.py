@@ -4,12 +4,16 @@ import json
 import os
 import socket
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from brevi import __version__
+from brevi.cli.client import Host as Client
 from brevi.cli.locate import live_address
 from brevi.cli.main import MODULES
+from brevi.system.files import try_lock
 from tests.cli.shell import finish
 from tests.harness import Host, eventually
 from tests.isolation import PYTHON_BIN
@@ -66,3 +70,20 @@ def test_a_closed_pipe_ends_a_listing_quietly(brevi):
     process = brevi.start("runs", stdout=writer)
     os.close(writer)
     assert finish(process, 141).stderr == ""
+
+
+def test_a_temporary_host_that_answers_on_its_way_out_is_not_used(tmp_path):
+    class Leaving(BaseHTTPRequestHandler):
+        def do_GET(self):
+            (tmp_path / "server.json").unlink()
+            self.send_response(200)
+            self.send_header("content-length", "2")
+            self.end_headers()
+            self.wfile.write(b"[]")
+
+    with HTTPServer(("127.0.0.1", 0), Leaving) as server, try_lock(tmp_path / "host.lock"):
+        address = {"port": server.server_port, "pid": os.getpid(), "temporary": True, "token": "any"}
+        (tmp_path / "server.json").write_text(json.dumps(address))
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        with Client(tmp_path) as client:
+            assert not client.rejoin(0)

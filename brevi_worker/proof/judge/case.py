@@ -54,6 +54,7 @@ class OldTrial(NamedTuple):
     trial: Trial
     restores_machinery: bool = False
     restores_programs: bool = False
+    passes_with_old_machinery: bool = False  # the change's own tests do, so its own machinery hides nothing of theirs
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,9 @@ class Case:
     old: Sequence[OldTrial] = ()  # empty if the change's own trial ran the base's tests and machinery
     changed_paths: frozenset[str] = frozenset()
     dropped_dependencies: frozenset[str] = frozenset()  # words that are gone from its manifests
-    deletes_test_data: bool = False
+    loses_test_data: bool = False  # a file of it, or cases in one
+    only_moves_code: bool = False  # its machinery only says where the code is now
+    has_unreached_runner: bool = False  # the checks name one for the change's language, which never reported
     only_adds_to_machinery: bool = True  # and nothing that could hide a failure
 
     def is_dropped(self, number: int) -> bool:
@@ -108,11 +111,6 @@ class Verdict:
 def is_lint_or_build(command: str) -> bool:
     """Such a check reads the code without trying it."""
     return _NOT_A_TEST.search(command) is not None and re.search(r"test(?!s?/|s\b)", command) is None
-
-
-def package_names(text: str) -> set[str]:
-    """Each word that could name a package, spelled as it is imported."""
-    return set(re.findall(r"[a-z@][\w@/]*(?:\.[a-z][\w/]*)*", text.lower().replace("-", "_")))
 
 
 def _spellings(test: Result) -> set[str]:
