@@ -13,6 +13,8 @@ from brevi.cli.errands import check_checkout, check_configured, errand_progress,
 from brevi.cli.screen import print_json
 from brevi.cli.watch import progress_screen
 from brevi.protocol.errands import CheckRequest
+from brevi.system.config_file import load_config
+from brevi.system.home import find_home
 
 
 @click.command()
@@ -30,6 +32,8 @@ def check(key: str | None, repo: Path, verbose: bool, as_json: bool) -> None:
     context = click.get_current_context()
     if key is not None and context.get_parameter_source("repo") != ParameterSource.DEFAULT:
         raise click.UsageError("Give either KEY or --repo.", context)
+    if key is not None and key not in load_config(find_home()).repos and Path(key).is_dir():
+        raise click.UsageError("KEY names a repository in config.json; for a folder, give --repo PATH.", context)
     screen = progress_screen(as_json=as_json)
     progress = errand_progress(screen, "Checking", verbose=verbose)
     run: Json

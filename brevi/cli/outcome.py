@@ -53,6 +53,8 @@ def _verdict(run: Json) -> tuple[str, str, Style]:
     proved = run.get("proof", {}).get("status")
     is_accepted = "approvedAt" in approval_of(run)
     match run["status"]:
+        case "completed" if "errand" in run:
+            return "●", f"Ended{took}", ""
         case "completed" if proved == "green":
             return "✓", "Verified, and accepted by a person" if is_accepted else f"Verified{took}", "good"
         case "completed" if proved == "weakened":
@@ -111,6 +113,8 @@ def describe_cost(totals: Json | None) -> str:
 
 
 def _next_steps(run: Json, checkout: Path | None) -> list[str]:
+    if "errand" in run:
+        return []
     name = shlex.quote(run["ticket"]["identifier"])
     branch = run.get("result", {}).get("branch")
     git_steps = []

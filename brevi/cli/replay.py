@@ -58,6 +58,8 @@ def replay(
     fixes = find_fixes(Path(checkout.path), checkout.commit, wanted)
     with Host() as host:
         contestants = contest.line_up(agents, models, commands, load_config(host.home).agent)
+        if contestants:
+            checkout = contest.without_own_programs(checkout)
         session = _Replay(host, checkout, fixes, progress_screen(as_json=as_json), verbose=verbose, as_json=as_json)
         has_no_miss = session.compare(contestants) if contestants else session.prove()
     sys.exit(0 if has_no_miss else 1)
@@ -135,4 +137,6 @@ class _Replay:
         )
         if self.verbose:
             self.screen.clipped((f"{label}  ", "accent"), (fix.subject, "bold"))
+        elif not self.screen.live:  # with no status row, a job's log would be silent for minutes
+            Screen(sys.stderr, optional=True).line(f"{label}  {fix.subject}")
         return run_errand(self.host, request, errand_progress(self.screen, label, verbose=self.verbose))

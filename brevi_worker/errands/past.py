@@ -13,7 +13,7 @@ from pathlib import Path
 from brevi_worker.git.locks import hold, hold_if_free
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.remote import Remote
-from brevi_worker.phases.disk import copy_into
+from brevi_worker.phases.disk import Workspace, copy_into
 from brevi_worker.phases.job import Job
 
 KEPT_CACHES = 10  # per repository
@@ -21,8 +21,10 @@ KEPT_CACHES = 10  # per repository
 
 async def without_future(job: Job) -> Job:
     """The same run, whose sandboxes can reach no object, tag or ref that the base's history lacks."""
+    workspace = Workspace(job.workspace.path / "past")  # since a run has some caches in its workspace
+    workspace.path.mkdir()
     disk = copy.copy(job.disk)
-    disk.mirrors = job.workspace.path / "mirrors"  # where submodules' mirrors go too
+    disk.mirrors = workspace.path / "mirrors"  # where submodules' mirrors go too
     mirror = Mirror(disk.mirrors / job.mirror.path.name)
     shared = Remote(str(job.mirror.path))
     await mirror.obtain(job.journal.base, shared)
@@ -30,7 +32,7 @@ async def without_future(job: Job) -> Job:
     if tags:
         tags = await mirror.update(shared, tags)
     disk.caches = await _open_caches(job, mirror)
-    return replace(job, disk=disk, mirror=mirror, tags=tags, _sources={}, _changes={})
+    return replace(job, workspace=workspace, disk=disk, mirror=mirror, tags=tags, _sources={}, _changes={})
 
 
 async def _tags_until_base(job: Job) -> dict[str, str]:

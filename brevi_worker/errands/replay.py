@@ -40,6 +40,7 @@ async def solve_fix(bench: Bench, fix: str) -> None:
         return
 
     in_the_past = await without_future(job)
+    await settle(in_the_past, job.journal.base)  # first, or only the first agent's time would include it
     started = trio.current_time()
     failure = None
     try:

@@ -54,6 +54,7 @@ def test_check_names_the_cause_and_the_fix_when_nothing_can_be_proved(brevi, tmp
     write_files(repo, toml(setup=[], verify=f"{CHECK} -k nothing"))
     assert "! No test was run" in brevi("check", code=1).stdout
     assert "either KEY or --repo" in brevi.refusal("check", "app", "--repo", ".")
+    assert "give --repo PATH" in brevi.refusal("check", ".")
     assert "No repository is configured" in brevi.refusal("check", "app")
 
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from brevi.cli.replaying.fixes import find_fixes
@@ -42,8 +44,11 @@ def test_replay_proves_a_fix_names_the_cause_of_a_miss_and_leaves_no_trace(brevi
     write_files(repo, RECIPE)
     before = git(repo, "for-each-ref") + git(repo, "status", "--porcelain") + git(repo, "count-objects")
 
-    report = brevi.json("replay", code=1)
+    done = brevi("replay", "--json", code=1)
 
+    assert "Proved 1 of 2" in done.stderr
+    assert "\x1b" not in done.stderr
+    report = json.loads(done.stdout)
     miss, hit = report["fixes"]
     assert report["proved"] == 1
     assert hit["commit"] == proved
@@ -53,6 +58,7 @@ def test_replay_proves_a_fix_names_the_cause_of_a_miss_and_leaves_no_trace(brevi
     assert "test_add" in miss["cause"]
     assert git(repo, "for-each-ref") + git(repo, "status", "--porcelain") + git(repo, "count-objects") == before
     assert "AssertionError" in brevi("logs", miss["runId"]).stdout
+    assert "was an errand" in brevi.refusal("retry", miss["runId"], code=1)
     assert brevi.json("runs", "--all") == []
     assert brevi.json("task", "list") == []
     assert not list(brevi.state.glob("workspaces/[!.]*"))

@@ -12,7 +12,7 @@ from tests.repos import commit, git, write_files
 SOLVE = "sed -i 's,//,/,' calc.py"
 # Prints all that git, the mirrors and the caches can tell the agent.
 LOOK_AROUND = (
-    "git cat-file --batch-all-objects --batch-check; git for-each-ref; cat ~/.cache/built; "
+    "git cat-file --batch-all-objects --batch-check; git for-each-ref; cat ~/.cache/built; installed-calc; "
     "for mirror in /mirrors/*; do git -c safe.directory='*' --git-dir $mirror for-each-ref; done"
 )
 
@@ -38,6 +38,8 @@ def test_claude_gets_the_message_and_nothing_of_the_future_and_each_model_has_it
     fix = fix_half(repo)
     later = commit(repo, {"README.md": "Later\n"})
     git(repo, "tag", "--annotate", "v2", "--message", "The future")
+    write_files(repo, {"bin/installed-calc": f"#!/bin/sh\necho '{FIXED}'\n"})
+    brevi.env["PATH"] += f":{repo}/bin"
     brevi("check")  # which brings the future into the worker's mirror and caches
     steps = [Shell(LOOK_AROUND), Shell(SOLVE), Say("Done"), Shell("echo '# Hm' >> calc.py"), Say("Done")]
     with ModelServer(steps) as server:

@@ -1,19 +1,23 @@
 """Having agents make the fixes from their messages, to compare them."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from brevi.cli.client import Json
+from brevi.cli.proof_rows import listed
 from brevi.cli.replaying.fixes import Fix
+from brevi.cli.replaying.proofs import MAX_NAMED_TESTS, show_miss
 from brevi.cli.screen import Part, Screen, Style, one_line
 from brevi.cli.words import dollars, duration, shortened
 from brevi.protocol.config import AgentConfig
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.tasks import Checkout
 from brevi.rules.agents import CREDENTIAL_FIELDS
 from brevi.rules.labels import choices_of
 
 LABEL_CHARS = 32
-MAX_NAMED_TESTS = 3
 # Another attempt would end in the same way.
 LASTING_FAILURES = ("login", "no-credit", "usage-limit", "daily-budget")
 UNGRADED = "No test fails before this commit and passes with it, so no agent was called; see `brevi replay`."
@@ -63,6 +67,13 @@ def _with_model(given: str, agents: Sequence[str]) -> Contestant:
     return Contestant(agent, model)
 
 
+def without_own_programs(checkout: Checkout) -> Checkout:
+    """Sandboxes see the folders on PATH, and one inside the working tree may hold an installed copy of the fix."""
+    folders = (checkout.search_path or "").split(os.pathsep)
+    outside = [folder for folder in folders if not Path(folder).resolve().is_relative_to(checkout.path)]
+    return checkout.model_copy(update={"search_path": os.pathsep.join(outside) or os.defpath})
+
+
 def result_of(fix: Fix, contestant: Contestant, run: Json) -> Json:
     grade = run.get("grade", {})
     outcome = grade.get("outcome", "error")
@@ -85,10 +96,7 @@ def _cause(run: Json) -> str:
     reasons = [run["error"]] if "error" in run else []
     for field, verb in (("stillFailing", "Still failing"), ("broken", "Broken")):
         if (tests := run.get("grade", {}).get(field)) and tests["count"]:
-            more = tests["count"] - MAX_NAMED_TESTS
-            reasons.append(
-                f"{verb}: {', '.join(tests['names'][:MAX_NAMED_TESTS])}{f' and {more:,} more' * (more > 0)}."
-            )
+            reasons.append(f"{verb}: {listed(tests['names'][:MAX_NAMED_TESTS], tests['count'])}.")
     return " ".join(reasons)
 
 
@@ -122,10 +130,7 @@ def show_results(screen: Screen, results: list[Json], totals: list[Json]) -> Non
     ]
     screen.table(["Commit", "Agent", "Result", "Cost", "Time", "Subject"], rows)
     for miss in (result for result in results if result["cause"]):
-        screen.line()
-        who = "" if miss["outcome"] == "ungraded" else f"{_label(miss)}: "
-        screen.paragraph((f"{miss['commit'][:7]}  ", "accent"), who + one_line(miss["cause"]))
-        screen.line((f"{'':9}brevi logs {miss['runId']}", "dim"))
+        show_miss(screen, miss, _label(miss))
     screen.line()
     rows = [[(_label(total), "bold"), f"{total['solved']} of {total['graded']}", *_spent(total)] for total in totals]
     screen.table(["Agent", "Solved", "Cost", "Time"], rows)

@@ -2,11 +2,11 @@
 
 from brevi.cli.client import Json
 from brevi.cli.errands import seconds_taken
+from brevi.cli.proof_rows import listed
 from brevi.cli.replaying.fixes import Fix
 from brevi.cli.screen import Part, Screen, Style, one_line
-from brevi.cli.words import duration, shortened
+from brevi.cli.words import duration
 
-SUBJECT_CHARS = 44
 MAX_NAMED_TESTS = 3
 
 _VERDICTS: dict[str, tuple[str, Style]] = {
@@ -47,32 +47,33 @@ def _cause(run: Json) -> str:
     reasons = [run["error"]] if "error" in run and not proof else []
     for finding in proof.get("findings", []):
         if finding["level"] in ("bad", "warn") or finding["kind"] == "dropped":
-            names = ", ".join(finding["names"][:MAX_NAMED_TESTS])
-            more = ", …" if finding["count"] > MAX_NAMED_TESTS else ""
-            reasons.append(f"{finding['title']}: {names}{more}." if names else f"{finding['title']}.")
+            names = listed(finding["names"][:MAX_NAMED_TESTS], finding["count"])
+            reasons.append(f"{finding['title']}: {names}." if finding["names"] else f"{finding['title']}.")
     if hosts := run.get("refusedHosts"):
         reasons.append(f"The sandbox was refused {', '.join(hosts)}.")
-    return " ".join(reasons) or f"{proof.get('summary', 'No reason was recorded')}; `brevi check` says more."
+    return " ".join(reasons) or f"{proof.get('summary', 'No reason was recorded')}."
 
 
 def show_results(screen: Screen, results: list[Json]) -> None:
-    rows: list[list[Part]] = [
-        [
-            (result["commit"][:7], "accent"),
-            shortened(one_line(result["subject"]), SUBJECT_CHARS),
-            _VERDICTS[result["verdict"]],
-            duration(result["seconds"]),
-            result["summary"] or "",
-        ]
-        for result in results
-    ]
-    screen.table(["Commit", "Subject", "Verdict", "Time", "Proof"], rows, spare=["Time"])
+    rows: list[list[Part]] = []
+    for result in results:
+        verdict = _VERDICTS[result["verdict"]]
+        rows.append([(result["commit"][:7], "accent"), verdict, duration(result["seconds"]), result["subject"]])
+        if result["summary"]:
+            rows.append(["", "", "", (result["summary"], "dim")])
+    screen.table(["Commit", "Verdict", "Time", "Subject and proof"], rows)
     misses = [result for result in results if result["cause"]]
     for miss in misses:
-        screen.line()
-        screen.paragraph((f"{miss['commit'][:7]}  ", "accent"), one_line(miss["cause"]))
-        screen.line((f"{'':9}brevi logs {miss['runId']}", "dim"))
+        show_miss(screen, miss)
     proved = len(results) - len(misses)
     took = duration(sum(result["seconds"] for result in results))
     screen.line()
     screen.line((f"{'!' if misses else '✓'} Proved {proved} of {len(results)} in {took}", "warn" if misses else "good"))
+
+
+def show_miss(screen: Screen, miss: Json, who: str = "") -> None:
+    screen.line()
+    screen.paragraph(
+        (f"{miss['commit'][:7]}  ", "accent"), one_line(f"{who}: {miss['cause']}" if who else miss["cause"])
+    )
+    screen.line((f"{'':9}brevi logs {miss['runId']}", "dim"))
