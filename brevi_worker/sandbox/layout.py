@@ -110,6 +110,7 @@ class Layout:
         if spec.has_port:
             proxy = {"HTTP_PROXY": PORT_URL, "HTTPS_PROXY": PORT_URL, "NO_PROXY": "127.0.0.1,localhost"}
             env |= proxy | {name.lower(): value for name, value in proxy.items()}
+            env |= {"YARN_HTTP_PROXY": PORT_URL, "YARN_HTTPS_PROXY": PORT_URL}  # from version 2 it reads no others
             env[jvm.OPTIONS_VARIABLE] = self._jvm_options(spec)
         for route in spec.models:
             env |= route.environment()

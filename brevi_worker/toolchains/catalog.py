@@ -52,6 +52,12 @@ def _adjust_ruby(prefix: Path) -> None:
         settings.write_bytes(re.sub(rb'= "[^" ]*-conda\w*-linux-gnu-', b'= "', settings.read_bytes()))
 
 
+def _adjust_java(prefix: Path) -> None:
+    """Early releases fill the whole folder with the JDK, where later ones keep it in lib/jvm."""
+    if not (prefix / "lib/jvm").exists():
+        (prefix / "lib/jvm").symlink_to("..")
+
+
 _TOOLS = [
     Tool(
         name="python",
@@ -79,7 +85,8 @@ _TOOLS = [
         locate='echo "$(GOTOOLCHAIN=local go env GOROOT)/bin/go"',
         packages=("go",),
         series_length=2,
-        # As Go's own builds do by themselves. `go test -race` needs it.
+        # Go's own builds turn cgo on where there is a C compiler. conda-forge's do not look, and name conda's.
+        env_if_installed={"CGO_ENABLED": "0"},
         env_if_installed_with_cc={"CGO_ENABLED": "1", "CC": "cc", "CXX": "c++"},
         env_if_recent={"GOTOOLCHAIN": "local"},
     ),
@@ -98,6 +105,7 @@ _TOOLS = [
         probe="javac -version 2>&1",
         packages=("openjdk",),
         usual="21",
+        adjust=_adjust_java,
         env_if_installed={"JAVA_HOME": "{prefix}/lib/jvm"},
     ),
     Tool(

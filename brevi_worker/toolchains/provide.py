@@ -13,7 +13,7 @@ from brevi_worker.toolchains.conda import CondaForge
 from brevi_worker.toolchains.npm import Npm
 from brevi_worker.toolchains.own import find_own
 from brevi_worker.toolchains.requests import Request, read_requests
-from brevi_worker.toolchains.source import Source
+from brevi_worker.toolchains.source import INSTALL_SECONDS, LISTING_SECONDS, Source, time_limit
 from brevi_worker.toolchains.store import Store, install_name
 from brevi_worker.toolchains.tools import COMMANDS, INSIDE, Provided, ToolError, Tools
 from brevi_worker.toolchains.versions import best_first, is_too_old, nearest_first, series, summarise
@@ -58,6 +58,7 @@ class _Provider:
         else:
             mirror_url = job.sandboxes.config.tools_channel_url
             self._source = CondaForge(mirror_url, self._store.index_cache, job.sandboxes.environ)
+        self._versions_key = ["versions", self._source.address, request.tool.name]
 
     async def provide(self) -> Provided | None:
         own = await find_own(self._job, self._tool, self._requirement, self._earlier)
@@ -74,7 +75,7 @@ class _Provider:
 
     async def _install_written(self) -> Provided:
         try:
-            versions = await self._source.versions(self._tool)
+            versions = await self._list_versions()
             if fitting := best_first(self._tool, self._requirement, versions):
                 return await self._install_first(fitting)
         except ToolError as error:
@@ -133,11 +134,23 @@ class _Provider:
         return None
 
     async def _known_versions(self) -> list[str]:
-        key = ["versions", self._source.address, self._tool.name]
-        versions = self._store.recall(key, list[str], within=VERSIONS_SECONDS)
-        if versions is None:
+        """From the last day if possible. A source that has just failed to answer is not asked for the next tool."""
+        versions = self._store.recall(self._versions_key, list[str], within=VERSIONS_SECONDS)
+        if versions is not None:
+            return versions
+        outage_key = ["outage", self._source.address]
+        if reason := self._store.recall(outage_key, str, within=FAILURE_SECONDS):
+            raise ToolError(reason)
+        try:
+            return await self._list_versions()
+        except ToolError as error:
+            self._store.note(outage_key, self._job.log.redactor.redact(str(error)))
+            raise
+
+    async def _list_versions(self) -> list[str]:
+        with time_limit(LISTING_SECONDS):
             versions = await self._source.versions(self._tool)
-            self._store.note(key, versions)
+        self._store.note(self._versions_key, versions)
         return versions
 
     async def _install_first(self, versions: list[str]) -> Provided:
@@ -149,7 +162,8 @@ class _Provider:
                 if not await self._store.use(install, self._job.held):
                     self._job.log.system(f"Installing {self._tool.name} {version} from {self._source.origin}.")
                     make = partial(self._source.install, self._tool, version, inside=f"{INSIDE}/{install}")
-                    await self._store.add(install, make)
+                    with time_limit(INSTALL_SECONDS):
+                        await self._store.add(install, make)
                 return self._installed(version)
             except ToolError as error:
                 errors.append(error)

@@ -23,7 +23,8 @@ class Request:
 def read_requests(tools: Mapping[str, str], written: Container[str], log: RunLog) -> list[Request]:
     """Each tool comes after those that it needs, which are added if they were not asked for."""
     asked = _normalise(tools, written, log)
-    names = (needed for name in sorted(asked) for needed in _with_needs(name))
+    names = [needed for name in sorted(asked) for needed in _with_needs(name)]
+    names.sort(key=lambda name: name != "cc")  # first, as others are set to use it if it is there
     requests = {name: asked.get(name) or Request(tool_named(name)) for name in names}
     for request in asked.values():
         if oldest := _oldest_node_for(request):

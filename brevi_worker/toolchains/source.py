@@ -1,11 +1,17 @@
 """What conda-forge and npm have in common, as places to install a tool from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
+import trio
+
 from brevi_worker.toolchains.catalog import Tool
-from brevi_worker.toolchains.tools import Origin
+from brevi_worker.toolchains.tools import Origin, ToolError
+
+LISTING_SECONDS = 300
+INSTALL_SECONDS = 3600
 
 _NETWORK_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
@@ -26,3 +32,12 @@ class Source(Protocol):
 def network_variables(environ: Mapping[str, str]) -> dict[str, str]:
     """The worker's proxy and CA settings."""
     return {name: value for name, value in environ.items() if name.upper() in _NETWORK_VARIABLES}
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """A network that drops packets would otherwise hold a run for as long as the package manager retries."""
+    with trio.move_on_after(seconds) as scope:
+        yield
+    if scope.cancelled_caught:
+        raise ToolError(f"it took more than {seconds / 60:.0f} minutes")

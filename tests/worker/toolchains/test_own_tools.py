@@ -55,6 +55,11 @@ async def test_a_failed_set_up_quotes_the_cause_rather_than_the_last_line(tmp_pa
     assert 'Required: {"node":">=99"}' in done.error
 
 
+async def test_yarn_is_told_of_the_proxy_in_its_own_variables(tmp_path):
+    script = '[ "$YARN_HTTP_PROXY $YARN_HTTPS_PROXY" = "$HTTP_PROXY $HTTPS_PROXY" ] && echo "$YARN_HTTPS_PROXY"'
+    assert await Bench(tmp_path).sh(script, egress=Egress()) == "http://127.0.0.1:3128"
+
+
 async def test_debians_chromium_renders_a_page(tmp_path):
     bench = Bench(tmp_path)
     (bench.workspace / "page.html").write_text("<script>document.write(6 * 7)</script>")
