@@ -1,5 +1,6 @@
 """Finding out whether the worker's own copy of a tool starts in a sandbox, and which version it is."""
 
+import math
 import re
 import tempfile
 from dataclasses import dataclass, replace
@@ -11,12 +12,15 @@ from brevi.rules.tools import admits, normal_requirement
 from brevi_worker.git.inventory import read_files
 from brevi_worker.phases.job import Job
 from brevi_worker.sandbox.spec import SandboxSpec, shell
+from brevi_worker.sandbox.toolchains import is_system
 from brevi_worker.toolchains.catalog import Tool
 from brevi_worker.toolchains.store import Store
 from brevi_worker.toolchains.tools import ALIASES, Provided, Tools
 
 PROBE_SECONDS = 60
-SHIM_SECONDS = 600  # how long a shim's answer is trusted, since what it runs can change while it does not
+# How long an answer is trusted, as long as the programs that gave it are the same files.
+DOUBTFUL_SECONDS = 600  # one from a copy that did not start, or from a shim whose real program is unknown
+SHIM_SECONDS = 24 * 3600  # the version manager may have been told to use another version since
 
 # A version manager's shim reads these, and fails if it lacks the version that they name.
 _VERSION_FILES = (".python-version", ".nvmrc", ".tool-versions", "rust-toolchain", "rust-toolchain.toml")
@@ -30,7 +34,8 @@ class _Answer:
 
     starts: bool
     version: str = ""
-    real_folder: str = ""  # of the program behind any shim
+    real_program: str = ""  # the one behind a shim
+    real_changed_ns: int = 0
     needs_alias: bool = False
 
 
@@ -42,15 +47,25 @@ async def find_own(job: Job, tool: Tool, requirement: str, earlier: Tools) -> Pr
     probe = _Probe(job, tool, program, Tools([other for other in earlier.described if other.name in tool.needs]))
     files = [name for name in _VERSION_FILES if name in job.base.files] if _is_shim(program) else []
     answer = await probe.answer(files)
-    search_path = []
-    if tool.locate and _is_shim(program):
-        if files and not (answer.starts and admits(requirement, answer.version)):
-            answer = await probe.answer([])
-        # Going round the shim holds the version, whatever the files in any folder of the repository say.
-        search_path = [answer.real_folder] if answer.real_folder else []
-    if answer.needs_alias:
-        search_path.append(ALIASES)
-    return Provided(tool.name, answer.version, "worker", search_path=search_path) if answer.starts else None
+    is_misled = bool(files and tool.locate) and not (answer.starts and admits(requirement, answer.version))
+    if is_misled:
+        answer = await probe.answer([])
+    if not answer.starts:
+        return None
+    own = Provided(tool.name, answer.version, "worker", search_path=[ALIASES] if answer.needs_alias else [])
+    real_program = Path(answer.real_program)
+    # A system folder is put first only if it has to be, since it may hide the worker's choice of other tools.
+    if answer.real_program and (is_misled or not is_system(real_program)):
+        return _held_to(own, real_program)
+    return own
+
+
+def _held_to(own: Provided, real_program: Path) -> Provided:
+    """Make a shim's tool run this program, whatever the files in any folder of the repository say."""
+    installation = real_program.parent.parent
+    if own.name == "rust" and installation.parent.name == "toolchains":
+        return replace(own, env={"RUSTUP_TOOLCHAIN": installation.name})  # so that `cargo +nightly` still works
+    return replace(own, search_path=[str(real_program.parent), *own.search_path])
 
 
 @dataclass(frozen=True)
@@ -66,17 +81,19 @@ class _Probe:
         """In a folder that has these files of the base."""
         store = Store(self.job.disk)
         key = self._key(files)
-        known = store.recall(key, _Answer, within=SHIM_SECONDS)
-        if known is None and not _is_shim(self.program):
-            known = store.recall(key, _Answer)
-            known = known if known and known.starts else None  # what it lacked may have been installed since
-        if known is not None:
+        known = store.recall(key, _Answer)
+        if known and store.recall(key, _Answer, within=self._seconds_to_trust(known)):
             return known
         with trio.move_on_after(PROBE_SECONDS):
             answer = await self._ask(files)
             store.note(key, answer)
             return answer
         return _Answer(starts=False)
+
+    def _seconds_to_trust(self, answer: _Answer) -> float:
+        if answer.real_program:
+            return SHIM_SECONDS if _changed_ns(answer.real_program) == answer.real_changed_ns else 0
+        return math.inf if answer.starts and not _is_shim(self.program) else DOUBTFUL_SECONDS
 
     def _key(self, files: list[str]) -> object:
         status = self.program.stat()
@@ -106,7 +123,7 @@ class _Probe:
             return _Answer(starts=False)
         answer = _Answer(starts=True, version=_version_in(self.tool, said))
         if self.tool.locate and _is_shim(self.program) and (real := await self._output(spec, self.tool.locate)):
-            answer = replace(answer, real_folder=str(Path(real).parent))
+            answer = replace(answer, real_program=real, real_changed_ns=_changed_ns(real))
         if self.tool.name == "python":
             answer = replace(answer, needs_alias=await self._output(spec, _PYTHON_IS_PYTHON3) is None)
         return answer
@@ -121,6 +138,13 @@ def _is_shim(program: Path) -> bool:
     """Whether it belongs to a version manager, which chooses the real program each time it runs."""
     is_rustup_proxy = program.name == "cargo" and program.with_name("rustup").exists()
     return program.parent.name == "shims" or is_rustup_proxy
+
+
+def _changed_ns(program: str) -> int:
+    try:
+        return Path(program).stat().st_ctime_ns
+    except OSError:
+        return 0
 
 
 def _version_in(tool: Tool, output: str) -> str:

@@ -187,4 +187,4 @@ class _Provider:
         prefix = f"{INSIDE}/{provided.install}"
         its_series = ".".join(map(str, series(self._tool, provided.version)))
         env = {name: template.format(prefix=prefix, series=its_series) for name, template in templates.items()}
-        return replace(provided, env=env, search_path=[*provided.search_path, *self._tool.more_path])
+        return replace(provided, env=provided.env | env, search_path=[*provided.search_path, *self._tool.more_path])

@@ -7,7 +7,7 @@ import json
 import tarfile
 import threading
 
-from tests.worker.phases.registry import Registry, RegistryHandler
+from tests.worker.phases.registry import HOST, Registry, RegistryHandler
 
 PLACEHOLDER = "/opt/placeholder/for/the/prefix"
 
@@ -15,8 +15,8 @@ PLACEHOLDER = "/opt/placeholder/for/the/prefix"
 class Channel(Registry):
     """While `gate` is clear, downloads of packages wait."""
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, host=HOST):
+        super().__init__(host=host)
         self.RequestHandlerClass = GatedHandler
         self.gate = threading.Event()
         self.gate.set()

@@ -20,6 +20,7 @@ from tests.repos import write_files
 from tests.worker.phases.rig import Rig, recipe
 from tests.worker.sandbox.bench import Bench, write_program
 from tests.worker.sandbox.test_egress import Names
+from tests.worker.toolchains.channel import Channel
 from tests.worker.toolchains.rig import ToolRig
 
 HOST = "repository.local.test"
@@ -94,9 +95,11 @@ def rustup(home):
     for folder in (programs, toolchain / "bin", toolchain / "lib"):
         folder.mkdir(parents=True)
     shutil.copy(program, programs)
-    for name in ("cargo", "rustc", "rustdoc"):
+    for name in ("cargo", "rustc"):
         (programs / name).symlink_to("rustup")
-        (toolchain / "bin" / name).symlink_to(f"/usr/bin/{name}")
+    (toolchain / "bin/cargo").symlink_to("/usr/bin/cargo")
+    (toolchain / "lib/rustlib").symlink_to("/usr/lib/rustlib")
+    write_program(toolchain / "bin/rustc", f'exec /usr/bin/rustc --sysroot {toolchain} "$@"')
     settings = f'version = "12"\ndefault_toolchain = "{toolchain.name}"\n'
     write_files(home, {".rustup/settings.toml": settings, ".cargo/credentials.toml": "a-credential"})
     os.environ["PATH"] = f"{programs}:{os.environ['PATH']}"
@@ -113,7 +116,8 @@ async def test_rust_from_rustup(tmp_path, rustup, has_run_outside):
 
 async def test_rustup_does_not_try_to_download_the_toolchain_that_a_file_names(tmp_path, rustup, channel):
     rig = ToolRig(tmp_path, channel.url, {"rust-toolchain.toml": '[toolchain]\nchannel = "1.2.0"\n'})
-    assert (await rig.sh("cargo --version", detected={"rust": "1.2.0"})).startswith("cargo 1.")
+    said = await rig.sh("cargo +stable --version >&2 && cargo --version", detected={"rust": "1.2.0"})
+    assert said.startswith("cargo 1.")
 
 
 async def test_a_shim_does_not_fail_on_a_patch_release_that_it_lacks(tmp_path, home, channel):
@@ -126,18 +130,24 @@ async def test_a_shim_does_not_fail_on_a_patch_release_that_it_lacks(tmp_path, h
     assert await rig.sh("python3", detected={"python": "3.9"}) == "3.9.7"
 
 
-def write_certificate(folder):
-    """The files of a self-signed certificate for HOST, and of its key."""
+def write_certificate(folder, host):
+    """The files of a self-signed certificate, and of its key."""
     key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, HOST)])
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, host)])
     valid = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2999, 1, 1, tzinfo=UTC))
     builder = x509.CertificateBuilder(name, name, key.public_key(), 1, *valid)
-    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(HOST)]), critical=False)
+    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), critical=False)
     pem = serialization.Encoding.PEM
     (folder / "ca.pem").write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem))
     secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     (folder / "key.pem").write_bytes(secret)
     return folder / "ca.pem", folder / "key.pem"
+
+
+def server_context(certificate, key):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(certificate, key)
+    return context
 
 
 class LastingNames(Names):
@@ -162,10 +172,9 @@ async def https_url(nursery, tmp_path):
         except trio.BrokenResourceError:
             return
 
-    certificate, key = write_certificate(tmp_path)
+    certificate, key = write_certificate(tmp_path, HOST)
     os.environ["SSL_CERT_FILE"] = str(certificate)
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    context.load_cert_chain(certificate, key)
+    context = server_context(certificate, key)
     trio.socket.set_custom_hostname_resolver(LastingNames())
     listeners = await nursery.start(partial(trio.serve_ssl_over_tcp, serve, 0, context, host="127.0.0.1"))
     return f"https://{HOST}:{listeners[0].transport_listener.socket.getsockname()[1]}"
@@ -178,6 +187,17 @@ async def test_a_jvm_uses_the_proxy_and_the_workers_certificates(tmp_path, https
     said = await bench.sh(f"java Fetch.java {https_url} https://other.local.test", egress=egress, env=QUICK_JVM)
     assert said == f"{PARENT_POM}\nrefused"
     assert list(egress.refused) == ["other.local.test"]
+
+
+async def test_the_installer_trusts_the_workers_certificates(tmp_path):
+    certificate, key = write_certificate(tmp_path, "localhost")
+    os.environ["SSL_CERT_FILE"] = str(certificate)
+    channel = Channel("127.0.0.1")
+    channel.socket = server_context(certificate, key).wrap_socket(channel.socket, server_side=True)
+    channel.add("widget", "1.0")
+    with channel:
+        rig = ToolRig(tmp_path, f"https://localhost:{channel.server_port}")
+        assert await rig.sh("widget", written={"widget": ""}) == "widget 1.0"
 
 
 async def test_maven_downloads_over_https(tmp_path, https_url):
