@@ -37,15 +37,17 @@ def _normalise(tools: Mapping[str, str], written: Container[str], log: RunLog) -
     requests: dict[str, Request] = {}
     for given_name, given_requirement in tools.items():
         is_written = given_name in written
+        name = None
+        requirement = ""
         try:
             name = normal_name(given_name)
             requirement = normal_requirement(name, given_requirement)
         except InvalidError as error:
             if is_written:
                 raise RunFailedError("recipe", f"There is a bad value in `tools`: {error}.") from error
-            log.system(f"Leaving out a tool that was detected: {error}.")
-            continue
-        if is_written or name not in requests:
+            instead = f"any {name} will do" if name else "it is left out"
+            log.system(f"What was detected cannot be read ({error}), so {instead}.")
+        if name and (is_written or name not in requests):
             requests[name] = Request(tool_named(name), requirement, is_written)
     return requests
 

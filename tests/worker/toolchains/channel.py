@@ -62,7 +62,7 @@ class Channel(Registry):
         versions = self._npm.setdefault(package, {})
         versions[version] = manifest | {"dist": {"tarball": self.url + path, "integrity": f"sha512-{integrity}"}}
         listing = {"name": package, "dist-tags": {"latest": version}, "versions": versions}
-        self.files["/" + package.replace("/", "%2f")] = json.dumps(listing).encode()
+        self.files[f"/{package}"] = json.dumps(listing).encode()
 
     def _publish_index(self):
         self.files["/noarch/repodata.json"] = json.dumps({"info": {}, "packages": self._index}).encode()
@@ -74,7 +74,6 @@ class GatedHandler(RegistryHandler):
             self.server.waiting += 1
             self.server.gate.wait()
         self.path = self.path.removeprefix("http://mirror.invalid")  # as a proxy is asked
-        self.path = self.path.replace("%2F", "%2f")
         super().do_GET()
 
 

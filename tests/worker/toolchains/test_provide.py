@@ -164,6 +164,7 @@ async def test_with_no_channel_a_detected_tool_does_not_fail_the_run_but_a_writt
     detected = {"widget": "2", "gadget": "", "node": "lts/iron"}
     assert await rig.sh("widget", detected=detected) == "widget 1.0"
     assert "using widget 1.0 (the worker's own)." in rig.host.console
+    assert "so any node will do." in rig.host.console
     assert "going on without it." in rig.host.console
     channel.requests.clear()
     await rig.sh("true", detected=detected)
