@@ -130,7 +130,9 @@ class Toolchains:
         rustup_home = Path(self._environ.get("RUSTUP_HOME") or self._home / ".rustup")
         if self._show(rustup_home / "toolchains"):
             self._show(rustup_home / "settings.toml")
-            self._show(rustup_home / "update-hashes")  # rustup does not start if it cannot find or make this
+            if not is_system(rustup_home):
+                # rustup does not start if it cannot find or make this folder, which a copied home may lack.
+                self.links[rustup_home / "update-hashes"] = Path("/tmp")
             self.env["RUSTUP_HOME"] = str(rustup_home)
 
     def _add_uv_pythons(self) -> None:

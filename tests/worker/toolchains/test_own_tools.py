@@ -110,7 +110,9 @@ def rustup(home):
 async def test_rust_from_rustup(tmp_path, rustup, has_run_outside):
     if has_run_outside:  # which makes rustup's other folders
         await trio.run_process([rustup / "cargo", "--version"], cwd=tmp_path, stdout=subprocess.DEVNULL)
-    script = f"test ! -e {rustup}/../credentials.toml && command -v cargo && cargo new -q app && cd app && cargo run -q"
+    # This home lies in /tmp, which is writable inside. The folders above a real one's mounts are not.
+    script = f"chmod a-w $RUSTUP_HOME && test ! -e {rustup}/../credentials.toml && command -v cargo"
+    script += " && cargo new -q app && cd app && cargo run -q"
     assert await Bench(tmp_path).sh(script) == f"{rustup}/cargo\nHello, world!"
 
 
