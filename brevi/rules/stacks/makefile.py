@@ -21,6 +21,8 @@ _REFERENCE = re.compile(r"\$[({](\w+)[)}]")
 
 
 class Makefile:
+    """A folder's Makefile. Where there is none, it has no name and no targets."""
+
     def __init__(self, folder: Folder) -> None:
         self.name = folder.first(*MAKEFILES) or ""
         self._needs: dict[str, list[str]] = {}

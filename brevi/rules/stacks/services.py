@@ -154,7 +154,7 @@ def _add_postgresql(services: Services, container: Container) -> None:
         f"postgres -D {_DATA} -h 127.0.0.1 -p {port} -k /tmp -c fsync=off",
     ]
     # It listens a moment before it takes connections.
-    ready = f"until pg_isready -q -h 127.0.0.1 -p {port}; do sleep 0.1; done"
+    ready = f"until pg_isready -q -h 127.0.0.1 -p {port} -d postgres; do sleep 0.1; done"
     create = f"createdb -h 127.0.0.1 -p {port} -U {shlex.quote(user)} -- {shlex.quote(database)}"
     services.start.append(ready if database == "postgres" else f"{ready}; {create}")
     services.env |= {"PGHOST": "127.0.0.1", "PGPORT": str(port), "PGUSER": user, "PGDATABASE": database}

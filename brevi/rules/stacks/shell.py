@@ -10,6 +10,7 @@ _MAX_COMMAND_CHARACTERS = 4000
 
 _TOKEN = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|(?<!\S)#[^\n]*|&&|\|\||[;\n]|[^'"\\#&|;\n]+|.""", re.DOTALL)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_SETTINGS = re.compile(r"""(?:\w+=(?:"[^"]*"|'[^']*'|[^\s"'])* +)*""")
 
 _HARMFUL_FLAG = re.compile(
     r"--(?:fix(?:-only|-type)?|unsafe-fixes|write|apply(?:-unsafe)?|in-place|replace|auto-?correct(?:-all)?|bless"
@@ -85,6 +86,12 @@ def parse_command(text: str) -> Command:
     except ValueError:
         words = start.split()
     return Command(text, list(dropwhile(_ASSIGNMENT.match, words)))
+
+
+def leading_settings(text: str) -> str:
+    """The variables that are set in front of a command, as written, with the space after them."""
+    match = _SETTINGS.match(text)
+    return match[0] if match else ""
 
 
 def is_harmful(command: Command) -> bool:

@@ -19,6 +19,10 @@ TESTS = {
         {"test": "npm-run-all test:*", "test:lint": "eslint .", "test:unit": "jest", "test:e2e": "jest e2e"},
         f"{NPX} jest",
     ),
+    "variables that a calling script sets": (
+        {"test": "xo && cross-env NODE_ENV=test npm run unit", "unit": "mocha"},
+        f"NODE_ENV=test {NPX} mocha",
+    ),
     "watching": ({"test": "vitest watch --coverage"}, f"{NPX} vitest run"),
     "updating snapshots": ({"test": "jest -u --watchAll"}, f"{NPX} jest"),
     "the same tests in other time zones": ({"test": "TZ=Asia/Tokyo jest zones && jest"}, f"{NPX} jest"),
@@ -43,6 +47,7 @@ HARMFUL = {
     "a flag that is passed on": {"lint": "npm run style -- --fix", "style": "eslint ."},
     "a pre script": {"lint": "eslint .", "prelint": "prettier -w ."},
     "a quoted command": {"lint": "concurrently 'eslint .' 'tsc --watch'"},
+    "a script under a launcher": {"lint": "dotenv -- npm run style", "style": "eslint --fix ."},
     "a target of make": {"lint": "make fmt"},
     "an upload": {"test": "./check.sh", "posttest": "codecov"},
     "a release": {"test": "./check.sh && npm publish"},

@@ -7,7 +7,7 @@ from brevi.rules.stacks.folder import Folder, Table, string
 from brevi.rules.stacks.node.managers import Manager
 from brevi.rules.stacks.node.runners import RUNNERS, bare_runner, runner_in
 from brevi.rules.stacks.node.scripts import Scripts, Step
-from brevi.rules.stacks.shell import parse_command, unique
+from brevi.rules.stacks.shell import leading_settings, parse_command, unique
 
 TEST_SAMPLES = r"(?:test|tests|spec|__tests__)/[^/]*\.[cm]?[jt]sx?|test\.[cm]?[jt]s"
 
@@ -31,6 +31,8 @@ _SHELL_STATE = re.compile(r"[({]|(?:cd|export|if|for|while|set|source|\.)\s")
 
 
 class Checks:
+    """Chooses among one package's scripts."""
+
     def __init__(self, folder: Folder, package: Table, manager: Manager, ci: list[CiJob]) -> None:
         self._folder = folder
         self._package = package
@@ -40,12 +42,13 @@ class Checks:
         self._in_ci = unique([name for command in commands for name in self._scripts.called_by(command)])
 
     def tests(self) -> list[str]:
+        """Candidates, the best first."""
         names = self._test_scripts()
         bare = unique([self._only_tests(name) for name in names])[:2]
         whole = [self.run(name) for name in names if self._scripts.is_safe(name)][:1]
         # For when what prepares for the tests is what fails, or a task runner hides them.
         alone = [self._only_tests(name, is_prepared=False) for name in names[:1]] if bare else self._installed_runner()
-        candidates = bare[:1] + alone + bare[1:] + whole if bare else whole + alone
+        candidates = bare[:1] + alone + whole + bare[1:] if bare else whole + alone
         # Few, so that the worker also gets to the other ways of setting up.
         return self.with_build(unique(candidates))[:_MAX_CANDIDATES]
 
@@ -76,6 +79,7 @@ class Checks:
         return [built, *tests] if self._needs_build(names[0]) else [tests[0], built, *tests[1:]]
 
     def _needs_build(self, script: str) -> bool:
+        """Whether the tests load an entry point that is not committed, going by their imports or by CI."""
         if any(script in step.scripts for step in self._scripts.steps("test")):
             return False
         folder = self._folder
@@ -121,7 +125,8 @@ class Checks:
         lines = [bare_runner(step.command, self._folder) for step in chosen]
         if not all(lines):
             return ""
-        if len(before + chosen) == len(steps) and lines == [step.command.text for step in chosen]:
+        is_whole = len(before + chosen) == len(steps)
+        if is_whole and lines == [step.command.text for step in chosen]:
             return self.run(name)
         return " && ".join(
             unique([self._preparation(step, before) for step in before] + list(map(self._launch, lines)))
@@ -140,9 +145,8 @@ class Checks:
         command = parse_command(line)
         if not command.words or _ON_PATH.fullmatch(command.program) or "/" in command.words[0]:
             return line
-        settings = re.match(r"""(?:\w+=(?:"[^"]*"|'[^']*'|\S)* +)*""", line)
-        start = settings.end() if settings else 0
-        return f"{line[:start]}{self._manager.launcher} {line[start:]}"
+        settings = leading_settings(line)
+        return f"{settings}{self._manager.launcher} {line.removeprefix(settings)}"
 
     def _installed_runner(self) -> list[str]:
         installed = [name for name in RUNNERS if string(self._package, "devDependencies", name)]

@@ -3,14 +3,16 @@
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import dropwhile
 
 from brevi.rules.stacks.folder import Folder, string, table
 from brevi.rules.stacks.makefile import Makefile
-from brevi.rules.stacks.shell import Command, is_harmful, split_commands
+from brevi.rules.stacks.shell import Command, is_harmful, leading_settings, parse_command, split_commands
 
 _MAX_STEPS = 100
 _MAX_DEPTH = 8
 _MANAGERS = ("npm", "pnpm", "yarn", "bun")
+_LAUNCHERS = ("npx", "cross-env", "env", "dotenv", "nyc", "c8")
 _RUN_MANY = ("npm-run-all", "npm-run-all2", "run-s", "run-p", "concurrently", "conc")
 _BUILT_IN = {"exec", "install", "dlx", "x", "audit", "publish", "pack", "workspace", "workspaces"}
 _OTHER_PACKAGES = re.compile(r"-r|--recursive|--filter.*|-F|--workspaces?(?:=.*)?|-ws?|--prefix.*|-C|--dir|--cwd")
@@ -18,11 +20,15 @@ _OTHER_PACKAGES = re.compile(r"-r|--recursive|--filter.*|-F|--workspaces?(?:=.*)
 
 @dataclass(frozen=True)
 class Step:
+    """One command that a script runs."""
+
     command: Command
     scripts: tuple[str, ...]  # those that lead to it, the outermost first
 
 
 class Scripts:
+    """The `scripts` of a folder's package.json."""
+
     def __init__(self, folder: Folder) -> None:
         self._makefile = Makefile(folder)
         written = table(folder.json("package.json"), "scripts")
@@ -46,8 +52,9 @@ class Scripts:
 
     def called_by(self, command: Command) -> list[str]:
         """The scripts of this package that a command runs."""
-        words = command.words[1:] if command.program in ("npx", "cross-env") else command.words
-        words = [word for word in words if not re.match(r"[A-Z_]+=", word)]
+        words = command.words
+        if command.program in _LAUNCHERS:
+            words = list(dropwhile(lambda word: word not in (*_MANAGERS, *_RUN_MANY), words))
         if not words:
             return []
         operands = [word for word in words[1:] if not word.startswith("-")]
@@ -84,6 +91,8 @@ class Scripts:
                 self._room -= 1
                 called = self.called_by(command)
                 inner = [step for other in called[:_MAX_STEPS] for step in self._follow(other, chain)]
+                if settings := leading_settings(command.text.removeprefix("cross-env ")):
+                    inner = [Step(parse_command(settings + step.command.text), step.scripts) for step in inner]
                 # What is passed on, as in `npm run lint -- --fix`, can be harmful by itself.
                 is_kept = not called or is_harmful(command)
                 steps += [*inner, Step(command, chain)] if is_kept else inner

@@ -26,6 +26,8 @@ _MAX_LINES = 200
 
 @dataclass
 class Declared:
+    """What one place, such as tox.ini, installs and runs."""
+
     requirements: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)  # of requirements
     extras: list[str] = field(default_factory=list)

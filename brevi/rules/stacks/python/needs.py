@@ -42,6 +42,8 @@ _PLUGINS_BY_SETTING = {
 
 @dataclass(frozen=True)
 class Needs:
+    """What to install beside the project."""
+
     extras: list[str]
     groups: list[str]
     files: list[str]
