@@ -78,6 +78,8 @@ class ChangeReports:
         reported = completion.outcome
         if record.is_planning:
             return self._outcome_of_planning(lease, reported)
+        if run.errand:  # it delivers nothing, so there is nothing to approve
+            return self._waits.decide(record, reported, lease.agent)
         is_asking = reported == "waiting" and completion.approval is not None and run.error_code not in CAUSES
         is_done = reported == "completed" or is_asking
         run.approval = approvals.after_attempt(run, completion.approval, record.brief.approved, is_done=is_done)

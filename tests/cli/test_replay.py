@@ -62,3 +62,11 @@ def test_replay_proves_a_fix_names_the_cause_of_a_miss_and_leaves_no_trace(brevi
     assert brevi.json("runs", "--all") == []
     assert brevi.json("task", "list") == []
     assert not list(brevi.state.glob("workspaces/[!.]*"))
+
+
+def test_a_fix_that_weakens_its_tests_is_a_miss_and_waits_for_nobody(brevi, tmp_path):
+    files = {"brevi.toml": 'verify = "sh tests/a.sh"', "a.sh": "echo 1", "tests/a.sh": "sh a.sh | grep 1"}
+    repo = make_repo(tmp_path / "app", files)
+    commit(repo, {"a.sh": "echo 2", "tests/a.sh": "true"}, "Fix the number")
+    done = brevi("replay", "1", "--repo", repo, code=1)
+    assert "weakened" in done.stdout

@@ -13,6 +13,7 @@ COMMITS_PER_FIX = 50
 LEAST_COMMITS = 300
 
 _SAYS_FIX = re.compile(r"\b(fix(e[sd]|ing)?|bug(fix)?|hotfix|regression|crash(es)?|resolves?|closes?)\b", re.I)
+_CLOSES_AN_ISSUE = re.compile(r"\b(fix(e[sd])?|resolve[sd]?|close[sd]?):? +(\S*#\d|https?://|[A-Z]+-\d)", re.I)
 _IS_CHORE = re.compile(r"\b(typos?|spelling|lint(er|ing)?|formatting|whitespace|revert|bump|release)\b", re.I)
 _NOT_THE_PRODUCT = re.compile(r"(^|/)(docs?|examples?|benchmarks?|\.github)/|(^|/)(setup|noxfile)\.py$")
 
@@ -38,7 +39,9 @@ class Fix:
 
     @property
     def says_that_it_fixes(self) -> bool:
-        return bool(_SAYS_FIX.search(self.message)) and not _IS_CHORE.search(self.subject)
+        """A body may mention fixes in passing, so there it takes an issue that is closed."""
+        says_so = _SAYS_FIX.search(self.subject) or _CLOSES_AN_ISSUE.search(self.message)
+        return bool(says_so) and not _IS_CHORE.search(self.subject)
 
 
 def find_fixes(top: Path, head: str, wanted: int) -> list[Fix]:
