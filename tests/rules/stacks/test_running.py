@@ -32,7 +32,7 @@ SHOP = {
 
 @pytest.fixture
 def run(tmp_path):
-    """Writes a project, and runs its best way: set-up twice, then the first test candidate of each project."""
+    """Writes a project, and runs one way, by default the best: set-up twice, then each project's first test."""
     wheels = tmp_path / "wheels"
     wheels.mkdir()
     # This "pytest" puts the one that is running now on the path.
@@ -46,7 +46,7 @@ def run(tmp_path):
         (wheels / f"{name}-1-py3-none-any.whl").write_bytes(pack_wheel(info, files))
     tree = tmp_path / "tree"
 
-    def run(files):
+    def run(files, way=0):
         for path, text in files.items():
             (tree / path).parent.mkdir(parents=True, exist_ok=True)
             (tree / path).write_text(text)
@@ -61,7 +61,7 @@ def run(tmp_path):
             assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
             return done.stdout
 
-        ways = [project.ways[0] for project in detection.projects]
+        ways = [project.ways[way] for project in detection.projects]
         for command in [command for way in ways for command in way.setup] * 2:
             shell(command)
         return [shell(way.tests[0]) for way in ways]
@@ -93,3 +93,10 @@ def test_a_back_end_and_a_front_end_are_each_tested_and_nothing_is_rewritten(run
     assert "1 passed" in backend
     assert "renders" in frontend
     assert (tmp_path / "tree/frontend/name").read_text() == "a"
+
+
+def test_a_linter_that_cannot_be_fetched_is_left_out_by_the_last_way_and_stays_in_the_manifest(run, tmp_path):
+    manifest = package({"test": "gone-lint && node --test"}, devDependencies={"gone-lint": "1", "@gone/a.lint": "1"})
+    [output] = run({"package.json": manifest, "a.test.js": "require('node:test')('adds', () => {})"}, way=-1)
+    assert "adds" in output
+    assert (tmp_path / "tree/package.json").read_text() == manifest

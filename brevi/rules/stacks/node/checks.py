@@ -17,8 +17,8 @@ _LINT_SCRIPTS = (("lint", "test:lint"), ("typecheck", "type-check", "check-types
 _OTHER_KIND_OF_TEST = re.compile(r"e2e|browser|integration|bench|perf|smoke|deno|bun|cypress|playwright|karma|sauce")
 _LINT_SCRIPT = re.compile(r"lint|format|prettier|style|type|spell|size|audit|docs?\b|dts")
 _LINTER = re.compile(
-    r"eslint|xo|standard|semistandard|ts-standard|prettier|biome|oxlint|oxfmt|tslint|jshint|jscs|stylelint|tsd|tstyche"
-    r"|dtslint|flow|attw|publint|knip|size-limit|markdownlint.*|cspell|eclint|evalmd|--noEmit|karma|playwright|cypress"
+    r"[\w-]*lint|xo|standard|semistandard|ts-standard|prettier|biome|oxfmt|jshint|jscs|stylelint|tsd|tstyche"
+    r"|flow|attw|publint|knip|size-limit|markdownlint.*|cspell|evalmd|--noEmit|karma|playwright|cypress"
     r"|check-coverage|report|echo|date|safe-publish-latest"
 )
 _BUILT_FOLDER = re.compile(r"(?:\./)?(dist|build|lib|out|cjs|esm)/")
@@ -88,8 +88,7 @@ class Checks:
         test_script = self._scripts.bodies.get("test", "")
         if any(f" {name}/" in test_script for name in missing):
             return True
-        imported = [path for name in folder.read_matching(TEST_SAMPLES) for path in _IMPORT.findall(folder.text(name))]
-        relative = [path.lstrip("./").partition("/")[0] for path in imported if path.startswith(".")]
+        relative = [path.lstrip("./").partition("/")[0] for path in imported_by_tests(folder) if path.startswith(".")]
         if missing and any(name in ("", *missing) for name in relative):
             return True
         order = [name for name in self._in_ci if name == script or "test" in name]
@@ -151,6 +150,11 @@ class Checks:
     def _installed_runner(self) -> list[str]:
         installed = [name for name in RUNNERS if string(self._package, "devDependencies", name)]
         return [self._launch(bare_runner(parse_command(name), self._folder)) for name in installed[:1]]
+
+
+def imported_by_tests(folder: Folder) -> list[str]:
+    """As far as the few test files that were read tell."""
+    return [path for name in folder.read_matching(TEST_SAMPLES) for path in _IMPORT.findall(folder.text(name))]
 
 
 def _without_repeats(runs: list[Step]) -> list[Step]:

@@ -18,7 +18,7 @@ _LOCKS = {
 _PNPM_BY_LOCK_VERSION = {(9,): ">=9,<11", (6,): "8", (5, 4): "7", (): "6"}
 _INSTALL_SCRIPTS = {"preinstall", "install", "postinstall", "prepublish", "prepare"}
 # For peer ranges that old npm never checked, and for install scripts that download what is no longer there.
-_LENIENT = "--legacy-peer-deps --ignore-scripts"
+LENIENT = "--legacy-peer-deps --ignore-scripts"
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,7 @@ class Manager:
     launcher: str  # runs an installed package's program
 
 
-NPM = Manager(
-    "npm",
-    "",
-    "",
-    [f"npm install --no-package-lock{flags}" for flags in ("", f" {_LENIENT}")],
-    "npx --no-install",
-)
+NPM = Manager("npm", "", "", ["npm install --no-package-lock"], "npx --no-install")
 
 
 def choose_manager(folder: Folder, package: Table, ci: list[CiJob]) -> Manager:
@@ -63,7 +57,7 @@ def choose_manager(folder: Folder, package: Table, ci: list[CiJob]) -> Manager:
 
 def _locked_npm_installs(folder: Folder, package: Table, lock: str) -> list[str]:
     """`npm install --no-save` follows the lock file as `npm ci` does, and keeps what is installed."""
-    installs = ["npm install --no-save", f"npm install --no-save {_LENIENT}"]
+    installs = ["npm install --no-save", f"npm install --no-save {LENIENT}"]
     is_old = not re.search(r'"lockfileVersion": *[2-9]', folder.text(lock))
     if is_old and not _INSTALL_SCRIPTS & table(package, "scripts").keys():
         # npm asks the registry about every package in a first-generation lock file, each time.

@@ -2,13 +2,15 @@
 
 import re
 import shlex
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from brevi.rules.stacks.ci import CiJob
 from brevi.rules.stacks.folder import Folder, Table, strings
 from brevi.rules.stacks.found import Way
 from brevi.rules.stacks.makefile import Makefile
-from brevi.rules.stacks.node.checks import TEST_SAMPLES, Checks
+from brevi.rules.stacks.node.checks import TEST_SAMPLES, Checks, imported_by_tests
+from brevi.rules.stacks.node.lean import lean_install
 from brevi.rules.stacks.node.managers import NPM, Manager, choose_manager
 from brevi.rules.stacks.node.runners import RUNNER_SETTINGS
 from brevi.rules.stacks.node.scripts import Scripts
@@ -46,8 +48,9 @@ class Node:
         manager = choose_manager(folder, package, ci)
         members = _member_patterns(folder, package)
         ways = _ways(folder, package, manager, members, ci)
-        if manager is not NPM and (manager.name == "npm" or not members):
-            ways += _ways(folder, package, NPM, members, ci)[-1:]
+        if manager.name == "npm" or not members:
+            [loose] = _ways(folder, package, NPM, members, ci)
+            ways.append(replace(loose, setup=[lean_install(folder, imported_by_tests(folder))], lints=[]))
         tools = {"node": node_version(folder, package, manager, ci)}
         if manager.name != "npm":
             tools[manager.name] = manager.version
