@@ -7,9 +7,10 @@ from pathlib import Path
 from brevi_worker.phases.disk import move
 
 MAX_DEPTH = 5
-# Below both of these, a copy takes a few hundredths of a second.
-LARGE_FILES = 1000
-LARGE_BYTES = 32 * 2**20
+# Below both of these, a copy takes about a fifth of a second. An overlay is not free either: when its sandbox ends,
+# the kernel writes out all that is pending on that file system.
+LARGE_FILES = 5000
+LARGE_BYTES = 128 * 2**20
 
 
 def is_real_folder(root: Path, name: str | Path) -> bool:

@@ -2,7 +2,7 @@
 
 | Way | Costs | For |
 | --- | --- | --- |
-| An overlay | Nothing | A tree that is thrown away after its checks, with bubblewrap 0.11 and Linux 5.11 |
+| An overlay | A flush | A tree that is thrown away after its checks, with bubblewrap 0.11 and Linux 5.11 |
 | A spare copy, made ahead | A rename | The agent's tree, which outlives the run's hold on the entry; any other |
 | A copy | A second for 30,000 files | Small folders, and when there is no spare |
 

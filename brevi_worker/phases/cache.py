@@ -6,7 +6,7 @@ from pathlib import Path
 
 import trio
 
-from brevi_worker.caches.changes import changes_between
+from brevi_worker.caches.changes import Changes, changes_between
 from brevi_worker.caches.entries import Entries, Entry, Manifest, key_of
 from brevi_worker.caches.folders import files_under, find_folders, has_place_for, is_real_folder, move_into
 from brevi_worker.caches.footprint import Footprint, Watcher
@@ -76,15 +76,16 @@ class Cache:
         commands = job.recipe.setup or []
         has_secrets = bool(job.dispatch.repo.setup_secrets)
         inventory = source.inventory
+        changes = await changes_between(job.mirror, entry.manifest.commit, inventory.commit)
         is_same = inventory.dependency_files == job.base.dependency_files
         folders = [name for name in entry.manifest.folders if has_place_for(site.tree, name)]
-        can_skip = is_same and is_home_new and inventory.submodules == job.base.submodules
-        can_skip = can_skip and folders == entry.manifest.folders and await self._stands_in(entry, site, source)
-        # Folders installed for other lock files could hide a dependency that the change has dropped. Private
-        # packages, though, can come from nowhere else.
-        if not is_same and not has_secrets:
+        is_whole = is_home_new and folders == entry.manifest.folders and inventory.submodules == job.base.submodules
+        can_skip = is_same and is_whole and _stands_in(entry.manifest, site, inventory.commit, changes)
+        # Folders installed from other files could hide a dependency, or a patch to one, that the change has dropped.
+        # Private packages, though, can come from nowhere else.
+        if not has_secrets and (not is_same or _edits_an_input(entry.manifest.installs, changes)):
             folders = []
-        elif not can_skip and not has_secrets and deletes_node_modules(commands):
+        elif not has_secrets and not can_skip and deletes_node_modules(commands):
             folders = [name for name in folders if Path(name).name != "node_modules"]
 
         names = [*(["home"] if is_home_new else []), *(f"tree/{name}" for name in folders)]
@@ -134,17 +135,6 @@ class Cache:
             return False
         changes = await changes_between(self._job.mirror, entry.manifest.commit, self._job.base.commit)
         return changes is None or installs.is_touched_by(changes)
-
-    async def _stands_in(self, entry: SetupEntry, site: Site, source: Source) -> bool:
-        """Whether the leading installs would do in this tree just what they did for the entry."""
-        installs = entry.manifest.installs
-        commit = source.inventory.commit
-        if installs is None or (installs.reads_history and commit != entry.manifest.commit):
-            return False
-        if not all(has_place_for(site.tree, name) for name in installs.products):
-            return False
-        changes = await changes_between(self._job.mirror, entry.manifest.commit, commit)
-        return changes is not None and not installs.is_touched_by(changes)
 
     async def _remove_secrets(self, draft: Site) -> bool:
         """Returns whether any file held one."""
@@ -206,6 +196,21 @@ async def find_dependency_folders(job: Job, site: Site) -> list[str]:
     tracked = (await job.mirror.git(*listing, env={"GIT_LITERAL_PATHSPECS": "1"})).text.split("\0")
     in_submodule = tuple(f"{path}/" for path in job.base.submodules)
     return [name for name in folders if name not in tracked and not name.startswith(in_submodule)]
+
+
+def _stands_in(manifest: SetupManifest, site: Site, commit: str, changes: Changes | None) -> bool:
+    """Whether the leading installs would do in this tree just what they did for the entry."""
+    installs = manifest.installs
+    if installs is None or changes is None or (installs.reads_history and commit != manifest.commit):
+        return False
+    return not installs.is_touched_by(changes) and all(has_place_for(site.tree, name) for name in installs.products)
+
+
+def _edits_an_input(installs: Footprint | None, changes: Changes | None) -> bool:
+    """Not where git was asked for a version: it reads every file, only to see whether any has been edited."""
+    if installs is None or changes is None or installs.reads_history:
+        return False
+    return not installs.read.isdisjoint(changes.paths)
 
 
 def _delete_files_with_secrets(root: Path, redactor: Redactor) -> list[str]:

@@ -5,7 +5,7 @@ The settings go in each tool's machine-wide file, so a project's own still outra
 
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,6 +31,10 @@ def show_registries(spec: SandboxSpec, registries: Registries, ca_files: Mapping
         _NPMRC: _npmrc(registries.npm),
     }
     env = _variables(registries)
+    if registries.npm and spec.home:
+        # Yarn 1 and Bun look only here. It is a file of the home's own, since a set-up may add to it.
+        with suppress(FileExistsError, PermissionError), (spec.home / ".npmrc").open("x") as npmrc:
+            npmrc.write(files[_NPMRC])
     if any(registry.origin.scheme == "https" for registry in registries.all):
         from brevi_worker.registries.certificates import own_authority
 

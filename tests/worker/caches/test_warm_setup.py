@@ -15,7 +15,7 @@ from brevi_worker.caches.installs import leading_installs
 from brevi_worker.caches.spares import make_spares
 from brevi_worker.phases.disk import Disk
 from tests.repos import list_files, push_commit, read_file
-from tests.worker.phases.registry import HOST, Registry, put_npm_on_path
+from tests.worker.phases.registry import HOST, Registry, path_with_npm
 from tests.worker.phases.rig import BRANCH, Rig, recipe
 from tests.worker.sandbox.bench import write_program
 
@@ -62,7 +62,7 @@ def installs(rig):
 
 
 async def test_a_real_npm_ci_runs_once_for_a_base_and_its_scripts_run_when_edited(tmp_path, monkeypatch):
-    put_npm_on_path(tmp_path, monkeypatch)
+    monkeypatch.setenv("PATH", path_with_npm(tmp_path))
     with Registry() as registry:
         manifest = {"dependencies": {"left": "1.0.0"}, "scripts": {"postinstall": "node tools/patch.js"}}
         packages = {"": manifest, "node_modules/left": registry.add_npm_package("left", "")}
@@ -99,6 +99,12 @@ async def test_an_install_runs_again_unless_the_cache_holds_all_that_it_would_do
     rig = project(hook)
     await rig.complete(change)
     assert installs(rig) == 1 + runs_again
+
+
+async def test_what_the_bases_script_did_to_a_dependency_is_gone_when_the_change_edits_it(project):
+    rig = project("touch node_modules/left/patch", verify="test -e node_modules/left/patch")
+    done = await rig.run("echo true > hook", rounds=0)
+    assert done.error_code == "red"
 
 
 async def test_what_a_skipped_install_made_is_there_and_is_not_delivered(project):

@@ -19,13 +19,13 @@ from tests.isolation import NODE_HOME
 HOST = "127.0.0.2"
 
 
-def put_npm_on_path(folder, monkeypatch):
+def path_with_npm(folder):
     """The project's own Node has npm, but a wheel cannot hold the link that starts it."""
     programs = folder / "node-bin"
     programs.mkdir()
     (programs / "node").symlink_to(NODE_HOME / "bin/node")
     (programs / "npm").symlink_to(NODE_HOME / "lib/node_modules/npm/bin/npm-cli.js")
-    monkeypatch.setenv("PATH", f"{programs}:{os.environ['PATH']}")
+    return f"{programs}:{os.environ['PATH']}"
 
 
 class Registry(ThreadingHTTPServer):

@@ -8,7 +8,7 @@ from virtualenv.seed.wheels.embed import get_embed_wheel
 
 from brevi_worker.registries.certificates import Authority
 from tests.repos import read_file, write_files
-from tests.worker.phases.registry import Registry, put_npm_on_path
+from tests.worker.phases.registry import Registry, path_with_npm
 from tests.worker.phases.rig import BRANCH, Rig, recipe
 
 PASSWORD = "company-password-0123456789"
@@ -77,7 +77,7 @@ async def test_a_package_that_the_agent_adds_is_locked_with_the_registrys_own_ur
 
 
 async def test_npm_takes_each_scope_from_its_registry_with_its_token(tmp_path, home, company, monkeypatch):
-    put_npm_on_path(tmp_path, monkeypatch)
+    monkeypatch.setenv("PATH", path_with_npm(tmp_path))
     monkeypatch.setenv("NPM_TOKEN", PASSWORD)
     company.token = f"Bearer {PASSWORD}"
     company.add_npm_package("@acme/left", "company")
@@ -88,7 +88,7 @@ async def test_npm_takes_each_scope_from_its_registry_with_its_token(tmp_path, h
         manifest = json.dumps({"dependencies": {"@acme/left": "1", "right": "1"}})
         verify = "grep company node_modules/@acme/left/index.js && grep local node_modules/right/index.js"
         rig = project(tmp_path, {"package.json": manifest}, setup="npm install --no-package-lock", verify=verify)
-        await rig.complete("echo two > a.txt")
+        await rig.complete("grep @acme:registry ~/.npmrc > a.txt")  # where Yarn 1 looks
     assert local.authorizations == {None}
     assert_password_is_nowhere(rig)
 
