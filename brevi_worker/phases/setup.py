@@ -137,7 +137,7 @@ async def _set_up_base(job: Job, cache: Cache, offered: Site | None, *, afresh: 
     others = commands[len(installs) :]
     recorder = InstallRecorder(job, site)
     if failed := await _refuse_stray_scope(job, source):
-        raise SetupFailedError(failed.last_line, failed)
+        raise SetupFailedError(failed.output.decode(), failed)
     try:
         if offered is None:
             await job.check_out(source, site)
@@ -211,7 +211,10 @@ async def _refuse_stray_scope(job: Job, source: Source) -> Ran | None:
 def _setup_failure(job: Job, failed: Ran, egress: Egress) -> SetupFailedError:
     fix = "correct `setup` in brevi.toml"
     registry = replacing_registry(job)
-    if failed.last_line.startswith(FAILURE_OPENING):
+    cause = failed.last_line
+    closing_line = failed.output.strip().rpartition(b"\n")[2].decode(errors="replace")
+    if closing_line.startswith(FAILURE_OPENING):  # the worker added it, and knows more than the tool did
+        cause = closing_line
         fix = "check that registry, and the worker's credentials for it"
     elif egress.refused and registry:
         refused = some(list(egress.refused))
@@ -222,7 +225,7 @@ def _setup_failure(job: Job, failed: Ran, egress: Egress) -> SetupFailedError:
         fix = "install the missing program on the worker, or correct `setup` in brevi.toml"
     elif job.dispatch.repo.setup_secrets and egress is job.egress:
         fix = "it passed with `setupSecrets`, so make it work from the cache without them"
-    said = f" ({brief(failed.last_line)})" if failed.last_line else ""
+    said = f" ({brief(cause)})" if cause else ""
     return SetupFailedError(
         f"Set-up `{brief(failed.command)}` exited with code {failed.exit_code}{said}; {fix}.", failed
     )

@@ -47,8 +47,8 @@ def show_registries(spec: SandboxSpec, registries: Registries, ca_files: Mapping
             bind.source.write_text(text)
         env |= spec.env
         # A registry's host may serve Maven too, and a JVM reads none of those bundles.
-        bundle = Path(folder, "ssl_cert_file.pem")
-        if bundle.exists() and (trust_store := jvm.trust_store_for(bundle, Path(folder))):
+        own_bundle = Path(folder, "ssl_cert_file.pem")
+        if own_bundle.exists() and (trust_store := jvm.trust_store_for(own_bundle, Path(folder))):
             binds.append(Bind(trust_store, jvm.TRUST_STORE))
             env[jvm.OPTIONS_VARIABLE] = " ".join([*jvm.TRUST_OPTIONS, env.get(jvm.OPTIONS_VARIABLE, "")])
         yield replace(spec, env=env, binds=[*spec.binds, *binds])
