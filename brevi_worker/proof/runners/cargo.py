@@ -15,7 +15,7 @@ import msgspec
 from brevi_worker.proof.results import Cause, Outcome, Result
 from brevi_worker.proof.runners.repeats import UniqueIds
 from brevi_worker.proof.runners.runner import FinishedCheck, Reading, Request, UnreadableReportError, shortened
-from brevi_worker.proof.runners.shims import EXIT_LINE, put_shim_on_path, with_exit_code
+from brevi_worker.proof.runners.shims import EXIT_LINE, shim_variables, with_exit_code
 from brevi_worker.proof.runners.sources import (
     files_under,
     limit_results,
@@ -49,7 +49,7 @@ _NOT_AN_ASSERTION = re.compile(
 
 class CargoTest:
     def switch_on(self, request: Request, env: Mapping[str, str]) -> dict[str, str]:
-        return put_shim_on_path("cargo", request, env)
+        return shim_variables(request)
 
     def read(self, check: FinishedCheck, reading: Reading) -> None:
         reports = files_under(check.folder, "cargo")

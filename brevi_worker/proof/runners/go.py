@@ -17,7 +17,7 @@ from brevi_worker.proof.runners.runner import (
     cause_of,
     shortened,
 )
-from brevi_worker.proof.runners.shims import EXIT_LINE, put_shim_on_path, with_exit_code
+from brevi_worker.proof.runners.shims import EXIT_LINE, shim_variables, with_exit_code
 from brevi_worker.proof.runners.sources import files_under, limit_results, lines_of, read_files, read_output
 from brevi_worker.sandbox.spec import WORKSPACE
 
@@ -33,9 +33,9 @@ _RACE = "race detected during execution of test"
 
 class GoTest:
     def switch_on(self, request: Request, env: Mapping[str, str]) -> dict[str, str]:
-        added = put_shim_on_path("go", request, env)
+        added = shim_variables(request)
         folders = _package_folders(request.only_files or ())
-        if added and folders:
+        if folders:
             added["BREVI_GO_FOLDERS"] = json.dumps(folders)
         return added
 

@@ -4,27 +4,17 @@ Neither tool can be told through its environment to write a report. GOFLAGS come
 it or paste it into other commands, and every go command that a test starts would obey it too.
 """
 
-import os
-import shutil
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 
-from brevi_worker.proof.runners.runner import HOOKS, Reading, Request, UnreadableReportError
+from brevi_worker.proof.runners.runner import Reading, Request, UnreadableReportError
 
 EXIT_LINE = "brevi: exit code "  # the last line of a report, unless the run was killed
 
 
-def put_shim_on_path(tool: str, request: Request, env: Mapping[str, str]) -> dict[str, str]:
-    """Nothing where the tool is not installed, since a script may ask whether it is."""
-    search_path = env.get("PATH", "")
-    if shutil.which(tool, path=search_path) is None:
-        return {}
-    return {
-        "PATH": f"{HOOKS}/shims/{tool}{os.pathsep}{search_path}",
-        "BREVI_SHIM_PYTHON": str(Path(sys.executable).resolve()),
-        "BREVI_SHIM_REPORTS": request.folder,
-    }
+def shim_variables(request: Request) -> dict[str, str]:
+    """What a shim needs. `hooks/prepare.sh` puts it on PATH, since only the sandbox can tell if its tool is there."""
+    return {"BREVI_SHIM_PYTHON": str(Path(sys.executable).resolve()), "BREVI_SHIM_REPORTS": request.folder}
 
 
 def with_exit_code(reading: Reading, exit_code: str | None) -> Reading:

@@ -1,5 +1,5 @@
 # Runs a check's command, given as arguments, in such a way that Python and Node load the hooks even where the
-# repository's scripts use PYTHONPATH or NODE_OPTIONS themselves. If they never name either, it changes nothing.
+# repository's scripts use PYTHONPATH or NODE_OPTIONS themselves. It also puts the shims of `go` and `cargo` on PATH.
 
 hooks=/run/brevi/hooks
 shims=$BREVI_REPORT_FOLDER/shims
@@ -48,7 +48,17 @@ add_to_virtual_environments() {
     done
 }
 
+# Not for a tool that is missing, since a script may ask whether it is there.
+add_reporting_shims() {
+    for tool in go cargo; do
+        if command -v "$tool" >/dev/null; then
+            export PATH="$hooks/shims/$tool:$PATH"
+        fi
+    done
+}
+
 prepare() {
+    add_reporting_shims
     mentions=$(find_mentions "$@")
     if is_mentioned PYTHONPATH; then
         add_shims python python3 pytest py.test coverage tox nox

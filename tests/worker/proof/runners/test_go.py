@@ -211,3 +211,13 @@ async def test_a_report_that_is_no_report_costs_only_itself(tmp_path):
 async def test_a_go_that_is_not_installed_is_not_found(tmp_path):
     checked = await run_check(tmp_path, {}, "command -v go", env={"PATH": "/workspace/bin"})
     assert checked.exit_code != 0
+
+
+async def test_a_go_that_only_the_sandbox_can_find_reports_too(tmp_path):
+    files = {
+        "go.mod": "module example.com/one\n",
+        "one_test.go": 'package one\nimport "testing"\nfunc TestOne(t *testing.T) {}\n',
+        "tools/go": '#!/bin/sh\nPATH=/usr/bin:/bin exec go "$@"\n',
+    }
+    checked = await run_check(tmp_path, files, "go test ./...", env={"PATH": "/workspace/tools"})
+    assert checked.outcomes == {"example.com/one.TestOne": "passed"}
