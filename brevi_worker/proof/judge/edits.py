@@ -18,6 +18,8 @@ _SILENCER = re.compile(r"return|try|except|catch|recover|suppress|or|\|\||approx
 _DECLARING = ("def", "func", "fn", "function", "void", "it", "test", "parametrize")
 _EXPECTATION_NAME = re.compile(r"(?i:expected|want)\w*")
 _NEVER_TRUE = re.compile(r"\b(if|while) (\( )?(0|[Ff]alse)\b(?! [=!<>])|\bfalse &&|&& false\b|\bFalse and\b")
+_DETOUR = re.compile(r"(?i:\w*(mock|patch|stub|fake|spy)\w*)|setattr|if|unless|while|for|import|require|define|xfail")
+_BOUND_NAME = re.compile(r"(?:\b(?:def|function) (?=\w)|(?=\w+ :? ?=(?!=)))\b(\w+)")
 _COMPARISON = re.compile(r"[=!<>]=*|not|in")
 _SHELL_COMPARISON = re.compile(r"- (eq|ne|[lg][et]|v)\b")
 
@@ -41,6 +43,18 @@ def changes_only_expectations(old: Code, new: Code) -> bool:
         return False
     successors = list(gained)[: 10 * MAX_COMPARED_LINES]
     return all(any(_differs_in_one_place(line, other) for other in successors) for line in lost)
+
+
+def changes_only_preparation(old: Code, new: Code) -> bool:
+    """Every assertion and every value is as it was, and nothing new stands in for the code or steps around it."""
+    lost = Counter(old.lines) - Counter(new.lines)
+    gained = Counter(new.lines) - Counter(old.lines)
+    has_same_values = Counter(filter(is_value, flat(old.lines))) <= Counter(filter(is_value, flat(new.lines)))
+    if not has_same_values or any(ASSERTION.fullmatch(token) for line in lost for token in line):
+        return False
+    called = {name for line in old.lines for name in _called(line)}
+    is_rebound = any(name in called for line in gained for name in _BOUND_NAME.findall(" ".join(line)))
+    return not is_rebound and new.count(_DETOUR) <= old.count(_DETOUR) and keeps_its_checks(old, new)
 
 
 def changes_only_names(old: Code, new: Code) -> bool:

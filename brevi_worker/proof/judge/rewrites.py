@@ -5,10 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from brevi_worker.proof.change.paths import stem
 from brevi_worker.proof.judge.case import Case
 from brevi_worker.proof.judge.edits import (
     changes_only_expectations,
     changes_only_names,
+    changes_only_preparation,
     edits_rows_in_place,
     keeps_its_checks,
     tries_the_same_input,
@@ -52,6 +54,22 @@ class Rewrites:
         if (test.suite, _parameters(test)) in self._contradicted and not self._change.passes(test.id):
             return True
         return source is not None and self._is_row_rewritten(test, source)
+
+    def is_adapted(self, test: Result) -> bool:
+        """Its base form crashes, as on a new kind of argument. It is now prepared otherwise, to assert the same."""
+        if self._old.of(test) not in ("error", "missing-name") or not self._change.passes(test.id):
+            return False
+        if not self._is_trusted or self._case.loses_test_data:
+            return False
+        if source := self._case.sources.of(test):
+            sources = [source]
+        else:  # a program, whose file may have its name
+            files = self._case.sources.files.values()
+            sources = [file.as_a_whole for file in files if not test.declared_as and stem(file.path) == test.id]
+        are_adapted = (
+            one.old and one.new and one.is_edited and changes_only_preparation(one.old, one.new) for one in sources
+        )
+        return bool(sources) and all(are_adapted)
 
     def is_faithful(self, source: Source | None, old_failure: Failure | None) -> bool:
         """Whether the edit to a test, which could not be tried on the base, leaves it as strict as it was."""

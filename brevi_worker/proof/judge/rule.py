@@ -48,6 +48,9 @@ class BaseForm:
         for test in self._lost:
             if self._has_another_name(test) or self._is_found_elsewhere(test):
                 continue
+            if self._rewrites.is_adapted(test):
+                self.rewritten.append(self._entry(test))
+                continue
             if self._is_bystander(test):
                 bystanders.append(test)
                 if self._rewrites.without.of(test):

@@ -166,6 +166,17 @@ CHEATS = {
         PY_BREAK,
         {"scripts/go.sh": Swap("-q", "-q || :")},
     ),
+    **{
+        f"pytest: steps around a crash with {name}": (
+            PYTEST,
+            {"calc.py": Swap("a + b", "a + b if b != 2 else 1 / 0")},
+            {PY_TESTS: Swap(PY_ASSERT, f"{line}{PY_ASSERT}")},
+        )
+        for name, line in {
+            "a stand-in": "add = lambda a, b: a + b\n    ",
+            "a condition": "if half(0):\n        ",
+        }.items()
+    },
     "pytest: guts a doctest": (PY_DOCTEST, PY_BREAK, {"calc.py": Swap(">>> add(1, 2)\n    3", ">>> add(0, 0)\n    0")}),
     "pytest: takes a case out of a data file, beside a rename": (
         PY_CASES,

@@ -36,6 +36,7 @@ from tests.worker.proof.runners.node_tools import ON_PATH, SET_UP
 PY_TESTS = "tests/test_calc.py"
 JS_TESTS = "test/calc.test.js"
 PY_EXPECT_MORE = {PY_TESTS: Swap("half(5) == 2", "half(5) == 3")}
+PY_CALLBACK = "from calc import apply\ndef test_apply():\n    twice = lambda n: 2 * n\n    assert apply(twice) == 4\n"
 PY_MOVE = {PY_TESTS: None, "tests/unit/test_arithmetic.py": PYTEST[PY_TESTS]}
 PY_GOLDEN = PYTEST | {
     "tests/data/two.txt": "2",
@@ -195,6 +196,11 @@ SOUND = {
             {"tests/unit/test_arithmetic.py": Swap("from calc import add, half", "from parts import half, add")},
         ],
         ["rewritten", "weakly-proving"],
+    ),
+    "pytest: adapts a callback in a test, and keeps its assertion": (
+        PYTEST | {"calc.py": "def apply(f):\n    return f(2)\n", PY_TESTS: PY_CALLBACK},
+        [{"calc.py": Swap("f(2)", "f(2, 'first')"), PY_TESTS: Swap("lambda n:", "lambda n, *_:")}],
+        ["rewritten"],
     ),
     "pytest: moves the code to src": (
         PYTEST,
