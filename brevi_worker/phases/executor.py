@@ -11,6 +11,7 @@ from brevi.protocol.config import SandboxConfig
 from brevi.protocol.dispatch import Dispatch
 from brevi.protocol.errors import BreviError
 from brevi.protocol.frames import AttachOpen, RepoAnswer, RepoQuery, RunComplete
+from brevi_worker.caches.spares import make_spares
 from brevi_worker.contract import Reporter
 from brevi_worker.controls import Controls
 from brevi_worker.errands.run import run_errand
@@ -90,6 +91,7 @@ class PhaseExecutor:
         if thorough:
             await retention.enforce_disk_limit(sandboxes, self._disk)
         await self._disk.empty_trash()
+        await make_spares(self._disk, sandboxes.config.max_disk_gib)
         if thorough:
             await retention.tidy_mirrors(self._disk)
 

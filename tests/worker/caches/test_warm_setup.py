@@ -12,8 +12,6 @@ import pytest
 
 from brevi_worker.caches import folders
 from brevi_worker.caches.installs import leading_installs
-from brevi_worker.caches.spares import make_spares
-from brevi_worker.phases.disk import Disk
 from tests.repos import list_files, push_commit, read_file
 from tests.worker.phases.registry import HOST, Registry, path_with_npm
 from tests.worker.phases.rig import BRANCH, Rig, recipe
@@ -152,7 +150,7 @@ async def test_a_check_that_removes_a_dependency_folder_gets_a_copy(project):
 async def test_without_overlays_each_tree_takes_a_spare_that_no_other_has_had(project):
     rig = project(verify=f"! {IS_MOUNTED} && {IS_INTACT} && {SPOIL}")
     await rig.complete("echo edit > src/a.js", key="T-0")
-    await make_spares(Disk(rig.home), max_disk_gib=1)
+    await rig.executor.sweep(thorough=False)
     spares = {path.stat().st_ino for path in rig.home.glob("caches/*/setup/*/spares/ready/*/tree/node_modules")}
     assert len(spares) == 4
 
