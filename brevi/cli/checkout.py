@@ -9,7 +9,6 @@ import click
 from brevi.protocol.config import Recipe
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.tasks import Checkout
-from brevi.rules.detection import DETECTION_FILES, detect_recipe
 from brevi.rules.recipes import MAX_RECIPE_BYTES, RECIPE_FILE, parse_recipe
 
 # Inside a git hook these name another repository than the one that was asked for.
@@ -96,7 +95,3 @@ def _recipe_outside_sparse_checkout(top: Path) -> Recipe:
     if shown.returncode:
         raise InvalidError(f"Cannot read {RECIPE_FILE} in {top}; run `git sparse-checkout add /{RECIPE_FILE}`.")
     return parse_recipe(shown.stdout.encode(errors="surrogateescape"), str(top / RECIPE_FILE))
-
-
-def detect_from_working_tree(top: Path) -> Recipe:
-    return detect_recipe({name: (top / name).read_bytes() for name in DETECTION_FILES if (top / name).is_file()})

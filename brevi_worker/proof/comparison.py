@@ -33,6 +33,7 @@ Selection = Sequence[str] | None  # test files; None stands for all
 
 
 async def try_change(job: Job, files: Files, sorting: Sorting, machinery: Machinery, base: Trial, terms: Terms) -> Case:
+    """Runs the change's own trial, and whichever of the mixed ones can show something."""
     without_tree = await tree_without_change(files, sorting)
     olds = await old_trees(files, sorting)
     can_differ = await files_that_can_differ(files, sorting) if olds else None
@@ -53,6 +54,7 @@ async def try_change(job: Job, files: Files, sorting: Sorting, machinery: Machin
             is_in_doubt = may_be_confirmed and bool(sorting.tests) and any(one.has_failed for one in trial.all_runs())
             is_confirmed = is_in_doubt and await _passes_with_old_machinery(job, files, sorting, base, change)
             old_trials.append(OldTrial(whole, old.restores_machinery, old.restores_programs, is_confirmed))
+    machinery_texts = [files.texts(path) for path in sorting.machinery]
     return Case(
         base=base,
         change=change,
@@ -63,10 +65,9 @@ async def try_change(job: Job, files: Files, sorting: Sorting, machinery: Machin
         changed_paths=frozenset(files.changed),
         dropped_dependencies=await dropped_dependencies(files),
         loses_test_data=loses_test_data(files, sorting),
-        only_moves_code=bool(sorting.machinery)
-        and all(only_sets_paths(*files.texts(one)) for one in sorting.machinery),
+        only_moves_code=bool(machinery_texts) and all(only_sets_paths(*texts) for texts in machinery_texts),
         has_unreached_runner=_has_unreached_runner(files, machinery, change),
-        only_adds_to_machinery=all(only_adds_harmless_lines(*files.texts(path)) for path in sorting.machinery),
+        only_adds_to_machinery=all(only_adds_harmless_lines(*texts) for texts in machinery_texts),
     )
 
 
