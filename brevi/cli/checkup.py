@@ -8,15 +8,17 @@ from typing import Literal, NamedTuple
 
 import trio
 
-from brevi.cli.checkout import detect_from_working_tree, find_top, git, read_recipe
+from brevi.cli.checkout import find_top, git, read_recipe
 from brevi.cli.credentials import INSTALL_COMMANDS, borrow_credential
 from brevi.cli.locate import live_address
-from brevi.protocol.config import AgentConfig, Config, SandboxConfig
+from brevi.protocol.config import AgentConfig, Config, Recipe, SandboxConfig
 from brevi.protocol.errors import BreviError
 from brevi.rules.agents import AgentKind, agent_kind
 from brevi.rules.config_view import unknown_keys
+from brevi.rules.stacks.detection import detect, files_to_read
 from brevi.system.config_file import parse_config, read_config_document
 from brevi_worker.agents.installed import available_commands
+from brevi_worker.proof.guess import Guess
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.limits import MAX_TASKS, kernel_limits_tasks
 from brevi_worker.sandbox.probe import sandbox_problem
@@ -142,11 +144,19 @@ def _repository() -> list[Finding]:
         written = read_recipe(top)
     except BreviError as error:
         return [Finding("checks", "problem", str(error))]
-    recipe = written if written.setup is not None or written.verify is not None else detect_from_working_tree(top)
-    if not recipe.verify:
+    checks = _detected_checks(top) if written.verify is None else written.verify
+    if not checks:
         return [Finding("checks", "note", f"{top} has none, so runs are not verified; set `verify` with `brevi init`.")]
-    origin = "from brevi.toml" if recipe is written else "detected"
-    return [Finding("checks", "ok", f"{'; '.join(recipe.verify)} ({origin})")]
+    origin = "detected; `brevi check` tries them" if written.verify is None else "from brevi.toml"
+    return [Finding("checks", "ok", f"{'; '.join(checks)} ({origin})")]
+
+
+def _detected_checks(top: Path) -> list[str]:
+    """The first candidates, going by the working tree."""
+    paths = git(top, "ls-files", "-z").stdout.split("\0")[:-1]
+    files = {path: (top / path).read_bytes() for path in files_to_read(paths) if (top / path).is_file()}
+    guess = Guess(Recipe(), detect(paths, files))
+    return guess.recipe(guess.first_choice).verify or []
 
 
 def _host(home: Path) -> Finding:
