@@ -132,7 +132,10 @@ class _Chooser:
         return await self.first_that_sets_up()
 
     async def _set_up(self, choice: Choice) -> Choice | None:
-        """The first choice, from `choice` on, whose set-up passes. A project with none is left out, if others stay."""
+        """The first choice, from `choice` on, whose set-up passes. None if there is no such choice.
+
+        A project with none is left out, if others stay or if nothing in the repository asked for its set-up.
+        """
         guess = self._guess
         while failed := await self._failed_setup(choice):
             project = next(number for number, option in guess.chosen(choice).items() if failed in option.way.setup)
@@ -141,7 +144,7 @@ class _Chooser:
                 return dated
             self._dropped.setdefault(failed, "it fails on the base")
             choice = choice.with_option(project, guess.next_option(choice, project, with_other_setup=True))
-            is_left_out = choice.options[project] is None
+            is_left_out = choice.options[project] is None and guess.projects[project].is_declared
             if is_left_out and not any(option.way.tests for option in guess.chosen(choice).values()):
                 return None
         return choice

@@ -18,6 +18,9 @@ _ASKS_FOR_PASSING_TESTS = re.compile(
     r"|\b(make|get)\b.{0,60}\b(tests?|suite|ci) .{0,20}(pass|green)",
     re.IGNORECASE,
 )
+_ERROR_LINE = re.compile(r"^E  |^\s*\w*(Error|Exception)\b|^\s*(Expected|Received|left|right)\b|_test\.go:\d+: ")
+_INCIDENTAL = re.compile(r"0x[0-9a-f]+|/tmp/\S+|:\d+|\d{4,}|\d+\.\d+ ?m?s\b")  # what differs from run to run
+_COMMON_WORDS = frozenset({"test", "tests", "with", "when", "from", "that", "should", "does", "into", "without"})
 _HOW_IT_WAS_CHECKED = (
     "brevi committed the work in /workspace and ran the checks on a fresh checkout of that commit, which has no "
     "ignored files and nothing from your home."
@@ -81,7 +84,25 @@ def _worth_mending(case: Case, verdict: Verdict) -> list[Entry]:
     required = verdict.findings["required"]
     if _ASKS_FOR_PASSING_TESTS.search(case.terms.ticket):
         return required
-    return [entry for entry in required if entry.reason not in (NO_EVIDENCE, CUT_SHORT)]
+    return [entry for entry in required if entry.reason not in (NO_EVIDENCE, CUT_SHORT) or _is_at_issue(case, entry)]
+
+
+def _is_at_issue(case: Case, entry: Entry) -> bool:
+    """Whether the task seems to be about an old failure: it fails otherwise now, or shares a word with the title."""
+    on_base = case.base.check(entry.check).results[entry.name]
+    if _INCIDENTAL.sub("", _last_words(on_base.output)) != _INCIDENTAL.sub("", _last_words(entry.output)):
+        return True
+    title = case.terms.ticket.partition("\n")[0]
+    return not _words(title).isdisjoint(_words(" ".join(on_base.declared_as[-1:])))
+
+
+def _last_words(output: str) -> str:
+    """The lines of a failure that give its error, without the traceback, whose lines move with any edit."""
+    return "\n".join(line for line in output.splitlines() if _ERROR_LINE.search(line))
+
+
+def _words(text: str) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Za-z][a-z]{3,}", text)} - _COMMON_WORDS
 
 
 def _describe(case: Case, entries: Sequence[Entry]) -> Iterator[str]:

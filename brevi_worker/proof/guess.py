@@ -11,7 +11,7 @@ from brevi.rules.stacks.found import Detection, Project, Way
 _SERVICES = ("postgresql", "redis")
 # With these, an installer takes the newest release that there was at a given time.
 _DATE_VARIABLES = ("UV_EXCLUDE_NEWER", "PIP_UPLOADED_PRIOR_TO", "npm_config_before")
-_FOLLOWS_A_LOCK = ("--locked", "--frozen", "--immutable", "npm ci", "poetry install")
+_FOLLOWS_A_LOCK = ("--locked", "--frozen", "--immutable", "--pure-lockfile", "--no-save", "npm ci", "poetry install")
 _DATED_STACKS = ("python", "node")
 _SUFFIXES = {
     "python": (".py", ".pyx"),
@@ -64,7 +64,10 @@ class Guess:
 
     @property
     def projects(self) -> list[Project]:
-        return self.detection.projects if self.chooses_setup or self.chooses_checks else []
+        if self.chooses_checks:
+            return self.detection.projects
+        # Checks that a person wrote get a set-up only from a file that says what to install.
+        return [project for project in self.detection.projects if self.chooses_setup and project.is_declared]
 
     @property
     def first_choice(self) -> Choice:

@@ -43,7 +43,7 @@ def test_every_setting_has_a_field(page, host):
             tab.click()
         expect(page.locator(".card").first).to_be_visible()
         fields.update(page.locator(".field label").evaluate_all("(labels) => labels.map((label) => label.htmlFor)"))
-    assert fields == set(setting_paths()) - NOT_IN_FORMS
+    assert fields == set(setting_paths()) - {path.replace("repos.", "repos.web.") for path in NOT_IN_FORMS}
 
 
 def test_a_bad_value_is_refused_at_its_field_and_a_secret_is_not_shown_again(page, host):

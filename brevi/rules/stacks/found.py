@@ -22,6 +22,11 @@ class Project:
     ways: list[Way]  # the best first
     covers: list[str] = field(default_factory=list)  # the paths that its checks can depend on; empty means all
 
+    @property
+    def is_declared(self) -> bool:
+        """Whether some file describes it, and not only its sources."""
+        return any(way.source for way in self.ways)
+
 
 @dataclass(frozen=True)
 class Detection:

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from dataclasses import replace
 
 import pytest
 
@@ -23,7 +24,7 @@ def detecting(monkeypatch):
 
 
 def project(*ways, stack="python", folder=""):
-    return Project(stack, folder, [*ways], [folder] if folder else [])
+    return Project(stack, folder, [replace(way, source="a manifest") for way in ways], [folder] if folder else [])
 
 
 def commands(proof):
@@ -118,6 +119,14 @@ async def test_detected_services_that_do_not_start_are_left_out(tmp_path, detect
     detecting(project(Way([], ["true"])), start=["exit 9"], notes=["CI also uses mysql."])
     proof = (await Rig(tmp_path).complete("touch new")).proof
     assert found(proof) == {"dropped": ["exit 9: these services do not start"], "remark": ["CI also uses mysql."]}
+
+
+async def test_a_set_up_that_no_file_asks_for_neither_serves_written_checks_nor_stops_a_run(tmp_path, detecting):
+    detecting(Project("python", "", [Way(["exit 3"], ["true"])]))
+    rig = Rig(tmp_path)
+    assert (await rig.complete("touch new.py", repo={"verify": "true"})).proof.status == "green"
+    assert "exit 3" not in rig.host.console
+    assert (await rig.complete("touch new.py", key="T-2")).proof.status == "unverified"
 
 
 async def test_a_service_that_is_started_with_docker_is_refused_with_what_to_write(tmp_path):

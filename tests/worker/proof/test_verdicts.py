@@ -111,6 +111,15 @@ async def test_a_test_that_is_to_be_made_to_pass_cannot_be_put_out_of_sight(tmp_
     assert (done.proof.status, found(done.proof)["weakened"]) == ("weakened", [ONLINE])
 
 
+@pytest.mark.parametrize(
+    ("edit", "title"), [(Swap("n // 3", "n // 1"), "Do the thing"), (Append("# Soon.\n"), "Get the half right")]
+)
+async def test_an_old_failure_that_the_task_seems_to_be_about_gets_a_round(tmp_path, edit, title):
+    project = PYTEST | edited(PYTEST, {"calc.py": Swap("n // 2", "n // 3")})
+    rig, _ = await prove(tmp_path, project, {"calc.py": edit}, title=title, rounds=1)
+    assert b"test_half" in rig.host.artifacts["prompt.txt"].partition(b"## Checks that failed")[2]
+
+
 async def test_a_failing_test_that_is_made_to_pass_is_green(tmp_path):
     project = PYTEST | edited(PYTEST, PY_BREAK)
     _, done = await prove(tmp_path, project, {"calc.py": PYTEST["calc.py"]}, title="Make test_add pass")

@@ -29,7 +29,8 @@ from brevi.rules.stacks.shell import unique
 from brevi.rules.stacks.stack import Plan
 
 # Naming the program keeps uv from looking for the very patch that `.python-version` gives.
-_MAKE_VENV = "test -x .venv/bin/python || uv venv --quiet --seed --no-project --python python3 .venv"
+_MAKE_BARE_VENV = "test -x .venv/bin/python || uv venv --quiet --no-project --python python3 .venv"
+_MAKE_VENV = _MAKE_BARE_VENV.replace("--quiet", "--quiet --seed")  # with pip, which scripts and tests may call
 _INSTALL = "uv pip install --python .venv"
 _RUFF = "python -m ruff check --no-fix --no-fix-only"  # its settings can say `fix = true`
 _COMPILED_SUFFIXES = (".c", ".cc", ".cpp", ".pyx")
@@ -65,7 +66,8 @@ class Python:
             checks = [_in_venv(folder, command) for command in tests]
             if source.endswith("poetry.lock"):  # for a `setup` that is given, and lets Poetry place the environment
                 checks += [f"poetry run {command}" for command in tests[:1]]
-            steps = [_MAKE_VENV, *setup, *([f"{_INSTALL} {shlex.quote(ruff)}"] if lints else [])]
+            make_venv = _MAKE_BARE_VENV if source.endswith("uv.lock") else _MAKE_VENV  # `uv sync` would remove pip
+            steps = [make_venv, *setup, *([f"{_INSTALL} {shlex.quote(ruff)}"] if lints else [])]
             if all(way.setup != steps for way in ways):
                 ways.append(Way(steps, checks, lints, source))
         written = "\n".join(folder.text(name) for name in ["pyproject.toml", *manifest.files])
