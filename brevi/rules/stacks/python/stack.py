@@ -119,6 +119,8 @@ def _setups(manifest: Manifest, declared: list[Declared]) -> list[tuple[str, lis
         needs = _with_runtime_files(manifest, choices[0])
         needs = replace(needs, files=unique(runtime_files(manifest) + needs.files))
         setups.append((source, _pip_install(manifest, needs, is_built=False)))
+    if folder.has("uv.lock"):  # for an index that has nothing but what the project asks for
+        setups.append((folder.full("uv.lock"), _uv_sync(manifest, "--frozen", wide)[:1]))
     return setups
 
 
