@@ -21,6 +21,7 @@ _ALWAYS_TRUE = re.compile(
     r"\b(assert(True| \. ok| !)?|expect|t \. (ok|true|pass)) (\( )?(True|true|1( == 1)?)( \))?( \. to\w+ \( \w* ?\))?"
     r"(?= [;,}\n]|$)"
 )
+_PLAIN_ASSERT = re.compile(r"(?m)^ +assert (?!True\b|true\b|1\b)")
 # A helper that is handed the test, or is a method of it, may well do the asserting.
 _HELPER_CALL = re.compile(r"\( t [,)]|\bt \. (?!Log|Parallel|Helper|Skip|log|end|plan)\w+ \(|self \. \w+ \(|\( done \)")
 
@@ -61,6 +62,8 @@ class Code:
         """Whether it can fail other than by a crash. `file` is where its helpers may be."""
         if self.path.endswith(_SHELL):  # every command can
             return any(line[0] not in ("true", ":", "echo", "exit", "set") for line in self.lines)
+        if _PLAIN_ASSERT.search(self.text) and '"""' not in self.text:  # the usual case needs no tokens
+            return True
         if self.count(ASSERTION) or _HELPER_CALL.search(self.plain):
             return True
         called = set(re.findall(r"(?<!def )(?<!func )(?<!fn )\b(\w+) (?:! )?\(", self.plain))
