@@ -7,6 +7,7 @@ remembered, so making the same choice again costs nothing.
 
 import hashlib
 import json
+import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -26,6 +27,9 @@ from brevi_worker.proof.trials import unlogged
 MAX_CHOICES = 6  # that are tried on one base, besides the dated form of each
 FAILED_SETUP_SECONDS = 3600  # after which it is tried again, as a registry may only have been down
 DRIFT_GRACE = timedelta(days=1)
+
+# An earlier date does not bring a host within reach.
+_UNREACHABLE = re.compile(rb"Bad Gateway|Could not resolve host|ENOTFOUND|CONNECT tunnel failed")
 
 
 @dataclass(frozen=True)
@@ -139,7 +143,8 @@ class _Chooser:
         guess = self._guess
         while failed := await self._failed_setup(choice):
             project = next(number for number, option in guess.chosen(choice).items() if failed in option.way.setup)
-            dated = await self._dated(choice, [project])
+            is_unreachable = self._failures and _UNREACHABLE.search(self._failures[-1].ran.output)
+            dated = None if is_unreachable else await self._dated(choice, [project])
             if dated and not await self._failed_setup(dated):
                 return dated
             self._dropped.setdefault(failed, "it fails on the base")

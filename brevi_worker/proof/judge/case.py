@@ -15,6 +15,7 @@ from brevi_worker.proof.results import Result
 _SEPARATOR = re.compile(r"::| > |[./#]")
 _NOT_A_TEST = re.compile(
     r"\b(lint|typecheck|type-check|vet|ruff|flake8|pylint|mypy|pyright|black|eslint|prettier|tsc|clippy|gofmt|fmt)\b"
+    r"|\b(xo|tsd|biome|oxlint|tslint|jshint|stylelint|isort|rubocop|staticcheck|shellcheck)\b|\b(semi)?standard$"
     r"|^cmake\b"
 )
 

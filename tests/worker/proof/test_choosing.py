@@ -11,7 +11,7 @@ from brevi_worker.phases import prepare
 from brevi_worker.proof import trials
 from tests.worker.phases.registry import HOST, Registry
 from tests.worker.phases.rig import Rig
-from tests.worker.proof.projects import PY_BREAK, PY_FIX, PYTEST, found, prove
+from tests.worker.proof.projects import PY_BREAK, PY_FIX, PYTEST, Swap, found, prove
 
 CALC = {path: text for path, text in PYTEST.items() if path != "brevi.toml"}
 PYTEST_COMMAND = "python -m pytest -q"
@@ -55,6 +55,15 @@ async def test_a_lint_that_the_change_breaks_is_kept(tmp_path, detecting):
     detecting(project(Way([], [PYTEST_COMMAND], lints=["ruff check"])))
     _, done = await prove(tmp_path, CALC, {"unused.py": "import os\n"})
     assert found(done.proof)["broken"] == ["ruff check"]
+
+
+async def test_a_newer_linter_may_object_to_the_old_tests(tmp_path, detecting):
+    detecting(project(Way([], [PYTEST_COMMAND], lints=["sh xo"])))
+    linter = "! grep -q strict rules || ! grep -q 'add, half' tests/test_calc.py"
+    edit = {"rules": "strict", "tests/test_calc.py": Swap("add, half", "half, add")}
+    _, done = await prove(tmp_path, CALC | {"xo": linter, "rules": ""}, edit)
+    assert [check.exit_code for check in done.proof.old_test_checks] == [1, 0]
+    assert done.proof.status == "green"
 
 
 async def test_with_nothing_left_the_change_is_unverified_unless_it_mends_the_check(tmp_path, detecting):
@@ -149,6 +158,17 @@ def release(registry, version, source, day):
     name = f"drifter-{version}-py3-none-any.whl"
     registry.files[f"/{name}"] = wheel.getvalue()
     return f'<a href="/{name}" data-upload-time="{day}T00:00:00Z">{name}</a>'
+
+
+@pytest.mark.parametrize(("cause", "tries"), [("No matching version", 2), ("Could not resolve host", 1)])
+async def test_only_a_set_up_that_may_have_drifted_is_tried_again_by_date(
+    tmp_path, detecting, monkeypatch, cause, tries
+):
+    detecting(project(Way([f"echo {cause}; exit 1"], ["true"])))
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2021-06-01T00:00:00Z")
+    rig = Rig(tmp_path)
+    await rig.run("touch new")
+    assert rig.host.console.count("$ echo") == tries
 
 
 async def test_dependencies_that_have_drifted_are_installed_as_of_the_bases_date(tmp_path, detecting, monkeypatch):
