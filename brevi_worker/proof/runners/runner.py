@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -86,13 +86,6 @@ def open_report(root: Path, name: str | Path) -> io.BufferedReader:
         raise UnreadableReportError(f"it is over {MAX_REPORT_BYTES // 2**20} MiB")
     file.seek(0)
     return io.BufferedReader(file)
-
-
-def output_lines(check: FinishedCheck) -> Iterator[str]:
-    """What the check printed, without line ends."""
-    with check.output.open(encoding="utf-8", errors="replace") as output:
-        for line in output:
-            yield line.removesuffix("\n")
 
 
 def cause_of(message: str, *, is_assertion: bool) -> Cause:
