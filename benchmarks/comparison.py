@@ -6,12 +6,12 @@
 import argparse
 import time
 
-from brevi_worker.phases.commands import Ran
 from brevi_worker.proof.judge.case import Case, OldTrial
 from brevi_worker.proof.judge.sources import Sources
 from brevi_worker.proof.judge.verdict import judge
 from brevi_worker.proof.outcomes import CheckRun, Trial, by_id
 from brevi_worker.proof.results import Result
+from brevi_worker.workspace.commands import Ran
 
 TESTS_PER_FILE = 50
 

@@ -22,7 +22,7 @@ from pathlib import Path
 import trio
 
 from brevi_worker.caches.spares import make_spares
-from brevi_worker.phases.disk import Disk
+from brevi_worker.workspace.disk import Disk
 from tests.isolation import isolate_this_process
 from tests.worker.phases.registry import HOST, Registry, path_with_npm
 from tests.worker.phases.rig import Rig, recipe

@@ -20,11 +20,11 @@ from brevi.system.config_file import load_config
 from brevi.system.config_watch import watch_config
 from brevi.system.daemon import stop_on_signal, wait_for_lock
 from brevi_worker.agents import available_commands
+from brevi_worker.executor import PhaseExecutor
 from brevi_worker.link.credentials import Credentials
 from brevi_worker.link.dial import dial
 from brevi_worker.link.leases import HeldLeases
 from brevi_worker.link.link import Link
-from brevi_worker.phases.executor import PhaseExecutor
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.probe import sandbox_problem
 

@@ -4,7 +4,6 @@ import json
 import platform
 import socket
 import sys
-from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -16,8 +15,8 @@ from brevi.protocol.channel import ChannelClosedError
 from brevi.protocol.errors import BreviError, ForbiddenError, UnavailableError
 from brevi.protocol.frames import PROTOCOL_VERSION, Register, Registered, Rejected, WorkerCapabilities
 from brevi.system.config_file import load_config, read_config_document
-from brevi.system.daemon import unwrapped
 from brevi.system.files import replace_file
+from brevi.system.groups import first_error, ungrouped
 from brevi.system.home import find_home, make_home
 from brevi_worker.link.conversation import HOST_FRAME
 from brevi_worker.link.credentials import Credentials
@@ -54,7 +53,8 @@ def join(host: str, token_file: TextIO, name: str, concurrency: int | None) -> N
     if concurrency:
         _save_concurrency(home, concurrency)
     if credentials.token:
-        unwrapped(partial(trio.run, _enrol, credentials, name or socket.gethostname()))
+        with ungrouped():
+            trio.run(_enrol, credentials, name or socket.gethostname())
 
 
 def _save_concurrency(home: Path, concurrency: int) -> None:
@@ -88,9 +88,7 @@ async def _enrol(credentials: Credentials, name: str) -> None:
                     credentials.enrolled(answer.worker_id, answer.credential)
                     return
     except* ChannelClosedError as closed:
-        cause = closed
-    while isinstance(cause, BaseExceptionGroup):
-        cause = cause.exceptions[0]
+        cause = first_error(closed)
     raise UnavailableError(
         f"This machine cannot reach the host at {credentials.host} ({cause}); open that port, or set "
         "fleet.publicUrl to an address that it can reach and restart the host."

@@ -3,7 +3,6 @@
 import os
 import socket
 import sys
-from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -14,7 +13,8 @@ from brevi import __version__
 from brevi.protocol.errors import BreviError, InvalidError
 from brevi.protocol.fleet import POOL_TOKEN_PREFIX, WorkerIdentity
 from brevi.protocol.health import EXIT_NO_SANDBOX
-from brevi.system.daemon import start_logging, unwrapped
+from brevi.system.daemon import start_logging
+from brevi.system.groups import ungrouped
 from brevi.system.home import find_home, make_home
 from brevi_worker.daemon import NoSandboxError, WorkerOptions, run_worker
 from brevi_worker.link.credentials import Credentials
@@ -63,7 +63,8 @@ def main(
             token = (token_file.read(1024) if token_file else token or "").strip()
             credentials = _credentials(home, host and host_url(host), token)
         options = WorkerOptions(home, credentials, name or socket.gethostname(), concurrency, local, drain_minutes)
-        unwrapped(partial(trio.run, run_worker, options))
+        with ungrouped():
+            trio.run(run_worker, options)
     except NoSandboxError as error:
         click.echo(error, err=not local)  # the host reads its local worker's reason from stdout
         sys.exit(EXIT_NO_SANDBOX)

@@ -5,9 +5,10 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, Self, TypeVar
+from typing import Any, BinaryIO, Self, TypeVar
 from urllib.parse import quote, quote_plus, unquote
 
+import trio
 from pydantic import BaseModel
 
 from brevi.protocol.config import MASK
@@ -15,6 +16,8 @@ from brevi.protocol.dispatch import Dispatch, Fingerprint, RunConfig
 from brevi.rules.secrets import run_secrets
 
 MIN_SECRET_LENGTH = 6  # masking anything shorter would shred ordinary text
+PIECE_BYTES = 2**20
+OVERLAP_BYTES = 64 * 2**10  # longer than any secret
 _WINDOW_BYTES = 2**16  # copies of this size stay in the processor's cache, and need no fresh pages
 
 # `base64` and PEM writers wrap their lines, and an agent's JSON escapes those breaks.
@@ -170,6 +173,19 @@ class RedactingStream:
         self._already_masked = max(0, begun[-1][1] - length) if begun else 0
         masked = _mask(data[:length], begun)
         return masked.removeprefix(MASK.encode()) if skip else masked
+
+
+def secrets_in_file(redactor: Redactor, file: BinaryIO, size: int) -> set[bytes]:
+    """The secrets in a file's next `size` bytes, read in pieces that overlap. Call it in one of Trio's threads."""
+    found: set[bytes] = set()
+    overlap = b""
+    while piece := file.read(min(size, PIECE_BYTES)):
+        size -= len(piece)
+        found |= redactor.secrets_in(overlap + piece)
+        overlap = piece[-OVERLAP_BYTES:]
+        if size:
+            trio.from_thread.check_cancelled()
+    return found
 
 
 def _places(part: bytes, data: bytes) -> Iterator[int]:

@@ -16,9 +16,9 @@ from brevi.protocol.errors import BreviError
 from brevi.rules.agents import AgentKind, agent_kind
 from brevi.rules.config_view import unknown_keys
 from brevi.rules.stacks.detection import detect, files_to_read
+from brevi.rules.stacks.guess import Guess
 from brevi.system.config_file import parse_config, read_config_document
 from brevi_worker.agents.installed import available_commands
-from brevi_worker.proof.guess import Guess
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.limits import MAX_TASKS, kernel_limits_tasks
 from brevi_worker.sandbox.probe import sandbox_problem

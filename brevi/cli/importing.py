@@ -1,7 +1,6 @@
 """brevi import"""
 
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 
 import click
@@ -12,7 +11,7 @@ from brevi.cli.screen import Screen, json_option, print_json
 from brevi.cli.words import count
 from brevi.store.importer import import_home
 from brevi.store.store import Store
-from brevi.system.daemon import unwrapped
+from brevi.system.groups import ungrouped
 from brevi.system.home import find_home
 
 
@@ -25,8 +24,8 @@ def import_(source: Path, as_json: bool) -> None:
     DIR is not changed, and a second import adds only what is new. Unfinished runs are queued again.
     """
     home = find_home()
-    with holding(home), Store(home.resolve()) as store:
-        done = unwrapped(partial(trio.run, import_home, store, source.resolve()))
+    with holding(home), Store(home.resolve()) as store, ungrouped():
+        done = trio.run(import_home, store, source.resolve())
     if as_json:
         print_json(asdict(done))
         return

@@ -9,7 +9,6 @@ import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -32,8 +31,9 @@ from brevi.services.run_log import log_status
 from brevi.services.settings import Document, Settings
 from brevi.store.importer import awaits_import, import_home
 from brevi.store.store import Store
-from brevi.system.daemon import start_logging, stop_on_signal, unwrapped, wait_for_lock
+from brevi.system.daemon import start_logging, stop_on_signal, wait_for_lock
 from brevi.system.files import replace_file
+from brevi.system.groups import ungrouped
 from brevi.system.home import make_home
 
 log = logging.getLogger(__name__)
@@ -71,7 +71,8 @@ def run_host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None:
     start_logging("host")
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard % 2**63)), hard))
-    unwrapped(partial(trio.run, _host, options, on_ready))
+    with ungrouped():
+        trio.run(_host, options, on_ready)
 
 
 async def _host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None:

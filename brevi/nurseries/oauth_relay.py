@@ -1,7 +1,6 @@
 """The OAuth relay's process: one listener, until a signal."""
 
 from collections.abc import Callable
-from functools import partial
 
 import httpx
 import trio
@@ -11,12 +10,14 @@ from brevi.api.oauth_relay import relay_app
 from brevi.api.sockets import Scope
 from brevi.integrations.oauth_relay import OAuthRelay, RelaySettings
 from brevi.nurseries.listener import Listener, bind
-from brevi.system.daemon import start_logging, stop_on_signal, unwrapped
+from brevi.system.daemon import start_logging, stop_on_signal
+from brevi.system.groups import ungrouped
 
 
 def run_relay(settings: RelaySettings, host: str, port: int, on_ready: Callable[[int], None]) -> None:
     start_logging("relay")
-    unwrapped(partial(trio.run, _relay, settings, host, port, on_ready))
+    with ungrouped():
+        trio.run(_relay, settings, host, port, on_ready)
 
 
 async def _relay(settings: RelaySettings, host: str, port: int, on_ready: Callable[[int], None]) -> None:

@@ -2,17 +2,13 @@
 
 import logging
 import signal
-from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 import trio
 
-from brevi.protocol.errors import BreviError
 from brevi.system.files import try_lock
 from brevi.system.logs import chosen_level, log_formatter
-
-T = TypeVar("T")
 
 
 def start_logging(name: str, *, quiet: bool = False) -> None:
@@ -21,20 +17,6 @@ def start_logging(name: str, *, quiet: bool = False) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler])  # other libraries' finer lines may quote secrets
     for package in ("brevi", "brevi_worker"):
         logging.getLogger(package).setLevel(chosen_level() or (logging.WARNING if quiet else logging.INFO))
-
-
-def unwrapped(run: Callable[[], T]) -> T:
-    """Call `run`. If its nursery tree ends with a BreviError, raise that and not the groups around it."""
-    try:
-        return run()
-    except BaseExceptionGroup as group:
-        known, unknown = group.split(BreviError)
-        if unknown:
-            raise
-        error: BaseException | None = known
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        raise error or group from None
 
 
 async def wait_for_lock(path: Path, seconds: float) -> BinaryIO | None:

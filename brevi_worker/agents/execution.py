@@ -15,10 +15,10 @@ from brevi_worker.agents.steering import Courier
 from brevi_worker.agents.tab import Tab
 from brevi_worker.agents.task import AgentTask, Failure, Outcome
 from brevi_worker.agents.watchdog import Watchdog
+from brevi_worker.concurrency import open_background
 from brevi_worker.runlog import MAX_LINE_BYTES, Lines, RunLog
 from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.launcher import Sandboxes
-from brevi_worker.sandbox.scopes import open_background
 from brevi_worker.sandbox.spec import SandboxError, SandboxSpec, ServiceError
 
 MAX_EVENT_BYTES = 16 * 2**20

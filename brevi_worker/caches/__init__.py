@@ -1,6 +1,6 @@
 """What one tree's work leaves for the next: downloads, installed dependencies and compilers' caches.
 
-Only work on a base commit is ever stored, and a stored entry never changes. `phases/cache.py` is the way in for
+Only work on a base commit is ever stored, and a stored entry never changes. `setups.py` is the way in for
 set-up, and `builds.py` for the checks.
 
 | Job | Where |

@@ -3,7 +3,7 @@
 import re
 
 from brevi_worker.git.remote import LIST_SECONDS, Remote
-from brevi_worker.phases.job import Job
+from brevi_worker.workspace.job import Job
 
 _AGENT_REF = re.compile(r"refs/(heads|remotes/[^/]+)/brevi/")
 

@@ -22,8 +22,8 @@ from brevi_worker.caches.changes import changes_between
 from brevi_worker.caches.entries import Entries, Manifest, key_of
 from brevi_worker.caches.folders import files_under, find_folders, has_place_for, is_real_folder, is_vacant, move_into
 from brevi_worker.caches.placing import place
-from brevi_worker.phases.disk import Site
-from brevi_worker.phases.job import Job
+from brevi_worker.workspace.disk import Site
+from brevi_worker.workspace.job import Job
 
 KEPT_ENTRIES = 2  # per repository
 SHARE_OF_DISK_LIMIT = 0.2  # for one entry

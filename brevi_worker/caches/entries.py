@@ -19,8 +19,8 @@ import msgspec
 
 from brevi_worker.caches.authorship import is_base_an_agents_work
 from brevi_worker.git.locks import hold_if_free
-from brevi_worker.phases.disk import Site
-from brevi_worker.phases.job import Job
+from brevi_worker.workspace.disk import Site
+from brevi_worker.workspace.job import Job
 
 MANIFEST = "manifest.json"
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from brevi_worker.phases.disk import move
+from brevi_worker.workspace.disk import move
 
 MAX_DEPTH = 5
 # Below both of these, a copy takes about a fifth of a second. An overlay is not free either: when its sandbox ends,

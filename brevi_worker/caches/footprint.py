@@ -16,7 +16,7 @@ import msgspec
 
 from brevi_worker.caches.changes import Changes
 from brevi_worker.caches.folders import files_under
-from brevi_worker.phases.disk import Site
+from brevi_worker.workspace.disk import Site
 
 MAX_PRODUCT_FILES = 2000
 # Whoever reads one of these asks which commit this is, as a version made from a tag does.

@@ -20,12 +20,12 @@ import trio
 
 from brevi_worker.caches.folders import is_large, move_into
 from brevi_worker.caches.spares import ask_for_spares, take_spare
-from brevi_worker.phases.commands import Ran
-from brevi_worker.phases.disk import Site, copy_into
-from brevi_worker.phases.job import Job
-from brevi_worker.phases.together import together
+from brevi_worker.concurrency import together
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.spec import HOME, WORKSPACE, Overlay, SandboxSpec, StartError, shell
+from brevi_worker.workspace.commands import Ran
+from brevi_worker.workspace.disk import Site, copy_into
+from brevi_worker.workspace.job import Job
 
 SPARES_FOR_A_PROOF = 4  # the agent's tree and three trials
 

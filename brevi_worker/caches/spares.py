@@ -12,7 +12,7 @@ from pathlib import Path
 from brevi_worker.caches.entries import MANIFEST, lock_of, most_recent_first
 from brevi_worker.git.locks import hold_if_free
 from brevi_worker.git.mirror import Mirror
-from brevi_worker.phases.disk import Disk, copy_into, measure
+from brevi_worker.workspace.disk import Disk, copy_into, measure
 
 KINDS = ("setup", "builds")
 SHARE_OF_DISK_LIMIT = 0.25  # for the spares of one entry

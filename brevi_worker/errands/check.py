@@ -7,12 +7,12 @@ import trio
 from brevi.protocol.errands import CheckReport, DroppedCommand
 from brevi.rules.tools import admits
 from brevi_worker.errands.report import failing_tests, read_trial, report_failed_setup
-from brevi_worker.phases.failure import brief
-from brevi_worker.phases.job import Bench, Job
-from brevi_worker.phases.prepare import prepare
-from brevi_worker.phases.setup import SetupFailedError, allow_hosts
+from brevi_worker.phases.prepare.start import prepare
 from brevi_worker.proof.choosing import Dropped, Settled, settle
 from brevi_worker.proof.outcomes import Trial
+from brevi_worker.quoting import brief
+from brevi_worker.workspace.job import Bench, Job
+from brevi_worker.workspace.setup import SetupFailedError, allow_hosts
 
 MAX_KNOWN_FAILURES = 500
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from brevi.protocol.errands import Grade
 from brevi_worker.errands.report import some_tests
 from brevi_worker.git import history
-from brevi_worker.phases.job import Job
 from brevi_worker.proof.base import base_trial
 from brevi_worker.proof.change.files import list_files
 from brevi_worker.proof.change.machinery import find_machinery
@@ -14,6 +13,7 @@ from brevi_worker.proof.change.trees import old_trees, sort_files
 from brevi_worker.proof.judge.case import is_lint_or_build
 from brevi_worker.proof.outcomes import Trial
 from brevi_worker.proof.trials import run_trial, unlogged
+from brevi_worker.workspace.job import Job
 
 
 class Pass(NamedTuple):

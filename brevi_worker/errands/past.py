@@ -13,8 +13,8 @@ from pathlib import Path
 from brevi_worker.git.locks import hold, hold_if_free
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.remote import Remote
-from brevi_worker.phases.disk import Workspace, copy_into
-from brevi_worker.phases.job import Job
+from brevi_worker.workspace.disk import Workspace, copy_into
+from brevi_worker.workspace.job import Job
 
 KEPT_CACHES = 10  # per repository
 

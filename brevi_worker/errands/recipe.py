@@ -13,13 +13,14 @@ from brevi.protocol.errors import BreviError, InvalidError
 from brevi.protocol.frames import Patch
 from brevi.rules.recipes import MAX_RECIPE_BYTES, RECIPE_FILE, parse_recipe
 from brevi_worker.errands.check import check_base
+from brevi_worker.failure import RunFailedError
 from brevi_worker.git.untrusted import read_inside
-from brevi_worker.phases.disk import Workspace
-from brevi_worker.phases.failure import RunFailedError, brief
-from brevi_worker.phases.implement import ensure_agent_tree, run_turn
-from brevi_worker.phases.job import Bench, Job
-from brevi_worker.phases.prepare import prepare
-from brevi_worker.phases.setup import allow_hosts
+from brevi_worker.phases.implement.turn import ensure_agent_tree, run_turn
+from brevi_worker.phases.prepare.start import prepare
+from brevi_worker.quoting import brief
+from brevi_worker.workspace.disk import Workspace
+from brevi_worker.workspace.job import Bench, Job
+from brevi_worker.workspace.setup import allow_hosts
 
 INSTRUCTIONS = f"""\
 Write /workspace/{RECIPE_FILE}, which says how this repository is set up and tested. Read its CI files and its \

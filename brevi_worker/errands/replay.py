@@ -7,14 +7,14 @@ from brevi.protocol.frames import Patch
 from brevi.protocol.runs import ErrorCode
 from brevi_worker.errands.grading import grade, set_standard
 from brevi_worker.errands.past import without_future
+from brevi_worker.failure import RunFailedError
 from brevi_worker.git.remote import Remote
 from brevi_worker.phases.artifacts import send_diff
-from brevi_worker.phases.failure import RunFailedError
-from brevi_worker.phases.job import Bench
 from brevi_worker.phases.pipeline import Pipeline
-from brevi_worker.phases.prepare import prepare
-from brevi_worker.phases.setup import allow_hosts
+from brevi_worker.phases.prepare.start import prepare
 from brevi_worker.proof.choosing import settle
+from brevi_worker.workspace.job import Bench
+from brevi_worker.workspace.setup import allow_hosts
 
 # The agent had its chance, so what it left is graded. Any other failure says nothing about the agent.
 _AGENTS_OWN_FAILURES: tuple[ErrorCode, ...] = ("red", "red-on-base", "no-changes", "timeout", "stall", "budget")

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from brevi.protocol.errands import BaseCheck, CheckReport, Obstacle, SomeTests, TestCounts
-from brevi_worker.phases.commands import Ran
-from brevi_worker.phases.failure import brief, printable, some
-from brevi_worker.phases.job import Job
 from brevi_worker.proof.judge.case import Terms, is_lint_or_build
 from brevi_worker.proof.outcomes import CheckRun, Trial
 from brevi_worker.proof.results import Result
+from brevi_worker.quoting import brief, printable, some
+from brevi_worker.workspace.commands import Ran
+from brevi_worker.workspace.job import Job
 
 MAX_NAMED = 100
 MAX_OUTPUT_CHARS = 4000

@@ -6,9 +6,9 @@ from brevi.protocol.frames import Patch, RunComplete
 from brevi_worker.errands.check import check_base
 from brevi_worker.errands.recipe import write_recipe
 from brevi_worker.errands.replay import replay_fix, solve_fix
-from brevi_worker.phases.failure import as_failure
-from brevi_worker.phases.job import Bench
+from brevi_worker.failure import as_failure
 from brevi_worker.phases.run import completion_of
+from brevi_worker.workspace.job import Bench
 
 
 async def run_errand(bench: Bench, errand: Errand) -> RunComplete:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from brevi.protocol.channel import Channel, ChannelClosedError
 from brevi.protocol.errors import ForbiddenError
 from brevi.protocol.frames import PROTOCOL_VERSION, Register, Registered, Rejected, WorkerCapabilities
+from brevi.system.groups import first_error
 from brevi.system.logs import log_context
 from brevi_worker.contract import Executor
 from brevi_worker.link.conversation import HOST_FRAME, Conversation, RevokedError
@@ -105,9 +106,7 @@ class Link:
         raise ForbiddenError(rejected.reason)
 
     def _complain(self, closed: BaseException) -> None:
-        while isinstance(closed, BaseExceptionGroup):
-            closed = closed.exceptions[0]
-        complaint = str(closed) or "the connection closed"
+        complaint = str(first_error(closed)) or "the connection closed"
         if complaint != self._last_complaint:
             self._last_complaint = complaint
             log.warning("No connection to %s (%s); trying again until there is.", self._credentials.host, complaint)

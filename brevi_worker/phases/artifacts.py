@@ -8,9 +8,9 @@ from pathlib import Path
 from brevi.protocol.runs import MAX_ARTIFACT_BYTES
 from brevi_worker.git import history
 from brevi_worker.git.untrusted import read_inside
-from brevi_worker.phases.failure import some
-from brevi_worker.phases.job import Job
+from brevi_worker.quoting import some
 from brevi_worker.runlog import ArtifactType
+from brevi_worker.workspace.job import Job
 
 MAX_ARTIFACTS = 100
 MAX_TOTAL_BYTES = 250 * 2**20

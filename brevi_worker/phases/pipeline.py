@@ -11,28 +11,27 @@ import trio
 
 from brevi.protocol.errors import BreviError
 from brevi.protocol.runs import Plan, RunStatus
+from brevi_worker.concurrency import open_background, together
+from brevi_worker.failure import PAUSES, RunFailedError
 from brevi_worker.git.push import ContentRefusedError
-from brevi_worker.phases.approval import find_needed_approval, has_unapproved_weakening, must_stay_off_branch
-from brevi_worker.phases.cleaning import drop_superseded_versions
-from brevi_worker.phases.deliver import MAX_DETOURS, checkpoint, deliver, hold
-from brevi_worker.phases.failure import PAUSES, RunFailedError
-from brevi_worker.phases.implement import collect, ensure_agent_tree, read_summary, run_turn
-from brevi_worker.phases.job import Job
-from brevi_worker.phases.journal import Step, Turn
-from brevi_worker.phases.leaks import refuse_credentials
-from brevi_worker.phases.plan import write_plan
+from brevi_worker.phases.deliver.approval import find_needed_approval, has_unapproved_weakening, must_stay_off_branch
+from brevi_worker.phases.deliver.branch import MAX_DETOURS, checkpoint, deliver, hold
+from brevi_worker.phases.deliver.leaks import refuse_credentials
+from brevi_worker.phases.implement.outputs import read_replies
+from brevi_worker.phases.implement.plan import write_plan
+from brevi_worker.phases.implement.turn import collect, ensure_agent_tree, read_summary, run_turn
 from brevi_worker.phases.race import run_race
-from brevi_worker.phases.refusals import leave_out_refused_files, note_refusal, still_refused
-from brevi_worker.phases.replies import read_replies
 from brevi_worker.phases.review import review, wants_review
-from brevi_worker.phases.setup import allow_hosts
-from brevi_worker.phases.strays import accept_strays, ask_about_strays, find_strays, withhold_strays
-from brevi_worker.phases.together import together
-from brevi_worker.phases.unpushed import drop_bundle
+from brevi_worker.phases.tidy.refusals import leave_out_refused_files, note_refusal, still_refused
+from brevi_worker.phases.tidy.rewriting import drop_superseded_versions
+from brevi_worker.phases.tidy.strays import accept_strays, ask_about_strays, find_strays, withhold_strays
 from brevi_worker.proof.choosing import choose_setup
 from brevi_worker.proof.feedback import red_failure
 from brevi_worker.proof.verify import prepare_proof, verify
-from brevi_worker.sandbox.scopes import open_background
+from brevi_worker.workspace.job import Job
+from brevi_worker.workspace.journal import Step, Turn
+from brevi_worker.workspace.setup import allow_hosts
+from brevi_worker.workspace.unpushed import drop_bundle
 
 MAX_REFUSALS = 5  # of pushes, for what they hold
 

@@ -13,13 +13,14 @@ from brevi.protocol.frames import Patch
 from brevi.protocol.runs import RaceCandidate
 from brevi.rules.agents import agent_kind
 from brevi.rules.races import pick_winner
+from brevi_worker.failure import PAUSES, RunFailedError, as_failure
 from brevi_worker.phases.artifacts import send_diff
-from brevi_worker.phases.disk import move
-from brevi_worker.phases.failure import PAUSES, RunFailedError, as_failure, brief
-from brevi_worker.phases.job import Job
-from brevi_worker.phases.journal import load_journal
-from brevi_worker.phases.unpushed import drop_bundle
+from brevi_worker.quoting import brief
 from brevi_worker.runlog import CandidateLog
+from brevi_worker.workspace.disk import move
+from brevi_worker.workspace.job import Job
+from brevi_worker.workspace.journal import load_journal
+from brevi_worker.workspace.unpushed import drop_bundle
 
 Play = Callable[[Job], Awaitable[object]]
 

@@ -4,10 +4,11 @@ The agent meets all conflicts at once, as markers in one tree. Its resolution is
 one by one, so each keeps its author and message, and none holds a marker.
 """
 
+from brevi_worker.failure import RunFailedError
 from brevi_worker.git import history
-from brevi_worker.phases.failure import RunFailedError, some
-from brevi_worker.phases.job import Job
-from brevi_worker.phases.journal import TERMINAL_SUBJECT, Rebase
+from brevi_worker.quoting import some
+from brevi_worker.workspace.job import Job
+from brevi_worker.workspace.journal import TERMINAL_SUBJECT, Rebase
 
 
 async def start_rebase(job: Job) -> None:

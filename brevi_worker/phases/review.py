@@ -8,10 +8,10 @@ from brevi.rules.agents import agent_kind, has_credential
 from brevi_worker.agents.execution import run_agent
 from brevi_worker.agents.task import AgentTask
 from brevi_worker.git.snapshot import mirror_binds
-from brevi_worker.phases import prompts
 from brevi_worker.phases.artifacts import REVIEW
-from brevi_worker.phases.job import Job
+from brevi_worker.phases.implement import prompts
 from brevi_worker.sandbox.spec import SandboxSpec
+from brevi_worker.workspace.job import Job
 
 MAX_FINDINGS_CHARS = 30_000
 NOTHING = "NO FINDINGS"

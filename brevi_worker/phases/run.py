@@ -9,16 +9,16 @@ from brevi.protocol.errors import BreviError
 from brevi.protocol.frames import Patch, RunComplete
 from brevi.protocol.runs import MAX_ARTIFACT_BYTES, RunSandbox
 from brevi.system.clock import timestamp
+from brevi_worker.failure import RunFailedError, as_failure
 from brevi_worker.phases.artifacts import send_artifacts
-from brevi_worker.phases.disk import Workspace
-from brevi_worker.phases.failure import RunFailedError, as_failure
-from brevi_worker.phases.job import Bench, Job
-from brevi_worker.phases.journal import Journal
-from brevi_worker.phases.memories import harvest_memories
+from brevi_worker.phases.implement.outputs import harvest_memories
 from brevi_worker.phases.pipeline import Pipeline
-from brevi_worker.phases.prepare import prepare
-from brevi_worker.phases.unpushed import bundle_unpushed_work, candidates_in
+from brevi_worker.phases.prepare.start import prepare
 from brevi_worker.runlog import CandidateLog
+from brevi_worker.workspace.disk import Workspace
+from brevi_worker.workspace.job import Bench, Job
+from brevi_worker.workspace.journal import Journal
+from brevi_worker.workspace.unpushed import bundle_unpushed_work, candidates_in
 
 # A worker that is told to stop has only a few seconds. Work not bundled by then is bundled by a later sweep.
 CLEAN_UP_SECONDS = 3

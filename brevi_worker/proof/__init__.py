@@ -3,7 +3,7 @@
 | Step | Where |
 | --- | --- |
 | Tell tests and check machinery from the rest of a change, and build the trees to try | `change/` |
-| Choose among the detected recipes, by trying them on the base | `choosing.py`, with `guess.py` |
+| Choose among the detected recipes, by trying them on the base | `choosing.py` |
 | Run the checks on one tree | `trials.py`, with `base.py` and `tracked.py` |
 | Run the trials that a change needs | `comparison.py` |
 | Get a result for each test out of a check | `runners/` |

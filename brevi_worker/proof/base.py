@@ -10,9 +10,9 @@ import msgspec
 
 from brevi import __version__
 from brevi_worker.git.locks import hold, hold_if_free
-from brevi_worker.phases.job import Job
 from brevi_worker.proof.outcomes import Trial
 from brevi_worker.proof.trials import run_trial, unlogged
+from brevi_worker.workspace.job import Job
 
 KEPT_TRIALS = 20  # per repository
 

@@ -16,13 +16,13 @@ from pathlib import Path
 
 from brevi.protocol.errors import BreviError
 from brevi.rules.stacks.found import Project
-from brevi_worker.phases.failure import brief
-from brevi_worker.phases.job import Job
-from brevi_worker.phases.setup import SetupFailedError, ensure_cache
+from brevi.rules.stacks.guess import Choice
 from brevi_worker.proof.base import base_trial, known_base_trial
-from brevi_worker.proof.guess import Choice
 from brevi_worker.proof.outcomes import CheckRun, Trial
 from brevi_worker.proof.trials import unlogged
+from brevi_worker.quoting import brief
+from brevi_worker.workspace.job import Job
+from brevi_worker.workspace.setup import SetupFailedError, ensure_cache
 
 MAX_CHOICES = 6  # that are tried on one base, besides the dated form of each
 FAILED_SETUP_SECONDS = 3600  # after which it is tried again, as a registry may only have been down

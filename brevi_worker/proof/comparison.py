@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import trio
 
+from brevi_worker.concurrency import open_background
 from brevi_worker.git import history
-from brevi_worker.phases.job import Job
 from brevi_worker.proof.change import paths
 from brevi_worker.proof.change.build_files import only_adds_harmless_lines, only_sets_paths
 from brevi_worker.proof.change.files import Files
@@ -20,7 +20,7 @@ from brevi_worker.proof.judge.sources import Sources
 from brevi_worker.proof.judge.verdict import breaks_something
 from brevi_worker.proof.outcomes import CheckRun, Trial
 from brevi_worker.proof.trials import run_trial, unlogged
-from brevi_worker.sandbox.scopes import open_background
+from brevi_worker.workspace.job import Job
 
 # The words that start each language's runners, and the suffixes of its files.
 _RUNNERS_OF = (

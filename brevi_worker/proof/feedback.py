@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from brevi.protocol.runs import Proof
-from brevi_worker.phases.commands import describe_failure
-from brevi_worker.phases.failure import RunFailedError, brief, some
+from brevi_worker.failure import RunFailedError
 from brevi_worker.proof.judge.case import Case, Entry, Terms, Verdict
 from brevi_worker.proof.judge.verdict import CUT_SHORT, NO_EVIDENCE
 from brevi_worker.proof.outcomes import Trial
+from brevi_worker.quoting import brief, some
+from brevi_worker.workspace.commands import describe_failure
 
 MAX_OUTPUT_CHARS = 30_000  # of all the tests in one prompt
 MAX_NAMED = 100

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from brevi_worker.phases.commands import Ran
 from brevi_worker.proof.results import Result
+from brevi_worker.workspace.commands import Ran
 
 _SEVERITY = {"skipped": 0, "passed": 1, "failed": 2}
 

@@ -1,13 +1,13 @@
 """A verdict as the `Proof` that the host keeps, with a log for each check that it shows."""
 
 from brevi.protocol.runs import Check, Proof, WithoutChange
-from brevi_worker.phases.commands import Ran
-from brevi_worker.phases.failure import brief, some
-from brevi_worker.phases.job import Job
 from brevi_worker.proof.change.edited_tests import EditedTests
 from brevi_worker.proof.judge.case import Case, Entry, Verdict
 from brevi_worker.proof.outcomes import CheckRun, Trial
 from brevi_worker.proof.wording import findings_of, summary_of
+from brevi_worker.quoting import brief, some
+from brevi_worker.workspace.commands import Ran
+from brevi_worker.workspace.job import Job
 
 MAX_LISTED = 200
 

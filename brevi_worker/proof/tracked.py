@@ -10,10 +10,10 @@ from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.repository import LFS_FILTER, GitError, create_git_dir
 from brevi_worker.git.snapshot import mirror_binds
 from brevi_worker.git.sources import Part
-from brevi_worker.phases.disk import Site
-from brevi_worker.phases.job import Job
 from brevi_worker.sandbox.layout import USER_ID
 from brevi_worker.sandbox.spec import WORKSPACE, Bind, SandboxSpec
+from brevi_worker.workspace.disk import Site
+from brevi_worker.workspace.job import Job
 
 _GIT_DIRS = "/tracked"
 _CONFIG = "[core]\n\tsafecrlf = false\n\tbigFileThreshold = 8m\n"  # a larger file is never held in memory

@@ -9,10 +9,6 @@ import trio
 
 from brevi_worker.caches.builds import restore_build_caches, store_build_caches
 from brevi_worker.caches.placing import note_mount_point_errors
-from brevi_worker.phases.commands import UNATTENDED, Ran, TimeLimits, run_command
-from brevi_worker.phases.disk import Site
-from brevi_worker.phases.job import Job, Source
-from brevi_worker.phases.setup import set_up_fresh_tree
 from brevi_worker.proof.outcomes import CheckRun, Trial, both_tries, by_id
 from brevi_worker.proof.runners.registry import argv_for, binds_for, read_reports, switch_on
 from brevi_worker.proof.runners.runner import MAX_REPORT_BYTES, REPORTS, FinishedCheck, Request
@@ -20,6 +16,10 @@ from brevi_worker.proof.tracked import TrackedFiles
 from brevi_worker.runlog import SilentLog
 from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.spec import Egress, ServiceError
+from brevi_worker.workspace.commands import UNATTENDED, Ran, TimeLimits, run_command
+from brevi_worker.workspace.disk import Site
+from brevi_worker.workspace.job import Job, Source
+from brevi_worker.workspace.setup import set_up_fresh_tree
 
 # A check is taken to hang once it has been silent for this long, plus this many times what it took on the base.
 LEAST_SILENT_SECONDS = 60

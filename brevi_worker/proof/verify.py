@@ -6,8 +6,7 @@ import trio
 
 from brevi.protocol.frames import Patch
 from brevi.protocol.runs import Proof
-from brevi_worker.phases.failure import some
-from brevi_worker.phases.job import Job
+from brevi.rules.stacks.guess import is_code_of, is_covered
 from brevi_worker.proof.change.edited_tests import find_edited_tests
 from brevi_worker.proof.change.files import Files, list_files
 from brevi_worker.proof.change.machinery import find_machinery
@@ -15,13 +14,14 @@ from brevi_worker.proof.change.trees import sort_files
 from brevi_worker.proof.choosing import Settled, known_settlement, settle, settle_ahead
 from brevi_worker.proof.comparison import try_change
 from brevi_worker.proof.feedback import describe_base_failures, describe_verdict, is_worth_a_round
-from brevi_worker.proof.guess import is_code_of, is_covered
 from brevi_worker.proof.judge.case import Case, Entry, Terms, Verdict
 from brevi_worker.proof.judge.sources import Sources
 from brevi_worker.proof.judge.verdict import judge
 from brevi_worker.proof.outcomes import Trial
 from brevi_worker.proof.record import point_out_edits, record_proof
 from brevi_worker.proof.wording import NO_CHECKS
+from brevi_worker.quoting import some
+from brevi_worker.workspace.job import Job
 
 
 async def prepare_proof(job: Job, background: trio.Nursery) -> None:

@@ -8,5 +8,4 @@ The sandbox's port answers for those hosts itself, and adds the credentials to r
 | Read each tool's settings | `pip.py`, `uv.py`, `npm.py`, gathered by `settings.py` |
 | Set a sandbox's tools to the same registries | `showing.py` |
 | Pass their requests on | `proxy.py`, with `reads.py` and `certificates.py` |
-| Keep set-up from taking a public package instead | `substitutes.py` |
 """

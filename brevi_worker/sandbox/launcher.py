@@ -12,6 +12,7 @@ from pathlib import Path
 import trio
 
 from brevi.protocol.config import SandboxConfig
+from brevi_worker.concurrency import open_background
 from brevi_worker.registries.settings import NO_REGISTRIES, Registries, read_registries
 from brevi_worker.registries.showing import show_registries
 from brevi_worker.runlog import RunLog
@@ -23,7 +24,6 @@ from brevi_worker.sandbox.limits import limit_tasks, watch_limits
 from brevi_worker.sandbox.pipes import Stdio, Tail, memory_descriptor
 from brevi_worker.sandbox.port import serve_port
 from brevi_worker.sandbox.routes import PORT
-from brevi_worker.sandbox.scopes import open_background
 from brevi_worker.sandbox.services import start_service
 from brevi_worker.sandbox.spec import Captured, SandboxError, SandboxSpec, Sink, StartError
 from brevi_worker.sandbox.upstream import Upstream

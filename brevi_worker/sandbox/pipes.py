@@ -7,8 +7,8 @@ from contextlib import ExitStack
 
 import trio
 
+from brevi_worker.concurrency import open_background
 from brevi_worker.kernel import memory_file
-from brevi_worker.sandbox.scopes import open_background
 from brevi_worker.sandbox.spec import Sink
 
 CHUNK_BYTES = 64 * 2**10

@@ -10,10 +10,10 @@ from contextlib import ExitStack
 
 import trio
 
+from brevi_worker.concurrency import open_background
 from brevi_worker.redactor import MIN_SECRET_LENGTH, Redactor
 from brevi_worker.remote_terminal import RemoteTerminal
 from brevi_worker.sandbox.commands import Sandbox
-from brevi_worker.sandbox.scopes import open_background
 
 HUNG_UP = 128 + signal.SIGHUP
 HANG_UP_SECONDS = 2

@@ -11,8 +11,9 @@ import h11
 import trio
 
 from brevi.rules.addresses import skips_proxy
+from brevi.system.groups import first_error
+from brevi_worker.concurrency import open_background
 from brevi_worker.sandbox.peer import Headers, Peer, RefusedError
-from brevi_worker.sandbox.scopes import open_background
 
 NEXT_ADDRESS_SECONDS = 0.25
 NETWORK_ERRORS = (OSError, trio.BrokenResourceError, h11.ProtocolError)
@@ -112,8 +113,9 @@ def authority(host: str, port: int) -> str:
 
 def describe(error: BaseException) -> str:
     """Why a connection failed, in a few words."""
-    while error.__cause__ is not None or isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error
+    error = first_error(error)
+    while error.__cause__ is not None:
+        error = first_error(error.__cause__)
     return getattr(error, "strerror", None) or str(error) or "timed out"
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from brevi_worker.git.process import run_program
-from brevi_worker.phases.failure import brief
+from brevi_worker.quoting import brief
 from brevi_worker.toolchains.catalog import Tool
 from brevi_worker.toolchains.source import network_variables
 from brevi_worker.toolchains.tools import COMMANDS, Origin, ToolError

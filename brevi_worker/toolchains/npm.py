@@ -11,13 +11,13 @@ from pathlib import Path
 
 from brevi.rules.tools import numbers
 from brevi_worker.git.process import run_program
-from brevi_worker.phases.causes import find_cause
-from brevi_worker.phases.failure import brief
-from brevi_worker.phases.job import Job
+from brevi_worker.quoting import brief
 from brevi_worker.sandbox.layout import ca_bundle
 from brevi_worker.toolchains.catalog import Tool
 from brevi_worker.toolchains.store import Store
 from brevi_worker.toolchains.tools import COMMANDS, Origin, Provided, ToolError
+from brevi_worker.workspace.causes import find_cause
+from brevi_worker.workspace.job import Job
 
 _OPTIONS = ("--json", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--fetch-retries=1")
 

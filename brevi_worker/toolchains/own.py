@@ -10,12 +10,12 @@ import trio
 
 from brevi.rules.tools import admits, normal_requirement
 from brevi_worker.git.inventory import read_files
-from brevi_worker.phases.job import Job
 from brevi_worker.sandbox.spec import SandboxSpec, shell
 from brevi_worker.sandbox.toolchains import is_system
 from brevi_worker.toolchains.catalog import Tool
 from brevi_worker.toolchains.store import Store
 from brevi_worker.toolchains.tools import ALIASES, Provided, Tools
+from brevi_worker.workspace.job import Job
 
 PROBE_SECONDS = 60
 # How long an answer is trusted, as long as the programs that gave it are the same files.

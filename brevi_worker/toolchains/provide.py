@@ -7,8 +7,7 @@ from functools import partial
 import msgspec
 
 from brevi.rules.tools import admits
-from brevi_worker.phases.failure import RunFailedError
-from brevi_worker.phases.job import Job
+from brevi_worker.failure import RunFailedError
 from brevi_worker.toolchains.conda import CondaForge
 from brevi_worker.toolchains.npm import Npm
 from brevi_worker.toolchains.own import find_own
@@ -17,6 +16,7 @@ from brevi_worker.toolchains.source import INSTALL_SECONDS, LISTING_SECONDS, Sou
 from brevi_worker.toolchains.store import Store, install_name
 from brevi_worker.toolchains.tools import COMMANDS, INSIDE, Provided, ToolError, Tools
 from brevi_worker.toolchains.versions import best_first, is_too_old, nearest_first, series, summarise
+from brevi_worker.workspace.job import Job
 
 # For detected tools only: how long a list of versions is trusted, and how long a failure is not tried again.
 VERSIONS_SECONDS = 24 * 3600

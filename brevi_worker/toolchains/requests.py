@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from brevi.protocol.errors import InvalidError
 from brevi.rules.tools import bounds, normal_name, normal_requirement
-from brevi_worker.phases.failure import RunFailedError
+from brevi_worker.failure import RunFailedError
 from brevi_worker.runlog import RunLog
 from brevi_worker.toolchains.catalog import Tool, tool_named
 

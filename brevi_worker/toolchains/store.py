@@ -18,8 +18,8 @@ import msgspec
 
 from brevi.system.files import replace_file
 from brevi_worker.git.locks import hold, hold_if_free
-from brevi_worker.phases.disk import Disk
 from brevi_worker.toolchains.tools import INSTALLS
+from brevi_worker.workspace.disk import Disk
 
 NOTE_SECONDS = 30 * 24 * 3600  # after which a sweep deletes it
 

@@ -13,6 +13,7 @@ import trio.testing
 
 from brevi.rules.watermark import Watermark
 from brevi.store.store import Store
+from brevi.system.groups import first_error
 from brevi_worker.link.lease import HeldLease
 from tests.fleet.simulation import World
 
@@ -35,14 +36,10 @@ def play(monkeypatch, caplog):
             try:
                 trio.run(world.play, clock=trio.testing.MockClock(autojump_threshold=0))
             except Exception as error:
-                raise AssertionError(f"seed {seed}: {first_cause(error)}") from error
+                raise AssertionError(f"seed {seed}: {first_error(error)}") from error
         return world.ledger.counts
 
     return play_seed
-
-
-def first_cause(error):
-    return first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 @pytest.mark.parametrize("first", range(0, 1000, SEEDS_PER_TEST))

@@ -9,7 +9,7 @@ from brevi.protocol.config import AgentConfig, RepoConfig, SandboxConfig
 from brevi.protocol.dispatch import Dispatch, RunConfig, RunLease
 from brevi.protocol.runs import Run, RunAttempt, Ticket
 from brevi_worker.controls import Controls
-from brevi_worker.phases.executor import PhaseExecutor
+from brevi_worker.executor import PhaseExecutor
 from tests.repos import git, make_remote
 from tests.worker.sandbox.bench import Reports, until
 

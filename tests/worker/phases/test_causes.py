@@ -2,7 +2,7 @@
 
 import pytest
 
-from brevi_worker.phases.causes import find_cause
+from brevi_worker.workspace.causes import find_cause
 
 OUTPUTS = [
     """>error app@1.0.0: The engine "node" is incompatible with this module. Expected version ">=22". Got "20.1.0"

@@ -5,7 +5,7 @@ import pytest
 from brevi.protocol.config import GithubConfig, RepoConfig
 from brevi.protocol.frames import RepoQuery
 from brevi_worker.controls import Controls
-from brevi_worker.phases import pushing
+from brevi_worker.phases.deliver import pushing
 from tests.repos import (
     PERSON,
     commit,

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from brevi_worker.git.remote import Remote
-from brevi_worker.phases.preflight import why_not_writable
+from brevi_worker.phases.prepare.preflight import why_not_writable
 from tests.doubles.github.model import VIEWER
 from tests.harness import free_port
 from tests.repos import git, list_files

@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 from brevi_worker.git.push import refusal_kind
-from brevi_worker.phases.stray_rules import is_worth_reading, judge_by_content
+from brevi_worker.phases.tidy.stray_rules import is_worth_reading, judge_by_content
 from tests.doubles.model_server import ModelServer
 from tests.repos import git, list_branches, list_files, push_commit, read_file, write_files
 from tests.worker.phases.rig import BRANCH, Rig, agent_on, call_model, recipe

@@ -1,6 +1,6 @@
 import pytest
 
-from brevi_worker.phases.commands import UNATTENDED
+from brevi_worker.workspace.commands import UNATTENDED
 
 
 @pytest.fixture(autouse=True)

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from brevi.protocol.config import Recipe
 from brevi_worker.controls import Controls
-from brevi_worker.phases.disk import Disk
-from brevi_worker.phases.job import Bench
-from brevi_worker.phases.prepare import prepare
+from brevi_worker.phases.prepare.start import prepare
 from brevi_worker.runlog import RunLog
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.spec import shell
 from brevi_worker.toolchains.provide import with_tools
+from brevi_worker.workspace.disk import Disk
+from brevi_worker.workspace.job import Bench
 from tests.worker.phases.rig import Host, Rig, recipe
 from tests.worker.sandbox.bench import write_program
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from brevi_worker.phases.failure import RunFailedError
+from brevi_worker.failure import RunFailedError
 from tests.doubles.model_server import ModelServer, Say, Shell
 from tests.repos import read_file
 from tests.worker.phases.rig import BRANCH, Rig, agent_on, recipe

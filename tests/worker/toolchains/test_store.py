@@ -17,7 +17,7 @@ WIDGET = {"widget": ""}
 INSTALL_FOR_EVER = """
 import pathlib, sys, trio
 from tests.worker.toolchains.rig import ToolRig
-from brevi_worker.phases.disk import Disk
+from brevi_worker.workspace.disk import Disk
 rig = ToolRig(pathlib.Path(sys.argv[1]), sys.argv[2])
 rig.home = pathlib.Path(sys.argv[3])
 rig.disk = Disk(rig.home)

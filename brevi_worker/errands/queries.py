@@ -1,0 +1,37 @@
+"""Telling the host where a base is, and which changes have reached it."""
+
+import contextlib
+
+from brevi.protocol.frames import RepoAnswer, RepoQuery
+from brevi_worker.git import history
+from brevi_worker.git.base import bring, find_base
+from brevi_worker.git.locks import hold
+from brevi_worker.git.mirror import Mirror
+from brevi_worker.git.remote import resolve_remote
+from brevi_worker.git.repository import GitError
+from brevi_worker.redactor import Redactor
+from brevi_worker.workspace.disk import Disk
+
+
+async def answer_query(disk: Disk, query: RepoQuery) -> RepoAnswer:
+    try:
+        return await _look(disk, query)
+    except (GitError, OSError) as error:
+        return RepoAnswer(request_id=query.request_id, error=Redactor([query.github.token]).redact(str(error)))
+
+
+async def _look(disk: Disk, query: RepoQuery) -> RepoAnswer:
+    remote = resolve_remote(query.repo.remote, query.github)
+    mirror = Mirror.of(disk.mirrors, remote)
+    async with hold(mirror.use_lock, shared=True):
+        refs = await remote.list_refs(everything=not query.repo.default_branch)
+        name = find_base(remote, refs, query.repo.default_branch).name
+        await mirror.create(like=refs.commits[name])
+        base = (await bring(mirror, remote, refs, [name], await mirror.refs()))[name]
+        merged = []
+        for commit in query.commits:
+            with contextlib.suppress(GitError):  # a commit that is gone everywhere cannot be found in the base
+                await mirror.obtain(commit, remote)
+                if await history.is_in_base(mirror, commit, base):
+                    merged.append(commit)
+    return RepoAnswer(request_id=query.request_id, base_commit=base, merged=merged)

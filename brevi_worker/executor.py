@@ -1,0 +1,103 @@
+"""The worker's side of `contract.Executor`."""
+
+import logging
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import trio
+
+from brevi.protocol.config import SandboxConfig
+from brevi.protocol.dispatch import Dispatch
+from brevi.protocol.errors import BreviError
+from brevi.protocol.frames import AttachOpen, RepoAnswer, RepoQuery, RunComplete
+from brevi_worker.caches.spares import make_spares
+from brevi_worker.contract import Reporter
+from brevi_worker.controls import Controls
+from brevi_worker.errands.queries import answer_query
+from brevi_worker.errands.run import run_errand
+from brevi_worker.git.locks import hold
+from brevi_worker.phases.run import take_run
+from brevi_worker.remote_terminal import RemoteTerminal
+from brevi_worker.runlog import RunLog
+from brevi_worker.sandbox.launcher import Sandboxes
+from brevi_worker.workspace import retention
+from brevi_worker.workspace.attach import attach
+from brevi_worker.workspace.disk import Disk
+from brevi_worker.workspace.job import Bench
+
+SWEEP_SECONDS = 60
+MEASURE_SECONDS = 600  # measuring reads every folder
+
+logger = logging.getLogger(__name__)
+
+
+class PhaseExecutor:
+    def __init__(self, home: Path, settings: Callable[[], SandboxConfig]) -> None:
+        """`settings` is asked at the start of each run and each sweep."""
+        self._home = home.absolute()
+        self._settings = settings
+        self._disk = Disk(self._home)
+        self._sandboxes: Sandboxes | None = None
+        self._terminals: dict[RemoteTerminal, str] = {}  # each one's run
+
+    async def execute(self, dispatch: Dispatch, reporter: Reporter, controls: Controls) -> RunComplete:
+        workspace = self._disk.workspace(dispatch.run.id)
+        log = RunLog(dispatch.run.id, reporter, controls.redactor, dispatch.run.costs)
+        for terminal, run_id in self._terminals.items():
+            if run_id == dispatch.run.id:
+                terminal.close()
+        async with AsyncExitStack() as held:
+            held.callback(self._disk.changed.notify)
+            await held.enter_async_context(hold(workspace.lock))  # an earlier lease or a terminal may be unwinding
+            bench = Bench(dispatch, reporter, controls, log, self._current(), self._disk, workspace, held)
+            if dispatch.errand:
+                return await run_errand(bench, dispatch.errand)
+            return await take_run(bench)
+
+    async def attach(self, request: AttachOpen, terminal: RemoteTerminal) -> int:
+        self._terminals[terminal] = request.run_id
+        try:
+            return await attach(self._current(), self._disk, request, terminal)
+        finally:
+            del self._terminals[terminal]
+
+    async def answer(self, query: RepoQuery) -> RepoAnswer:
+        return await answer_query(self._disk, query)
+
+    async def discard(self, run_id: str) -> None:
+        """Only a bundle of unpushed work stays. A run that is running, or has a terminal open, is left alone."""
+        await retention.clear_if_idle(self._current(), self._disk, self._disk.workspace(run_id))
+        await self._disk.empty_trash()
+
+    async def serve(self) -> None:
+        """Sweep for as long as the worker lives."""
+        next_measure = trio.current_time()
+        while True:
+            is_due = trio.current_time() >= next_measure
+            try:
+                await self.sweep(thorough=is_due)
+            except (BreviError, OSError) as error:
+                logger.warning("The sweep of %s failed, and will be tried again: %s", self._home, error)
+            if is_due:
+                next_measure = trio.current_time() + MEASURE_SECONDS
+            with trio.move_on_after(SWEEP_SECONDS):
+                await self._disk.changed.take()
+
+    async def sweep(self, *, thorough: bool = True) -> None:
+        """A thorough sweep also measures the disk and repacks the mirrors."""
+        sandboxes = self._current()
+        await retention.expire_workspaces(sandboxes, self._disk)
+        if thorough:
+            await retention.enforce_disk_limit(sandboxes, self._disk)
+        await self._disk.empty_trash()
+        await make_spares(self._disk, sandboxes.config.max_disk_gib)
+        if thorough:
+            await retention.tidy_mirrors(self._disk)
+
+    def _current(self) -> Sandboxes:
+        """Sandboxes look the machine over once, so they are kept until the settings change."""
+        settings = self._settings()
+        if self._sandboxes is None or self._sandboxes.config != settings:
+            self._sandboxes = Sandboxes(settings, self._home)
+        return self._sandboxes

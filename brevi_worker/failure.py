@@ -1,0 +1,31 @@
+"""How a phase ends a run."""
+
+from brevi.protocol.errors import BreviError
+from brevi.protocol.runs import ErrorCode, LimitInfo
+from brevi_worker.git.repository import GitError
+from brevi_worker.sandbox.spec import SandboxError, ServiceError
+
+# After these the work so far is sound, and the next attempt carries on with it.
+PAUSES: tuple[ErrorCode, ...] = ("usage-limit", "login", "no-credit", "budget", "daily-budget")
+
+
+class RunFailedError(BreviError):
+    def __init__(self, code: ErrorCode, message: str, limit: LimitInfo | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+        self.limit = limit
+
+
+def as_failure(error: BreviError | OSError) -> RunFailedError:
+    match error:
+        case RunFailedError():
+            return error
+        case GitError():
+            return RunFailedError("git", str(error))
+        case ServiceError():
+            return RunFailedError("setup", str(error))
+        case SandboxError():
+            return RunFailedError("sandbox", str(error))
+        case OSError():
+            return RunFailedError("internal", f"The worker failed ({error}); check its disk space and its folders.")
+    return RunFailedError("internal", str(error))

@@ -1,0 +1,61 @@
+"""Moving one ref of the remote: under the lease, never with a credential, and safe to repeat."""
+
+import contextlib
+
+import trio
+
+from brevi_worker.failure import RunFailedError
+from brevi_worker.git.lfs import push_lfs
+from brevi_worker.git.push import ContentRefusedError, PushError, PushRefusedError, push, refusal_kind
+from brevi_worker.git.repository import GitError
+from brevi_worker.phases.deliver.leaks import refuse_credentials
+from brevi_worker.workspace.job import Job
+
+RETRY_SECONDS = (1, 5)
+
+
+async def push_head(job: Job, ref: str, expected: str | None, *, cover: str | None = None) -> str | None:
+    """Push the head, or a `cover` of it. Returns what `ref` then points at: ours, or what someone else put there."""
+    head = job.journal.head
+    target = cover or head
+    waits = iter(RETRY_SECONDS)
+    await refuse_credentials(job)
+    while True:
+        try:
+            if (await job.source(head)).inventory.uses_lfs:
+                await push_lfs(job.mirror, job.branch_remote, job.base, head)
+            await job.reporter.confirm_lease()
+            await push(job.mirror, job.branch_remote, target, ref, expected=expected)
+            return target
+        except PushError as error:
+            with contextlib.suppress(GitError):
+                if (found := await look_up(job, ref)) != expected:
+                    return found
+            if kind := refusal_kind(error.said):
+                raise ContentRefusedError(error, kind) from error
+            if isinstance(error, PushRefusedError) or (wait := next(waits, None)) is None:
+                raise
+            job.log.system(f"The push failed; trying again in {wait} s.")
+        await trio.sleep(wait)
+
+
+async def replace_own_ref(job: Job, ref: str, expected: str | None, *, cover: str | None = None) -> None:
+    """For a ref that is this run's alone, where anything unexpected is an older checkpoint of ours."""
+    target = cover or job.journal.head
+    found = await push_head(job, ref, expected, cover=cover)
+    if found != target and await push_head(job, ref, found, cover=cover) != target:
+        raise RunFailedError("conflict", f"Someone keeps pushing to {ref}; retry the run.")
+
+
+async def delete_own_ref(job: Job, ref: str, expected: str) -> bool:
+    """Whether it is gone. A ref left behind harms nobody, so that is no error."""
+    await job.reporter.confirm_lease()
+    try:
+        await push(job.mirror, job.branch_remote, None, ref, expected=expected)
+    except PushError:
+        return False
+    return True
+
+
+async def look_up(job: Job, ref: str) -> str | None:
+    return (await job.branch_remote.list_refs(everything=not ref.startswith("refs/heads/"))).commits.get(ref)

@@ -1,0 +1,119 @@
+"""Starting a new attempt from held work, to deliver it once it is approved, or for the agent to go on with it."""
+
+from brevi.protocol.runs import MAX_ARTIFACT_BYTES, Approval, Run
+from brevi_worker.failure import RunFailedError
+from brevi_worker.git import history
+from brevi_worker.git.held import HeldWork, held_ref, read_cover
+from brevi_worker.git.repository import GitError
+from brevi_worker.phases.deliver.approval import approval_to_deliver
+from brevi_worker.phases.deliver.branch import combine
+from brevi_worker.workspace.job import Job
+from brevi_worker.workspace.journal import Journal
+
+
+async def start_from_held_work(job: Job, earlier: Journal | None) -> bool:
+    """Move a new journal's head to the run's held work, if it has any. Returns whether that is to be delivered."""
+    run = job.dispatch.run
+    approval = approval_to_deliver(run)
+    work = await _find_work(job, earlier, approval)
+    # An approved commit that cannot be delivered stops one attempt, which says why. A retry does without it.
+    must_deliver = approval is not None and not _has_failed_since(run, approval)
+    if work is None:
+        if approval and await _is_on_branch(job, approval.commit):
+            return True
+        if approval and must_deliver:
+            raise _out_of_reach(job, approval)
+        return False
+    try:
+        await _go_on_from(job, work, earlier)
+    except RunFailedError:
+        await _give_back(job, work)
+        if must_deliver:
+            raise
+        return False
+    return approval is not None
+
+
+def _has_failed_since(run: Run, approval: Approval) -> bool:
+    later = [attempt for attempt in run.attempts if attempt.started_at >= (approval.approved_at or "")]
+    return any(attempt.outcome == "failed" for attempt in later)
+
+
+def restore_approved(job: Job) -> None:
+    """Take what the host knows of the approved work into the journal, and go straight to its delivery."""
+    journal = job.journal
+    run = job.dispatch.run
+    journal.race = run.race
+    if run.result:
+        journal.summary = run.result.summary
+        journal.tidying.kept = run.result.stray_files or []
+        journal.left_out = run.result.left_out or []
+    if run.approval and run.approval.commit == journal.head:
+        journal.proof = run.proof
+        journal.step = "deliver"
+    else:
+        journal.step = "checkpoint"  # it has gained someone else's commits, so it is verified again
+
+
+async def _find_work(job: Job, earlier: Journal | None, approval: Approval | None) -> HeldWork | None:
+    """The latest held work that the branch lacks: on the remote or, if that refused it, on this worker."""
+    journal = job.journal
+    asked = job.dispatch.run.approval
+    found = []
+    if journal.held_cover and (covered := await read_cover(job.mirror, journal.held_cover)):
+        found.append(covered)
+    if earlier and earlier.held and not await job.mirror.missing([earlier.held.head]):
+        is_awaited = asked and asked.commit == earlier.held.head
+        if is_awaited or earlier.held.remote_head == journal.remote_head:
+            found.append(earlier.held)
+    if approval:
+        found = [work for work in found if work.head == approval.commit]
+    elif journal.side_ref:
+        # As with a side ref, what a failed attempt left is not carried onto a ready pull request.
+        ended = [one.number for one in job.dispatch.run.attempts if one.outcome not in (None, "limit")]
+        found = [work for work in found if work.attempt > max(ended, default=0)]
+    latest = max(found, key=lambda work: work.attempt, default=None)
+    return None if latest is None or await _is_on_branch(job, latest.head) else latest
+
+
+async def _is_on_branch(job: Job, commit: str) -> bool:
+    on_branch = job.journal.remote_head
+    if on_branch is None or await job.mirror.missing([commit]):
+        return False
+    return await history.is_ancestor(job.mirror, commit, on_branch)
+
+
+async def _go_on_from(job: Job, work: HeldWork, earlier: Journal | None) -> None:
+    journal = job.journal
+    head = work.head
+    if journal.remote_head and journal.remote_head != work.remote_head:
+        if work.remote_head and await job.mirror.missing([work.remote_head]):
+            raise RunFailedError("conflict", f"Someone rewrote {journal.branch}; retry to start from their version.")
+        head = await combine(job, ours=work.head, theirs=journal.remote_head, seen=work.remote_head)
+    job.log.system(f"Going on from the work that was held for approval, at {work.head[:12]}.")
+    journal.head = head
+    journal.held = work
+    journal.replies = work.replies
+    if earlier and work is earlier.held:
+        journal.bundle = earlier.bundle
+    else:
+        journal.safe_head = head
+
+
+async def _give_back(job: Job, work: HeldWork) -> None:
+    """The held ref is about to be replaced or removed, so its work becomes a bundle."""
+    journal = job.journal
+    bundle = job.workspace.bundle(work.head)
+    await history.write_bundle(job.mirror, bundle, head=work.head, branch=journal.branch, base=journal.base)
+    if bundle.stat().st_size <= MAX_ARTIFACT_BYTES:
+        job.log.artifact(bundle.name, "other", bundle.read_bytes())
+    job.log.system(f"The held work no longer fits on {journal.branch}, and is kept as {bundle.name}.")
+
+
+def _out_of_reach(job: Job, approval: Approval) -> GitError:
+    ref = held_ref(job.dispatch.run.id)
+    bundle = job.workspace.bundle(approval.commit).name
+    return GitError(
+        f"The approved commit {approval.commit[:12]} is neither on this worker nor at {ref} on the remote; "
+        f"push it from the artifact {bundle} and retry, or just retry to have the work done again."
+    )

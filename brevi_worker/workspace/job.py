@@ -1,0 +1,173 @@
+"""What the phases of one run share."""
+
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from brevi.protocol.config import AgentConfig, Recipe
+from brevi.protocol.dispatch import Author, Dispatch
+from brevi.protocol.frames import Patch
+from brevi.rules.stacks.guess import Guess
+from brevi_worker.contract import Reporter
+from brevi_worker.controls import Controls
+from brevi_worker.git.checkout import Appearance, check_out
+from brevi_worker.git.history import Change, describe_change, merge_base
+from brevi_worker.git.identity import find_author
+from brevi_worker.git.inventory import Inventory, take_inventory
+from brevi_worker.git.locks import hold
+from brevi_worker.git.mirror import Mirror
+from brevi_worker.git.remote import Remote, resolve_remote
+from brevi_worker.git.snapshot import mirror_binds
+from brevi_worker.git.sources import Gatherer, Origin, Part
+from brevi_worker.runlog import RunLog
+from brevi_worker.sandbox.launcher import Sandboxes
+from brevi_worker.sandbox.spec import Egress, SandboxSpec
+from brevi_worker.toolchains.tools import Tools
+from brevi_worker.workspace.disk import Disk, Site, Workspace
+from brevi_worker.workspace.journal import Journal
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What a run has before it has seen its repository."""
+
+    dispatch: Dispatch
+    reporter: Reporter
+    controls: Controls
+    log: RunLog
+    sandboxes: Sandboxes
+    disk: Disk
+    workspace: Workspace
+    held: AsyncExitStack  # locks that last as long as the run
+
+    @property
+    def attempt(self) -> int:
+        return self.dispatch.run.attempts[-1].number if self.dispatch.run.attempts else 1
+
+    @property
+    def first_attempt(self) -> int:
+        """The attempt that this one carries on: one that follows a parked attempt goes on from its checkpoints."""
+        parked = {attempt.number for attempt in self.dispatch.run.attempts if attempt.outcome == "limit"}
+        number = self.attempt
+        while number - 1 in parked:
+            number -= 1
+        return number
+
+    # Remotes are resolved at each use, so that a token renewed in the dispatch is the one that is sent.
+    @property
+    def remote(self) -> Remote:
+        return resolve_remote(self.dispatch.repo.remote, self.dispatch.config.github)
+
+    @property
+    def branch_remote(self) -> Remote:
+        """Where the branch lives: for a follow-up, that may be a fork."""
+        follow_up = self.dispatch.follow_up
+        return resolve_remote(follow_up.head_remote, self.dispatch.config.github) if follow_up else self.remote
+
+    @property
+    def checkout(self) -> Path | None:
+        """The operator's own checkout, if this machine has it."""
+        path = Path(self.dispatch.repo.path).expanduser().resolve() if self.dispatch.repo.path else None
+        return path if path and path.is_dir() else None
+
+    @property
+    def is_for_own_checkout(self) -> bool:
+        """Whether this is a plain `brevi run`, whose branch goes into the operator's checkout and to no forge."""
+        return self.dispatch.base_commit is not None and self.branch_remote.url == str(self.checkout)
+
+    async def find_author(self) -> Author:
+        local = self.remote if self.remote.is_local else Remote(str(self.checkout)) if self.checkout else None
+        return await find_author(local, self.dispatch.author)
+
+    async def open_mirror(self, remote: Remote) -> Mirror:
+        mirror = Mirror.of(self.disk.mirrors, remote)
+        await self.held.enter_async_context(hold(mirror.use_lock, shared=True))
+        mirror.use_lock.touch()  # the least recently used mirror is the first to go
+        return mirror
+
+
+@dataclass(frozen=True)
+class Source:
+    """A commit with all that its working tree needs in the mirrors."""
+
+    inventory: Inventory
+    parts: list[Part]
+
+
+@dataclass(frozen=True)
+class Job(Bench):
+    mirror: Mirror
+    journal: Journal
+    base: Inventory
+    recipe: Recipe
+    author: Author
+    tags: dict[str, str]
+    subjects: list[str]
+    pr_template: str
+    guess: Guess  # what `recipe` is made from; see `choose_setup`
+    tools: Tools = field(default_factory=Tools)  # see `with_tools`
+    egress: Egress = field(default_factory=Egress)  # of every sandbox but the one that sets up the base
+    _sources: dict[str, Source] = field(default_factory=dict)
+    _changes: dict[str, Change] = field(default_factory=dict)
+
+    @property
+    def agent(self) -> AgentConfig:
+        """Once the host knows a race's winner, it dispatches that agent alone."""
+        return self.controls.agent(self.journal.agent if self.journal.agent in self.dispatch.race else None)
+
+    def save(self) -> None:
+        self.journal.costs = self.log.costs
+        self.journal.steered_through = self.controls.inbox.told_through
+        self.journal.artifacts = list(self.log.artifacts.values())
+        self.journal.save(self.workspace.journal)
+
+    async def source(self, commit: str) -> Source:
+        if commit not in self._sources:
+            inventory = self.base if commit == self.base.commit else await take_inventory(self.mirror, commit)
+            gatherer = Gatherer(self.dispatch.config.github, self.open_mirror)
+            parts = await gatherer.gather(Origin(self.mirror, self.remote, self.checkout), inventory, self.base)
+            self._sources[commit] = Source(inventory, parts)
+        return self._sources[commit]
+
+    async def change(self, head: str | None = None) -> Change:
+        """What the head changes since it left the base."""
+        head = head or self.journal.head
+        if head not in self._changes:
+            self._changes[head] = await describe_change(self.mirror, self.journal.base, head)
+        return self._changes[head]
+
+    async def fork(self) -> str:
+        """Where the head left the base, which may have moved on since."""
+        return await merge_base(self.mirror, self.journal.base, self.journal.head) or self.journal.base
+
+    async def check_out(self, source: Source, site: Site) -> None:
+        journal = self.journal
+        base_refs = ("refs/heads", "refs/remotes/origin") if journal.base_branch else ()
+        refs = self.tags | {f"{prefix}/{journal.base_branch}": journal.base for prefix in base_refs}
+        site.home.mkdir(parents=True, exist_ok=True)
+        await check_out(self.disk.mirrors, source.parts, site.tree, Appearance(journal.branch, self.author, refs))
+
+    def sandbox_spec(self, site: Site, parts: list[Part], defaults: dict[str, str]) -> SandboxSpec:
+        return SandboxSpec(
+            workspace=site.tree,
+            home=site.home,
+            env=defaults | self.tools.env | (self.recipe.env or {}),
+            search_path=self.tools.search_path,
+            binds=[*mirror_binds(self.disk.mirrors, parts), *self.tools.binds(self.disk.tools)],
+            overlays=tuple(site.overlays),
+            egress=self.egress,
+            services=self.recipe.start or (),
+        )
+
+    def report_refused_hosts(self, egress: Egress) -> None:
+        listed = self.journal.refused_hosts
+        if new := [host for host in egress.refused if host not in listed]:
+            listed += new
+            for host in new:
+                self.log.system(egress.refused[host])
+            self.log.patch(Patch(refused_hosts=listed))
+
+    def forget_refused_hosts(self) -> None:
+        self.egress.refused.clear()
+        self.journal.refused_hosts.clear()
+        self.log.patch(Patch(refused_hosts=[]))

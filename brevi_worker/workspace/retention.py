@@ -1,0 +1,113 @@
+"""Giving disk back. Nothing here touches a running run, and unpushed work always stays, as a bundle."""
+
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from brevi.protocol.errors import BreviError
+from brevi_worker.git.locks import hold_if_free
+from brevi_worker.git.mirror import Mirror
+from brevi_worker.sandbox.launcher import Sandboxes
+from brevi_worker.toolchains.store import Store
+from brevi_worker.workspace.disk import Disk, Workspace, measure
+from brevi_worker.workspace.journal import load_journal
+from brevi_worker.workspace.unpushed import release_agent_folders
+
+# However short the retention, a run that was cut off has this long to come back for its conversation.
+INTERRUPTED_HOURS = 1
+
+logger = logging.getLogger(__name__)
+
+
+async def _clear_workspace(sandboxes: Sandboxes, disk: Disk, workspace: Workspace) -> None:
+    """The caller holds the workspace's lock."""
+    if journal := load_journal(workspace.journal):
+        await release_agent_folders(sandboxes, disk, workspace, journal)
+    if not workspace.holds_unpushed_work():
+        disk.throw_away(workspace.path)
+        workspace.lock.unlink()
+        return
+    if journal and journal.tree:
+        journal.step = "agent" if journal.step == "collect" else journal.step
+        journal.tree = journal.bundle = None  # if the run goes on, it does so without the bundle's files
+        journal.save(workspace.journal)
+
+
+async def expire_workspaces(sandboxes: Sandboxes, disk: Disk) -> None:
+    for workspace in disk.all_workspaces():
+        hours = sandboxes.config.retention_hours
+        if _idle_hours(workspace) >= hours:
+            journal = load_journal(workspace.journal)
+            if journal is None or journal.has_ended or _idle_hours(workspace) >= INTERRUPTED_HOURS:
+                await clear_if_idle(sandboxes, disk, workspace)
+
+
+async def enforce_disk_limit(sandboxes: Sandboxes, disk: Disk) -> None:
+    """Oldest out first: finished runs, then what can be made again: caches, installed tools, and mirrors."""
+    store = Store(disk)
+    store.tidy()
+    workspaces = sorted(disk.all_workspaces(), key=_idle_hours, reverse=True)
+    mirrors = sorted(_mirrors(disk), key=lambda mirror: _last_change(mirror.use_lock))
+    removals: dict[Path, Callable[[Path], bool]] = {}
+    removals |= {disk.caches / mirror.path.name: partial(_remove_if_idle, disk, mirror) for mirror in mirrors}
+    removals |= dict.fromkeys(store.least_recently_used(), store.remove_if_idle)
+    removals |= {mirror.path: partial(_remove_if_idle, disk, mirror) for mirror in mirrors}
+    sizes = await measure([*(workspace.path for workspace in workspaces), *removals, store.index_cache])
+    excess = sum(sizes.values()) - sandboxes.config.max_disk_gib * 2**30
+    for workspace in workspaces:
+        if excess > 0 and await clear_if_idle(sandboxes, disk, workspace):
+            excess -= sizes.get(workspace.path, 0)
+    for folder, remove in removals.items():
+        if excess > 0 and remove(folder):
+            excess -= sizes.get(folder, 0)
+
+
+def _remove_if_idle(disk: Disk, mirror: Mirror, folder: Path) -> bool:
+    """`folder` is the mirror or its cache."""
+    with hold_if_free(mirror.use_lock) as is_idle:
+        if not is_idle or (folder == mirror.path and folder.name in _borrowed_mirrors(disk)):
+            return False
+        disk.throw_away(folder)
+        return True
+
+
+async def tidy_mirrors(disk: Disk) -> None:
+    """Each run adds a pack or two, and git slows down among hundreds."""
+    for mirror in _mirrors(disk):
+        with hold_if_free(mirror.use_lock, shared=True) as is_held:
+            if is_held and mirror.path.exists():
+                await mirror.tidy()
+
+
+async def clear_if_idle(sandboxes: Sandboxes, disk: Disk, workspace: Workspace) -> bool:
+    with hold_if_free(workspace.lock) as is_idle:
+        try:
+            if is_idle:
+                await _clear_workspace(sandboxes, disk, workspace)
+        except (BreviError, OSError) as error:
+            logger.warning("Keeping %s for now: %s", workspace.path, error)
+            return False
+        return is_idle
+
+
+def _mirrors(disk: Disk) -> list[Mirror]:
+    return [Mirror(path) for path in disk.mirrors.glob("[!.]*") if path.is_dir()]
+
+
+def _borrowed_mirrors(disk: Disk) -> set[str]:
+    journals = [journal for workspace in disk.all_workspaces() if (journal := load_journal(workspace.journal))]
+    submodules = {part.mirror for journal in journals if journal.tree for part in journal.tree.parts}
+    return submodules | {journal.mirror for journal in journals}
+
+
+def _idle_hours(workspace: Workspace) -> float:
+    return (time.time() - _last_change(workspace.journal)) / 3600
+
+
+def _last_change(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except FileNotFoundError:
+        return 0

@@ -1,0 +1,73 @@
+"""Work that never reached a remote is kept as a bundle, which outlives the rest of the workspace."""
+
+import secrets
+from pathlib import Path
+
+from brevi_worker.git import history
+from brevi_worker.git.mirror import Mirror
+from brevi_worker.git.repository import GitError
+from brevi_worker.git.snapshot import Camera, Snapshot
+from brevi_worker.sandbox.launcher import Sandboxes
+from brevi_worker.workspace.disk import Disk, Workspace, move
+from brevi_worker.workspace.journal import AgentTree, Journal, load_journal
+
+
+def camera_for(disk: Disk, workspace: Workspace, tree: AgentTree) -> Camera:
+    return Camera(disk.mirrors, tree.parts, workspace.agent.tree, workspace.camera)
+
+
+async def final_tree(sandboxes: Sandboxes, disk: Disk, workspace: Workspace, tree: AgentTree) -> tuple[str, Snapshot]:
+    """The agent's files as a tree in the mirror, without what set-up changed."""
+    top = tree.parts[0]
+    snapshot = await camera_for(disk, workspace, tree).take(sandboxes, tree.base or top.commit)
+    if tree.after_setup is None:
+        return f"{snapshot.commit}^{{tree}}", snapshot
+    mirror = Mirror(disk.mirrors / top.mirror)
+    return await history.overlay(mirror, old=tree.after_setup, new=snapshot.commit, onto=top.commit), snapshot
+
+
+async def bundle_unpushed_work(sandboxes: Sandboxes, disk: Disk, workspace: Workspace, journal: Journal) -> Path | None:
+    """Returns the bundle, if there was anything new to keep."""
+    mirror, head, tree = Mirror(disk.mirrors / journal.mirror), journal.head, journal.tree
+    if not journal.has_loose_work or not mirror.path.exists():
+        return None
+    if tree and tree.is_touched and workspace.agent.tree.exists():
+        files, _ = await final_tree(sandboxes, disk, workspace, tree)
+        if not await history.same_tree(mirror, files, head):
+            head = await history.commit_tree(mirror, files, [head], "Keep the agent's unfinished work")
+    bundle = None
+    if head != journal.safe_head:
+        bundle = workspace.bundle(head)
+        await history.write_bundle(mirror, bundle, head=head, branch=journal.branch, base=journal.base)
+        if journal.bundle != head:
+            drop_bundle(workspace, journal)
+        journal.bundle = head
+    journal.bundled_head = journal.head
+    if tree:
+        tree.is_touched = False
+    journal.save(workspace.journal)
+    return bundle
+
+
+async def release_agent_folders(sandboxes: Sandboxes, disk: Disk, workspace: Workspace, journal: Journal) -> None:
+    """Throw them away, keeping any loose work: as a bundle or, if git cannot read it, as the tree itself."""
+    for candidate, its_journal in candidates_in(workspace):
+        await release_agent_folders(sandboxes, disk, candidate, its_journal)
+    try:
+        await bundle_unpushed_work(sandboxes, disk, workspace, journal)
+    except GitError:
+        if workspace.agent.tree.exists():
+            move(workspace.agent.tree, workspace.bundles / f"unpushed-{secrets.token_hex(4)}")
+    disk.throw_away(workspace.agent.path, workspace.scratch, workspace.race)
+
+
+def candidates_in(workspace: Workspace) -> list[tuple[Workspace, Journal]]:
+    """Those of a race that is not decided."""
+    return [(each, journal) for each in workspace.candidates() if (journal := load_journal(each.journal))]
+
+
+def drop_bundle(workspace: Workspace, journal: Journal) -> None:
+    """For when a later state of the same work has been pushed or bundled."""
+    if journal.bundle:
+        workspace.bundle(journal.bundle).unlink(missing_ok=True)
+        journal.bundle = None
