@@ -9,7 +9,7 @@ from brevi.protocol.config import AgentConfig, Config, LinearConfig
 from brevi.protocol.dispatch import RunConfig
 from brevi.protocol.follow_ups import FollowUp
 from brevi.rules.secrets import withheld_from
-from brevi_worker.phases.deliver.leaks import PIECE_BYTES
+from brevi_worker.redactor import PIECE_BYTES
 from tests.harness import eventually, free_port
 from tests.network import git_daemon
 from tests.repos import commit, git, list_files
