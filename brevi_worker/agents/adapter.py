@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from brevi.protocol.runs import CostModelUsage
 from brevi_worker.agents.task import Failure
-from brevi_worker.sandbox.routes import ModelRoute, Refusal
+from brevi_worker.proxy.providers.provider import Refusal
+from brevi_worker.proxy.routes import ModelRoute
 
 MAX_QUOTE_CHARACTERS = 300
 

@@ -17,7 +17,8 @@ from brevi_worker.agents.adapter import (
 )
 from brevi_worker.agents.conversations import has_conversation
 from brevi_worker.agents.task import AgentTask, Failure
-from brevi_worker.sandbox.routes import ModelRoute, Refusal, route_to
+from brevi_worker.proxy.providers.provider import Refusal
+from brevi_worker.proxy.routes import ModelRoute, route_to
 from brevi_worker.sandbox.spec import WORKSPACE
 
 MAX_USAGE_ROWS = 1000

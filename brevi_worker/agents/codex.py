@@ -3,19 +3,18 @@
 import re
 from pathlib import Path
 
-import pydantic_core
 import tomli_w
 
 from brevi_worker.agents import failures
-from brevi_worker.agents.adapter import CannotLaunchError, Event, Launch, Transcript, count_at, object_at, text_at
+from brevi_worker.agents.adapter import CannotLaunchError, Event, Launch, Transcript, object_at, text_at
 from brevi_worker.agents.conversations import has_conversation, is_session_id
 from brevi_worker.agents.task import AgentTask, Failure
-from brevi_worker.sandbox.routes import ModelRoute, Refusal, route_to
+from brevi_worker.proxy.providers.provider import Refusal
+from brevi_worker.proxy.routes import ModelRoute, route_to
 from brevi_worker.sandbox.spec import HOME, WORKSPACE
 
 # bubblewrap is the sandbox. Codex's own would leave it unable to write, and it would still exit 0.
 _NO_SANDBOX = "--dangerously-bypass-approvals-and-sandbox"
-_WINDOW_KINDS: dict[bytes | None, failures.LimitKind] = {b"300": "five-hour", b"10080": "weekly"}  # by minutes
 
 
 def launch(task: AgentTask, program: Path, home: Path | None, *, interactive: bool = False) -> Launch:
@@ -87,29 +86,11 @@ class CodexTranscript(Transcript):
         """Codex gives its reason as text only, so the provider's own answer is read beside it."""
         if (said := self._error) is None:
             return None
-        status = refusal.status if refusal else None
-        error = _error_in(refusal.body) if refusal else {}
-        if "insufficient_quota" in (error.get("code"), error.get("type")) or said.startswith("Quota exceeded"):
+        refusal = refusal or Refusal("other")
+        if refusal.cause == "no-credit" or said.startswith("Quota exceeded"):
             return failures.no_credit("codex", said)
-        if status == 401:
-            return failures.dead_login("codex", text_at(error, "message") or said)
-        if status == 429 or re.match(r"You.ve hit your usage limit", said):
-            return failures.usage_limit("codex", said, _full_window(refusal), count_at(error, "resets_at"))
+        if refusal.cause == "login":
+            return failures.dead_login("codex", refusal.message or said)
+        if refusal.cause == "usage-limit" or re.match(r"You.ve hit your usage limit", said):
+            return failures.usage_limit("codex", said, refusal.limit, refusal.resets_at)
         return failures.other_failure("codex", said)
-
-
-def _full_window(refusal: Refusal | None) -> failures.LimitKind:
-    """A ChatGPT plan has two windows. When both are full, the longer one decides."""
-    headers = refusal.headers if refusal else {}
-    for window in (b"secondary", b"primary"):
-        if headers.get(b"x-codex-%s-used-percent" % window, b"").partition(b".")[0] == b"100":
-            return _WINDOW_KINDS.get(headers.get(b"x-codex-%s-window-minutes" % window), "unknown")
-    return "unknown"
-
-
-def _error_in(body: bytes) -> Event:
-    try:
-        answer = pydantic_core.from_json(body)
-    except ValueError:
-        return {}
-    return object_at(answer, "error") if isinstance(answer, dict) else {}

@@ -4,7 +4,7 @@ import shlex
 
 from brevi_worker.agents.adapter import CannotLaunchError, Launch
 from brevi_worker.agents.task import AgentTask, Failure
-from brevi_worker.sandbox.routes import INFERENCE_PATHS, ModelRoute, route_to
+from brevi_worker.proxy.routes import every_route
 from brevi_worker.sandbox.spec import shell
 
 
@@ -14,13 +14,9 @@ def launch(task: AgentTask) -> Launch:
     line = words[0] if len(words) == 1 else shlex.join(words)
     if not line.strip():
         raise CannotLaunchError(Failure("agent", "The exec agent has no command; pass --exec or set agent.args."))
-    return Launch(name="The agent command", provider="exec", argv=shell(line), routes=_routes(task))
+    return Launch(name="The agent command", provider="exec", argv=shell(line), routes=every_route(task.config))
 
 
 def shell_launch(task: AgentTask) -> Launch:
     """There is no conversation to resume, so a terminal gets a shell with the same variables."""
-    return Launch(name="The shell", provider="exec", argv=["bash", "-i"], routes=_routes(task))
-
-
-def _routes(task: AgentTask) -> list[ModelRoute]:
-    return [route for provider in INFERENCE_PATHS if (route := route_to(provider, task.config))]
+    return Launch(name="The shell", provider="exec", argv=["bash", "-i"], routes=every_route(task.config))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from brevi.protocol.runs import CostEntry, CostModelUsage
 from brevi.rules.costs import TOKEN_FIELDS, UNKNOWN_USD_PER_MILLION, add_usage
-from brevi_worker.sandbox.logins import Provider
+from brevi_worker.proxy.providers.provider import Provider
 
 
 def list_price(usage: CostModelUsage, provider: Provider, counts: Mapping[str, int]) -> float | None:
@@ -21,7 +21,7 @@ def list_price(usage: CostModelUsage, provider: Provider, counts: Mapping[str, i
         output_tokens=usage.output_tokens,
     )
     try:
-        price = genai_prices.calc_price(tokens, usage.model, provider_id="x-ai" if provider == "xai" else provider)
+        price = genai_prices.calc_price(tokens, usage.model, provider_id=provider.price_list)
     except (LookupError, ValueError):  # no such model, or counts that do not fit its prices
         return None
     return float(price.total_price)

@@ -10,7 +10,8 @@ from brevi_worker.agents.adapter import CannotLaunchError, Launch
 from brevi_worker.agents.claude import ClaudeTranscript
 from brevi_worker.agents.conversations import has_conversation
 from brevi_worker.agents.task import AgentTask, Failure
-from brevi_worker.sandbox.routes import ModelRoute, Refusal, route_to
+from brevi_worker.proxy.providers.provider import Refusal
+from brevi_worker.proxy.routes import ModelRoute, route_to
 from brevi_worker.sandbox.spec import HOME
 
 DEFAULT_MODEL = "grok-4.6"
@@ -63,12 +64,12 @@ def _settings(route: ModelRoute, model: str) -> str:
 
 class GrokTranscript(ClaudeTranscript):
     def failure(self, refusal: Refusal | None) -> Failure | None:
-        """Grok sets no codes, and xAI tells its causes apart in words, so those of its own answer are read."""
+        """Grok sets no codes, so the cause is that of the provider's own answer."""
         if (said := self.complaint()) is None:
             return None
-        status, answer = (refusal.status, refusal.body.lower()) if refusal else (0, b"")
-        if status == 402 or (status in (403, 429) and b"credits" in answer):
+        cause = refusal.cause if refusal else "other"
+        if cause == "no-credit":
             return failures.no_credit("grok", said)
-        if status == 401 or (status == 400 and b"incorrect api key" in answer):
+        if cause == "login":
             return failures.dead_login("grok", said)
-        return failures.usage_limit("grok", said) if status == 429 else failures.other_failure("grok", said)
+        return failures.usage_limit("grok", said) if cause == "usage-limit" else failures.other_failure("grok", said)

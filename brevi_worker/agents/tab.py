@@ -8,10 +8,10 @@ from brevi.protocol.runs import CostEntry, CostModelUsage
 from brevi_worker.agents import costs
 from brevi_worker.agents.adapter import Launch
 from brevi_worker.controls import Allowance, Budget
-from brevi_worker.sandbox.logins import Provider
-from brevi_worker.sandbox.meter import Meter
-from brevi_worker.sandbox.peer import RefusedError
-from brevi_worker.sandbox.routes import CallWatcher
+from brevi_worker.proxy.meter import Meter
+from brevi_worker.proxy.peer import RefusedError
+from brevi_worker.proxy.providers.provider import Provider
+from brevi_worker.proxy.routes import CallWatcher
 
 
 class Tab(CallWatcher):

@@ -11,12 +11,12 @@ import httpx
 import trio
 
 from brevi.rules.addresses import refused_kind
+from brevi_worker.proxy.peer import Headers, Peer, RefusedError, end_to_end
+from brevi_worker.proxy.upstream import Upstream, authority, describe
 from brevi_worker.redactor import Redactor
 from brevi_worker.registries.reads import Read
 from brevi_worker.registries.registry import FAILURE_OPENING, Origin, Registry
-from brevi_worker.sandbox.peer import Headers, Peer, RefusedError, end_to_end
 from brevi_worker.sandbox.spec import Egress
-from brevi_worker.sandbox.upstream import Upstream, authority, describe
 
 MAX_REDIRECTS = 5
 MAX_PAGE_BYTES = 256 * 2**20  # an npm package with thousands of versions has a page of 100 MB

@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 
 from brevi.system.files import replace_file
-from brevi_worker.sandbox.routes import PORT
+from brevi_worker.proxy.routes import PORT
 
 OPTIONS_VARIABLE = "JAVA_TOOL_OPTIONS"  # every JVM reads it, including those that Maven and Gradle start
 TRUST_STORE = "/run/brevi/cacerts.p12"

@@ -13,6 +13,9 @@ import trio
 
 from brevi.protocol.config import SandboxConfig
 from brevi_worker.concurrency import open_background
+from brevi_worker.proxy.port import serve_port
+from brevi_worker.proxy.routes import PORT
+from brevi_worker.proxy.upstream import Upstream
 from brevi_worker.registries.settings import NO_REGISTRIES, Registries, read_registries
 from brevi_worker.registries.showing import show_registries
 from brevi_worker.runlog import RunLog
@@ -22,11 +25,8 @@ from brevi_worker.sandbox.interpreters import PinnedSandbox, interpreter_of
 from brevi_worker.sandbox.layout import INIT_SCRIPT, Layout
 from brevi_worker.sandbox.limits import limit_tasks, watch_limits
 from brevi_worker.sandbox.pipes import Stdio, Tail, memory_descriptor
-from brevi_worker.sandbox.port import serve_port
-from brevi_worker.sandbox.routes import PORT
 from brevi_worker.sandbox.services import start_service
 from brevi_worker.sandbox.spec import Captured, SandboxError, SandboxSpec, Sink, StartError
-from brevi_worker.sandbox.upstream import Upstream
 
 MAX_CAPTURE_BYTES = 64 * 2**20
 MAX_TERMINAL_PATHS = 8  # for which what was found on the machine is kept

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from brevi_worker.proxy.routes import PORT_URL
 from brevi_worker.sandbox import jvm
-from brevi_worker.sandbox.routes import PORT_URL
 from brevi_worker.sandbox.spec import HOME, OUT, WORKSPACE, Bind, SandboxError, SandboxSpec
 from brevi_worker.sandbox.toolchains import SYSTEM_FOLDERS, Toolchains, is_system, outermost
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from brevi.protocol.errors import BreviError
-from brevi_worker.sandbox.routes import ModelRoute
+from brevi_worker.proxy.routes import ModelRoute
 
 # Where things are, seen from inside.
 WORKSPACE = "/workspace"

@@ -8,9 +8,9 @@ import trio
 import trio.testing
 
 from brevi.protocol.tasks import NewTask
-from brevi_worker.sandbox.port import serve_port
+from brevi_worker.proxy.port import serve_port
+from brevi_worker.proxy.upstream import Upstream
 from brevi_worker.sandbox.spec import Egress, SandboxSpec
-from brevi_worker.sandbox.upstream import Upstream
 from tests.fleet.test_deadlines import register, running_host
 from tests.sockets import STAMP, frame, line
 

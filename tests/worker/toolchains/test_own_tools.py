@@ -18,8 +18,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from brevi_worker.sandbox.spec import Egress, shell
 from tests.repos import write_files
 from tests.worker.phases.rig import Rig, recipe
+from tests.worker.proxy.test_egress import Names
 from tests.worker.sandbox.bench import Bench, write_program
-from tests.worker.sandbox.test_egress import Names
 from tests.worker.toolchains.channel import Channel
 from tests.worker.toolchains.rig import ToolRig
 

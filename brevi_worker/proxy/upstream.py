@@ -13,7 +13,7 @@ import trio
 from brevi.rules.addresses import skips_proxy
 from brevi.system.groups import first_error
 from brevi_worker.concurrency import open_background
-from brevi_worker.sandbox.peer import Headers, Peer, RefusedError
+from brevi_worker.proxy.peer import Headers, Peer, RefusedError
 
 NEXT_ADDRESS_SECONDS = 0.25
 NETWORK_ERRORS = (OSError, trio.BrokenResourceError, h11.ProtocolError)

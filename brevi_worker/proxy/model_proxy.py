@@ -9,12 +9,12 @@ import h11
 import trio
 
 from brevi.rules.addresses import refused_kind
+from brevi_worker.proxy.meter import Meter
+from brevi_worker.proxy.peer import Headers, Peer, RefusedError, end_to_end
+from brevi_worker.proxy.providers.provider import Login
+from brevi_worker.proxy.routes import ModelRoute
+from brevi_worker.proxy.upstream import NETWORK_ERRORS, Upstream, describe
 from brevi_worker.redactor import Redactor
-from brevi_worker.sandbox.logins import Login
-from brevi_worker.sandbox.meter import Meter
-from brevi_worker.sandbox.peer import Headers, Peer, RefusedError, end_to_end
-from brevi_worker.sandbox.routes import FREE_PATH, INFERENCE_PATHS, ModelRoute, Refusal
-from brevi_worker.sandbox.upstream import NETWORK_ERRORS, Upstream, describe
 
 CONNECT_SECONDS = 30
 MAX_ERROR_BYTES = 256 * 2**10
@@ -24,7 +24,7 @@ _NOT_RETURNED = (b"set-cookie", b"content-length", b"transfer-encoding")
 
 
 class ModelProxy:
-    """Bodies stream both ways, so neither a long reply nor a large request is held in memory."""
+    """Answers one sandbox's model calls. Bodies stream both ways, so none is held in memory."""
 
     def __init__(self, routes: Sequence[ModelRoute], upstream: Upstream) -> None:
         self._routes = routes
@@ -38,12 +38,13 @@ class ModelProxy:
             server = Peer(await self._connect(login), h11.CLIENT)
         except (*NETWORK_ERRORS, trio.TooSlowError, UnicodeError) as error:
             raise _unreachable(login, error) from error
-        meter = Meter()
+        meter = Meter(route.provider)
         try:
             with ExitStack() as bill:
                 try:
                     await _send_request(login, target, request, client, server, meter)
-                    if target.partition("?")[0] != FREE_PATH:  # from here the provider works, whatever becomes of us
+                    # From here the provider works, whatever becomes of us.
+                    if target.partition("?")[0] in route.provider.billed_paths:
                         bill.callback(_charge, route, meter)
                     response = await server.receive_response()
                 except NETWORK_ERRORS as error:
@@ -57,10 +58,13 @@ class ModelProxy:
             await trio.aclose_forcefully(server.stream)
 
     def _match(self, request: h11.Request) -> tuple[ModelRoute, str]:
+        """The route that a request is for, and its target below that provider's base URL."""
+        name, _, rest = request.target.decode().removeprefix("/").partition("/")
+        target = f"/{rest}"
         for route in self._routes:
-            target = request.target.decode().removeprefix(f"/{route.provider}")
-            is_inference = request.method == b"POST" and target.partition("?")[0] in INFERENCE_PATHS[route.provider]
-            if is_inference and request.target.startswith(f"/{route.provider}/".encode()):
+            provider = route.provider
+            is_inference = target.partition("?")[0] in (*provider.billed_paths, *provider.free_paths)
+            if provider.name == name and is_inference and request.method == b"POST":
                 if not _holds_placeholder(request, route):
                     raise RefusedError(401, f"Use the key in {route.variable} for model calls.")
                 return route, target
@@ -69,7 +73,8 @@ class ModelProxy:
     async def _connect(self, login: Login) -> trio.abc.Stream:
         """The base URL is the operator's own setting, so the address rules do not apply to it."""
         url = urlsplit(login.base_url)
-        host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
+        host = url.hostname or ""
+        port = url.port or (443 if url.scheme == "https" else 80)
         proxy = None if _is_this_machine(host) else self._upstream.proxy_for(url.scheme, host, port)
         with trio.fail_after(CONNECT_SECONDS):
             if proxy is None:
@@ -130,10 +135,11 @@ async def _return_refusal(route: ModelRoute, login: Login, response: h11.Respons
         body += chunk
     redact = Redactor([login.secret]).redact_bytes
     headers = {name: redact(value) for name, value in end_to_end(response.headers, without=_NOT_RETURNED)}
-    route.last_refusal = Refusal(response.status_code, redact(body), headers)
-    if response.status_code == 401:
+    body = redact(body)
+    route.last_refusal = route.provider.read_refusal(response.status_code, headers, body)
+    if route.last_refusal.cause == "login":
         headers[b"x-should-retry"] = b"false"  # or Claude Code tries a dead login for three minutes
-    await client.respond(response.status_code, list(headers.items()), route.last_refusal.body)
+    await client.respond(response.status_code, list(headers.items()), body)
 
 
 def _holds_placeholder(request: h11.Request, route: ModelRoute) -> bool:

@@ -9,10 +9,10 @@ import h11
 import trio
 
 from brevi.rules.addresses import is_listed, refused_kind, split_authority
+from brevi_worker.proxy.peer import CHUNK_BYTES, Peer, RefusedError, end_to_end
+from brevi_worker.proxy.upstream import NETWORK_ERRORS, Proxy, Upstream, describe, open_first
 from brevi_worker.registries.registry import Origin
-from brevi_worker.sandbox.peer import CHUNK_BYTES, Peer, RefusedError, end_to_end
 from brevi_worker.sandbox.spec import Egress
-from brevi_worker.sandbox.upstream import NETWORK_ERRORS, Proxy, Upstream, describe, open_first
 
 CONNECT_SECONDS = 30
 

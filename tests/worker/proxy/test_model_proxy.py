@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from brevi.protocol.config import AgentCredentials
-from brevi_worker.sandbox import routes
-from brevi_worker.sandbox.meter import Meter
+from brevi_worker.proxy import routes
+from brevi_worker.proxy.meter import Meter
+from brevi_worker.proxy.providers.registry import PROVIDERS
 from brevi_worker.sandbox.spec import shell
 from tests.doubles.model_server import Hold, ModelServer, Refuse, Say
 from tests.worker.sandbox.bench import Bench
@@ -34,7 +35,7 @@ def route_to(server, **credential):
     urls = dict.fromkeys(["openai_base_url", "xai_base_url"], f"{server.url}/v1")
     urls |= {"anthropic_base_url": server.url, "chatgpt_base_url": f"{server.url}/chatgpt"}
     credentials = AgentCredentials(**urls, **credential)
-    [route] = filter(None, (routes.route_to(provider, credentials) for provider in routes.INFERENCE_PATHS))
+    [route] = routes.every_route(credentials)
     route.watcher = Calls()
     return route
 
@@ -64,7 +65,7 @@ def route_to(server, **credential):
 async def test_the_placeholder_is_swapped_for_the_credential(tmp_path, credential, header, prefix, path):
     with ModelServer([Say("hello")]) as server:
         route = route_to(server, **credential)
-        url = f"$ANTHROPIC_BASE_URL{path}" if route.provider == "anthropic" else f"{route.local_url}/responses"
+        url = f"$ANTHROPIC_BASE_URL{path}" if route.provider.name == "anthropic" else f"{route.local_url}/responses"
         script = f"""{CALL} -H "authorization: Bearer ${route.variable}" "{url}"; cat /proc/[0-9]*/environ"""
         seen_inside = await Bench(tmp_path).sh(script, models=[route])
     [request] = server.requests
@@ -156,7 +157,7 @@ STREAM = (
 
 @given(st.integers(1, len(STREAM)))
 def test_usage_that_a_reply_repeats_counts_once_however_it_is_split(size):
-    meter = Meter()
+    meter = Meter(PROVIDERS["anthropic"])
     for start in range(0, len(STREAM), size):
         meter.feed(STREAM[start : start + size])
     usage = meter.stated()
@@ -165,7 +166,7 @@ def test_usage_that_a_reply_repeats_counts_once_however_it_is_split(size):
 
 def test_a_chat_completion_that_is_not_streamed_is_counted():
     counts = {"prompt_tokens": 10, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 4}}
-    meter = Meter()
+    meter = Meter(PROVIDERS["openai"])
     meter.feed(json.dumps({"model": "m", "usage": counts}, indent=2).encode())
     meter.end_record()
     usage = meter.owed()
@@ -173,20 +174,21 @@ def test_a_chat_completion_that_is_not_streamed_is_counted():
 
 
 @pytest.mark.parametrize(
-    ("events", "owed"),
+    ("provider", "events", "owed"),
     [
-        ([], (1001, 0)),
-        ([{"type": "response.output_text.delta", "delta": "word" * 50}] * 2, (1001, 100)),
-        ([{"choices": [{"delta": {"content": "word" * 50}}]}], (1001, 50)),
+        ("openai", [], (1001, 0)),
+        ("openai", [{"type": "response.output_text.delta", "delta": "word" * 50}] * 2, (1001, 100)),
+        ("openai", [{"choices": [{"delta": {"content": "word" * 50}}]}], (1001, 50)),
         (
+            "anthropic",
             [{"type": "message_start", "message": {"usage": {"input_tokens": 9}}}, {"delta": {"text": "word" * 5}}],
             (9, 5),
         ),
-        ([{"type": "response.failed", "response": {"usage": None}}], (0, 0)),
+        ("openai", [{"type": "response.failed", "response": {"usage": None}}], (0, 0)),
     ],
 )
-def test_a_reply_without_its_last_count_is_owed_by_its_size(events, owed):
-    meter = Meter()
+def test_a_reply_without_its_last_count_is_owed_by_its_size(provider, events, owed):
+    meter = Meter(PROVIDERS[provider])
     meter.feed_request(b'{"model": "m"}'.ljust(4000))
     for event in events:
         meter.feed(b"data: %s\n\n" % json.dumps(event).encode())

@@ -8,11 +8,11 @@ import pytest
 import trio
 
 from brevi.protocol.config import AgentCredentials
-from brevi_worker.sandbox.peer import Peer
-from brevi_worker.sandbox.port import HEAD_SECONDS, MAX_CONNECTIONS, serve_port
-from brevi_worker.sandbox.routes import route_to
+from brevi_worker.proxy.peer import Peer
+from brevi_worker.proxy.port import HEAD_SECONDS, MAX_CONNECTIONS, serve_port
+from brevi_worker.proxy.routes import route_to
+from brevi_worker.proxy.upstream import Upstream
 from brevi_worker.sandbox.spec import Egress, SandboxSpec
-from brevi_worker.sandbox.upstream import Upstream
 from tests.worker.sandbox.bench import Bench
 
 

@@ -6,6 +6,8 @@ from typing import Any
 import pydantic_core
 
 from brevi.protocol.runs import CostModelUsage
+from brevi.rules.costs import TOKEN_FIELDS
+from brevi_worker.proxy.providers.provider import Provider
 
 MAX_RECORD_BYTES = 16 * 2**20
 # For a call that ends before the provider has stated its count.
@@ -14,21 +16,21 @@ MAX_GUESSED_INPUT_TOKENS = 400_000  # images are far larger in a request than in
 
 _MODEL = re.compile(rb'"model"\s*:\s*"([^"\\]{1,200})"')
 _STREAMED_TEXT = re.compile(rb'"(?:delta|text|partial_json|thinking|content|arguments)"\s*:\s*"((?:[^"\\]++|\\.)*+)"')
-_END = re.compile(rb'\s*(?:\[DONE]|\{\s*"type"\s*:\s*"(?:message_stop|response\.completed|response\.incomplete)")')
-_FAILURE = re.compile(rb'\s*\{\s*"type"\s*:\s*"(?:error|response\.failed)"')
+_EVENT_TYPE = re.compile(rb'\s*\{\s*"type"\s*:\s*"([a-z_.]{1,100})"')
 
 
 class Meter:
     """Reads server-sent events, or one JSON document. A count that is stated again replaces the earlier one."""
 
-    def __init__(self) -> None:
+    def __init__(self, provider: Provider) -> None:
         self.counts: dict[str, int] = {}  # under the provider's own names
         self.has_ended = False
+        self._provider = provider
         self._model = ""
         self._request_bytes = 0
         self._text_bytes = 0
         self._is_document: bool | None = None
-        self._is_settled = False
+        self._is_settled = False  # the provider has stated all that the call costs
         self._pending = bytearray()
 
     def feed_request(self, chunk: bytes) -> None:
@@ -37,6 +39,7 @@ class Meter:
             self._model = named[1].decode(errors="replace")
 
     def feed(self, chunk: bytes) -> None:
+        """Take in a piece of the reply, which may be cut anywhere."""
         if self._is_document is None and chunk.strip():
             self._is_document = chunk.lstrip().startswith(b"{")
         *finished, rest = [chunk] if self._is_document else chunk.split(b"\n")
@@ -47,11 +50,15 @@ class Meter:
             self._pending += rest
 
     def end_record(self) -> None:
-        record, self._pending = self._pending.removeprefix(b"data:"), bytearray()
-        self.has_ended |= _END.match(record) is not None
+        """Read the line or document that has been gathered."""
+        record = self._pending.removeprefix(b"data:")
+        self._pending = bytearray()
+        typed = _EVENT_TYPE.match(record)
+        event_type = typed[1].decode() if typed else ""
+        self.has_ended |= event_type in self._provider.last_events or record.lstrip().startswith(b"[DONE]")
         if b"delta" in record or self._is_document:
             self._text_bytes += sum(map(len, _STREAMED_TEXT.findall(record)))
-        if not self._text_bytes and _FAILURE.match(record):
+        if not self._text_bytes and event_type in self._provider.failure_events:
             self._is_settled = True  # a refusal inside a stream, before any work
         if b'"usage"' not in record:
             return
@@ -64,25 +71,19 @@ class Meter:
 
     def stated(self) -> CostModelUsage:
         """What the provider has said so far."""
-        count = self.counts.get
-        # OpenAI's input includes the cached tokens, and Anthropic's does not.
-        read_within, written_within = count("cached_tokens", 0), count("cache_write_tokens", 0)
-        return CostModelUsage(
-            model=self._model or "unknown",
-            input_tokens=max(0, count("input_tokens", count("prompt_tokens", 0)) - read_within - written_within),
-            output_tokens=count("output_tokens", count("completion_tokens", 0)),
-            cache_read_tokens=count("cache_read_input_tokens", read_within),
-            cache_write_tokens=count("cache_creation_input_tokens", written_within),
-        )
+        return self._usage() or CostModelUsage(model=self._model or "unknown", **dict.fromkeys(TOKEN_FIELDS, 0))
 
     def owed(self) -> CostModelUsage:
         """The same, with a guess from the bytes that passed for whatever was never stated."""
         usage = self.stated()
         if not self._is_settled:
             usage.output_tokens = max(usage.output_tokens, self._text_bytes // BYTES_PER_TOKEN)
-            if not self.counts:
+            if self._usage() is None:
                 usage.input_tokens = min(self._request_bytes // BYTES_PER_TOKEN + 1, MAX_GUESSED_INPUT_TOKENS)
         return usage
+
+    def _usage(self) -> CostModelUsage | None:
+        return self._provider.read_usage(self._model or "unknown", self.counts)
 
     def _read(self, body: Any, is_final: bool) -> None:
         if not isinstance(body, dict):
@@ -91,7 +92,8 @@ class Meter:
             self._model = body["model"][:200]
         if not isinstance(usage := body.get("usage"), dict):
             return
-        self._is_settled |= is_final
         for counts in (*usage.values(), usage):
             if isinstance(counts, dict):
                 self.counts |= {name: n for name, n in counts.items() if isinstance(n, int) and 0 <= n < 2**40}
+        # Counts under names that the provider does not use settle nothing, or such a gateway would be free.
+        self._is_settled |= is_final and self._usage() is not None

@@ -8,13 +8,13 @@ from contextlib import aclosing, suppress
 import h11
 import trio
 
+from brevi_worker.proxy.egress_proxy import ESTABLISHED, EgressProxy, destination, split_url
+from brevi_worker.proxy.model_proxy import ModelProxy
+from brevi_worker.proxy.peer import Peer, RefusedError
+from brevi_worker.proxy.upstream import NETWORK_ERRORS, Upstream
 from brevi_worker.registries.reads import find_read
 from brevi_worker.registries.registry import Origin, Registry
-from brevi_worker.sandbox.egress_proxy import ESTABLISHED, EgressProxy, destination, split_url
-from brevi_worker.sandbox.model_proxy import ModelProxy
-from brevi_worker.sandbox.peer import Peer, RefusedError
 from brevi_worker.sandbox.spec import Egress, SandboxSpec
-from brevi_worker.sandbox.upstream import NETWORK_ERRORS, Upstream
 
 MAX_CONNECTIONS = 128  # more wait in the listener's backlog
 HEAD_SECONDS = 60

@@ -1,0 +1,96 @@
+"""What the model proxy needs to know about one model API: its routes, credential, metering and errors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pydantic_core
+
+from brevi.protocol.config import AgentCredentials
+from brevi.protocol.runs import CostModelUsage
+
+Cause = Literal["login", "no-credit", "usage-limit", "other"]
+LimitKind = Literal["five-hour", "weekly", "unknown"]
+
+_USUAL_CAUSES: dict[int, Cause] = {401: "login", 402: "no-credit", 429: "usage-limit"}
+
+
+@dataclass(frozen=True)
+class Login:
+    """A real credential, with the address where it is good and the headers that present it."""
+
+    base_url: str
+    secret: str = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+    is_subscription: bool = False
+
+
+@dataclass(frozen=True)
+class PlaceholderForm:
+    """How a sandbox is given its stand-in for the credential: in which variable, and starting with what."""
+
+    variable: str
+    prefix: str
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """What a provider's error answer means."""
+
+    cause: Cause
+    message: str = ""  # the provider's own words, where they say more than an agent's
+    limit: LimitKind = "unknown"  # which of a plan's windows is full
+    resets_at: int = 0  # in epoch seconds; 0 when the provider does not say
+
+
+class Provider(ABC):
+    """One model API."""
+
+    name: str  # how agents refer to it, and its path on the sandbox's port
+    price_list: str  # its id in genai-prices
+    url_variable: str  # where its SDKs look for a base URL
+    billed_paths: tuple[str, ...]  # below the base URL. A sandbox may POST to these and the free ones, and no other
+    free_paths: tuple[str, ...] = ()
+    last_events: tuple[str, ...]  # the types of event that end a streamed reply
+    failure_events: tuple[str, ...]  # those that refuse a call inside a stream
+
+    @abstractmethod
+    def find_login(self, saved: AgentCredentials) -> Login | None:
+        """The saved credential that its calls use. An API key comes before a subscription."""
+
+    @abstractmethod
+    def placeholder_form(self, login: Login) -> PlaceholderForm:
+        """How to dress the stand-in for this login, so that an agent takes it for a real one."""
+
+    @abstractmethod
+    def read_usage(self, model: str, counts: Mapping[str, int]) -> CostModelUsage | None:
+        """Turn the counts of a reply, under the API's own names, into brevi's. None if they hold no token count."""
+
+    @abstractmethod
+    def read_refusal(self, status: int, headers: Mapping[bytes, bytes], body: bytes) -> Refusal:
+        """Say what an error answer means. The body may hold anything."""
+
+
+def usual_cause(status: int) -> Cause:
+    """What an HTTP status means when the body says no more."""
+    return _USUAL_CAUSES.get(status, "other")
+
+
+def bearer(secret: str) -> dict[str, str]:
+    return {"authorization": f"Bearer {secret}"}
+
+
+def json_object(text: str | bytes) -> dict[str, Any]:
+    """The object in a JSON text. Empty for any other text."""
+    try:
+        document = pydantic_core.from_json(text)
+    except (ValueError, TypeError):
+        return {}
+    return document if isinstance(document, dict) else {}
+
+
+def text_in(part: object, key: str) -> str:
+    """The string under `key` of what may be a JSON object. Empty if there is none."""
+    value = part.get(key) if isinstance(part, dict) else None
+    return value.strip() if isinstance(value, str) else ""

@@ -1,0 +1,67 @@
+"""A model provider as a sandbox sees it: a local URL and a placeholder in place of the credential."""
+
+import secrets
+
+from brevi.protocol.config import AgentCredentials
+from brevi_worker.proxy.meter import Meter
+from brevi_worker.proxy.providers.provider import Login, Provider, Refusal
+from brevi_worker.proxy.providers.registry import PROVIDERS
+
+PORT = 3128
+PORT_URL = f"http://127.0.0.1:{PORT}"
+
+
+class CallWatcher:
+    """What the model proxy tells the owner of a route. This base admits every call."""
+
+    async def admit(self) -> None:
+        """Return when a call may go out, or raise RefusedError."""
+
+    def note_reply(self) -> None:
+        """Some of a good answer has come."""
+
+    def note_call(self, provider: Provider, meter: Meter) -> None:
+        """A call has ended, in any way but the provider's refusal."""
+
+
+class ModelRoute:
+    """One sandbox's way to one provider. It lasts one agent execution."""
+
+    def __init__(self, provider: Provider, credentials: AgentCredentials, login: Login) -> None:
+        form = provider.placeholder_form(login)
+        self.provider = provider
+        self.is_subscription = login.is_subscription
+        self.local_url = f"{PORT_URL}/{provider.name}"
+        self.variable = form.variable
+        self.placeholder = f"{form.prefix}-brevi-placeholder-{secrets.token_hex(16)}"
+        self.last_refusal: Refusal | None = None  # cleared by the next good answer
+        self.watcher = CallWatcher()
+        self._credentials = credentials
+        self._login = login
+
+    def login(self) -> Login:
+        """The credential for the next request, read anew so that a renewal takes effect.
+
+        A change between a key and a subscription waits for the next execution, whose placeholder will match it.
+        """
+        latest = self.provider.find_login(self._credentials)
+        if latest and latest.is_subscription == self.is_subscription:
+            self._login = latest
+        return self._login
+
+    def environment(self) -> dict[str, str]:
+        """The variables that lead an agent to this route."""
+        return {self.provider.url_variable: self.local_url, self.variable: self.placeholder}
+
+
+def route_to(provider_name: str, credentials: AgentCredentials) -> ModelRoute | None:
+    """A route to the provider of that name, or None if there is no credential for it."""
+    provider = PROVIDERS[provider_name]
+    login = provider.find_login(credentials)
+    return ModelRoute(provider, credentials, login) if login else None
+
+
+def every_route(credentials: AgentCredentials) -> list[ModelRoute]:
+    """A route to each provider that there is a credential for."""
+    routes = (route_to(name, credentials) for name in PROVIDERS)
+    return [route for route in routes if route]
