@@ -26,6 +26,7 @@ from brevi import __version__
 from brevi.protocol.base import explain
 from brevi.protocol.config import MASK
 from brevi.protocol.errors import BreviError
+from brevi.rules.backoff import backoff
 
 T = TypeVar("T")
 
@@ -217,7 +218,7 @@ class Service:
                 if not (call.repeatable or error.rate_limited or isinstance(error, _NeverSentError)):
                     raise
                 if not error.rate_limited:
-                    await trio.sleep(self._patience.backoff * 2**earlier_tries)
+                    await trio.sleep(backoff(self._patience.backoff, earlier_tries))
         await self._wait_for_turn(call, token)
         return await self._send_once(call, token)
 
@@ -244,7 +245,7 @@ class Service:
             del self._guesses[call.quota, call.writes]
             return response
         if fault.wait and fault.guessed:
-            fault = replace(fault, wait=fault.wait * 2 ** min(self._guesses[call.quota, call.writes], 6))
+            fault = replace(fault, wait=backoff(fault.wait, self._guesses[call.quota, call.writes], 64 * fault.wait))
             self._guesses[call.quota, call.writes] += 1
         error = self._error_for(fault, (token, *call.secrets))
         if isinstance(error, TryLaterError) and error.rate_limited:

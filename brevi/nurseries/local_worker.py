@@ -10,13 +10,15 @@ from contextlib import suppress
 import trio
 
 from brevi.protocol.health import EXIT_NO_SANDBOX, HostExecution
+from brevi.rules.backoff import backoff
 from brevi.services.assembly import Services
 
 log = logging.getLogger(__name__)
 
 STOP_SECONDS = 3
 STEADY_SECONDS = 60
-MAX_BACKOFF_SECONDS = 30
+FIRST_PAUSE_SECONDS = 0.5
+LONGEST_PAUSE_SECONDS = 30
 
 
 async def supervise_local_worker(services: Services, url: str) -> None:
@@ -24,17 +26,18 @@ async def supervise_local_worker(services: Services, url: str) -> None:
         detail = "Runs need Linux; add a Linux machine with `brevi worker add USER@HOST`."
         services.local_runs.set_execution(HostExecution(kind="none", reason="unsupported-platform", detail=detail))
         return
-    backoff = 0.5
+    quick_exits = 0
     while True:
         began = trio.current_time()
         code, said = await _run_once(services, url)
-        backoff = 0.5 if trio.current_time() - began > STEADY_SECONDS else min(backoff * 2, MAX_BACKOFF_SECONDS)
+        quick_exits = 0 if trio.current_time() - began > STEADY_SECONDS else quick_exits + 1
+        pause = backoff(FIRST_PAUSE_SECONDS, quick_exits, LONGEST_PAUSE_SECONDS)
         if code != EXIT_NO_SANDBOX:
-            log.warning("The local worker exited with status %d; starting it again in %g s.", code, backoff)
+            log.warning("The local worker exited with status %d; starting it again in %g s.", code, pause)
         elif services.local_runs.execution.detail != said:
             log.warning("%s", said)
             services.local_runs.set_execution(HostExecution(kind="none", reason="bwrap-unavailable", detail=said))
-        await trio.sleep(backoff)
+        await trio.sleep(pause)
 
 
 async def _run_once(services: Services, url: str) -> tuple[int, str]:

@@ -12,6 +12,7 @@ from math import inf
 import trio
 
 from brevi.integrations.http import CredentialError, TryLaterError
+from brevi.rules.backoff import backoff
 from brevi.services.logins import Login
 from brevi.store.outbox import OUTBOX, Errand, load_errands
 from brevi.store.store import Store
@@ -85,6 +86,7 @@ class Outbox:
             await trio.sleep(error.delay)
             return
         # The fault may be this errand's alone, so the others get their turn meanwhile.
-        failures = line.failures[run_id] = min(line.failures.get(run_id, 0) + 1, 20)
-        line.resting[run_id] = trio.current_time() + min(2**failures, LONGEST_BACKOFF_SECONDS)
-        await trio.sleep(min(2 ** (failures - 1), error.delay))
+        earlier_failures = line.failures.get(run_id, 0)
+        line.failures[run_id] = earlier_failures + 1
+        line.resting[run_id] = trio.current_time() + backoff(2, earlier_failures, LONGEST_BACKOFF_SECONDS)
+        await trio.sleep(backoff(1, earlier_failures, error.delay))

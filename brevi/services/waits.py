@@ -13,6 +13,7 @@ import trio
 from brevi.protocol.config import AgentConfig
 from brevi.protocol.usage import WaitCause
 from brevi.rules.agents import CREDENTIAL_FIELDS, agent_kind, switch_agent
+from brevi.rules.backoff import backoff
 from brevi.rules.run_states import FINISHED, Outcome
 from brevi.services.alerts import Alerts
 from brevi.services.budgets import Budgets
@@ -156,7 +157,7 @@ class Waits:
         if wait.cause == "login" or not restart.auto:
             return None
         if wait.cause == "no-credit":  # credit is bought at the vendor, and only trying shows it
-            return self._calendar.stamp(min(interval * 2 ** min(wait.probes, 20), LONGEST_CREDIT_PROBE_SECONDS))
+            return self._calendar.stamp(backoff(interval, wait.probes, LONGEST_CREDIT_PROBE_SECONDS))
         reset = run.resume_at or (run.limit.resets_at if run.limit else None)
         is_credible = reset and 0 < self._calendar.seconds_until(reset) < LONGEST_LIMIT_SECONDS
         return reset if is_credible else self._calendar.stamp(interval)

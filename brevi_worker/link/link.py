@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from brevi.protocol.channel import Channel, ChannelClosedError
 from brevi.protocol.errors import ForbiddenError
 from brevi.protocol.frames import PROTOCOL_VERSION, Register, Registered, Rejected, WorkerCapabilities
+from brevi.rules.backoff import backoff
 from brevi.system.groups import first_error
 from brevi.system.logs import log_context
 from brevi_worker.contract import Executor
@@ -45,7 +46,7 @@ class Link:
         self._leases = leases
         self._executor = executor
         self._jitter = jitter
-        self._pause = FIRST_PAUSE_SECONDS
+        self._failed_dials = 0  # in a row
         self._last_complaint = ""
 
     async def keep(self) -> None:
@@ -59,8 +60,9 @@ class Link:
                 is_revoked = True
             except* ChannelClosedError as closed:
                 self._complain(closed)
-                await trio.sleep(self._pause * (0.5 + self._jitter() / 2))
-                self._pause = min(self._pause * 2, LONGEST_PAUSE_SECONDS)
+                pause = backoff(FIRST_PAUSE_SECONDS, self._failed_dials, LONGEST_PAUSE_SECONDS)
+                self._failed_dials += 1
+                await trio.sleep(pause * (0.5 + self._jitter() / 2))
         log.info("The operator revoked this worker; stopping.")
         self._credentials.forget()
 
@@ -72,7 +74,8 @@ class Link:
             return
         if answer.credential:
             self._credentials.enrolled(answer.worker_id, answer.credential)
-        self._pause, self._last_complaint = FIRST_PAUSE_SECONDS, ""
+        self._failed_dials = 0
+        self._last_complaint = ""
         self._leases.link.hear_state(answer.state)
         with log_context(worker_id=answer.worker_id):
             log.info("Connected to %s as %s (%s).", self._credentials.host, answer.name, answer.worker_id)
