@@ -21,11 +21,12 @@ from brevi.cli.secret_input import read_secret
 from brevi.cli.watch import progress_screen
 from brevi.protocol.errands import CheckRequest
 from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
-from brevi.rules.config_view import SECRET_FIELDS, redacted, unknown_keys, without_login
+from brevi.rules.config_view import redacted, unknown_keys, without_login
 from brevi.rules.remotes import is_github, is_local
 from brevi.rules.repo_entries import key_for, short_remote
+from brevi.rules.setting_marks import is_credential, is_write_only
 from brevi.rules.setting_names import resolve
-from brevi.rules.settings_patch import ABSENT, is_write_only, value_at
+from brevi.rules.settings_patch import ABSENT, value_at
 from brevi.system.config_file import parse_config, read_config_document
 from brevi.system.home import find_home
 
@@ -68,7 +69,7 @@ def set_value(key: str, words: tuple[str, ...], as_json: bool) -> None:
             one = _joined(names if str in types else [*names, "NAME"])
             raise InvalidError(f"A secret is never taken as an argument; run `brevi config set {one}`, and paste it.")
         value: object = read_secret(names[-1])
-    elif names[-1] in SECRET_FIELDS.get(names[0], ()):
+    elif is_credential(names):
         raise InvalidError(f"{_joined(names)} is a credential; save it with `brevi connect`, which checks it.")
     else:
         value = _parsed(key, words, types)

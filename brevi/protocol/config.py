@@ -1,5 +1,6 @@
 """The settings in config.json, and a repository's brevi.toml."""
 
+from dataclasses import dataclass
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
@@ -8,6 +9,20 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 from brevi.protocol.base import Shape
 
 MASK = "***"
+
+
+@dataclass(frozen=True)
+class Secret:
+    """Marks a setting that is never shown, and is masked in logs. This mark is the only list of secrets."""
+
+    is_login_file: bool = False  # it holds a CLI's JSON file, whose keys and tokens are the secrets
+
+
+@dataclass(frozen=True)
+class SavedBy:
+    """Marks a part of a credential. Only that connector saves it, once its service has accepted it."""
+
+    connector: str
 
 
 def _http_url(url: str) -> str:
@@ -56,14 +71,16 @@ class RepoConfig(Recipe):
     dev_url: str | None = None
     demo: Literal["auto", "always", "never"] = "auto"
     issues: bool = False
-    setup_secrets: Variables = Field(default_factory=dict)
+    setup_secrets: Annotated[Variables, Secret()] = Field(default_factory=dict)
 
 
 class LinearConfig(Shape):
-    api_key: Trimmed = ""
-    refresh_token: Trimmed = ""
-    token_expires_at: str = ""
-    webhook_secret: Trimmed = ""
+    """The Linear account, and where Linear is."""
+
+    api_key: Annotated[Trimmed, Secret(), SavedBy("linear")] = ""
+    refresh_token: Annotated[Trimmed, Secret(), SavedBy("linear")] = ""
+    token_expires_at: Annotated[str, SavedBy("linear")] = ""
+    webhook_secret: Annotated[Trimmed, Secret()] = ""
     team_keys: list[str] = Field(default_factory=list)
     api_url: Url = "https://api.linear.app/graphql"
     web_url: Url = "https://linear.app"
@@ -71,21 +88,25 @@ class LinearConfig(Shape):
 
 
 class GithubConfig(Shape):
-    token: Trimmed = ""
-    refresh_token: Trimmed = ""
-    token_expires_at: str = ""
-    webhook_secret: Trimmed = ""
+    """The GitHub account, and where GitHub is."""
+
+    token: Annotated[Trimmed, Secret(), SavedBy("github")] = ""
+    refresh_token: Annotated[Trimmed, Secret(), SavedBy("github")] = ""
+    token_expires_at: Annotated[str, SavedBy("github")] = ""
+    webhook_secret: Annotated[Trimmed, Secret()] = ""
     api_url: Url = "https://api.github.com"
     web_url: Url = "https://github.com"
 
 
 class AgentCredentials(Shape):
-    anthropic_api_key: Trimmed = ""
-    claude_code_oauth_token: Trimmed = ""
-    codex_api_key: Trimmed = ""
-    codex_auth_json: Trimmed = ""
-    xai_api_key: Trimmed = ""
-    grok_auth_json: Trimmed = ""
+    """Each model provider's API key or subscription, and the address where it is good."""
+
+    anthropic_api_key: Annotated[Trimmed, Secret(), SavedBy("anthropic")] = ""
+    claude_code_oauth_token: Annotated[Trimmed, Secret(), SavedBy("anthropic")] = ""
+    codex_api_key: Annotated[Trimmed, Secret(), SavedBy("codex")] = ""
+    codex_auth_json: Annotated[Trimmed, Secret(is_login_file=True), SavedBy("codex")] = ""
+    xai_api_key: Annotated[Trimmed, Secret(), SavedBy("grok")] = ""
+    grok_auth_json: Annotated[Trimmed, Secret(is_login_file=True), SavedBy("grok")] = ""
     anthropic_base_url: Url = "https://api.anthropic.com"
     openai_base_url: Url = "https://api.openai.com/v1"
     chatgpt_base_url: Url = "https://chatgpt.com/backend-api/codex"  # where a ChatGPT login is good
@@ -158,7 +179,7 @@ class ConnectConfig(Shape):
     api_base: Url = ""
     github_client_id: Trimmed = ""
     linear_client_id: Trimmed = ""
-    linear_client_secret: Trimmed = ""
+    linear_client_secret: Annotated[Trimmed, Secret()] = ""
 
 
 class TriggerConfig(Shape):
@@ -166,8 +187,9 @@ class TriggerConfig(Shape):
 
 
 class ServerConfig(Shape):
+    """The management listener, which is always on loopback."""
+
     port: Port = 4400
-    host: str = "127.0.0.1"  # read for the format's sake: the listener is always on loopback
 
 
 class BudgetConfig(Shape):

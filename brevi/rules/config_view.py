@@ -8,22 +8,17 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel
 
 from brevi.protocol.config import MASK, Config
-
-SECRET_FIELDS = {
-    "linear": ("apiKey", "refreshToken", "webhookSecret"),
-    "github": ("token", "refreshToken", "webhookSecret"),
-    "agent": ("anthropicApiKey", "claudeCodeOauthToken", "codexApiKey", "codexAuthJson", "xaiApiKey", "grokAuthJson"),
-    "connect": ("linearClientSecret",),
-}
+from brevi.rules.setting_marks import secret_settings
 
 
 def redacted(config: Config) -> dict[str, Any]:
+    """The settings as a document, with each secret that is set replaced by the mask."""
     document = config.model_dump(exclude_none=True)
-    for section, names in SECRET_FIELDS.items():
-        for name in names:
-            document[section][name] = MASK if document[section][name] else ""
+    for setting in secret_settings():
+        for section in setting.sections_in(document):
+            value = section[setting.key]
+            section[setting.key] = dict.fromkeys(value, MASK) if isinstance(value, dict) else value and MASK
     for repo in document["repos"].values():
-        repo["setupSecrets"] = dict.fromkeys(repo["setupSecrets"], MASK)
         repo["remote"] = without_login(repo["remote"])
     return document
 

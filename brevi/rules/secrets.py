@@ -6,35 +6,34 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from brevi.protocol.config import AgentCredentials, Config
+from brevi.protocol.config import Config
 from brevi.protocol.dispatch import Fingerprint, RunConfig
+from brevi.rules.setting_marks import secret_settings
 
 START_CHARS = 4
 MIN_FINGERPRINTED_CHARS = 16  # a shorter one could be guessed from its digest
 
 
 def run_secrets(config: RunConfig | Config) -> list[str]:
-    """Some may be empty."""
-    return [*_agent_secrets(config.agent), config.github.token, config.github.refresh_token]
+    """The secrets in a run's or the host's settings. A repository's set-up secrets travel with it, and are not here."""
+    document = config.model_dump(exclude={"repos"})
+    found: list[str] = []
+    for setting in secret_settings():
+        for section in setting.sections_in(document):
+            if value := section[setting.key]:
+                found += _login_secrets(value) if setting.secret and setting.secret.is_login_file else [value]
+    return found
 
 
 def withheld_from(run: RunConfig, config: Config) -> list[Fingerprint]:
-    linear = config.linear
-    others = [linear.api_key, linear.refresh_token, config.connect.linear_client_secret]
-    others += [linear.webhook_secret, config.github.webhook_secret]
-    withheld = {*run_secrets(config), *others} - {*run_secrets(run)}
+    """Fingerprints of the host's secrets that this run is not given, so that its worker can still spot one."""
+    withheld = {*run_secrets(config)} - {*run_secrets(run)}
     return [_fingerprint(secret) for secret in sorted(withheld) if len(secret) >= MIN_FINGERPRINTED_CHARS]
 
 
 def _fingerprint(secret: str) -> Fingerprint:
     data = secret.encode()
     return Fingerprint(start=secret[:START_CHARS], length=len(data), sha256=hashlib.sha256(data).hexdigest())
-
-
-def _agent_secrets(agent: AgentCredentials) -> list[str]:
-    keys = [agent.anthropic_api_key, agent.claude_code_oauth_token, agent.codex_api_key, agent.xai_api_key]
-    logins = filter(None, [agent.codex_auth_json, agent.grok_auth_json])
-    return [*keys, *(secret for login in logins for secret in _login_secrets(login))]
 
 
 def _login_secrets(login_json: str) -> list[str]:

@@ -34,13 +34,13 @@ def resolve(path: Sequence[str]) -> tuple[list[str], set[type]]:
             raise _unknown(names, key, annotation)
         names.append(child[0])
         annotation = child[1]
-    return names, {dict if _is_shape(each) else get_origin(each) or each for each in _alternatives(annotation)}
+    return names, {dict if is_shape(each) else get_origin(each) or each for each in _alternatives(annotation)}
 
 
 def _unknown(parents: list[str], key: str, annotation: Any) -> InvalidError:
     prefix = "".join(f"{name}." for name in parents)
     known = [
-        field.alias for each in _alternatives(annotation) if _is_shape(each) for field in each.model_fields.values()
+        field.alias for each in _alternatives(annotation) if is_shape(each) for field in each.model_fields.values()
     ]
     guess = get_close_matches(key[:100], known, n=1)
     hint = f"did you mean {prefix}{guess[0]}?" if guess else "`brevi config show` lists them."
@@ -48,17 +48,20 @@ def _unknown(parents: list[str], key: str, annotation: Any) -> InvalidError:
 
 
 def _child(annotation: Any, key: str) -> tuple[str, Any] | None:
+    """The proper name and the type of `key` in a section of this type, if it has such a key."""
     for each in _alternatives(annotation):
         if get_origin(each) is dict:
             return key, get_args(each)[1]
-        for name, field in each.model_fields.items() if _is_shape(each) else ():
+        for name, field in each.model_fields.items() if is_shape(each) else ():
             if key in (name, field.alias):
                 return field.alias, field.annotation
     return None
 
 
 def _alternatives(annotation: Any) -> list[Any]:
-    origin, arguments = get_origin(annotation), get_args(annotation)
+    """The plain types that an annotation allows."""
+    origin = get_origin(annotation)
+    arguments = get_args(annotation)
     if origin is Annotated:
         return _alternatives(arguments[0])
     if origin in (Union, UnionType):
@@ -66,5 +69,6 @@ def _alternatives(annotation: Any) -> list[Any]:
     return [type(arguments[0])] if origin is Literal else [annotation]
 
 
-def _is_shape(annotation: Any) -> bool:
+def is_shape(annotation: Any) -> bool:
+    """Whether a field of this type is a section of settings."""
     return get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, BaseModel)

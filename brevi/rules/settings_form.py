@@ -5,15 +5,12 @@ from typing import Any
 from brevi.protocol.config import Config
 from brevi.protocol.dashboard import FieldKind, FormField, SettingsForm
 from brevi.protocol.scopes import SCOPES
-from brevi.rules.providers import SLOTS
+from brevi.rules.setting_marks import is_credential, is_write_only
 from brevi.rules.setting_words import WORDS
-from brevi.rules.settings_patch import is_write_only
 
 Schema = dict[str, Any]
 
-# Connect writes credentials, once their provider has accepted them. The other two can have only one value.
-NOT_IN_FORMS = {f"{slot.section}.{key}" for slot in SLOTS.values() for key in slot.keys}
-NOT_IN_FORMS |= {"configVersion", "server.host", "repos.covers"}
+NOT_IN_FORMS = {"configVersion", "repos.covers"}  # nor are credentials, which Connect saves
 KINDS: dict[str, FieldKind] = {
     "string": "text",
     "integer": "number",
@@ -40,7 +37,7 @@ def _fields(section: str, specs: Schema) -> list[FormField]:
     """In the order of WORDS. A setting that has no words yet comes last, under its own name."""
     paths = {f"{section}.{key}".lstrip("."): key for key in specs}
     ordered = [path for path in WORDS | paths if path in paths and path not in NOT_IN_FORMS]
-    return [_field(path, paths[path], specs[paths[path]]) for path in ordered]
+    return [_field(path, paths[path], specs[paths[path]]) for path in ordered if not is_credential(path.split("."))]
 
 
 def _field(path: str, key: str, spec: Schema) -> FormField:
@@ -50,7 +47,8 @@ def _field(path: str, key: str, spec: Schema) -> FormField:
     kind = SPECIAL_KINDS.get(key) or ("choice" if options else KINDS[main["type"]])
     if is_write_only(path.split(".")):
         kind = "secret"
-    default, bounds = spec.get("default"), _bounds(main)
+    default = spec.get("default")
+    bounds = _bounds(main)
     return FormField(key=key, label=label, help=explanation, kind=kind, options=options, bounds=bounds, default=default)
 
 

@@ -12,18 +12,17 @@ from brevi.protocol.config import MASK, Config
 from brevi.protocol.errors import InvalidError
 from brevi.rules.config_view import without_login
 from brevi.rules.merge_patch import merged
-from brevi.rules.providers import SLOTS
+from brevi.rules.setting_marks import is_write_only, marked_settings
 from brevi.rules.setting_names import Document, resolve, with_proper_names
 
 Path = tuple[str, ...]
 
 _BOUND_AT_START = {
-    "server": ("host", "port"),
+    "server": ("port",),
     "fleet": ("host", "port", "tls", "publicUrl"),
     "api": ("host", "port", "tls"),
 }
 RESTART_SETTINGS = [(section, key) for section, keys in _BOUND_AT_START.items() for key in keys]
-_WRITE_ONLY = {("connect", "linearClientSecret"), ("github", "webhookSecret"), ("linear", "webhookSecret")}
 ABSENT = object()
 
 
@@ -44,16 +43,15 @@ def patched(document: Document, patch: Document) -> Document:
 
 
 def needs_restart(patch: Document, at_start: Config, now: Config) -> bool:
-    patch, before, after = with_proper_names(patch), at_start.model_dump(), now.model_dump()
+    """Whether the patch changed a setting that the host reads only when it starts."""
+    patch = with_proper_names(patch)
+    before = at_start.model_dump()
+    after = now.model_dump()
     return any(_touches(patch, path) and value_at(before, path) != value_at(after, path) for path in RESTART_SETTINGS)
 
 
-def is_write_only(path: Sequence[str]) -> bool:
-    is_setup_secret = len(path) >= 3 and (path[0], path[2]) == ("repos", "setupSecrets")
-    return is_setup_secret or tuple(path) in _WRITE_ONLY
-
-
 def value_at(document: Any, path: Sequence[object]) -> Any:
+    """The value at this path, or ABSENT."""
     for key in path:
         document = document.get(key, ABSENT) if isinstance(document, dict) else ABSENT
     return document
@@ -75,12 +73,12 @@ def _touches(patch: Any, path: Sequence[object]) -> bool:
 
 def _refuse_credential_changes(before: Document, after: Document) -> None:
     """Values are compared, not paths, so that deleting a whole section is caught too."""
-    for provider, slot in SLOTS.items():
-        for key in slot.keys:
-            old, new = (value_at(document, (slot.section, key)) for document in (before, after))
-            if old != new and not (old in ("", ABSENT) and new in ("", ABSENT)):
-                fix = f"use `brevi connect {provider}` or PUT /api/settings/credentials"
-                raise InvalidError(f"{slot.section}.{key}: a credential cannot be changed here; {fix}.")
+    for setting in marked_settings():
+        old = value_at(before, setting.path)
+        new = value_at(after, setting.path)
+        if setting.connector and old != new and not (old in ("", ABSENT) and new in ("", ABSENT)):
+            fix = f"use `brevi connect {setting.connector}` or PUT /api/settings/credentials"
+            raise InvalidError(f"{'.'.join(setting.path)}: a credential cannot be changed here; {fix}.")
 
 
 def _unmasked(path: Path, value: str, stored: Any) -> Any:

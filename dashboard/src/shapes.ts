@@ -63,6 +63,9 @@ export interface Config {
   api: ApiConfig;
   pollIntervalSeconds: number;
 }
+/**
+ * The Linear account, and where Linear is.
+ */
 export interface LinearConfig {
   apiKey: string;
   refreshToken: string;
@@ -73,6 +76,9 @@ export interface LinearConfig {
   webUrl: string;
   uploadsUrl: string;
 }
+/**
+ * The GitHub account, and where GitHub is.
+ */
 export interface GithubConfig {
   token: string;
   refreshToken: string;
@@ -189,9 +195,11 @@ export interface ConnectConfig {
 export interface TriggerConfig {
   label: string;
 }
+/**
+ * The management listener, which is always on loopback.
+ */
 export interface ServerConfig {
   port: number;
-  host: string;
 }
 export interface BudgetConfig {
   ticketUsd: number;

@@ -6,6 +6,8 @@ import pytest
 
 from brevi.protocol.errors import InvalidError
 from brevi.rules.recipes import parse_recipe
+from brevi.services.broadcast import Broadcast
+from brevi.services.settings import Settings
 from brevi.system.config_file import load_config
 from tests.harness import Host, eventually
 from tests.logins import saved
@@ -86,3 +88,12 @@ def test_the_local_worker_takes_up_a_new_concurrency_at_once(home):
         assert "at capacity" in host.run(second)["queueReason"]
         assert put(host, {"sandbox": {"concurrency": 2}})[1]["applied"] == "live"
         eventually(lambda: "started" in printed(host, second))
+
+
+def test_a_file_that_has_the_retired_server_host_opens_and_can_be_rid_of_it(home, caplog):
+    (home / "config.json").write_text(json.dumps({"server": {"host": "0.0.0.0", "port": 4401}}))
+    settings = Settings(home, Broadcast())
+    assert settings.config.server.port == 4401
+    assert "server.host is not a setting" in caplog.text
+    settings.update({"server": {"host": None}})
+    assert json.loads((home / "config.json").read_text()) == {"server": {"port": 4401}}

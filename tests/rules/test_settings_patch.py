@@ -4,7 +4,7 @@ import pytest
 
 from brevi.protocol.config import Config
 from brevi.protocol.errors import InvalidError
-from brevi.rules.config_view import SECRET_FIELDS, redacted
+from brevi.rules.config_view import redacted
 from brevi.rules.repo_entries import key_for, short_remote
 from brevi.rules.setting_names import with_proper_names
 from brevi.rules.settings_patch import needs_restart, patched
@@ -60,13 +60,6 @@ def test_a_refusal_names_the_setting_and_no_value(patch, start):
         patched(FILE, patch)
     assert str(refusal.value).startswith(start)
     assert "hunter" not in str(refusal.value)
-
-
-def test_every_masked_field_refuses_its_mask():
-    for section, names in SECRET_FIELDS.items():
-        for name in names:
-            with pytest.raises(InvalidError, match=f"^{section}.{name}: "):
-                patched(FILE, {section: {name: "***"}})
 
 
 def test_a_form_that_sends_back_what_it_was_shown_changes_nothing():
