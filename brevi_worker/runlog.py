@@ -1,6 +1,6 @@
 """Everything a run tells the host goes through here, and so through the redactor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import TracebackType
 from typing import Literal, Self
 
@@ -59,15 +59,17 @@ class RunLog:
     def patch(self, patch: Patch) -> None:
         self._reporter.patch(self.redactor.redact_shape(patch))
 
-    def agent(self, event_json: bytes) -> None:
-        """One line of the agent's own output, which the caller has found to be JSON. Its bytes are passed on."""
-        masked = self.redactor.redact_bytes(event_json)
-        if len(masked) > MAX_AGENT_EVENT_BYTES or (masked != event_json and not _is_json(masked)):
-            self._send_lines("stdout", _shortened(masked, len(masked), MAX_LINE_BYTES))
+    def agent(self, event_json: bytes, steps: Sequence[Mapping[str, object]]) -> None:
+        """One JSON line of the agent's own output, whose bytes are passed on, and the steps that were packed of it."""
+        event = self.redactor.redact_bytes(event_json)
+        plain_steps = pydantic_core.to_json(steps)
+        masked_steps = self.redactor.redact_bytes(plain_steps)
+        if len(event) > MAX_AGENT_EVENT_BYTES or _is_broken(event_json, event) or _is_broken(plain_steps, masked_steps):
+            self._send_lines("stdout", _shortened(event, len(event), MAX_LINE_BYTES))
             return
         mark = {"candidate": self._candidate} if self._candidate else {}
         head = pydantic_core.to_json({"runId": self.run_id, "ts": timestamp(), "type": "agent", **mark})
-        self._reporter.event(b'%s,"event":%s}' % (head[:-1], masked.translate(None, b"\r\n")))
+        self._reporter.event(b'%s,"steps":%s,"event":%s}' % (head[:-1], masked_steps, event.translate(None, b"\r\n")))
 
     def cost(self, entry: CostEntry) -> None:
         """An execution's last figures: the cost event, and a patch with the run's whole list."""
@@ -133,7 +135,9 @@ class CandidateLog(RunLog):
 
     def __init__(self, log: RunLog, number: int) -> None:
         super().__init__(log.run_id, log._reporter, log.redactor)
-        self.artifacts, self._costs, self._candidate = log.artifacts, log._costs, number
+        self.artifacts = log.artifacts
+        self._costs = log._costs
+        self._candidate = number
 
     def line(self, stream: Stream, text: str, *, phase: Phase | None = None) -> None:
         super().line(stream, f"Candidate {self._candidate}: {text}" if stream == "system" else text)
@@ -194,7 +198,8 @@ class Lines:
 
     def _end_line(self) -> bytes:
         line = _shortened(bytes(self._open_line), self._open_length, self._limit)
-        self._open_line, self._open_length = bytearray(), 0
+        self._open_line = bytearray()
+        self._open_length = 0
         return line
 
 
@@ -255,9 +260,12 @@ def _shortened(start: bytes, full_length: int, limit: int) -> bytes:
     return start if full_length <= limit else b"%s [%d bytes cut]" % (start[:limit], full_length - limit)
 
 
-def _is_json(data: bytes) -> bool:
-    try:
-        pydantic_core.from_json(data)
-    except ValueError:
+def _is_broken(original_json: bytes, masked: bytes) -> bool:
+    """Whether masking has left something that is no longer JSON, as when a secret stood outside a string."""
+    if masked == original_json:
         return False
-    return True
+    try:
+        pydantic_core.from_json(masked)
+    except ValueError:
+        return True
+    return False

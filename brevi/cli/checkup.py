@@ -9,16 +9,16 @@ from typing import Literal, NamedTuple
 import trio
 
 from brevi.cli.checkout import find_top, git, read_recipe
-from brevi.cli.credentials import INSTALL_COMMANDS, borrow_credential
+from brevi.cli.credentials import borrow_credential, install_command
 from brevi.cli.locate import live_address
 from brevi.protocol.config import AgentConfig, Config, Recipe, SandboxConfig
 from brevi.protocol.errors import BreviError
-from brevi.rules.agents import AgentKind, agent_kind
+from brevi.rules.agents import agent_kind, list_names
 from brevi.rules.config_view import unknown_keys
 from brevi.rules.stacks.detection import detect, files_to_read
 from brevi.rules.stacks.guess import Guess
 from brevi.system.config_file import parse_config, read_config_document
-from brevi_worker.agents.installed import available_commands
+from brevi_worker.agents import available_commands
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.limits import MAX_TASKS, kernel_limits_tasks
 from brevi_worker.sandbox.probe import sandbox_problem
@@ -91,12 +91,9 @@ async def _agents(settings: AgentConfig, sandboxes: Sandboxes | None) -> list[Fi
         if kind == "exec":
             continue
         if kind is None:
-            finding = Finding(
-                command, "problem", "brevi has no such agent; set agent.command to claude, codex, grok or exec."
-            )
+            finding = Finding(command, "problem", f"brevi has no such agent; set agent.command to {list_names()}.")
         elif command not in installed:
-            how = f" with `{INSTALL_COMMANDS[kind]}`" if kind in INSTALL_COMMANDS else ""
-            finding = Finding(command, "problem", f"Not installed; install it{how}.")
+            finding = Finding(command, "problem", f"Not installed; install it with `{install_command(kind)}`.")
         else:
             finding = await _installed_agent(command, kind, settings, sandboxes)
         harmless = finding.status == "problem" and command != settings.command
@@ -104,9 +101,7 @@ async def _agents(settings: AgentConfig, sandboxes: Sandboxes | None) -> list[Fi
     return findings
 
 
-async def _installed_agent(
-    command: str, kind: AgentKind, settings: AgentConfig, sandboxes: Sandboxes | None
-) -> Finding:
+async def _installed_agent(command: str, kind: str, settings: AgentConfig, sandboxes: Sandboxes | None) -> Finding:
     tried = await _try_inside(sandboxes, command) if sandboxes else Finding(command, "ok", "installed")
     if tried.status != "ok":
         return tried._replace(status="problem")

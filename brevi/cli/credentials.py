@@ -6,22 +6,22 @@ from pathlib import Path
 from brevi.integrations.discovery import Found, discover
 from brevi.protocol.config import AgentConfig, AgentCredentials
 from brevi.protocol.errors import InvalidError
-from brevi.rules.agents import AgentKind, has_credential
-
-INSTALL_COMMANDS: dict[AgentKind, str] = {
-    "claude": "npm install -g @anthropic-ai/claude-code",
-    "codex": "npm install -g @openai/codex",
-}
+from brevi.rules.agents import CLI_AGENTS, has_credential
 
 
-def borrow_credential(kind: AgentKind, saved: AgentConfig) -> Found | None:
+def install_command(kind: str) -> str:
+    """The shell command that installs an agent's CLI."""
+    return f"npm install -g {CLI_AGENTS[kind].npm_package}"
+
+
+def borrow_credential(kind: str, saved: AgentConfig) -> Found | None:
     """The user's own login, or None when the saved settings are enough."""
     return None if has_credential(kind, saved) else discover(kind, os.environ, Path.home())
 
 
 def borrow_any_credentials(saved: AgentConfig) -> list[Found]:
     found = []
-    for kind in INSTALL_COMMANDS:
+    for kind in (name for name, agent in CLI_AGENTS.items() if agent.is_installed_by_default):
         try:
             found.append(borrow_credential(kind, saved))
         except InvalidError:

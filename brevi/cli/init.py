@@ -20,6 +20,7 @@ from brevi.protocol.config import Recipe
 from brevi.protocol.errands import Errand
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.tasks import Checkout, RunOrder, RunRequest
+from brevi.rules.agents import CLI_AGENTS, list_names
 from brevi.rules.recipes import RECIPE_FILE
 
 
@@ -31,7 +32,7 @@ from brevi.rules.recipes import RECIPE_FILE
     is_flag=False,
     flag_value="",
     metavar="[NAME]",
-    help="Have the agent write it: agent.command, or else claude, codex or grok.",
+    help=f"Have the agent write it: agent.command, or else {list_names(CLI_AGENTS)}.",
 )
 @click.option("--exec", "command", metavar="CMD", help="Have this shell command write it; the prompt is its stdin.")
 @verbose_option

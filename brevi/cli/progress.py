@@ -2,11 +2,14 @@
 
 import re
 from collections import deque
+from typing import TYPE_CHECKING
 
 from brevi.cli.client import Json
 from brevi.cli.screen import Part, Screen, one_line
-from brevi.cli.steps import Step, steps_of
 from brevi.cli.words import count, duration, local_time, seconds_between
+
+if TYPE_CHECKING:
+    from brevi.protocol.steps import Step
 
 # Of each stretch of a command's output, the brief view shows the end. An `exec` agent's output is the
 # only sign of what it does, so its start is shown too, as it comes.
@@ -38,8 +41,7 @@ class Progress:
             case "log":
                 self._system(event)
             case "agent":
-                for step in steps_of(event.get("event")):
-                    self._step(step, _mark(event))
+                self._agent(event)
             case "thinking":
                 self._thinking = event["phase"] == "started"
             case "limit":
@@ -111,20 +113,34 @@ class Progress:
         write = self.screen.clipped if self._brief else self.screen.line
         write(("  │ ", "dim"), (line, "dim" if self._brief else ""))
 
-    def _step(self, step: Step, mark: str) -> None:
-        self.flush()
-        indent = f"  {mark}{'  ' * step.delegated}"
+    def _agent(self, event: Json) -> None:
+        from brevi.rules.activity import steps_of  # it loads every adapter, which most commands never need
+
+        for step in steps_of(event):
+            self._step(step, _mark(event))
+
+    def _step(self, step: "Step", mark: str) -> None:
+        """Show what the agent says, what it does and what goes wrong, but not its thoughts or its tools' output."""
+        indent = f"  {mark}{'  ' if step.delegated else ''}"
         if step.kind == "say" and self._brief and self._phase == "plan":  # the plan itself is shown at the end
-            self.screen.clipped((f"{indent}» ", "accent"), _shorten(step.text))
-            return
-        if step.kind == "say":
+            self._step_row((f"{indent}» ", "accent"), step.text)
+        elif step.kind == "say":
+            self.flush()
             self.screen.paragraph((f"{indent}» ", "accent"), step.text.strip())
-            return
-        lead: Part = (f"{indent}{step.verb} ", "accent") if step.kind == "act" else (f"{indent}! ", "warn")
+        elif step.kind == "call":
+            self._step_row((f"{indent}{step.verb or 'Call'} ", "accent"), step.text)
+        elif step.kind == "problem":
+            self._step_row((f"{indent}! ", "warn"), step.text)
+        if step.failed:
+            reason = _gist(step.text) if step.kind == "result" else ""
+            self._step_row((f"{indent}! ", "warn"), reason or "That failed")
+
+    def _step_row(self, lead: Part, text: str) -> None:
+        self.flush()
         if self._brief:
-            self.screen.clipped(lead, _shorten(step.text))
+            self.screen.clipped(lead, _shorten(text))
         else:
-            self.screen.paragraph(lead, step.text.strip())
+            self.screen.paragraph(lead, text.strip())
 
 
 class StatusRow(Progress):
@@ -161,6 +177,12 @@ def _mark(event: Json) -> str:
 
 def _title(phase: str) -> str:
     return _PHASES.get(phase, phase.capitalize())
+
+
+def _gist(output: str) -> str:
+    """A failed tool's output in one line: the first names the failure, and the last usually sums it up."""
+    lines = [line.strip() for line in output.splitlines() if line.strip()]
+    return ": ".join(lines[:1] + lines[1:][-1:])
 
 
 def _shorten(text: str) -> str:

@@ -13,8 +13,10 @@ from brevi.cli.client import Host, HostLostError, Json
 from brevi.cli.locate import host_is_alive, live_address
 from brevi.cli.screen import Screen, json_option, print_json
 from brevi.protocol.errors import BreviError, InvalidError, UnavailableError
+from brevi.rules.agents import CLI_AGENTS
 
 Command = Callable[..., None]
+_USUAL_AGENTS = ", ".join(name for name, agent in CLI_AGENTS.items() if agent.is_installed_by_default)
 
 
 def _machine_options(command: Command) -> Command:
@@ -40,8 +42,8 @@ def _machine_options(command: Command) -> Command:
     "--agent",
     "agents",
     multiple=True,
-    type=click.Choice(["claude", "codex", "grok", "none"]),
-    help="An agent CLI to install; may be repeated. By default claude, codex and the host's own.",
+    type=click.Choice([*CLI_AGENTS, "none"]),
+    help=f"An agent CLI to install; may be repeated. By default {_USUAL_AGENTS} and the host's own.",
 )
 def add(name: str | None, concurrency: int | None, agents: tuple[str, ...], **machine: Any) -> None:
     """Install a worker on a Linux machine over SSH, or upgrade it.

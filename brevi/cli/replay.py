@@ -19,6 +19,7 @@ from brevi.cli.watch import progress_screen
 from brevi.protocol.config import AgentCredentials
 from brevi.protocol.errands import Errand
 from brevi.protocol.tasks import MAX_DESCRIPTION_CHARS, Checkout, RunOrder, RunRequest
+from brevi.rules.agents import CLI_AGENTS, list_names
 from brevi.system.config_file import load_config
 
 MAX_TITLE_CHARS = 1000
@@ -27,9 +28,23 @@ MAX_TITLE_CHARS = 1000
 @click.command()
 @click.argument("wanted", metavar="[N]", type=click.IntRange(1, 1000), default=5)
 @repo_option
-@click.option("--agent", "agents", multiple=True, metavar="NAME", help="Have claude, codex or grok try. Repeatable.")
-@click.option("--model", "models", multiple=True, metavar="[AGENT:]MODEL", help="Have this model try. Repeatable.")
-@click.option("--exec", "commands", multiple=True, metavar="CMD", help="Have this shell command try. Repeatable.")
+@click.option(
+    "--agent", "agents", multiple=True, metavar="NAME", help=f"Have {list_names(CLI_AGENTS)} try. Repeatable."
+)
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    metavar="[AGENT:]MODEL",
+    help="Have this model try. Repeatable.",
+)
+@click.option(
+    "--exec",
+    "commands",
+    multiple=True,
+    metavar="CMD",
+    help="Have this shell command try. Repeatable.",
+)
 @verbose_option
 @click.option("--json", "as_json", is_flag=True, help="Print the results as JSON, progress to stderr.")
 def replay(

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from brevi.cli.checkout import count_left_out, inspect_checkout, repo_option
 from brevi.cli.client import Host
-from brevi.cli.credentials import INSTALL_COMMANDS, borrow_credential, for_one_run
+from brevi.cli.credentials import borrow_credential, for_one_run, install_command
 from brevi.cli.follow import RUNS, EventReader, StopSignals
 from brevi.cli.locate import serve_is_running
 from brevi.cli.outcome import show_heading
@@ -25,7 +25,7 @@ from brevi.protocol.config import AgentConfig, AgentCredentials, Recipe
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.runs import MAX_CANDIDATES
 from brevi.protocol.tasks import Checkout, RunOrder, RunRequest
-from brevi.rules.agents import agent_kind
+from brevi.rules.agents import CLI_AGENTS, agent_kind, list_names
 from brevi.system.config_file import load_config
 from brevi.system.home import find_home
 
@@ -38,7 +38,7 @@ run_json_option = click.option(
 @click.argument("text", required=False)
 @file_option
 @repo_option
-@click.option("--agent", metavar="NAME", help="claude, codex or grok, instead of agent.command.")
+@click.option("--agent", metavar="NAME", help=f"{list_names(CLI_AGENTS)}, instead of agent.command.")
 @click.option("--exec", "command", metavar="CMD", help="Use this shell command as the agent; the prompt is its stdin.")
 @click.option("--setup", multiple=True, metavar="CMD", help="Install dependencies with this. Repeatable.")
 @click.option("--verify", multiple=True, metavar="CMD", help="A check that must pass. Repeatable.")
@@ -126,11 +126,12 @@ def lend_credential(agent: str | None, screen: Screen) -> AgentCredentials | Non
 def _credential_for(command: str, saved: AgentConfig) -> Found | None:
     kind = agent_kind(command)
     if kind is None:
-        raise InvalidError(f'"{command}" is not an agent that brevi knows; use claude, codex or grok, or --exec CMD.')
+        known = list_names(CLI_AGENTS)
+        raise InvalidError(f'"{command}" is not an agent that brevi knows; use {known}, or --exec CMD.')
     # `brevi serve` has a PATH of its own, and speaks for itself.
     if kind != "exec" and not shutil.which(command) and not serve_is_running(find_home()):
-        how = f" with `{INSTALL_COMMANDS[kind]}`" if kind in INSTALL_COMMANDS else ""
-        raise InvalidError(f"{command} is not installed; install it{how}, or choose --agent or --exec.")
+        how = install_command(kind)
+        raise InvalidError(f"{command} is not installed; install it with `{how}`, or choose --agent or --exec.")
     return borrow_credential(kind, saved)
 
 

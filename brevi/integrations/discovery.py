@@ -9,16 +9,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import ValidationError
 
 from brevi.protocol.config import AgentCredentials
 from brevi.protocol.errors import InvalidError
-from brevi.rules.agents import AgentKind
 
 Environment = Mapping[str, str]
-Cli = AgentKind | Literal["grok"]
+Cli = str
 
 MAX_LOGIN_BYTES = 2**20
 PROGRAM_SECONDS = 20

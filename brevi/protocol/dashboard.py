@@ -6,6 +6,7 @@ from pydantic import Field
 
 from brevi.protocol.base import Shape
 from brevi.protocol.runs import ArtifactRef, Phase, Run
+from brevi.protocol.steps import Step
 
 
 class Challenge(Shape):
@@ -28,20 +29,6 @@ class BrowserPass(Shape):
 class SignedIn(Shape):
     token: str = Field(repr=False)
     browser_pass: BrowserPass | None = None
-
-
-StepKind = Literal["attempt", "phase", "note", "output", "say", "thought", "call", "result", "problem", "steer"]
-
-
-class Step(Shape):
-    kind: StepKind
-    text: str = ""
-    verb: str | None = None  # of a call, or the name of a phase
-    call_id: str | None = None  # joins a result to its call
-    patch: str | None = None  # an edit, as unified hunks
-    detail: str | None = None  # Markdown: a subagent's brief, or a to-do list
-    failed: bool | None = None
-    delegated: bool | None = None
 
 
 class ActivityLine(Shape):

@@ -9,51 +9,71 @@ from brevi.protocol.runs import ArtifactRef, CostEntry, LimitInfo, Phase, RunSta
 
 
 class Event(Shape):
+    """What every line has."""
+
     run_id: str
     ts: Timestamp
 
 
 class StatusEvent(Event):
+    """The run has moved to this status."""
+
     type: Literal["status"] = "status"
     status: RunStatus
 
 
 class LogEvent(Event):
+    """A command's output, or on the `system` stream a note of brevi's."""
+
     type: Literal["log"] = "log"
     stream: Literal["stdout", "stderr", "system"]
     text: str  # one or more whole lines, without the last newline
     phase: Phase | None = None  # set on the system line that opens a phase
     candidate: int | None = None  # in a race; a system line also starts with "Candidate N: "
+    steering: bool | None = None  # set on the system line that holds a person's message to the agent
 
 
 class AgentEvent(Event):
+    """One of an agent's own JSON events, as it came, and the steps that the worker read from it."""
+
     type: Literal["agent"] = "agent"
     event: Any
+    steps: list[dict[str, Any]] | None = None  # see brevi.rules.agents.stored_steps; brevi 0.1.0 stored none
     candidate: int | None = None
 
 
 class ThinkingEvent(Event):
+    """The model has started or finished thinking."""
+
     type: Literal["thinking"] = "thinking"
     phase: Literal["started", "finished"]
     duration_ms: Count | None = None
 
 
 class ArtifactEvent(Event):
+    """A file was added to the run."""
+
     type: Literal["artifact"] = "artifact"
     artifact: ArtifactRef
 
 
 class CostEvent(Event):
+    """The final cost of one agent execution."""
+
     type: Literal["cost"] = "cost"
     entry: CostEntry
 
 
 class LimitEvent(Event):
+    """The agent met a usage limit."""
+
     type: Literal["limit"] = "limit"
     limit: LimitInfo
 
 
 class AttemptEvent(Event):
+    """A new attempt starts here."""
+
     type: Literal["attempt"] = "attempt"
     number: int
 

@@ -5,9 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from brevi.protocol.base import Shape
-
-InstallableAgent = Literal["claude", "codex", "grok"]
+from brevi.protocol.base import AgentName, Shape
 
 
 def _one_line(text: str) -> str:
@@ -62,7 +60,7 @@ class Installation(SshTarget):
 class ProvisionRequest(Installation):
     name: Line | None = None
     concurrency: int | None = Field(default=None, ge=1, le=64)
-    agents: list[InstallableAgent] | None = None
+    agents: list[AgentName] | None = None
 
 
 class HostKey(Shape):

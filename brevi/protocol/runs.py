@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from brevi.protocol.base import CommitId, Count, Shape, Timestamp
+from brevi.protocol.base import AgentName, CommitId, Count, Shape, Timestamp
 from brevi.protocol.errands import CheckReport, ErrandKind, Grade
 from brevi.protocol.follow_ups import Autopilot, ThreadReply
 
@@ -154,7 +154,7 @@ class FileNote(Shape):
 
 
 class LimitInfo(Shape):
-    provider: Literal["claude", "codex", "grok"]
+    provider: AgentName
     kind: Literal["five-hour", "weekly", "unknown"]
     message: str
     resets_at: Timestamp | None = None
@@ -198,7 +198,7 @@ class Diffstat(Shape):
 
 class RaceCandidate(Shape):
     number: int  # from 1
-    agent: Literal["claude", "codex", "grok", "exec"]
+    agent: AgentName
     # The first four are its proof's. `unfinished`: stopped for money or a limit. `failed`: it left no change.
     status: Literal["green", "unverified", "weakened", "red", "unfinished", "failed"]
     won: bool = False

@@ -6,13 +6,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from brevi.protocol.runs import MAX_CANDIDATES
-from brevi.rules.agents import CREDENTIAL_FIELDS
+from brevi.rules.agents import AGENTS
 
 _MODEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/@\[\]-]{0,99}")
 _RACE_SIZES = {str(size) for size in range(1, MAX_CANDIDATES + 1)}
 
 
 class Choices(NamedTuple):
+    """What the `agent:`, `model:` and `race:` labels ask for; or else the problem with them, as one sentence."""
+
     agent: str | None = None
     model: str | None = None
     race: int | None = None
@@ -29,11 +31,12 @@ def choices_of(labels: Sequence[str]) -> Choices:
 
 @lru_cache(maxsize=256)  # placing one run asks several times
 def _choices_of(labels: tuple[str, ...]) -> Choices:
-    agents, models = {name.casefold() for name in _values(labels, "agent")}, _values(labels, "model")
+    agents = {name.casefold() for name in _values(labels, "agent")}
+    models = _values(labels, "model")
     if len(agents) > 1 or len(models) > 1:
         return Choices(problem="The ticket's labels choose more than one agent or model; remove the spare ones.")
-    if not agents <= CREDENTIAL_FIELDS.keys():
-        return Choices(problem=f"The ticket's `agent:` label must name one of {', '.join(CREDENTIAL_FIELDS)}.")
+    if not agents <= AGENTS.keys():
+        return Choices(problem=f"The ticket's `agent:` label must name one of {', '.join(AGENTS)}.")
     if not all(map(_MODEL.fullmatch, models)):
         return Choices(problem="The ticket's `model:` label must be a model's id, such as model:claude-sonnet-5.")
     sizes = _values(labels, "race")
@@ -43,5 +46,6 @@ def _choices_of(labels: tuple[str, ...]) -> Choices:
 
 
 def _values(labels: Sequence[str], name: str) -> set[str]:
+    """What follows the colon in each `name:value` label."""
     parts = (label.partition(":") for label in labels)
     return {value.strip() for key, colon, value in parts if colon and key.strip().casefold() == name}

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from brevi.protocol.config import AgentConfig, AgentCredentials, Config, GithubConfig, Recipe, RepoConfig
 from brevi.protocol.runs import Run
 from brevi.protocol.tasks import RunOrder
-from brevi.rules.agents import CREDENTIAL_FIELDS, agent_kind, switch_agent
+from brevi.rules.agents import AGENTS, CREDENTIAL_FIELDS, agent_kind, switch_agent
 from brevi.rules.labels import Choices, choices_of
 from brevi.rules.races import winner_of
 from brevi.rules.recipes import merge_recipes
@@ -61,8 +61,8 @@ def agent_for(
     if order.errand and not order.errand.needs_agent:
         return AgentConfig(command="exec", args=order.agent_args or ["true"], verify_rounds=0)
     owners = {kind, *rivals}
-    if "claude" in owners and agent.codex_review and with_review:
-        owners.add("codex")
+    if agent.codex_review and with_review:
+        owners |= {adapter.reviewer for name, adapter in AGENTS.items() if name in owners}
     for owner, names in CREDENTIAL_FIELDS.items():
         for name in () if owner in owners or kind == "exec" else names:
             if getattr(agent, name):

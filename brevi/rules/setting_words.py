@@ -1,5 +1,7 @@
 """Each setting's label and explanation in the dashboard's forms, in the order that they are shown."""
 
+from brevi.rules.agents import CLI_AGENTS
+
 _TLS = "With auto, brevi makes its own certificate."
 
 WORDS: dict[str, tuple[str, str]] = {
@@ -21,7 +23,7 @@ WORDS: dict[str, tuple[str, str]] = {
     "repos.demo": ("Demo evidence", "Whether the agent records screenshots of its change."),
     "repos.devCommand": ("Dev server command", "How the agent starts the app for a demo."),
     "repos.devUrl": ("Dev server URL", "Where the app then answers."),
-    "agent.command": ("Agent", "claude, codex, grok, or exec for a command of your own."),
+    "agent.command": ("Agent", f"{', '.join(CLI_AGENTS)}, or exec for a command of your own."),
     "agent.args": ("Arguments", "One per line. For exec, the shell command."),
     "agent.model": ("Model", "When set, it is used for everything, and nothing is delegated."),
     "agent.orchestratorModel": ("Planning model", "Claude plans and delegates on this model."),

@@ -21,29 +21,33 @@ LANDMARKS = (b'"phase":', b'"type":"status"', b'"type":"artifact"', b'"type":"at
 
 
 class ActivityReader:
+    """Reads runs' logs for the dashboard, and keeps the outlines that were last asked for."""
+
     def __init__(self, history: History) -> None:
         self._history = history
         self._outlines: dict[str, Outline] = {}
 
     async def page(self, record: RunRecord, *, after: int | None, before: int | None) -> Activity:
-        """With neither bound, the newest lines."""
+        """The steps of the lines that follow `after` or precede `before`; with neither, of the newest lines."""
         total = record.log.lines
         if after is None:
             last = total if before is None else min(max(before - 1, 0), total)
             after = max(last - PAGE_LINES, 0)
         else:
             last = min(after + PAGE_LINES, total)
-        lines, number = [], after
+        lines = []
+        number = after
         for block in await self._history.read(record.run.id, after=after, before=last + 1, limit=None):
             for line in block.split(b"\n")[:-1]:
-                number, event = number + 1, _parsed(line)
+                number += 1
+                event = _parsed(line)
                 if steps := steps_of(event):
                     lines.append(ActivityLine(n=number, ts=event["ts"], steps=steps, candidate=candidate_of(event)))
             await trio.lowlevel.checkpoint()
         return Activity(lines=lines, first=after + 1, last=number, total=total)
 
     async def outline(self, record: RunRecord) -> Outline:
-        """A log only grows, so only the lines since the last call are read."""
+        """The run's phases and artifacts. A log only grows, so only the lines since the last call are read."""
         run_id = record.run.id
         outline = self._outlines.pop(run_id, None) or Outline()
         for block in await self._history.read(run_id, after=outline.lines, before=None, limit=None):
@@ -72,13 +76,16 @@ def _landmarks(block: bytes) -> Iterator[tuple[int, bytes]]:
         while found >= 0:
             starts.add(block.rfind(b"\n", 0, found) + 1)
             found = block.find(landmark, block.index(b"\n", found))
-    number, counted = 1, 0
+    number = 1
+    counted = 0
     for start in sorted(starts):
-        number, counted = number + block.count(b"\n", counted, start), start
+        number += block.count(b"\n", counted, start)
+        counted = start
         yield number, block[start : block.index(b"\n", start)]
 
 
 def _take_in(outline: Outline, number: int, event: dict[str, Any]) -> None:
+    """Add the log's line of that number to the outline. Raises KeyError or ValueError if it does not belong."""
     match event["type"]:
         case "artifact":
             artifact = ArtifactRef.model_validate(event["artifact"])

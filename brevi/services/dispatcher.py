@@ -10,7 +10,7 @@ from brevi.protocol.errands import ERRANDS_FEATURE
 from brevi.protocol.events import AttemptEvent
 from brevi.protocol.frames import Discard
 from brevi.rules import approvals, orders, run_states
-from brevi.rules.agents import agent_kind, has_credential, switch_agent
+from brevi.rules.agents import CLI_AGENTS, agent_kind, agent_problem, switch_agent
 from brevi.rules.labels import choices_of
 from brevi.rules.placement import Candidate, Needs, place
 from brevi.rules.races import line_up
@@ -34,17 +34,6 @@ from brevi.system.clock import timestamp
 from brevi.system.wakeup import Wakeup
 
 
-def agent_problem(agent: AgentConfig) -> str | None:
-    kind = agent_kind(agent.command)
-    if kind is None:
-        return f"brevi has no adapter for `{agent.command}`; use claude, codex, grok or exec."
-    if kind == "exec" and not agent.args:
-        return "The exec agent has no command; give one in agent.args or with --exec."
-    if not has_credential(kind, agent):
-        return f"There is no credential for {kind}; run `brevi connect {kind}`."
-    return None
-
-
 def _race_size(record: RunRecord) -> int:
     if record.run.race or record.brief.follow_up or record.is_planning or record.run.approval:
         return 1
@@ -55,7 +44,7 @@ def _possible_rivals(record: RunRecord) -> tuple[str, ...]:
     """None where someone has chosen the agent or the model: that one then races against itself."""
     choices = choices_of(record.run.ticket.labels)
     is_chosen = record.brief.order.agent or choices.agent or choices.model
-    return ("claude", "codex", "grok") if not is_chosen and _race_size(record) > 1 else ()
+    return tuple(CLI_AGENTS) if not is_chosen and _race_size(record) > 1 else ()
 
 
 class _Start(NamedTuple):

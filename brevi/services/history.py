@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from brevi.protocol.errors import InvalidError, NotFoundError
 from brevi.protocol.events import Event, LogEvent, StatusEvent
 from brevi.protocol.runs import FileName
+from brevi.rules.activity import STEERING_LABEL
 from brevi.rules.run_states import FINISHED
 from brevi.services.broadcast import Broadcast
 from brevi.store import event_log
@@ -46,6 +47,11 @@ class History:
 
     def note(self, record: RunRecord, text: str) -> None:
         self.add(record, LogEvent(run_id=record.run.id, ts=timestamp(), stream="system", text=text))
+
+    def note_steering(self, record: RunRecord, message: str) -> None:
+        """Log a person's message to the agent."""
+        text = STEERING_LABEL + message
+        self.add(record, LogEvent(run_id=record.run.id, ts=timestamp(), stream="system", text=text, steering=True))
 
     def add_status(self, record: RunRecord) -> None:
         if record.logged_status != record.run.status:

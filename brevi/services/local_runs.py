@@ -8,10 +8,11 @@ from brevi.protocol.errors import ConflictError, InvalidError
 from brevi.protocol.health import HostExecution
 from brevi.protocol.tasks import NewTask, RunRequest
 from brevi.rules import orders
+from brevi.rules.agents import agent_problem
 from brevi.rules.labels import Choices
 from brevi.rules.remotes import is_local
 from brevi.services.budgets import Budgets
-from brevi.services.dispatcher import Dispatcher, agent_problem
+from brevi.services.dispatcher import Dispatcher
 from brevi.services.errands import Errands
 from brevi.services.roster import Roster, Worker
 from brevi.services.settings import Settings

@@ -3,22 +3,21 @@
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 import trio
 
 from brevi.integrations.installer.bundle import Bundle, Layout, install_bundle, start_bundle, uninstall_bundle
-from brevi.protocol.errors import BreviError, ConflictError, UnavailableError
+from brevi.protocol.errors import BreviError, ConflictError, InvalidError, UnavailableError
 from brevi.protocol.provisioning import (
     HostKey,
-    InstallableAgent,
     Installation,
     Progress,
     Provisioned,
     ProvisionRequest,
     SshTarget,
 )
-from brevi.rules.agents import agent_kind
+from brevi.rules.agents import CLI_AGENTS, agent_kind, list_names
 from brevi.services.fleet import Fleet
 from brevi.services.roster import Roster, Worker
 from brevi.services.settings import Settings
@@ -60,9 +59,10 @@ class Provisioning:
     async def install(self, request: ProvisionRequest, listener: Listener) -> Provisioned:
         if not self._fleet.entrance.is_remote:
             raise ConflictError(FLEET_OFF)
+        agents = self._agents(request)
         layout, url = Layout(request.prefix), self._fleet.entrance.url
         async with self._visit(request, listener) as visit:
-            found = await visit.run(await trio.to_thread.run_sync(install_bundle, layout, self._agents(request)))
+            found = await visit.run(await trio.to_thread.run_sync(install_bundle, layout, agents))
             kept = self._enrolled(found)
             if "enrolment" in found and not kept:
                 visit.step("Replacing an enrolment that this host does not know")
@@ -109,10 +109,14 @@ class Provisioning:
         finally:
             self._busy.remove(address)
 
-    def _agents(self, request: ProvisionRequest) -> list[InstallableAgent]:
-        usual = ("claude", "codex", agent_kind(self._settings.config.agent.command))
-        wanted = usual if request.agents is None else request.agents
-        return [agent for agent in get_args(InstallableAgent) if agent in wanted]
+    def _agents(self, request: ProvisionRequest) -> list[str]:
+        """The agents to install: those asked for, or else the usual ones and the configured one."""
+        if request.agents is None:
+            configured = agent_kind(self._settings.config.agent.command)
+            return [name for name, agent in CLI_AGENTS.items() if agent.is_installed_by_default or name == configured]
+        if not set(request.agents) <= CLI_AGENTS.keys():
+            raise InvalidError(f"agents: each must be {list_names(CLI_AGENTS)}.")
+        return [name for name in CLI_AGENTS if name in request.agents]
 
     def _enrolled(self, facts: dict[str, str]) -> Worker | None:
         """By its credential's hash, so that a machine cannot pass for another by naming its id."""

@@ -50,7 +50,7 @@ class Steering:
         if len(brief.steering) >= MAX_MESSAGES or sum(map(len, brief.steering)) + len(text) > MAX_TOTAL_CHARS:
             raise ConflictError(f"Run {run.id} has had all the steering that one run can take; start another.")
         brief.steering += (text,)
-        self._history.note(record, f"Steering: {text}")
+        self._history.note_steering(record, text)
         self._runs.save(record)
         if lease:
             self._send(lease, after=len(brief.steering) - 1)

@@ -7,11 +7,13 @@ from dataclasses import replace
 import pydantic_core
 
 from brevi.protocol.frames import Patch
+from brevi.rules.agents.adapter import Transcript
+from brevi.rules.agents.events import Event
+from brevi.rules.agents.stored_steps import pack_steps
 from brevi_worker.agents import failures
-from brevi_worker.agents.adapter import CannotLaunchError, Event, Launch, Transcript, quote
-from brevi_worker.agents.launching import plan_launch, write_home_files
-from brevi_worker.agents.snapshots import take_snapshots
-from brevi_worker.agents.steering import Courier
+from brevi_worker.agents.ccusage import take_snapshots
+from brevi_worker.agents.launching import CannotLaunchError, LaunchPlan, plan_launch, write_home_files
+from brevi_worker.agents.steering import AgentInput
 from brevi_worker.agents.tab import Tab
 from brevi_worker.agents.task import AgentTask, Failure, Outcome
 from brevi_worker.agents.watchdog import Watchdog
@@ -32,97 +34,105 @@ async def run_agent(sandboxes: Sandboxes, spec: SandboxSpec, task: AgentTask, lo
     The last two do so on a cancel too. To resume a conversation, give the same `spec.home` again.
     """
     try:
-        launch, spec = plan_launch(sandboxes, spec, task)
+        plan = plan_launch(sandboxes, spec, task)
     except CannotLaunchError as error:
         return Outcome(error.failure, task.session_id)
-    execution, started = _Execution(task, launch, log, Watchdog(sandboxes.config)), time.time()
+    execution = _Execution(task, plan, log, Watchdog(sandboxes.config))
+    started = time.time()
     transcript = execution.transcript
     try:
-        failure = await execution.run(sandboxes, spec)
+        failure = await execution.run(sandboxes)
     except SandboxError as error:
         failure = Failure("setup" if isinstance(error, ServiceError) else "sandbox", str(error))
     finally:
         if cost := execution.tab.entry(transcript.reported_usage):
             log.cost(cost)
-        if launch.provider == "claude" and spec.home:
+        if plan.adapter.writes_ccusage_transcripts and spec.home:
             for snapshot in await take_snapshots(spec.home, started):
                 log.report(snapshot)
     if failure is not None:
         failure = replace(failure, message=log.redactor.redact(failure.message))
         if failure.limit is not None and not task.is_review:
             log.limit(failure.limit)
-    return Outcome(failure, transcript.session_id, cost, transcript.final_message, execution.courier.has_interrupted)
+    return Outcome(failure, transcript.session_id, cost, transcript.final_message, execution.input.has_interrupted)
 
 
 class _Execution:
-    def __init__(self, task: AgentTask, launch: Launch, log: RunLog, watchdog: Watchdog) -> None:
-        prompt = (task.resume_prompt if launch.resumed else None) or task.prompt
-        self.transcript = launch.transcript or Transcript()
-        self.courier = Courier(launch, prompt, task.inbox, watchdog.stop_soon)
-        self.tab = Tab(task.label, launch, task.allowance)
-        self.tab.waiting, self.tab.on_refusal = watchdog.paused, watchdog.stop_soon
-        self.tab.on_reply, self.tab.on_charge = self._note_reply, self._report_spending
+    """One agent process, from its start to the verdict on how it ended."""
+
+    def __init__(self, task: AgentTask, plan: LaunchPlan, log: RunLog, watchdog: Watchdog) -> None:
+        prompt = (task.resume_prompt if plan.resumes else None) or task.prompt
+        self.transcript = plan.transcript or Transcript()
+        self.input = AgentInput(plan.adapter, prompt, task.inbox, watchdog.stop_soon)
+        self.tab = Tab(task.label, plan, task.allowance)
+        self.tab.waiting = watchdog.paused
+        self.tab.on_refusal = watchdog.stop_soon
+        self.tab.on_reply = self._note_reply
+        self.tab.on_charge = self._report_spending
         self._task = task
-        self._launch = launch
+        self._plan = plan
         self._log = log
         self._watchdog = watchdog
         self._stdout = log.output("stdout")
         self._stderr = log.output("stderr")
-        self._lines = Lines(log.redactor, MAX_EVENT_BYTES if launch.transcript else MAX_LINE_BYTES)
+        self._lines = Lines(log.redactor, MAX_EVENT_BYTES if plan.transcript else MAX_LINE_BYTES)
         self._announced_session: str | None = None
         self._logged_event_bytes = 0
 
-    async def run(self, sandboxes: Sandboxes, spec: SandboxSpec) -> Failure | None:
-        if self._task.session_id and self._launch.transcript and not self._launch.resumed:
+    async def run(self, sandboxes: Sandboxes) -> Failure | None:
+        """Run the agent to its end. None if it succeeded, or was interrupted for steering."""
+        if self._task.session_id and self._plan.transcript and not self._plan.resumes:
             self._log.system("The earlier conversation is not on this worker; starting a new one.")
         self._announce_session()
         exit_code = None
         with self._stdout, self._stderr:
             try:
-                async with sandboxes.open(spec, self._log) as sandbox:
+                async with sandboxes.open(self._plan.spec, self._log) as sandbox:
                     with self._watchdog.watching():
                         exit_code = await self._run_inside(sandbox)
             finally:
                 self._read_lines(self._lines.flush())
         if self.tab.spent_budget:
             return failures.out_of_budget(self.tab.spent_budget)
-        failure = None if self.courier.has_interrupted else self._verdict(exit_code)
+        failure = None if self.input.has_interrupted else self._verdict(exit_code)
         if failure is None:
-            self.courier.note_prompt_read()
+            self.input.note_prompt_read()
         return failure
 
     async def _run_inside(self, sandbox: Sandbox) -> int:
-        launch = self._launch
+        launch = self._plan.launch
         await write_home_files(sandbox, launch)
         async with open_background() as nursery:
-            with self.courier.delivering(sandbox, nursery) as stdin:
+            with self.input.delivering(sandbox, nursery) as stdin:
                 return await sandbox.run(
                     launch.argv, stdin=stdin, stdout=self._read_stdout, stderr=self._read_stderr, env=launch.env
                 )
 
     def _note_reply(self) -> None:
         self._watchdog.note_activity()
-        self.courier.note_prompt_read()
+        self.input.note_prompt_read()
 
     def _report_spending(self) -> None:
         self._log.spending(self.tab.entry(), self._task.allowance.spent_usd)
 
     def _verdict(self, exit_code: int | None) -> Failure | None:
-        """`exit_code` is None when the watchdog ended the agent."""
-        name = self._launch.name
+        """Why the agent failed, if it did. `exit_code` is None when the watchdog ended the agent."""
+        name = self._plan.adapter.title
         if self.transcript.has_result:
             if exit_code is None:
                 self._log.system(f"{name} gave its result but did not exit, and was stopped.")
-            failure = self.transcript.failure(self._launch.routes[0].last_refusal)
-            if failure or not exit_code:
-                return failure
+            refusals = (route.last_refusal for route in self._plan.routes)
+            if refusal := self.transcript.failure(next(filter(None, refusals), None)):
+                return failures.failure_from(self._plan.adapter, refusal)
+            if not exit_code:
+                return None
         if exit_code is None:
             return self._watchdog.failure(name)
-        if exit_code == 0 and self._launch.transcript is None:
+        if exit_code == 0 and self._plan.transcript is None:
             return None
         last_line = (self._stderr.tail.strip() or self._stdout.tail.strip()).rpartition("\n")[2]
         how = f"with code {exit_code}" if exit_code else "without a result"
-        said = f" ({quote(last_line)})" if last_line else ""
+        said = f" ({failures.quote(last_line)})" if last_line else ""
         return Failure("agent", f"{name} exited {how}{said}; see the run's log.")
 
     async def _read_stdout(self, chunk: bytes) -> None:
@@ -135,7 +145,8 @@ class _Execution:
             await self._stderr.write(chunk)
 
     def _read_lines(self, lines: Sequence[bytes]) -> None:
-        if self._launch.transcript is None:
+        """Log lines of stdout in their order: each event with its steps, and anything else as text."""
+        if self._plan.transcript is None:
             self._stdout.write_lines(lines)
             return
         text: list[bytes] = []
@@ -145,24 +156,25 @@ class _Execution:
                 continue
             self._stdout.write_lines(text)
             text = []
-            if not self.courier.take_echo(event):
+            if not self.input.take_echo(event):
                 self.transcript.read(event)
-                self._log_event(line)
+                self._log_event(line, event)
         self._stdout.write_lines(text)
         self._announce_session()
         self._watchdog.note_result(self.transcript.has_result)
         if self.transcript.has_result:
-            self.courier.note_result()
+            self.input.note_result()
 
-    def _log_event(self, line: bytes) -> None:
+    def _log_event(self, line: bytes, event: Event) -> None:
         if self._logged_event_bytes > MAX_LOGGED_EVENT_BYTES:
             return
-        self._log.agent(line)
+        self._log.agent(line, pack_steps(self._plan.adapter.steps(event), event))
         self._logged_event_bytes += len(line)
         if self._logged_event_bytes > MAX_LOGGED_EVENT_BYTES:
             self._log.system(f"The agent's events are over {MAX_LOGGED_EVENT_BYTES // 2**20} MiB; the rest are cut.")
 
     def _announce_session(self) -> None:
+        """Report the conversation's id as soon as it is known, so that it can be resumed even after a kill."""
         session_id = self.transcript.session_id
         if session_id is not None and session_id != self._announced_session and not self._task.is_review:
             self._announced_session = session_id

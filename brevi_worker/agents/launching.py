@@ -1,43 +1,118 @@
-"""From a task to the command, the files and the model routes of its agent."""
+"""From a task to a launch: the agent's program on this machine, its model routes, and what its adapter asks for."""
 
-from dataclasses import replace
+import shutil
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from brevi.rules.agents import agent_kind
-from brevi_worker.agents import claude, codex, command, grok
-from brevi_worker.agents.adapter import CannotLaunchError, Launch, quote
+from brevi.rules.agents import CLI_AGENTS, adapter_for, list_names, reviewer_for
+from brevi.rules.agents.adapter import AgentAdapter, Endpoint, Launch, LaunchRequest, Transcript
+from brevi.rules.agents.events import is_session_id
+from brevi_worker.agents.failures import quote
 from brevi_worker.agents.task import AgentTask, Failure
+from brevi_worker.proxy.routes import ModelRoute, every_route, route_to
 from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.pipes import Tail
-from brevi_worker.sandbox.spec import HOME, SandboxError, SandboxSpec
+from brevi_worker.sandbox.spec import HOME, WORKSPACE, SandboxError, SandboxSpec
 
 # Run inside, where a link that the agent left in its home leads nowhere that matters.
 _WRITE_FILE = ["/bin/sh", "-c", 'mkdir -p "${0%/*}" && rm -rf "$0" && cat > "$0"']
 
 
-def plan_launch(
-    sandboxes: Sandboxes, spec: SandboxSpec, task: AgentTask, *, interactive: bool = False
-) -> tuple[Launch, SandboxSpec]:
-    """The spec that is returned shows the agent's program and has its routes. Raises CannotLaunchError."""
-    name = "codex" if task.is_review else task.config.command
-    kind = agent_kind(name)
-    programs: list[Path] = []
-    if kind is None:
-        raise CannotLaunchError(Failure("agent", f"There is no adapter for {name}; use claude, codex, grok or exec."))
-    if kind == "exec":
-        launch = command.shell_launch(task) if interactive else command.launch(task)
-    elif program := sandboxes.which(name):
-        adapter = {"claude": claude.launch, "codex": codex.launch, "grok": grok.launch}[kind]
-        launch, programs = adapter(task, program, spec.home, interactive=interactive), [program]
-    else:
-        raise CannotLaunchError(Failure("agent", f"{name} is not on the worker's PATH; install it there."))
-    return launch, replace(spec, models=launch.routes, hidden=launch.hidden, programs=[*spec.programs, *programs])
+class CannotLaunchError(Exception):
+    """The agent is unknown, is not installed, or lacks a setting or a credential."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaunchPlan:
+    """All that is needed to start one agent and to follow it."""
+
+    adapter: AgentAdapter
+    launch: Launch
+    spec: SandboxSpec  # it shows the agent's program and has its routes
+    routes: Sequence[ModelRoute]
+    transcript: Transcript | None  # None: its output is plain text
+    resumes: bool
+
+
+def available_commands(configured: str) -> list[str]:
+    """The agents that this machine can run: `exec`, and each CLI and the configured command that is on PATH."""
+    candidates = dict.fromkeys([*CLI_AGENTS, configured])
+    return ["exec", *(command for command in candidates if command != "exec" and shutil.which(command))]
+
+
+def plan_launch(sandboxes: Sandboxes, spec: SandboxSpec, task: AgentTask, *, interactive: bool = False) -> LaunchPlan:
+    """Ask the task's adapter how to start it in a sandbox made from `spec`. Raises CannotLaunchError."""
+    reviewer = reviewer_for(task.config) if task.is_review else None
+    command = reviewer.name if reviewer else task.config.command
+    adapter = adapter_for(command)
+    if adapter is None:
+        raise CannotLaunchError(Failure("agent", f"There is no adapter for {command}; use {list_names()}."))
+    if not interactive and (problem := adapter.settings_problem(task.config)):
+        raise CannotLaunchError(Failure("agent", problem))
+    programs = [_find_program(sandboxes, command)] if adapter.name in CLI_AGENTS else []
+    routes = _routes_for(adapter, task)
+    conversation = _saved_conversation(adapter, spec.home, task.session_id)
+    request = LaunchRequest(
+        config=task.config,
+        program=str(programs[0]) if programs else "",
+        endpoints=[Endpoint(route.local_url, route.variable, route.placeholder) for route in routes],
+        workspace=WORKSPACE,
+        home=HOME,
+        session_id=conversation or str(uuid.uuid4()),
+        resumes=conversation is not None,
+        is_interactive=interactive,
+        is_review=task.is_review,
+        delegates=task.delegates,
+    )
+    launch = adapter.launch(request)
+    return LaunchPlan(
+        adapter=adapter,
+        launch=launch,
+        spec=replace(spec, models=routes, hidden=launch.hidden, programs=[*spec.programs, *programs]),
+        routes=routes,
+        transcript=adapter.new_transcript(request),
+        resumes=request.resumes,
+    )
 
 
 async def write_home_files(sandbox: Sandbox, launch: Launch) -> None:
+    """Put the adapter's files in the agent's home, in place of whatever is there."""
     for name, text in launch.home_files.items():
-        complaint = Tail(1024)
-        if await sandbox.run([*_WRITE_FILE, f"{HOME}/{name}"], stdin=text.encode(), stdout=complaint.write):
-            reason = quote(complaint.data.decode(errors="replace"))
+        output = Tail(1024)
+        if await sandbox.run([*_WRITE_FILE, f"{HOME}/{name}"], stdin=text.encode(), stdout=output.write):
+            reason = quote(output.data.decode(errors="replace"))
             raise SandboxError(f"Cannot write ~/{name} in the sandbox ({reason}); check the worker's disk.")
+
+
+def _find_program(sandboxes: Sandboxes, command: str) -> Path:
+    program = sandboxes.which(command)
+    if program is None:
+        raise CannotLaunchError(Failure("agent", f"{command} is not on the worker's PATH; install it there."))
+    return program
+
+
+def _routes_for(adapter: AgentAdapter, task: AgentTask) -> list[ModelRoute]:
+    """The route to the adapter's provider; or, if it names none, to each one that has a credential."""
+    if adapter.provider is None:
+        return every_route(task.config)
+    route = route_to(adapter.provider, task.config)
+    if route is None:
+        raise CannotLaunchError(Failure("login", f"{adapter.title} has no credential; {adapter.login_advice}."))
+    return [route]
+
+
+def _saved_conversation(adapter: AgentAdapter, home: Path | None, session_id: str | None) -> str | None:
+    """`session_id`, if the home holds that conversation. An agent that was stopped early has an id but no file."""
+    if not (adapter.conversation_files and home and session_id and is_session_id(session_id)):
+        return None
+    try:
+        return session_id if any(home.glob(adapter.conversation_files.format(session_id))) else None
+    except OSError:
+        return None

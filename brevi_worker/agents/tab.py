@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from brevi.protocol.runs import CostEntry, CostModelUsage
+from brevi.rules.agents.adapter import ReportedUsage
 from brevi_worker.agents import costs
-from brevi_worker.agents.adapter import Launch
+from brevi_worker.agents.launching import LaunchPlan
 from brevi_worker.controls import Allowance, Budget
 from brevi_worker.proxy.meter import Meter
 from brevi_worker.proxy.peer import RefusedError
@@ -15,17 +16,17 @@ from brevi_worker.proxy.routes import CallWatcher
 
 
 class Tab(CallWatcher):
-    def __init__(self, label: str, launch: Launch, allowance: Allowance) -> None:
+    def __init__(self, label: str, plan: LaunchPlan, allowance: Allowance) -> None:
         self.spent_budget: Budget | None = None  # set once a call has been turned away
         self.on_charge: Callable[[], object] = lambda: None
         self.on_reply: Callable[[], object] = lambda: None
         self.on_refusal: Callable[[], object] = lambda: None
         self.waiting: Callable[[], AbstractContextManager[None]] = nullcontext
-        self._blank = CostEntry(id=secrets.token_hex(8), label=label, provider=launch.provider)
-        self._is_subscription = any(route.is_subscription for route in launch.routes)
+        self._blank = CostEntry(id=secrets.token_hex(8), label=label, provider=plan.adapter.name)
+        self._is_subscription = any(route.is_subscription for route in plan.routes)
         self._allowance = allowance
         self._metered: list[CostModelUsage] = []
-        for route in launch.routes:
+        for route in plan.routes:
             route.watcher = self
 
     async def admit(self) -> None:
@@ -47,8 +48,9 @@ class Tab(CallWatcher):
         self._allowance.charge(costs.budget_price(meter.owed(), provider, meter.counts))
         self.on_charge()
 
-    def entry(self, reported: Sequence[CostModelUsage] = ()) -> CostEntry | None:
+    def entry(self, reported_usage: Sequence[ReportedUsage] = ()) -> CostEntry | None:
         """The agent's own report, if it covers all that the proxy saw; otherwise the proxy's count at list prices."""
+        reported = [CostModelUsage(**row._asdict()) for row in reported_usage]
         if costs.count_tokens(reported) >= costs.count_tokens(self._metered):
             return costs.cost_entry(self._blank, reported, estimated=self._is_subscription)
         return costs.cost_entry(self._blank, self._metered, estimated=True)

@@ -10,7 +10,10 @@ from brevi_worker.controls import Allowance, Inbox
 
 @dataclass(frozen=True, kw_only=True)
 class AgentTask:
-    """`prompt` must stand alone: an `exec` agent has no conversation, and another's may be gone from its home."""
+    """What to run an agent on.
+
+    `prompt` must stand alone: an `exec` agent has no conversation, and another's may be gone from its home.
+    """
 
     config: AgentConfig  # the dispatch's own object, which a renewal changes
     prompt: str
@@ -20,12 +23,14 @@ class AgentTask:
     on_session: Callable[[str], object] = lambda session_id: None  # called as soon as the id is known
     allowance: Allowance = field(default_factory=Allowance)
     inbox: Inbox = field(default_factory=Inbox)  # what waits there is added to either prompt
-    is_review: bool = False  # Codex on the review settings, whose conversation and limits are not the run's
-    delegates: bool = True  # Claude hands the edits to its implementer
+    is_review: bool = False  # run the agent's reviewer, whose conversation and limits are not the run's
+    delegates: bool = True  # the agent may hand the edits to a subagent
 
 
 @dataclass(frozen=True)
 class Failure:
+    """Why an execution did not succeed."""
+
     code: ErrorCode
     message: str  # one sentence
     limit: LimitInfo | None = None
@@ -33,6 +38,8 @@ class Failure:
 
 @dataclass(frozen=True)
 class Outcome:
+    """How an execution ended."""
+
     failure: Failure | None
     session_id: str | None = None
     cost: CostEntry | None = None  # already reported through the log; None when no model was used

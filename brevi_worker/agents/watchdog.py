@@ -14,6 +14,8 @@ STOP_GRACE_SECONDS = 3
 
 
 class Watchdog:
+    """Ends an execution at the first of its deadlines, each of which is a cancel scope."""
+
     def __init__(self, config: SandboxConfig) -> None:
         self._config = config
         self._overall = trio.CancelScope()
@@ -32,7 +34,7 @@ class Watchdog:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """A host that is slow to take output, or to top up the allowance, does not make the agent a silent one."""
+        """Stop the stall timer during the block: waiting on a slow host does not make the agent a silent one."""
         self._pauses += 1
         self.note_activity()
         try:
@@ -45,7 +47,7 @@ class Watchdog:
         self._silence.deadline = math.inf if self._pauses else trio.current_time() + 60 * self._config.stall_minutes
 
     def note_result(self, has_result: bool) -> None:
-        """More output does not lengthen the grace, but a new turn ends it."""
+        """Start the grace after a result. More output does not lengthen it, but a new turn ends it."""
         if has_result:
             self._grace.deadline = min(self._grace.deadline, trio.current_time() + RESULT_GRACE_SECONDS)
         else:
@@ -58,10 +60,11 @@ class Watchdog:
     def failure(self, agent_name: str) -> Failure:
         """Why the block was cancelled, for an agent that gave no result."""
         if self._silence.cancelled_caught:
-            how_long, setting = _minutes(self._config.stall_minutes), "sandbox.stallMinutes"
-            return Failure("stall", f"{agent_name} was silent for {how_long}; retry, or raise {setting}.")
-        how_long, setting = _minutes(self._config.timeout_minutes), "sandbox.timeoutMinutes"
-        return Failure("timeout", f"{agent_name} did not finish in {how_long}; split the task, or raise {setting}.")
+            how_long = _minutes(self._config.stall_minutes)
+            return Failure("stall", f"{agent_name} was silent for {how_long}; retry, or raise sandbox.stallMinutes.")
+        how_long = _minutes(self._config.timeout_minutes)
+        fix = "split the task, or raise sandbox.timeoutMinutes"
+        return Failure("timeout", f"{agent_name} did not finish in {how_long}; {fix}.")
 
 
 def _minutes(count: float) -> str:

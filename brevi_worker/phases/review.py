@@ -1,10 +1,10 @@
-"""Review: Codex reads Claude's verified change from three sides, and then checks its own findings."""
+"""Review: a second agent reads the verified change from three sides, and then checks its own findings."""
 
 from contextlib import ExitStack
 
 import trio
 
-from brevi.rules.agents import agent_kind, has_credential
+from brevi.rules.agents import has_credential, reviewer_for
 from brevi_worker.agents.execution import run_agent
 from brevi_worker.agents.task import AgentTask
 from brevi_worker.git.snapshot import mirror_binds
@@ -24,15 +24,18 @@ _ANGLES = {
 
 
 def wants_review(job: Job) -> bool:
-    agent, journal = job.agent, job.journal
-    is_set_up = agent.codex_review and agent_kind(agent.command) == "claude" and has_credential("codex", agent)
+    journal = job.journal
+    reviewer = reviewer_for(job.agent)
+    is_set_up = reviewer is not None and has_credential(reviewer.name, job.agent)
     has_news = journal.has_agent_work and journal.head != journal.rebased_head  # a follow-up may only answer
     return is_set_up and has_news and not journal.is_reviewed
 
 
 async def review(job: Job) -> str:
     """The confirmed findings. Empty if there are none, or if the review failed."""
-    job.log.phase("review", f"Reviewing {job.journal.head[:12]} with Codex")
+    if (reviewer := reviewer_for(job.agent)) is None:
+        return ""
+    job.log.phase("review", f"Reviewing {job.journal.head[:12]} with {reviewer.title}")
     source, site = await job.source(job.journal.head), job.workspace.new_site()
     with ExitStack() as closing:
         closing.callback(job.disk.throw_away, site.path)

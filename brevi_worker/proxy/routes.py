@@ -3,8 +3,9 @@
 import secrets
 
 from brevi.protocol.config import AgentCredentials
+from brevi.rules.refusals import Refusal
 from brevi_worker.proxy.meter import Meter
-from brevi_worker.proxy.providers.provider import Login, Provider, Refusal
+from brevi_worker.proxy.providers.provider import Login, Provider
 from brevi_worker.proxy.providers.registry import PROVIDERS
 
 PORT = 3128

@@ -315,6 +315,9 @@ export interface ActivityLine {
   steps: Step[];
   candidate?: number;
 }
+/**
+ * One thing that a person sees happen: a sentence, a tool call, its result, or a note of brevi's.
+ */
 export interface Step {
   kind: "attempt" | "phase" | "note" | "output" | "say" | "thought" | "call" | "result" | "problem" | "steer";
   text: string;
@@ -478,7 +481,7 @@ export interface ThreadReply {
 }
 export interface RaceCandidate {
   number: number;
-  agent: "claude" | "codex" | "grok" | "exec";
+  agent: string;
   status: "green" | "unverified" | "weakened" | "red" | "unfinished" | "failed";
   won: boolean;
   diffstat?: Diffstat;
@@ -548,7 +551,7 @@ export interface WithoutChange {
   checks: Check[];
 }
 export interface LimitInfo {
-  provider: "claude" | "codex" | "grok";
+  provider: string;
   kind: "five-hour" | "weekly" | "unknown";
   message: string;
   resetsAt?: string;

@@ -1,12 +1,9 @@
-"""Long histories, of which the dashboard holds only a window, and agents' events as steps."""
+"""Long histories, of which the dashboard holds only a window."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from benchmarks.dashboard import LONG_RUN, host_with
-from brevi.rules.activity import MAX_CHARS, steps_of
 from tests.browser import button, go_to, region, sign_in
 from tests.harness import eventually
 
@@ -56,42 +53,3 @@ def test_the_oldest_run_is_reached_by_scrolling_and_by_searching(page, host):
     expect(titles).to_have_count(11)
     go_to(page, "Failed")
     expect(titles).to_have_text(["Raise the limit of part 199", "Raise the limit of part 19"])
-
-
-def agent_steps(event):
-    return [step.model_dump(exclude_none=True, by_alias=False) for step in steps_of({"type": "agent", "event": event})]
-
-
-def test_codexs_command_is_shown_without_its_shell_and_with_both_ends_of_its_output():
-    item = {"id": "item_1", "type": "command_execution", "command": "/bin/bash -lc 'make test'"}
-    assert agent_steps({"type": "item.started", "item": item}) == [
-        {"kind": "call", "call_id": "item_1", "verb": "Run", "text": "make test"}
-    ]
-    ending = {"exit_code": 2, "aggregated_output": f"\x1b[31mfirst\x1b[0m{'.' * MAX_CHARS}last"}
-    [result] = agent_steps({"type": "item.completed", "item": item | ending})
-    assert (result["call_id"], result["failed"], result["text"][:6], result["text"][-5:]) == (
-        "item_1",
-        True,
-        "first.",
-        ".last",
-    )
-    assert len(result["text"]) <= MAX_CHARS
-
-
-ANYTHING = st.recursive(
-    st.none() | st.integers() | st.text(max_size=5),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["text", "content", "status"]), inner),
-    max_leaves=4,
-)
-
-
-@given(
-    st.sampled_from(["Bash", "Write", "Edit", "MultiEdit", "Agent", "TodoWrite", "some tool"]),
-    st.dictionaries(st.sampled_from(["command", "file_path", "content", "edits", "todos", "new_string"]), ANYTHING),
-    ANYTHING,
-)
-def test_a_call_and_its_result_are_shown_whatever_they_hold(name, arguments, content):
-    call = {"type": "tool_use", "id": "one", "name": name, "input": arguments}
-    result = {"type": "tool_result", "tool_use_id": "one", "content": content}
-    steps = agent_steps({"type": "assistant", "message": {"content": [call, content, result]}})
-    assert [(step["kind"], step["call_id"]) for step in steps] == [("call", "one"), ("result", "one")]

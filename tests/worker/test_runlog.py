@@ -25,7 +25,7 @@ def log(reports):
 async def test_no_kind_of_report_carries_a_secret(log, reports):
     log.phase("setup", SECRET)
     log.status("failed", Patch(error=SECRET))
-    log.agent(b'{"text": "%s"}' % SECRET.encode())
+    log.agent(b'{"text": "%s"}' % SECRET.encode(), [{"kind": "say", "text": SECRET}])
     log.limit(LimitInfo(provider="claude", kind="unknown", message=SECRET))
     artifact = log.artifact(f"{SECRET}.log", "log", SECRET.encode())
     with log.output("stderr") as output:
@@ -38,12 +38,12 @@ async def test_no_kind_of_report_carries_a_secret(log, reports):
 
 
 def test_agent_json_is_passed_on_as_it_came(log, reports):
-    log.agent(b'{"b": 1.50,  "a": "\\u00e9"}\r')
-    assert reports.raw[0].endswith(b'"type":"agent","event":{"b": 1.50,  "a": "\\u00e9"}}')
+    log.agent(b'{"b": 1.50,  "a": "\\u00e9"}\r', [])
+    assert reports.raw[0].endswith(b'"type":"agent","steps":[],"event":{"b": 1.50,  "a": "\\u00e9"}}')
 
 
 def test_agent_json_that_masking_breaks_becomes_text(log, reports):
-    log.agent(b'{"pin": %s}' % SECRET.encode())
+    log.agent(b'{"pin": %s}' % SECRET.encode(), [])
     assert reports.text("stdout") == '{"pin": ***}'
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
 import trio
@@ -16,11 +17,13 @@ from brevi.api.v1.routing import Call, route
 from brevi.protocol.entity import digest
 from brevi.protocol.errors import NotFoundError
 from brevi.protocol.views import Artifact, RunLine
+from brevi.rules.activity import steps_of
 from brevi.store.pages import MAX_PAGE_CHARS
 from brevi.store.runs import RunRecord
 
 DIFF = "changes.diff"
-DIFF_TYPE, FILE_TYPE = "text/x-diff", "application/octet-stream"
+DIFF_TYPE = "text/x-diff"
+FILE_TYPE = "application/octet-stream"
 
 
 class LineQuery(PageQuery):
@@ -29,8 +32,9 @@ class LineQuery(PageQuery):
 
 @route("GET", "/runs/{run_id}/events", "runs:read")
 async def list_run_events(call: Call, query: LineQuery, run_id: str) -> Page[RunLine]:
-    """List a run's history, oldest first: its statuses, its output and its agent's own events."""
-    record, start = call.api.reach.run(call.caller, run_id), query.cursor or query.since
+    """List a run's history, oldest first: its statuses, its output, and its agent's own events with their steps."""
+    record = call.api.reach.run(call.caller, run_id)
+    start = query.cursor or query.since
     after = position_in(start, "lines") if start else 0
     blocks = await call.core.history.read(record.run.id, after=after, before=None, limit=query.limit + 1)
     return _page_of_lines((line for block in blocks for line in block[:-1].split(b"\n")), after, query.limit)
@@ -75,8 +79,16 @@ def _page_of_lines(lines: Iterable[bytes], after: int, limit: int) -> Page[RunLi
         if len(items) == limit or size > MAX_PAGE_CHARS:
             return Page(items, items[-1].id)
         size += len(line)
-        items.append(RunLine.model_validate(_snake_case(json.loads(line)) | {"id": cursor_for("lines", number)}))
+        items.append(_run_line(json.loads(line), number))
     return Page(items, None)
+
+
+def _run_line(stored: dict[str, Any], number: int) -> RunLine:
+    """A stored line as the API gives it. An agent's line gets its steps written out, whether or not it stored any."""
+    fields = _snake_case(stored) | {"id": cursor_for("lines", number)}
+    if stored["type"] == "agent":
+        fields["steps"] = [asdict(step) for step in steps_of(stored)]
+    return RunLine.model_validate(fields)
 
 
 def _snake_case(value: Any) -> Any:

@@ -14,7 +14,7 @@ from brevi.cli.words import dollars, duration, shortened
 from brevi.protocol.config import AgentConfig
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.tasks import Checkout
-from brevi.rules.agents import CREDENTIAL_FIELDS
+from brevi.rules.agents import AGENTS
 from brevi.rules.labels import choices_of
 
 LABEL_CHARS = 32
@@ -55,7 +55,7 @@ def line_up(
 
 def _with_model(given: str, agents: Sequence[str]) -> Contestant:
     agent, _, model = given.partition(":")
-    if agent not in CREDENTIAL_FIELDS:
+    if agent not in AGENTS:
         if len(agents) > 1:
             raise InvalidError(
                 f"Several agents are given, so say whose model it is, as in --model {agents[0]}:{given}."

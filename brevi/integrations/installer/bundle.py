@@ -12,7 +12,7 @@ from typing import Literal
 
 from brevi import __version__
 from brevi.integrations.installer.own_package import WHEEL_NAME, own_dependencies, own_wheel
-from brevi.protocol.provisioning import InstallableAgent
+from brevi.rules.agents import CLI_AGENTS
 from brevi.rules.units import service_unit
 
 Action = Literal["install", "start", "uninstall"]
@@ -20,11 +20,6 @@ Action = Literal["install", "start", "uninstall"]
 ACCOUNT = "brevi-worker"
 SCRIPTS = ("common.sh", "machine.sh", "release.sh")
 TOKEN_FILE = "pairing-token"
-AGENT_PACKAGES: dict[InstallableAgent, str] = {
-    "claude": "@anthropic-ai/claude-code",
-    "codex": "@openai/codex",
-    "grok": "@xai-official/grok",
-}
 
 
 @dataclass(frozen=True)
@@ -69,11 +64,11 @@ class Bundle:
     archive: bytes = field(repr=False)
 
 
-def install_bundle(layout: Layout, agents: list[InstallableAgent]) -> Bundle:
+def install_bundle(layout: Layout, agents: list[str]) -> Bundle:
     settings = {
         "wheel": WHEEL_NAME,
         "python": f"{sys.version_info.major}.{sys.version_info.minor}",  # the pinned versions are this Python's
-        "agents": " ".join(f"{agent}={AGENT_PACKAGES[agent]}" for agent in agents),
+        "agents": " ".join(f"{agent}={CLI_AGENTS[agent].npm_package}" for agent in agents),
     }
     constraints = "".join(f"{name}=={version}\n" for name, version in sorted(own_dependencies().items()))
     return _bundle("install", layout, settings, {WHEEL_NAME: own_wheel(), "constraints.txt": constraints.encode()})

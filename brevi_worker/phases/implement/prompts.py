@@ -59,7 +59,7 @@ def ticket_text(job: Job) -> str:
 def _later_request(job: Job) -> str:
     if job.journal.turn == "review-fix":
         return (
-            "## Review findings\n\nCodex reviewed the change in /workspace. Check each finding, fix those that "
+            "## Review findings\n\nAnother agent reviewed the change in /workspace. Check each finding, fix those that "
             f"are right, and leave the rest. {_keep_true(job)}\n\n{job.journal.findings}"
         )
     if job.journal.turn == "tidy":

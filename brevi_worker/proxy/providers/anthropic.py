@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from brevi.protocol.config import AgentCredentials
 from brevi.protocol.runs import CostModelUsage
-from brevi_worker.proxy.providers.provider import Login, PlaceholderForm, Provider, Refusal, bearer, usual_cause
+from brevi.rules.refusals import Refusal
+from brevi_worker.proxy.providers.provider import Login, PlaceholderForm, Provider, bearer, usual_cause
 
 
 class Anthropic(Provider):

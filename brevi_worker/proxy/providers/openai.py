@@ -4,12 +4,11 @@ from collections.abc import Mapping
 
 from brevi.protocol.config import AgentCredentials
 from brevi.protocol.runs import CostModelUsage
+from brevi.rules.refusals import LimitKind, Refusal
 from brevi_worker.proxy.providers.provider import (
-    LimitKind,
     Login,
     PlaceholderForm,
     Provider,
-    Refusal,
     bearer,
     json_object,
     text_in,

@@ -3,15 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import pydantic_core
 
 from brevi.protocol.config import AgentCredentials
 from brevi.protocol.runs import CostModelUsage
-
-Cause = Literal["login", "no-credit", "usage-limit", "other"]
-LimitKind = Literal["five-hour", "weekly", "unknown"]
+from brevi.rules.refusals import Cause, Refusal
 
 _USUAL_CAUSES: dict[int, Cause] = {401: "login", 402: "no-credit", 429: "usage-limit"}
 
@@ -32,16 +30,6 @@ class PlaceholderForm:
 
     variable: str
     prefix: str
-
-
-@dataclass(frozen=True)
-class Refusal:
-    """What a provider's error answer means."""
-
-    cause: Cause
-    message: str = ""  # the provider's own words, where they say more than an agent's
-    limit: LimitKind = "unknown"  # which of a plan's windows is full
-    resets_at: int = 0  # in epoch seconds; 0 when the provider does not say
 
 
 class Provider(ABC):

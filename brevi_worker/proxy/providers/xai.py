@@ -3,16 +3,9 @@
 from collections.abc import Mapping
 
 from brevi.protocol.config import AgentCredentials
+from brevi.rules.refusals import Refusal
 from brevi_worker.proxy.providers.openai import OpenAiCompatible
-from brevi_worker.proxy.providers.provider import (
-    Login,
-    PlaceholderForm,
-    Refusal,
-    bearer,
-    json_object,
-    text_in,
-    usual_cause,
-)
+from brevi_worker.proxy.providers.provider import Login, PlaceholderForm, bearer, json_object, text_in, usual_cause
 
 GROK_LOGIN_URL = "https://cli-chat-proxy.grok.com/v1"  # a Grok login is good here, and not at the API's own address
 

@@ -6,15 +6,10 @@ import tracemalloc
 
 import pytest
 import trio
-from hypothesis import given
-from hypothesis import strategies as st
 
 from brevi.protocol.config import AgentConfig, SandboxConfig
 from brevi_worker.agents import available_commands
-from brevi_worker.agents.claude import ClaudeTranscript
-from brevi_worker.agents.codex import CodexTranscript
 from brevi_worker.agents.execution import run_agent
-from brevi_worker.agents.grok import GrokTranscript
 from brevi_worker.agents.task import AgentTask
 from brevi_worker.agents.watchdog import RESULT_GRACE_SECONDS, Watchdog
 from tests.doubles.model_server import ModelServer, Say
@@ -206,51 +201,6 @@ async def test_a_secret_split_across_writes_or_in_base64_is_masked(run, bench):
     assert sent.count("***") == 3
     assert len(sent) < 30
     assert base64.b64encode(KEY.encode())[:12].decode() not in sent
-
-
-WORDS = st.sampled_from(
-    [
-        "type",
-        "subtype",
-        "result",
-        "assistant",
-        "system",
-        "init",
-        "rate_limit_event",
-        "rate_limit_info",
-        "status",
-        "rejected",
-        "resetsAt",
-        "error",
-        "errors",
-        "is_error",
-        "api_error_status",
-        "model_usage_since_last_result",
-        "costUSD",
-        "inputTokens",
-        "thread.started",
-        "thread_id",
-        "item",
-        "text",
-        "turn.failed",
-        "item.completed",
-        "message",
-        "rate_limit",
-    ]
-)
-VALUES = st.recursive(
-    WORDS | st.integers() | st.booleans() | st.none(),
-    lambda inner: st.lists(inner) | st.dictionaries(WORDS, inner),
-    max_leaves=5,
-)
-
-
-@given(st.lists(st.builds(lambda kind, rest: rest | {"type": kind}, WORDS, st.dictionaries(WORDS, VALUES)), max_size=4))
-def test_events_of_any_shape_give_no_failure_without_a_result(events):
-    for transcript in (ClaudeTranscript(), CodexTranscript(), GrokTranscript()):
-        for event in events:
-            transcript.read(event)
-        assert transcript.failure(None) is None or {"result", "turn.failed"} & {event["type"] for event in events}
 
 
 def test_available_commands(tmp_path, monkeypatch):

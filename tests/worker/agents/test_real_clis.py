@@ -7,6 +7,8 @@ import pytest
 import trio
 
 from brevi.protocol.config import AgentConfig
+from brevi.rules.activity import steps_of
+from brevi.rules.agents import CLI_AGENTS
 from brevi_worker.agents.execution import run_agent
 from brevi_worker.agents.task import AgentTask
 from tests.doubles.model_server import Delegate, Hold, ModelServer, Refuse, Say, Shell
@@ -14,7 +16,7 @@ from tests.worker.sandbox.bench import Bench, until
 
 KEY = "the-real-credential"
 RESET = 2_000_000_000
-each = pytest.mark.parametrize("agent", ["claude", "codex", "grok"])
+each = pytest.mark.parametrize("agent", CLI_AGENTS)
 
 
 @pytest.fixture
@@ -62,6 +64,30 @@ async def test_it_edits_and_then_resumes_and_each_execution_counts_once(run, ben
     assert [replies_counted(entry) for entry in bench.log.costs] == [2 + len(server.title_requests), 1]
     assert {request.credential for request in server.requests} == {KEY}
     assert len(bench.reports.of_type("agent")) > 4
+
+
+def shown_steps(bench):
+    """The steps that were stored. A log without them must read the same."""
+    lines = [line for line in map(json.loads, bench.reports.raw) if line["type"] == "agent"]
+    assert all("steps" in line for line in lines)
+    steps = [step for line in lines for step in steps_of(line)]
+    assert steps == [step for line in lines for step in steps_of({"type": "agent", "event": line["event"]})]
+    return steps
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+async def test_its_events_become_the_same_steps_as_any_other_agents(run, bench, agent):
+    await run(agent, Shell("seq 1000 1200"), Shell("echo oops; exit 3"), Say("Done"))
+    steps = shown_steps(bench)
+    calls = [step for step in steps if step.kind == "call"]
+    good, bad = [step for step in steps if step.kind == "result"]
+    assert [(call.verb, call.text) for call in calls] == [("Run", "seq 1000 1200"), ("Run", "echo oops; exit 3")]
+    assert [call.call_id for call in calls] == [good.call_id, bad.call_id]
+    assert "1100\n1101" in good.text
+    assert not good.failed
+    assert "oops" in bad.text
+    assert bad.failed
+    assert (steps[-1].kind, steps[-1].text) == ("say", "Done")
 
 
 @each

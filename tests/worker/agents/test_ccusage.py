@@ -2,8 +2,8 @@ import hashlib
 import json
 import os
 
-from brevi_worker.agents import snapshots
-from brevi_worker.agents.snapshots import take_snapshots
+from brevi_worker.agents import ccusage
+from brevi_worker.agents.ccusage import take_snapshots
 from tests.repos import write_files
 
 PROJECT = ".claude/projects/-workspace"
@@ -33,7 +33,7 @@ async def test_only_figures_and_names_leave_and_each_reply_counts_once(tmp_path)
 
 
 async def test_past_the_size_limit_the_newest_replies_stay(tmp_path, monkeypatch):
-    monkeypatch.setattr(snapshots, "MAX_USAGE_SNAPSHOT_BYTES", 1000)
+    monkeypatch.setattr(ccusage, "MAX_USAGE_SNAPSHOT_BYTES", 1000)
     write_files(tmp_path / PROJECT, {"s1.jsonl": "\n".join(map(reply, range(50)))})
     [snapshot] = await take_snapshots(tmp_path, 0)
     assert (len(snapshot.jsonl) <= 1000, "msg_49" in snapshot.jsonl) == (True, True)

@@ -1,4 +1,4 @@
-"""Claude's transcripts, cut down to the figures that ccusage reads."""
+"""The transcripts in an agent's home, cut down to the figures that ccusage reads, for the host's usage archive."""
 
 import hashlib
 import io
@@ -15,7 +15,7 @@ import trio
 from pydantic import ValidationError
 
 from brevi.protocol.frames import MAX_USAGE_SNAPSHOT_BYTES, UsageSnapshot
-from brevi_worker.agents.adapter import Event, count_at, object_at, text_at
+from brevi.rules.agents.events import Event, count_at, object_at, text_at
 from brevi_worker.git.untrusted import open_inside
 
 EXPORT_SECONDS = 3
@@ -31,7 +31,7 @@ _NAME = re.compile(r"[A-Za-z0-9][\w.:@/\[\]-]{0,127}", re.ASCII)
 
 
 async def take_snapshots(home: Path, since_epoch: float) -> list[UsageSnapshot]:
-    """Of each conversation and subagent that has changed since then. A cancel does not stop it."""
+    """A snapshot of each conversation and subagent that has changed since then. A cancel does not stop it."""
     with trio.move_on_after(EXPORT_SECONDS, shield=True):
         return await trio.to_thread.run_sync(lambda: list(_snapshots(home, since_epoch)), abandon_on_cancel=True)
     return []
@@ -55,6 +55,7 @@ def _changed_at(path: Path) -> float:
 
 
 def _snapshot(home: Path, path: Path) -> UsageSnapshot | None:
+    """The snapshot of one transcript, whose `path` is relative to the projects folder. None if it has no usage."""
     if (file := open_inside(home, _PROJECTS / path)) is None:
         return None
     project, session, *below = path.with_suffix("").parts
@@ -84,6 +85,7 @@ def _minimise(lines: Iterator[bytes], session_id: str) -> bytes:
 
 
 def _usage_record(line: bytes, session_id: str) -> dict[str, Any] | None:
+    """What ccusage reads of one line. None unless the line is a model's reply."""
     try:
         event = pydantic_core.from_json(line) if b'"usage"' in line else None
     except ValueError:
@@ -99,6 +101,7 @@ def _usage_record(line: bytes, session_id: str) -> dict[str, Any] | None:
 
 
 def _names(source: Event, *keys: str) -> dict[str, str]:
+    """Those of the fields that are shaped like a name or a time."""
     return {key: source[key] for key in keys if _NAME.fullmatch(text_at(source, key))}
 
 

@@ -1,0 +1,93 @@
+"""Grok's own CLI, in headless mode. Its events have the shape of Claude Code's."""
+
+from collections.abc import Iterator
+
+import tomli_w
+
+from brevi.rules.agents.adapter import (
+    AgentAdapter,
+    AgentStep,
+    Endpoint,
+    Launch,
+    LaunchRequest,
+    Transcript,
+)
+from brevi.rules.agents.claude import ClaudeTranscript, message_steps
+from brevi.rules.agents.events import Event
+from brevi.rules.refusals import Refusal
+
+DEFAULT_MODEL = "grok-4.6"
+
+TOOLS = {
+    "run_terminal_command": ("Run", "command"),
+    "read_file": ("Read", "target_file"),
+    "write": ("Write", "file_path"),
+    "search_replace": ("Edit", "file_path"),
+    "grep": ("Search", "pattern"),
+    "list_dir": ("List", "target_directory"),
+    "spawn_subagent": ("Delegate", "description"),
+}
+
+# Trusting the folder would have it read AGENTS.md, but would also run the repository's hooks and MCP servers.
+_RULES = "Before you start, read AGENTS.md in /workspace if there is one, and follow it."
+_FLAGS = ("--always-approve", "--no-plan", "--rules", _RULES)
+_HEADLESS = ("--prompt-file", "/dev/stdin", "--verbatim", "--output-format", "streaming-messages-json")
+_FEATURES_OFF = (
+    *("remote_fetch", "managed_config", "feedback", "ask_user_question", "image_gen", "video_gen"),
+    *("title_refresh", "turn_summary", "session_recap"),  # each is a model call that nobody reads
+)
+
+
+class Grok(AgentAdapter):
+    """Runs on one model, in a folder that it does not trust."""
+
+    name = "grok"
+    title = "Grok"
+    provider = "xai"
+    login_advice = "set XAI_API_KEY, or run `grok login`"
+    npm_package = "@xai-official/grok"
+    conversation_files = ".grok/sessions/*/{}/chat_history.jsonl"
+    is_interruptible = True
+
+    def launch(self, request: LaunchRequest) -> Launch:
+        config = request.config
+        model = config.model or DEFAULT_MODEL
+        argv = [request.program, *_FLAGS, "--model", model, "--effort", config.orchestrator_effort]
+        argv += ["--resume" if request.resumes else "--session-id", request.session_id]
+        if not request.is_interactive:
+            argv += [*_HEADLESS, *config.args]
+        return Launch(
+            argv=argv,
+            env={"GROK_HOME": f"{request.home}/.grok"},
+            home_files={".grok/config.toml": _settings(request.endpoints[0], model)},
+        )
+
+    def new_transcript(self, request: LaunchRequest) -> Transcript:
+        return GrokTranscript(request.session_id)
+
+    def steps(self, event: Event) -> Iterator[AgentStep]:
+        return message_steps(event, TOOLS)
+
+
+def _settings(endpoint: Endpoint, model: str) -> str:
+    """Its config.toml."""
+    # The entry has the model's own name, since a resumed conversation would otherwise go back to the built-in one.
+    entry = {"model": model, "base_url": endpoint.url, "env_key": endpoint.key_variable, "api_backend": "responses"}
+    return tomli_w.dumps(
+        {
+            "cli": {"auto_update": False},
+            "models": dict.fromkeys(["default", "session_summary", "image_description", "web_search"], model),
+            "model": {model: entry},
+            "compat": {other: {"hooks": False, "mcps": False} for other in ("claude", "cursor")},
+            "features": dict.fromkeys(_FEATURES_OFF, False),
+        }
+    )
+
+
+class GrokTranscript(ClaudeTranscript):
+    """Follows Grok's events, which differ from Claude's in having no error codes."""
+
+    def failure(self, refusal: Refusal | None) -> Refusal | None:
+        """The cause is that of the provider's own answer."""
+        said = self.error_text()
+        return None if said is None else Refusal(refusal.cause if refusal else "other", said)

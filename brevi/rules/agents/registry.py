@@ -1,0 +1,87 @@
+"""Every agent that brevi can run, and how a command chooses one."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+from brevi.rules.agents import claude, codex, command, grok
+from brevi.rules.agents.adapter import AgentAdapter, AgentStep
+from brevi.rules.agents.events import Event
+
+if TYPE_CHECKING:
+    from brevi.protocol.config import AgentConfig, AgentCredentials
+
+# In the order in which they join a race.
+_ADAPTERS: list[AgentAdapter] = [
+    claude.Claude(),
+    codex.Codex(),
+    grok.Grok(),
+    command.ShellCommand(),
+]
+
+AGENTS = {adapter.name: adapter for adapter in _ADAPTERS}
+# Those with a program of their own, which a worker may or may not have.
+CLI_AGENTS = {adapter.name: adapter for adapter in _ADAPTERS if adapter.npm_package}
+
+_PROVIDER_FIELDS = {
+    "anthropic": ("anthropic_api_key", "claude_code_oauth_token"),
+    "openai": ("codex_api_key", "codex_auth_json"),
+    "xai": ("xai_api_key", "grok_auth_json"),
+}
+# By agent: the settings that can hold the credential it needs.
+CREDENTIAL_FIELDS = {name: _PROVIDER_FIELDS[each.provider] if each.provider else () for name, each in AGENTS.items()}
+
+
+@lru_cache(maxsize=64)  # placing one run asks many times
+def adapter_for(command: str) -> AgentAdapter | None:
+    """The adapter whose name the command's file name starts with. The longest such name wins."""
+    file_name = PurePath(command).name
+    names = [name for name in AGENTS if file_name.startswith(name)]
+    return AGENTS[max(names, key=len)] if names else None
+
+
+def agent_kind(command: str) -> str | None:
+    """The name of the adapter that runs this command."""
+    adapter = adapter_for(command)
+    return adapter.name if adapter else None
+
+
+def reviewer_for(agent: "AgentConfig") -> AgentAdapter | None:
+    """The agent that reviews this one's work, if there is one and reviews are on."""
+    adapter = adapter_for(agent.command)
+    return AGENTS[adapter.reviewer] if adapter and adapter.reviewer and agent.codex_review else None
+
+
+def switch_agent(agent: "AgentConfig", command: str) -> "AgentConfig":
+    """A copy that runs `command`, without any arguments and model that were meant for another program."""
+    is_same_kind = agent_kind(command) == agent_kind(agent.command)
+    return agent.model_copy(update={"command": command} | ({} if is_same_kind else {"args": [], "model": None}))
+
+
+def has_credential(kind: str, credentials: "AgentCredentials") -> bool:
+    """Whether the agent has the credential that it needs. One that needs none always has."""
+    fields = CREDENTIAL_FIELDS[kind]
+    return not fields or any(getattr(credentials, name) for name in fields)
+
+
+def agent_problem(agent: "AgentConfig") -> str | None:
+    """One sentence on why no worker could run an agent with these settings, if that is so."""
+    adapter = adapter_for(agent.command)
+    if adapter is None:
+        return f"brevi has no adapter for `{agent.command}`; use {list_names()}."
+    if not has_credential(adapter.name, agent):
+        return f"There is no credential for {adapter.name}; run `brevi connect {adapter.name}`."
+    return adapter.settings_problem(agent)
+
+
+def list_names(names: Iterable[str] = AGENTS) -> str:
+    """Agents' names for a sentence: "one, two or three"."""
+    *others, last = names
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def steps_of_unknown_agent(event: Event) -> Iterator[AgentStep]:
+    """The steps of an event that was stored without any, as brevi 0.1.0 did. It ran only these three agents."""
+    yield from claude.message_steps(event, claude.TOOLS | grok.TOOLS)
+    yield from AGENTS["codex"].steps(event)
