@@ -6,6 +6,7 @@ The sandbox's port answers for those hosts itself, and adds the credentials to r
 | Job | Where |
 | --- | --- |
 | Read each tool's settings | `pip.py`, `uv.py`, `npm.py`, gathered by `settings.py` |
+| Pass over a setting that names the public registry | `public.py` |
 | Set a sandbox's tools to the same registries | `showing.py` |
 | Pass their requests on | `proxy.py`, with `reads.py` and `certificates.py` |
 """

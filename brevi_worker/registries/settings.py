@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from brevi_worker.registries.npm import read_npm_registries
 from brevi_worker.registries.pip import read_pip_indexes
+from brevi_worker.registries.public import without_public
 from brevi_worker.registries.registry import Registry
 from brevi_worker.registries.uv import read_uv_indexes
 
@@ -33,9 +34,9 @@ NO_REGISTRIES = Registries(pip=[], uv=[], npm=[], is_pip_set=False)
 
 def read_registries(environ: Mapping[str, str]) -> Registries:
     """Raises SandboxError for a setting that makes no sense, since ignoring it would mean the public registry."""
-    pip = read_pip_indexes(environ)
-    uv = read_uv_indexes(environ)
-    npm = read_npm_registries(environ)
+    pip = without_public(read_pip_indexes(environ), environ)
+    uv = without_public(read_uv_indexes(environ), environ)
+    npm = without_public(read_npm_registries(environ), environ)
     return Registries(pip=_completed(pip, uv), uv=_completed(uv, pip), npm=npm, is_pip_set=bool(pip))
 
 

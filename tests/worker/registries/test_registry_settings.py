@@ -1,6 +1,8 @@
 """Reading each tool's settings, and telling which requests get the credentials."""
 
 import base64
+import re
+import subprocess
 
 import pytest
 
@@ -9,6 +11,7 @@ from brevi_worker.registries.registry import Origin, Registry
 from brevi_worker.registries.settings import read_registries
 from brevi_worker.sandbox.spec import SandboxError
 from tests.repos import write_files
+from tests.worker.phases.registry import path_with_npm
 
 PIP = ".config/pip/pip.conf"
 UV = ".config/uv/uv.toml"
@@ -60,6 +63,20 @@ def encoded(text):
 )
 def test_each_tools_precedence(home, tool, files, variables, urls):
     assert [registry.url for registry in getattr(read(home, files, **variables), tool)] == urls
+
+
+def test_a_setting_that_names_the_public_registry_replaces_nothing(home, tmp_path):
+    path = path_with_npm(tmp_path)
+    asking = {"env": {"PATH": path, "HOME": str(home)}, "cwd": home, "text": True}
+    npm = subprocess.check_output(["npm", "config", "get", "registry"], **asking).strip()
+    index = re.search(r"https://\S+/simple", subprocess.check_output(["uv", "pip", "install", "--help"], **asking))[0]
+    files = {".npmrc": f"registry={npm}", PIP: pip_conf(index), UV: uv_toml(f"{index}/")}
+    assert read(home, files, PATH=path).all == []
+
+    files = {".npmrc": f"registry={npm}\n_authToken=secret", PIP: pip_conf(A)}
+    found = read(home, files, PATH=path)
+    assert [(one.secret, one.is_default) for one in found.npm] == [("secret", False)]
+    assert [(one.url, one.is_default) for one in found.uv] == [(A, True)]
 
 
 @pytest.mark.parametrize(
