@@ -40,7 +40,13 @@ async def review(job: Job) -> str:
     with ExitStack() as closing:
         closing.callback(job.disk.throw_away, site.path)
         await job.check_out(source, site)
-        spec = SandboxSpec(workspace=site.tree, is_read_only=True, binds=mirror_binds(job.disk.mirrors, source.parts))
+        spec = SandboxSpec(
+            workspace=site.tree,
+            is_read_only=True,
+            env=job.tools.env,
+            search_path=job.tools.search_path,
+            binds=[*mirror_binds(job.disk.mirrors, source.parts), *job.tools.binds(job.disk.tools)],
+        )
         verdict = await _confirm(job, spec, await _gather(job, spec))
     if verdict is None:
         job.log.system("The review is skipped, and the verified change is delivered as it is.")

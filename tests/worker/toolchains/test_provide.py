@@ -8,6 +8,7 @@ from brevi_worker.failure import RunFailedError
 from tests.doubles.model_server import ModelServer, Say, Shell
 from tests.repos import read_file
 from tests.worker.phases.rig import BRANCH, Rig, agent_on, recipe
+from tests.worker.phases.test_review import WORK, reviewed
 from tests.worker.phases.test_terminal import attached
 from tests.worker.toolchains.channel import PLACEHOLDER
 from tests.worker.toolchains.rig import ToolRig, give_the_worker
@@ -33,6 +34,14 @@ async def test_the_agents_cli_keeps_the_workers_node_while_its_commands_get_the_
     with ModelServer([Shell("node --version > seen.txt"), Say("Done.")]) as server:
         await rig.complete(agent_on(server, "codex"))
     assert read_file(rig.remote, BRANCH, "seen.txt").strip() == "v4.0.0"
+
+
+async def test_the_reviewers_commands_get_the_repositorys_tools(tmp_path, channel):
+    channel.add("widget", "1.7")
+    rig = Rig(tmp_path, recipe(tools="widget"), tools_channel_url=channel.url)
+    reviewers = [Say("A flaw")] * 3 + [Shell("widget"), Say("NO FINDINGS")]
+    _, _, codex = await reviewed(rig, WORK, reviewers)
+    assert "widget 1.7" in codex[-1].text
 
 
 async def test_an_install_is_read_only_knows_its_prefix_and_hides_its_dependencies_programs(tmp_path, channel):
