@@ -9,5 +9,6 @@ set-up, and `builds.py` for the checks.
 | Keep an agent's work out of what other runs see | `authorship.py` |
 | Give a tree its own writable view of an entry | `placing.py`, `spares.py` |
 | Tell when an install need not run again | `installs.py`, `footprint.py`, `changes.py` |
+| Tell when it can start from the base's packages | `node_manifests.py` |
 | Compilers' caches | `builds.py`, `cargo.py` |
 """

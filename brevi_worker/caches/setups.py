@@ -11,7 +11,9 @@ from brevi_worker.caches.entries import Entries, Entry, Manifest, key_of
 from brevi_worker.caches.folders import files_under, find_folders, has_place_for, is_real_folder, move_into
 from brevi_worker.caches.footprint import Footprint, Watcher
 from brevi_worker.caches.installs import deletes_node_modules, leading_installs
+from brevi_worker.caches.node_manifests import can_update_in_place
 from brevi_worker.caches.placing import copy_both_sides, place
+from brevi_worker.git.inventory import Inventory
 from brevi_worker.quoting import printable, some
 from brevi_worker.redactor import Redactor, secrets_in_file
 from brevi_worker.workspace.disk import Site, copy_into, delete
@@ -82,7 +84,7 @@ class Cache:
         can_skip = is_same and is_whole and _stands_in(entry.manifest, site, inventory.commit, changes)
         # Folders installed from other files could hide a dependency, or a patch to one, that the change has dropped.
         # Private packages, though, can come from nowhere else.
-        if not has_secrets and (not is_same or _edits_an_input(entry.manifest.installs, changes)):
+        if not has_secrets and not await self._suits(entry, inventory, changes):
             folders = []
         elif not has_secrets and not can_skip and deletes_node_modules(commands):
             folders = [name for name in folders if Path(name).name != "node_modules"]
@@ -126,6 +128,13 @@ class Cache:
         folders = [name for name in folders if (draft.tree / name).exists()]
         manifest = SetupManifest(self._key, job.base.commit, self._sources, sorted(hosts), folders, installs)
         return await self._entries.publish(draft, manifest)
+
+    async def _suits(self, entry: SetupEntry, inventory: Inventory, changes: Changes | None) -> bool:
+        """Whether set-up at this commit may start from the entry's dependency folders."""
+        base = self._job.base
+        differing = {path for path, _ in inventory.dependency_files.items() ^ base.dependency_files.items()}
+        changed = differing | _edited_inputs(entry.manifest.installs, changes)
+        return not changed or await can_update_in_place(self._job.mirror, base, inventory, changed)
 
     async def _is_outdated(self, entry: SetupEntry) -> bool:
         """Whether a new entry would spare the base's trees their installs, where this one no longer can."""
@@ -205,11 +214,11 @@ def _stands_in(manifest: SetupManifest, site: Site, commit: str, changes: Change
     return not installs.is_touched_by(changes) and all(has_place_for(site.tree, name) for name in installs.products)
 
 
-def _edits_an_input(installs: Footprint | None, changes: Changes | None) -> bool:
-    """Not where git was asked for a version: it reads every file, only to see whether any has been edited."""
+def _edited_inputs(installs: Footprint | None, changes: Changes | None) -> frozenset[str]:
+    """The changed files that the installs read. None count where git was asked for a version, as it reads them all."""
     if installs is None or changes is None or installs.reads_history:
-        return False
-    return not installs.read.isdisjoint(changes.paths)
+        return frozenset()
+    return installs.read.intersection(changes.paths)
 
 
 def _delete_files_with_secrets(root: Path, redactor: Redactor) -> list[str]:

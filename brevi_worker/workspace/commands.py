@@ -21,6 +21,7 @@ UNATTENDED = {
     "UV_LINK_MODE": "copy",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "npm_config_audit": "false",
+    "npm_config_fetch_timeout": "60000",  # or one stalled download holds npm up for five minutes before it retries
     "npm_config_fund": "false",
     "npm_config_update_notifier": "false",
 }

@@ -1,5 +1,6 @@
 """Set up: the base's set-up fills the cache, and every other tree starts from a copy of it."""
 
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -21,6 +22,8 @@ from brevi_worker.workspace.disk import Site
 from brevi_worker.workspace.job import Job, Source
 from brevi_worker.workspace.journal import AgentTree
 from brevi_worker.workspace.setup_registry import find_stray_scope, replacing_registry
+
+_UNKNOWN_RELEASE = re.compile(rb"ETARGET|ERESOLVE|NO_MATCHING_VERSION")  # in the words of npm and pnpm
 
 
 class SetupFailedError(RunFailedError):
@@ -168,9 +171,13 @@ async def _set_up_from_cache(
         return None
     if failed := await _refuse_stray_scope(job, source):
         return failed
-    offline_first = {"npm_config_prefer_offline": "true"} if restored.has_same_dependencies else {}
-    async with _open_sandbox(job, site, source, job.egress, offline_first) as run:
-        return await run(commands)
+    async with _open_sandbox(job, site, source, job.egress, {"npm_config_prefer_offline": "true"}) as run:
+        failed = await run(commands)
+    if failed is None or restored.has_same_dependencies or not _UNKNOWN_RELEASE.search(failed.output):
+        return failed
+    job.log.system("The cached list of a package's releases may be out of date; asking the registry again.")
+    async with _open_sandbox(job, site, source, job.egress, {}) as run:
+        return await run(commands[commands.index(failed.command) :])
 
 
 @asynccontextmanager

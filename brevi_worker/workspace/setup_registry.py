@@ -7,6 +7,7 @@ replaces the public one, set-up loses the open network: whatever goes round the 
 import re
 from pathlib import PurePosixPath
 
+from brevi_worker.caches.node_manifests import NODE_LOCKS
 from brevi_worker.git.inventory import Inventory, read_files
 from brevi_worker.registries.registry import Kind, Registry
 from brevi_worker.workspace.job import Job
@@ -19,7 +20,6 @@ _PROGRAMS: dict[Kind, re.Pattern[str]] = {
     "python": re.compile(r"\b(pip[0-9x]?|uvx?|poetry|pdm|pipenv|hatch|tox|nox)\b"),
     "npm": re.compile(r"\b(p?npm|npx|yarn|bunx?|corepack)\b"),
 }
-_NODE_LOCKS = ("package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock")
 
 
 def replacing_registry(job: Job) -> Registry | None:
@@ -40,7 +40,7 @@ async def find_stray_scope(job: Job, inventory: Inventory) -> str | None:
     registries = job.sandboxes.registries().npm
     if not registries or any(registry.is_default for registry in registries):
         return None
-    locks = [path for path in inventory.files if PurePosixPath(path).name in _NODE_LOCKS]
+    locks = [path for path in inventory.files if PurePosixPath(path).name in NODE_LOCKS]
     for path, text in (await read_files(job.mirror, inventory.files, locks)).items():
         for registry in registries:
             tarball = rf"""https?://(?:[^/@\s"]+@)?([^/:\s"]+)[^\s"]*?/({re.escape(registry.name)}/[\w.~-]+)/-/"""

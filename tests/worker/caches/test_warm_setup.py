@@ -105,6 +105,35 @@ async def test_what_the_bases_script_did_to_a_dependency_is_gone_when_the_change
     assert done.error_code == "red"
 
 
+@pytest.mark.parametrize(
+    ("edit", "is_kept"),
+    [
+        ({"types": "index.d.ts", "dependencies": {"left": "2", "right": "1"}}, True),
+        ({"scripts": {"prepare": "npm run mend", "mend": "patch-package", "test": "ava"}}, True),
+        ({"dependencies": {}}, False),
+        ({"scripts": {"prepare": "npm run mend", "mend": "true"}}, False),
+        ({"overrides": {"left": "2"}}, False),
+        ({"dependencies": 1}, False),
+    ],
+)
+async def test_an_edited_manifest_updates_the_bases_packages_unless_it_takes_something_away(tmp_path, edit, is_kept):
+    manifest = {"dependencies": {"left": "1"}, "scripts": {"prepare": "npm run mend", "mend": "patch-package"}}
+    hook = "cat package.json >> node_modules/seen"
+    files = {"package.json": json.dumps(manifest) + "\n", "npm": NPM, "hook": hook, ".gitignore": "node_modules"}
+    rig = Rig(tmp_path, recipe(setup="./npm install", verify="echo manifests: $(wc -l < node_modules/seen)") | files)
+    await rig.complete(f"echo '{json.dumps(manifest | edit)}' > package.json")
+    assert f"manifests: {1 + is_kept}" in rig.host.console
+    assert [path.read_text() for path in rig.home.glob("caches/*/setup/*/tree/node_modules/seen")] == [
+        files["package.json"]
+    ]
+
+
+async def test_a_release_that_the_cached_list_lacks_is_asked_for_again(project):
+    stale = '! grep -q new package.json || test -z "$npm_config_prefer_offline" || { echo code ETARGET; exit 1; }'
+    done = await project(stale).complete("""echo '{"dependencies": {"new": "1"}}' > package.json""")
+    assert done.proof.status == "green"
+
+
 async def test_what_a_skipped_install_made_is_there_and_is_not_delivered(project):
     rig = project("cp db/schema src/made.js", verify="grep one src/made.js")
     await rig.complete("echo edit > src/a.js", key="T-0")
