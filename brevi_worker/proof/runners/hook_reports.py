@@ -1,4 +1,4 @@
-"""Reads what the hooks for Python's and Node's runners write.
+"""Reads what the hooks for the runners of Python, Node and Ruby write.
 
 Each run of a runner writes one file, `RUNNER-RANDOM.results`, with a JSON array on each line: a `_Test` as each test
 ends, and an `_End` once every test has been tried. A test may come again, as when its class's tear-down fails after
@@ -25,7 +25,7 @@ from brevi_worker.proof.runners.runner import (
 MAX_REPORTS = 5000  # of one check
 MAX_TOTAL_BYTES = 2 * MAX_REPORT_BYTES
 
-_NAME = re.compile(r"(pytest|unittest|jest|vitest|mocha|node)-[0-9a-f]{12}\.results")
+_NAME = re.compile(r"(pytest|unittest|jest|vitest|mocha|node|rspec|minitest)-[0-9a-f]{12}\.results")
 
 
 class _Test(msgspec.Struct, array_like=True, tag="test", gc=False):

@@ -1,7 +1,8 @@
-"""pytest, unittest, Jest, Vitest, Mocha and node:test, which report through hooks that their interpreters load.
+"""The runners of Python, Node and Ruby, which report through hooks that their interpreters load.
 
-Python loads `hooks/python` through PYTHONPATH, and Node loads `hooks/node` through NODE_OPTIONS. Each hook then waits
-for a runner to start. For scripts that set those variables themselves, `hooks/prepare.sh` lays other roads.
+Python loads `hooks/python` through PYTHONPATH, Node `hooks/node` through NODE_OPTIONS, and Ruby `hooks/ruby` through
+RUBYOPT. Each hook then waits for a runner to start. For scripts that set the first two variables themselves,
+`hooks/prepare.sh` lays other roads.
 """
 
 import json
@@ -19,6 +20,7 @@ class HookedRunners:
             "BREVI_REPORT_FOLDER": request.folder,
             "PYTHONPATH": ":".join(filter(None, [f"{HOOKS}/python/path", env.get("PYTHONPATH")])),
             "NODE_OPTIONS": f"--require={HOOKS}/node/start.cjs {env.get('NODE_OPTIONS', '')}".strip(),
+            "RUBYOPT": f"-r{HOOKS}/ruby/start.rb {env.get('RUBYOPT', '')}".strip(),
         }
         if request.only_files is not None:
             selection = json.dumps(list(request.only_files))

@@ -25,6 +25,7 @@ _MISSING_NAME = re.compile(
     r"|no method named|undefined reference to|implicit declaration of|was not declared in this scope"
     r"|(too few|too many|not enough) arguments|takes \d+ (positional )?arguments? but|missing \d+ required"
     r"|error: \S+: No such file or directory|No rule to make target"
+    r"|\b(NoMethodError|LoadError)\b|wrong number of arguments|unknown keyword"
 )
 
 

@@ -11,17 +11,23 @@ let filesLeft = 0;
 
 /** jest-config: run on after a failure, and let a selection match nothing. */
 exports.patchConfig = (module) => {
-  replaceExport(module, "readConfigs", (readConfigs) => async (...args) => {
-    const configs = await readConfigs(...args);
-    if (claim.isHeld && !report) return configs;
-    const changes = ONLY_FILES ? { bail: 0, passWithNoTests: true } : { bail: 0 };
-    return { ...configs, globalConfig: Object.freeze({ ...configs.globalConfig, ...changes }) };
+  const name = module.exports.readConfigs ? "readConfigs" : "readConfig"; // before Jest 24, there is only the second
+  replaceExport(module, name, (read) => (...args) => {
+    const configs = read(...args);
+    // Before Jest 25, the caller does not wait for a promise.
+    return configs.then ? configs.then(withOwnSettings) : withOwnSettings(configs);
   });
 };
 
-/** @jest/core: a run begins with the search for test files, once for each project. */
+function withOwnSettings(configs) {
+  if (claim.isHeld && !report) return configs;
+  const changes = ONLY_FILES ? { bail: 0, passWithNoTests: true } : { bail: 0 };
+  return { ...configs, globalConfig: Object.freeze({ ...configs.globalConfig, ...changes }) };
+}
+
+/** @jest/core, or jest-cli before 24: a run begins with the search for test files, once for each project. */
 exports.patchCore = (module) => {
-  const searcher = module.exports.SearchSource.prototype;
+  const searcher = (module.exports.SearchSource ?? module.exports.default).prototype;
   const getTestPaths = searcher.getTestPaths;
   searcher.getTestPaths = async function (globalConfig, ...rest) {
     const found = await getTestPaths.call(this, globalConfig, ...rest);
@@ -36,7 +42,7 @@ exports.patchCore = (module) => {
   };
 };
 
-/** @jest/test-result: each file's result is added to the run's totals, whichever process ran it. */
+/** @jest/test-result, or jest-cli before 24: each file's result joins the run's totals, whichever process ran it. */
 exports.patchResults = (module) => {
   const added = new WeakMap(); // how many files each run's totals have had
   replaceExport(module, "addResult", (addResult) => (totals, result) => {

@@ -11,6 +11,10 @@ const HOOKS = [
   ["/@jest/core/build/jest.js", "./jest.cjs", "patchCore"],
   ["/@jest/test-result/build/index.js", "./jest.cjs", "patchResults"],
   ["/jest-config/build/index.js", "./jest.cjs", "patchConfig"],
+  ["/jest-cli/build/SearchSource.js", "./jest.cjs", "patchCore"], // Jest 23
+  ["/jest-cli/build/testResultHelpers.js", "./jest.cjs", "patchResults"],
+  ["/jest-cli/build/search_source.js", "./jest.cjs", "patchCore"], // Jest 22
+  ["/jest-cli/build/test_result_helpers.js", "./jest.cjs", "patchResults"],
   ["/mocha/lib/mocha.js", "./mocha.cjs", "patchMocha"],
   ["/mocha/lib/mocha.cjs", "./mocha.cjs", "patchMocha"],
 ];
