@@ -9,6 +9,7 @@ import pytest
 
 from brevi.integrations.installer.own_package import pack_wheel
 from tests.rules.stacks.samples import PYPROJECT, detected, package
+from tests.worker.phases.registry import Registry
 
 BACKEND = """
 import pathlib, zipfile
@@ -46,7 +47,7 @@ def run(tmp_path):
         (wheels / f"{name}-1-py3-none-any.whl").write_bytes(pack_wheel(info, files))
     tree = tmp_path / "tree"
 
-    def run(files, way=0):
+    def run(files, way=0, *, is_offline=True):
         for path, text in files.items():
             (tree / path).parent.mkdir(parents=True, exist_ok=True)
             (tree / path).write_text(text)
@@ -54,7 +55,7 @@ def run(tmp_path):
         path = detection.env.get("PATH", "$PATH").replace("/workspace", str(tree))
         inherited = f"{sys.base_prefix}/bin:{os.environ['PATH']}"
         env = os.environ | {"PATH": path.replace("$PATH", inherited), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-        env |= {"UV_OFFLINE": "1", "UV_FIND_LINKS": str(wheels), "npm_config_offline": "true"}
+        env |= {"UV_OFFLINE": "1", "UV_FIND_LINKS": str(wheels), "npm_config_offline": str(is_offline).lower()}
 
         def shell(command):
             done = subprocess.run(command, shell=True, cwd=tree, env=env, capture_output=True, text=True, check=False)
@@ -100,3 +101,21 @@ def test_a_linter_that_cannot_be_fetched_is_left_out_by_the_last_way_and_stays_i
     [output] = run({"package.json": manifest, "a.test.js": "require('node:test')('adds', () => {})"}, way=-1)
     assert "adds" in output
     assert (tmp_path / "tree/package.json").read_text() == manifest
+
+
+def test_the_last_way_widens_or_leaves_out_what_the_registry_lacks_unless_the_package_needs_it(run, tmp_path):
+    with Registry() as registry:
+        registry.add_npm_package("helper", "module.exports = 'helped'")
+        page = registry.files["/helper"].replace(b'"1.0.0"', b'"1.0.1"')
+        registry.files["/helper"] = page
+        npmrc = f"registry={registry.url}"
+        wanted = {"helper": "1.0.0", "@gone/rival": "^2"}
+        files = {"package.json": package({"test": "node --test"}, devDependencies=wanted), ".npmrc": npmrc}
+        test = "require('node:test')(require('helper'), () => {})"
+        [output] = run(files | {"a.test.js": test}, way=-1, is_offline=False)
+        assert "helped" in output
+        assert (tmp_path / "tree/package.json").read_text() == files["package.json"]
+
+        needy = package({"test": "node --test"}, dependencies={"gone": "^2"})
+        with pytest.raises(AssertionError, match="E404"):
+            run({"package.json": needy}, way=-1, is_offline=False)

@@ -1,6 +1,6 @@
 """The last way to install: without the development tools that the tests do not use.
 
-One linter or release tool that can no longer be fetched would otherwise keep every test from running.
+One linter, release tool or other package that can no longer be fetched would otherwise keep every test from running.
 """
 
 import re
@@ -16,6 +16,17 @@ _NOT_FOR_TESTS = re.compile(
 )
 _FROM_ELSEWHERE = re.compile(r"git[+:@]|github:|https?:|[\w-]+/")
 _NAME = re.compile(r"[\w@/.-]+")
+# npm resolves even the packages that it is told to omit, so they must be out of the manifest while it runs.
+_SAVE_MANIFEST = """saved=$(mktemp) && cp package.json "$saved" && trap 'cp "$saved" package.json; rm "$saved"' EXIT"""
+# When npm names a development package that the registry lacks, an exact release is widened, and a range is left out.
+_INSTALL_WHAT_EXISTS = (
+    f"until said=$(npm install --no-package-lock {LENIENT} 2>&1); do "
+    """printf '%s\\n' "$said"; """
+    r"""gone=$(printf '%s' "$said" | sed -nE "s/.*(found for |404 .*')(@?[^@ ']+)@.*/\2/p" | head -n 1); """
+    'key="devDependencies[${gone:-.}]"; range=$(npm pkg get "$key"); case $range in '
+    r"""\"[0-9~]*) npm pkg set "$key=^$(echo "$range" | tr -d '"~')";; \"*) npm pkg delete "$key";; *) false;; """
+    'esac || exit 1; echo "Trying again without $gone $range."; done'
+)
 
 
 def lean_install(folder: Folder, imported: list[str]) -> str:
@@ -29,9 +40,5 @@ def lean_install(folder: Folder, imported: list[str]) -> str:
         if _FROM_ELSEWHERE.match(string(tools, name)) or (_NOT_FOR_TESTS.search(name) and not is_linter)
     ]
     keys = [f"devDependencies[{name}]" for name in unwanted if name not in imported]
-    install = f"npm install --no-package-lock {LENIENT}"
-    if not keys:
-        return install
-    # npm resolves even the packages that it is told to omit, so they must be out of the manifest while it runs.
-    restore = """saved=$(mktemp) && cp package.json "$saved" && trap 'cp "$saved" package.json; rm "$saved"' EXIT"""
-    return f"{restore} && npm pkg delete {shlex.join(keys)} && {install}"
+    deletions = [f"npm pkg delete {shlex.join(keys)}"] if keys else []
+    return " && ".join([_SAVE_MANIFEST, *deletions, _INSTALL_WHAT_EXISTS])
