@@ -10,5 +10,6 @@ set-up, and `builds.py` for the checks.
 | Give a tree its own writable view of an entry | `placing.py`, `spares.py` |
 | Tell when an install need not run again | `installs.py`, `footprint.py`, `changes.py` |
 | Tell when it can start from the base's packages | `node_manifests.py` |
+| Hand a failed set-up's downloads to the next | `failed_setups.py` |
 | Compilers' caches | `builds.py`, `cargo.py` |
 """

@@ -29,7 +29,7 @@ FAILED_SETUP_SECONDS = 3600  # after which it is tried again, as a registry may 
 DRIFT_GRACE = timedelta(days=1)
 
 # An earlier date does not bring a host within reach.
-_UNREACHABLE = re.compile(rb"Bad Gateway|Could not resolve host|ENOTFOUND|CONNECT tunnel failed")
+_UNREACHABLE = re.compile(rb"Bad Gateway|Could not resolve host|ENOTFOUND|EAI_AGAIN|CONNECT tunnel failed")
 
 
 @dataclass(frozen=True)

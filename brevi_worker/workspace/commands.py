@@ -21,7 +21,11 @@ UNATTENDED = {
     "UV_LINK_MODE": "copy",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "npm_config_audit": "false",
-    "npm_config_fetch_timeout": "60000",  # or one stalled download holds npm up for five minutes before it retries
+    # Left alone, npm waits five minutes on a stalled download, and 70 seconds between its tries of a dead host.
+    "npm_config_fetch_timeout": "60000",
+    "npm_config_fetch_retries": "4",
+    "npm_config_fetch_retry_mintimeout": "1000",
+    "npm_config_fetch_retry_maxtimeout": "5000",
     "npm_config_fund": "false",
     "npm_config_update_notifier": "false",
 }

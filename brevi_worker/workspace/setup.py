@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from brevi_worker.caches.builds import restore_build_caches
+from brevi_worker.caches.failed_setups import keep_downloads, take_downloads
 from brevi_worker.caches.installs import leading_installs
 from brevi_worker.caches.placing import note_mount_point_errors
 from brevi_worker.caches.setups import Cache, InstallRecorder, SetupEntry
@@ -145,16 +146,18 @@ async def _set_up_base(job: Job, cache: Cache, offered: Site | None, *, afresh: 
     try:
         if offered is None:
             await job.check_out(source, site)
-        earlier_hosts = [] if afresh else await cache.start_from_latest(site)
+        earlier_hosts = [] if afresh else [*await cache.start_from_latest(site), *take_downloads(job.workspace, site)]
         async with _open_sandbox(job, site, source, egress, job.dispatch.repo.setup_secrets) as run:
             await recorder.before_installs()
             failed = await run(installs)
             if failed is None:
                 await recorder.after_installs(more_follows=bool(others))
                 failed = await run(others)
+        hosts = egress.reached.union(earlier_hosts)
         if failed:
+            keep_downloads(job.workspace, site, hosts)
             raise _setup_failure(job, failed, egress)
-        return await cache.store(site, egress.reached.union(earlier_hosts), await recorder.result())
+        return await cache.store(site, hosts, await recorder.result())
     finally:
         if offered is None:
             job.disk.throw_away(site.path)

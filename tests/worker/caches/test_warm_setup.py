@@ -134,6 +134,20 @@ async def test_a_release_that_the_cached_list_lacks_is_asked_for_again(project):
     assert done.proof.status == "green"
 
 
+async def test_the_next_way_to_set_up_starts_from_what_a_failed_one_downloaded(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", path_with_npm(tmp_path))
+    with Registry() as registry:
+        manifest = {"dependencies": {"left": "1.0.0"}, "scripts": {"postinstall": "false", "test": "node -r left a.js"}}
+        packages = {"": manifest, "node_modules/left": registry.add_npm_package("left", "")}
+        lock = {"lockfileVersion": 3, "packages": packages}
+        files = {"package.json": json.dumps(manifest), "package-lock.json": json.dumps(lock), "a.js": ""}
+        rig = Rig(tmp_path, files, private_hosts=[HOST])
+        done = await rig.complete("echo 1 > a.js")
+    assert "`npm install --no-save` fails on the base" in rig.host.console
+    assert done.proof.status == "green"
+    assert registry.requests == ["/left/-/left-1.0.0.tgz"]
+
+
 async def test_what_a_skipped_install_made_is_there_and_is_not_delivered(project):
     rig = project("cp db/schema src/made.js", verify="grep one src/made.js")
     await rig.complete("echo edit > src/a.js", key="T-0")
