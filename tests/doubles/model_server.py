@@ -31,6 +31,14 @@ class Shell:
 
 
 @dataclass
+class Use:
+    """Have the agent call one of its own tools."""
+
+    tool: str
+    arguments: dict
+
+
+@dataclass
 class Delegate:
     """Have Claude start its implementer subagent."""
 
@@ -183,6 +191,8 @@ def _messages_blocks(step, number):
         return
     if isinstance(step, Shell):
         tool, arguments = "Bash", {"command": step.command}
+    elif isinstance(step, Use):
+        tool, arguments = step.tool, step.arguments
     else:
         tool, arguments = "Agent", {"description": "Implement", "prompt": step.prompt, "subagent_type": "implementer"}
     block = {"type": "tool_use", "id": f"toolu_{number}", "name": tool, "input": {}}
@@ -205,9 +215,12 @@ def _unnumbered_responses_events(step, request, number):
         yield {"type": "response.output_item.added", "output_index": 0, "item": item | {"content": []}}
         yield {"type": "response.output_text.delta", **place, "delta": step.text, "logprobs": []}
     else:
-        tool, arguments = "exec_command", {"cmd": step.command}
-        if "run_terminal_command" in request.tools:
+        if isinstance(step, Use):
+            tool, arguments = step.tool, step.arguments
+        elif "run_terminal_command" in request.tools:
             tool, arguments = "run_terminal_command", {"command": step.command, "description": "Run it"}
+        else:
+            tool, arguments = "exec_command", {"cmd": step.command}
         item = {"type": "function_call", "call_id": f"call_{number}", "name": tool, "arguments": json.dumps(arguments)}
     yield {"type": "response.output_item.done", "output_index": 0, "item": item}
     usage = {

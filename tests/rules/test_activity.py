@@ -38,6 +38,11 @@ def item(stage, kind, **fields):
 
 
 TODOS = [{"content": "A", "status": "completed"}, {"content": "B", "status": "in_progress"}]
+FOUND = {
+    "type": "GrepSearch",
+    "stdout": [60, 119],
+    "file_matches": [{"path": "/workspace/a.py", "matches": [{"line_number": 2, "content": "y = 2"}]}],
+}
 APPLIED = {"structuredPatch": [{"oldStart": 7, "newStart": 7, "lines": ["-x", "+y"]}]}
 
 
@@ -83,6 +88,8 @@ APPLIED = {"structuredPatch": [{"oldStart": 7, "newStart": 7, "lines": ["-x", "+
         ("claude", {"type": "system", "subtype": "init", "tools": ["Bash"]}, []),
         ("claude", {"type": "result", "result": "Said already."}, []),
         ("grok", message(tool("read_file", target_file="/workspace/a")), [Step("call", "a", "Read", "t")]),
+        ("grok", result(json.dumps(FOUND)), [Step("result", "a.py:2:y = 2", call_id="t")]),
+        ("grok", result('{"type": "Other", "n": 1}'), [Step("result", '{"type": "Other", "n": 1}', call_id="t")]),
         (
             "codex",
             item("started", "command_execution", command="/bin/bash -lc 'pytest -q'"),

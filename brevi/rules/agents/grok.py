@@ -1,5 +1,6 @@
 """Grok's own CLI, in headless mode. Its events have the shape of Claude Code's."""
 
+import json
 from collections.abc import Iterator
 
 import tomli_w
@@ -11,9 +12,10 @@ from brevi.rules.agents.adapter import (
     Launch,
     LaunchRequest,
     Transcript,
+    in_workspace,
 )
-from brevi.rules.agents.claude import ClaudeTranscript, message_steps
-from brevi.rules.agents.events import Event
+from brevi.rules.agents.claude import ClaudeTranscript, Tools, message_steps
+from brevi.rules.agents.events import Event, count_at, object_at, objects_at, text_at
 from brevi.rules.refusals import Refusal
 
 DEFAULT_MODEL = "grok-4.6"
@@ -26,7 +28,12 @@ TOOLS = {
     "grep": ("Search", "pattern"),
     "list_dir": ("List", "target_directory"),
     "spawn_subagent": ("Delegate", "description"),
+    "todo_write": ("Plan", "todos"),
 }
+
+# Where the object in a tool's report keeps its words.
+_REPORT_TEXTS = ("raw_output", "tool_output_for_prompt", "summary_for_prompt", "message", "content", "text")
+_MAX_PATH_CHARS = 200
 
 # Trusting the folder would have it read AGENTS.md, but would also run the repository's hooks and MCP servers.
 _RULES = "Before you start, read AGENTS.md in /workspace if there is one, and follow it."
@@ -66,7 +73,7 @@ class Grok(AgentAdapter):
         return GrokTranscript(request.session_id)
 
     def steps(self, event: Event) -> Iterator[AgentStep]:
-        return message_steps(event, TOOLS)
+        return grok_steps(event, TOOLS)
 
 
 def _settings(endpoint: Endpoint, model: str) -> str:
@@ -91,3 +98,49 @@ class GrokTranscript(ClaudeTranscript):
         """The cause is that of the provider's own answer."""
         said = self.error_text()
         return None if said is None else Refusal(refusal.cause if refusal else "other", said)
+
+
+def grok_steps(event: Event, tools: Tools) -> Iterator[AgentStep]:
+    """The steps of an event in Claude Code's format, where a tool's result is a report in JSON and not plain text."""
+    for step in message_steps(event, tools):
+        if step.kind == "result":
+            report = _parsed_report(step.text)
+            words = _words_of(report)
+            if words is not None:
+                step.text = words
+                step.failed = step.failed or (report["type"] == "Bash" and bool(report.get("exit_code")))
+        yield step
+
+
+def _parsed_report(text: str) -> Event:
+    """A tool's report. A call that never reached its tool has a list of one instead."""
+    try:
+        report = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    if isinstance(report, list) and len(report) == 1:
+        report = report[0]
+    return report if isinstance(report, dict) else {}
+
+
+def _words_of(report: Event) -> str | None:
+    """What a person should read of a tool's report. None for a kind that is not known, which is shown as it came."""
+    match report.get("type"):
+        case "Bash":
+            return text_at(report, "output_for_prompt").removeprefix("exit: 0\n")
+        case "GrepSearch":
+            return "\n".join(_matching_lines(report))
+        case "ReadFile" | "SearchReplace" | "ListDir" | "Todo" | "content":
+            # The other field is named for the outcome, such as FileNotFound, and holds a text or an object.
+            outcome = next((key for key in report if key != "type"), "")
+            texts = (text_at(object_at(report, outcome), key) for key in _REPORT_TEXTS)
+            return text_at(report, outcome) or next(filter(None, texts), None)
+    return None
+
+
+def _matching_lines(report: Event) -> Iterator[str]:
+    """A search's matches, each as path:number:line."""
+    for file in objects_at(report, "file_matches"):
+        path = in_workspace(text_at(file, "path"))[:_MAX_PATH_CHARS]
+        for found in objects_at(file, "matches"):
+            yield f"{path}:{count_at(found, 'line_number')}:{text_at(found, 'content')}"

@@ -83,5 +83,5 @@ def list_names(names: Iterable[str] = AGENTS) -> str:
 
 def steps_of_unknown_agent(event: Event) -> Iterator[AgentStep]:
     """The steps of an event that was stored without any, as brevi 0.1.0 did. It ran only these three agents."""
-    yield from claude.message_steps(event, claude.TOOLS | grok.TOOLS)
+    yield from grok.grok_steps(event, claude.TOOLS | grok.TOOLS)  # Grok's format is Claude's and a little more
     yield from AGENTS["codex"].steps(event)

@@ -11,7 +11,7 @@ from brevi.rules.activity import steps_of
 from brevi.rules.agents import CLI_AGENTS
 from brevi_worker.agents.execution import run_agent
 from brevi_worker.agents.task import AgentTask
-from tests.doubles.model_server import Delegate, Hold, ModelServer, Refuse, Say, Shell
+from tests.doubles.model_server import Delegate, Hold, ModelServer, Refuse, Say, Shell, Use
 from tests.worker.sandbox.bench import Bench, until
 
 KEY = "the-real-credential"
@@ -75,7 +75,7 @@ def shown_steps(bench):
     return steps
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex"])
+@each
 async def test_its_events_become_the_same_steps_as_any_other_agents(run, bench, agent):
     await run(agent, Shell("seq 1000 1200"), Shell("echo oops; exit 3"), Say("Done"))
     steps = shown_steps(bench)
@@ -88,6 +88,34 @@ async def test_its_events_become_the_same_steps_as_any_other_agents(run, bench, 
     assert "oops" in bad.text
     assert bad.failed
     assert (steps[-1].kind, steps[-1].text) == ("say", "Done")
+
+
+@pytest.mark.parametrize(
+    ("agent", "write", "read", "path_input", "edit"),
+    [("claude", "Write", "Read", "file_path", "Edit"), ("grok", "write", "read_file", "target_file", "search_replace")],
+)
+async def test_its_file_tools_are_shown_as_patches_and_plain_text(run, bench, agent, write, read, path_input, edit):
+    path = "/workspace/a.py"
+    await run(
+        agent,
+        Use(write, {"file_path": path, "content": "x = 1\n" + "# filler\n" * 500}),
+        Use(read, {path_input: path}),
+        Use(edit, {"file_path": path, "old_string": "x = 1", "new_string": "x = 2"}),
+        Use(edit, {"file_path": path, "old_string": "absent", "new_string": "x"}),
+        Say("Done"),
+    )
+    steps = shown_steps(bench)
+    calls = [step for step in steps if step.kind == "call"]
+    results = [step for step in steps if step.kind == "result"]
+    assert [(call.verb, call.text) for call in calls] == [(verb, "a.py") for verb in ("Write", "Read", "Edit", "Edit")]
+    assert "+x = 1\n+# filler" in calls[0].patch
+    assert "x = 1\n" in results[1].text
+    assert "-x = 1\n+x = 2" in calls[2].patch
+    assert [bool(result.failed) for result in results] == [False, False, False, True]
+    assert "not found" in results[3].text
+    assert not any(result.text.startswith(("{", "<")) for result in results)
+    step_bytes = sum(len(json.dumps(event.steps)) for event in bench.reports.of_type("agent"))
+    assert step_bytes < sum(map(len, bench.reports.raw)) / 4
 
 
 @each
