@@ -84,13 +84,13 @@ class RunLog:
         self.patch(Patch(costs=self.costs, spent_usd=spent_usd))
 
     def restore_cost(self, entry: CostEntry) -> None:
-        """From the journal. The host may have heard more of that execution before a kill, or less."""
+        """Take up a cost from the journal, unless the host heard later figures of that execution before the kill."""
         heard = self._costs.get(_key(entry))
         if entry not in self.costs and (heard is None or heard.output_tokens <= entry.output_tokens):
             self._keep_cost(entry)
 
     def _keep_cost(self, entry: CostEntry) -> None:
-        """It takes the place of any earlier figures of its execution."""
+        """Keep the entry in place of any earlier figures of its execution."""
         self._costs[_key(entry)] = self.redactor.redact_shape(entry)
 
     @property
@@ -129,7 +129,7 @@ class RunLog:
 
 
 class CandidateLog(RunLog):
-    """For one candidate of a race. Its costs and artifacts are the run's; its phases, proof and session are not."""
+    """The log of a race's candidate. Its costs and artifacts are the run's; its phases, proof and session are not."""
 
     _SHARED_FIELDS = frozenset({"costs", "spent_usd", "refused_hosts"})
 
@@ -151,7 +151,7 @@ class CandidateLog(RunLog):
 
 
 class SilentLog(RunLog):
-    """For work in the background, whose lines would only confuse the run's log."""
+    """A log that drops everything, for work in the background, whose lines would only confuse the run's log."""
 
     def __init__(self, log: RunLog) -> None:
         super().__init__(log.run_id, log._reporter, log.redactor)
@@ -238,6 +238,7 @@ class Output:
         self._withheld += len(block) + 1
 
     def close(self) -> None:
+        """Log the last, unfinished line, and the end of whatever was withheld."""
         self.write_lines(self._lines.flush())
         if self._withheld:
             end = self._tail[-self._withheld :]
@@ -257,6 +258,7 @@ def _key(entry: CostEntry) -> str:
 
 
 def _shortened(start: bytes, full_length: int, limit: int) -> bytes:
+    """A line of `full_length` bytes that begins with `start`, cut at the limit with a note of how much is missing."""
     return start if full_length <= limit else b"%s [%d bytes cut]" % (start[:limit], full_length - limit)
 
 

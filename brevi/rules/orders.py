@@ -14,6 +14,7 @@ from brevi.rules.remotes import is_github
 
 
 def repo_for(config: Config, repo_key: str | None, order: RunOrder) -> RepoConfig | None:
+    """The repository that a run works on, with its checkout's and its order's recipe on top. None if there is none."""
     repo = config.repos.get(repo_key or "")
     recipes: list[Recipe] = [repo, order.recipe] if repo else [order.recipe]
     changes: dict[str, object] = {"default_branch": order.base} if order.base else {}
@@ -32,8 +33,9 @@ def repo_for(config: Config, repo_key: str | None, order: RunOrder) -> RepoConfi
 
 
 def choices_for(run: Run) -> Choices:
-    """A race's winner has the conversation, so the run stays with its agent."""
-    choices, winner = choices_of(run.ticket.labels), winner_of(run.race)
+    """What the run's labels choose. After a race the agent is the winner's, since that one has the conversation."""
+    choices = choices_of(run.ticket.labels)
+    winner = winner_of(run.race)
     return choices._replace(agent=winner.agent) if winner else choices
 
 
@@ -46,8 +48,12 @@ def agent_for(
     with_review: bool = True,
     rivals: Collection[str] = (),
 ) -> AgentConfig:
-    """With no credential but those that it or its rivals can use. The operator's order wins over a ticket's labels."""
-    agent, chosen = config.agent, order.agent or labels.agent
+    """The agent settings to send to a worker, with no credential but those that it, its rivals or its reviewer use.
+
+    The operator's order wins over a ticket's labels.
+    """
+    agent = config.agent
+    chosen = order.agent or labels.agent
     kind = agent_kind(chosen or agent.command)
     is_configured = not chosen or chosen == kind == agent_kind(agent.command)
     agent = switch_agent(agent, chosen if chosen and not is_configured else agent.command)
@@ -78,6 +84,7 @@ def has_any_credential(agent: AgentConfig) -> bool:
 
 
 def github_for(config: Config, repo: RepoConfig) -> GithubConfig:
+    """The GitHub settings to send to a worker. The token goes only with a repository that is on GitHub."""
     token = config.github.token if is_github(repo.remote) else ""
     return GithubConfig(token=token, api_url=config.github.api_url, web_url=config.github.web_url)
 

@@ -8,6 +8,7 @@ UNROUTED = "No repository matches; add a `repo:<key>` label, or list its project
 
 
 def route(labels: Iterable[str], project: str | None, repos: Mapping[str, RepoConfig]) -> str | None:
+    """The repository's key: by a `repo:` label, else by a label that is a key, else by the ticket's project."""
     keys = {key.casefold(): key for key in repos}
     names = [label.casefold() for label in labels]
     if named := [name.removeprefix("repo:").strip() for name in names if name.startswith("repo:")]:

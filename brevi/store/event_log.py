@@ -12,6 +12,7 @@ from itertools import chain
 from pathlib import Path
 
 BLOCK_BYTES = 2**20
+SEARCH_BYTES = 32 * 2**10
 MAX_TAIL_BYTES = 8 * 2**10
 
 
@@ -47,7 +48,7 @@ def reconcile(path: Path, committed: Log) -> Log:
         size = path.stat().st_size
     if size < committed.filed_size:
         kept = Log(tail=committed.tail)
-        for block in chain(_blocks(path, size), [committed.tail]):
+        for block in chain(_blocks(path, 0, size), [committed.tail]):
             kept.size, kept.lines = kept.size + len(block), kept.lines + block.count(b"\n")
     if size != kept.filed_size:
         os.truncate(path, kept.filed_size)
@@ -56,11 +57,15 @@ def reconcile(path: Path, committed: Log) -> Log:
 
 def read_lines(path: Path, log: Log, *, skip: int, count: int) -> Iterator[bytes]:
     """Blocks of whole lines: at most `count` lines after the first `skip`."""
-    blocks = chain(_blocks(path, log.filed_size), [log.tail] if log.tail else [])
-    if not skip and count >= log.lines:
+    if count <= 0:
+        return
+    start, lines_before = _find_start(path, log, skip)
+    blocks = chain(_blocks(path, start, log.filed_size), [log.tail] if log.tail else [])
+    skip -= lines_before
+    if not skip and lines_before + count >= log.lines:
         yield from blocks
         return
-    for block in blocks if count > 0 else ():
+    for block in blocks:
         lines = block.count(b"\n")
         if skip >= lines:
             skip -= lines
@@ -68,13 +73,40 @@ def read_lines(path: Path, log: Log, *, skip: int, count: int) -> Iterator[bytes
         if skip or count < lines:
             block = b"\n".join([*block.split(b"\n")[skip : min(skip + count, lines)], b""])
         yield block
-        count, skip = count - (lines - skip), 0
+        count -= lines - skip
+        skip = 0
         if count <= 0:
             return
 
 
-def _blocks(path: Path, size: int) -> Iterator[bytes]:
+def _find_start(path: Path, log: Log, skip: int) -> tuple[int, int]:
+    """Where to start reading so as to reach the line after `skip`: a line's offset, and how many lines precede it.
+
+    A line in the log's second half is looked for from the end. So following a run costs the same at any length.
+    """
+    filed_lines = log.lines - log.tail.count(b"\n")
+    if 2 * skip <= filed_lines:
+        return 0, 0
     with suppress(FileNotFoundError), path.open("rb") as file:
+        if file.seek(0, os.SEEK_END) < log.filed_size:  # damaged, so its end is not where the count says
+            return 0, 0
+        if skip >= filed_lines:
+            return log.filed_size, filed_lines
+        ended_before = filed_lines  # how many lines end before the part that has been searched
+        for end in range(log.filed_size, 0, -SEARCH_BYTES):
+            start = file.seek(max(end - SEARCH_BYTES, 0))
+            part = file.read(end - start)
+            ended_before -= part.count(b"\n")
+            if ended_before < skip:
+                return start + part.index(b"\n") + 1, ended_before + 1
+    return 0, 0
+
+
+def _blocks(path: Path, start: int, end: int) -> Iterator[bytes]:
+    """The file's whole lines between two offsets, in blocks of about BLOCK_BYTES."""
+    size = end - start
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        file.seek(start)
         while block := file.read(min(BLOCK_BYTES, size)):
             if not block.endswith(b"\n"):
                 block += file.readline(size - len(block))

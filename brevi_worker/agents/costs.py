@@ -9,7 +9,10 @@ from brevi_worker.proxy.providers.provider import Provider
 
 
 def list_price(usage: CostModelUsage, provider: Provider, counts: Mapping[str, int]) -> float | None:
-    """Of one call, since a price can depend on the size of a request. `counts` are under the provider's names."""
+    """The price of one call, in dollars, if it is known. `counts` are under the provider's names.
+
+    Calls are priced one by one, since a price can depend on the size of a request.
+    """
     import genai_prices  # slow to import, and a run that calls no model never needs it
 
     tokens = genai_prices.Usage(
@@ -28,7 +31,7 @@ def list_price(usage: CostModelUsage, provider: Provider, counts: Mapping[str, i
 
 
 def budget_price(usage: CostModelUsage, provider: Provider, counts: Mapping[str, int]) -> float:
-    """Nothing is free here, or an agent that loops on such a model would never be stopped."""
+    """What a call counts against a budget. An unknown model is dear, or a loop on one would never be stopped."""
     rates = zip(TOKEN_FIELDS, UNKNOWN_USD_PER_MILLION, strict=True)
     high_price: float = sum(getattr(usage, name) * rate for name, rate in rates) / 1e6
     return list_price(usage, provider, counts) or high_price
@@ -39,6 +42,7 @@ def count_tokens(rows: Sequence[CostModelUsage]) -> int:
 
 
 def by_model(rows: Sequence[CostModelUsage]) -> list[CostModelUsage]:
+    """The rows added up, one for each model."""
     groups: defaultdict[str, list[CostModelUsage]] = defaultdict(list)
     for row in rows:
         groups[row.model].append(row)

@@ -13,8 +13,8 @@ from brevi.rules.agents.stored_steps import pack_steps
 from brevi_worker.agents import failures
 from brevi_worker.agents.ccusage import take_snapshots
 from brevi_worker.agents.launching import CannotLaunchError, LaunchPlan, plan_launch, write_home_files
+from brevi_worker.agents.spending import Spending
 from brevi_worker.agents.steering import AgentInput
-from brevi_worker.agents.tab import Tab
 from brevi_worker.agents.task import AgentTask, Failure, Outcome
 from brevi_worker.agents.watchdog import Watchdog
 from brevi_worker.concurrency import open_background
@@ -45,7 +45,7 @@ async def run_agent(sandboxes: Sandboxes, spec: SandboxSpec, task: AgentTask, lo
     except SandboxError as error:
         failure = Failure("setup" if isinstance(error, ServiceError) else "sandbox", str(error))
     finally:
-        if cost := execution.tab.entry(transcript.reported_usage):
+        if cost := execution.spending.entry(transcript.reported_usage):
             log.cost(cost)
         if plan.adapter.writes_ccusage_transcripts and spec.home:
             for snapshot in await take_snapshots(spec.home, started):
@@ -64,11 +64,11 @@ class _Execution:
         prompt = (task.resume_prompt if plan.resumes else None) or task.prompt
         self.transcript = plan.transcript or Transcript()
         self.input = AgentInput(plan.adapter, prompt, task.inbox, watchdog.stop_soon)
-        self.tab = Tab(task.label, plan, task.allowance)
-        self.tab.waiting = watchdog.paused
-        self.tab.on_refusal = watchdog.stop_soon
-        self.tab.on_reply = self._note_reply
-        self.tab.on_charge = self._report_spending
+        self.spending = Spending(task.label, plan, task.allowance)
+        self.spending.waiting = watchdog.paused
+        self.spending.on_refusal = watchdog.stop_soon
+        self.spending.on_reply = self._note_reply
+        self.spending.on_charge = self._report_spending
         self._task = task
         self._plan = plan
         self._log = log
@@ -92,8 +92,8 @@ class _Execution:
                         exit_code = await self._run_inside(sandbox)
             finally:
                 self._read_lines(self._lines.flush())
-        if self.tab.spent_budget:
-            return failures.out_of_budget(self.tab.spent_budget)
+        if self.spending.spent_budget:
+            return failures.out_of_budget(self.spending.spent_budget)
         failure = None if self.input.has_interrupted else self._verdict(exit_code)
         if failure is None:
             self.input.note_prompt_read()
@@ -113,7 +113,7 @@ class _Execution:
         self.input.note_prompt_read()
 
     def _report_spending(self) -> None:
-        self._log.spending(self.tab.entry(), self._task.allowance.spent_usd)
+        self._log.spending(self.spending.entry(), self._task.allowance.spent_usd)
 
     def _verdict(self, exit_code: int | None) -> Failure | None:
         """Why the agent failed, if it did. `exit_code` is None when the watchdog ended the agent."""

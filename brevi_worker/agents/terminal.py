@@ -6,7 +6,7 @@ from brevi.protocol.errors import InvalidError
 from brevi.protocol.runs import CostEntry
 from brevi_worker.agents.ccusage import take_snapshots
 from brevi_worker.agents.launching import CannotLaunchError, plan_launch, write_home_files
-from brevi_worker.agents.tab import Tab
+from brevi_worker.agents.spending import Spending
 from brevi_worker.agents.task import AgentTask
 from brevi_worker.redactor import Redactor
 from brevi_worker.remote_terminal import RemoteTerminal
@@ -23,14 +23,14 @@ async def run_terminal(
         plan = plan_launch(sandboxes, spec, task, interactive=True)
     except CannotLaunchError as error:
         raise InvalidError(error.failure.message) from error
-    tab = Tab(task.label, plan, task.allowance)
+    spending = Spending(task.label, plan, task.allowance)
     started = time.time()
 
     def report_cost() -> None:
-        entry = tab.entry() or CostEntry(label=task.label, provider=plan.adapter.name)
+        entry = spending.entry() or CostEntry(label=task.label, provider=plan.adapter.name)
         terminal.report_cost(redactor.redact_shape(entry), task.allowance.spent_usd)
 
-    tab.on_charge = report_cost
+    spending.on_charge = report_cost
     try:
         async with sandboxes.open(plan.spec) as sandbox:
             await write_home_files(sandbox, plan.launch)

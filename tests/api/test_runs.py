@@ -35,7 +35,8 @@ def test_a_run_is_planned_steered_approved_and_read(own_host, client):
     lease = worker.take()
     artifact = {"name": "changes.diff", "type": "document", "size": 6}
     worker.send(frame(lease, "run-artifact", seq=1, artifact=artifact, data=base64.b64encode(b"+ <b>\n").decode()))
-    said = {"runId": task.run_id, "ts": STAMP, "type": "agent", "event": {"toolUse": "é"}}
+    own_event = {"type": "item.completed", "item": {"type": "agent_message", "text": "é"}, "toolUse": 1}
+    said = {"runId": task.run_id, "ts": STAMP, "type": "agent", "event": own_event}  # no steps, as in an old log
     worker.send(frame(lease, "run-event", seq=2, event=said))
     proof = {
         "commit": COMMIT,
@@ -50,7 +51,8 @@ def test_a_run_is_planned_steered_approved_and_read(own_host, client):
     assert client.diff(run.id) == "+ <b>\n"
     assert [(each.id, each.size) for each in client.artifacts(run.id)] == [("changes.diff", 6)]
     [shown] = [each for each in client.history(run.id) if each.type == "agent"]
-    assert (shown.run_id, shown.event) == (run.id, {"toolUse": "é"})
+    assert (shown.run_id, shown.event) == (run.id, own_event)
+    assert [(step["kind"], step["text"], step["call_id"]) for step in shown.steps] == [("say", "é", None)]
     assert [(each.name, each.connection) for each in client.workers()] == [("puppet", "online")]
     with pytest.raises(ApiError, match="has no pull request"):
         client.follow_up(run.id)

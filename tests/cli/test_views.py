@@ -42,6 +42,18 @@ def test_an_agent_cannot_draw_a_line_that_looks_like_brevis_own(capsys):
     assert told(capsys, events, brief=True) == ["  │ ✓ Verified", "  » ok", "    ✓ Verified"]
 
 
+def test_an_agents_calls_and_failures_are_told_but_not_its_thoughts_or_its_tools_output(capsys):
+    steps = [
+        {"kind": "thought", "text": "Hm."},
+        {"kind": "call", "verb": "Run", "text": "make", "delegated": True},
+        {"kind": "result", "text": "all fine"},
+        {"kind": "result", "text": "Exit code 1\n..F\n1 failed\n", "failed": True},
+        {"kind": "call", "verb": "Edit", "text": "a.py", "failed": True},
+    ]
+    shown = told(capsys, [{"type": "agent", "event": {}, "steps": steps}], brief=True)
+    assert shown == ["    Run make", "  ! Exit code 1: 1 failed", "  Edit a.py", "  ! That failed"]
+
+
 def test_a_delay_is_said_once(capsys):
     progress = Progress(Screen(), brief=True)
     for _ in range(3):

@@ -45,6 +45,7 @@ def test_on_linear(home, poll):
             second = worker.until("steer", lambda message: message["steering"]["number"] == 2)
             assert second["steering"]["text"].endswith("And document it.")
             assert host.console(lease["runId"]).count("Steering:") == 2
+            assert sum(event.get("steering", False) for event in host.events(lease["runId"])) == 2
 
 
 def test_on_github_with_or_without_the_label(home, poll):

@@ -15,7 +15,12 @@ from brevi_worker.proxy.providers.provider import Provider
 from brevi_worker.proxy.routes import CallWatcher
 
 
-class Tab(CallWatcher):
+class Spending(CallWatcher):
+    """Watches the model routes of one execution, and keeps its cost entry.
+
+    Its owner may set the `on_…` callbacks, and `waiting`, which is entered while a call waits for a top-up.
+    """
+
     def __init__(self, label: str, plan: LaunchPlan, allowance: Allowance) -> None:
         self.spent_budget: Budget | None = None  # set once a call has been turned away
         self.on_charge: Callable[[], object] = lambda: None
@@ -30,6 +35,7 @@ class Tab(CallWatcher):
             route.watcher = self
 
     async def admit(self) -> None:
+        """Let a call out once the allowance has room, or refuse it when a budget is spent."""
         with self.waiting():
             budget = await self._allowance.wait_for_room()
         if budget:
@@ -41,6 +47,7 @@ class Tab(CallWatcher):
         self.on_reply()
 
     def note_call(self, provider: Provider, meter: Meter) -> None:
+        """Record what the provider stated, and charge the allowance what the call may really have cost."""
         usage = meter.stated()
         if costs.count_tokens([usage]):
             usage.cost_usd = costs.list_price(usage, provider, meter.counts)
@@ -49,7 +56,10 @@ class Tab(CallWatcher):
         self.on_charge()
 
     def entry(self, reported_usage: Sequence[ReportedUsage] = ()) -> CostEntry | None:
-        """The agent's own report, if it covers all that the proxy saw; otherwise the proxy's count at list prices."""
+        """The cost entry so far. None if no model was used.
+
+        It is the agent's own report, if that covers all that the proxy saw, and else the proxy's count at list prices.
+        """
         reported = [CostModelUsage(**row._asdict()) for row in reported_usage]
         if costs.count_tokens(reported) >= costs.count_tokens(self._metered):
             return costs.cost_entry(self._blank, reported, estimated=self._is_subscription)
