@@ -22,8 +22,10 @@ from playwright.sync_api import Browser, Page
 
 from brevi.protocol.events import AgentEvent, Event, LogEvent
 from brevi.protocol.runs import CostTotals, Diffstat, Run, RunAttempt, RunResult, Ticket
+from brevi.rules.lifecycle.needs import with_needs
+from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.store.event_log import Log
-from brevi.store.runs import LOGS, RUNS, Brief, RunRecord
+from brevi.store.runs import LOGS, RUNS
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
 from tests.browser import chromium, new_page, printed_link
@@ -74,28 +76,33 @@ def events(count: int) -> Iterator[Event]:
         yield AgentEvent(**head, event={"type": speaker, "message": {"content": [block]}})
 
 
-def finished_run(run_id: str, number: int) -> RunRecord:
+def finished_run(run_id: str, number: int) -> RunState:
     now = timestamp()
     title = f"Raise the limit of part {number}"
     ticket = Ticket(
         id=run_id, identifier=f"T-{number}", title=title, description="Why. " * 200, repo="web", updated_at=now
     )
-    run = Run(id=run_id, ticket=ticket, status="completed", created_at=now, finished_at=now)
-    run.attempts = [RunAttempt(number=1, started_at=now, finished_at=now, outcome="completed")]
-    run.result = RunResult(summary="How. " * 200, diffstat=Diffstat(files=1, additions=9, deletions=2))
-    run.cost_totals = CostTotals(cost_usd=1.25)
+    run = Run(
+        id=run_id,
+        ticket=ticket,
+        status="completed",
+        created_at=now,
+        finished_at=now,
+        attempts=(RunAttempt(number=1, started_at=now, finished_at=now, outcome="completed"),),
+        result=RunResult(summary="How. " * 200, diffstat=Diffstat(files=1, additions=9, deletions=2)),
+        cost_totals=CostTotals(cost_usd=1.25),
+    )
     if number % 10 == 9:
-        run.status, run.error = "failed", "The agent made no changes."
-    return RunRecord(run, Brief())
+        run = run.replace(status="failed", error="The agent made no changes.")
+    return with_needs(RunState(run, RunNotes()))
 
 
 async def fill(home: Path, runs: int, event_count: int) -> None:
     with Store(home) as store:
-        record, block = finished_run(LONG_RUN, 0), b"".join(event.to_json() + b"\n" for event in events(event_count))
-        record.log = Log(len(block), event_count)
+        block = b"".join(event.to_json() + b"\n" for event in events(event_count))
         store.append(LONG_RUN, 0, block)
-        store.put(LOGS, LONG_RUN, record)
-        store.put(RUNS, LONG_RUN, record)
+        store.put(LOGS, LONG_RUN, (LONG_RUN, Log(len(block), event_count)))
+        store.put(RUNS, LONG_RUN, finished_run(LONG_RUN, 0))
         for number in range(1, runs):
             store.put(RUNS, f"run-{number}", finished_run(f"run-{number}", number))
         async with trio.open_nursery() as nursery:

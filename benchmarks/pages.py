@@ -20,8 +20,9 @@ import trio
 from brevi.api.v1.lists import DEFAULT_LIMIT, cursor_for
 from brevi.protocol.runs import Check, Proof, Run, RunAttempt, RunResult, Ticket
 from brevi.protocol.tasks import Task
+from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.services.timeline import event_id
-from brevi.store.runs import RUNS, Brief, RunRecord
+from brevi.store.runs import RUNS
 from brevi.store.store import Store
 from brevi.store.tasks import TASKS
 from brevi.store.timeline import TIMELINE, Entry
@@ -64,7 +65,7 @@ async def fill(state: Path, rows: int) -> None:
             for number in range(1, rows + 1):
                 task, run = finished_task(number)
                 store.put(TASKS, task.id, task)
-                store.put(RUNS, run.id, RunRecord(run, Brief()))
+                store.put(RUNS, run.id, RunState(run, RunNotes()))
                 entry = Entry(number, run.created_at, f"run.{run.status}", task.repo, task.id, run.id, None)
                 store.put(TIMELINE, str(number), entry)
                 if number % 1000 == 0 or number == rows:

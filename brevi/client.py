@@ -15,7 +15,7 @@ from brevi.protocol.runs import RunStatus
 from brevi.protocol.tasks import Task, TaskStatus
 from brevi.protocol.timeline import TimelineEvent
 from brevi.protocol.views import Artifact, Problem, Repo, RunLine, RunView, WorkerSummary
-from brevi.rules.run_states import FINISHED
+from brevi.rules.lifecycle.state import FINISHED
 
 E = TypeVar("E", bound=Entity)
 

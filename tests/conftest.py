@@ -1,3 +1,4 @@
+import logging
 import signal
 
 import pytest
@@ -22,6 +23,21 @@ def home(tmp_path_factory):
     path = tmp_path_factory.mktemp("home")
     isolate_this_process(path)
     return path
+
+
+@pytest.fixture(autouse=True)
+def contained_faults():
+    """The faults that the host logged and survived. A test fails unless it takes them out of this list."""
+    faults = []
+    handler = logging.Handler(logging.ERROR)
+    handler.emit = lambda record: faults.append(handler.format(record)) if record.exc_info else None
+    loggers = [logging.getLogger(name) for name in ("brevi.system.reactions", "brevi.store.store")]
+    for logger in loggers:
+        logger.addHandler(handler)
+    yield faults
+    for logger in loggers:
+        logger.removeHandler(handler)
+    assert not faults, faults[0]
 
 
 @pytest.fixture

@@ -36,11 +36,11 @@ def dashboard_routes(services: Services) -> Blueprint:
     @routes.get("/runs/<name>/activity")
     async def activity(name: str) -> Response:
         after, before = number_argument("after"), number_argument("before")
-        return answer(await reader.page(services.runs.find(name), after=after, before=before))
+        return answer(await reader.page(services.runs.find(name).id, after=after, before=before))
 
     @routes.get("/runs/<name>/outline")
     async def outline(name: str) -> Response:
-        return answer(await reader.outline(services.runs.find(name)))
+        return answer(await reader.outline(services.runs.find(name).id))
 
     @routes.get("/settings-form")
     async def describe_settings() -> Response:
@@ -51,8 +51,8 @@ def dashboard_routes(services: Services) -> Blueprint:
         if problem := await services.local_runs.problem():
             raise ConflictError(problem)
         order = await trio.to_thread.run_sync(make_sample, services.store.home)
-        record = await services.local_runs.start(RunRequest(title=TITLE, description=DESCRIPTION, order=order))
+        state = await services.local_runs.start(RunRequest(title=TITLE, description=DESCRIPTION, order=order))
         await services.store.committed()
-        return answer(record.run)
+        return answer(services.runs.get(state.id).run)
 
     return routes

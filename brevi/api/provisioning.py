@@ -22,7 +22,7 @@ from brevi.protocol.provisioning import (
     SshTarget,
 )
 from brevi.services.assembly import Services
-from brevi.services.provisioning import Listener, Provisioning
+from brevi.services.provisioning import Listener
 
 Job = Callable[[Listener], Awaitable[Provisioned]]
 
@@ -32,7 +32,7 @@ MAX_WAITING_LINES = 4096
 
 def provisioning_routes(services: Services) -> Blueprint:
     routes = Blueprint("provisioning", __name__)
-    provisioning = Provisioning(services.store, services.settings, services.roster, services.fleet)
+    provisioning = services.provisioning
 
     @routes.post("/host-key")
     async def host_key() -> Response:

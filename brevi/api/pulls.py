@@ -1,9 +1,11 @@
 """/api/pulls, and the routes of a run that concern its pull request."""
 
+import trio
 from quart import Blueprint, Response
 
 from brevi.api.http import answer, read_body
 from brevi.api.runs import answer_saved
+from brevi.protocol.actors import OPERATOR
 from brevi.protocol.follow_ups import AutopilotSwitch
 from brevi.protocol.pulls import (
     PullCommentRequest,
@@ -29,14 +31,15 @@ def pull_routes(services: Services) -> Blueprint:
     @routes.post("/runs/<name>/followup")
     async def follow_up(name: str) -> Response:
         credentials = (await read_body(RetryRequest)).credentials
-        return await answer_saved(services, await requests.follow_up(services.runs.find(name), credentials))
+        return await answer_saved(
+            services, await requests.follow_up(services.runs.find(name).id, OPERATOR, credentials)
+        )
 
     @routes.post("/runs/<name>/autopilot")
     async def switch_autopilot(name: str) -> Response:
         enabled = (await read_body(AutopilotSwitch)).enabled
-        record = services.runs.find(name)
-        services.autopilot.switch(record, enabled)
-        return await answer_saved(services, record)
+        state = services.autopilot.switch(services.runs.find(name).id, OPERATOR, enabled=enabled)
+        return await answer_saved(services, state)
 
     @routes.get("/pulls")
     async def list_pulls() -> Response:
@@ -56,7 +59,8 @@ def pull_routes(services: Services) -> Blueprint:
     async def change_state(repo: str, number: int, action: str) -> Response:
         async with requests.github() as pulls:
             change = {"close": pulls.close, "reopen": pulls.reopen, "ready": pulls.mark_ready}[action]
-            await requests.see(await change(requests.remote_of(repo), number))
+            changed = await change(requests.remote_of(repo), number)
+        requests.see(changed, trio.current_time())  # the answer to a write is as new as its arrival
         return answer({"ok": True})
 
     @routes.post(f"{PULL}/comment")

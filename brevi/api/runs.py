@@ -7,18 +7,22 @@ from quart import Blueprint, Response
 from quart_trio.wrappers import TrioResponse
 
 from brevi.api.http import answer, answer_array, number_argument, read_body
+from brevi.protocol.actors import OPERATOR
 from brevi.protocol.tasks import RetryRequest, RunRequest
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.state import RunState
 from brevi.services.assembly import Services
-from brevi.store.runs import RunRecord, newest_runs
+from brevi.store.runs import newest_runs
 
 MAX_WAIT_SECONDS = 60
 # An artifact is the agent's work. Opened in a browser, it must not run as a page of this origin.
 ARTIFACT_HEADERS = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
 
 
-async def answer_saved(services: Services, record: RunRecord) -> Response:
+async def answer_saved(services: Services, state: RunState) -> Response:
+    """Answer with the run as it is once the change to it is on disk."""
     await services.store.committed()
-    return answer(record.run)
+    return answer(services.runs.get(state.id).run)
 
 
 def ticket_routes(services: Services) -> Blueprint:
@@ -30,7 +34,7 @@ def ticket_routes(services: Services) -> Blueprint:
 
     @routes.post("/<path:ticket_id>/run")
     async def queue_ticket(ticket_id: str) -> Response:
-        return await answer_saved(services, services.tickets.queue_by_hand(ticket_id))
+        return await answer_saved(services, services.tickets.queue_by_hand(ticket_id, OPERATOR))
 
     return routes
 
@@ -54,36 +58,33 @@ def run_routes(services: Services) -> Blueprint:
 
     @routes.post("/<name>/cancel")
     async def cancel_run(name: str) -> Response:
-        record = services.runs.find(name)
-        await services.controls.cancel_and_wait(record)
-        return await answer_saved(services, record)
+        state = await services.controls.cancel_and_wait(services.runs.find(name).id, OPERATOR)
+        return await answer_saved(services, state)
 
     @routes.post("/<name>/retry")
     async def retry_run(name: str) -> Response:
         credentials = (await read_body(RetryRequest)).credentials
-        record = services.runs.find(name)
-        services.controls.retry(record, credentials)
-        return await answer_saved(services, record)
+        state = services.controls.retry(services.runs.find(name).id, OPERATOR, credentials)
+        return await answer_saved(services, state)
 
     @routes.post("/<name>/<any(archive, unarchive):action>")
     async def archive_run(name: str, action: str) -> Response:
-        record = services.runs.find(name)
-        services.archive.set_archived(record, action == "archive")
-        return await answer_saved(services, record)
+        state = services.runs.apply(services.runs.find(name).id, events.Archive(action == "archive"), OPERATOR)
+        return await answer_saved(services, state)
 
     @routes.get("/<name>/events")
     async def list_events(name: str) -> Response:
-        record = services.runs.find(name)
+        state = services.runs.find(name)
         after, before, limit, wait = map(number_argument, ("after", "before", "limit", "wait"))
         if wait:
             with trio.move_on_after(min(wait, MAX_WAIT_SECONDS)):
-                await services.history.wait_for_more(record, after or 0)
-        blocks = await services.history.read(record.run.id, after=after, before=before, limit=limit)
+                await services.history.wait_for_more(state.id, after or 0)
+        blocks = await services.history.read(state.id, after=after, before=before, limit=limit)
         return answer_array(block[:-1].replace(b"\n", b",") for block in blocks)
 
     @routes.get("/<name>/artifacts/<path:file_name>")
     async def get_artifact(name: str, file_name: str) -> Response:
-        path = await services.history.find_artifact(services.runs.find(name), file_name)
+        path = await services.history.find_artifact(services.runs.find(name).id, file_name)
         guess = "text/plain" if path.suffix == ".log" else mimetypes.guess_type(path)[0]
         content = await trio.Path(path).read_bytes()
         return TrioResponse(content, headers=ARTIFACT_HEADERS, mimetype=guess or "application/octet-stream")

@@ -5,6 +5,7 @@ from werkzeug.routing import PathConverter
 
 from brevi.api.http import answer, number_argument, read_body
 from brevi.api.runs import answer_saved
+from brevi.protocol.actors import OPERATOR
 from brevi.protocol.sessions import ApproveRequest, ForgetRequest, SteerRequest
 from brevi.protocol.tasks import RetryRequest
 from brevi.services.assembly import Services
@@ -23,16 +24,14 @@ def session_routes(services: Services) -> Blueprint:
     @routes.post("/<name>/steer")
     async def steer(name: str) -> Response:
         body = await read_body(SteerRequest)
-        record = services.runs.find(name)
-        services.steering.steer(record, body.text, body.credentials)
-        return await answer_saved(services, record)
+        state = services.controls.steer(services.runs.find(name).id, body.text, OPERATOR, body.credentials)
+        return await answer_saved(services, state)
 
     @routes.post("/<name>/approve")
     async def approve(name: str) -> Response:
         body = await read_body(ApproveRequest)
-        record = services.runs.find(name)
-        services.steering.approve(record, body.credentials, commit=body.commit)
-        return await answer_saved(services, record)
+        state = services.controls.approve(services.runs.find(name).id, OPERATOR, body.credentials, commit=body.commit)
+        return await answer_saved(services, state)
 
     @routes.post("/<name>/resume")
     async def resume(name: str) -> Response:

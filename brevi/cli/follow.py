@@ -78,7 +78,7 @@ def _advance(host: Host, reader: EventReader, progress: Progress, stop: "StopSig
                 progress.show(event)
             progress.flush()
             return run
-        if host.temporary and "`brevi serve`" in run.get("queueReason", ""):
+        if host.temporary and run.get("wait", {}).get("kind") == "host":
             # Staying connected would keep the temporary host alive, and so keep the real one from starting.
             progress.flush()
             raise UnavailableError("This run is waiting for a host; start `brevi serve`, then follow it again.")

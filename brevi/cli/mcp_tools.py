@@ -27,7 +27,7 @@ from brevi.protocol.errors import BreviError, UnavailableError
 from brevi.protocol.runs import Approval, Diffstat, FileNote, Proof, RunStatus
 from brevi.protocol.tasks import Commands, Description, RunOrder, Title
 from brevi.protocol.views import RunView
-from brevi.rules.run_states import FINISHED
+from brevi.rules.lifecycle.state import FINISHED
 from brevi.system.config_file import load_config
 from brevi.system.home import find_home
 

@@ -11,6 +11,7 @@ Short waits happen here. A longer one is raised as TryLaterError, so no caller i
 Limits and ETags are remembered per `Service`: keep one for as long as its settings stand.
 """
 
+import json
 import math
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Mapping
@@ -24,6 +25,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from brevi import __version__
 from brevi.protocol.base import explain
+from brevi.protocol.codec import well_formed
 from brevi.protocol.config import MASK
 from brevi.protocol.errors import BreviError
 from brevi.rules.backoff import backoff
@@ -359,7 +361,8 @@ def same_origin(one: httpx.URL, other: httpx.URL) -> bool:
 def json_of(response: httpx.Response) -> Any:
     """None for a body that is not JSON, such as a proxy's error page."""
     try:
-        return response.json()
+        # Half of a surrogate pair is legal in JSON, but in no text that brevi can store or send.
+        return json.loads(well_formed(response.content))
     except ValueError:
         return None
 

@@ -27,7 +27,7 @@ def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool
     start_restarting(nursery, "GitHub user lookup", services.accounts.learn_github_user_forever)
     start_restarting(nursery, "parked run watch", services.waits.watch_forever)
     start_restarting(nursery, "retention", services.retention.sweep_forever)
-    filing = partial(file_logs_forever, services.store, services.runs, services.history)
+    filing = partial(file_logs_forever, services.store, services.history)
     start_restarting(nursery, "log filing", filing)
     if temporary:
         return

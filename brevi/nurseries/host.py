@@ -27,7 +27,6 @@ from brevi.services.api_assembly import ApiServices
 from brevi.services.assembly import Services
 from brevi.services.broadcast import Broadcast
 from brevi.services.fleet import Entrance
-from brevi.services.run_log import log_status
 from brevi.services.settings import Document, Settings
 from brevi.store.importer import awaits_import, import_home
 from brevi.store.store import Store
@@ -85,9 +84,9 @@ async def _host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None
         if awaits_import(store):
             await _move_in(store)
         services = Services(store)
-        services.runs.on_status.append(log_status)
         services.dispatcher.only_requested = options.temporary
-        api = ApiServices(services)  # first, so that the timeline has what restoring changes
+        services.history.files_at_once = options.temporary
+        api = ApiServices(services)
         services.restore()
         async with trio.open_nursery() as last:
             await last.start(stop_on_signal, stop, name="signals")

@@ -1,6 +1,6 @@
 """The rules that every wire shape follows."""
 
-from typing import Annotated
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 from pydantic.alias_generators import to_camel
@@ -29,6 +29,18 @@ class Shape(BaseModel):
 
     def to_json(self) -> bytes:
         return self.__pydantic_serializer__.to_json(self, exclude_none=True)
+
+
+class FrozenShape(Shape):
+    """A shape that cannot be assigned to, so whoever holds one may share it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    def replace(self, **fields: Any) -> Self:
+        """A copy with these fields changed."""
+        if not fields.keys() <= self.__dict__.keys():
+            raise TypeError(f"{type(self).__name__} has no field {fields.keys() - self.__dict__.keys()}")
+        return self.model_copy(update=fields)
 
 
 def explain(error: ValidationError) -> str:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from brevi.protocol.actors import Actor
 from brevi.protocol.base import Count, Shape, Timestamp
 from brevi.protocol.runs import ArtifactRef, CostEntry, LimitInfo, Phase, RunStatus
 
@@ -20,6 +21,7 @@ class StatusEvent(Event):
 
     type: Literal["status"] = "status"
     status: RunStatus
+    by: Actor | None = None  # absent when the worker reports its own progress
 
 
 class LogEvent(Event):
@@ -31,6 +33,7 @@ class LogEvent(Event):
     phase: Phase | None = None  # set on the system line that opens a phase
     candidate: int | None = None  # in a race; a system line also starts with "Candidate N: "
     steering: bool | None = None  # set on the system line that holds a person's message to the agent
+    by: Actor | None = None  # on a line that the host writes about someone's action
 
 
 class AgentEvent(Event):

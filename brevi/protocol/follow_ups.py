@@ -2,7 +2,7 @@
 
 from pydantic import Field, StrictBool
 
-from brevi.protocol.base import Count, Shape
+from brevi.protocol.base import Count, FrozenShape, Shape
 
 
 class FollowUp(Shape):
@@ -21,7 +21,9 @@ class ThreadReply(Shape):
     text: str  # what changed, or why nothing did
 
 
-class Autopilot(Shape):
+class Autopilot(FrozenShape):
+    """How autopilot stands on one pull request."""
+
     enabled: bool = True
     rounds: Count = 0
     gave_up: str | None = None  # why it stopped; the pull request then needs a person

@@ -17,8 +17,6 @@ from brevi.protocol.runs import (
     LimitInfo,
     Plan,
     Proof,
-    PrState,
-    RunAttempt,
     RunResult,
     RunSandbox,
     RunStatus,
@@ -176,7 +174,6 @@ UnsequencedFrame = Annotated[
 class RunChanges(Shape):
     """Here null clears a field, and an absent field is left alone."""
 
-    finished_at: Timestamp | None = None
     error: str | None = None
     error_code: ErrorCode | None = None
     resume_at: Timestamp | None = None
@@ -190,9 +187,6 @@ class RunChanges(Shape):
     refused_hosts: list[Label] | None = None
     plan: Plan | None = None
     approval: Approval | None = None  # with the outcome `waiting`
-    pr_url: str | None = None
-    pr_state: PrState | None = None
-    attempts: list[RunAttempt] | None = None
     costs: list[CostEntry] | None = None  # the run's whole list, earlier attempts included
     sandbox: RunSandbox | None = None  # merges
 
@@ -204,7 +198,6 @@ class RunChanges(Shape):
 
 class Patch(RunChanges):
     status: RunStatus | None = None
-    started_at: Timestamp | None = None
     # Under this lease so far, as the model proxy counts it: a model with no known price counts at a high rate.
     spent_usd: float | None = Field(default=None, ge=0)
     steered_through: Count | None = None  # the number of the last Steering that reached the agent
@@ -281,21 +274,21 @@ class LeaseLost(LeaseFrame):
 
 
 class Renewal(LeaseFrame):
-    """New credentials for a running run. Feature `renewal`."""
+    """New credentials for a running run."""
 
     type: Literal["renewal"] = "renewal"
     config: RunConfig
 
 
 class Steer(LeaseFrame):
-    """Repeated after a reconnect until `steered_through` covers it. Feature `steer`."""
+    """Repeated after a reconnect until `steered_through` covers it."""
 
     type: Literal["steer"] = "steer"
     steering: Steering
 
 
 class AttachOpen(AttachFrame):
-    """One terminal in a finished run's retained sandbox. It ends with the connection. Feature `attach`."""
+    """One terminal in a finished run's retained sandbox. It ends with the connection."""
 
     type: Literal["attach-open"] = "attach-open"
     run_id: Identifier
@@ -344,7 +337,7 @@ class Discard(Shape):
 
 
 class RepoQuery(Shape):
-    """Where is the base now, and which of these commits have their change in it? Feature `repo-query`."""
+    """Where is the base now, and which of these commits have their change in it?"""
 
     type: Literal["repo-query"] = "repo-query"
     request_id: str

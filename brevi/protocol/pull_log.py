@@ -1,15 +1,17 @@
-"""What the host remembers about a pull request. It is stored with the newest run that pushed to it."""
+"""What the host remembers about a pull request."""
 
 from typing import Literal
 
 from pydantic import Field
 
-from brevi.protocol.base import Shape
+from brevi.protocol.base import FrozenShape
+from brevi.protocol.follow_ups import Autopilot, FollowUp
+from brevi.protocol.runs import PrState
 
 Cause = Literal["ci", "reviews", "conflicts"]  # each is also a key of the `autopilot` settings
 
 
-class Question(Shape):
+class Question(FrozenShape):
     """A review thread that is owed an answer."""
 
     thread_id: str
@@ -17,7 +19,7 @@ class Question(Shape):
     last_remark_id: str  # each gets one answer
 
 
-class Round(Shape):
+class Round(FrozenShape):
     """One follow-up, with all its attempts."""
 
     number: int
@@ -27,23 +29,45 @@ class Round(Shape):
     questions: list[Question] = Field(default_factory=list)
 
 
-class Post(Shape):
-    """A comment that has yet to reach GitHub. Its key makes it appear once."""
+class PausedRound(FrozenShape):
+    """A round that was cancelled because its pull request was closed. It starts again if that is reopened."""
+
+    follow_up: FollowUp
+    round: Round
+    watch_until: str  # a closed pull request is watched only until then
+
+
+class Post(FrozenShape):
+    """A comment that has yet to reach the forge. Its key makes it appear once."""
 
     key: str
     text: str
     reply_to: int | None = None
 
 
-class PullLog(Shape):
-    node_id: str | None = None
+class PullRecord(FrozenShape):
+    """One pull request. Several runs of a ticket may push to it, and each shows its `url`, `state` and `autopilot`."""
+
+    url: str
+    state: PrState | None = None  # unknown for an imported one that has not been looked at
+    ticket_id: str
+    run_ids: tuple[str, ...]
+    holder_id: str  # the run that worked on it last, and gets its next round
+    autopilot: Autopilot | None = None
+    node_id: str | None = None  # the forge's own id, which a rename of the repository leaves alone
     opened_at: str | None = None
     merged_at: str | None = None
-    heads: list[str] = Field(default_factory=list)  # that brevi pushed, oldest first
+    heads: tuple[str, ...] = ()  # that brevi pushed, oldest first
     follow_ups: int = 0
-    tried: list[str] = Field(default_factory=list)  # "<cause> <head>"
-    taken_remarks: list[str] = Field(default_factory=list)  # these start no further round
-    answered_remarks: list[str] = Field(default_factory=list)  # and these are in no further prompt
+    tried: tuple[str, ...] = ()  # each is "<cause> <head>", of a round that was started
+    declined: tuple[str, ...] = ()  # the same, of a round that a person took out of the queue
+    taken_remarks: tuple[str, ...] = ()  # these start no further round
+    answered_remarks: tuple[str, ...] = ()  # and these are in no further prompt
     is_first_pass_green: bool | None = None
-    was_edited: bool = False
-    earlier_usd: float = 0  # spent by the runs that had the pull request before
+    was_edited: bool = False  # by someone else than brevi
+    posts: tuple[Post, ...] = ()
+    paused: PausedRound | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("open", "draft")

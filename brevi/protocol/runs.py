@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from brevi.protocol.base import AgentName, CommitId, Count, Shape, Timestamp
+from brevi.protocol.base import AgentName, CommitId, Count, FrozenShape, Shape, Timestamp
 from brevi.protocol.errands import CheckReport, ErrandKind, Grade
 from brevi.protocol.follow_ups import Autopilot, ThreadReply
+from brevi.protocol.waits import Need, Wait
 
 MAX_ARTIFACT_BYTES = 25 * 2**20
 MAX_CANDIDATES = 8
@@ -40,7 +41,7 @@ ErrorCode = Literal[
 ]
 
 
-class Ticket(Shape):
+class Ticket(FrozenShape):
     id: str
     identifier: str
     title: str
@@ -138,7 +139,7 @@ class Proof(Shape):
     without_change: WithoutChange | None = None  # only when it is not red, and adds or edits tests
 
 
-class Approval(Shape):
+class Approval(FrozenShape):
     """A checked commit that goes no further until a person accepts it."""
 
     commit: CommitId
@@ -153,7 +154,7 @@ class FileNote(Shape):
     reason: str  # brevi's own words, such as "it looks like it holds a password"
 
 
-class LimitInfo(Shape):
+class LimitInfo(FrozenShape):
     provider: AgentName
     kind: Literal["five-hour", "weekly", "unknown"]
     message: str
@@ -210,7 +211,7 @@ class RaceCandidate(Shape):
 Race = Annotated[list[RaceCandidate], Field(max_length=MAX_CANDIDATES)]
 
 
-class RunResult(Shape):
+class RunResult(FrozenShape):
     summary: str = ""
     artifacts: list[ArtifactRef] = Field(default_factory=list)
     pr_url: str | None = None
@@ -226,7 +227,7 @@ class RunResult(Shape):
     race: Race | None = None  # how a worker reports `Run.race`
 
 
-class RunAttempt(Shape):
+class RunAttempt(FrozenShape):
     number: int
     started_at: Timestamp
     kind: Literal["follow-up"] | None = None
@@ -237,19 +238,21 @@ class RunAttempt(Shape):
     interruptions: int | None = None  # leases lost during this attempt
 
 
-class RunSandbox(Shape):
+class RunSandbox(FrozenShape):
     provider: str | None = None
     id: str | None = None
     retained_until: Timestamp | None = None
     worker_id: str | None = None
 
 
-class Plan(Shape):
+class Plan(FrozenShape):
     text: str  # Markdown
     approved_at: Timestamp | None = None
 
 
-class Run(Shape):
+class Run(FrozenShape):
+    """One ticket's work, over all its attempts. Only `rules.lifecycle` makes a changed one."""
+
     id: str
     ticket: Ticket
     status: RunStatus
@@ -271,10 +274,12 @@ class Run(Shape):
     refused_hosts: list[str] | None = None
     plan: Plan | None = None  # a `waiting` run whose plan is not approved waits for a person
     approval: Approval | None = None  # and so does one with an approval that is not given
-    awaiting: Awaiting | None = None  # which of the two it waits for now; only the host sets it
+    awaiting: Awaiting | None = None  # which of the two it waits for now
+    wait: Wait | None = None  # what it waits for, and what ends that
+    need: Need | None = None  # what a person has to do about it
     race: Race | None = None  # once it is decided; the winner's agent has the run from then on
-    attempts: list[RunAttempt] = Field(default_factory=list)
-    costs: list[CostEntry] = Field(default_factory=list)
+    attempts: tuple[RunAttempt, ...] = ()
+    costs: tuple[CostEntry, ...] = ()
     cost_totals: CostTotals | None = None
     pr_url: str | None = None
     pr_state: PrState | None = None

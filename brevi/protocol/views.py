@@ -21,6 +21,7 @@ from brevi.protocol.runs import (
 )
 from brevi.protocol.sessions import MAX_STEERING_CHARS
 from brevi.protocol.tasks import TaskStatus
+from brevi.protocol.waits import Need, Wait
 
 
 class RunView(Entity):
@@ -51,6 +52,8 @@ class RunView(Entity):
     approval: Approval | None = Field(default=None, description="A commit that needs, or has, a person's approval.")
     awaits_approval: bool
     awaiting: Awaiting | None = Field(default=None, description="What awaits approval: `plan`, or `approval`'s change.")
+    wait: Wait | None = Field(default=None, description="What it waits for, and what ends that.")
+    need: Need | None = Field(default=None, description="What a person has to do about it.")
     refused_hosts: list[str] | None
     attempts: list[RunAttempt]
     cost_totals: CostTotals | None

@@ -58,7 +58,7 @@ def holding_worker(run: Run) -> str | None:
 
 def asked_for(reported: Approval) -> Approval:
     """A worker's report as a request, whatever it claims: a worker can never approve."""
-    return reported.model_copy(update={"approved_at": None})
+    return reported.replace(approved_at=None)
 
 
 def covers(given: Approval, wanted: Approval) -> bool:

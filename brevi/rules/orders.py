@@ -21,15 +21,22 @@ def repo_for(config: Config, repo_key: str | None, order: RunOrder) -> RepoConfi
     if checkout := order.checkout:
         repo = repo or RepoConfig(remote=checkout.path)
         recipes.insert(0, checkout.recipe)
-        remote = checkout.github_remote or checkout.path
         changes = {
-            "remote": remote,
+            "remote": remote_for(config, repo_key, order),
             "path": checkout.path,
             "default_branch": order.base if checkout.github_remote else checkout.branch,
         }
     if order.errand and order.errand.kind == "write-recipe":
         changes["setup_secrets"] = {}  # an agent writes the set-up
     return repo.model_copy(update=dict(merge_recipes(*recipes)) | changes) if repo else None
+
+
+def remote_for(config: Config, repo_key: str | None, order: RunOrder) -> str | None:
+    """Where a run delivers. None once its repository is no longer configured."""
+    if order.checkout:
+        return order.checkout.github_remote or order.checkout.path
+    repo = config.repos.get(repo_key or "")
+    return repo.remote if repo else None
 
 
 def choices_for(run: Run) -> Choices:

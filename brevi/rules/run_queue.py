@@ -5,7 +5,14 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from itertools import count
 
+from brevi.protocol.runs import Run
+
 Entry = tuple[tuple[int, str], int, str]  # order, arrival, run id
+
+
+def queue_order(run: Run) -> tuple[int, str]:
+    """What the queue is sorted by: priority, then age."""
+    return run.ticket.priority or 5, run.ticket.created_at or run.created_at
 
 
 @dataclass(eq=False)

@@ -24,8 +24,12 @@ STATES: dict[TaskStatus, State] = {
 }
 
 
-def after_run(status: TaskStatus, run_status: RunStatus) -> TaskStatus:
-    """What a person closed stays closed while its run winds down. A retry opens it again."""
-    if STATES[status].is_closed and run_status != "queued":
+def after_run(status: TaskStatus, run_status: RunStatus, *, has_begun_anew: bool) -> TaskStatus:
+    """A task's status once its run has moved.
+
+    What a person blocked or closed stays so while its run winds down. A new run, or a retry, takes the task along.
+    """
+    is_set_aside = status == "blocked" or STATES[status].is_closed
+    if is_set_aside and not has_begun_anew:
         return status
     return next(name for name, state in STATES.items() if run_status in state.follows)

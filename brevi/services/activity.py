@@ -10,9 +10,8 @@ import trio
 from brevi.protocol.dashboard import Activity, ActivityLine, Outline, PhaseSpan
 from brevi.protocol.runs import ArtifactRef
 from brevi.rules.activity import candidate_of, steps_of
-from brevi.rules.run_states import FINISHED
+from brevi.rules.lifecycle.state import FINISHED
 from brevi.services.history import History
-from brevi.store.runs import RunRecord
 
 PAGE_LINES = 150
 KEPT_OUTLINES = 64
@@ -27,9 +26,9 @@ class ActivityReader:
         self._history = history
         self._outlines: dict[str, Outline] = {}
 
-    async def page(self, record: RunRecord, *, after: int | None, before: int | None) -> Activity:
+    async def page(self, run_id: str, *, after: int | None, before: int | None) -> Activity:
         """The steps of the lines that follow `after` or precede `before`; with neither, of the newest lines."""
-        total = record.log.lines
+        total = self._history.log_of(run_id).lines
         if after is None:
             last = total if before is None else min(max(before - 1, 0), total)
             after = max(last - PAGE_LINES, 0)
@@ -37,7 +36,7 @@ class ActivityReader:
             last = min(after + PAGE_LINES, total)
         lines = []
         number = after
-        for block in await self._history.read(record.run.id, after=after, before=last + 1, limit=None):
+        for block in await self._history.read(run_id, after=after, before=last + 1, limit=None):
             for line in block.split(b"\n")[:-1]:
                 number += 1
                 event = _parsed(line)
@@ -46,9 +45,8 @@ class ActivityReader:
             await trio.lowlevel.checkpoint()
         return Activity(lines=lines, first=after + 1, last=number, total=total)
 
-    async def outline(self, record: RunRecord) -> Outline:
+    async def outline(self, run_id: str) -> Outline:
         """The run's phases and artifacts. A log only grows, so only the lines since the last call are read."""
-        run_id = record.run.id
         outline = self._outlines.pop(run_id, None) or Outline()
         for block in await self._history.read(run_id, after=outline.lines, before=None, limit=None):
             for number, line in _landmarks(block):

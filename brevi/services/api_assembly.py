@@ -4,11 +4,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from brevi.protocol.tokens import ApiListener
-from brevi.services.assembly import Services
+from brevi.services.assembly import Services, unless_errand
 from brevi.services.idempotency import Idempotency
 from brevi.services.rate_limits import RateLimiter
 from brevi.services.reach import Reach
-from brevi.services.timeline import Timeline
 from brevi.services.tokens import Tokens
 from brevi.services.webhook_sender import WebhookSender
 from brevi.services.webhooks import Webhooks
@@ -26,13 +25,16 @@ class ApiServices:
         self.limiter = RateLimiter()
         self.idempotency = Idempotency(store)
         self.reach = Reach(settings, core.tasks, core.runs)
-        self.timeline = timeline = Timeline(store, core.tasks, core.runs, core.roster)
-        self.webhooks = webhooks = Webhooks(store, settings, timeline, tokens)
+        self.timeline = timeline = core.timeline
+        self.webhooks = webhooks = Webhooks(store, settings, timeline)
         self.webhook_sender = WebhookSender(store, settings, timeline, webhooks)
-        tokens.on_revoke.append(lambda _token: timeline.changed.notify())  # so that its streams notice
+        # The second makes the revoked token's streams notice.
+        tokens.revocations.add(webhooks.delete_those_of, lambda _token: timeline.changed.notify())
 
     @cached_property
     def metrics(self) -> "Metrics":
         from brevi.services.metrics import Metrics  # at the first scrape
 
-        return Metrics(self.core)
+        metrics = Metrics(self.core)
+        self.core.runs.reactions.add(unless_errand(metrics.see_change))
+        return metrics

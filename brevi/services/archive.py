@@ -6,14 +6,14 @@ from contextlib import suppress
 import trio
 
 from brevi.integrations.http import ServiceError
-from brevi.protocol.errors import ConflictError
-from brevi.rules.run_states import FINISHED
+from brevi.protocol.actors import HOST
+from brevi.rules.lifecycle import events
 from brevi.services.accounts import Accounts
 from brevi.services.logins import PROVIDERS
 from brevi.services.runs import Runs
 from brevi.services.settings import Settings
 from brevi.services.tasks import Tasks
-from brevi.store.runs import DamagedRunError, RunRecord, Shown, shown_runs
+from brevi.store.runs import Shown, shown_runs
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
 
@@ -28,14 +28,6 @@ class Archive:
         self._accounts = accounts
         self._runs = runs
         self._tasks = tasks
-
-    def set_archived(self, record: RunRecord, archived: bool) -> None:
-        run = record.run
-        if run.status not in FINISHED:
-            raise ConflictError(f"Run {run.id} is {run.status}; only a finished run can be archived or brought back.")
-        run.archived_at = (run.archived_at or timestamp()) if archived else None
-        record.brief.stays_shown = not archived  # the timers do not overrule a person
-        self._runs.save(record)
 
     async def sweep_forever(self) -> None:
         while True:
@@ -65,8 +57,7 @@ class Archive:
 
     async def _archive_all(self, due: list[Shown]) -> None:
         for shown in due:
-            with suppress(DamagedRunError):
-                record = self._runs.get(shown.run_id)
-                if record.run.finished_at == shown.finished_at and not record.brief.stays_shown:
-                    self.set_archived(record, True)
+            state = self._runs.get_if_readable(shown.run_id)
+            if state and state.run.finished_at == shown.finished_at and not state.notes.stays_shown:
+                self._runs.apply(state.id, events.Archive(is_archived=True), HOST)
             await trio.lowlevel.checkpoint()

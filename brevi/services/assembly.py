@@ -1,5 +1,9 @@
 """Wiring the services together. It holds them and decides nothing."""
 
+from collections.abc import Callable
+from functools import wraps
+
+from brevi.rules.lifecycle.change import Change
 from brevi.services.accounts import Accounts
 from brevi.services.alerts import Alerts
 from brevi.services.archive import Archive
@@ -25,8 +29,9 @@ from brevi.services.memories import Memories
 from brevi.services.merges import Merges
 from brevi.services.outbox import Outbox
 from brevi.services.pollers import Poller
-from brevi.services.pull_logs import PullLogs
+from brevi.services.provisioning import Provisioning
 from brevi.services.pull_posts import PullPosts
+from brevi.services.pull_records import PullRecords
 from brevi.services.pull_requests import PullRequests
 from brevi.services.pull_watch import PullWatch
 from brevi.services.r2 import R2Connector
@@ -35,13 +40,15 @@ from brevi.services.reports import Reports
 from brevi.services.retention import Retention
 from brevi.services.roster import Roster
 from brevi.services.run_changes import ChangeReports
+from brevi.services.run_log import log_status
 from brevi.services.runs import Runs
 from brevi.services.settings import Settings
-from brevi.services.steering import Steering
+from brevi.services.steering import SteeringRelay
 from brevi.services.tasks import Tasks
 from brevi.services.terminals import Terminals
 from brevi.services.ticket_updates import TicketUpdates
 from brevi.services.tickets import Tickets
+from brevi.services.timeline import Timeline
 from brevi.services.waits import Waits
 from brevi.store.store import Store
 
@@ -56,49 +63,100 @@ class Services:
         self.connect = Connect(store.home, settings, accounts)
         self.r2 = R2Connector(store.home, settings)
         self.history = history = History(store, broadcast)
-        self.runs = runs = Runs(store, history, broadcast)
+        self.runs = runs = Runs(store, settings, history, broadcast)
         self.roster = roster = Roster(store, broadcast)
         self.outbox = outbox = Outbox(store)
         self.bells = bells = {provider: Bell() for provider in PROVIDERS}
-        evidence, logs = Evidence(store, settings), PullLogs(store, runs)
-        self.deliveries = deliveries = Deliveries(settings, accounts, outbox, runs, history, evidence, logs)
+        self.pull_records = records = PullRecords(store, runs)
+        self.deliveries = Deliveries(accounts, outbox, runs, history, Evidence(store, settings), records)
         self.ticket_updates = TicketUpdates(store, accounts, outbox, runs, bells)
         self.budgets = budgets = Budgets(store, settings, roster, calendar)
         self.ledger = ledger = Ledger(store, settings, roster, budgets, calendar)
         self.memories = memories = Memories(store, settings)
-        self.leases = leases = Leases(store, settings, roster, runs, history, deliveries, budgets)
-        self.holds = holds = Holds(store, runs)
+        self.leases = leases = Leases(store, settings, roster, runs, history, budgets)
+        self.holds = holds = Holds(store)
         self.dispatcher = dispatcher = Dispatcher(
-            store, settings, roster, runs, history, leases, holds, accounts, budgets, memories
-        )
-        # A command that waits for its run is better told of a dead login at once.
-        dispatcher.gates.append(
-            lambda record, agent: None if record.run.id in dispatcher.requested else self.connect.borrowed.gate(agent)
+            store, settings, roster, runs, leases, holds, accounts, budgets, memories
         )
         self.alerts = Alerts(broadcast)
-        self.waits = waits = Waits(settings, runs, history, dispatcher, budgets, self.alerts, calendar)
-        changes = ChangeReports(leases, runs, deliveries, budgets, ledger, waits)
-        self.reports = Reports(store, leases, history, budgets, memories, changes)
-        self.steering = steering = Steering(store, runs, history, leases, dispatcher, deliveries)
+        self.waits = waits = Waits(settings, runs, dispatcher, budgets, self.alerts, calendar)
+        # A command that waits for its run is better told of a dead login at once.
+        dispatcher.gates.append(
+            lambda state, agent: None if state.id in dispatcher.requested else self.connect.borrowed.gate(agent)
+        )
+        dispatcher.gates.append(waits.gate)
+        changes = ChangeReports(leases, runs, budgets, ledger, waits)
+        self.reports = Reports(store, runs, leases, history, budgets, memories, changes)
+        self.steering = SteeringRelay(store, runs, leases)
         self.terminals = terminals = Terminals(store, settings, roster, runs, budgets, ledger, calendar)
         self.retention = Retention(store, roster, runs, terminals, calendar)
-        self.controls = controls = Controls(runs, leases, dispatcher, holds, deliveries)
-        self.tasks = tasks = Tasks(store, settings, runs, controls)
-        self.tickets = tickets = Tickets(store, settings, broadcast, runs, history, tasks, controls)
+        self.controls = Controls(runs, dispatcher)
+        self.tasks = tasks = Tasks(store, settings, runs)
+        self.tickets = tickets = Tickets(store, settings, broadcast, runs, history, tasks)
         self.pollers = [
-            Poller(each, store, settings, accounts, tickets, runs, history, controls, steering, bells[each])
-            for each in PROVIDERS
+            Poller(each, store, settings, accounts, tickets, runs, history, bells[each]) for each in PROVIDERS
         ]
-        self.pull_requests = requests = PullRequests(store, settings, accounts, runs, logs, dispatcher)
-        self.pull_posts = posts = PullPosts(accounts, outbox, runs)
-        self.merges = Merges(store, runs, history, tasks, controls, steering, self.ticket_updates, requests, calendar)
-        self.autopilot = Autopilot(settings, runs, history, tasks, budgets, terminals, requests, posts)
-        self.pull_watch = PullWatch(store, settings, accounts, requests, self.autopilot)
+        self.pull_requests = requests = PullRequests(settings, accounts, runs, records, dispatcher)
+        self.pull_posts = PullPosts(accounts, outbox, runs, records)
+        self.merges = Merges(runs, records, tasks, self.ticket_updates, calendar)
+        watch_trigger = Bell()
+        self.autopilot = Autopilot(settings, runs, history, tasks, budgets, terminals, requests, records, watch_trigger)
+        self.pull_watch = PullWatch(
+            store, settings, accounts, requests, records, self.autopilot, calendar, watch_trigger
+        )
         self.archive = Archive(store, settings, accounts, runs, tasks)
-        self.errands = Errands(store, settings, runs, dispatcher, controls)
+        self.errands = Errands(store, settings, runs, dispatcher)
         self.local_runs = LocalRuns(settings, roster, tasks, self.errands, dispatcher, waits, budgets)
         self.repo_watch = RepoWatch(settings, roster, runs, tasks, holds)
         self.fleet = Fleet(roster, leases, dispatcher, terminals)
+        self.provisioning = Provisioning(store, settings, roster, self.fleet)
+        self.timeline = Timeline(store, roster)
+        self._list_reactions()
+
+    def _list_reactions(self) -> None:
+        """Who hears of each kind of change, in this order. A fault in one is logged, and ends nothing else."""
+        self.runs.reactions.add(
+            self.leases.see_change,
+            self.steering.see_change,
+            self.dispatcher.see_change,
+            self.controls.see_change,
+            unless_errand(self.waits.see_change),
+            unless_errand(self.holds.see_change),
+            unless_errand(self.terminals.see_change),
+            unless_errand(self.retention.see_change),
+            unless_errand(self.tasks.see_change),
+            unless_errand(self.ticket_updates.see_change),
+            unless_errand(self.pull_records.see_change),
+            unless_errand(self.deliveries.see_change),
+            unless_errand(self.autopilot.see_change),
+            unless_errand(self.merges.see_change),  # after the task has followed the run, which a merge overrules
+            unless_errand(self.timeline.see_change),
+            unless_errand(log_status),
+        )
+        self.pull_records.reactions.add(
+            self.pull_posts.see_pull_change, self.merges.see_pull_change, self.pull_watch.see_pull_change
+        )
+        self.tasks.reactions.add(self.tickets.see_task, self.timeline.see_task)
+        self.roster.reactions.add(
+            self.dispatcher.wake,
+            self.terminals.see_workers,
+            self.local_runs.see_workers,
+            self.repo_watch.see_workers,
+            self.fleet.pools.see_workers,
+            self.provisioning.see_workers,
+            self.timeline.see_workers,
+        )
+        self.roster.revocations.add(self.leases.see_revoked)
+        self.budgets.reactions.add(self.dispatcher.wake, self.waits.see_budget)
+        self.holds.reactions.add(self.dispatcher.wake)
+        self.settings.on_change += [
+            self.budgets.review_all,
+            self.dispatcher.see_settings,
+            self.waits.wake,
+            self.pull_watch.bell.hurry,
+            *(bell.hurry for bell in self.bells.values()),
+        ]
+        self.accounts.on_change += [self.dispatcher.wake, self.deliveries.see_accounts]
 
     def restore(self) -> None:
         self.runs.restore()
@@ -106,3 +164,14 @@ class Services:
         self.waits.restore()
         self.errands.restore()
         self.dispatcher.restore()
+
+
+def unless_errand(reaction: Callable[[Change], None]) -> Callable[[Change], None]:
+    """An errand is a run in all that takes a worker, a lease or money, and in nothing else."""
+
+    @wraps(reaction)
+    def react(change: Change) -> None:
+        if not change.after.run.errand:
+            reaction(change)
+
+    return react

@@ -2,34 +2,42 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from math import inf
 
 import trio
 
 from brevi.integrations.github.glances import Glance
-from brevi.protocol.follow_ups import Autopilot as State
-from brevi.protocol.pull_log import Cause
+from brevi.protocol.actors import AUTOPILOT, Actor
+from brevi.protocol.follow_ups import Autopilot as Switch
+from brevi.protocol.pull_log import Cause, PullRecord, Round
+from brevi.protocol.runs import Run
 from brevi.rules import autopilot as rules
+from brevi.rules import pull_log
+from brevi.rules.lifecycle.change import Change
+from brevi.rules.lifecycle.events import PullChanged
+from brevi.rules.lifecycle.state import RunState
 from brevi.rules.markdown import code
-from brevi.rules.pull_log import joined
 from brevi.rules.round_text import giving_up, thread_answers
-from brevi.rules.run_states import FINISHED
+from brevi.services.bell import Bell
 from brevi.services.budgets import Budgets
 from brevi.services.history import History
-from brevi.services.pull_posts import PullPosts
+from brevi.services.pull_records import PullRecords
 from brevi.services.pull_requests import PullRequests
 from brevi.services.runs import Runs
 from brevi.services.settings import Settings
 from brevi.services.tasks import Tasks
 from brevi.services.terminals import Terminals
 from brevi.services.troubles import Lookout, Troubles
-from brevi.store.runs import RunRecord
 
 log = logging.getLogger(__name__)
 
+Decision = rules.Start | rules.GiveUp | None
+
 
 class Autopilot:
+    """Starts a round when CI fails, a reviewer asks or the branch conflicts, and says so when it gives up."""
+
     def __init__(
         self,
         settings: Settings,
@@ -39,9 +47,9 @@ class Autopilot:
         budgets: Budgets,
         terminals: Terminals,
         requests: PullRequests,
-        posts: PullPosts,
+        records: PullRecords,
+        watch_trigger: Bell,
     ) -> None:
-        self.on_ready: list[Callable[[], None]] = []  # a pull request may be worth a look now
         self._settings = settings
         self._runs = runs
         self._history = history
@@ -49,99 +57,108 @@ class Autopilot:
         self._budgets = budgets
         self._terminals = terminals
         self._requests = requests
-        self._posts = posts
+        self._records = records
+        self._watch_trigger = watch_trigger
         self._lookouts: defaultdict[str, Lookout] = defaultdict(Lookout)  # by URL
-        runs.on_status.append(self._see_end)
 
-    def switch(self, record: RunRecord, enabled: bool) -> None:
-        """After it gave up, this also allows another try at the same trouble. The count of rounds stays."""
-        for each in self._requests.sharing(record):
-            state = _state_of(each)
-            if state.gave_up:
-                each.pull_log.tried, each.pull_log.taken_remarks = [], [*each.pull_log.answered_remarks]
-            state.enabled, state.gave_up = enabled, None
-            self._runs.save(each)
-        self._start_afresh(record)
+    def switch(self, run_id: str, by: Actor, *, enabled: bool) -> RunState:
+        """Turn autopilot on or off for the run's pull request, or for the one that it will open."""
+        run = self._runs.get(run_id).run
+        if pull := self._records.find(run.pr_url):
+            self._records.save(pull_log.with_switch(pull, enabled=enabled), by)
+            self._start_afresh(pull.url)
+        else:
+            self._runs.apply(run_id, PullChanged(run.pr_url, run.pr_state, Switch(enabled=enabled)), by)
+        return self._runs.get(run_id)
 
     def forget_all_but(self, urls: Collection[str]) -> None:
         for url in self._lookouts.keys() - urls:
             del self._lookouts[url]
 
-    async def look(self, record: RunRecord, glance: Glance) -> float:
-        """Starts a round, or gives up, or does nothing. Returns when it wants another look."""
-        if not (wanted := self._wanted(record, glance)):
+    async def look(self, pull: PullRecord, glance: Glance) -> float:
+        """Start a round, or give up, or do nothing. Returns when it wants another look."""
+        holder = self._records.holder_of(pull)
+        wanted = self._wanted(holder, pull, glance) if holder else None
+        if not (holder and wanted):
             return inf
-        lookout, attempts = self._lookouts[glance.url], len(record.run.attempts)
+        lookout = self._lookouts[glance.url]
+        asked_at = trio.current_time()
         async with self._requests.github() as pulls:
             quiet_seconds = self._settings.config.autopilot.quiet_seconds
-            troubles = await lookout.find(pulls, glance, record.pull_log, wanted, quiet_seconds)
+            troubles = await lookout.find(pulls, glance, pull, wanted, quiet_seconds)
             if troubles is None:
                 return lookout.burst_ends if lookout.burst_ends > trio.current_time() else inf
-            decision = self._decide(record, glance, troubles.causes)
+            decision = self._decide(holder.id, glance, troubles.causes)
             is_for_ci = isinstance(decision, rules.Start) and "ci" in decision.causes
             failures = await pulls.explain_failures(troubles.feedback.pull, troubles.failed) if is_for_ci else ""
-        record = self._runs.get(record.run.id)  # a person may have acted meanwhile
-        if len(record.run.attempts) == attempts and decision == self._decide(record, glance, troubles.causes):
-            self._carry_out(record, decision, troubles, failures)
+        # A person may have acted meanwhile.
+        has_run_since = len(self._runs.get(holder.id).run.attempts) != len(holder.run.attempts)
+        if not has_run_since and decision == self._decide(holder.id, glance, troubles.causes):
+            self._carry_out(holder.id, decision, troubles, failures, asked_at)
         return inf
 
-    def _wanted(self, record: RunRecord, glance: Glance) -> set[Cause]:
-        run = record.run
-        is_busy = self._runs.of_ticket(run.ticket.id) or run.id in self._runs.reopening
-        if is_busy or not record.holds_pull or self._terminals.is_open(run.id) or self._is_called_off(record):
-            return set()
-        return rules.causes_to_watch(run, record.pull_log, glance.head_sha, self._settings.config.autopilot)
-
-    def _is_called_off(self, record: RunRecord) -> bool:
-        return record.run.ticket.source == "task" and self._tasks.is_closed(record.run.ticket.id)
-
-    def _decide(self, record: RunRecord, glance: Glance, causes: set[Cause]) -> rules.Start | rules.GiveUp | None:
-        causes, spent = causes & self._wanted(record, glance), self._budgets.spent_on(record.run.ticket.id)
-        return rules.decide(record.run, record.pull_log, glance.head_sha, causes, self._settings.config, spent)
-
-    def _carry_out(
-        self, record: RunRecord, decision: rules.Start | rules.GiveUp | None, troubles: Troubles, failures: str
-    ) -> None:
-        if isinstance(decision, rules.GiveUp):
-            self._give_up(record, decision.reason)
-            self._runs.save(record)
-        elif decision:
-            state, most = _state_of(record), self._settings.config.autopilot.max_rounds
-            state.rounds += 1
-            self._requests.begin_round(record, troubles.feedback.unanswered(), decision.causes, failures)
-            self._history.note(record, f"Autopilot, round {state.rounds} of {most}. {rules.describe(decision.causes)}.")
-
-    def _give_up(self, record: RunRecord, reason: str, *, in_markdown: str | None = None) -> None:
-        state = _state_of(record)
-        state.gave_up = reason
-        self._posts.add(record, [giving_up(record.run, state.rounds, in_markdown or reason)])
-        log.warning("Autopilot has stopped on %s. %s", record.run.pr_url, reason)
-
-    def _see_end(self, record: RunRecord) -> None:
-        run, ended = record.run, record.brief.round
-        if run.status not in FINISHED or run.pr_state not in ("open", "draft"):
+    def see_change(self, change: Change) -> None:
+        """When a run with an open pull request ends: answer its round's threads, and give up if the round failed."""
+        run = change.after.run
+        pull = self._records.find(run.pr_url) if change.has_finished else None
+        if not (pull and pull.is_open):
             return
-        self._start_afresh(record)
-        if run.status == "completed" and run.autopilot:
-            run.autopilot.gave_up = None
-        if ended is None or self._is_called_off(record):
-            return
-        if run.status == "cancelled":
-            _state_of(record).gave_up = "Its follow-up was cancelled."  # whoever did that needs no comment
-            return
-        self._posts.add(record, thread_answers(run, ended))
+        self._start_afresh(pull.url)
         if run.status == "completed":
-            record.pull_log.answered_remarks = joined(record.pull_log.answered_remarks, ended.remark_ids)
-        elif ended.causes and not _state_of(record).gave_up:
-            lead, error = "Its last round failed:", run.error or "no reason given"
-            self._give_up(record, f"{lead} {error}", in_markdown=f"{lead} {code(error)}")
+            pull = pull_log.without_giving_up(pull)
+        ended = change.after.notes.round
+        is_to_be_resumed = pull.paused is not None and run.status == "cancelled"
+        if ended and not is_to_be_resumed and not self._tasks.is_closed(run.ticket.id):
+            pull = _after_round(pull, run, ended)
+        self._records.save(pull, AUTOPILOT)
 
-    def _start_afresh(self, record: RunRecord) -> None:
-        self._lookouts.pop(record.run.pr_url or "", None)
-        for callback in self.on_ready:
-            callback()
+    def _wanted(self, holder: RunState, pull: PullRecord, glance: Glance) -> set[Cause]:
+        is_busy = self._runs.of_ticket(pull.ticket_id) or holder.id in self._runs.awaiting_feedback
+        if is_busy or self._terminals.is_open(holder.id) or self._tasks.is_closed(pull.ticket_id):
+            return set()
+        return rules.causes_to_watch(holder.run, pull, glance.head_sha, self._settings.config.autopilot)
+
+    def _decide(self, run_id: str, glance: Glance, causes: set[Cause]) -> Decision:
+        state = self._runs.get(run_id)
+        pull = self._records.find(state.run.pr_url)
+        if pull is None or pull.holder_id != run_id:
+            return None
+        wanted = causes & self._wanted(state, pull, glance)
+        spent = self._budgets.spent_on(pull.ticket_id)
+        return rules.decide(state.run, pull, glance.head_sha, wanted, self._settings.config, spent)
+
+    def _carry_out(self, run_id: str, decision: Decision, troubles: Troubles, failures: str, asked_at: float) -> None:
+        run = self._runs.get(run_id).run
+        pull = self._records.find(run.pr_url)
+        if pull and isinstance(decision, rules.GiveUp):
+            self._records.save(_given_up(pull, run, decision.reason), AUTOPILOT)
+        elif pull and isinstance(decision, rules.Start):
+            feedback = troubles.feedback.unanswered()
+            self._requests.begin_round(run_id, feedback, asked_at, AUTOPILOT, decision.causes, failures)
+            number = pull_log.autopilot_of(pull).rounds + 1
+            most = self._settings.config.autopilot.max_rounds
+            note = f"Autopilot, round {number} of {most}. {rules.describe(decision.causes)}."
+            self._history.note(run_id, note, AUTOPILOT)
+
+    def _start_afresh(self, url: str) -> None:
+        self._lookouts.pop(url, None)
+        self._watch_trigger.ring()
 
 
-def _state_of(record: RunRecord) -> State:
-    record.run.autopilot = record.run.autopilot or State()
-    return record.run.autopilot
+def _after_round(pull: PullRecord, run: Run, ended: Round) -> PullRecord:
+    if run.status == "cancelled":
+        return pull_log.with_autopilot(pull, gave_up="Its follow-up was cancelled.")  # who did that needs no comment
+    pull = pull_log.with_posts(pull, thread_answers(run, ended))
+    if run.status == "completed":
+        return pull.replace(answered_remarks=pull_log.joined(pull.answered_remarks, ended.remark_ids))
+    if ended.causes and not pull_log.autopilot_of(pull).gave_up:
+        lead = "Its last round failed:"
+        error = run.error or "no reason given"
+        return _given_up(pull, run, f"{lead} {error}", in_markdown=f"{lead} {code(error)}")
+    return pull
+
+
+def _given_up(pull: PullRecord, run: Run, reason: str, *, in_markdown: str | None = None) -> PullRecord:
+    log.warning("Autopilot has stopped on %s. %s", pull.url, reason)
+    farewell = giving_up(run, pull_log.autopilot_of(pull).rounds, in_markdown or reason)
+    return pull_log.with_posts(pull_log.with_autopilot(pull, gave_up=reason), [farewell])

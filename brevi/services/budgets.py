@@ -16,6 +16,7 @@ from brevi.services.roster import Roster
 from brevi.services.settings import Settings
 from brevi.store.money import PURSES, PurseRow, add_spend, load_purses, spend_of
 from brevi.store.store import Store
+from brevi.system.reactions import Reactions
 
 Budget = Literal["budget", "daily-budget"]
 
@@ -40,14 +41,13 @@ class Purse:
 
 class Budgets:
     def __init__(self, store: Store, settings: Settings, roster: Roster, calendar: Calendar) -> None:
-        self.on_change: list[Callable[[], None]] = []  # what is left of the day's budget has changed
+        self.reactions = Reactions[[]]()  # what is left of the day's budget has changed
         self._store = store
         self._settings = settings
         self._roster = roster
         self._calendar = calendar
         self._purses = {row.id: Purse(row, Allowance(row.allowance), is_stored=True) for row in load_purses(store)}
         self._short: dict[Purse, None] = {}  # those that got less than a whole slice, longest waiting first
-        settings.on_change.append(self.review_all)
 
     def spent_today(self) -> float:
         return spend_of(self._store, f"day {self._calendar.today()}")
@@ -134,8 +134,7 @@ class Budgets:
     def _share_out(self) -> None:
         for purse in [*self._short]:
             self._top_up(purse)
-        for callback in self.on_change:
-            callback()
+        self.reactions.tell()
 
     def _top_up(self, purse: Purse) -> bool:
         tell = purse.tell

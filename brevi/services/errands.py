@@ -2,57 +2,56 @@
 
 import hashlib
 
+from brevi.protocol.actors import HOST, OPERATOR
 from brevi.protocol.errands import ERRAND_PREFIX, CheckRequest, Errand
 from brevi.protocol.errors import ConflictError
 from brevi.protocol.runs import Run, Ticket
 from brevi.protocol.tasks import RunOrder, RunRequest
-from brevi.services.controls import Controls
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.services.dispatcher import Dispatcher
 from brevi.services.runs import Runs, random_letters
 from brevi.services.settings import Settings
 from brevi.services.tasks import repo_key
-from brevi.store.runs import Brief, RunRecord, newest_run_of
+from brevi.store.runs import newest_run_of
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
 
 
 class Errands:
-    def __init__(
-        self, store: Store, settings: Settings, runs: Runs, dispatcher: Dispatcher, controls: Controls
-    ) -> None:
+    def __init__(self, store: Store, settings: Settings, runs: Runs, dispatcher: Dispatcher) -> None:
         self._store = store
         self._settings = settings
         self._runs = runs
         self._dispatcher = dispatcher
-        self._controls = controls
 
     def restore(self) -> None:
         """Whoever asked for an errand has lost it with the last host, and no list would show it to anyone else."""
-        for record in [*self._runs.unfinished.values()]:
-            if record.run.errand:
-                self._controls.cancel(record)
+        for state in [*self._runs.unfinished.values()]:
+            if state.run.errand:
+                self._runs.apply(state.id, events.Cancel(), HOST)
 
-    def start(self, request: RunRequest, key: str) -> RunRecord:
+    def start(self, request: RunRequest, key: str) -> RunState:
         """An errand in the operator's own checkout."""
         ticket = _stand_in(ERRAND_PREFIX + random_letters(8), request.title, key)
-        ticket.description = request.description
-        record = self._runs.create(ticket, Brief(order=request.order, stays_shown=True))
-        self._dispatcher.request(record, request.credentials)
-        return record
+        ticket = ticket.replace(description=request.description)
+        state = self._runs.create(ticket, RunNotes(order=request.order, stays_shown=True), OPERATOR)
+        self._dispatcher.request(state, request.credentials)
+        return state
 
-    def check(self, request: CheckRequest) -> RunRecord:
+    def check(self, request: CheckRequest) -> RunState:
         """Check a configured repository's base, or join the check that is under way. It never waits for a person."""
         key = repo_key(self._settings.config, request.repo)
         ticket = _stand_in(self._ticket_id_of_checks(key), f"Check {key}", key)
         if under_way := self._runs.of_ticket(ticket.id):
             return under_way
-        brief = Brief(order=RunOrder(errand=Errand(kind="check")), stays_shown=True)
+        notes = RunNotes(order=RunOrder(errand=Errand(kind="check")), stays_shown=True)
         unsaved = Run(id="", ticket=ticket, status="queued", created_at=ticket.updated_at)
-        if obstacle := self._dispatcher.obstacle(RunRecord(unsaved, brief), may_wait=request.may_wait):
+        if obstacle := self._dispatcher.obstacle(RunState(unsaved, notes), may_wait=request.may_wait):
             raise ConflictError(obstacle)
-        record = self._runs.create(ticket, brief)
-        self._dispatcher.request(record, None)
-        return record
+        state = self._runs.create(ticket, notes, OPERATOR)
+        self._dispatcher.request(state, None)
+        return state
 
     async def latest_checks(self) -> dict[str, Run]:
         """By key, for the configured repositories that have had one."""

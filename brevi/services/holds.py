@@ -1,22 +1,21 @@
 """Holding a repository's queue while its base is broken, so that a night's tickets are not all spent on it."""
 
-from collections.abc import Callable
-
 from brevi.rules import approvals
-from brevi.services.runs import Runs
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.change import Change
+from brevi.rules.lifecycle.state import RunState
 from brevi.store.failures import STREAKS, Streak, load_streaks
-from brevi.store.runs import RunRecord
 from brevi.store.store import Store
+from brevi.system.reactions import Reactions
 
 FAILURES_TO_HOLD = 3
 
 
 class Holds:
-    def __init__(self, store: Store, runs: Runs) -> None:
-        self.on_change: list[Callable[[], None]] = []
+    def __init__(self, store: Store) -> None:
+        self.reactions = Reactions[[]]()  # a hold has begun or ended
         self._store = store
         self._streaks = load_streaks(store)
-        runs.on_status.append(self._count)
 
     def reason(self, repo: str | None) -> str | None:
         streak = self._streaks.get(repo or "")
@@ -30,16 +29,21 @@ class Holds:
     def release(self, repo: str) -> None:
         if self._streaks.pop(repo, None):
             self._store.put(STREAKS, repo, None)
-            for callback in self.on_change:
-                callback()
+            self.reactions.tell()
 
     def see_base(self, repo: str, commit: str) -> None:
         streak = self._streaks.get(repo)
         if streak and streak.base_commit not in (None, commit):
             self.release(repo)
 
-    def _count(self, record: RunRecord) -> None:
-        run, order = record.run, record.brief.order
+    def see_change(self, change: Change) -> None:
+        if isinstance(change.event, events.Retry):
+            self.release(change.after.run.ticket.repo or "")
+        elif change.has_finished or (change.has_new_stage and change.after.stage == "asking"):
+            self._count(change.after)
+
+    def _count(self, state: RunState) -> None:
+        run, order = state.run, state.notes.order
         # A change counts when it is checked. Its approval may come days later, and says nothing new of the base.
         is_checked = run.awaiting == "change" or run.status in ("completed", "failed")
         if not is_checked or approvals.is_accepted(run):
@@ -54,5 +58,4 @@ class Holds:
         earlier = self._streaks[repo].runs if repo in self._streaks else 0
         self._streaks[repo] = Streak(repo, earlier + 1, run.base_commit)
         self._store.put(STREAKS, repo, self._streaks[repo])
-        for callback in self.on_change:
-            callback()
+        self.reactions.tell()

@@ -7,29 +7,34 @@ from math import inf
 
 import trio
 
+from brevi.protocol.actors import HOST
 from brevi.protocol.codec import Frame
 from brevi.protocol.config import AgentConfig
 from brevi.protocol.dispatch import RunConfig, RunLease
 from brevi.protocol.frames import Cancel, LeaseAck, LeaseLost, Renewal, RunCompleteAck
-from brevi.rules import orders, run_states
+from brevi.rules import orders
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.change import Change
+from brevi.rules.lifecycle.effects import StopWorker
+from brevi.rules.lifecycle.state import RunState
 from brevi.rules.watermark import Watermark
 from brevi.services.budgets import Budgets, Purse
-from brevi.services.deliveries import Deliveries
 from brevi.services.history import History
 from brevi.services.roster import Roster, Worker
 from brevi.services.runs import Runs
 from brevi.services.session import Session
 from brevi.services.settings import Settings
 from brevi.store.leases import COMPLETED, LEASES, LeaseRow, live_leases, load_lease
-from brevi.store.runs import RunRecord
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
+from brevi.system.reactions import contained
 
 
 @dataclass(eq=False)
 class Lease:
+    """One worker's claim on one run, with what the host keeps in memory about its reports."""
+
     row: LeaseRow
-    record: RunRecord
     worker: Worker
     order: Watermark[Frame]
     durable: int  # the committed watermark, and so the most that may be acknowledged
@@ -45,6 +50,10 @@ class Lease:
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
 
     @property
+    def run_id(self) -> str:
+        return self.row.run_id
+
+    @property
     def is_live(self) -> bool:
         return not self.scope.cancel_called
 
@@ -57,7 +66,6 @@ class Leases:
         roster: Roster,
         runs: Runs,
         history: History,
-        deliveries: Deliveries,
         budgets: Budgets,
     ) -> None:
         self.live: dict[str, Lease] = {}
@@ -67,27 +75,23 @@ class Leases:
         self._roster = roster
         self._runs = runs
         self._history = history
-        self._deliveries = deliveries
         self._budgets = budgets
         self._to_watch, self._unwatched = trio.open_memory_channel[Lease](inf)  # bounded by the fleet's capacity
-        roster.on_revoke.append(self._lose_all)
 
     def restore(self) -> None:
         """Stored leases get a full term: the time this host was down is not held against their workers."""
         for row in live_leases(self._store):
-            record, worker = self._runs.unfinished.get(row.run_id), self._roster.workers.get(row.worker_id)
-            if record and worker:
-                purse = self._budgets.adopt(row.id, record.run, partial(self._tell_allowance, row.id))
-                lease = self._hold(row, record, worker, purse)
-                lease.is_sent, lease.accepted = True, row.watermark > 0
-                continue
-            row.ending = (
-                "Its worker is no longer enrolled." if row.worker_id else "The host was restored from a backup."
-            )
-            self._store.put(LEASES, row.id, row)
-            if record:
-                self._interrupt(record, row, counts=True)
+            with contained(f"Restoring the lease of run {row.run_id}"):
+                self._restore(row)
+        for state in [*self._runs.unfinished.values()]:
+            if state.notes.is_leased and state.id not in self._by_run:
+                self._interrupt(state.id, "Its lease was not stored.", counts=True)
         self._budgets.finish_restoring()
+
+    def see_change(self, change: Change) -> None:
+        lease = self._by_run.get(change.after.id)
+        if lease and change.effect(StopWorker):
+            self._cancel(lease)
 
     async def watch_forever(self) -> None:
         async with trio.open_nursery() as nursery:
@@ -101,12 +105,12 @@ class Leases:
         lease = self.live.get(lease_id) if isinstance(lease_id, str) else None
         return lease if lease and lease.worker is worker and lease.is_live else None
 
-    def grant(self, record: RunRecord, worker: Worker, agent: AgentConfig) -> Lease:
-        row = LeaseRow(f"ls-{secrets.token_hex(8)}", record.run.id, worker.id, timestamp())
+    def grant(self, state: RunState, worker: Worker, agent: AgentConfig) -> Lease:
+        row = LeaseRow(f"ls-{secrets.token_hex(8)}", state.id, worker.id, timestamp())
         self._store.put(LEASES, row.id, row)
         tell, has_credential = partial(self._tell_allowance, row.id), orders.has_any_credential(agent)
-        purse = self._budgets.open(row.id, record.run, has_credential=has_credential, tell=tell)
-        lease = self._hold(row, record, worker, purse)
+        purse = self._budgets.open(row.id, state.run, has_credential=has_credential, tell=tell)
+        lease = self._hold(row, worker, purse)
         lease.agent = agent
         return lease
 
@@ -132,7 +136,7 @@ class Leases:
             if lease := self.held_by(worker, lease_id):
                 lease.accepted = True
                 self._renew(lease)
-                if lease.row.cancelling:
+                if self._runs.get(lease.run_id).notes.is_cancelling:
                     worker.send(Cancel(lease_id=lease_id, run_id=lease.row.run_id))
                 self.acknowledge(lease)
             else:
@@ -187,18 +191,10 @@ class Leases:
         elif run_id:
             worker.send(LeaseLost(lease_id=lease_id, run_id=run_id, reason="This host gave you no such lease."))
 
-    def cancel(self, lease: Lease) -> None:
-        lease.row.cancelling = True
-        self._store.put(LEASES, lease.row.id, lease.row)
-        if lease.worker.session and lease.is_sent:
-            lease.worker.send(Cancel(lease_id=lease.row.id, run_id=lease.row.run_id))
-        else:
-            self.lose(lease, "The run was cancelled while out of its worker's reach.", counts=False)
-
     def pass_on(self, lease: Lease, config: RunConfig) -> None:
         """Give the worker its run's credentials, if they are not those that this connection last carried."""
         session = lease.worker.session
-        if session and lease.worker.offers("renewal") and lease.is_sent and lease.told != (session, config):
+        if session and lease.is_sent and lease.told != (session, config):
             lease.told = (session, config)
             session.send(Renewal(lease_id=lease.row.id, run_id=lease.row.run_id, config=config))
 
@@ -215,15 +211,15 @@ class Leases:
         self._end(lease, reason)
         if presumed := self._budgets.close(lease.purse, may_have_spent=lease.is_sent):
             note = f"Its worker may have spent ${presumed:,.2f} more than it reported, so the budgets count that too."
-            self._history.note(lease.record, note)
-        self._interrupt(lease.record, lease.row, counts=counts)
+            self._history.note(lease.run_id, note)
+        self._interrupt(lease.run_id, reason, counts=counts)
 
     def _tell_allowance(self, lease_id: str) -> None:
         if (lease := self.live.get(lease_id)) and lease.is_sent:
             self.acknowledge(lease)
 
-    def _hold(self, row: LeaseRow, record: RunRecord, worker: Worker, purse: Purse) -> Lease:
-        lease = Lease(row, record, worker, Watermark(row.watermark), durable=row.watermark, purse=purse)
+    def _hold(self, row: LeaseRow, worker: Worker, purse: Purse) -> Lease:
+        lease = Lease(row, worker, Watermark(row.watermark), durable=row.watermark, purse=purse)
         self.live[row.id] = self._by_run[row.run_id] = lease
         worker.lease_ids.append(row.id)
         self._renew(lease)
@@ -241,9 +237,10 @@ class Leases:
         with lease.scope:
             await trio.sleep_forever()
         if not lease.row.ending:
-            self.lose(lease, f"Worker {lease.worker.enrolment.name} was out of touch until its lease expired.")
+            with contained(f"Ending the lease of run {lease.run_id}"):
+                self.lose(lease, f"Worker {lease.worker.enrolment.name} was out of touch until its lease expired.")
 
-    def _lose_all(self, worker: Worker) -> None:
+    def see_revoked(self, worker: Worker) -> None:
         for lease_id in [*worker.lease_ids]:
             self.lose(self.live[lease_id], f"Worker {worker.enrolment.name} was revoked.", counts=False)
 
@@ -263,19 +260,31 @@ class Leases:
         else:
             worker.send(LeaseLost(lease_id=row.id, run_id=row.run_id, reason=row.ending or ""))
 
-    def _interrupt(self, record: RunRecord, row: LeaseRow, *, counts: bool) -> None:
-        attempt = run_states.open_attempt(record.run)
-        if attempt and counts:
-            attempt.interruptions = (attempt.interruptions or 0) + 1
-        self._history.note(record, f"Interrupted: {row.ending} Any output it had not yet delivered is lost.")
-        if row.cancelling:
-            self._deliveries.conclude(record, "cancelled")
-        elif run_states.is_adoptable(record.run):
-            self._history.note(record, "Its work was already pushed and verified, so the run is complete.")
-            self._deliveries.conclude(record, "completed")
-        elif attempt and (attempt.interruptions or 0) > run_states.MAX_INTERRUPTIONS:
-            error = f"The run lost its worker {attempt.interruptions} times; check the fleet, then retry it."
-            record.run.error_code, record.run.error = "interrupted", error
-            self._deliveries.conclude(record, "failed")
+    def _restore(self, row: LeaseRow) -> None:
+        state = self._runs.unfinished.get(row.run_id)
+        worker = self._roster.workers.get(row.worker_id)
+        is_wanted = state is not None and state.notes.is_leased
+        if state and is_wanted and worker:
+            purse = self._budgets.adopt(row.id, state.run, partial(self._tell_allowance, row.id))
+            lease = self._hold(row, worker, purse)
+            lease.is_sent = True
+            lease.accepted = row.watermark > 0
+            return
+        if not is_wanted:
+            row.ending = "Its run could not be read."
+        elif row.worker_id:
+            row.ending = "Its worker is no longer enrolled."
         else:
-            self._runs.move(record, "queued")
+            row.ending = "The host was restored from a backup."
+        self._store.put(LEASES, row.id, row)
+        if is_wanted:
+            self._interrupt(row.run_id, row.ending, counts=True)
+
+    def _cancel(self, lease: Lease) -> None:
+        if lease.worker.session and lease.is_sent:
+            lease.worker.send(Cancel(lease_id=lease.row.id, run_id=lease.run_id))
+        else:
+            self.lose(lease, "The run was cancelled while out of its worker's reach.", counts=False)
+
+    def _interrupt(self, run_id: str, reason: str, *, counts: bool) -> None:
+        self._runs.apply(run_id, events.LeaseLost(reason, counts), HOST)

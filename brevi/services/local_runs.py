@@ -10,6 +10,7 @@ from brevi.protocol.tasks import NewTask, RunRequest
 from brevi.rules import orders
 from brevi.rules.agents import agent_problem
 from brevi.rules.labels import Choices
+from brevi.rules.lifecycle.state import RunState
 from brevi.rules.remotes import is_local
 from brevi.services.budgets import Budgets
 from brevi.services.dispatcher import Dispatcher
@@ -18,7 +19,6 @@ from brevi.services.roster import Roster, Worker
 from brevi.services.settings import Settings
 from brevi.services.tasks import Tasks
 from brevi.services.waits import NEEDS_A_PERSON, Waits, explain_wait
-from brevi.store.runs import RunRecord
 from brevi.system.wakeup import Wakeup
 
 WORKER_START_SECONDS = 30
@@ -44,13 +44,15 @@ class LocalRuns:
         self._waits = waits
         self._budgets = budgets
         self._changed = Wakeup()
-        roster.on_change.append(self._changed.notify)
+
+    def see_workers(self) -> None:
+        self._changed.notify()
 
     def set_execution(self, execution: HostExecution) -> None:
         self.execution = execution
         self._changed.notify()
 
-    async def start(self, request: RunRequest) -> RunRecord:
+    async def start(self, request: RunRequest) -> RunState:
         """Someone is waiting at a terminal, so what would leave the run in the queue is refused instead."""
         checkout = request.order.checkout
         if checkout is None or not Path(checkout.path).is_absolute():
@@ -73,9 +75,9 @@ class LocalRuns:
                 raise ConflictError(self._budgets.refusal())
             return self._errands.start(request, self._repo_key(checkout.path))
         task = NewTask(title=request.title, description=request.description, repo=self._repo_key(checkout.path))
-        record = self._tasks.create_and_queue(task, request.order)
-        self._dispatcher.request(record, request.credentials)
-        return record
+        state = self._tasks.create_and_queue(task, request.order)
+        self._dispatcher.request(state, request.credentials)
+        return state
 
     async def problem(self) -> str | None:
         """Wait for the local worker to join, or say why it will not."""

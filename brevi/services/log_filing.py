@@ -1,12 +1,9 @@
 """Moving the ends of logs from the database to their files, in the background."""
 
-from contextlib import suppress
-
 import trio
 
 from brevi.services.history import History
-from brevi.services.runs import Runs
-from brevi.store.runs import DamagedRunError, runs_with_tails
+from brevi.store.runs import runs_with_tails
 from brevi.store.store import Store
 
 # Each costs the writer a few syncs, which a dispatch or an ack would wait for. So they go in the lulls.
@@ -16,12 +13,11 @@ REST_SECONDS = 3
 LOGS_AT_EXIT = 64
 
 
-async def file_logs_forever(store: Store, runs: Runs, history: History) -> None:
+async def file_logs_forever(store: Store, history: History) -> None:
     def file_some(after: str, limit: int) -> str:
         run_ids = runs_with_tails(store, after, limit)
         for run_id in run_ids:
-            with suppress(DamagedRunError):
-                history.file_tail(runs.get(run_id))
+            history.file_tail(run_id)
         return run_ids[-1] if run_ids else ""
 
     last = ""

@@ -5,10 +5,10 @@ from brevi.protocol.errors import NotFoundError
 from brevi.protocol.frames import RunMemories
 from brevi.protocol.sessions import MemoriesResponse
 from brevi.rules import orders
+from brevi.rules.lifecycle.state import RunState
 from brevi.rules.memories import for_prompt, memory_key, remember
 from brevi.services.settings import Settings
 from brevi.store.memories import load_memories, save_memories
-from brevi.store.runs import RunRecord
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
 
@@ -28,10 +28,10 @@ class Memories:
             return []
         return for_prompt(self._repos.get(memory_key(repo.remote), [])[: config.max_entries], config.max_chars)
 
-    def harvest(self, record: RunRecord, report: RunMemories) -> None:
+    def harvest(self, state: RunState, report: RunMemories) -> None:
         """Raises ValueError if the run speaks for another repository, whose prompts it could otherwise write."""
-        run, config = record.run, self._settings.config
-        repo, key = orders.repo_for(config, run.ticket.repo, record.brief.order), memory_key(report.repo)
+        run, config = state.run, self._settings.config
+        repo, key = orders.repo_for(config, run.ticket.repo, state.notes.order), memory_key(report.repo)
         if repo is None or memory_key(repo.remote) != key:
             raise ValueError("the memories are for another repository")
         if config.memory.enabled:

@@ -17,11 +17,12 @@ from brevi.integrations.http import number_header
 from brevi.protocol.errors import BreviError
 from brevi.protocol.runs import ErrorCode, Phase
 from brevi.rules.costs import TOKEN_FIELDS
-from brevi.rules.run_states import EXECUTING, FINISHED, open_attempt
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.change import Change
+from brevi.rules.lifecycle.state import EXECUTING, open_attempt
 from brevi.services.activity import ActivityReader
 from brevi.services.assembly import Services
 from brevi.services.standing import host_status
-from brevi.store.runs import RunRecord
 from brevi.store.totals import usage_by_model
 from brevi.system.clock import timestamp
 
@@ -56,12 +57,11 @@ class Metrics:
             self._endings.labels(*ending)
         ProcessCollector(registry=registry)
         registry.register(self)
-        runs = [record.run for record in services.runs.unfinished.values() if not record.run.errand]
+        runs = [state.run for state in services.runs.unfinished.values() if not state.run.errand]
         self._queued_at = {run.id: run.queued_at or run.created_at for run in runs if run.status == "queued"}
         self._began_after = {run.id: 0 for run in runs if run.status in EXECUTING}  # by run: a line of its history
         self._unread: deque[tuple[str, int, int]] = deque(maxlen=MAX_UNREAD_RUNS)  # a run, and a range of lines
         self._reader = ActivityReader(services.history)
-        services.runs.on_status.append(self._see_status)
         services.accounts.client.event_hooks["response"].append(self._see_quota)
 
     async def scrape(self) -> bytes:
@@ -102,24 +102,27 @@ class Metrics:
                 tokens.add_metric([provider, model, name.removesuffix("_tokens")], getattr(usage, name))
         yield from (cost, tokens)
 
-    def _see_status(self, record: RunRecord) -> None:
-        run = record.run
+    def see_change(self, change: Change) -> None:
+        run = change.after.run
+        if not (change.has_new_status or isinstance(change.event, events.LeaseLost)):
+            return
+        lines = self._services.history.log_of(run.id).lines
         queued_at = self._queued_at.pop(run.id, None)
         if run.status in EXECUTING:
-            self._began_after.setdefault(run.id, record.log.lines)
+            self._began_after.setdefault(run.id, lines)
             if queued_at:
                 self._waits.observe(_seconds(queued_at, timestamp()))
             return
         if (first := self._began_after.pop(run.id, None)) is not None:
-            self._unread.append((run.id, first, record.log.lines))
+            self._unread.append((run.id, first, lines))
             self._interruptions.inc(run.status == "queued" and open_attempt(run) is not None)
         if run.status == "queued":
             self._queued_at[run.id] = queued_at or timestamp()
-        elif run.status in FINISHED:
+        elif change.has_finished:
             self._endings.labels(run.status, run.error_code or "").inc()
 
     async def _time_phases(self, run_id: str, after: int, through: int) -> None:
-        for span in (await self._reader.outline(self._services.runs.get(run_id))).phases:
+        for span in (await self._reader.outline(run_id)).phases:
             if after < span.n <= through and span.ended_at:
                 self._phases.labels(span.phase).observe(_seconds(span.started_at, span.ended_at))
 

@@ -7,15 +7,14 @@ import trio
 
 from brevi.integrations.http import CredentialError, RefusedError, TryLaterError
 from brevi.integrations.tracker import TrackedTicket, Tracker
+from brevi.rules.lifecycle import events
 from brevi.services.accounts import Accounts
 from brevi.services.bell import Bell
-from brevi.services.controls import Controls
 from brevi.services.history import History
 from brevi.services.logins import Provider
 from brevi.services.runs import Runs
 from brevi.services.settings import Settings
-from brevi.services.steering import Steering
-from brevi.services.tickets import Tickets
+from brevi.services.tickets import Tickets, tracker_actor
 from brevi.store.images import save_images
 from brevi.store.store import Store
 
@@ -32,8 +31,6 @@ class Poller:
         tickets: Tickets,
         runs: Runs,
         history: History,
-        controls: Controls,
-        steering: Steering,
         bell: Bell,
     ) -> None:
         self.provider: Provider = provider
@@ -44,12 +41,9 @@ class Poller:
         self._tickets = tickets
         self._runs = runs
         self._history = history
-        self._controls = controls
-        self._steering = steering
         self._warnings: set[str] = set()
         self._fetched: dict[str, tuple[str, list[str]]] = {}  # by ticket: whose revision's images, with any warnings
         self._bell = bell
-        settings.on_change.append(bell.hurry)
 
     async def poll_forever(self) -> None:
         while True:
@@ -84,9 +78,9 @@ class Poller:
         for tracked in poll.tickets:
             if tracked.image_urls and self._tickets.is_new(tracked):
                 await self._fetch_images(tracker, tracked)
-        for record in self._tickets.take_poll(self.provider, poll.tickets, is_whole=not poll.warnings):
-            for warning in self._fetched.get(record.run.ticket.id, ("", []))[1]:
-                self._history.note(record, warning)
+        for state in self._tickets.take_poll(self.provider, poll.tickets, is_whole=not poll.warnings):
+            for warning in self._fetched.get(state.run.ticket.id, ("", []))[1]:
+                self._history.note(state.id, warning)
         await self._follow_started(tracker, poll.tickets)
 
     async def _fetch_images(self, tracker: Tracker, tracked: TrackedTicket) -> None:
@@ -99,17 +93,18 @@ class Poller:
             await self._store.room()
 
     async def _follow_started(self, tracker: Tracker, waiting: list[TrackedTicket]) -> None:
-        tickets = (record.run.ticket for record in self._runs.unfinished.values())
+        tickets = (state.run.ticket for state in self._runs.unfinished.values())
         started = {ticket.id for ticket in tickets if ticket.source == self.provider}
         comments = {tracked.ticket.id: tracked.comments for tracked in waiting}
         followed = await tracker.follow(started - comments.keys())
         for ticket_id, all_comments in (comments | followed.comments).items():
-            if record := self._runs.of_ticket(ticket_id):
-                self._steering.take_comments(record, all_comments)
+            if state := self._runs.of_ticket(ticket_id):
+                self._tickets.take_comments(state.id, all_comments)
         for ticket_id in followed.closed:
-            if (record := self._runs.of_ticket(ticket_id)) and not (record.brief.follow_up or record.brief.outcome):
-                self._history.note(record, "Its ticket was closed, so the run is cancelled.")
-                self._controls.cancel(record)
+            state = self._runs.of_ticket(ticket_id)
+            if state and not state.notes.follow_up and state.stage != "delivering":
+                cancel = events.Cancel("Its ticket was closed, so the run is cancelled.")
+                self._runs.apply(state.id, cancel, tracker_actor(self.provider))
 
     def _warn(self, warnings: set[str]) -> None:
         for warning in warnings - self._warnings:

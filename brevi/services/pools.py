@@ -23,7 +23,6 @@ class Pools:
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
         self._changed = Wakeup()
-        roster.on_change.append(self._see_change)
 
     def listing(self) -> PoolsResponse:
         return PoolsResponse(pools=[self._view(pool) for pool in self._roster.pools.values()])
@@ -91,7 +90,7 @@ class Pools:
             with trio.move_on_at(min((at for at in gone_at.values() if at > now), default=inf)):
                 await self._changed.take()
 
-    def _see_change(self) -> None:
+    def see_workers(self) -> None:
         if self._roster.pools:  # every lease changes the roster, and most hosts have no pool
             self._changed.notify()
 

@@ -49,7 +49,9 @@ class Provisioning:
         self._fleet = fleet
         self._busy: set[tuple[str, int | None]] = set()
         self._roster_changed = Wakeup()
-        roster.on_change.append(self._roster_changed.notify)
+
+    def see_workers(self) -> None:
+        self._roster_changed.notify()
 
     async def host_key(self, target: SshTarget) -> HostKey:
         from brevi.integrations.ssh import look_at_host_key

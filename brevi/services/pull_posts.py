@@ -1,15 +1,14 @@
 """Answers on review threads, and other comments that follow a round. Each appears once."""
 
 import logging
-from collections.abc import Sequence
 
 from brevi.integrations.github.pull import locate_pull
 from brevi.integrations.http import RefusedError
 from brevi.protocol.pull_log import Post
 from brevi.services.accounts import Accounts
 from brevi.services.outbox import Outbox
+from brevi.services.pull_records import PullChange, PullRecords
 from brevi.services.runs import Runs
-from brevi.store.runs import RunRecord
 
 log = logging.getLogger(__name__)
 
@@ -17,27 +16,30 @@ POSTS = "posts"
 
 
 class PullPosts:
-    def __init__(self, accounts: Accounts, outbox: Outbox, runs: Runs) -> None:
+    """Sends the posts in pull requests' records. They wait there, since the next round may begin before they go."""
+
+    def __init__(self, accounts: Accounts, outbox: Outbox, runs: Runs, records: PullRecords) -> None:
         self._accounts = accounts
         self._outbox = outbox
         self._runs = runs
+        self._records = records
 
-    def add(self, record: RunRecord, posts: Sequence[Post]) -> None:
-        """They are kept with the run, because its next round may begin before they are sent. The caller saves it."""
-        if posts:
-            record.brief.posts += tuple(posts)
-            self._outbox.put(POSTS, record.run.id)
+    def see_pull_change(self, change: PullChange) -> None:
+        if len(change.after.posts) > len(change.before.posts if change.before else ()):
+            self._outbox.put(POSTS, change.after.holder_id)
 
     async def send_forever(self) -> None:
         await self._outbox.send_forever(POSTS, self._accounts.github, self._send)
 
     async def _send(self, run_id: str) -> None:
-        committed = await self._runs.committed_copy(run_id)
-        for post in committed.brief.posts:
-            await self._write(committed.run.pr_url or "", post)
-            record = self._runs.get(run_id)
-            record.brief.posts = tuple(other for other in record.brief.posts if other != post)
-            self._runs.save(record)
+        due = self._records.find(self._runs.get(run_id).run.pr_url)
+        if due is None:
+            return
+        await self._runs.committed(run_id)  # and with it the posts, which were staged before
+        for post in due.posts:
+            await self._write(due.url, post)
+            if pull := self._records.find(self._runs.get(run_id).run.pr_url):
+                self._records.save(pull.replace(posts=tuple(other for other in pull.posts if other != post)))
 
     async def _write(self, url: str, post: Post) -> None:
         pulls = self._accounts.pulls()

@@ -1,38 +1,38 @@
 """Pull requests once they exist: their state, the Pull Requests page, and follow-ups."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
+import trio
+
 from brevi.integrations.github.feedback import Feedback
-from brevi.integrations.github.pull import Pull, Standing, locate_pull
+from brevi.integrations.github.pull import Pull, locate_pull
 from brevi.integrations.github.pulls import GithubPulls
 from brevi.integrations.http import ServiceError
+from brevi.protocol.actors import Actor
 from brevi.protocol.config import AgentCredentials
 from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
-from brevi.protocol.pull_log import Cause, Round
+from brevi.protocol.pull_log import Cause, PullRecord, Round
 from brevi.protocol.pulls import PrStatusResponse, PullListError, PullListResponse, PullMergeRequest, PullMergeResponse
-from brevi.rules.pull_log import note_round
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.state import RunState
+from brevi.rules.lifecycle.table import require_possible
 from brevi.rules.remotes import is_github
-from brevi.rules.run_states import FINISHED
 from brevi.services.accounts import Accounts
 from brevi.services.dispatcher import Dispatcher
-from brevi.services.pull_logs import PullLogs
+from brevi.services.pull_records import PullRecords
 from brevi.services.runs import Runs
 from brevi.services.settings import Settings
-from brevi.store.runs import RunRecord
-from brevi.store.store import Store
 
 
 class PullRequests:
     def __init__(
-        self, store: Store, settings: Settings, accounts: Accounts, runs: Runs, logs: PullLogs, dispatcher: Dispatcher
+        self, settings: Settings, accounts: Accounts, runs: Runs, records: PullRecords, dispatcher: Dispatcher
     ) -> None:
-        self.on_end: list[Callable[[RunRecord], None]] = []  # for each run of one that was merged or closed
-        self._store = store
         self._settings = settings
         self._accounts = accounts
         self._runs = runs
-        self._logs = logs
+        self._records = records
         self._dispatcher = dispatcher
 
     @asynccontextmanager
@@ -67,75 +67,76 @@ class PullRequests:
             await self.refresh(remote, number)
         return merged
 
-    async def status(self, record: RunRecord) -> PrStatusResponse:
-        url = _pull_url(record)
+    async def status(self, state: RunState) -> PrStatusResponse:
+        url = _pull_url(state)
         pull = await self.refresh(*locate_pull(url))
         return PrStatusResponse(url=url, number=pull.number, state=pull.state)
 
     async def refresh(self, remote: str, number: int) -> Pull:
+        asked_at = trio.current_time()
         async with self.github() as pulls:
             pull = await pulls.get(remote, number)
-        await self.see(pull)
+        self.see(pull, asked_at)
         return pull
 
-    async def see(self, pull: Standing, *, known_as: str = "", is_red: bool = False) -> RunRecord | None:
-        """Pass a pull request's state on to its runs. Returns the one that holds its log."""
-        await self._store.caught_up()
-        if isinstance(pull, Pull):
-            known_as = f"{self._settings.config.github.web_url}/{pull.remote}/pull/{pull.number}"  # it may be renamed
-        records = self._logs.runs_of(pull.url, known_as)
-        for record in records:
-            has_ended = not pull.is_open and record.run.pr_state != pull.state
-            self._logs.see(record, pull, is_red=is_red)
-            for callback in self.on_end if has_ended else ():
-                callback(record)
-        return next((record for record in records if record.holds_pull), None)
+    def see(self, pull: Pull, asked_at: float) -> PullRecord | None:
+        """Pass on what the forge answered to a request that began at `asked_at`."""
+        known_as = f"{self._settings.config.github.web_url}/{pull.remote}/pull/{pull.number}"  # it may be renamed
+        return self._records.see(pull, asked_at, known_as=known_as)
 
-    def sharing(self, record: RunRecord) -> list[RunRecord]:
-        """This run, and the others with its pull request."""
-        others = self._logs.runs_of(record.run.pr_url) if record.run.pr_url else []
-        return [record, *(other for other in others if other.run.id != record.run.id)]
-
-    async def follow_up(self, record: RunRecord, credentials: AgentCredentials | None) -> RunRecord:
-        _require_finished(record)
-        remote, number = locate_pull(_pull_url(record))
-        if record.run.plan and record.is_planning:
-            raise ConflictError(f"The plan of run {record.run.id} was never approved; retry the run instead.")
-        answered = [remark for each in self.sharing(record) for remark in each.pull_log.answered_remarks]
-        self._runs.reopening.append(record.run.id)
+    async def follow_up(
+        self,
+        run_id: str,
+        by: Actor,
+        credentials: AgentCredentials | None = None,
+        precondition: Callable[[RunState], None] = lambda _state: None,
+    ) -> RunState:
+        """Start a round with the pull request's feedback. `precondition` may refuse the run as it is by then."""
+        state = self._runs.get(run_id)
+        require_possible(state, events.StartRound)
+        remote, number = locate_pull(_pull_url(state))
+        known = self._records.find(state.run.pr_url)
+        asked_at = trio.current_time()
+        self._runs.awaiting_feedback.append(run_id)
         try:
             async with self.github() as pulls:
-                feedback = await pulls.feedback(remote, number, answered=answered)
-            await self.see(feedback.pull)
+                feedback = await pulls.feedback(remote, number, answered=known.answered_remarks if known else ())
         finally:
-            self._runs.reopening.remove(record.run.id)
-        record = self._runs.get(record.run.id)
-        _require_finished(record)  # again: another request may have come first
-        self.begin_round(record, feedback, [])
-        self._dispatcher.request(record, credentials)
-        return record
+            self._runs.awaiting_feedback.remove(run_id)
+        precondition(self._runs.get(run_id))
+        self.see(feedback.pull, asked_at)
+        state = self.begin_round(run_id, feedback, asked_at, by)
+        self._dispatcher.request(state, credentials)
+        return state
 
-    def begin_round(self, record: RunRecord, feedback: Feedback, causes: list[Cause], failures: str = "") -> None:
+    def begin_round(
+        self,
+        run_id: str,
+        feedback: Feedback,
+        asked_at: float,
+        by: Actor,
+        causes: Sequence[Cause] = (),
+        failures: str = "",
+    ) -> RunState:
+        """Queue the run again, to work on this feedback and on these failures of CI."""
+        state = self._runs.get(run_id)
+        require_possible(state, events.StartRound)
         follow_up = feedback.to_follow_up(failures)
-        self._runs.require_idle(record.run.ticket)
-        self._logs.claim(record, feedback.pull)
+        self._runs.require_idle(state.run.ticket)
+        pull = self._records.claim(run_id, feedback.pull, asked_at)
+        if not pull.is_open:  # it has ended since the feedback was read
+            raise ConflictError(f"Pull request #{feedback.pull.number} is {pull.state}; a follow-up needs an open one")
         started = Round(
-            number=record.pull_log.follow_ups + 1,
+            number=pull.follow_ups + 1,
             head=feedback.pull.head_sha,
-            causes=causes,
+            causes=[*causes],
             remark_ids=[remark.id for remark in feedback.remarks],
             questions=feedback.questions,
         )
-        note_round(record.pull_log, started)
-        self._runs.reopen(record, (follow_up, started))
+        return self._runs.apply(run_id, events.StartRound(follow_up, started), by)
 
 
-def _pull_url(record: RunRecord) -> str:
-    if not record.run.pr_url:
-        raise InvalidError(f"Run {record.run.id} has no pull request.")
-    return record.run.pr_url
-
-
-def _require_finished(record: RunRecord) -> None:
-    if record.run.status not in FINISHED:
-        raise ConflictError(f"Run {record.run.id} is {record.run.status}; wait for it to end, or cancel it.")
+def _pull_url(state: RunState) -> str:
+    if not state.run.pr_url:
+        raise InvalidError(f"Run {state.id} has no pull request.")
+    return state.run.pr_url

@@ -13,9 +13,11 @@ from brevi.protocol.errors import InvalidError
 from brevi.services.accounts import Accounts
 from brevi.services.autopilot import Autopilot
 from brevi.services.bell import Bell
+from brevi.services.calendar import Calendar
+from brevi.services.pull_records import PullChange, PullRecords
 from brevi.services.pull_requests import PullRequests
 from brevi.services.settings import Settings
-from brevi.store.runs import watched_pulls
+from brevi.store.pulls import watched_pulls
 from brevi.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -26,25 +28,38 @@ MERGEABLE_SECONDS = 3  # GitHub starts to work that out only when it is asked
 
 class PullWatch:
     def __init__(
-        self, store: Store, settings: Settings, accounts: Accounts, requests: PullRequests, autopilot: Autopilot
+        self,
+        store: Store,
+        settings: Settings,
+        accounts: Accounts,
+        requests: PullRequests,
+        records: PullRecords,
+        autopilot: Autopilot,
+        calendar: Calendar,
+        trigger: Bell,
     ) -> None:
-        self.bell = Bell()
+        self.bell = trigger
         self._store = store
         self._settings = settings
         self._accounts = accounts
         self._requests = requests
+        self._records = records
         self._autopilot = autopilot
+        self._calendar = calendar
         self._due = inf
         self._asked: dict[str, tuple[str | None, str]] = {}  # by URL: the base and head last asked about twice
         self._refusals: dict[str, str] = {}
-        settings.on_change.append(self.bell.hurry)
-        requests.on_end.append(lambda _record: self.bell.ring())  # the others may conflict now
-        autopilot.on_ready.append(self.bell.ring)
+
+    def see_pull_change(self, change: PullChange) -> None:
+        if change.has_ended:
+            self.bell.ring()  # the others may conflict now
 
     async def watch_forever(self) -> None:
         while True:
             await self._store.caught_up()
-            watched = watched_pulls(self._store, MAX_WATCHED) if self._accounts.github.is_worth_trying else {}
+            watched = {}
+            if self._accounts.github.is_worth_trying:
+                watched = watched_pulls(self._store, self._calendar.stamp(), MAX_WATCHED)
             cost = max(ceil(len(watched) / PER_REQUEST), 1)
             self._due = trio.current_time() + cost * self._settings.config.poll_interval_seconds
             self._autopilot.forget_all_but(watched)
@@ -68,6 +83,7 @@ class PullWatch:
             await self._sweep_some(dict(known[start : start + PER_REQUEST]))
 
     async def _sweep_some(self, node_ids: dict[str, str]) -> None:
+        asked_at = trio.current_time()
         try:
             async with self._requests.github() as pulls:
                 glances = await pulls.glances([*node_ids.values()])
@@ -77,20 +93,24 @@ class PullWatch:
         for url, node_id in node_ids.items():
             try:
                 if glance := glances.get(node_id):
-                    await self._see(url, glance)
+                    await self._see(url, glance, asked_at)
             except (RefusedError, TryLaterError) as error:
                 if isinstance(error, TryLaterError) and error.rate_limited:
                     raise
                 self._warn(url, error)  # the fault may be this one's alone
+            except CredentialError:
+                raise
+            except Exception:
+                log.exception("Watching %s met a fault of brevi's own; the others are still watched.", url)
 
-    async def _see(self, url: str, glance: Glance) -> None:
-        holder = await self._requests.see(glance, known_as=url, is_red=glance.is_red)
+    async def _see(self, url: str, glance: Glance, asked_at: float) -> None:
+        pull = self._records.see(glance, asked_at, known_as=url, is_red=glance.is_red)
         commits = (glance.base_sha, glance.head_sha)
         if glance.is_open and glance.mergeable is None and self._asked.get(url) != commits:
             self._asked[url] = commits
             self._due = min(self._due, trio.current_time() + MERGEABLE_SECONDS)
-        if holder:
-            self._due = min(self._due, await self._autopilot.look(holder, glance))
+        if pull:
+            self._due = min(self._due, await self._autopilot.look(pull, glance))
 
     def _warn(self, url: str, error: Exception) -> None:
         if self._refusals.get(url) != str(error):

@@ -6,11 +6,11 @@ from typing import Any
 from brevi.protocol.errors import ForbiddenError, NotFoundError
 from brevi.protocol.tasks import NewTask, Task, TaskPatch
 from brevi.rules.labels import choices_of, wants_plan
+from brevi.rules.lifecycle.state import RunState
 from brevi.services.runs import Runs
 from brevi.services.settings import Settings
 from brevi.services.tasks import Tasks
 from brevi.services.tokens import Caller
-from brevi.store.runs import RunRecord
 
 AGENT_BRANCHES = "brevi/"
 
@@ -31,11 +31,11 @@ class Reach:
             raise NotFoundError(f"There is no task {task_id}; `brevi task list` shows them.")
         return task
 
-    def run(self, caller: Caller, name: str) -> RunRecord:
-        record = self._runs.find(name)
-        if not self._sees(caller, record.run.ticket.repo):
+    def run(self, caller: Caller, name: str) -> RunState:
+        state = self._runs.find(name, self.repos(caller))
+        if not self._sees(caller, state.run.ticket.repo):
             raise NotFoundError(f"There is no run {name}; `brevi runs` lists them.")
-        return record
+        return state
 
     def check_new_task(self, caller: Caller, request: NewTask) -> None:
         _check_overrides(caller, request.model_dump(include={"base", "verify"}, exclude_none=True))
@@ -50,10 +50,10 @@ class Reach:
         _check_overrides(caller, carried | changes)
         _check_labels(caller, task.labels, changes.get("labels", task.labels))
 
-    def check_control(self, caller: Caller, record: RunRecord) -> None:
+    def check_control(self, caller: Caller, state: RunState) -> None:
         """Such a run writes to the operator's own checkout, with whatever agent, network and login they gave it."""
-        if record.brief.order.checkout and not caller.is_operator:
-            raise ForbiddenError(f"The operator started {record.run.ticket.identifier} in a checkout of their own.")
+        if state.notes.order.checkout and not caller.is_operator:
+            raise ForbiddenError(f"The operator started {state.run.ticket.identifier} in a checkout of their own.")
 
     def _sees(self, caller: Caller, repo: str | None) -> bool:
         return caller.is_operator or repo in self._settings.config.repos

@@ -42,7 +42,9 @@ class RepoWatch:
         self._awaited: tuple[Worker, str] | None = None
         self._answer: RepoAnswer | None = None
         self._changed = Wakeup()
-        roster.on_change.append(self._changed.notify)
+
+    def see_workers(self) -> None:
+        self._changed.notify()
 
     def receive(self, worker: Worker, answer: RepoAnswer) -> None:
         if self._awaited == (worker, answer.request_id):
@@ -51,7 +53,7 @@ class RepoWatch:
 
     async def watch_forever(self) -> None:
         while True:
-            await self._changed.until(lambda: any(map(_answers_queries, self._roster.workers.values())))
+            await self._changed.until(lambda: any(map(_is_connected, self._roster.workers.values())))
             for key, repo in [*self._settings.config.repos.items()]:
                 if self._holds.reason(key) and (answer := await self._ask(repo, [])) and answer.base_commit:
                     self._holds.see_base(key, answer.base_commit)
@@ -65,11 +67,11 @@ class RepoWatch:
         subjects: dict[tuple[str, str | None], _Subject] = {}
         for task in self._tasks.in_review(MAX_WATCHED_TASKS):
             try:
-                record = self._runs.get(task.run_id or "")
+                state = self._runs.get(task.run_id or "")
             except BreviError as error:
                 log.debug("Not watching task %s: %s", task.id, error)
                 continue
-            result, repo = record.run.result, orders.repo_for(self._settings.config, task.repo, record.brief.order)
+            result, repo = state.run.result, orders.repo_for(self._settings.config, task.repo, state.notes.order)
             if repo and result and result.commit:
                 subject = subjects.setdefault((repo.remote, repo.default_branch), _Subject(repo))
                 subject.tasks[result.commit].append(task.id)
@@ -88,7 +90,7 @@ class RepoWatch:
                     self._tasks.mark_landed(task_id)
 
     async def _ask(self, repo: RepoConfig, commits: list[str]) -> RepoAnswer | None:
-        able = [worker for worker in self._roster.workers.values() if _answers_queries(worker)]
+        able = [worker for worker in self._roster.workers.values() if _is_connected(worker)]
         worker = max(able, key=lambda worker: bool(worker.enrolment.local), default=None)
         if worker is None or (is_local(repo.remote) and not worker.enrolment.local):
             return None
@@ -102,5 +104,5 @@ class RepoWatch:
         return self._answer
 
 
-def _answers_queries(worker: Worker) -> bool:
-    return worker.offers("repo-query")
+def _is_connected(worker: Worker) -> bool:
+    return worker.session is not None

@@ -17,6 +17,7 @@ from brevi.services.history import History
 from brevi.services.leases import Lease, Leases
 from brevi.services.memories import Memories
 from brevi.services.run_changes import ChangeReports
+from brevi.services.runs import Runs
 from brevi.store.store import Store
 from brevi.store.transcripts import archive_transcript
 
@@ -38,6 +39,7 @@ class Reports:
     def __init__(
         self,
         store: Store,
+        runs: Runs,
         leases: Leases,
         history: History,
         budgets: Budgets,
@@ -45,6 +47,7 @@ class Reports:
         changes: ChangeReports,
     ) -> None:
         self._store = store
+        self._runs = runs
         self._leases = leases
         self._history = history
         self._budgets = budgets
@@ -80,7 +83,7 @@ class Reports:
                 self._refuse(lease, step, explain(error) if isinstance(error, ValidationError) else str(error))
             except Exception:
                 # Its number is used up, so it will not come again: without this, a completion would never be acked.
-                log.exception("Could not apply a report of run %s.", lease.row.run_id)
+                log.exception("Could not apply a report of run %s.", lease.run_id)
                 self._refuse(lease, step, "the host met a fault of its own")
             if lease.row.ending:
                 return
@@ -94,7 +97,7 @@ class Reports:
 
     def _flush(self, lease: Lease, events: list[bytes]) -> None:
         if events:
-            self._history.append(lease.record, events.copy())
+            self._history.append(lease.run_id, events.copy())
             events.clear()
 
     def _event_line(self, lease: Lease, raw: msgspec.Raw) -> bytes:
@@ -102,19 +105,19 @@ class Reports:
         if len(line) > MAX_EVENT_BYTES:
             raise ValueError(f"the event is over {MAX_EVENT_BYTES // 2**20} MiB")
         head = read_event_head(line)
-        if head.run_id != lease.row.run_id:
+        if head.run_id != lease.run_id:
             raise ValueError("the event names another run")
         if head.type != "agent" and isinstance(event := _EVENT.validate_json(line), StatusEvent):
-            lease.record.logged_status = event.status
+            self._history.see_status(lease.run_id, event.status)
         return line.replace(b"\n", b" ")  # in JSON a raw newline can only be spacing
 
     def _apply_other(self, lease: Lease, step: Frame | Loss) -> None:
         if isinstance(step, Loss):
-            self._history.note(lease.record, f"{step.count} reports were lost while the worker was cut off.")
+            self._history.note(lease.run_id, f"{step.count} reports were lost while the worker was cut off.")
             return
         envelope, text = step
         if envelope.type not in APPLIED_TYPES:
-            log.info("Skipped a %.40r frame of run %s.", envelope.type, lease.row.run_id)
+            log.info("Skipped a %.40r frame of run %s.", envelope.type, lease.run_id)
             return
         if envelope.type not in BULKY_TYPES and len(text) > MAX_CHANGES_BYTES:
             raise ValueError(f"the frame is over {MAX_CHANGES_BYTES // 2**20} MiB")
@@ -124,7 +127,7 @@ class Reports:
             case RunArtifact() as upload:
                 self._store_artifact(lease, upload)
             case RunMemories() as learned:
-                self._memories.harvest(lease.record, learned)
+                self._memories.harvest(self._runs.get(lease.run_id), learned)
             case UsageSnapshot() as snapshot:
                 archive_transcript(self._store, snapshot)
             case RunComplete() as completion:
@@ -137,10 +140,10 @@ class Reports:
         lease.artifact_bytes += len(data) + ARTIFACT_OVERHEAD_BYTES
         if lease.artifact_bytes > MAX_LEASE_ARTIFACT_BYTES:
             raise ValueError(f"the run's artifacts are over {MAX_LEASE_ARTIFACT_BYTES // 2**30} GiB")
-        self._history.add_artifact(lease.record, upload.artifact.name, data)
+        self._history.add_artifact(lease.run_id, upload.artifact.name, data)
 
     def _refuse(self, lease: Lease, step: Frame | Loss, problem: str) -> None:
         """A bad frame uses up its number; otherwise it would hold the run forever."""
-        self._history.note(lease.record, f"A report from the worker was invalid and is lost ({problem[:200]}).")
+        self._history.note(lease.run_id, f"A report from the worker was invalid and is lost ({problem[:200]}).")
         if not isinstance(step, Loss) and step[0].type == "run-complete":
             self._changes.complete_invalid(lease, problem[:200])

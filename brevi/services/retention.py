@@ -4,15 +4,16 @@ from contextlib import suppress
 
 import trio
 
+from brevi.protocol.actors import HOST
 from brevi.protocol.errors import BreviError
 from brevi.protocol.frames import Discard
-from brevi.rules.run_states import FINISHED
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.change import Change
 from brevi.services.calendar import LOOK_SECONDS, Calendar
 from brevi.services.roster import Roster
 from brevi.services.runs import Runs
 from brevi.services.terminals import Terminals
 from brevi.store.retained import RETAINED, Retained, retain, retained_before
-from brevi.store.runs import RunRecord
 from brevi.store.store import Store
 
 
@@ -23,7 +24,6 @@ class Retention:
         self._runs = runs
         self._terminals = terminals
         self._calendar = calendar
-        runs.on_status.append(self._see)
 
     async def sweep_forever(self) -> None:
         while True:
@@ -39,16 +39,17 @@ class Retention:
             return  # it is told when it is back
         self._store.put(RETAINED, due.key, None)
         with suppress(BreviError):
-            record = self._runs.get(due.run_id)
-            if record.run.sandbox.worker_id == due.worker_id:
-                if record.run.status not in FINISHED:
+            state = self._runs.get(due.run_id)
+            if state.run.sandbox.worker_id == due.worker_id:
+                if not state.is_finished:
                     return  # it is listed anew when it ends
-                record.run.sandbox.retained_until = None
-                self._runs.save(record)
+                self._runs.apply(state.id, events.SandboxKept(None), HOST)
             if worker:
                 worker.send(Discard(run_id=due.run_id))
 
-    def _see(self, record: RunRecord) -> None:
-        run, sandbox = record.run, record.run.sandbox
-        if sandbox.retained_until and sandbox.worker_id and run.status in FINISHED:
-            retain(self._store, run.id, sandbox.worker_id, sandbox.retained_until)
+    def see_change(self, change: Change) -> None:
+        """List a finished run's workspace for the time until which it is kept."""
+        if change.after.is_finished and (change.has_new_status or isinstance(change.event, events.SandboxKept)):
+            sandbox = change.after.run.sandbox
+            if sandbox.retained_until and sandbox.worker_id:
+                retain(self._store, change.after.id, sandbox.worker_id, sandbox.retained_until)

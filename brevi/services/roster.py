@@ -3,11 +3,11 @@
 import hashlib
 import hmac
 import secrets
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import trio
 
+from brevi.protocol.actors import Actor
 from brevi.protocol.base import Shape
 from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
 from brevi.protocol.fleet import Enrolment, FleetFile, FleetResponse, WorkerIdentity, WorkerView
@@ -17,6 +17,7 @@ from brevi.services.session import Session
 from brevi.store.fleet import load_fleet, save_fleet
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
+from brevi.system.reactions import Reactions
 
 PAIRING_SECONDS = 15 * 60
 MAX_NAME_CHARS = 60
@@ -43,9 +44,9 @@ class Worker:
         capabilities = self.enrolment.capabilities
         return max(capabilities.max_concurrency - len(self.lease_ids), 0) if capabilities else 0
 
-    def offers(self, feature: str) -> bool:
-        capabilities = self.enrolment.capabilities
-        return bool(self.session and capabilities and feature in capabilities.features)
+    @property
+    def actor(self) -> Actor:
+        return Actor(kind="worker", name=f"the worker {self.enrolment.name}", id=self.id)
 
     def send(self, frame: Shape) -> None:
         """Best effort: what matters is said again when the worker next registers."""
@@ -67,8 +68,8 @@ class Roster:
         saved = load_fleet(store.home)
         self.workers = {enrolment.id: Worker(enrolment) for enrolment in saved.workers}
         self.pools = {pool.id: pool for pool in saved.pools}
-        self.on_change: list[Callable[[], None]] = []
-        self.on_revoke: list[Callable[[Worker], None]] = []
+        self.reactions = Reactions[[]]()
+        self.revocations = Reactions[[Worker]]()
         self._pairing_deadlines: dict[str, float] = {}  # by the token's hash, oldest first
         self._store = store
         self._broadcast = broadcast
@@ -149,8 +150,7 @@ class Roster:
         session, worker.session = worker.session, None
         if session:
             session.close(Revoked(reason="The operator revoked this worker."))
-        for callback in self.on_revoke:
-            callback(worker)
+        self.revocations.tell(worker)
         self.save()
 
     def save(self) -> None:
@@ -159,8 +159,7 @@ class Roster:
 
     def changed(self) -> None:
         self._broadcast.send_snapshot("workers", lambda: b'{"type":"workers",' + self.listing().to_json()[1:])
-        for callback in self.on_change:
-            callback()
+        self.reactions.tell()
 
     def _get_remote(self, worker_id: str, verb: str) -> Worker:
         worker = self.get(worker_id)

@@ -3,15 +3,17 @@
 import logging
 
 from brevi.protocol.runs import RunStatus
-from brevi.store.runs import RunRecord
+from brevi.rules.lifecycle.change import Change
 
 log = logging.getLogger(__name__)
 
 _ROUTINE: tuple[RunStatus, ...] = ("queued", "running", "finalizing")
 
 
-def log_status(record: RunRecord) -> None:
-    run = record.run
+def log_status(change: Change) -> None:
+    if not change.has_new_status:
+        return
+    run = change.after.run
     is_requeued = run.status == "queued" and run.attempts
     level = logging.DEBUG if run.status in _ROUTINE and not is_requeued else logging.INFO
     if log.isEnabledFor(level):

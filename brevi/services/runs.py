@@ -1,24 +1,33 @@
-"""Runs and their transitions. Unfinished runs are in memory; finished ones only on disk."""
+"""The one writer of runs. Unfinished runs are in memory; finished ones only on disk."""
 
 import base64
 import logging
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Container, Mapping
 
 import trio
 
+from brevi.protocol.actors import HOST, OPERATOR, Actor
 from brevi.protocol.errors import ConflictError, InvalidError, NotFoundError
-from brevi.protocol.follow_ups import FollowUp
-from brevi.protocol.pull_log import Round
-from brevi.protocol.runs import ErrorCode, Run, RunSandbox, RunStatus, Ticket
-from brevi.rules import approvals, run_states
+from brevi.protocol.events import AttemptEvent
+from brevi.protocol.runs import Run, RunSandbox, Ticket
+from brevi.rules import orders
+from brevi.rules.lifecycle.change import Change
+from brevi.rules.lifecycle.draft import Circumstances
+from brevi.rules.lifecycle.effects import BeginAttempt, Deed, Note, NoteSteering
+from brevi.rules.lifecycle.events import Reloaded, RunEvent
+from brevi.rules.lifecycle.state import RunNotes, RunState
+from brevi.rules.lifecycle.table import step
+from brevi.rules.remotes import is_github
 from brevi.services.broadcast import Broadcast
 from brevi.services.history import History
+from brevi.services.settings import Settings
 from brevi.store import runs as stored
-from brevi.store.runs import RUNS, Brief, DamagedRunError, RunRecord
+from brevi.store.runs import RUNS, RUNS_TO_RELOAD, DamagedRunError
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
+from brevi.system.reactions import Reactions, contained
 
 log = logging.getLogger(__name__)
 
@@ -28,59 +37,72 @@ def random_letters(count: int) -> str:
 
 
 class Runs:
-    def __init__(self, store: Store, history: History, broadcast: Broadcast) -> None:
-        self.unfinished: dict[str, RunRecord] = {}
-        self.on_status: list[Callable[[RunRecord], None]] = []  # called in the transaction of the change
-        self.on_errand_status: list[Callable[[RunRecord], None]] = []  # in its place, for an errand
-        self.reopening: list[str] = []  # finished runs whose follow-up is being gathered
-        self._by_ticket: dict[str, RunRecord] = {}
+    """Every run. `create` and `apply` are the only ways to change one; everyone else holds frozen states."""
+
+    def __init__(self, store: Store, settings: Settings, history: History, broadcast: Broadcast) -> None:
+        self.reactions = Reactions[[Change]]()  # they run after the change, in its transaction
+        self.awaiting_feedback: list[str] = []  # finished runs for which a follow-up is being gathered
+        self._unfinished: dict[str, RunState] = {}
+        self._id_by_ticket: dict[str, str] = {}
         self._store = store
+        self._settings = settings
         self._history = history
         self._broadcast = broadcast
 
-    def restore(self) -> None:
-        for run_id in stored.unfinished_run_ids(self._store):
-            try:
-                record = self.get(run_id)
-            except DamagedRunError as error:
-                log.error("%s It is left as it is, and will not run.", error)
-            else:
-                self._history.reconcile(record)
-                self._track(record)
-                if record.run.awaiting != approvals.awaited(record.run):  # an older brevi did not store it
-                    record.run.awaiting = approvals.awaited(record.run)
-                    self.save(record)
+    @property
+    def unfinished(self) -> Mapping[str, RunState]:
+        """By id, oldest first."""
+        return self._unfinished
 
-    def get(self, run_id: str) -> RunRecord:
-        if record := self.unfinished.get(run_id) or stored.load_run(self._store, run_id):
-            return record
+    def restore(self) -> None:
+        """Take up the runs that the last host left unfinished. One that is damaged is left out."""
+        for run_id in stored.unfinished_run_ids(self._store):
+            with contained(f"Restoring run {run_id}"):
+                if state := self.get_if_readable(run_id):
+                    self._history.open(run_id)
+                    self._track(state)
+        for run_id in stored.run_ids_to_reload(self._store):
+            with contained(f"Upgrading run {run_id}"):
+                if self.get_if_readable(run_id):
+                    self.apply(run_id, Reloaded(), HOST)
+            self._store.put(RUNS_TO_RELOAD, run_id, None)
+
+    def get(self, run_id: str) -> RunState:
+        if state := self._unfinished.get(run_id) or stored.load_run(self._store, run_id):
+            return state
         raise NotFoundError(f"There is no run {run_id}; `brevi runs` lists them.")
 
-    def find(self, name: str) -> RunRecord:
-        """By id, by the start of an id, or by its ticket's identifier."""
+    def get_if_readable(self, run_id: str) -> RunState | None:
+        """For work on many runs, which one that is damaged or gone must not hold up."""
+        try:
+            return self.get(run_id)
+        except (DamagedRunError, NotFoundError) as error:
+            log.error("%s It is left as it is.", error)
+            return None
+
+    def find(self, name: str, repos: Container[str | None] | None = None) -> RunState:
+        """By id, by its ticket's identifier, or by the start of an id. An identifier counts only within `repos`."""
         try:
             return self.get(name)
         except NotFoundError:
-            ids = stored.run_ids_named(self._store, name)
-            if not ids:
+            run_id = self._id_of_ticket_called(name, repos) or self._id_starting(name)
+            if run_id is None:
                 raise
-        if len(ids) > 1:
-            raise InvalidError(f"More than one run starts with {name}; give more of its id.")
-        return self.get(ids[0])
+        return self.get(run_id)
 
-    def of_ticket(self, ticket_id: str) -> RunRecord | None:
+    def of_ticket(self, ticket_id: str) -> RunState | None:
         """The ticket's one unfinished run."""
-        return self._by_ticket.get(ticket_id)
+        return self._unfinished.get(self._id_by_ticket.get(ticket_id, ""))
 
     def require_idle(self, ticket: Ticket) -> None:
         if other := self.of_ticket(ticket.id):
-            raise ConflictError(
-                f"{ticket.identifier} already has the unfinished run {other.run.id}; wait or cancel it."
-            )
+            raise ConflictError(f"{ticket.identifier} already has the unfinished run {other.id}; wait or cancel it.")
 
-    def create(self, ticket: Ticket, brief: Brief) -> RunRecord:
+    def create(self, ticket: Ticket, notes: RunNotes, by: Actor) -> RunState:
+        """Queue a new run. It pushes to the ticket's pull request, if that is still open."""
         self.require_idle(ticket)
         now = timestamp()
+        pr_url, pr_state = stored.open_pull_of(self._store, ticket.id)
         run = Run(
             id=f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{random_letters(8)}",
             ticket=ticket,
@@ -88,96 +110,93 @@ class Runs:
             sandbox=RunSandbox(provider="bwrap"),
             created_at=now,
             queued_at=now,
-            errand=brief.order.errand.kind if brief.order.errand else None,
+            pr_url=pr_url,
+            pr_state=pr_state,
+            errand=notes.order.errand.kind if notes.order.errand else None,
         )
-        run.pr_url, run.pr_state = stored.open_pull_of(self._store, ticket.id)  # one pull request per ticket
-        brief.shares_pull = run.pr_url is not None
-        record = RunRecord(run, brief)
-        self._track(record)
-        self._announce(record)
-        return record
+        self._history.start(run.id)
+        return self._commit(Change(None, RunState(run, notes), None, by))
 
-    async def committed_copy(self, run_id: str) -> RunRecord:
+    def apply(self, run_id: str, event: RunEvent, by: Actor) -> RunState:
+        """Take the run through one event, and return it as the reactions have left it.
+
+        Raises a BreviError, and changes nothing, if the lifecycle refuses the event.
+        """
+        before = self.get(run_id)
+        after, effects = step(before, event, Circumstances(timestamp(), self.forge_remote(before) is not None))
+        if not effects and after.run is before.run and after.notes is before.notes:
+            return before
+        if before.is_finished and not after.is_finished:
+            self.require_idle(before.run.ticket)
+        change = Change(before, after, event, by, effects)
+        if before.is_finished and change.has_new_status:
+            self._history.open(run_id)
+        return self._commit(change)
+
+    def forge_remote(self, state: RunState) -> str | None:
+        """The repository that takes the run's pull request, as owner/name. None for a plain git remote."""
+        remote = orders.remote_for(self._settings.config, state.run.ticket.repo, state.notes.order)
+        return remote.removesuffix(".git") if remote and is_github(remote) else None
+
+    async def committed(self, run_id: str) -> RunState:
         """The run as a crash could no longer undo it, which is all that the outside world may be told."""
-        record, done = self.get(run_id), trio.Event()
-        copy = RunRecord(record.run.model_copy(deep=True), record.brief.model_copy())
+        state = self.get(run_id)
+        done = trio.Event()
         self._store.after_commit(done.set)
         await done.wait()
-        return copy
+        return state
 
-    def reopen(self, record: RunRecord, follow_up: tuple[FollowUp, Round] | None = None) -> None:
-        self._revive(record)
-        if follow_up:
-            record.brief.follow_up, record.brief.round = follow_up
-            record.run.approval = None  # a follow-up starts from the pull request's head
-        run_states.reopen(record.run, timestamp())
-        self._announce(record)
+    def _commit(self, change: Change) -> RunState:
+        state = change.after
+        self._store.put(RUNS, state.id, state)
+        self._write_history(change)
+        if not state.is_finished:
+            self._track(state)
+        elif change.has_new_status:
+            self._untrack(state)
+        if not state.run.errand:
+            self._broadcast.send(lambda: b'{"type":"run-updated","run":%b}' % state.run.to_json())
+        # On a worker, the worker writes the status lines.
+        if change.has_new_stage and not state.notes.is_leased:
+            self._history.add_status(state.id, state.run.status, change.by)
+        if state.is_finished:
+            self._history.close(state.id)
+        self.reactions.tell(change)
+        return self.get(state.id)
 
-    def reopen_delivery(self, record: RunRecord) -> None:
-        """A new attempt that keeps the worker's result, because only the host's part is left to do."""
-        self._revive(record)
-        run_states.clear_ending(record.run)
-        run_states.begin_attempt(record.run, timestamp(), follow_up=record.brief.follow_up is not None)
+    def _write_history(self, change: Change) -> None:
+        run = change.after.run
+        for effect in change.effects:
+            match effect:
+                case Note(text=text):
+                    self._history.note(run.id, text, change.by)
+                case Deed(text=text) if change.by == OPERATOR:
+                    self._history.note(run.id, f"{text}.", change.by)
+                case Deed(text=text):
+                    self._history.note(run.id, f"{text} by {change.by.name}.", change.by)
+                case NoteSteering(text=text):
+                    self._history.note_steering(run.id, text, change.by)
+                case BeginAttempt(number=number):
+                    self._history.add(AttemptEvent(run_id=run.id, ts=run.attempts[-1].started_at, number=number))
 
-    def move(self, record: RunRecord, status: RunStatus) -> None:
-        """The host's own change of status, within the same attempt."""
-        record.run.status = status
-        self._announce(record)
+    def _track(self, state: RunState) -> None:
+        self._unfinished[state.id] = state
+        self._id_by_ticket[state.run.ticket.id] = state.id
 
-    def advance(self, record: RunRecord, status: RunStatus) -> None:
-        """A worker's progress. The worker sends the status event itself."""
-        record.run.status = status
-        self._status_changed(record)
+    def _untrack(self, state: RunState) -> None:
+        if self._unfinished.pop(state.id, None):
+            del self._id_by_ticket[state.run.ticket.id]
 
-    def finish(self, record: RunRecord, outcome: run_states.Outcome) -> None:
-        run_states.finish(record.run, outcome, timestamp())
-        record.brief.outcome = None
-        if self._goes_on_for_steering(record):
-            run_states.reopen(record.run, timestamp())
-        elif outcome in run_states.FINISHED:
-            del self.unfinished[record.run.id], self._by_ticket[record.run.ticket.id]
-        self._announce(record)
+    def _id_of_ticket_called(self, identifier: str, repos: Container[str | None] | None) -> str | None:
+        found = stored.newest_runs_of_tickets_called(self._store, identifier)
+        found = [(run_id, repo) for run_id, repo in found if repos is None or repo in repos]
+        if len(found) > 1:
+            listed = ", ".join(f"{run_id} in {repo}" for run_id, repo in found)
+            raise InvalidError(f"More than one ticket is called {identifier}; give the id of its run: {listed}.")
+        return found[0][0] if found else None
 
-    def fail(self, record: RunRecord, code: ErrorCode, error: str) -> None:
-        record.run.error_code, record.run.error = code, error
-        self.finish(record, "failed")
-
-    def save(self, record: RunRecord) -> None:
-        self._store.put(RUNS, record.run.id, record)
-        if not record.run.errand:
-            self._broadcast.send(lambda: b'{"type":"run-updated","run":%b}' % record.run.to_json())
-
-    def _goes_on_for_steering(self, record: RunRecord) -> bool:
-        """Only for a message newer than the attempt's dispatch, so that no message can make a run go round forever."""
-        run, brief = record.run, record.brief
-        if len(brief.steering) == brief.steered_through:
-            return False
-        is_late = len(brief.steering) > max(brief.steered_through, brief.steering_offered)
-        if is_late and (run.status == "completed" or approvals.awaited(run)):
-            self._history.note(record, "Steering came too late for this attempt, so another one takes it up.")
-            return True
-        if run.status != "waiting":
-            fix = "" if run.status == "completed" else "; a retry delivers it"
-            self._history.note(record, f"The last steering did not reach the agent{fix}.")
-        return False
-
-    def _revive(self, record: RunRecord) -> None:
-        if record.run.errand:
-            raise ConflictError(f"Run {record.run.id} was an errand of another command; give that command again.")
-        if record.run.id not in self.unfinished:
-            self.require_idle(record.run.ticket)
-            self._history.reconcile(record)
-            self._track(record)
-
-    def _track(self, record: RunRecord) -> None:
-        self.unfinished[record.run.id] = self._by_ticket[record.run.ticket.id] = record
-
-    def _announce(self, record: RunRecord) -> None:
-        self._status_changed(record)
-        self._history.add_status(record)
-
-    def _status_changed(self, record: RunRecord) -> None:
-        record.run.awaiting = approvals.awaited(record.run)
-        for callback in self.on_errand_status if record.run.errand else self.on_status:
-            callback(record)
-        self.save(record)
+    def _id_starting(self, start: str) -> str | None:
+        ids = stored.run_ids_starting(self._store, start)
+        if len(ids) > 1:
+            raise InvalidError(f"More than one run starts with {start}; give more of its id.")
+        return ids[0] if ids else None

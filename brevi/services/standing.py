@@ -16,7 +16,7 @@ STANDINGS = ("online", "draining", "offline")
 
 
 def host_status(services: Services) -> HostStatus:
-    runs = [record.run for record in services.runs.unfinished.values() if not record.run.errand]
+    runs = [state.run for state in services.runs.unfinished.values() if not state.run.errand]
     statuses, workers = Counter(run.status for run in runs), services.roster.workers.values()
     standings, entrance = Counter(map(_standing, workers)), services.fleet.entrance
     reasons = Counter(run.queue_reason for run in runs if run.status == "queued" and run.queue_reason)

@@ -1,22 +1,23 @@
 """Built-in tasks: the ticket source that needs no account."""
 
-from collections.abc import Callable
 from typing import Any
 
+from brevi.protocol.actors import HOST, OPERATOR, Actor
 from brevi.protocol.config import Config, Recipe
 from brevi.protocol.errors import ConflictError, InvalidError, NotFoundError
 from brevi.protocol.problems import ProblemError
 from brevi.protocol.runs import Ticket
 from brevi.protocol.tasks import NewTask, RunOrder, Task, TaskPatch, TaskStatus
-from brevi.rules.run_states import FINISHED, open_attempt
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.change import Change
+from brevi.rules.lifecycle.state import RunNotes, RunState, has_not_started
 from brevi.rules.task_states import STATES, after_run
-from brevi.services.controls import Controls
 from brevi.services.runs import Runs, random_letters
 from brevi.services.settings import Settings
-from brevi.store.runs import Brief, RunRecord
 from brevi.store.store import Store
 from brevi.store.tasks import TASKS, load_task, newest_tasks
 from brevi.system.clock import timestamp
+from brevi.system.reactions import Reactions
 
 _ORDER_FIELDS = {"repo", "base", "verify"}  # a run keeps these from when it was queued
 
@@ -34,16 +35,12 @@ def repo_key(config: Config, name: str | None) -> str:
 
 
 class Tasks:
-    def __init__(self, store: Store, settings: Settings, runs: Runs, controls: Controls) -> None:
+    def __init__(self, store: Store, settings: Settings, runs: Runs) -> None:
         self.todo = {task.id: task for task in reversed(newest_tasks(store, "todo"))}
-        self.on_change: list[Callable[[], None]] = []
-        self.on_saved: list[Callable[[Task, str], None]] = []  # with "created", "updated" or its new status
-        self._withdrawn: RunRecord | None = None
+        self.reactions = Reactions[[Task, str]]()  # with "created", "updated" or its new status
         self._store = store
         self._settings = settings
         self._runs = runs
-        self._controls = controls
-        runs.on_status.append(self._follow_run)
 
     def find(self, task_id: str) -> Task | None:
         return self.todo.get(task_id) or load_task(self._store, task_id.upper())
@@ -56,48 +53,63 @@ class Tasks:
     def in_review(self, limit: int) -> list[Task]:
         return newest_tasks(self._store, "in_review", limit)
 
-    def create(self, request: NewTask, *, created_by: str | None = None) -> Task:
+    def create(self, request: NewTask, by: Actor) -> Task:
         checked = {
             "repo": repo_key(self._settings.config, request.repo),
             "blocked_by": self._checked_blockers(None, request.blocked_by),
         }
-        task = self._add(request.model_copy(update=checked), created_by)
-        self._queue_if_ready(task)
+        task = self._add(request.model_copy(update=checked), by.id)
+        self._queue_if_ready(task, by)
         return task
 
-    def create_and_queue(self, request: NewTask, order: RunOrder) -> RunRecord:
+    def create_and_queue(self, request: NewTask, order: RunOrder) -> RunState:
         """For the operator alone, who may name any checkout."""
-        return self._runs.create(self.ticket(self._add(request, None)), Brief(order=order))
+        return self._runs.create(self.ticket(self._add(request, None)), RunNotes(order=order), OPERATOR)
 
-    def update(self, task_id: str, patch: TaskPatch) -> Task:
+    def update(self, task_id: str, patch: TaskPatch, by: Actor) -> Task:
         task = self.get(task_id)
-        changes, record = self._checked_changes(task, patch), self._runs.of_ticket(task.id)
+        changes = self._checked_changes(task, patch)
         status = changes.pop("status", None)
         task = task.model_copy(update=changes)
         self._save(task, status=status)
-        if record and (task.status == "blocked" or STATES[task.status].is_closed):
-            self._controls.cancel(record)
-        elif record:
-            has_not_started = self._controls.revise(record, self.ticket(task))
-            if has_not_started and (self._open_blockers(task) or changes.keys() & _ORDER_FIELDS):
-                self._withdraw(record)
-        self._queue_if_ready(task)
+        state = self._runs.of_ticket(task.id)
+        if state and (task.status == "blocked" or STATES[task.status].is_closed):
+            self._runs.apply(state.id, events.Cancel(), by)
+        elif state and has_not_started(state):
+            self._runs.apply(state.id, events.TicketEdited(self.ticket(task)), by)
+            if self._open_blockers(task) or changes.keys() & _ORDER_FIELDS:
+                self._runs.apply(state.id, events.Cancel(keeps_task_ready=True), by)
+        self._queue_if_ready(task, by)
         self._release_dependents(task)
         return task
+
+    def see_change(self, change: Change) -> None:
+        """A task follows its run."""
+        run = change.after.run
+        if run.ticket.source != "task" or not change.has_new_status:
+            return
+        if isinstance(change.event, events.Cancel) and change.event.keeps_task_ready:
+            return
+        if task := self.find(run.ticket.id):
+            status = after_run(task.status, run.status, has_begun_anew=change.has_begun_anew)
+            if status != task.status or run.id != task.run_id:
+                task.run_id = run.id
+                self._save(task, status=status)
 
     def is_closed(self, task_id: str) -> bool:
         return bool((task := self.find(task_id)) and STATES[task.status].is_closed)
 
     def mark_landed(self, task_id: str) -> None:
-        if STATES[(task := self.get(task_id)).status].can_land:
+        task = self.find(task_id)
+        if task and STATES[task.status].can_land:
             self._save(task, status="done")
             self._release_dependents(task)
 
-    def queue(self, task: Task) -> RunRecord:
+    def queue(self, task: Task, by: Actor) -> RunState:
         order = RunOrder(base=task.base, recipe=Recipe(verify=task.verify))
-        if task.run_id and (earlier := self._runs.get(task.run_id).brief.order).checkout:
+        if task.run_id and (earlier := self._runs.get(task.run_id).notes.order).checkout:
             order = earlier
-        return self._runs.create(self.ticket(task), Brief(order=order))
+        return self._runs.create(self.ticket(task), RunNotes(order=order), by)
 
     def ticket(self, task: Task) -> Ticket:
         blockers = self._open_blockers(task)
@@ -141,8 +153,8 @@ class Tasks:
         if status not in moves:
             message = f"Task {task.id} is {task.status}, so it can only become {', '.join(moves)}."
             raise ProblemError("invalid_transition", message, legal_transitions=moves)
-        if status == "todo" and (record := self._runs.of_ticket(task.id)):
-            raise ConflictError(f"The run {record.run.id} of task {task.id} is still ending; try again in a moment.")
+        if status == "todo" and (state := self._runs.of_ticket(task.id)):
+            raise ConflictError(f"The run {state.id} of task {task.id} is still ending; try again in a moment.")
 
     def _checked_blockers(self, task_id: str | None, names: list[str]) -> list[str]:
         if unknown := [name for name in names if not self.find(name)]:
@@ -161,31 +173,14 @@ class Tasks:
     def _open_blockers(self, task: Task) -> list[str]:
         return [name for name in task.blocked_by if not self.is_closed(name)]
 
-    def _queue_if_ready(self, task: Task) -> None:
+    def _queue_if_ready(self, task: Task, by: Actor) -> None:
         if task.status == "todo" and not self._runs.of_ticket(task.id) and not self._open_blockers(task):
-            self.queue(task)
+            self.queue(task, by)
 
     def _release_dependents(self, task: Task) -> None:
         if STATES[task.status].is_closed:
             for waiting in [other for other in self.todo.values() if task.id in other.blocked_by]:
-                self._queue_if_ready(waiting)
-
-    def _withdraw(self, record: RunRecord) -> None:
-        """Take a run out of the queue, and leave its task `todo`."""
-        self._withdrawn = record
-        try:
-            self._controls.cancel(record)
-        finally:
-            self._withdrawn = None
-
-    def _follow_run(self, record: RunRecord) -> None:
-        run = record.run
-        if run.ticket.source != "task" or record is self._withdrawn or not (task := self.find(run.ticket.id)):
-            return
-        status = after_run(task.status, run.status)
-        if (status, run.id) != (task.status, task.run_id):
-            task.run_id = run.id
-            self._save(task, status=status)
+                self._queue_if_ready(waiting, HOST)
 
     def _save(self, task: Task, *, status: TaskStatus | None = None, is_new: bool = False) -> None:
         change = "created" if is_new else status if status and status != task.status else "updated"
@@ -195,17 +190,14 @@ class Tasks:
             self.todo[task.id] = task
         else:
             self.todo.pop(task.id, None)
-        for callback in self.on_change:
-            callback()
-        for listener in self.on_saved:
-            listener(task, change)
+        self.reactions.tell(task, change)
 
 
-def _check_reorder(task: Task, newest: RunRecord, *, moves_repo: bool) -> None:
+def _check_reorder(task: Task, newest: RunState, *, moves_repo: bool) -> None:
     run = newest.run
-    if newest.brief.order.checkout:
+    if newest.notes.order.checkout:
         raise ConflictError(f"`brevi run` chose the repository, base and checks of task {task.id}; start a new task.")
-    if run.status not in FINISHED and (run.status != "queued" or open_attempt(run)):
+    if not newest.is_finished and not has_not_started(newest):
         raise ConflictError(f"The run of task {task.id} has started, so its repository, base and checks are fixed.")
     if moves_repo and (run.attempts or run.pr_url):
         raise ConflictError(f"Task {task.id} has already run in {task.repo}; add a new task for another repository.")

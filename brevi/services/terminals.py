@@ -25,8 +25,9 @@ from brevi.protocol.runs import CostEntry
 from brevi.protocol.sessions import AttachInfo, GoneError, ResumeResponse, TerminalInput, TerminalResize
 from brevi.rules import orders
 from brevi.rules.agents import agent_kind
-from brevi.rules.costs import total_costs
-from brevi.rules.run_states import FINISHED
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.change import Change
+from brevi.rules.lifecycle.state import FINISHED, RunState
 from brevi.services.budgets import Budgets, Purse
 from brevi.services.calendar import Calendar
 from brevi.services.ledger import Ledger
@@ -35,7 +36,6 @@ from brevi.services.runs import Runs
 from brevi.services.session import Session
 from brevi.services.settings import Settings
 from brevi.services.viewers import Output, Viewer
-from brevi.store.runs import RunRecord
 from brevi.store.store import Store
 
 RECENT_CHARS = 2**18
@@ -81,8 +81,6 @@ class Terminals:
         self._by_id: dict[str, _Terminal] = {}
         self._by_run: dict[str, _Terminal] = {}
         self._lent: dict[str, AgentCredentials] = {}  # by run: discovered for its next session alone
-        runs.on_status.append(self._see_status)
-        roster.on_change.append(self._see_workers)
 
     def is_open(self, run_id: str) -> bool:
         return run_id in self._by_run
@@ -90,12 +88,12 @@ class Terminals:
     def count_on(self, worker: Worker) -> int:
         return sum(terminal.worker is worker for terminal in self._by_id.values())
 
-    def resume(self, record: RunRecord, credentials: AgentCredentials | None) -> ResumeResponse:
+    def resume(self, state: RunState, credentials: AgentCredentials | None) -> ResumeResponse:
         """A sandbox starts in an instant, so this only checks that one can, and the first viewer starts it."""
-        worker, _ = self._holder(record)
+        worker, _ = self._holder(state)
         if credentials:
-            self._lent[record.run.id] = credentials
-        return ResumeResponse(run=record.run, attach=AttachInfo(worker_id=worker.id, worker_name=worker.enrolment.name))
+            self._lent[state.id] = credentials
+        return ResumeResponse(run=state.run, attach=AttachInfo(worker_id=worker.id, worker_name=worker.enrolment.name))
 
     async def release(self, run_id: str) -> None:
         self._lent.pop(run_id, None)
@@ -130,46 +128,44 @@ class Terminals:
             case AttachError():
                 self._end(terminal, {"type": "error", "message": frame.message[:2000]})
 
-    def _holder(self, record: RunRecord) -> tuple[Worker, Session]:
-        run, until = record.run, record.run.sandbox.retained_until
+    def _holder(self, state: RunState) -> tuple[Worker, Session]:
+        run, until = state.run, state.run.sandbox.retained_until
         if run.status not in FINISHED:
             raise ConflictError(f"Run {run.id} is {run.status}; wait for it to end, or use `brevi steer`.")
-        if run.id in self._runs.reopening:
+        if run.id in self._runs.awaiting_feedback:
             raise ConflictError(f"A follow-up of run {run.id} is starting; wait for it to end.")
         worker = self._roster.workers.get(run.sandbox.worker_id or "")
         if not (worker and until and (self._calendar.seconds_until(until) > 0 or self.is_open(run.id))):
             raise GoneError(f"Run {run.id} has no sandbox any more; sandbox.retentionHours says how long one is kept.")
-        if not run.agent_session_id and agent_kind(self._agent(record, None).command) != "exec":
+        if not run.agent_session_id and agent_kind(self._agent(state, None).command) != "exec":
             raise InvalidError(f"Run {run.id} has no conversation to resume, as its agent never began one.")
         if not worker.session:
             raise ConflictError(f"Worker {worker.enrolment.name} holds this sandbox, and is not connected; start it.")
-        if not worker.offers("attach"):
-            raise ConflictError(f"Worker {worker.enrolment.name} cannot open terminals; upgrade brevi-worker.")
         return worker, worker.session
 
-    def _agent(self, record: RunRecord, lent: AgentCredentials | None) -> AgentConfig:
-        config, choices = self._settings.config, orders.choices_for(record.run)
-        return orders.agent_for(config, record.brief.order, lent, choices, with_review=False)
+    def _agent(self, state: RunState, lent: AgentCredentials | None) -> AgentConfig:
+        config, choices = self._settings.config, orders.choices_for(state.run)
+        return orders.agent_for(config, state.notes.order, lent, choices, with_review=False)
 
     async def _find_or_open(self, name: str, size: TerminalResize) -> _Terminal:
-        record = self._runs.find(name)
-        if (former := self._by_run.get(record.run.id)) and former.is_closing:
+        state = self._runs.find(name)
+        if (former := self._by_run.get(state.id)) and former.is_closing:
             await _wait_for_end(former)
-            record = self._runs.get(record.run.id)
-        worker, session = self._holder(record)
-        terminal = self._by_run.get(record.run.id)
+            state = self._runs.get(state.id)
+        worker, session = self._holder(state)
+        terminal = self._by_run.get(state.id)
         if terminal is None:
-            return self._open(record, worker, session, size)
+            return self._open(state, worker, session, size)
         if terminal.is_closing:
-            raise ConflictError(f"The last terminal of run {record.run.id} is still stopping; try again in a moment.")
+            raise ConflictError(f"The last terminal of run {state.id} is still stopping; try again in a moment.")
         if len(terminal.viewers) >= MAX_VIEWERS:
             raise ConflictError(f"This terminal already has {MAX_VIEWERS} viewers; close one.")
         return terminal
 
-    def _open(self, record: RunRecord, worker: Worker, session: Session, size: TerminalResize) -> _Terminal:
+    def _open(self, state: RunState, worker: Worker, session: Session, size: TerminalResize) -> _Terminal:
         self._store.require_writable()
-        run, attach_id = record.run, f"at-{secrets.token_hex(8)}"
-        agent = self._agent(record, self._lent.pop(run.id, None))
+        run, attach_id = state.run, f"at-{secrets.token_hex(8)}"
+        agent = self._agent(state, self._lent.pop(run.id, None))
         purse = self._budgets.open(attach_id, run, has_credential=orders.has_any_credential(agent), tell=None)
         terminal = self._by_id[attach_id] = self._by_run[run.id] = _Terminal(attach_id, run.id, worker, session, purse)
         request = AttachOpen(attach_id=attach_id, run_id=run.id, config=RunConfig(agent=agent))
@@ -198,16 +194,14 @@ class Terminals:
                 self._close(terminal, None)
 
     def _count(self, terminal: _Terminal, report: AttachCost) -> None:
-        record = self._runs.get(terminal.run_id)
-        run, before, terminal.cost = record.run, terminal.cost, report.entry
+        state = self._runs.get(terminal.run_id)
+        run, before, terminal.cost = state.run, terminal.cost, report.entry
         self._ledger.book(run, terminal.worker.id, [before] if before else [], [report.entry])
         self._budgets.count(terminal.purse, report.spent_usd, None)
         self._budgets.review(terminal.purse)
         if not terminal.is_superseded:
             index = terminal.cost_index = len(run.costs) if terminal.cost_index is None else terminal.cost_index
-            run.costs[index : index + 1] = [report.entry]
-            run.cost_totals = total_costs(run.costs)
-            self._runs.save(record)
+            self._runs.apply(run.id, events.TerminalSpent(index, report.entry), terminal.worker.actor)
 
     def _close(self, terminal: _Terminal, reason: str | None) -> None:
         """The session lasts until its worker has stopped it, and so has reported all that it spent."""
@@ -228,12 +222,13 @@ class Terminals:
             viewer.end(farewell)
         self._budgets.close(terminal.purse, may_have_spent=is_cut_off and terminal.opened.is_set())
 
-    def _see_status(self, record: RunRecord) -> None:
-        if (terminal := self._by_run.get(record.run.id)) and record.run.status not in FINISHED:
+    def see_change(self, change: Change) -> None:
+        terminal = self._by_run.get(change.after.id)
+        if terminal and not change.after.is_finished:
             terminal.is_superseded = True
             self._close(terminal, "The run has started another attempt, which takes over its sandbox.")
 
-    def _see_workers(self) -> None:
+    def see_workers(self) -> None:
         for terminal in [each for each in self._by_id.values() if each.worker.session is not each.session]:
             message = f"Worker {terminal.worker.enrolment.name} disconnected; attach again when it is back."
             # No network lies between this host and its own worker, whose reports stop only when it does.

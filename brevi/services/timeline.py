@@ -10,11 +10,9 @@ from functools import partial
 from brevi.protocol.problems import ProblemError
 from brevi.protocol.tasks import Task
 from brevi.protocol.timeline import Subject, TimelineEvent
+from brevi.rules.lifecycle.change import Change
 from brevi.services.roster import Roster
-from brevi.services.runs import Runs
-from brevi.services.tasks import Tasks
 from brevi.store import timeline as stored
-from brevi.store.runs import RunRecord
 from brevi.store.store import Store
 from brevi.store.timeline import TIMELINE, Entry, EventFilter
 from brevi.system.clock import format_time, timestamp
@@ -34,15 +32,12 @@ def event_of(entry: Entry) -> TimelineEvent:
 
 
 class Timeline:
-    def __init__(self, store: Store, tasks: Tasks, runs: Runs, roster: Roster) -> None:
+    def __init__(self, store: Store, roster: Roster) -> None:
         self.staged = self.committed = stored.last_position(store)
         self.changed = Wakeup()
         self._store = store
         self._roster = roster
         self._online: set[str] = set()
-        tasks.on_saved.append(self._note_task)
-        runs.on_status.append(self._note_run)
-        roster.on_change.append(self._note_workers)
 
     @property
     def pruned_through(self) -> int:
@@ -63,15 +58,18 @@ class Timeline:
         found = stored.entries(self._store, wanted, after, self.committed, limit)
         return found, found[-1].position if len(found) == limit else max(self.committed, after)
 
-    def _note_task(self, task: Task, change: str) -> None:
+    def see_task(self, task: Task, change: str) -> None:
         self._add(f"task.{change}", task.repo, task.id, task.run_id, None)
 
-    def _note_run(self, record: RunRecord) -> None:
-        run, ticket = record.run, record.run.ticket
+    def see_change(self, change: Change) -> None:
+        if not change.has_new_status:
+            return
+        run = change.after.run
+        ticket = run.ticket
         task_id = ticket.id if ticket.source == "task" else None
         self._add(f"run.{run.status}", ticket.repo, task_id, run.id, run.sandbox.worker_id)
 
-    def _note_workers(self) -> None:
+    def see_workers(self) -> None:
         online = {worker_id for worker_id, worker in self._roster.workers.items() if worker.session}
         for worker_id in sorted(online ^ self._online):
             self._add("worker.online" if worker_id in online else "worker.offline", None, None, None, worker_id)

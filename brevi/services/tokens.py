@@ -2,13 +2,14 @@
 
 import hashlib
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import inf
 
 import trio
 
+from brevi.protocol.actors import OPERATOR, Actor
 from brevi.protocol.errors import NotFoundError
 from brevi.protocol.problems import ProblemError
 from brevi.protocol.scopes import SCOPES, Scope
@@ -16,6 +17,7 @@ from brevi.protocol.tokens import NewToken, Token
 from brevi.store.store import Store
 from brevi.store.tokens import TOKENS, TokenRow, load_tokens
 from brevi.system.clock import timestamp
+from brevi.system.reactions import Reactions
 
 LAST_USE_SECONDS = 60
 WIND_DOWN_SECONDS = 1  # for a revoked token's streams to end politely, before they are cut
@@ -35,6 +37,10 @@ class Caller:
     @property
     def token_id(self) -> str | None:
         return self.token.id if self.token else None
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(kind="token", name=f"the token {self}", id=self.token.id) if self.token else OPERATOR
 
     def __str__(self) -> str:
         return f"{self.token.id} ({self.token.name})" if self.token else "operator"
@@ -63,7 +69,7 @@ class Caller:
 class Tokens:
     def __init__(self, store: Store) -> None:
         self.operator = Caller()
-        self.on_revoke: list[Callable[[Token], None]] = []  # called in the transaction of the change
+        self.revocations = Reactions[[Token]]()  # called in the transaction of the change
         self._callers = {row.secret_hash: Caller(row.token) for row in load_tokens(store)}
         self._store = store
 
@@ -103,8 +109,7 @@ class Tokens:
         for scope in caller.requests:
             scope.relative_deadline = WIND_DOWN_SECONDS
         self._store.put(TOKENS, token_id, None)
-        for callback in self.on_revoke:
-            callback(row.token)
+        self.revocations.tell(row.token)
 
     def _find(self, token_id: str) -> TokenRow:
         for secret_hash, caller in self._callers.items():

@@ -10,7 +10,7 @@ from brevi.integrations.github.feedback import Feedback
 from brevi.integrations.github.glances import Glance
 from brevi.integrations.github.pull import locate_pull
 from brevi.integrations.github.pulls import GithubPulls
-from brevi.protocol.pull_log import Cause, PullLog
+from brevi.protocol.pull_log import Cause, PullRecord
 from brevi.rules import ci
 
 BLAMELESS_SECONDS = 300  # red that is not the change's own is looked at again this often
@@ -34,7 +34,7 @@ class Lookout:
     _blameless: tuple[str, float] = ("", -inf)  # a head, and until when
 
     async def find(
-        self, pulls: GithubPulls, glance: Glance, log: PullLog, wanted: set[Cause], quiet_seconds: float
+        self, pulls: GithubPulls, glance: Glance, log: PullRecord, wanted: set[Cause], quiet_seconds: float
     ) -> Troubles | None:
         """None when there are none, or while feedback is still coming."""
         remote, number = locate_pull(glance.url)

@@ -10,7 +10,7 @@ from brevi.protocol.tokens import Token
 from brevi.services.settings import Settings
 from brevi.services.tasks import repo_key
 from brevi.services.timeline import Timeline
-from brevi.services.tokens import Caller, Tokens
+from brevi.services.tokens import Caller
 from brevi.store.store import Store
 from brevi.store.webhooks import WEBHOOKS, Subscription, delete_subscription, load_subscriptions
 from brevi.system.clock import timestamp
@@ -20,13 +20,12 @@ MAX_PER_CALLER = 20
 
 
 class Webhooks:
-    def __init__(self, store: Store, settings: Settings, timeline: Timeline, tokens: Tokens) -> None:
+    def __init__(self, store: Store, settings: Settings, timeline: Timeline) -> None:
         self.all = {hook.id: hook for hook in load_subscriptions(store)}  # a change replaces the object
         self.changed = Wakeup()
         self._store = store
         self._settings = settings
         self._timeline = timeline
-        tokens.on_revoke.append(self._delete_those_of)
 
     def seen_by(self, caller: Caller) -> list[Subscription]:
         return [hook for hook in self.all.values() if caller.is_operator or hook.created_by == caller.token_id]
@@ -71,6 +70,6 @@ class Webhooks:
         self.changed.notify()
         return hook
 
-    def _delete_those_of(self, token: Token) -> None:
+    def delete_those_of(self, token: Token) -> None:
         for hook in [hook for hook in self.all.values() if hook.created_by == token.id]:
             self.delete(hook)

@@ -16,13 +16,16 @@ from brevi.protocol import codec
 from brevi.protocol.base import DEFERRED, Identifier, explain
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.runs import Run, Ticket
-from brevi.rules import run_states
+from brevi.rules import pull_log
+from brevi.rules.lifecycle.imports import imported_state
 from brevi.rules.memories import Memory, memory_key
+from brevi.rules.outcomes import outcome_of
 from brevi.store.event_log import Log
 from brevi.store.fleet import load_fleet, save_fleet
 from brevi.store.memories import load_memories, save_memories
+from brevi.store.pulls import load_pull, save_pull
 from brevi.store.revisions import mark_queued, was_ever_queued
-from brevi.store.runs import LOGS, RUNS, Brief, RunRecord
+from brevi.store.runs import LOGS, RUNS, load_run
 from brevi.store.store import Store, Table
 from brevi.system.clock import format_time, timestamp
 from brevi.system.config_file import load_config, read_config_document
@@ -111,20 +114,28 @@ def _import_runs(store: Store, source: Path, done: Imported) -> None:
     folders = [path for path in source.glob("runs/*/") if path.name not in known and _is_run(path, done)]
     position = store.query("SELECT coalesce(min(position), 0) FROM runs")[0][0]
     for run in sorted((_read_run(folder, done) for folder in folders), key=lambda run: run.created_at, reverse=True):
-        record = RunRecord(
-            run, Brief(is_by_hand=True), _copy_files(source / "runs" / run.id, store.run_directory(run.id))
-        )
-        if run.status not in run_states.FINISHED:
-            _take_up(run, is_superseded=run.ticket.id in busy)
-            done.requeued += run.status == "queued"
+        log = _copy_files(source / "runs" / run.id, store.run_directory(run.id))
+        state = imported_state(run, timestamp(), is_superseded=run.ticket.id in busy)
+        done.requeued += not state.is_finished
         busy.add(run.ticket.id)
         if not was_ever_queued(store, run.ticket.id):
             mark_queued(store, run.ticket.id, run.ticket.updated_at)
-        store.put(RUNS, run.id, record)
-        store.put(LOGS, run.id, record)
+        store.put(RUNS, run.id, state)
+        store.put(LOGS, run.id, (run.id, log))
+        _import_pull(store, state.run)
         position = min(position, 0) - 1  # behind every run that is already here
         store.put(_PLACES, run.id, (position, run.id))
         done.runs += 1
+
+
+def _import_pull(store: Store, run: Run) -> None:
+    """Runs come newest first, so the newest of those that share a pull request holds it."""
+    if run.pr_url is None:
+        return
+    pull = load_pull(store, run.pr_url) or pull_log.first_record(run.pr_url, run).replace(state=run.pr_state)
+    pull = pull_log.with_run(pull, run.id)
+    states = [load_run(store, run_id) for run_id in pull.run_ids]
+    save_pull(store, pull, outcome_of(pull, [state.run for state in states if state]))
 
 
 def _is_run(folder: Path, done: Imported) -> bool:
@@ -146,15 +157,11 @@ def _read_run(folder: Path, done: Imported) -> Run:
         then = format_time(datetime.fromtimestamp(folder.stat().st_mtime, UTC))
         ticket = Ticket(id=folder.name, identifier=folder.name, title="A run whose record was damaged", updated_at=then)
         return Run(id=folder.name, ticket=ticket, status="failed", error=problem, created_at=then, finished_at=then)
-    run.id, run.ticket.source = folder.name, "linear"  # its only source
-    run.sandbox.retained_until = None  # no worker of ours holds that disk
-    return run
-
-
-def _take_up(run: Run, *, is_superseded: bool) -> None:
-    run_states.finish(run, "cancelled", timestamp())
-    if not is_superseded:
-        run_states.reopen(run, timestamp())
+    return run.replace(
+        id=folder.name,
+        ticket=run.ticket.replace(source="linear"),  # its only source
+        sandbox=run.sandbox.replace(retained_until=None),  # no worker of ours holds that disk
+    )
 
 
 def _copy_files(source: Path, target: Path) -> Log:

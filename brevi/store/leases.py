@@ -14,13 +14,12 @@ class LeaseRow:
     worker_id: str
     issued_at: str
     watermark: int = 0
-    cancelling: bool = False
     ending: str | None = None  # COMPLETED, or why the lease was lost
 
 
 LEASES = Table[LeaseRow](
-    upsert="REPLACE INTO leases VALUES (?, ?, ?, ?, ?, ?, ?)",
-    to_row=lambda row: (row.id, row.run_id, row.worker_id, row.issued_at, row.watermark, row.cancelling, row.ending),
+    upsert="REPLACE INTO leases VALUES (?, ?, ?, ?, ?, ?)",
+    to_row=lambda row: (row.id, row.run_id, row.worker_id, row.issued_at, row.watermark, row.ending),
 )
 
 

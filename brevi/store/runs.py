@@ -1,134 +1,76 @@
 """The `runs` and `logs` tables."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pydantic import Field, ValidationError
+from pydantic import ValidationError
 
-from brevi.protocol.base import Shape, explain
-from brevi.protocol.dispatch import TicketComment
+from brevi.protocol.base import explain
 from brevi.protocol.errands import ERRAND_PREFIX
 from brevi.protocol.errors import BreviError
-from brevi.protocol.follow_ups import FollowUp
-from brevi.protocol.pull_log import Post, PullLog, Round
-from brevi.protocol.runs import Approval, PrState, Run, RunStatus
-from brevi.protocol.tasks import RunOrder
-from brevi.protocol.usage import WaitCause
-from brevi.rules.labels import wants_plan
-from brevi.rules.outcomes import PullOutcome, outcome_of
-from brevi.rules.run_states import FINISHED, Outcome
+from brevi.protocol.runs import PrState, Run
+from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.store.event_log import Log
-from brevi.store.store import Store, Table
+from brevi.store.store import Row, Store, Table
 
 PAGE_ROWS = 100  # buffers of this size are reused, where larger ones are mapped afresh
 IS_LISTED = f"ticket_id NOT GLOB '{ERRAND_PREFIX}*'"  # as SQL: the run is not an errand
 
 
 class DamagedRunError(BreviError):
-    pass
+    """A stored run cannot be read."""
 
 
-class Wait(Shape):
-    """What a parked run waits for."""
-
-    cause: WaitCause
-    agent: str
-    credential: str | None = None  # a digest
-    probes: int = 0  # how often in a row it has tried again in vain
-    free_usd: float = 0  # of the day's budget, when it was parked
-
-
-class Brief(Shape):
-    """What the host keeps about a run beyond what it shows."""
-
-    order: RunOrder = Field(default_factory=RunOrder)
-    comments: list[TicketComment] = Field(default_factory=list)
-    has_images: bool = False
-    is_by_hand: bool = False
-    follow_up: FollowUp | None = None
-    pull: PullLog | None = None
-    shares_pull: bool = False  # another run of the ticket holds the pull request's log
-    round: Round | None = None  # of `follow_up`
-    posts: tuple[Post, ...] = ()
-    outcome: Outcome | None = None  # the worker's, while the pull request is still to be written
-    approved: Approval | None = None  # the last commit that a person approved
-    ticket_move: str | None = None  # the last ones made
-    ticket_comment: str | None = None
-    stays_shown: bool = False
-    wait: Wait | None = None
-    restarts: int = 0  # after usage limits, since a person last asked for it
-    steering: tuple[str, ...] = ()  # numbered from 1
-    steered_through: int = 0  # how many have reached the agent
-    steering_offered: int = 0  # how many there were at the last dispatch
-    comment_ids: tuple[str, ...] | None = None  # of the ticket's comments that the run has seen
+def _row_of(state: RunState) -> Row:
+    run = state.run
+    is_on_timers = not (run.archived_at or state.notes.stays_shown)
+    return (
+        run.id,
+        run.ticket.id,
+        run.ticket.identifier,
+        state.is_finished,
+        run.pr_url,
+        run.pr_state,
+        run.finished_at if is_on_timers else None,
+        state.notes.to_json(),
+        run.to_json(),
+    )
 
 
-@dataclass(slots=True, eq=False)
-class RunRecord:
-    run: Run
-    brief: Brief
-    log: Log = field(default_factory=Log)
-    logged_status: RunStatus | None = None  # of the newest status event, if this process saw it
-    delivery_note: str = ""
-
-    @property
-    def holds_pull(self) -> bool:
-        return self.run.pr_url is not None and not self.brief.shares_pull
-
-    @property
-    def pull_log(self) -> PullLog:
-        self.brief.pull = self.brief.pull or PullLog()
-        return self.brief.pull
-
-    @property
-    def is_planning(self) -> bool:
-        """Once there is a plan only its approval ends this, whatever becomes of the label."""
-        if self.run.plan:
-            return self.run.plan.approved_at is None
-        return not self.brief.follow_up and (self.brief.order.plan_first or wants_plan(self.run.ticket.labels))
-
-
-_CHANGING = (
-    "finished, pr_url, pr_state, shown_since, brief, body, "
-    "pr_opened_at, pr_repo, pr_model, pr_first_pass_green, pr_edited, pr_seconds_to_merge, pr_cost_usd"
-)
-RUNS = Table[RunRecord](
+_CHANGING = "finished, pr_url, pr_state, shown_since, notes, body"
+RUNS = Table[RunState](
     upsert=f"""
         INSERT INTO runs (id, ticket_id, identifier, {_CHANGING})
-        VALUES (?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT), ?, ?, ?, ?, ?, ?, ?)
+        VALUES (?, ?, ?, ?, ?, ?, ?, CAST(? AS TEXT), CAST(? AS TEXT))
         ON CONFLICT (id) DO UPDATE SET ({_CHANGING}) = (excluded.{_CHANGING.replace(", ", ", excluded.")})
     """,
-    to_row=lambda record: (
-        record.run.id,
-        record.run.ticket.id,
-        record.run.ticket.identifier,
-        record.run.status in FINISHED,
-        record.run.pr_url,
-        record.run.pr_state,
-        None if record.run.archived_at or record.brief.stays_shown else record.run.finished_at,
-        record.brief.to_json(),
-        record.run.to_json(),
-        *(outcome_of(record.run, record.brief.pull or PullLog()) if record.holds_pull else PullOutcome()),
-    ),
+    to_row=_row_of,
 )
-LOGS = Table[RunRecord](
+LOGS = Table[tuple[str, Log]](  # a run's id, and its log
     upsert="REPLACE INTO logs VALUES (?, ?, ?, ?)",
-    to_row=lambda record: (record.run.id, record.log.size, record.log.lines, record.log.tail),
+    to_row=lambda entry: (entry[0], entry[1].size, entry[1].lines, entry[1].tail),
+)
+# A migration lists the runs whose `wait` and `need` the host must work out at its next start.
+RUNS_TO_RELOAD = Table[str](
+    upsert="INSERT OR IGNORE INTO runs_to_reload VALUES (?)",
+    delete="DELETE FROM runs_to_reload WHERE id = ?",
+    to_row=lambda run_id: (run_id,),
 )
 
 
-def load_run(store: Store, run_id: str) -> RunRecord | None:
-    if record := store.staged(RUNS, run_id) or store.staged(LOGS, run_id):
-        return record
-    for brief, body in store.query("SELECT brief, body FROM runs WHERE id = ?", run_id):
+def load_run(store: Store, run_id: str) -> RunState | None:
+    if state := store.staged(RUNS, run_id):
+        return state
+    for notes, body in store.query("SELECT notes, body FROM runs WHERE id = ?", run_id):
         try:
-            return RunRecord(
-                Run.model_validate_json(body), Brief.model_validate_json(brief), committed_log(store, run_id)
-            )
+            return RunState(Run.model_validate_json(body), RunNotes.model_validate_json(notes))
         except ValidationError as error:
             raise DamagedRunError(f"The stored run {run_id} is damaged ({explain(error)}).") from error
     return None
+
+
+def run_ids_to_reload(store: Store) -> list[str]:
+    return [run_id for (run_id,) in store.query("SELECT id FROM runs_to_reload")]
 
 
 def committed_log(store: Store, run_id: str) -> Log:
@@ -145,10 +87,18 @@ def unfinished_run_ids(store: Store) -> list[str]:
     return [run_id for (run_id,) in store.query("SELECT id FROM runs WHERE NOT finished ORDER BY position")]
 
 
-def run_ids_named(store: Store, name: str) -> list[str]:
-    """The newest run of the ticket called `name`, or else up to two runs whose ids start with it."""
-    rows = store.query("SELECT id FROM runs WHERE identifier = ? ORDER BY position DESC LIMIT 1", name)
-    rows = rows or store.query("SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 2", name, name + "\x7f")
+def newest_runs_of_tickets_called(store: Store, identifier: str) -> list[tuple[str, str | None]]:
+    """The id and repository of the newest run of each such ticket. Issues of two repositories can share a name."""
+    sql = """
+        SELECT id, json_extract(body, '$.ticket.repo'), max(position) FROM runs WHERE identifier = ?
+        GROUP BY ticket_id ORDER BY 3
+    """
+    return [(run_id, repo) for run_id, repo, _ in store.query(sql, identifier)]
+
+
+def run_ids_starting(store: Store, start: str) -> list[str]:
+    """At most two."""
+    rows = store.query("SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 2", start, start + "\x7f")
     return [run_id for (run_id,) in rows]
 
 
@@ -165,19 +115,6 @@ def open_pull_of(store: Store, ticket_id: str) -> tuple[str, PrState] | tuple[No
         if url and state in ("open", "draft"):
             return url, state
     return None, None
-
-
-def runs_of_pull(store: Store, url: str, former_url: str) -> list[str]:
-    return [run_id for (run_id,) in store.query("SELECT id FROM runs WHERE pr_url IN (?, ?)", url, former_url)]
-
-
-def watched_pulls(store: Store, limit: int) -> dict[str, str | None]:
-    """The newest open ones: each URL, with GitHub's id for it once that is known."""
-    sql = """
-        SELECT pr_url, json_extract(brief, '$.pull.nodeId') FROM runs
-        WHERE pr_state IN ('open', 'draft') AND pr_opened_at IS NOT NULL ORDER BY position DESC LIMIT ?
-    """
-    return dict(store.query(sql, limit))
 
 
 class Shown(NamedTuple):

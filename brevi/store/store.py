@@ -20,6 +20,7 @@ from brevi.protocol.errors import UnavailableError
 from brevi.store import event_log
 from brevi.store.schema import open_database
 from brevi.system.files import replace_file, sync_directory
+from brevi.system.reactions import call_contained, contained
 from brevi.system.wakeup import Wakeup
 
 log = logging.getLogger(__name__)
@@ -152,7 +153,7 @@ class Store:
             await self._write_until_it_lands(self._writing)
             written, self._writing = self._writing, _Batch()
             for callback in written.callbacks:
-                callback()
+                call_contained(callback)
             self._progress.notify()
 
     def _grow(self, size: int) -> None:
@@ -166,13 +167,7 @@ class Store:
         self._hurried.notify()
 
     async def _write_until_it_lands(self, batch: _Batch) -> None:
-        statements: defaultdict[str, list[Row]] = defaultdict(list)
-        for (table, key), value in batch.values.items():
-            if value is None:
-                statements[table.delete].append((key,))
-            else:
-                statements[table.upsert].append(table.to_row(value))
-        files = {path: render() for path, render in batch.files.items()}
+        statements, files = _render(batch)
         while True:
             try:
                 await self._run_blocking(lambda: self._write(files, batch.appends, statements))
@@ -207,4 +202,35 @@ class Store:
         with self._writer:
             self._writer.execute("BEGIN IMMEDIATE")
             for sql, rows in statements.items():
-                self._writer.executemany(sql, rows)
+                self._execute(sql, rows)
+
+    def _execute(self, sql: str, rows: list[Row]) -> None:
+        """Write the rows, but for any that SQLite will never take. A fault of the disk is raised."""
+        unwritten = iter(rows)
+        while True:
+            try:
+                self._writer.executemany(sql, unwritten)  # it stops at a bad row, having taken that from the iterator
+            except (sqlite3.IntegrityError, sqlite3.DataError, UnicodeError, OverflowError):
+                log.exception("A row cannot be stored by `%.60s`; the others are.", sql.strip())
+            else:
+                return
+
+
+def _render(batch: _Batch) -> tuple[dict[str, list[Row]], dict[Path, bytes]]:
+    """A batch's rows by statement, and its files. A value that cannot be serialised is left out, and costs no other."""
+    statements: defaultdict[str, list[Row]] = defaultdict(list)
+    for (table, key), value in batch.values.items():
+        if value is None:
+            statements[table.delete].append((key,))
+            continue
+        try:
+            row = table.to_row(value)
+        except Exception:
+            log.exception("%r cannot be stored; everything else is.", key)
+        else:
+            statements[table.upsert].append(row)
+    files = {}
+    for path, render in batch.files.items():
+        with contained(f"Storing {path}"):
+            files[path] = render()
+    return statements, files

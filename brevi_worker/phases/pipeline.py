@@ -245,7 +245,7 @@ class Pipeline:
         if approval and must_stay_off_branch(job, approval):
             job.log.phase("deliver", f"{approval.commit[:12]} stays off {job.journal.branch} until it is approved")
             await hold(job)
-            approval.is_only_on_worker = job.journal.head != job.journal.safe_head
+            approval = approval.replace(is_only_on_worker=job.journal.head != job.journal.safe_head)
         elif not await deliver(job):
             return self._start_over_with_their_commits()
         if job.journal.bundle == job.journal.safe_head:  # held work that had been only on this worker

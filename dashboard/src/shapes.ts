@@ -352,6 +352,9 @@ export interface RunPage {
   runs: Run[];
   next?: number;
 }
+/**
+ * One ticket's work, over all its attempts. Only `rules.lifecycle` makes a changed one.
+ */
 export interface Run {
   id: string;
   ticket: Ticket;
@@ -395,6 +398,8 @@ export interface Run {
   plan?: Plan;
   approval?: Approval;
   awaiting?: "plan" | "change";
+  wait?: LimitWait | LoginWait | CreditWait | BudgetWait | ApprovalWait | ForgeWait | HostWait;
+  need?: Need;
   /**
    * @maxItems 8
    */
@@ -570,6 +575,65 @@ export interface Approval {
   isOnlyOnWorker: boolean;
   approvedAt?: string;
 }
+/**
+ * The agent's account is at its usage limit. The wait ends at `until`, or with another credential.
+ */
+export interface LimitWait {
+  kind: "usage-limit";
+  agent: string;
+  until?: string;
+}
+/**
+ * The agent's login was refused. The wait ends with another credential.
+ */
+export interface LoginWait {
+  kind: "login";
+  agent: string;
+}
+/**
+ * The agent's account has no credit. The run tries again at `until`, or with another credential.
+ */
+export interface CreditWait {
+  kind: "no-credit";
+  agent: string;
+  until?: string;
+}
+/**
+ * The day's budget is spent. The wait ends at `until`, which is midnight, or once the budget has room.
+ */
+export interface BudgetWait {
+  kind: "daily-budget";
+  until?: string;
+}
+/**
+ * A plan or a change needs a person. The wait ends when one approves it, or steers the run.
+ */
+export interface ApprovalWait {
+  kind: "approval";
+  subject: "plan" | "change";
+}
+/**
+ * The pull request cannot be written yet. The wait ends when the forge answers, or is connected again.
+ */
+export interface ForgeWait {
+  kind: "forge";
+  reason: string;
+  isDisconnected: boolean;
+}
+/**
+ * The run is queued on a temporary host, which runs only its own. The wait ends when `brevi serve` starts.
+ */
+export interface HostWait {
+  kind: "host";
+}
+/**
+ * What a person has to do about a run.
+ */
+export interface Need {
+  kind: "approval" | "access" | "autopilot" | "failure" | "review";
+  label: string;
+  tone: "good" | "warn" | "bad";
+}
 export interface RunAttempt {
   number: number;
   startedAt: string;
@@ -601,6 +665,9 @@ export interface CostModelUsage {
   costUsd?: number;
   model: string;
 }
+/**
+ * How autopilot stands on one pull request.
+ */
 export interface Autopilot {
   enabled: boolean;
   rounds: number;

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 import trio
 
+from brevi.protocol.actors import OPERATOR
 from brevi.protocol.problems import ProblemError
 from brevi.protocol.tasks import NewTask, TaskPatch
 from brevi.protocol.timeline import Delivery, NewWebhook
@@ -48,7 +49,7 @@ async def test_an_address_is_checked_at_each_attempt_until_the_webhook_is_given_
         async with services(home) as api:
             hook = await api.webhooks.create(api.tokens.operator, NewWebhook(url=target.url))
             api.core.settings.update({"sandbox": {"privateHosts": []}})
-            api.core.tasks.create(NewTask(title="x", repo="web"))
+            api.core.tasks.create(NewTask(title="x", repo="web"), OPERATOR)
             await api.webhooks.changed.until(lambda: not api.webhooks.all[hook.id].active)
             assert trio.current_time() == sum(RETRY_SECONDS)
             await api.core.store.caught_up()
@@ -76,9 +77,9 @@ async def test_a_delivery_log_is_bounded_and_goes_with_its_webhook(home, autojum
 async def test_the_timeline_is_pruned_and_says_so_to_a_reader_it_left_behind(home, autojump_clock, monkeypatch):
     monkeypatch.setattr(timeline, "KEPT_EVENTS", 100)
     async with services(home) as api:
-        task = api.core.tasks.create(NewTask(title="x", repo="web", status="blocked"))
+        task = api.core.tasks.create(NewTask(title="x", repo="web", status="blocked"), OPERATOR)
         for _ in range(timeline.PRUNE_EVERY):
-            api.core.tasks.update(task.id, TaskPatch())
+            api.core.tasks.update(task.id, TaskPatch(), OPERATOR)
         assert api.timeline.committed == 0  # nothing is shown before it is on disk
         await api.core.store.caught_up()
         assert api.core.store.query("SELECT min(position), max(position) FROM timeline") == [(901, 1001)]

@@ -8,13 +8,15 @@ from contextlib import asynccontextmanager, closing, suppress
 import trio
 
 from brevi.nurseries.core import start_core
+from brevi.protocol.actors import OPERATOR
 from brevi.protocol.channel import ChannelClosedError
 from brevi.protocol.errors import BreviError
 from brevi.protocol.events import LogEvent
 from brevi.protocol.frames import Patch, RunComplete, WorkerCapabilities
 from brevi.protocol.runs import Proof, RunResult
 from brevi.protocol.tasks import NewTask
-from brevi.rules.run_states import FINISHED
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.state import FINISHED
 from brevi.services.assembly import Services
 from brevi.services.worker_channel import serve_worker
 from brevi.store.leases import COMPLETED, load_lease
@@ -72,7 +74,7 @@ class SimulatedHost:
             self._check_promises(store)
             services = Services(store)
             self._watched = {}
-            services.roster.on_change.append(lambda: self._note_endings(services))
+            services.roster.reactions.add(lambda: self._note_endings(services))
             services.restore()
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(store.write_forever)
@@ -224,7 +226,7 @@ class World:
             self._add_worker()
             self._add_worker()
             tasks = self.host.services.tasks
-            self.run_ids = [tasks.create(NewTask(title="t", priority=n)).run_id for n in (1, 2, 3)]
+            self.run_ids = [tasks.create(NewTask(title="t", priority=n), OPERATOR).run_id for n in (1, 2, 3)]
             await self.host.services.store.committed()
             async with trio.open_nursery() as mishaps:
                 for _ in range(self.random.randint(2, 7)):
@@ -287,11 +289,11 @@ class World:
     async def _cancel_and_retry(self):
         run_id = self.random.choice(self.run_ids)
         if services := self.host.services:
-            services.controls.cancel(services.runs.get(run_id))
+            services.runs.apply(run_id, events.Cancel(), OPERATOR)
         await self._a_while()
         if (services := self.host.services) and self.random.random() < 0.6:
             with suppress(BreviError):
-                services.controls.retry(services.runs.get(run_id), None)
+                services.controls.retry(run_id, OPERATOR)
 
     async def _drain(self):
         if worker_id := self._some_enrolled():
@@ -322,7 +324,7 @@ class World:
             assert all(attempt.outcome for attempt in run.attempts)
             blocks = await services.history.read(run_id, after=None, before=None, limit=None)
             lines = b"".join(blocks)
-            services.history.file_tail(services.runs.get(run_id))
+            services.history.file_tail(run_id)
             await services.store.committed()
             assert lines == services.store.log_path(run_id).read_bytes()
             self._audit_log(run_id, [event["text"] for event in map(json.loads, lines.splitlines()) if "text" in event])

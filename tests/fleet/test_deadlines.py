@@ -7,6 +7,7 @@ import pytest
 import trio
 
 from brevi.nurseries.core import start_core
+from brevi.protocol.actors import OPERATOR
 from brevi.protocol.channel import ChannelClosedError
 from brevi.protocol.tasks import NewTask
 from brevi.services.assembly import Services
@@ -67,7 +68,7 @@ async def test_silence_ends_the_connection_and_then_the_lease(home, autojump_clo
     async with running_host(home) as (services, connect):
         end = connect()
         await register(end, services.roster.mint_pairing_token())
-        run_id = services.tasks.create(NewTask(title="t")).run_id
+        run_id = services.tasks.create(NewTask(title="t"), OPERATOR).run_id
         assert json.loads(await end.receive())["lease"]["ttlMs"] == 165_000
         with pytest.raises(ChannelClosedError):
             await end.receive()

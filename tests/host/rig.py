@@ -7,8 +7,10 @@ from datetime import datetime
 import trio
 
 from brevi.nurseries.core import start_core
+from brevi.protocol.actors import OPERATOR
 from brevi.protocol.channel import ChannelClosedError
 from brevi.protocol.tasks import NewTask
+from brevi.rules.lifecycle import events
 from brevi.services.assembly import Services
 from brevi.services.calendar import Calendar
 from brevi.services.worker_channel import serve_worker
@@ -59,7 +61,7 @@ class Rig:
         return worker
 
     async def task(self, **fields):
-        run_id = self.services.tasks.create(NewTask(title="Do it", **fields)).run_id
+        run_id = self.services.tasks.create(NewTask(title="Do it", **fields), OPERATOR).run_id
         await settle()
         return run_id
 
@@ -68,18 +70,21 @@ class Rig:
         await settle()
 
     async def retry(self, run_id):
-        self.services.controls.retry(self.record(run_id), None)
+        self.services.controls.retry(run_id, OPERATOR)
         await settle()
 
     async def steer(self, run_id, text):
-        self.services.steering.steer(self.record(run_id), text)
+        self.services.controls.steer(run_id, text, OPERATOR)
         await settle()
 
-    def record(self, run_id):
+    def cancel(self, run_id):
+        self.services.runs.apply(run_id, events.Cancel(), OPERATOR)
+
+    def state(self, run_id):
         return self.services.runs.get(run_id)
 
     def run(self, run_id):
-        return self.record(run_id).run
+        return self.state(run_id).run
 
     def console(self, run_id):
         store = self.services.store

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from brevi.integrations.discovery import Found
+from brevi.protocol.actors import OPERATOR
 from brevi.protocol.config import AgentCredentials
 from tests.host.rig import Rig, settle
 
@@ -60,7 +61,7 @@ async def test_exec_gets_no_discovered_credential(home, autojump_clock):
     async with Rig(home, agent={"command": "exec", "args": ["true"]}).running() as rig:
         worker = await rig.worker()
         await worker.fail(run_id := await rig.task(), "agent")
-        rig.services.controls.retry(rig.record(run_id), AgentCredentials(anthropic_api_key="discovered"))
+        rig.services.controls.retry(run_id, OPERATOR, AgentCredentials(anthropic_api_key="discovered"))
         await settle()
         assert len(worker.dispatches[run_id]["run"]["attempts"]) == 2
         assert "discovered" not in json.dumps(worker.dispatches[run_id])

@@ -3,6 +3,7 @@
 import pytest
 import trio
 
+from brevi.protocol.actors import OPERATOR
 from brevi.protocol.errors import ConflictError
 from brevi.protocol.tasks import NewTask
 from tests.host.rig import HOUR, Rig, settle
@@ -44,7 +45,7 @@ async def waiting_with(rig, report):
 
 
 async def approve(rig, run_id, **options):
-    rig.services.steering.approve(rig.record(run_id), **options)
+    rig.services.controls.approve(run_id, OPERATOR, **options)
     await settle()
 
 
@@ -52,7 +53,7 @@ async def test_it_waits_through_a_restart_and_keeps_its_dependents_blocked(home,
     rig = Rig(home)
     async with rig.running():
         worker, run_id = await waiting_with(rig, weakened(FIRST) | {"resumeAt": STAMP})
-        dependent = rig.services.tasks.create(NewTask(title="Next", blocked_by=[rig.run(run_id).ticket.id]))
+        dependent = rig.services.tasks.create(NewTask(title="Next", blocked_by=[rig.run(run_id).ticket.id]), OPERATOR)
     async with rig.running():
         await worker.connect()
         await trio.sleep(9 * HOUR)
@@ -63,6 +64,7 @@ async def test_it_waits_through_a_restart_and_keeps_its_dependents_blocked(home,
         assert rig.services.tasks.get(dependent.id).run_id is None
 
         await approve(rig, run_id)
+        run = rig.run(run_id)
         assert run.status == "completed"
         assert run.awaiting is None
         assert run.proof.status == "weakened"
@@ -70,18 +72,6 @@ async def test_it_waits_through_a_restart_and_keeps_its_dependents_blocked(home,
         assert len(worker.frames("dispatch")) == 1
         with pytest.raises(ConflictError):
             await approve(rig, run_id)
-
-
-async def test_a_plan_that_an_older_brevi_stored_still_awaits_approval(home, autojump_clock):
-    rig = Rig(home)
-    async with rig.running():
-        worker = await rig.worker()
-        run_id = await rig.task(labels=["plan"])
-        await worker.complete(run_id, "waiting", plan={"text": "Look first."})
-        rig.run(run_id).awaiting = None
-        rig.services.runs.save(rig.record(run_id))
-    async with rig.running():
-        assert rig.run(run_id).awaiting == "plan"
 
 
 @pytest.mark.parametrize(
@@ -128,7 +118,7 @@ async def test_an_approval_never_covers_a_later_commit(rig, autojump_clock):
     await approve(rig, run_id, commit=SECOND[:7])
     assert rig.run(run_id).status == "completed"
 
-    later = rig.services.tasks.queue(rig.services.tasks.get(rig.run(run_id).ticket.id)).run
+    later = rig.services.tasks.queue(rig.services.tasks.get(rig.run(run_id).ticket.id), OPERATOR).run
     await settle()
     assert "approval" not in worker.dispatches[later.id]["run"]
 
@@ -169,7 +159,7 @@ async def test_steering_that_misses_the_push_gets_an_attempt_with_the_approval_s
 
 async def test_a_cancelled_change_cannot_be_approved(rig, autojump_clock):
     _, run_id = await waiting_with(rig, held_back(FIRST))
-    rig.services.controls.cancel(rig.record(run_id))
+    rig.cancel(run_id)
     assert rig.run(run_id).status == "cancelled"
     with pytest.raises(ConflictError):
         await approve(rig, run_id)

@@ -6,9 +6,10 @@ import httpx
 import pytest
 import trio
 
+from brevi.protocol.actors import OPERATOR
 from brevi.protocol.tasks import TaskPatch
 from brevi.rules.stats import summarise
-from brevi.store.outcomes import tallies_since
+from brevi.store.pulls import tallies_since
 from tests.doubles.vendor import Request
 from tests.host.rig import HOUR, Rig, settle
 
@@ -82,7 +83,7 @@ class PullRig(Rig):
         return self.script.dispatches[run_id]["followUp"] if run_id in self.script.leases else None
 
     async def switch(self, run_id, enabled):
-        self.services.autopilot.switch(self.record(run_id), enabled)
+        self.services.autopilot.switch(run_id, OPERATOR, enabled=enabled)
         await settle()
 
     def task_status(self, run_id):
@@ -200,7 +201,7 @@ async def test_a_writer_that_answers_everything_is_capped_and_the_count_outlives
         assert await rig.round_after(BURST, run_id)
         await rig.deliver(run_id)
     async with rig.running():
-        rerun = rig.services.tickets.queue_by_hand(rig.run(run_id).ticket.id).run.id
+        rerun = rig.services.tickets.queue_by_hand(rig.run(run_id).ticket.id, OPERATOR).run.id
         await trio.sleep(1)
         await rig.deliver(rerun)
         assert await rig.round_after(BURST, rerun)
@@ -257,7 +258,7 @@ async def test_a_person_can_keep_it_out(rig, autojump_clock, repo, brake):
         await rig.switch(run_id, brake != "switch")
         await rig.configure(autopilot=dict.fromkeys(["ci", "reviews", "conflicts"], brake != "settings"))
         if brake == "task":
-            rig.services.tasks.update(rig.run(run_id).ticket.id, TaskPatch(status="cancelled"))
+            rig.services.tasks.update(rig.run(run_id).ticket.id, TaskPatch(status="cancelled"), OPERATOR)
         pull.comment("More, please.")
         repo.add_check_run(pull.head_sha, "unit", "failure")
         repo.commit({"app.py": "theirs\n"})

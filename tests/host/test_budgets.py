@@ -3,6 +3,7 @@ import random
 import pytest
 import trio
 
+from brevi.protocol.actors import OPERATOR
 from tests.host.rig import HOUR, Rig
 from tests.sockets import frame
 
@@ -47,7 +48,7 @@ async def test_a_ticket_keeps_its_spend_across_runs_and_restarts(home, autojump_
         assert worker.allowance(first) == (22, None)
         await worker.patch(first, spentUsd=24.5)
         await worker.complete(first)
-        second = rig.services.tickets.queue_by_hand(rig.run(first).ticket.id).run.id
+        second = rig.services.tickets.queue_by_hand(rig.run(first).ticket.id, OPERATOR).run.id
         await trio.sleep(1)
         assert worker.allowance(second) == (0.5, "budget")
 

@@ -7,7 +7,9 @@ import pytest
 import trio
 import trio.testing
 
+from brevi.protocol.actors import OPERATOR
 from brevi.protocol.tasks import NewTask
+from brevi.rules.lifecycle import events
 from brevi_worker.proxy.port import serve_port
 from brevi_worker.proxy.upstream import Upstream
 from brevi_worker.sandbox.spec import Egress, SandboxSpec
@@ -68,9 +70,9 @@ async def test_no_frame_costs_more_than_itself(home, autojump_clock, caplog):
         for _ in range(4000):
             if lease is None or lease["id"] not in services.leases.live:
                 for record in [*services.runs.unfinished.values()]:
-                    services.controls.cancel(record)
+                    services.runs.apply(record.id, events.Cancel(), OPERATOR)
                 services.settings.write(services.settings.read() | {"agent": {"command": "exec", "args": ["true"]}})
-                run_ids.append(services.tasks.create(NewTask(title="t")).run_id)
+                run_ids.append(services.tasks.create(NewTask(title="t"), OPERATOR).run_id)
                 lease = (await until("dispatch"))["lease"]
             frames = valid_frames(lease, services.leases.live[lease["id"]].order.applied + 1)
             await end.send(json.dumps(mutated(chance.choice(frames), chance)).encode())

@@ -2,7 +2,9 @@
 
 import pytest
 
-from brevi.store.runs import Brief
+from brevi.protocol.actors import HOST, OPERATOR
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.state import RunNotes
 from tests.doubles.linear import LinearDouble
 from tests.harness import Host, eventually
 from tests.host.rig import Rig
@@ -131,12 +133,15 @@ def test_a_new_run_of_the_ticket_knows_that_its_pull_request_is_ready(host, repo
 
 async def test_a_new_run_shares_a_pull_request_that_is_not_yet_on_disk(home, autojump_clock):
     async with Rig(home).running() as rig:
-        runs, first = rig.services.runs, rig.record(await rig.task())
+        runs = rig.services.runs
+        first = rig.run(await rig.task())
         await rig.services.store.committed()
-        first.run.pr_url, first.run.pr_state = "https://github.test/acme/web/pull/1", "open"
-        runs.finish(first, "completed")
-        second = runs.create(first.run.ticket, Brief())
-        assert (second.run.pr_url, second.run.pr_state, second.holds_pull) == (first.run.pr_url, "open", False)
+        url = "https://github.test/acme/web/pull/1"
+        runs.apply(first.id, events.PullChanged(url, "open", None), HOST)
+        runs.apply(first.id, events.Cancel(), OPERATOR)
+        second = runs.create(first.ticket, RunNotes(), OPERATOR).run
+        assert second.pr_url == url
+        assert second.pr_state == "open"
 
 
 def test_the_pull_request_page_reads_and_writes(host, repo):

@@ -3,6 +3,7 @@ import json
 import pytest
 import trio
 
+from brevi.protocol.actors import OPERATOR
 from brevi.protocol.errors import ConflictError
 from brevi.protocol.tasks import TaskPatch
 from tests.host.rig import HOUR, Rig, settle
@@ -37,24 +38,23 @@ async def test_steering_is_repeated_until_it_is_confirmed_and_rides_in_later_dis
         assert (prompts["earlierSteering"], prompts["steering"]) == (["one", "two"], [{"number": 3, "text": "three"}])
 
 
-@pytest.mark.parametrize("features", [("proof", "steer"), ("proof",)])
-async def test_steering_that_came_too_late_gets_one_more_attempt(home, autojump_clock, features):
+async def test_steering_that_came_too_late_gets_one_more_attempt(home, autojump_clock):
     async with Rig(home).running() as rig:
-        worker, run_id = await rig.worker(features=features), await rig.task()
+        worker, run_id = await rig.worker(), await rig.task()
         await rig.steer(run_id, "Also the docs.")
         await worker.complete(run_id)
         assert worker.dispatches[run_id]["prompts"]["steering"] == [{"number": 1, "text": "Also the docs."}]
         await worker.complete(run_id)
         assert [attempt.outcome for attempt in rig.run(run_id).attempts] == ["completed", "completed"]
         assert rig.run(run_id).status == "completed"
-        assert ("did not reach the agent" in rig.console(run_id)) == ("steer" in features)
+        assert "did not reach the agent" in rig.console(run_id)
 
 
 async def test_late_steering_does_not_outlive_a_cancel(home, autojump_clock):
     async with Rig(home).running() as rig:
         worker, run_id = await rig.worker(), await rig.task()
         await rig.steer(run_id, "Also the docs.")
-        rig.services.controls.cancel(rig.record(run_id))
+        rig.cancel(run_id)
         with pytest.raises(ConflictError, match="being cancelled"):
             await rig.steer(run_id, "And the tests.")
         await worker.complete(run_id)
@@ -64,36 +64,35 @@ async def test_late_steering_does_not_outlive_a_cancel(home, autojump_clock):
 async def test_only_a_persons_approval_ends_planning(home, autojump_clock):
     async with Rig(home).running() as rig:
         worker, run_id = await rig.worker(), await rig.task(labels=["Plan"])
-        record = rig.record(run_id)
         await worker.patch(run_id, plan={"text": "Trust me.", "approvedAt": STAMP}, **GREEN)
         with pytest.raises(ConflictError):
-            rig.services.steering.approve(record)
+            rig.services.controls.approve(run_id, OPERATOR)
         worker.leases.clear()  # given back with a green proof, which would otherwise be adopted
         await trio.sleep(41)
         await worker.complete(run_id, "completed", plan={"text": "First.", "approvedAt": STAMP}, **GREEN)
         await trio.sleep(9 * HOUR)
-        assert (record.run.status, record.run.result, worker.leases) == ("waiting", None, {})
+        assert (rig.run(run_id).status, rig.run(run_id).result, worker.leases) == ("waiting", None, {})
 
         await rig.retry(run_id)
         await worker.complete(run_id, "waiting", plan=None)
         await worker.hang_up()
         await rig.steer(run_id, "Smaller steps.")
-        rig.services.tasks.update(record.run.ticket.id, TaskPatch(labels=[]))
+        rig.services.tasks.update(rig.run(run_id).ticket.id, TaskPatch(labels=[]), OPERATOR)
         await worker.connect()
         await worker.fail(run_id, "usage-limit")
         with pytest.raises(ConflictError):
-            rig.services.steering.approve(record)
+            rig.services.controls.approve(run_id, OPERATOR)
         await trio.sleep(15 * 60)
         await worker.patch(run_id, steeredThrough=1)
         await worker.complete(run_id, "waiting", plan={"text": "Second."})
         assert [dispatch["planOnly"] for dispatch in worker.frames("dispatch")] == [True] * 5
 
-        rig.services.steering.approve(record)
+        rig.services.controls.approve(run_id, OPERATOR)
         await settle()
         dispatch = worker.dispatches[run_id]
         assert (dispatch["planOnly"], dispatch["run"]["plan"]["text"]) == (False, "Second.")
         await worker.complete(run_id, plan={"text": "Something else."})
-        assert (record.run.status, record.run.plan.text) == ("completed", "Second.")
+        assert (rig.run(run_id).status, rig.run(run_id).plan.text) == ("completed", "Second.")
 
 
 async def test_a_plan_that_missed_some_steering_is_revised_before_anyone_is_asked(home, autojump_clock):

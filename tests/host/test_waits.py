@@ -118,6 +118,6 @@ async def test_cancelling_the_waiting_run_lifts_the_hold(home, autojump_clock):
     async with Rig(home).running() as rig:
         worker, parked, held = await rig.worker(), await rig.task(), await rig.task()
         await worker.fail(parked, "usage-limit")
-        rig.services.controls.cancel(rig.record(parked))
+        rig.cancel(parked)
         await trio.sleep(HOUR)
         assert ([*worker.leases], rig.run(parked).resume_at) == ([held], None)

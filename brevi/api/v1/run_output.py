@@ -18,8 +18,8 @@ from brevi.protocol.entity import digest
 from brevi.protocol.errors import NotFoundError
 from brevi.protocol.views import Artifact, RunLine
 from brevi.rules.activity import steps_of
+from brevi.rules.lifecycle.state import RunState
 from brevi.store.pages import MAX_PAGE_CHARS
-from brevi.store.runs import RunRecord
 
 DIFF = "changes.diff"
 DIFF_TYPE = "text/x-diff"
@@ -33,10 +33,10 @@ class LineQuery(PageQuery):
 @route("GET", "/runs/{run_id}/events", "runs:read")
 async def list_run_events(call: Call, query: LineQuery, run_id: str) -> Page[RunLine]:
     """List a run's history, oldest first: its statuses, its output, and its agent's own events with their steps."""
-    record = call.api.reach.run(call.caller, run_id)
+    state = call.api.reach.run(call.caller, run_id)
     start = query.cursor or query.since
     after = position_in(start, "lines") if start else 0
-    blocks = await call.core.history.read(record.run.id, after=after, before=None, limit=query.limit + 1)
+    blocks = await call.core.history.read(state.id, after=after, before=None, limit=query.limit + 1)
     return _page_of_lines((line for block in blocks for line in block[:-1].split(b"\n")), after, query.limit)
 
 
@@ -58,15 +58,15 @@ async def get_artifact(call: Call, run_id: str, name: str) -> Response:
 @route("GET", "/runs/{run_id}/diff", "runs:read", media=DIFF_TYPE)
 async def get_diff(call: Call, run_id: str) -> Response:
     """Read the diff from the base to the commit that the run last pushed, or holds back for approval."""
-    record = call.api.reach.run(call.caller, run_id)
-    result = record.run.result
+    state = call.api.reach.run(call.caller, run_id)
+    result = state.run.result
     if not (result and (result.commit or result.diffstat)):
-        raise NotFoundError(f"Run {record.run.id} is {record.run.status} and has pushed nothing, so it has no diff.")
-    return await _file(call, record, DIFF, DIFF_TYPE)
+        raise NotFoundError(f"Run {state.id} is {state.run.status} and has pushed nothing, so it has no diff.")
+    return await _file(call, state, DIFF, DIFF_TYPE)
 
 
-async def _file(call: Call, record: RunRecord, name: str, media: str) -> Response:
-    content = await trio.Path(await call.core.history.find_artifact(record, name)).read_bytes()
+async def _file(call: Call, state: RunState, name: str, media: str) -> Response:
+    content = await trio.Path(await call.core.history.find_artifact(state.id, name)).read_bytes()
     response = TrioResponse(content, headers=ARTIFACT_HEADERS, mimetype=media)
     response.set_etag(await trio.to_thread.run_sync(digest, content))
     return await response.make_conditional(request)

@@ -4,8 +4,9 @@ from brevi.api.v1.lists import DeltaQuery, Page, View, stored_page
 from brevi.api.v1.routing import Call, route
 from brevi.protocol.runs import Run, RunResult, RunStatus
 from brevi.protocol.views import Reviewed, RunView, SteeringMessage
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.state import RunState
 from brevi.store.pages import RUN_LISTING, filtered_page
-from brevi.store.runs import RunRecord
 
 
 class RunQuery(DeltaQuery):
@@ -39,24 +40,24 @@ async def cancel_run(call: Call, query: View, run_id: str) -> RunView:
 
     One that is on a worker keeps its status until the worker has stopped it.
     """
-    record = _controlled(call, run_id)
-    call.core.controls.cancel(record)
-    return _view(record.run)
+    state = call.core.runs.apply(_controlled(call, run_id).id, events.Cancel(), call.caller.actor)
+    return _view(state.run)
 
 
 @route("POST", "/runs/{run_id}/retry", "runs:write", has_precondition=True)
 async def retry_run(call: Call, query: View, run_id: str) -> RunView:
     """Give a failed, cancelled or waiting run another attempt."""
-    record = _controlled(call, run_id)
-    call.core.controls.retry(record, None)
-    return _view(record.run)
+    state = call.core.controls.retry(_controlled(call, run_id).id, call.caller.actor)
+    return _view(state.run)
 
 
 @route("POST", "/runs/{run_id}/follow-up", "runs:write", has_precondition=True)
 async def follow_up_run(call: Call, query: View, run_id: str) -> RunView:
     """Rebase a finished run's pull request, and address its feedback."""
-    record = await call.core.pull_requests.follow_up(_controlled(call, run_id), None)
-    return _view(record.run)
+    state = await call.core.pull_requests.follow_up(
+        _controlled(call, run_id).id, call.caller.actor, precondition=lambda now: call.require_unchanged(_view(now.run))
+    )
+    return _view(state.run)
 
 
 @route("POST", "/runs/{run_id}/steer", "runs:write", has_precondition=True)
@@ -65,9 +66,8 @@ async def steer_run(call: Call, query: View, body: SteeringMessage, run_id: str)
 
     This sends a plan or a change that awaits approval back for revision.
     """
-    record = _controlled(call, run_id)
-    call.core.steering.steer(record, body.text)
-    return _view(record.run)
+    state = call.core.controls.steer(_controlled(call, run_id).id, body.text, call.caller.actor)
+    return _view(state.run)
 
 
 @route("POST", "/runs/{run_id}/approve", "runs:write", has_precondition=True)
@@ -76,19 +76,18 @@ async def approve_run(call: Call, query: View, body: Reviewed, run_id: str) -> R
 
     A change that weakens the checks or edits CI also needs the scope `runs:approve`.
     """
-    record = _controlled(call, run_id)
-    if record.run.awaiting == "change":
+    state = _controlled(call, run_id)
+    if state.run.awaiting == "change":
         call.caller.require("runs:approve", "Accepting a change that weakens the checks or edits CI")
-    by = "" if call.caller.is_operator else f"the token {call.caller}"
-    call.core.steering.approve(record, commit=body.commit, by=by)
-    return _view(record.run)
+    state = call.core.controls.approve(state.id, call.caller.actor, commit=body.commit)
+    return _view(state.run)
 
 
-def _controlled(call: Call, run_id: str) -> RunRecord:
-    record = call.api.reach.run(call.caller, run_id)
-    call.api.reach.check_control(call.caller, record)
-    call.require_unchanged(_view(record.run))
-    return record
+def _controlled(call: Call, run_id: str) -> RunState:
+    state = call.api.reach.run(call.caller, run_id)
+    call.api.reach.check_control(call.caller, state)
+    call.require_unchanged(_view(state.run))
+    return state
 
 
 def _view(run: Run) -> RunView:

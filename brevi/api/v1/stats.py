@@ -6,7 +6,7 @@ from brevi.api.v1.routing import Call, route
 from brevi.protocol.entity import V1Shape
 from brevi.protocol.stats import Stats
 from brevi.rules.stats import summarise
-from brevi.store.outcomes import tallies_since
+from brevi.store.pulls import tallies_since
 from brevi.system.clock import timestamp
 
 

@@ -25,7 +25,7 @@ async def create_task(call: Call, query: View, body: NewTask) -> Task:
     `base`, `verify` and the labels `agent:` and `model:` also need the scope tasks:override.
     """
     call.api.reach.check_new_task(call.caller, body)
-    return call.core.tasks.create(body, created_by=call.caller.token_id)
+    return call.core.tasks.create(body, call.caller.actor)
 
 
 @route("GET", "/tasks/{task_id}", "tasks:read")
@@ -43,4 +43,4 @@ async def update_task(call: Call, query: View, body: TaskPatch, task_id: str) ->
     task = call.api.reach.task(call.caller, task_id)
     call.api.reach.check_patch(call.caller, task, body)
     call.require_unchanged(task)
-    return call.core.tasks.update(task.id, body)
+    return call.core.tasks.update(task.id, body, call.caller.actor)

@@ -129,17 +129,19 @@ class GithubTracker:
         )
         tracked = TrackedTicket(ticket, revision=labelling.id if labelling else "", repo_hint=self._keys[remote])
         if labelling is None:
-            ticket.hold_reason = "GitHub does not show who added the label; remove it and add it again"
-            return _Reading(issue, tracked, trio.current_time() + UNSEEN_LABELLING_SECONDS)
-        ticket.hold_reason = await self._why_not_approved(remote, history, labelling)
-        if ticket.hold_reason is None:
-            ticket.title = history.title_at(labelling)
-            ticket.description = visible(history.body_at(labelling) or "")
-            ticket.hold_reason = tracker.waiting_on(await self._open_blockers(remote, issue))
-            comments = await self._trusted_comments(remote, history)
-            images = tracker.find_image_urls([ticket.description, *(comment.body for comment in comments)])
-            tracked = replace(tracked, comments=comments, image_urls=images)
-        return _Reading(issue, tracked, float("inf"))
+            reason = "GitHub does not show who added the label; remove it and add it again"
+            held = replace(tracked, ticket=ticket.replace(hold_reason=reason))
+            return _Reading(issue, held, trio.current_time() + UNSEEN_LABELLING_SECONDS)
+        if refusal := await self._why_not_approved(remote, history, labelling):
+            return _Reading(issue, replace(tracked, ticket=ticket.replace(hold_reason=refusal)), float("inf"))
+        ticket = ticket.replace(
+            title=history.title_at(labelling),
+            description=visible(history.body_at(labelling) or ""),
+            hold_reason=tracker.waiting_on(await self._open_blockers(remote, issue)),
+        )
+        comments = await self._trusted_comments(remote, history)
+        images = tracker.find_image_urls([ticket.description, *(comment.body for comment in comments)])
+        return _Reading(issue, replace(tracked, ticket=ticket, comments=comments, image_urls=images), float("inf"))
 
     async def _why_not_approved(self, remote: str, history: IssueHistory, labelling: Event) -> str | None:
         actor = labelling.actor

@@ -85,7 +85,7 @@ async def deliver(job: Job) -> bool:
         if journal.head != verified:
             return False
     if journal.result and journal.replies:  # only now is what they say true of the branch
-        journal.result.replies = journal.replies
+        journal.result = journal.result.replace(replies=journal.replies)
         job.log.patch(Patch(result=journal.result))
     await _remove_side_ref(job)
     await _remove_held_ref(job)
@@ -180,12 +180,10 @@ async def _report_result(job: Job, *, is_on_branch: bool) -> None:
         race=journal.race,
     )
     if is_on_branch and (journal.result is None or journal.result.commit != journal.head):
-        result.commit = journal.head
-        result.pushed_at = timestamp()
+        result = result.replace(commit=journal.head, pushed_at=timestamp())
         journal.known_commits.append(journal.head)
     elif earlier := journal.result or job.dispatch.run.result:
-        result.commit = earlier.commit
-        result.pushed_at = earlier.pushed_at
+        result = result.replace(commit=earlier.commit, pushed_at=earlier.pushed_at)
     if journal.reported_head != journal.head:
         await send_diff(job, journal.head)
         journal.reported_head = journal.head

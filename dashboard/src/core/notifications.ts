@@ -2,7 +2,6 @@ import { signal } from "@preact/signals";
 import type { Run } from "../shapes";
 import { path } from "./api";
 import { navigate } from "./router";
-import { needOf } from "./runs";
 
 export const permission = signal(window.Notification?.permission ?? "denied");
 
@@ -33,8 +32,8 @@ export function notify(title: string, body: string, address: string) {
 
 /** Tells of a run that has just come to need a person. What stops many runs at once has an alert instead. */
 export function announce(run: Run, before?: Run) {
-  const need = needOf(run);
-  if (!need || !before || needOf(before)?.label === need.label) return;
-  if (run.status === "waiting" && !run.awaiting) return;
+  const need = run.need;
+  if (!need || !before || before.need?.label === need.label) return;
+  if (need.kind === "access" && run.status === "waiting") return;
   notify(`${need.label}: ${run.ticket.identifier}`, run.ticket.title, path`/runs/${run.id}`);
 }

@@ -9,21 +9,10 @@ export const isWorking = (run: Run) => ["preparing", "running", "finalizing"].in
 export const approvalOf = (run: Run) => (run.approval?.commit === run.proof?.commit ? run.approval : undefined);
 export const hasOpenPull = (run: Run) => run.prState === "open" || run.prState === "draft";
 /** Why autopilot has left the pull request to a person. */
-export const gaveUp = (run: Run) => (isFinished(run) && hasOpenPull(run) ? run.autopilot?.gaveUp : undefined);
+export const gaveUp = (run: Run) => (run.need?.kind === "autopilot" ? run.autopilot?.gaveUp : undefined);
 export const pullNumber = (run: Run) => run.prUrl?.match(/\/pull\/(\d+)$/)?.[1];
 /** A run that `brevi run` started names its repository by path. */
 export const repoName = (repo = "") => repo.split("/").at(-1);
-
-const STOPS: Partial<Record<NonNullable<Run["errorCode"]>, string>> = {
-  budget: "Budget reached",
-  "daily-budget": "Daily budget reached",
-  login: "Login needed",
-  "no-credit": "Out of credit",
-  red: "Checks failed",
-  "red-on-base": "Checks fail on the base",
-  conflict: "Conflict",
-  secret: "Secret in a commit",
-};
 
 const VERDICTS: Record<Proof["status"], string> = {
   green: "Verified",
@@ -36,22 +25,6 @@ const VERDICTS: Record<Proof["status"], string> = {
 export function verdictOf(run: Run): string | undefined {
   if (!run.proof) return undefined;
   return VERDICTS[run.proof.status] + (approvalOf(run)?.approvedAt ? ", and accepted by a person" : "");
-}
-
-/** What a person has to do about the run, if anything. */
-export function needOf(run: Run): { label: string; tone: Tone } | undefined {
-  const stop = run.errorCode && STOPS[run.errorCode];
-  if (run.archivedAt || run.prState === "merged") return undefined;
-  if (run.awaiting === "plan") return { label: "Plan to approve", tone: "warn" };
-  if (run.awaiting) return { label: run.approval?.isWeakened ? "Weakened, to approve" : "CI to approve", tone: "warn" };
-  if (run.status === "waiting" && stop) return { label: stop, tone: "warn" };
-  if (gaveUp(run)) return { label: "Autopilot gave up", tone: "warn" };
-  if (run.status === "failed") return { label: stop ?? "Failed", tone: "bad" };
-  if (hasOpenPull(run) && run.status === "completed" && run.proof?.status === "weakened") {
-    return { label: "Weakened, accepted", tone: "warn" };
-  }
-  if (run.status === "completed" && hasOpenPull(run)) return { label: "Ready for review", tone: "good" };
-  return undefined;
 }
 
 /** Newest first, with only the latest run of each ticket. */

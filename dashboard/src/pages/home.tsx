@@ -2,7 +2,7 @@ import { CircleDashed, Inbox, Plus } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { path, post } from "../core/api";
 import { host, runs } from "../core/live";
-import { isFinished, isWorking, latestRuns, needOf } from "../core/runs";
+import { isFinished, isWorking, latestRuns } from "../core/runs";
 import type { Run, Ticket } from "../shapes";
 import { showNewTask } from "../shell/new-task";
 import { Button } from "../ui/controls";
@@ -18,7 +18,7 @@ const urgency = (run: Run) => run.ticket.priority || 5;
 
 export function Home() {
   const all = latestRuns(runs.value.values());
-  const calm = all.filter((run) => !needOf(run));
+  const calm = all.filter((run) => !run.need);
   const queued = calm.filter((run) => !isWorking(run) && !isFinished(run)).reverse();
   const held = host.value.tickets.filter((ticket) => ticket.holdReason);
   const isNew = isNewUser();
@@ -31,7 +31,7 @@ export function Home() {
       </Header>
       <Scroller label="Work">
         {isNew && <FirstLaunch />}
-        <RunGroup name="Needs you" runs={all.filter(needOf)} rest="/runs" />
+        <RunGroup name="Needs you" runs={all.filter((run) => run.need)} rest="/runs" />
         <RunGroup name="Running" runs={calm.filter(isWorking)} />
         <RunGroup name="Queued" runs={queued.sort((a, b) => urgency(a) - urgency(b))} />
         <Group name="On hold" count={held.length}>

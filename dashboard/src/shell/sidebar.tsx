@@ -4,7 +4,7 @@ import { path } from "../core/api";
 import { connection, runs } from "../core/live";
 import { askToNotify, permission } from "../core/notifications";
 import { segments } from "../core/router";
-import { isWorking, latestRuns, needOf } from "../core/runs";
+import { isWorking, latestRuns } from "../core/runs";
 import { THEMES, theme } from "../core/theme";
 import mark from "../mark.svg";
 import { Button } from "../ui/controls";
@@ -25,7 +25,7 @@ function nextTheme() {
 
 export function Sidebar() {
   const [page, item] = segments.value;
-  const [needs, working] = [latest.value.filter(needOf).length, latest.value.filter(isWorking)];
+  const [needs, working] = [latest.value.filter((run) => run.need).length, latest.value.filter(isWorking)];
   const isLive = connection.value === "live";
   return (
     <nav class="sidebar" aria-label="Main">

@@ -1,6 +1,6 @@
 import { path } from "../core/api";
 import { moment, money, sentence } from "../core/format";
-import { gaveUp, isWorking, needOf, pullNumber, repoName } from "../core/runs";
+import { gaveUp, isWorking, pullNumber, repoName } from "../core/runs";
 import type { Run } from "../shapes";
 import { Badge } from "./layout";
 import { StateBadge, StateIcon } from "./status";
@@ -13,7 +13,7 @@ function remarkOn(run: Run): string | undefined {
 }
 
 export function RunRow({ run }: { run: Run }) {
-  const [need, remark, cost] = [needOf(run), remarkOn(run), run.costTotals?.costUsd];
+  const [need, remark, cost] = [run.need, remarkOn(run), run.costTotals?.costUsd];
   const startedAt = run.attempts.at(-1)?.startedAt ?? run.createdAt;
   return (
     <a class="row" href={path`/runs/${run.id}`}>

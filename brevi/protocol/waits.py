@@ -1,0 +1,73 @@
+"""Why a run waits, and what a person has to do about it. Only the host decides either."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from brevi.protocol.base import FrozenShape, Timestamp
+
+
+class LimitWait(FrozenShape):
+    """The agent's account is at its usage limit. The wait ends at `until`, or with another credential."""
+
+    kind: Literal["usage-limit"] = "usage-limit"
+    agent: str
+    until: Timestamp | None = None  # absent when `restart.auto` is off
+
+
+class LoginWait(FrozenShape):
+    """The agent's login was refused. The wait ends with another credential."""
+
+    kind: Literal["login"] = "login"
+    agent: str
+
+
+class CreditWait(FrozenShape):
+    """The agent's account has no credit. The run tries again at `until`, or with another credential."""
+
+    kind: Literal["no-credit"] = "no-credit"
+    agent: str
+    until: Timestamp | None = None
+
+
+class BudgetWait(FrozenShape):
+    """The day's budget is spent. The wait ends at `until`, which is midnight, or once the budget has room."""
+
+    kind: Literal["daily-budget"] = "daily-budget"
+    until: Timestamp | None = None
+
+
+class ApprovalWait(FrozenShape):
+    """A plan or a change needs a person. The wait ends when one approves it, or steers the run."""
+
+    kind: Literal["approval"] = "approval"
+    subject: Literal["plan", "change"]
+
+
+class ForgeWait(FrozenShape):
+    """The pull request cannot be written yet. The wait ends when the forge answers, or is connected again."""
+
+    kind: Literal["forge"] = "forge"
+    reason: str
+    is_disconnected: bool = False
+
+
+class HostWait(FrozenShape):
+    """The run is queued on a temporary host, which runs only its own. The wait ends when `brevi serve` starts."""
+
+    kind: Literal["host"] = "host"
+
+
+Wait = Annotated[
+    LimitWait | LoginWait | CreditWait | BudgetWait | ApprovalWait | ForgeWait | HostWait, Field(discriminator="kind")
+]
+
+
+class Need(FrozenShape):
+    """What a person has to do about a run."""
+
+    # `approval`: approve or steer it. `access`: mend a login, credit or the day's budget. `autopilot`: take over its
+    # pull request. `failure`: look at why it failed. `review`: review its pull request.
+    kind: Literal["approval", "access", "autopilot", "failure", "review"]
+    label: str  # a few words, such as "Plan to approve"
+    tone: Literal["good", "warn", "bad"]

@@ -1,0 +1,139 @@
+"""What the things that people ask for do to a run, and why one may be refused."""
+
+from brevi.protocol.errors import ConflictError, InvalidError
+from brevi.protocol.sessions import MAX_STEERING_CHARS
+from brevi.rules import approvals
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.draft import Draft
+from brevi.rules.lifecycle.effects import Deed, ForgetRound, NoteSteering, SendSteering, StopWorker
+from brevi.rules.lifecycle.state import BeforeRound, RunState
+
+MAX_MESSAGES = 200
+MAX_TOTAL_CHARS = 500_000
+
+
+def refusal(state: RunState, kind: type[events.RunEvent]) -> str:
+    """Why the table has no such move, and what to do instead."""
+    name = f"Run {state.id}"
+    status = state.run.status
+    match kind:
+        case events.Retry:
+            return f"{name} is {status}; only a failed, cancelled or waiting run can be retried."
+        case events.Steer if state.stage == "cancelling":
+            return f"{name} is being cancelled; retry it, then steer it."
+        case events.Steer if status == "completed":
+            return f"{name} has ended (completed); follow it up, or start another."
+        case events.Steer:
+            return f"{name} has ended ({status}); retry it, then steer it."
+        case events.Approve:
+            return f"{name} is {status}, with no plan or change that waits for approval."
+        case events.StartRound:
+            return f"{name} is {status}; wait for it to end, or cancel it."
+        case events.Archive:
+            return f"{name} is {status}; only a finished run can be archived or brought back."
+    return f"{name} is {state.stage}, where {kind.__name__} cannot happen."
+
+
+def stop_worker(draft: Draft, event: events.Cancel) -> None:
+    _give_reason(draft, event)
+    if not (draft.notes.is_cancelling or event.reason):
+        draft.effects.append(Deed("A cancel was asked for"))
+    draft.remember(is_cancelling=True)
+    draft.effects.append(StopWorker())
+
+
+def cancel(draft: Draft, event: events.Cancel) -> None:
+    _give_reason(draft, event)
+    before = draft.notes.before_round
+    if before and len(draft.run.attempts) == len(before.run.attempts):
+        _withdraw_round(draft, before)
+    else:
+        draft.conclude("cancelled")
+
+
+def retry(draft: Draft, _event: events.Retry) -> None:
+    _refuse_errand(draft)
+    draft.remember(restarts=0)
+    if draft.run.status == "failed" and draft.run.error_code == "pull-request":
+        draft.deliver_again()
+    else:
+        draft.requeue()
+
+
+def steer(draft: Draft, event: events.Steer) -> None:
+    text = event.text.strip()
+    earlier = draft.notes.steering
+    if not 0 < len(text) <= MAX_STEERING_CHARS:
+        raise InvalidError(f"A steering message must have 1 to {MAX_STEERING_CHARS:,} characters.")
+    if len(earlier) >= MAX_MESSAGES or sum(map(len, earlier)) + len(text) > MAX_TOTAL_CHARS:
+        raise ConflictError(f"Run {draft.run.id} has had all the steering that one run can take; start another.")
+    draft.remember(steering=(*earlier, text))
+    draft.effects.append(NoteSteering(text))
+    if draft.before.stage == "working":
+        draft.effects.append(SendSteering())
+    elif draft.before.stage == "asking":
+        draft.requeue()  # what awaited approval goes back to the agent
+
+
+def approve(draft: Draft, event: events.Approve) -> None:
+    run = draft.run
+    change = run.approval if approvals.awaited(run) == "change" else None
+    if event.commit and not (change and change.commit.startswith(event.commit)):
+        subject = f"commit {change.commit[:12]}" if change else "a plan"
+        raise ConflictError(f"Run {run.id} now waits with {subject}, not {event.commit[:12]}; review that first.")
+    if change is None:
+        assert run.plan
+        draft.show(plan=run.plan.replace(approved_at=draft.now))
+        draft.effects.append(Deed("The plan is approved"))
+        draft.requeue()
+        return
+    given = change.replace(approved_at=draft.now)
+    draft.show(approval=given)
+    draft.remember(approved=given)
+    draft.effects.append(Deed(f"Commit {given.commit[:12]} is approved"))
+    if approvals.is_on_branch(run, given):
+        draft.deliver_again()
+    else:
+        draft.requeue()  # a worker has to push it
+
+
+def start_round(draft: Draft, event: events.StartRound) -> None:
+    _refuse_errand(draft)
+    run, notes = draft.run, draft.notes
+    if run.plan and not run.plan.approved_at:
+        raise ConflictError(f"The plan of run {run.id} was never approved; retry the run instead.")
+    # The ticket's text can be long, and a round leaves it alone.
+    without_text = run.replace(ticket=run.ticket.replace(description=""))
+    before = BeforeRound(run=without_text, follow_up=notes.follow_up, round=notes.round)
+    draft.remember(before_round=before, follow_up=event.follow_up, round=event.round)
+    draft.show(approval=None)  # a follow-up starts from the pull request's head
+    draft.requeue()
+
+
+def archive(draft: Draft, event: events.Archive) -> None:
+    if event.is_archived:
+        draft.show(archived_at=draft.run.archived_at or draft.now)
+    else:
+        draft.show(archived_at=None)
+    draft.remember(stays_shown=not event.is_archived)  # the timers do not overrule a person
+
+
+def _give_reason(draft: Draft, event: events.Cancel) -> None:
+    if event.reason and not draft.notes.is_cancelling:
+        draft.note(event.reason)
+    draft.remember(steering_offered=len(draft.notes.steering))  # or late steering would start the run again
+
+
+def _withdraw_round(draft: Draft, before: BeforeRound) -> None:
+    """Put the run back as it was before a follow-up that no worker has begun."""
+    assert draft.notes.round
+    draft.effects.append(ForgetRound(draft.notes.round))
+    draft.effects.append(Deed("The follow-up was taken out of the queue"))
+    ending = ("status", "result", "proof", "approval", "refused_hosts", "limit", "error", "error_code", "finished_at")
+    draft.show(**{name: getattr(before.run, name) for name in ending}, queue_reason=None)
+    draft.remember(before_round=None, follow_up=before.follow_up, round=before.round, parking=None)
+
+
+def _refuse_errand(draft: Draft) -> None:
+    if draft.run.errand:
+        raise ConflictError(f"Run {draft.run.id} was an errand of another command; give that command again.")

@@ -1,0 +1,47 @@
+"""One step of one run, as those who react to it see it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from brevi.protocol.actors import Actor
+from brevi.rules.lifecycle.effects import Effect, ForgetRound
+from brevi.rules.lifecycle.events import RunEvent
+from brevi.rules.lifecycle.state import RunState
+
+SomeEffect = TypeVar("SomeEffect", bound=Effect)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """An earlier reaction may have changed the run again, so read it afresh before acting on it."""
+
+    before: RunState | None  # None for a new run, and so is `event`
+    after: RunState
+    event: RunEvent | None
+    by: Actor
+    effects: Sequence[Effect] = ()
+
+    @property
+    def has_new_stage(self) -> bool:
+        return self.before is None or self.before.stage != self.after.stage
+
+    @property
+    def has_new_status(self) -> bool:
+        return self.before is None or self.before.run.status != self.after.run.status
+
+    @property
+    def has_begun_anew(self) -> bool:
+        """Is the run new, or has it been taken up again after it had finished?"""
+        return self.has_new_status and (self.before is None or self.before.is_finished)
+
+    @property
+    def has_finished(self) -> bool:
+        """Has an attempt ended the run? A follow-up that never began, and leaves the run as it was, is no such end."""
+        return self.has_new_status and self.after.is_finished and self.effect(ForgetRound) is None
+
+    def effect(self, kind: type[SomeEffect]) -> SomeEffect | None:
+        for effect in self.effects:
+            if isinstance(effect, kind):
+                return effect
+        return None

@@ -1,0 +1,209 @@
+"""Everything that can happen to a run."""
+
+from dataclasses import dataclass
+
+from brevi.protocol.dispatch import TicketComment
+from brevi.protocol.follow_ups import Autopilot, FollowUp
+from brevi.protocol.frames import Patch, RunComplete
+from brevi.protocol.pull_log import Round
+from brevi.protocol.runs import CostEntry, ErrorCode, PrState, Ticket
+from brevi.protocol.waits import ForgeWait
+from brevi.rules.lifecycle.state import Parking
+
+
+@dataclass(frozen=True)
+class RunEvent:
+    """The base of them all."""
+
+
+# What people ask for.
+
+
+@dataclass(frozen=True)
+class Cancel(RunEvent):
+    """Stop the run. One that is on a worker ends when the worker says so, with whichever outcome came first."""
+
+    reason: str | None = None  # a sentence for its history
+    keeps_task_ready: bool = False  # it only leaves the queue, and its task will get another run
+
+
+@dataclass(frozen=True)
+class Retry(RunEvent):
+    """Give the run another attempt."""
+
+
+@dataclass(frozen=True)
+class Steer(RunEvent):
+    """A message for the agent. It reaches a running one now, and any other when it next starts."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Approve(RunEvent):
+    """Accept the plan or the change that the run waits with."""
+
+    commit: str | None = None  # or its start; anything but that commit is then refused
+
+
+@dataclass(frozen=True)
+class StartRound(RunEvent):
+    """Follow the run's pull request up."""
+
+    follow_up: FollowUp
+    round: Round
+
+
+@dataclass(frozen=True)
+class Archive(RunEvent):
+    """Hide a finished run, or bring it back."""
+
+    is_archived: bool
+
+
+# What the fleet and the forge report.
+
+
+@dataclass(frozen=True)
+class HeldInQueue(RunEvent):
+    """The dispatcher cannot place the run."""
+
+    reason: str
+    needs_host: bool = False  # a temporary host does not run it
+
+
+@dataclass(frozen=True)
+class Dispatched(RunEvent):
+    """A worker has been given the run's lease."""
+
+    worker_id: str
+
+
+@dataclass(frozen=True)
+class Progressed(RunEvent):
+    """The worker has sent a patch."""
+
+    patch: Patch
+
+
+@dataclass(frozen=True)
+class Park:
+    """The host's decision that a stopped run waits."""
+
+    parking: Parking
+    resume_at: str | None
+
+
+@dataclass(frozen=True)
+class Fail:
+    """The host's decision that a stopped run fails, and with which words."""
+
+    code: ErrorCode | None
+    error: str | None
+
+
+@dataclass(frozen=True)
+class WorkerFinished(RunEvent):
+    """The worker has sent its last report."""
+
+    completion: RunComplete
+    setback: Park | Fail | None = None  # what the host makes of a limit, a login or a budget that stopped the agent
+
+
+@dataclass(frozen=True)
+class LeaseLost(RunEvent):
+    """The run's worker is gone, or has given the run back."""
+
+    reason: str
+    counts: bool  # towards the most interruptions that one attempt may have
+
+
+@dataclass(frozen=True)
+class ModelAnswered(RunEvent):
+    """A model call has succeeded, so whatever once parked the run is over."""
+
+
+@dataclass(frozen=True)
+class WaitEnded(RunEvent):
+    """What a parked run waited for has happened."""
+
+    reason: str  # the start of a sentence
+    counts: bool = False  # towards `restart.maxAttempts`
+
+
+@dataclass(frozen=True)
+class DeliveryDelayed(RunEvent):
+    """The pull request cannot be written for now."""
+
+    wait: ForgeWait
+
+
+@dataclass(frozen=True)
+class Delivered(RunEvent):
+    """The pull request is written, or the forge has refused it for good."""
+
+    refusal: str | None = None
+
+
+@dataclass(frozen=True)
+class Faulted(RunEvent):
+    """brevi itself cannot go on with the run."""
+
+    error: str
+
+
+# What changes no stage.
+
+
+@dataclass(frozen=True)
+class TicketEdited(RunEvent):
+    """The ticket of a run that has not started reads differently now."""
+
+    ticket: Ticket
+    has_images: bool = False
+    comments: tuple[TicketComment, ...] = ()
+    comment_ids: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class CommentsSeen(RunEvent):
+    """These comments on the ticket are no longer news."""
+
+    comment_ids: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TicketTold(RunEvent):
+    """The tracker has taken a move of the ticket, or a status comment."""
+
+    move: str | None = None
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class PullChanged(RunEvent):
+    """What the run shows of its pull request. Before there is one, only autopilot's switch."""
+
+    url: str | None
+    state: PrState | None
+    autopilot: Autopilot | None
+
+
+@dataclass(frozen=True)
+class SandboxKept(RunEvent):
+    """Until when the run's worker keeps its workspace."""
+
+    until: str | None
+
+
+@dataclass(frozen=True)
+class TerminalSpent(RunEvent):
+    """What a terminal in the run's sandbox has cost so far."""
+
+    index: int  # in the run's costs
+    entry: CostEntry
+
+
+@dataclass(frozen=True)
+class Reloaded(RunEvent):
+    """The run was stored by an earlier release, which worked out less about it."""

@@ -1,0 +1,100 @@
+"""What a run waits for, and whether it needs a person. Every door shows what is decided here."""
+
+from brevi.protocol.runs import ErrorCode, Run
+from brevi.protocol.waits import (
+    ApprovalWait,
+    BudgetWait,
+    CreditWait,
+    ForgeWait,
+    HostWait,
+    LimitWait,
+    LoginWait,
+    Need,
+    Wait,
+)
+from brevi.rules import approvals
+from brevi.rules.lifecycle.state import FINISHED, Parking, RunState
+
+_STOPS: dict[ErrorCode | None, str] = {
+    "budget": "Budget reached",
+    "daily-budget": "Daily budget reached",
+    "login": "Login needed",
+    "no-credit": "Out of credit",
+    "red": "Checks failed",
+    "red-on-base": "Checks fail on the base",
+    "conflict": "Conflict",
+    "secret": "Secret in a commit",
+}
+
+
+def with_needs(state: RunState) -> RunState:
+    """The state with its run's `wait`, `awaiting` and `need` up to date."""
+    run = state.run
+    wait = _wait_of(state)
+    awaiting = wait.subject if isinstance(wait, ApprovalWait) else None
+    need = _need_of(run, wait)
+    if wait == run.wait and awaiting == run.awaiting and need == run.need:
+        return state
+    return RunState(run.replace(wait=wait, awaiting=awaiting, need=need), state.notes)
+
+
+def _wait_of(state: RunState) -> Wait | None:
+    run = state.run
+    match state.stage:
+        case "asking" if subject := approvals.awaited(run):
+            return ApprovalWait(subject=subject)
+        case "parked" if state.notes.parking:
+            return _wait_of_parking(state.notes.parking, run.resume_at)
+        case "delivering" if isinstance(run.wait, ForgeWait):
+            return run.wait
+        case "queued" if isinstance(run.wait, HostWait):
+            return run.wait
+    return None
+
+
+def _wait_of_parking(parking: Parking, until: str | None) -> Wait:
+    match parking.cause:
+        case "usage-limit":
+            return LimitWait(agent=parking.agent, until=until)
+        case "login":
+            return LoginWait(agent=parking.agent)
+        case "no-credit":
+            return CreditWait(agent=parking.agent, until=until)
+        case "daily-budget":
+            return BudgetWait(until=until)
+
+
+def _need_of(run: Run, wait: Wait | None) -> Need | None:
+    if run.archived_at or run.errand:
+        return None
+    if wait:
+        return _need_of_wait(run, wait)
+    if run.status not in FINISHED or run.pr_state == "merged":
+        return None
+    has_open_pull = run.pr_state in ("open", "draft")
+    if has_open_pull and run.autopilot and run.autopilot.gave_up:
+        return Need(kind="autopilot", label="Autopilot gave up", tone="warn")
+    if run.status == "failed":
+        return Need(kind="failure", label=_STOPS.get(run.error_code, "Failed"), tone="bad")
+    if run.status != "completed" or not has_open_pull:
+        return None
+    if run.proof and run.proof.status == "weakened":
+        return Need(kind="review", label="Weakened, accepted", tone="warn")
+    return Need(kind="review", label="Ready for review", tone="good")
+
+
+def _need_of_wait(run: Run, wait: Wait) -> Need | None:
+    match wait:
+        case ApprovalWait(subject="plan"):
+            return Need(kind="approval", label="Plan to approve", tone="warn")
+        case ApprovalWait() if run.approval and run.approval.is_weakened:
+            return Need(kind="approval", label="Weakened, to approve", tone="warn")
+        case ApprovalWait():
+            return Need(kind="approval", label="CI to approve", tone="warn")
+        case LoginWait() | CreditWait() | BudgetWait():
+            return Need(kind="access", label=_STOPS[wait.kind], tone="warn")
+        case LimitWait(until=None):
+            return Need(kind="access", label="Usage limit, to retry", tone="warn")
+        case ForgeWait(is_disconnected=True):
+            return Need(kind="access", label="Forge to connect", tone="warn")
+    return None  # the wait ends by itself

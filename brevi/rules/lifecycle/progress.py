@@ -1,0 +1,202 @@
+"""What the reports of the dispatcher, the workers and the forge do to a run."""
+
+from typing import get_args
+
+from brevi.protocol.frames import RunChanges, RunComplete
+from brevi.protocol.runs import Plan, Run
+from brevi.protocol.usage import WaitCause
+from brevi.protocol.waits import HostWait
+from brevi.rules import approvals
+from brevi.rules.costs import total_costs
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.draft import Draft
+from brevi.rules.lifecycle.effects import BeginAttempt
+from brevi.rules.lifecycle.state import EXECUTING, Outcome, is_planning, open_attempt
+
+MAX_INTERRUPTIONS = 5
+
+# What a worker may simply set, and clear with null. The other fields of its reports have rules of their own.
+_PLAIN_FIELDS = frozenset(RunChanges.model_fields) - {"costs", "sandbox", "plan", "approval"}
+
+
+def with_report(run: Run, report: RunChanges) -> Run:
+    """The run with the plain fields, the costs and the sandbox of a worker's report."""
+    fields = {name: getattr(report, name) for name in report.model_fields_set & _PLAIN_FIELDS}
+    if report.costs:
+        fields["costs"] = tuple(report.costs)
+        fields["cost_totals"] = total_costs(report.costs)
+    if report.sandbox:
+        said = report.sandbox.model_fields_set - {"worker_id"}
+        fields["sandbox"] = run.sandbox.replace(**{name: getattr(report.sandbox, name) for name in said})
+    if report.result and report.result.pr_url != run.pr_url:
+        fields["result"] = report.result.replace(pr_url=run.pr_url)  # only the host knows the pull request
+    return run.replace(**fields) if fields else run
+
+
+def hold_in_queue(draft: Draft, event: events.HeldInQueue) -> None:
+    draft.show(queue_reason=event.reason, wait=HostWait() if event.needs_host else None)
+
+
+def dispatch(draft: Draft, event: events.Dispatched) -> None:
+    sandbox = draft.run.sandbox
+    if sandbox.worker_id != event.worker_id:
+        sandbox = sandbox.replace(worker_id=event.worker_id, retained_until=None)
+    draft.show(queue_reason=None, sandbox=sandbox)
+    draft.remember(is_leased=True, steering_offered=len(draft.notes.steering))
+    if open_attempt(draft.run) is None:
+        draft.effects.append(BeginAttempt(draft.begin_attempt().number))
+
+
+def take_patch(draft: Draft, event: events.Progressed) -> None:
+    patch = event.patch
+    if patch.steered_through:
+        confirmed = min(patch.steered_through, len(draft.notes.steering))
+        draft.remember(steered_through=max(draft.notes.steered_through, confirmed))
+    _take_report(draft, patch)
+    if patch.approval and not is_planning(draft.run, draft.notes) and not approvals.is_accepted(draft.run):
+        draft.show(approval=approvals.asked_for(patch.approval))  # or a lost worker's run could be adopted
+    if patch.result or patch.proof:
+        draft.see_push()
+    # Only the last report ends a run, since only that is held until everything before it has landed.
+    if patch.status in EXECUTING:
+        draft.show(status=patch.status)
+
+
+def take_completion(draft: Draft, event: events.WorkerFinished) -> None:
+    completion = event.completion
+    _take_report(draft, completion)
+    if draft.run.result and completion.artifacts:
+        draft.show(result=draft.run.result.replace(artifacts=completion.artifacts))
+    if draft.notes.parking:
+        draft.remember(parking=None)
+    if is_planning(draft.run, draft.notes):
+        outcome = _outcome_of_planning(draft, completion)
+    else:
+        outcome = _outcome_of_approval(draft, completion)
+    outcome = outcome or _outcome_of_setback(draft, event)
+    if outcome == "waiting" and draft.notes.is_cancelling:
+        outcome = "cancelled"
+    draft.conclude(outcome)
+
+
+def lose_lease(draft: Draft, event: events.LeaseLost) -> None:
+    attempt = open_attempt(draft.run)
+    interruptions = ((attempt.interruptions or 0) if attempt else 0) + event.counts
+    if attempt and event.counts:
+        draft.change_attempt(interruptions=interruptions)
+    draft.note(f"Interrupted: {event.reason} Any output it had not yet delivered is lost.")
+    if draft.notes.is_cancelling:
+        draft.conclude("cancelled")
+    elif _is_adoptable(draft):
+        draft.note("Its work was already pushed and verified, so the run is complete.")
+        draft.conclude("completed")
+    elif interruptions > MAX_INTERRUPTIONS:
+        error = f"The run lost its worker {interruptions} times; check the fleet, then retry it."
+        draft.show(error_code="interrupted", error=error)
+        draft.conclude("failed")
+    else:
+        draft.remember(is_leased=False)
+        draft.show(status="queued")
+
+
+def see_model_answer(draft: Draft, _event: events.ModelAnswered) -> None:
+    draft.remember(parking=None)
+
+
+def end_wait(draft: Draft, event: events.WaitEnded) -> None:
+    draft.remember(restarts=draft.notes.restarts + event.counts)
+    draft.note(f"{event.reason}, so the run goes on.")
+    draft.requeue()
+
+
+def delay_delivery(draft: Draft, event: events.DeliveryDelayed) -> None:
+    if draft.run.wait != event.wait:
+        draft.show(wait=event.wait)
+        draft.note(f"The pull request has to wait, and brevi keeps trying. {event.wait.reason}")
+
+
+def end_delivery(draft: Draft, event: events.Delivered) -> None:
+    outcome = draft.notes.outcome
+    assert outcome
+    if event.refusal and outcome == "completed":
+        advice = "mend that, and a retry writes it without running the agent again."
+        draft.fail("pull-request", f"The branch is pushed, but has no finished PR ({event.refusal}); {advice}")
+        return
+    if event.refusal and outcome == "waiting":
+        draft.note(f"Could not write the pull request yet. {event.refusal}")
+    draft.finish(outcome)
+
+
+def give_up(draft: Draft, event: events.Faulted) -> None:
+    draft.fail("internal", event.error)
+
+
+def _take_report(draft: Draft, report: RunChanges) -> None:
+    earlier_proof = draft.run.proof
+    draft.run = with_report(draft.run, report)
+    if is_planning(draft.run, draft.notes):
+        # Only a person approves a plan, and until then nothing is delivered or adopted.
+        plan = Plan(text=report.plan.text) if report.plan else draft.run.plan
+        draft.show(plan=plan, result=None, proof=None)
+    run = draft.run
+    if run.result and run.result.race and not run.race:
+        draft.show(race=run.result.race)
+    if run.proof and not (earlier_proof and earlier_proof.commit == run.proof.commit):
+        draft.remember(proved_through=draft.notes.steered_through)
+
+
+def _outcome_of_planning(draft: Draft, completion: RunComplete) -> Outcome | None:
+    """What comes of an attempt that was to write a plan. None if it was stopped before that."""
+    run = draft.run
+    is_stopped = run.limit or run.error_code
+    if completion.outcome != "completed" and (completion.outcome != "waiting" or is_stopped):
+        return None
+    if run.plan is None:
+        draft.show(error_code="agent", error="The worker was asked for a plan, and sent none; retry the run.")
+        return "failed"
+    _clear_setback(draft)
+    return "waiting"
+
+
+def _outcome_of_approval(draft: Draft, completion: RunComplete) -> Outcome | None:
+    """What comes of a change that needs, or has, a person's approval. None for any other attempt."""
+    run = draft.run
+    if run.errand:  # it delivers nothing, so there is nothing to approve
+        return None
+    is_stopped = run.error_code in get_args(WaitCause)
+    is_asking = completion.outcome == "waiting" and completion.approval is not None and not is_stopped
+    is_done = completion.outcome == "completed" or is_asking
+    approval = approvals.after_attempt(run, completion.approval, draft.notes.approved, is_done=is_done)
+    if approval != run.approval:
+        draft.show(approval=approval)
+    if not (is_done and approval):
+        return None
+    _clear_setback(draft)
+    return "waiting" if approvals.pending(draft.run) else "completed"
+
+
+def _outcome_of_setback(draft: Draft, event: events.WorkerFinished) -> Outcome:
+    match event.setback:
+        case events.Park(parking=parking, resume_at=resume_at):
+            draft.remember(parking=parking)
+            draft.show(error_code=parking.cause, resume_at=resume_at)
+            return "waiting"
+        case events.Fail(code=code, error=error):
+            draft.show(error_code=code, error=error)
+            return "failed"
+    return event.completion.outcome
+
+
+def _clear_setback(draft: Draft) -> None:
+    """Leave nothing that would make the run resume by itself."""
+    draft.show(error=None, error_code=None, resume_at=None)
+
+
+def _is_adoptable(draft: Draft) -> bool:
+    """Did a lost worker push all that was asked for, in a commit that is approved, or green and needs nobody?"""
+    run = draft.run
+    if draft.notes.proved_through < len(draft.notes.steering):
+        return False  # the commit is from before the last steering
+    if approval := approvals.of_proof(run):
+        return approval.approved_at is not None and approvals.is_on_branch(run, approval)
+    return bool(run.proof and run.result and run.proof.status == "green" and run.proof.commit == run.result.commit)

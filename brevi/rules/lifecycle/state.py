@@ -1,0 +1,139 @@
+"""All that the host knows of a run, and the stage of its life that this amounts to."""
+
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from brevi.protocol.base import FrozenShape
+from brevi.protocol.dispatch import TicketComment
+from brevi.protocol.follow_ups import FollowUp
+from brevi.protocol.pull_log import Round
+from brevi.protocol.runs import Approval, Run, RunAttempt, RunStatus
+from brevi.protocol.tasks import RunOrder
+from brevi.protocol.usage import WaitCause
+from brevi.rules import approvals
+from brevi.rules.labels import wants_plan
+
+Outcome = Literal["completed", "failed", "cancelled", "waiting"]
+# Finer than a run's status, which does not tell who has the run.
+Stage = Literal[
+    "queued",
+    "working",  # a worker holds its lease
+    "cancelling",  # the same, and the worker has been told to stop
+    "delivering",  # the worker is done, and the host writes the pull request
+    "parked",  # on a usage limit, a login, credit or the day's budget
+    "asking",  # a person to approve a plan or a change
+    "completed",
+    "failed",
+    "cancelled",
+]
+
+STAGES: tuple[Stage, ...] = get_args(Stage)
+FINISHED: frozenset[RunStatus] = frozenset({"completed", "failed", "cancelled"})
+EXECUTING: frozenset[RunStatus] = frozenset({"preparing", "running", "finalizing"})
+
+
+class Parking(FrozenShape):
+    """What parked a run. It stays while the run tries again, until a model call succeeds."""
+
+    cause: WaitCause
+    agent: str
+    credential: str | None = None  # a digest
+    probes: int = 0  # how often in a row it has tried again in vain
+    free_usd: float = 0  # of the day's budget, when it was parked
+
+
+class BeforeRound(FrozenShape):
+    """A finished run as a follow-up found it, so that cancelling the follow-up takes nothing away."""
+
+    run: Run
+    follow_up: FollowUp | None = None
+    round: Round | None = None
+
+
+class RunNotes(FrozenShape):
+    """What the host keeps about a run beyond what it shows."""
+
+    order: RunOrder = Field(default_factory=RunOrder)
+    comments: tuple[TicketComment, ...] = ()
+    comment_ids: tuple[str, ...] | None = None  # of the ticket's comments that the run has seen
+    has_images: bool = False
+    is_by_hand: bool = False  # queued by a person, so it stays queued whatever becomes of its ticket's label
+    stays_shown: bool = False  # the archive's timers leave it alone
+
+    is_leased: bool = False
+    is_cancelling: bool = False
+    outcome: Outcome | None = None  # the worker's, while the pull request is still to be written
+    approved: Approval | None = None  # the last commit that a person approved
+    parking: Parking | None = None
+    restarts: int = 0  # after usage limits, since a person last asked for it
+
+    follow_up: FollowUp | None = None
+    round: Round | None = None  # of `follow_up`
+    before_round: BeforeRound | None = None
+    pushed_heads: tuple[str, ...] = ()  # oldest first; kept here since the first push comes before the pull request
+    is_first_pass_green: bool | None = None
+
+    steering: tuple[str, ...] = ()  # numbered from 1
+    steering_offered: int = 0  # how many there were at the last dispatch
+    steered_through: int = 0  # how many have reached the agent
+    proved_through: int = 0  # how many had reached it when the commit of the run's proof was checked
+
+    ticket_move: str | None = None  # the last one that was made on its tracker
+    ticket_comment: str | None = None  # and the last one written there
+
+
+@dataclass(frozen=True, slots=True)
+class RunState:
+    """A run at one moment. It never changes: after an `await`, ask `Runs` for the newest."""
+
+    run: Run
+    notes: RunNotes
+    stage: Stage = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "stage", _stage_of(self.run, self.notes))
+
+    @property
+    def id(self) -> str:
+        return self.run.id
+
+    @property
+    def is_finished(self) -> bool:
+        return self.run.status in FINISHED
+
+    @property
+    def is_planning(self) -> bool:
+        return is_planning(self.run, self.notes)
+
+
+def is_planning(run: Run, notes: RunNotes) -> bool:
+    """Is a plan the run's next product? Once there is one, only its approval ends this, whatever the labels say."""
+    if run.plan:
+        return run.plan.approved_at is None
+    return not notes.follow_up and (notes.order.plan_first or wants_plan(run.ticket.labels))
+
+
+def open_attempt(run: Run) -> RunAttempt | None:
+    """The attempt that has begun and not ended. It outlives a lost worker."""
+    if run.attempts and run.attempts[-1].finished_at is None:
+        return run.attempts[-1]
+    return None
+
+
+def has_not_started(state: RunState) -> bool:
+    """Is it queued for an attempt that no worker has been given yet?"""
+    return state.stage == "queued" and open_attempt(state.run) is None
+
+
+def _stage_of(run: Run, notes: RunNotes) -> Stage:
+    if run.status == "completed" or run.status == "failed" or run.status == "cancelled":
+        return run.status
+    if notes.is_leased:
+        return "cancelling" if notes.is_cancelling else "working"
+    if notes.outcome:
+        return "delivering"
+    if run.status == "waiting":
+        return "asking" if approvals.awaited(run) else "parked"
+    return "queued"

@@ -1,0 +1,59 @@
+"""Keeping a fault in one ticket, run or listener from ending anything else."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Generic, ParamSpec
+
+log = logging.getLogger(__name__)
+
+FAULT = "%s met a fault of brevi's own; everything else goes on."
+
+News = ParamSpec("News")
+
+
+@contextmanager
+def contained(what: str, on_fault: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """Log any fault in the block, call `on_fault`, and go on after it. `what` names the work: "Queueing ENG-4"."""
+    try:
+        yield
+    except Exception:
+        log.exception(FAULT, what)
+        on_fault()
+
+
+def call_contained(callback: Callable[[], object]) -> None:
+    """The same for one call, where it is too frequent to be named beforehand."""
+    try:
+        callback()
+    except Exception:
+        log.exception(FAULT, repr(getattr(callback, "func", callback)))
+
+
+class Reactions(Generic[News]):
+    """The listeners to one kind of change, in the order in which they hear of it.
+
+    A listener may cause another change. The rest hear of the first change before anyone hears of the second, so all
+    of them see changes in the order in which those happened.
+    """
+
+    def __init__(self) -> None:
+        self._listeners: list[Callable[News, object]] = []
+        self._due: deque[partial[object]] = deque()
+        self._is_telling = False
+
+    def add(self, *listeners: Callable[News, object]) -> None:
+        self._listeners += listeners
+
+    def tell(self, *args: News.args, **kwargs: News.kwargs) -> None:
+        self._due += [partial(listener, *args, **kwargs) for listener in self._listeners]
+        if self._is_telling:
+            return
+        self._is_telling = True
+        try:
+            while self._due:
+                call_contained(self._due.popleft())
+        finally:
+            self._is_telling = False
