@@ -130,6 +130,14 @@ _TOOLS = [
     ),
     Tool(name="make", program="make", probe="make --version", packages=("make",)),
     Tool(
+        name="autotools",
+        program="autoreconf",
+        probe="autoconf --version && command -v automake && command -v libtoolize",
+        packages=("autoconf",),
+        companions=("automake", "libtool", "m4", "pkg-config"),  # in one install, where aclocal finds all their macros
+        needs=("make",),
+    ),
+    Tool(
         name="cc",
         program="cc",
         probe="gcc -dumpfullversion -dumpversion && g++ --version && command -v c++",

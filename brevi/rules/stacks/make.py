@@ -31,6 +31,8 @@ class Make:
         tools = {"make": ""} | {_TOOLS_BY_PROGRAM[program]: "" for program in programs}
         if folder.count(C_SUFFIXES):
             tools["cc"] = ""
+        if tests[0].startswith("autoreconf"):
+            tools["autotools"] = ""
         source = folder.full(makefile.name or folder.first("configure.ac", "configure") or "")
         return Plan([Way([], tests, source=source)], tools)
 
