@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from brevi.rules.stacks.make import C_SUFFIXES
 from brevi_worker.proof.change import manifests, paths
 from brevi_worker.proof.change.files import Files
 
@@ -124,6 +125,8 @@ class _Search:
     def _add_program(self, path: str, origin: str) -> None:
         if paths.is_named_as_a_check(path) or paths.is_test_file(path):
             self.found.files.add(path)
+        elif path.endswith(C_SUFFIXES):
+            return  # it starts a line in a build file's list of sources, and cannot be run
         elif not paths.is_test_file(origin):  # what a test runs is the thing checked
             self.found.programs.add(path)
 

@@ -73,3 +73,10 @@ async def test_deleted_and_skipped_tests_and_edited_configuration_are_named(tmp_
     assert proof.skipped_tests == ["tests/test_a.py:3: @pytest.mark.skip", "web/a \"b\".test.ts:1: it.skip('adds', f)"]
     assert proof.edited_config == [".github/workflows/test.yml", "api/pyproject.toml"]
     assert proof.without_change is None  # there was no check to run
+
+
+async def test_a_c_source_that_a_build_file_lists_is_not_taken_for_part_of_the_checks(tmp_path):
+    files = {"Makefile": "test:\n\ttrue\n", "sources.mk": "define SOURCES\nsrc/api.c\nendef\n", "src/api.c": ""}
+    rig = Rig(tmp_path, recipe(verify="make test") | files)
+    proof = (await rig.complete("echo 'int api;' > src/api.c")).proof
+    assert not proof.edited_config
