@@ -12,6 +12,7 @@ _OLDEST = (2, 5)
 _GEMFILE_RUBY = re.compile(r"""^ruby[ (]+["'](\d[\d.]*)""", re.MULTILINE)
 _REQUIRED_RUBY = re.compile(r"required_ruby_version(.*)")
 _NEIGHBOUR = re.compile(r"""path(?::| =>) *["'](\.\.[^"'\n]*)""")
+_SYSTEM_GEMS = "env -u BUNDLE_PATH"  # while that is set, Bundler does not see the gems that Ruby has
 _LOAD_TESTS = """ruby -Ilib -Itest -e 'Dir["test/**/{test_*,*_test}.rb"].sort.each { |file| require "./#{file}" }'"""
 
 
@@ -32,8 +33,9 @@ class Ruby:
             return None  # a Gemfile with no tests is there for a web site or a release tool
         lints = ["bundle exec rubocop"] if folder.has(".rubocop.yml") and "rubocop" in declared else []
         way = Way(["bundle check || bundle install"], tests, lints, folder.full("Gemfile"))
+        on_system = [f"{_SYSTEM_GEMS} {test}" for test in tests]
         return Plan(
-            [way],
+            [way, Way([f"{_SYSTEM_GEMS} bundle install --local"], on_system, [], way.source)],
             tools={"ruby": _version(folder, ci, declared), "cc": "", "make": ""},  # many gems compile an extension
             env={"BUNDLE_PATH": "vendor/bundle"},
             uses=_NEIGHBOUR.findall(declared),

@@ -19,7 +19,7 @@ each_stack = pytest.mark.parametrize("name", [stack.name for stack in STACKS])
 
 VERSION = re.compile(r"|\d[\d.]*|[<>]=?\d[\d.]*(,[<>]=?\d[\d.]*)?")
 TOOL_OF = {"npm": "node", "npx": "node", "cargo": "rust", "mvn": "maven", "bundle": "ruby", "ctest": "cmake"}
-ON_EVERY_MACHINE = {"test", "cd", "mkdir", "echo", "sh"}
+ON_EVERY_MACHINE = {"test", "cd", "mkdir", "echo", "env", "sh"}
 KEYS = (
     "project name tool poetry group dependencies scripts test engines node workspaces packageManager workspace members "
     "features package jobs steps run with services image env strategy matrix include dependency-groups tox "

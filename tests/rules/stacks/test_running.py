@@ -54,7 +54,8 @@ def run(tmp_path):
         detection = detected(files)
         path = detection.env.get("PATH", "$PATH").replace("/workspace", str(tree))
         inherited = f"{sys.base_prefix}/bin:{os.environ['PATH']}"
-        env = os.environ | {"PATH": path.replace("$PATH", inherited), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        env = os.environ | detection.env
+        env |= {"PATH": path.replace("$PATH", inherited), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         env |= {"UV_OFFLINE": "1", "UV_FIND_LINKS": str(wheels), "npm_config_offline": str(is_offline).lower()}
 
         def shell(command):
@@ -119,3 +120,9 @@ def test_the_last_way_widens_or_leaves_out_what_the_registry_lacks_unless_the_pa
         needy = package({"test": "node --test"}, dependencies={"gone": "^2"})
         with pytest.raises(AssertionError, match="E404"):
             run({"package.json": needy}, way=-1, is_offline=False)
+
+
+def test_the_last_way_for_ruby_needs_no_registry_when_the_worker_has_the_gems(run):
+    spec = "RSpec.describe('shop') { it('opens') {} }"
+    [output] = run({"Gemfile": "gem 'rspec'", "spec/shop_spec.rb": spec}, way=-1)
+    assert "1 example, 0 failures" in output
