@@ -24,7 +24,7 @@ from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.workspace import retention
 from brevi_worker.workspace.attach import attach
 from brevi_worker.workspace.disk import Disk
-from brevi_worker.workspace.job import Bench
+from brevi_worker.workspace.job import RunContext
 
 SWEEP_SECONDS = 60
 MEASURE_SECONDS = 600  # measuring reads every folder
@@ -50,10 +50,10 @@ class PhaseExecutor:
         async with AsyncExitStack() as held:
             held.callback(self._disk.changed.notify)
             await held.enter_async_context(hold(workspace.lock))  # an earlier lease or a terminal may be unwinding
-            bench = Bench(dispatch, reporter, controls, log, self._current(), self._disk, workspace, held)
+            context = RunContext(dispatch, reporter, controls, log, self._current(), self._disk, workspace, held)
             if dispatch.errand:
-                return await run_errand(bench, dispatch.errand)
-            return await take_run(bench)
+                return await run_errand(context, dispatch.errand)
+            return await take_run(context)
 
     async def attach(self, request: AttachOpen, terminal: RemoteTerminal) -> int:
         self._terminals[terminal] = request.run_id

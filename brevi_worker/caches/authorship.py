@@ -10,7 +10,7 @@ _AGENT_REF = re.compile(r"refs/(heads|remotes/[^/]+)/brevi/")
 
 async def is_base_an_agents_work(job: Job) -> bool:
     """A person who has put the commit on a branch of their own has made it theirs."""
-    if (job.journal.base_branch or "").startswith("brevi/"):
+    if (job.journal.start.base_branch or "").startswith("brevi/"):
         return True
     if job.dispatch.base_commit is None or job.checkout is None:
         return False

@@ -11,16 +11,16 @@ from brevi_worker.phases.prepare.start import prepare
 from brevi_worker.proof.choosing import Dropped, Settled, settle
 from brevi_worker.proof.outcomes import Trial
 from brevi_worker.quoting import brief
-from brevi_worker.workspace.job import Bench, Job
+from brevi_worker.workspace.job import Job, RunContext
 from brevi_worker.workspace.setup import SetupFailedError, allow_hosts
 
 MAX_KNOWN_FAILURES = 500
 
 
-async def check_base(bench: Bench, *, is_for_file: bool = False) -> CheckReport:
+async def check_base(context: RunContext, *, is_for_file: bool = False) -> CheckReport:
     """With `is_for_file`, the report's recipe is one that would do just the same if a person had written it."""
     started = trio.current_time()
-    job = await prepare(bench)
+    job = await prepare(context)
     allow_hosts(job)
     job.log.status("running")
     job.log.phase("verify", f"Running the recipe on {job.journal.base[:12]}")

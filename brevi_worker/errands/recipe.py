@@ -16,10 +16,11 @@ from brevi_worker.errands.check import check_base
 from brevi_worker.failure import RunFailedError
 from brevi_worker.git.untrusted import read_inside
 from brevi_worker.phases.implement.turn import ensure_agent_tree, run_turn
+from brevi_worker.phases.pipeline import begin_fix_round
 from brevi_worker.phases.prepare.start import prepare
 from brevi_worker.quoting import brief
 from brevi_worker.workspace.disk import Workspace
-from brevi_worker.workspace.job import Bench, Job
+from brevi_worker.workspace.job import Job, RunContext
 from brevi_worker.workspace.setup import allow_hosts
 
 INSTRUCTIONS = f"""\
@@ -46,34 +47,31 @@ env = {{ TZ = "UTC" }}
 """
 
 
-async def write_recipe(bench: Bench) -> None:
+async def write_recipe(context: RunContext) -> None:
     """Reports each recipe's check. Returns once one has passed, and fails after `agent.verifyRounds` corrections."""
     job = await prepare(
-        _bench_for(bench, Recipe(setup=[], start=[], verify=[], network=["*"], instructions=INSTRUCTIONS))
+        _context_for(context, Recipe(setup=[], start=[], verify=[], network=["*"], instructions=INSTRUCTIONS))
     )
-    job.journal.is_errand = True
     allow_hosts(job)
     await ensure_agent_tree(job)
     job.log.status("running")
     while True:
         await run_turn(job)
-        objection = await _try_recipe(bench, job)
+        objection = await _try_recipe(context, job)
         if objection is None:
             return
         first_line = objection.partition("\n")[0]
         job.log.system(f"The recipe is not accepted. {first_line}")
-        if job.journal.fix_rounds >= job.agent.verify_rounds:
+        if job.journal.progress.fix_rounds >= job.agent.verify_rounds:
             raise RunFailedError("recipe", f"The agent wrote no recipe that works. {brief(first_line)}")
-        job.journal.fix_rounds += 1
-        job.journal.turn = "fix"
-        job.journal.checking.feedback = f"## The recipe is not accepted\n\n{objection}\n\nCorrect {RECIPE_FILE}."
+        begin_fix_round(job, f"## The recipe is not accepted\n\n{objection}\n\nCorrect {RECIPE_FILE}.")
 
 
-async def _try_recipe(bench: Bench, job: Job) -> str | None:
+async def _try_recipe(context: RunContext, job: Job) -> str | None:
     """Why the agent's recipe will not do, with the gist on the first line. None if it will."""
     job.log.patch(Patch(check_report=None))
     try:
-        report = await check_base(_bench_for(bench, _read_recipe(job)))
+        report = await check_base(_context_for(context, _read_recipe(job)))
     except BreviError as error:
         return str(error)
     if report.status == "passed" and not any(check.tests and check.tests.passed for check in report.checks):
@@ -89,16 +87,16 @@ def _read_recipe(job: Job) -> Recipe:
     return parse_recipe(content, RECIPE_FILE)
 
 
-def _bench_for(bench: Bench, recipe: Recipe) -> Bench:
+def _context_for(context: RunContext, recipe: Recipe) -> RunContext:
     """A run of its own within this one, on this recipe and nothing else of the repository's settings."""
-    given = bench.dispatch.repo
+    given = context.dispatch.repo
     repo = RepoConfig(**dict(recipe), remote=given.remote, path=given.path, default_branch=given.default_branch)
     repo.demo = "never"
-    workspace = Workspace(bench.workspace.new_site().path)
+    workspace = Workspace(context.workspace.new_site().path)
     workspace.path.mkdir(parents=True)
-    disk = copy.copy(bench.disk)
+    disk = copy.copy(context.disk)
     disk.caches = workspace.path / "caches"
-    return replace(bench, dispatch=bench.dispatch.model_copy(update={"repo": repo}), workspace=workspace, disk=disk)
+    return replace(context, dispatch=context.dispatch.model_copy(update={"repo": repo}), workspace=workspace, disk=disk)
 
 
 def _describe(report: CheckReport) -> str:

@@ -13,24 +13,24 @@ from brevi_worker.phases.artifacts import send_diff
 from brevi_worker.phases.pipeline import Pipeline
 from brevi_worker.phases.prepare.start import prepare
 from brevi_worker.proof.choosing import settle
-from brevi_worker.workspace.job import Bench
+from brevi_worker.workspace.job import RunContext
 from brevi_worker.workspace.setup import allow_hosts
 
 # The agent had its chance, so what it left is graded. Any other failure says nothing about the agent.
 _AGENTS_OWN_FAILURES: tuple[ErrorCode, ...] = ("red", "red-on-base", "no-changes", "timeout", "stall", "budget")
 
 
-async def replay_fix(bench: Bench, fix: str) -> None:
+async def replay_fix(context: RunContext, fix: str) -> None:
     """The dispatch's agent is a command that takes the fix from the mirror, which its sandbox can read."""
-    job = await prepare(bench)
-    await job.mirror.obtain(fix, bench.remote)
+    job = await prepare(context)
+    await job.mirror.obtain(fix, context.remote)
     await Pipeline(job).run()
 
 
-async def solve_fix(bench: Bench, fix: str) -> None:
+async def solve_fix(context: RunContext, fix: str) -> None:
     """Reports the grade of the agent's attempt. No agent is paid where the fix's tests could not tell."""
-    job = await prepare(bench)
-    await job.mirror.obtain(fix, bench.remote)
+    job = await prepare(context)
+    await job.mirror.obtain(fix, context.remote)
     allow_hosts(job)
     job.log.phase("verify", f"Finding the tests that need {fix[:12]}")
     job = (await settle(job, job.journal.base)).job

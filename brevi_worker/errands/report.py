@@ -71,7 +71,7 @@ def _empty_report(job: Job) -> CheckReport:
         recipe=job.recipe,
         are_checks_detected=job.guess.chooses_checks,
         tools=[str(tool) for tool in job.tools.described],
-        refused_hosts=job.journal.refused_hosts,
+        refused_hosts=job.refused_hosts,
     )
 
 

@@ -8,33 +8,33 @@ from brevi_worker.errands.recipe import write_recipe
 from brevi_worker.errands.replay import replay_fix, solve_fix
 from brevi_worker.failure import as_failure
 from brevi_worker.phases.run import completion_of
-from brevi_worker.workspace.job import Bench
+from brevi_worker.workspace.job import RunContext
 
 
-async def run_errand(bench: Bench, errand: Errand) -> RunComplete:
+async def run_errand(context: RunContext, errand: Errand) -> RunComplete:
     """An errand that was cut off starts again, so nothing of an earlier lease is used."""
-    bench.log.status("preparing")
+    context.log.status("preparing")
     failure = None
     try:
-        bench.log.phase("prepare", f"Fetching {bench.remote.url}")
-        bench.disk.throw_away(bench.workspace.path)
-        bench.workspace.path.mkdir(mode=0o700)
-        bench.held.callback(bench.workspace.lock.unlink, missing_ok=True)
-        bench.held.callback(bench.disk.throw_away, bench.workspace.path)
-        await _carry_out(bench, errand)
+        context.log.phase("prepare", f"Fetching {context.remote.url}")
+        context.disk.throw_away(context.workspace.path)
+        context.workspace.path.mkdir(mode=0o700)
+        context.held.callback(context.workspace.lock.unlink, missing_ok=True)
+        context.held.callback(context.disk.throw_away, context.workspace.path)
+        await _carry_out(context, errand)
     except (BreviError, OSError) as error:
         failure = as_failure(error)
-    return completion_of(bench, failure)
+    return completion_of(context, failure)
 
 
-async def _carry_out(bench: Bench, errand: Errand) -> None:
+async def _carry_out(context: RunContext, errand: Errand) -> None:
     match errand.kind, errand.fix:
         case "replay", str(fix):
-            await replay_fix(bench, fix)
+            await replay_fix(context, fix)
         case "solve", str(fix):
-            await solve_fix(bench, fix)
+            await solve_fix(context, fix)
         case "write-recipe", _:
-            await write_recipe(bench)
+            await write_recipe(context)
         case _:
-            report = await check_base(bench, is_for_file=errand.kind == "detect")
-            bench.log.patch(Patch(check_report=report))
+            report = await check_base(context, is_for_file=errand.kind == "detect")
+            context.log.patch(Patch(check_report=report))

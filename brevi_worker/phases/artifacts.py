@@ -44,7 +44,7 @@ async def send_artifacts(job: Job) -> None:
     out, log, demo = job.workspace.out, job.log, job.dispatch.repo.demo
     wanted = (path for path in _walk(out) if demo != "never" or not _is_demo(path))
     paths = list(islice(wanted, MAX_ARTIFACTS + 1))
-    if demo == "always" and job.journal.has_agent_work and not any(map(_is_demo, paths)):
+    if demo == "always" and job.journal.conversation.has_agent_work and not any(map(_is_demo, paths)):
         log.system("This repository always asks for demo evidence, but the agent left none in /out/demo.")
     if len(paths) > MAX_ARTIFACTS:
         log.system(f"/out holds more than {MAX_ARTIFACTS} files; the rest are left out.")

@@ -1,10 +1,12 @@
 """The order of the phases. The journal names the next step, so a run can stop and go on between any two.
 
+Only this module moves the step, or says why the agent is called.
 Each candidate of a race goes through the same steps, except that it pushes nothing and ends once it is verified.
 So does an errand.
 """
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 
 import trio
@@ -14,13 +16,19 @@ from brevi.protocol.runs import Plan, RunStatus
 from brevi_worker.concurrency import open_background, together
 from brevi_worker.failure import PAUSES, RunFailedError
 from brevi_worker.git.push import ContentRefusedError
-from brevi_worker.phases.deliver.approval import find_needed_approval, has_unapproved_weakening, must_stay_off_branch
+from brevi_worker.phases.deliver.approval import (
+    approval_to_deliver,
+    find_needed_approval,
+    has_unapproved_weakening,
+    must_stay_off_branch,
+)
 from brevi_worker.phases.deliver.branch import MAX_DETOURS, checkpoint, deliver, hold
 from brevi_worker.phases.deliver.leaks import refuse_credentials
-from brevi_worker.phases.implement.outputs import read_replies
+from brevi_worker.phases.implement.collect import collect
+from brevi_worker.phases.implement.outputs import provisional_summary
 from brevi_worker.phases.implement.plan import write_plan
-from brevi_worker.phases.implement.turn import collect, ensure_agent_tree, read_summary, run_turn
-from brevi_worker.phases.race import run_race
+from brevi_worker.phases.implement.turn import end_turn, ensure_agent_tree, implement
+from brevi_worker.phases.race import close_race, run_race
 from brevi_worker.phases.review import review, wants_review
 from brevi_worker.phases.tidy.refusals import leave_out_refused_files, note_refusal, still_refused
 from brevi_worker.phases.tidy.rewriting import drop_superseded_versions
@@ -29,32 +37,97 @@ from brevi_worker.proof.choosing import choose_setup
 from brevi_worker.proof.feedback import red_failure
 from brevi_worker.proof.verify import prepare_proof, verify
 from brevi_worker.workspace.job import Job
-from brevi_worker.workspace.journal import Step, Turn
+from brevi_worker.workspace.journal import Journal, Progress, Step, Turn
 from brevi_worker.workspace.setup import allow_hosts
 from brevi_worker.workspace.unpushed import drop_bundle
+from brevi_worker.workspace.work import adopt_collected, settle_terminal_work
 
 MAX_REFUSALS = 5  # of pushes, for what they hold
 
 _STATUSES: tuple[RunStatus, ...] = ("preparing", "running", "finalizing")
 
 
+def begin_fix_round(job: Job, request: str) -> None:
+    """Make the agent's next turn one that mends what `request` describes, and count it against the limit."""
+    progress = job.journal.progress
+    job.journal.progress = replace(progress, turn="fix", request=request, fix_rounds=progress.fix_rounds + 1)
+
+
+def mark_ended(job: Job, failure: RunFailedError | None) -> None:
+    """Note how the attempt ended, which decides whether the next one goes on from it."""
+    job.journal.progress = replace(job.journal.progress, has_ended=True, error_code=failure.code if failure else None)
+
+
+def _opening_progress(job: Job) -> Progress:
+    """Where a job enters the steps."""
+    journal = job.journal
+    progress = journal.progress
+    match job.opening:
+        case "new":
+            dispatch = job.dispatch
+            is_race = dispatch.race and journal.head == journal.base and not (dispatch.plan_only or dispatch.follow_up)
+            return replace(progress, step="race" if is_race else "agent")
+        case "committed":
+            return replace(progress, step="checkpoint")
+        case "approved":
+            return replace(progress, step="deliver")
+        case "resumed":
+            return replace(_resumed_progress(job), attempt=job.attempt, approval=None, error_code=None, has_ended=False)
+        case "candidate":
+            return replace(progress, step=_possible_step(journal))
+        case "steered":
+            return replace(progress, step="agent", turn="steer")
+
+
+def _resumed_progress(job: Job) -> Progress:
+    """Where a run goes on, which is not always where it stopped."""
+    journal = job.journal
+    progress = journal.progress
+    tree = journal.work.tree
+    approval = approval_to_deliver(job.dispatch.run)
+    if approval and approval.commit == journal.head:
+        return replace(progress, step="deliver")
+    if progress.error_code == "no-changes":
+        return replace(progress, step="agent")
+    if journal.work.has_terminal_work and tree and tree.is_touched and progress.step != "agent":
+        settle_terminal_work(journal)
+        return replace(progress, step="collect", turn="terminal", fix_rounds=0)
+    if progress.approval and progress.attempt != job.attempt:  # a person sent it back instead of approving it
+        return replace(
+            progress, step="agent", turn="steer" if job.controls.inbox.pending else "implement", fix_rounds=0
+        )
+    if progress.step in ("review", "deliver"):
+        return replace(progress, step="verify")  # the host may never have got the proof's logs
+    return replace(progress, step=_possible_step(journal))
+
+
+def _possible_step(journal: Journal) -> Step:
+    """The journal's step, unless that is to collect from a tree that retention has cleared away."""
+    return "agent" if journal.progress.step == "collect" and journal.work.tree is None else journal.progress.step
+
+
 class Pipeline:
+    """Takes one job through the steps, for the length of one lease. Each step is a method that returns the next."""
+
     _background: trio.Nursery  # for what runs beside the agent; open while the steps run
 
     def __init__(self, job: Job) -> None:
         self._job = job
+        self._journal = job.journal
         self._status: RunStatus = "preparing"
         self._deliveries = 0
         self._refusals = 0
         self._has_called_agent = False
-        self._is_candidate = job.journal.candidate is not None
-        self._errand = job.dispatch.errand
-        job.journal.is_errand = self._errand is not None
+        self._is_candidate = job.journal.racing.candidate is not None
+        self._is_errand = job.journal.start.is_errand
         self._passed: str | None = None  # the commit that this lease has verified
 
     async def run(self) -> Plan | None:
-        """Returns once the head is delivered or awaits approval, or with a plan. Each step returns the next."""
-        if self._job.journal.step != "deliver" and not self._is_candidate:
+        """Take steps until the head is delivered or awaits approval. A run that only plans returns its plan."""
+        journal = self._journal
+        journal.progress = _opening_progress(self._job)
+        self._job.save()
+        if journal.progress.step != "deliver" and not self._is_candidate:
             self._job = await choose_setup(self._job)
         job = self._job
         steps = {
@@ -71,15 +144,23 @@ class Pipeline:
             await self._enter_tree()
             return await write_plan(job)
         async with open_background() as self._background:
-            while step := await self._take(steps[job.journal.step]):
+            while step := await self._take(steps[journal.progress.step]):
                 if step in ("verify", "review", "deliver") and job.controls.inbox.pending:
                     step = self._next_turn("steer")
-                job.journal.step = step
-                job.save()
+                self._move_to(step)
         return None
 
+    def _move_to(self, step: Step) -> None:
+        self._journal.progress = replace(self._journal.progress, step=step)
+        self._job.save()
+
+    def _next_turn(self, turn: Turn, request: str = "") -> Step:
+        """Say why the agent is called next, and return its step."""
+        self._journal.progress = replace(self._journal.progress, turn=turn, request=request)
+        return "agent"
+
     async def _take(self, step: Callable[[], Awaitable[Step | None]]) -> Step | None:
-        """Any step that pushes may find that the remote refuses one of the files."""
+        """Take one step. Any that pushes may find that the remote refuses one of the files."""
         try:
             return await step()
         except ContentRefusedError as refusal:
@@ -87,56 +168,62 @@ class Pipeline:
             has_news = await note_refusal(self._job, refusal)
             if self._refusals >= MAX_REFUSALS:
                 raise still_refused(self._job) from refusal
-            return self._next_turn("tidy") if has_news else "checkpoint"
-
-    def _next_turn(self, turn: Turn) -> Step:
-        self._job.journal.turn = turn
-        return "agent"
+            return self._next_turn("tidy", self._journal.tidying.refusal_request) if has_news else "checkpoint"
 
     async def _enter_tree(self) -> None:
         await ensure_agent_tree(self._job)
         self._advance("running")
 
     async def _race(self) -> Step:
+        journal = self._journal
         self._advance("running")
-        failure = await run_race(self._job, lambda candidate: Pipeline(candidate).run())
+        winner = await run_race(self._job, lambda candidate: Pipeline(candidate).run())
+        failure = winner.failure
+        is_unfinished = failure is not None and failure.code in PAUSES
+        journal.progress = replace(winner.job.journal.progress, attempt=journal.progress.attempt)
+        self._move_to("agent" if is_unfinished else "checkpoint")
+        close_race(self._job)
         if failure is None:
-            self._passed = self._job.journal.head
+            self._passed = journal.head
             return "checkpoint"
-        if failure.code in PAUSES:
+        if is_unfinished:
             await self._save_unfinished_work()
         else:
             await self._save()
         raise failure
 
     async def _agent(self) -> Step:
-        job, journal = self._job, self._job.journal
+        job = self._job
+        turn = self._journal.progress.turn
         await self._enter_tree()
         await prepare_proof(job, self._background)
         self._has_called_agent = True
         try:
-            final_message = await run_turn(job)
+            await implement(job)
         except RunFailedError as failure:
-            if failure.code in PAUSES or journal.turn == "tidy":  # before a `tidy` turn, nothing was pushed
+            if failure.code in PAUSES or turn == "tidy":  # before a `tidy` turn, nothing was pushed
                 await self._save_unfinished_work()
-            elif journal.turn == "review-fix":
+            elif turn == "review-fix":
                 job.log.system(f"The review's findings stay unfixed. {failure}")
-                journal.is_mid_turn = False
+                end_turn(job)
                 return "verify"
             raise
-        journal.summary, journal.has_agent_work = read_summary(job, final_message), True
-        journal.replies = read_replies(job)
         return "collect"
 
     async def _save_unfinished_work(self) -> None:
-        """Pushed, so that a draft shows it and any worker can go on from it. The turn itself stays unfinished."""
-        job, journal, summary = self._job, self._job.journal, self._job.journal.summary
-        if journal.rebase or self._errand:
+        """Push what a stopped agent left, so that a draft shows it and any worker can go on from it.
+
+        The turn itself stays unfinished.
+        """
+        job = self._job
+        journal = self._journal
+        if journal.work.rebase or self._is_errand:
             return  # neither conflict markers nor an errand's work are ever pushed
         try:
-            journal.summary = read_summary(job)
-            head = await collect(job)
-            if head != journal.safe_head and (await job.change(head)).paths:
+            with provisional_summary(job):
+                head = await collect(job)
+                if head == journal.backup.safe_head or not (await job.change(head)).paths:
+                    return
                 await self._adopt(head)
                 await self._clean()
                 await withhold_strays(job)
@@ -144,125 +231,126 @@ class Pipeline:
                     await self._save()
         except BreviError as error:
             job.log.system(f"Could not push the unfinished work. {error}")
-        finally:
-            journal.step, journal.summary = "agent", summary
 
     async def _collect(self) -> Step:
-        job, journal = self._job, self._job.journal
         self._advance("running")
-        head = await collect(job)
-        if journal.turn == "fix" and journal.proof and head == journal.proof.commit:
-            job.log.system(f"The agent changed nothing, so the proof stays {journal.proof.status}.")
-            if journal.proof.status == "red":
-                raise red_failure(journal.proof)
+        head = await collect(self._job)
+        proof = self._journal.checking.proof
+        if self._journal.progress.turn == "fix" and proof and head == proof.commit:
+            self._job.log.system(f"The agent changed nothing, so the proof stays {proof.status}.")
+            if proof.status == "red":
+                raise red_failure(proof)
             self._passed = head
         await self._adopt(head)
         return "checkpoint"
 
     async def _adopt(self, head: str) -> None:
-        job, journal = self._job, self._job.journal
-        assert journal.tree is not None
+        """Make a collected commit the head, if it changes anything."""
+        job = self._job
         # A commit whose submodules or LFS files are not to be had must not be pushed.
         change, _ = await together(partial(job.change, head), partial(job.source, head))
         if not change.paths:
             raise RunFailedError("no-changes", "The agent made no changes; say more exactly what should change.")
-        journal.head = journal.tree.holds = head
-        journal.rebase, journal.tree.is_touched = None, False
+        adopt_collected(self._journal, head)
 
     async def _checkpoint(self) -> Step:
         job = self._job
-        journal = job.journal
+        journal = self._journal
         self._advance("running")
-        if self._errand:
+        if self._is_errand:
             return "verify"
         await self._clean()
         if journal.head == journal.tidying.refused_commit:
             if self._refusals or self._has_called_agent:
                 raise still_refused(job)
-            return self._next_turn("tidy")  # a retry gives the agent another go
+            return self._next_turn("tidy", journal.tidying.refusal_request)  # a retry gives the agent another go
         strays = await find_strays(job)
-        may_ask = journal.has_agent_work and journal.turn not in ("tidy", "terminal")
-        if may_ask and await ask_about_strays(job, strays):
-            return self._next_turn("tidy")
+        may_ask = journal.conversation.has_agent_work and journal.progress.turn not in ("tidy", "terminal")
+        request = await ask_about_strays(job, strays) if may_ask else None
+        if request:
+            return self._next_turn("tidy", request)
         accept_strays(job, strays)
         await self._save()
         return "verify"
 
     async def _clean(self) -> None:
+        """Take out of the unpushed commits what no push may carry."""
         await leave_out_refused_files(self._job)
         await drop_superseded_versions(self._job)
 
     async def _save(self) -> None:
+        """Push a checkpoint. A candidate pushes nothing, but what could not be pushed must not win."""
         job = self._job
-        journal = job.journal
+        journal = self._journal
         if self._is_candidate:
-            await refuse_credentials(job)  # what could not be pushed must not win
+            await refuse_credentials(job)
             return
         await checkpoint(job)
-        if journal.head == journal.safe_head:
+        if journal.head == journal.backup.safe_head:
             drop_bundle(job.workspace, journal)
-        journal.has_terminal_work = False
+        settle_terminal_work(journal)
 
     async def _verify(self) -> Step | None:
         job = self._job
-        journal = job.journal
+        journal = self._journal
         self._advance("running")
         is_new = journal.head != self._passed
-        proof = await verify(job) if is_new else journal.proof
+        proof = await verify(job) if is_new else journal.checking.proof
         is_weakened = has_unapproved_weakening(job)
         if is_new and proof and (is_weakened or proof.status == "red"):
-            has_rounds = journal.fix_rounds < job.dispatch.config.agent.verify_rounds
-            if has_rounds and journal.checking.is_worth_a_round and not self._must_not_call_agent():
-                journal.fix_rounds += 1
-                return self._next_turn("fix")
+            has_rounds = journal.progress.fix_rounds < job.dispatch.config.agent.verify_rounds
+            if has_rounds and journal.checking.is_worth_a_round and not self._is_rebase_onto_broken_base():
+                begin_fix_round(job, journal.checking.feedback)
+                return "agent"
             if job.controls.inbox.pending:
-                return self._next_turn("fix")
+                return self._next_turn("fix", journal.checking.feedback)
             if proof.status == "red":
                 raise red_failure(proof)
         self._passed = journal.head
-        if self._is_candidate or self._errand:
+        if self._is_candidate or self._is_errand:
             return None
         return "review" if wants_review(job) and not is_weakened else "deliver"
 
-    def _must_not_call_agent(self) -> bool:
-        """A mere rebase onto a broken base is nothing for a model to mend."""
-        follow_up, journal = self._job.dispatch.follow_up, self._job.journal
-        if follow_up is None or journal.has_agent_work or journal.proof is None:
+    def _is_rebase_onto_broken_base(self) -> bool:
+        """Whether a mere rebase fails only as its base does, which is nothing for a model to mend."""
+        proof = self._journal.checking.proof
+        if self._job.dispatch.follow_up is None or self._journal.conversation.has_agent_work or proof is None:
             return False
-        failed = [check for check in journal.proof.checks if check.exit_code]
-        return all(check.red_on_base for check in failed)
+        return all(check.red_on_base for check in proof.checks if check.exit_code)
 
     async def _review(self) -> Step:
-        journal = self._job.journal
-        journal.findings, journal.is_reviewed = await review(self._job), True
-        return self._next_turn("review-fix") if journal.findings else "deliver"
+        findings = await review(self._job)
+        self._journal.progress = replace(self._journal.progress, is_reviewed=True)
+        return self._next_turn("review-fix", findings) if findings else "deliver"
 
     async def _deliver(self) -> Step | None:
         job = self._job
+        journal = self._journal
         self._advance("running")  # the delivery of an approved commit starts here
         self._advance("finalizing")
         approval = await find_needed_approval(job)
         if approval and must_stay_off_branch(job, approval):
-            job.log.phase("deliver", f"{approval.commit[:12]} stays off {job.journal.branch} until it is approved")
+            job.log.phase("deliver", f"{approval.commit[:12]} stays off {journal.delivery.branch} until it is approved")
             await hold(job)
-            approval = approval.replace(is_only_on_worker=job.journal.head != job.journal.safe_head)
+            approval = approval.replace(is_only_on_worker=journal.head != journal.backup.safe_head)
         elif not await deliver(job):
             return self._start_over_with_their_commits()
-        if job.journal.bundle == job.journal.safe_head:  # held work that had been only on this worker
-            drop_bundle(job.workspace, job.journal)
+        if journal.backup.bundle == journal.backup.safe_head:  # held work that had been only on this worker
+            drop_bundle(job.workspace, journal)
         if job.controls.inbox.pending:
             return self._next_turn("steer")
-        job.journal.approval = approval
+        journal.progress = replace(journal.progress, approval=approval)
         return None
 
     def _start_over_with_their_commits(self) -> Step:
         self._deliveries += 1
         if self._deliveries >= MAX_DETOURS:
-            raise RunFailedError("conflict", f"Someone keeps pushing to {self._job.journal.branch}; retry later.")
+            branch = self._journal.delivery.branch
+            raise RunFailedError("conflict", f"Someone keeps pushing to {branch}; retry later.")
         return "checkpoint"
 
     def _advance(self, status: RunStatus) -> None:
-        """A status only moves forward, although a late push by someone else sends the run back to verify."""
+        """Report a status, unless a later one has been. A push by someone else may send the run back to verify."""
         if _STATUSES.index(status) > _STATUSES.index(self._status):
             self._status = status
             self._job.log.status(status)

@@ -8,41 +8,51 @@ from brevi_worker.failure import RunFailedError
 from brevi_worker.git import history
 from brevi_worker.quoting import some
 from brevi_worker.workspace.job import Job
-from brevi_worker.workspace.journal import TERMINAL_SUBJECT, Rebase
+from brevi_worker.workspace.journal import Rebase
+from brevi_worker.workspace.unpushed import mark_safe
+from brevi_worker.workspace.work import TERMINAL_SUBJECT, start_from_rebase
 
 
-async def start_rebase(job: Job) -> None:
-    journal, follow_up = job.journal, job.dispatch.follow_up
+async def start_rebase(job: Job) -> str | None:
+    """Move the head onto the base. If that leaves nothing for an agent to do, returns the round's summary."""
+    journal = job.journal
+    follow_up = job.dispatch.follow_up
     assert follow_up is not None
-    summary = f"Already up to date with {journal.base_branch}"
-    if not await history.is_ancestor(job.mirror, journal.base, journal.head):
-        merged = await history.merge(job.mirror, journal.base, journal.head)
-        summary = f"Rebase onto {journal.base_branch}"
+    base_branch = journal.start.base_branch
+    head = journal.head
+    unfinished = None
+    summary = f"Already up to date with {base_branch}"
+    if not await history.is_ancestor(job.mirror, journal.base, head):
+        merged = await history.merge(job.mirror, journal.base, head)
+        summary = f"Rebase onto {base_branch}"
         if merged.is_clean:
-            journal.head = await _replay(job, journal.head, merged.tree, summary)
-            job.log.system(f"Rebased onto {journal.base_branch} at {journal.base[:12]}.")
+            head = await _replay(job, head, merged.tree, summary)
+            job.log.system(f"Rebased onto {base_branch} at {journal.base[:12]}.")
         else:
-            job.log.system(f"The branch conflicts with {journal.base_branch} in {some(merged.conflicts)}.")
-            journal.rebase = Rebase(original=journal.head, conflicts=merged.conflicts)
-            parents = [journal.head, journal.base]
-            journal.head = await history.commit_tree(job.mirror, merged.tree, parents, "Merge, with conflicts")
-        journal.safe_head = journal.head  # anyone can make it again
-    journal.rebased_head = journal.head
-    if journal.rebase is None and not follow_up.feedback.strip():
-        if await history.same_tree(job.mirror, journal.head, journal.base):
-            raise RunFailedError("no-changes", f"The change is already in {journal.base_branch}; close its request.")
-        journal.step, journal.summary = "checkpoint", TERMINAL_SUBJECT if journal.has_terminal_work else summary
+            job.log.system(f"The branch conflicts with {base_branch} in {some(merged.conflicts)}.")
+            unfinished = Rebase(original=head, conflicts=tuple(merged.conflicts))
+            head = await history.commit_tree(job.mirror, merged.tree, [head, journal.base], "Merge, with conflicts")
+        mark_safe(journal, head)  # anyone can make it again
+    start_from_rebase(journal, head, unfinished)
+    if unfinished or follow_up.feedback.strip():
+        return None
+    if await history.same_tree(job.mirror, head, journal.base):
+        raise RunFailedError("no-changes", f"The change is already in {base_branch}; close its request.")
+    return TERMINAL_SUBJECT if journal.work.has_terminal_work else summary
 
 
 async def finish_rebase(job: Job, rebase: Rebase, tree: str, message: str) -> str:
     """The new head, given the tree that the agent left."""
-    if marked := await history.still_marked(job.mirror, tree, rebase.conflicts):
+    if marked := await history.still_marked(job.mirror, tree, list(rebase.conflicts)):
         raise RunFailedError("conflict", f"The agent left conflict markers in {some(marked)}; resolve them by hand.")
     return await _replay(job, rebase.original, tree, message)
 
 
 async def _replay(job: Job, original: str, tree: str, message: str) -> str:
-    """Ends at `tree` exactly: what the old commits do not account for goes into one more."""
+    """Replay the commits up to `original` on the base.
+
+    The result holds exactly `tree`: what the old commits do not account for goes into one more.
+    """
     base = job.journal.base
     head = await history.replay(job.mirror, since=base, head=original, onto=base, committer=job.author, resolution=tree)
     assert head is not None  # there is a resolution

@@ -27,8 +27,10 @@ def wants_review(job: Job) -> bool:
     journal = job.journal
     reviewer = reviewer_for(job.agent)
     is_set_up = reviewer is not None and has_credential(reviewer.name, job.agent)
-    has_news = journal.has_agent_work and journal.head != journal.rebased_head  # a follow-up may only answer
-    return is_set_up and has_news and not journal.is_reviewed
+    has_news = (
+        journal.conversation.has_agent_work and journal.head != journal.work.rebased_head
+    )  # a follow-up may only answer
+    return is_set_up and has_news and not journal.progress.is_reviewed
 
 
 async def review(job: Job) -> str:

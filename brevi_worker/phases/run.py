@@ -12,11 +12,11 @@ from brevi.system.clock import timestamp
 from brevi_worker.failure import RunFailedError, as_failure
 from brevi_worker.phases.artifacts import send_artifacts
 from brevi_worker.phases.implement.outputs import harvest_memories
-from brevi_worker.phases.pipeline import Pipeline
+from brevi_worker.phases.pipeline import Pipeline, mark_ended
 from brevi_worker.phases.prepare.start import prepare
 from brevi_worker.runlog import CandidateLog
 from brevi_worker.workspace.disk import Workspace
-from brevi_worker.workspace.job import Bench, Job
+from brevi_worker.workspace.job import Job, RunContext
 from brevi_worker.workspace.journal import Journal
 from brevi_worker.workspace.unpushed import bundle_unpushed_work, candidates_in
 
@@ -24,18 +24,20 @@ from brevi_worker.workspace.unpushed import bundle_unpushed_work, candidates_in
 CLEAN_UP_SECONDS = 3
 
 
-async def take_run(bench: Bench) -> RunComplete:
-    log = bench.log
-    log.status("preparing", Patch(sandbox=RunSandbox(provider="bwrap", id=bench.dispatch.run.id)))
+async def take_run(context: RunContext) -> RunComplete:
+    """Carry out a ticket's run, and return its last report. Even a cancelled one has its unpushed work bundled."""
+    log = context.log
+    log.status("preparing", Patch(sandbox=RunSandbox(provider="bwrap", id=context.dispatch.run.id)))
     try:
-        log.phase("prepare", f"Fetching {bench.remote.url}")
-        bench.workspace.path.mkdir(mode=0o700, exist_ok=True)
-        job = await prepare(bench)
+        log.phase("prepare", f"Fetching {context.remote.url}")
+        context.workspace.path.mkdir(mode=0o700, exist_ok=True)
+        job = await prepare(context)
     except (BreviError, OSError) as error:
-        return completion_of(bench, as_failure(error))
-    log.patch(Patch(sandbox=_retained_sandbox(bench)))  # for a host that has to end the run without this worker
-    failure = plan = None
-    bench.controls.inbox.on_told = partial(_report_steering, job)
+        return completion_of(context, as_failure(error))
+    log.patch(Patch(sandbox=_retained_sandbox(context)))  # for a host that has to end the run without this worker
+    failure = None
+    plan = None
+    context.controls.inbox.on_told = partial(_report_steering, job)
     try:
         plan = await Pipeline(job).run()
     except (BreviError, OSError) as error:
@@ -43,17 +45,17 @@ async def take_run(bench: Bench) -> RunComplete:
     except BaseException:
         with trio.move_on_after(CLEAN_UP_SECONDS, shield=True):
             await _put_away(job)
-        log.patch(Patch(sandbox=_retained_sandbox(bench)))
+        log.patch(Patch(sandbox=_retained_sandbox(context)))
         raise
-    job.journal.error_code, job.journal.has_ended = failure.code if failure else None, True
+    mark_ended(job, failure)
     await _put_away(job)
     await send_artifacts(job)
     completion = completion_of(job, failure)
     if plan:
         completion.outcome, completion.plan = "waiting", plan
-    elif job.journal.approval and failure is None:
+    elif job.journal.progress.approval and failure is None:
         completion.outcome = "waiting"
-        completion.approval = job.log.redactor.redact_shape(job.journal.approval)
+        completion.approval = job.log.redactor.redact_shape(job.journal.progress.approval)
     return completion
 
 
@@ -64,7 +66,10 @@ def _report_steering(job: Job, messages: list[Steering]) -> None:
 
 
 async def _put_away(job: Job) -> None:
-    """A fault here is told, but does not replace the run's own outcome."""
+    """Save the journal, and bundle any unpushed work.
+
+    A fault here is told, but does not replace the run's own outcome.
+    """
     try:
         harvest_memories(job)
         job.save()
@@ -76,24 +81,29 @@ async def _put_away(job: Job) -> None:
 
 
 async def _keep_unpushed_work(job: Job, workspace: Workspace, journal: Journal) -> None:
-    log = CandidateLog(job.log, journal.candidate) if journal.candidate else job.log
+    """Bundle one workspace's unpushed work, and send the bundle to the host if it may go there."""
+    log = CandidateLog(job.log, journal.racing.candidate) if journal.racing.candidate else job.log
     bundle = await bundle_unpushed_work(job.sandboxes, job.disk, workspace, journal)
-    if bundle and journal.holds_credential:
+    if bundle and journal.backup.holds_credential:
         log.system(f"The unpushed work holds a credential, so it stays on the worker as {bundle}.")
     elif bundle and bundle.stat().st_size > MAX_ARTIFACT_BYTES:
         log.system(f"The unpushed work is too large for an artifact; it is kept on the worker as {bundle}.")
     elif bundle:
         log.artifact(bundle.name, "other", bundle.read_bytes())
-        log.system(f"The unpushed work is in the artifact {bundle.name}; `git fetch` {journal.branch} from it.")
+        log.system(
+            f"The unpushed work is in the artifact {bundle.name}; `git fetch` {journal.delivery.branch} from it."
+        )
 
 
-def _retained_sandbox(bench: Bench) -> RunSandbox:
-    until = timestamp(seconds_ahead=min(bench.sandboxes.config.retention_hours, 24 * 36500) * 3600)
-    return RunSandbox(provider="bwrap", id=bench.dispatch.run.id, retained_until=until)
+def _retained_sandbox(context: RunContext) -> RunSandbox:
+    """Tells the host until when a terminal can be opened in the workspace."""
+    until = timestamp(seconds_ahead=min(context.sandboxes.config.retention_hours, 24 * 36500) * 3600)
+    return RunSandbox(provider="bwrap", id=context.dispatch.run.id, retained_until=until)
 
 
-def completion_of(bench: Bench, failure: RunFailedError | None) -> RunComplete:
-    log, earlier = bench.log, bench.dispatch.run.result
+def completion_of(context: RunContext, failure: RunFailedError | None) -> RunComplete:
+    """The last report of a run or an errand, which repeats all that the host must not miss."""
+    log, earlier = context.log, context.dispatch.run.result
     artifacts = {artifact.name: artifact for artifact in (earlier.artifacts if earlier else ())} | log.artifacts
     completion = RunComplete(outcome="failed" if failure else "completed", artifacts=[*artifacts.values()])
     completion.costs = log.costs
@@ -101,11 +111,11 @@ def completion_of(bench: Bench, failure: RunFailedError | None) -> RunComplete:
         completion.error, completion.error_code = " ".join(str(failure).split()), failure.code
         if failure.limit:
             completion.limit = failure.limit
-    if isinstance(bench, Job):
-        completion.sandbox = _retained_sandbox(bench)
-        if result := bench.journal.result or earlier:
+    if isinstance(context, Job):
+        completion.sandbox = _retained_sandbox(context)
+        if result := context.journal.delivery.result or earlier:
             replies = None if failure or result is earlier else result.replies
             completion.result = result.model_copy(update={"artifacts": completion.artifacts, "replies": replies})
-        if bench.journal.proof:
-            completion.proof = bench.journal.proof
+        if context.journal.checking.proof:
+            completion.proof = context.journal.checking.proof
     return log.redactor.redact_shape(completion)

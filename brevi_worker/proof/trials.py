@@ -32,8 +32,7 @@ DETECTED_SILENT_SECONDS = 300
 
 def unlogged(job: Job) -> Job:
     """For a trial that runs beside other work, whose output would only confuse the run's log."""
-    journal = job.journal.model_copy(update={"refused_hosts": []})
-    return replace(job, log=SilentLog(job.log), journal=journal, egress=Egress(job.egress.allowed))
+    return replace(job, log=SilentLog(job.log), refused_hosts=[], egress=Egress(job.egress.allowed))
 
 
 async def run_trial(job: Job, commit: str, base: Trial | None, only_files: Sequence[str] | None = None) -> Trial:

@@ -25,18 +25,19 @@ from brevi_worker.workspace.job import Job
 
 
 async def prepare_proof(job: Job, background: trio.Nursery) -> None:
-    """Call before the agent's turn. It starts the base's trial, or has the prompt say what that showed."""
+    """Before the agent's turn, start the base's trial, or have the prompt say what that showed."""
     if not job.recipe.verify:
         return
     fork = await job.fork()
     if settled := await known_settlement(job, fork):
-        job.journal.checking.base_failures = describe_base_failures(settled.base, _terms(job))
+        base_failures = describe_base_failures(settled.base, _terms(job))
+        job.journal.checking = replace(job.journal.checking, base_failures=base_failures)
     else:
         background.start_soon(settle_ahead, job, fork)
 
 
 async def verify(job: Job) -> Proof:
-    """Reports the proof, and leaves what the agent should hear of it in the journal."""
+    """Prove the head and report that. What the agent should hear of it is left in the journal."""
     head = job.journal.head
     files = await list_files(job.mirror, await job.fork(), head)
     if job.recipe.verify:
@@ -47,7 +48,7 @@ async def verify(job: Job) -> Proof:
         proof = Proof(commit=head, status="unverified", summary=NO_CHECKS)
         sorting = await sort_files(files, await find_machinery(files, []), [])
         point_out_edits(job, proof, find_edited_tests(files, sorting))
-    job.journal.proof = proof
+    job.journal.checking = replace(job.journal.checking, proof=proof)
     job.log.patch(Patch(proof=proof))
     return proof
 
@@ -131,13 +132,17 @@ def _terms(job: Job) -> Terms:
 
 
 def _keep_for_agent(job: Job, case: Case, verdict: Verdict) -> None:
-    """A weakened change goes back once, and so does one that hangs, since each hang holds the worker's slot."""
+    """Note what the agent should hear of a verdict, and whether that is worth a round.
+
+    A weakened change goes back once, and so does one that hangs, since each hang holds the worker's slot.
+    """
     checking = job.journal.checking
-    checking.is_worth_a_round = is_worth_a_round(case, verdict)
-    checking.feedback = describe_verdict(case, verdict) if verdict.status in ("red", "weakened") else ""
+    deserves_round = is_worth_a_round(case, verdict)
     if verdict.status == "weakened":
-        checking.times_weakened += 1
-        checking.is_worth_a_round = checking.times_weakened == 1
+        deserves_round = checking.times_weakened == 0
+        checking = replace(checking, times_weakened=checking.times_weakened + 1)
     elif any(check.ran.was_stopped for check in case.change.all_runs()):
-        checking.times_hung += 1
-        checking.is_worth_a_round &= checking.times_hung == 1
+        deserves_round = deserves_round and checking.times_hung == 0
+        checking = replace(checking, times_hung=checking.times_hung + 1)
+    feedback = describe_verdict(case, verdict) if verdict.status in ("red", "weakened") else ""
+    job.journal.checking = replace(checking, feedback=feedback, is_worth_a_round=deserves_round)

@@ -21,13 +21,18 @@ from brevi_worker.toolchains.store import Store
 from brevi_worker.toolchains.tools import Tools
 from brevi_worker.workspace.disk import Disk, Workspace
 from brevi_worker.workspace.journal import AgentTree, load_journal
+from brevi_worker.workspace.work import lend_tree_to_person
 
 LOCK_SECONDS = 15  # for a run or a terminal that is just ending
 
 
 async def attach(sandboxes: Sandboxes, disk: Disk, request: AttachOpen, terminal: RemoteTerminal) -> int:
-    """It holds the workspace's lock, as a run does, and so retention leaves the workspace alone."""
-    workspace, gone = disk.workspace(request.run_id), NotFoundError("This run's workspace is gone; retry the run.")
+    """Serve a terminal until it ends, and return its exit code.
+
+    It holds the workspace's lock, as a run does, and so retention leaves the workspace alone.
+    """
+    workspace = disk.workspace(request.run_id)
+    gone = NotFoundError("This run's workspace is gone; retry the run.")
     if not workspace.path.exists():
         raise gone
     async with AsyncExitStack() as held:
@@ -37,16 +42,16 @@ async def attach(sandboxes: Sandboxes, disk: Disk, request: AttachOpen, terminal
         if waiting.cancelled_caught:
             raise ConflictError("This run's workspace is in use; try again when the run or the other terminal ends.")
         journal = load_journal(workspace.journal)
-        if journal is None or journal.tree is None or not workspace.agent.tree.exists():
+        if journal is None or journal.work.tree is None or not workspace.agent.tree.exists():
             raise gone
-        journal.tree.is_touched = journal.has_terminal_work = True
+        lend_tree_to_person(journal)
         journal.save(workspace.journal)
-        if journal.tree.holds != journal.head:
+        if journal.work.tree.holds != journal.head:
             await terminal.notice("These are the files as the agent left them; the branch has moved on since.")
         tools = await _hold_tools(disk, workspace, held, terminal)
-        spec = _spec(disk, workspace, journal.tree, tools)
+        spec = _spec(disk, workspace, journal.work.tree, tools)
         sandboxes = sandboxes.for_terminal(tools.terminal_path)
-        return await _open(sandboxes, spec, request, journal.session_id, terminal)
+        return await _open(sandboxes, spec, request, journal.conversation.session_id, terminal)
 
 
 async def _hold_tools(disk: Disk, workspace: Workspace, held: AsyncExitStack, terminal: RemoteTerminal) -> Tools:
@@ -73,7 +78,7 @@ def _spec(disk: Disk, workspace: Workspace, tree: AgentTree, tools: Tools) -> Sa
         env=tree.env,
         search_path=tools.search_path,
         binds=[*mirror_binds(disk.mirrors, tree.parts), *tools.binds(disk.tools)],
-        egress=Egress(tree.hosts),
+        egress=Egress(list(tree.hosts)),
         services=tree.services,
     )
 

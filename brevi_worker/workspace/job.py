@@ -1,8 +1,10 @@
 """What the phases of one run share."""
 
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from brevi.protocol.config import AgentConfig, Recipe
 from brevi.protocol.dispatch import Author, Dispatch
@@ -24,11 +26,21 @@ from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.spec import Egress, SandboxSpec
 from brevi_worker.toolchains.tools import Tools
 from brevi_worker.workspace.disk import Disk, Site, Workspace
-from brevi_worker.workspace.journal import Journal
+from brevi_worker.workspace.journal import Journal, Reported
+
+# How a job stands as the pipeline gets it, from which the pipeline chooses its first step.
+Opening = Literal[
+    "new",  # the agent has yet to do the work
+    "committed",  # the head needs no agent, but is neither saved nor verified
+    "approved",  # the head is verified, and a person has approved it
+    "resumed",  # the journal is the one that an earlier lease left
+    "candidate",  # it is one of a race, and goes on from whatever its journal says
+    "steered",  # it is one of a race that had finished when steering came
+]
 
 
 @dataclass(frozen=True)
-class Bench:
+class RunContext:
     """What a run has before it has seen its repository."""
 
     dispatch: Dispatch
@@ -76,10 +88,12 @@ class Bench:
         return self.dispatch.base_commit is not None and self.branch_remote.url == str(self.checkout)
 
     async def find_author(self) -> Author:
-        local = self.remote if self.remote.is_local else Remote(str(self.checkout)) if self.checkout else None
-        return await find_author(local, self.dispatch.author)
+        """Whom the run's commits are by."""
+        checkout = Remote(str(self.checkout)) if self.checkout else None
+        return await find_author(self.remote if self.remote.is_local else checkout, self.dispatch.author)
 
     async def open_mirror(self, remote: Remote) -> Mirror:
+        """The mirror of `remote`, which is then safe from retention until the run ends."""
         mirror = Mirror.of(self.disk.mirrors, remote)
         await self.held.enter_async_context(hold(mirror.use_lock, shared=True))
         mirror.use_lock.touch()  # the least recently used mirror is the first to go
@@ -95,16 +109,20 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Job(Bench):
+class Job(RunContext):
+    """A run that has read its base: its journal, its recipe, its tools and its mirror."""
+
     mirror: Mirror
     journal: Journal
-    base: Inventory
+    base: Inventory  # the base commit's files
     recipe: Recipe
     author: Author
-    tags: dict[str, str]
-    subjects: list[str]
+    tags: dict[str, str]  # each tag's ref, with its target
+    subjects: list[str]  # of the base's latest commits
     pr_template: str
     guess: Guess  # what `recipe` is made from; see `choose_setup`
+    opening: Opening = "new"
+    refused_hosts: list[str] = field(default_factory=list)  # those that the host has been told of
     tools: Tools = field(default_factory=Tools)  # see `with_tools`
     egress: Egress = field(default_factory=Egress)  # of every sandbox but the one that sets up the base
     _sources: dict[str, Source] = field(default_factory=dict)
@@ -112,16 +130,22 @@ class Job(Bench):
 
     @property
     def agent(self) -> AgentConfig:
-        """Once the host knows a race's winner, it dispatches that agent alone."""
-        return self.controls.agent(self.journal.agent if self.journal.agent in self.dispatch.race else None)
+        """The settings of the run's agent. Once the host knows a race's winner, it dispatches that agent alone."""
+        command = self.journal.racing.agent
+        return self.controls.agent(command if command in self.dispatch.race else None)
 
     def save(self) -> None:
-        self.journal.costs = self.log.costs
-        self.journal.steered_through = self.controls.inbox.told_through
-        self.journal.artifacts = list(self.log.artifacts.values())
+        """Write the journal to the workspace, with all that the host has been told so far."""
+        self.journal.reported = Reported(
+            costs=tuple(self.log.costs),
+            artifacts=tuple(self.log.artifacts.values()),
+            steered_through=self.controls.inbox.told_through,
+            refused_hosts=tuple(self.refused_hosts),
+        )
         self.journal.save(self.workspace.journal)
 
     async def source(self, commit: str) -> Source:
+        """A commit, with its submodules and LFS files brought into the mirrors."""
         if commit not in self._sources:
             inventory = self.base if commit == self.base.commit else await take_inventory(self.mirror, commit)
             gatherer = Gatherer(self.dispatch.config.github, self.open_mirror)
@@ -141,13 +165,17 @@ class Job(Bench):
         return await merge_base(self.mirror, self.journal.base, self.journal.head) or self.journal.base
 
     async def check_out(self, source: Source, site: Site) -> None:
+        """Make `site` a working tree of `source`, which looks like a clone on the run's branch."""
         journal = self.journal
-        base_refs = ("refs/heads", "refs/remotes/origin") if journal.base_branch else ()
-        refs = self.tags | {f"{prefix}/{journal.base_branch}": journal.base for prefix in base_refs}
+        base_refs = ("refs/heads", "refs/remotes/origin") if journal.start.base_branch else ()
+        refs = self.tags | {f"{prefix}/{journal.start.base_branch}": journal.base for prefix in base_refs}
         site.home.mkdir(parents=True, exist_ok=True)
-        await check_out(self.disk.mirrors, source.parts, site.tree, Appearance(journal.branch, self.author, refs))
+        await check_out(
+            self.disk.mirrors, source.parts, site.tree, Appearance(journal.delivery.branch, self.author, refs)
+        )
 
-    def sandbox_spec(self, site: Site, parts: list[Part], defaults: dict[str, str]) -> SandboxSpec:
+    def sandbox_spec(self, site: Site, parts: Sequence[Part], defaults: dict[str, str]) -> SandboxSpec:
+        """A sandbox for `site` with the run's tools, services and network. The recipe's `env` overrides `defaults`."""
         return SandboxSpec(
             workspace=site.tree,
             home=site.home,
@@ -160,14 +188,15 @@ class Job(Bench):
         )
 
     def report_refused_hosts(self, egress: Egress) -> None:
-        listed = self.journal.refused_hosts
-        if new := [host for host in egress.refused if host not in listed]:
-            listed += new
+        """Tell the host of each address that a sandbox was refused, once in a run."""
+        new = [host for host in egress.refused if host not in self.refused_hosts]
+        if new:
+            self.refused_hosts.extend(new)
             for host in new:
                 self.log.system(egress.refused[host])
-            self.log.patch(Patch(refused_hosts=listed))
+            self.log.patch(Patch(refused_hosts=self.refused_hosts))
 
     def forget_refused_hosts(self) -> None:
         self.egress.refused.clear()
-        self.journal.refused_hosts.clear()
+        self.refused_hosts.clear()
         self.log.patch(Patch(refused_hosts=[]))

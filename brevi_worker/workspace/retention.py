@@ -13,7 +13,8 @@ from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.toolchains.store import Store
 from brevi_worker.workspace.disk import Disk, Workspace, measure
 from brevi_worker.workspace.journal import load_journal
-from brevi_worker.workspace.unpushed import release_agent_folders
+from brevi_worker.workspace.unpushed import keep_bundle_for_good, release_agent_folders
+from brevi_worker.workspace.work import set_tree
 
 # However short the retention, a run that was cut off has this long to come back for its conversation.
 INTERRUPTED_HOURS = 1
@@ -22,30 +23,31 @@ logger = logging.getLogger(__name__)
 
 
 async def _clear_workspace(sandboxes: Sandboxes, disk: Disk, workspace: Workspace) -> None:
-    """The caller holds the workspace's lock."""
+    """Throw away all of a workspace but its unpushed work. The caller holds its lock."""
     if journal := load_journal(workspace.journal):
         await release_agent_folders(sandboxes, disk, workspace, journal)
     if not workspace.holds_unpushed_work():
         disk.throw_away(workspace.path)
         workspace.lock.unlink()
         return
-    if journal and journal.tree:
-        journal.step = "agent" if journal.step == "collect" else journal.step
-        journal.tree = journal.bundle = None  # if the run goes on, it does so without the bundle's files
+    if journal and journal.work.tree:
+        set_tree(journal, None)
+        keep_bundle_for_good(journal)  # if the run goes on, it does so without the bundle's files
         journal.save(workspace.journal)
 
 
 async def expire_workspaces(sandboxes: Sandboxes, disk: Disk) -> None:
+    """Clear each workspace that has been idle for the retention time."""
     for workspace in disk.all_workspaces():
         hours = sandboxes.config.retention_hours
         if _idle_hours(workspace) >= hours:
             journal = load_journal(workspace.journal)
-            if journal is None or journal.has_ended or _idle_hours(workspace) >= INTERRUPTED_HOURS:
+            if journal is None or journal.progress.has_ended or _idle_hours(workspace) >= INTERRUPTED_HOURS:
                 await clear_if_idle(sandboxes, disk, workspace)
 
 
 async def enforce_disk_limit(sandboxes: Sandboxes, disk: Disk) -> None:
-    """Oldest out first: finished runs, then what can be made again: caches, installed tools, and mirrors."""
+    """Get under `sandbox.maxDiskGib`, oldest first: finished runs, then caches, installed tools and mirrors."""
     store = Store(disk)
     store.tidy()
     workspaces = sorted(disk.all_workspaces(), key=_idle_hours, reverse=True)
@@ -65,7 +67,7 @@ async def enforce_disk_limit(sandboxes: Sandboxes, disk: Disk) -> None:
 
 
 def _remove_if_idle(disk: Disk, mirror: Mirror, folder: Path) -> bool:
-    """`folder` is the mirror or its cache."""
+    """Throw away `folder`, which is the mirror or its cache, unless a run needs it. Returns whether it is gone."""
     with hold_if_free(mirror.use_lock) as is_idle:
         if not is_idle or (folder == mirror.path and folder.name in _borrowed_mirrors(disk)):
             return False
@@ -74,7 +76,7 @@ def _remove_if_idle(disk: Disk, mirror: Mirror, folder: Path) -> bool:
 
 
 async def tidy_mirrors(disk: Disk) -> None:
-    """Each run adds a pack or two, and git slows down among hundreds."""
+    """Repack the mirrors. Each run adds a pack or two, and git slows down among hundreds."""
     for mirror in _mirrors(disk):
         with hold_if_free(mirror.use_lock, shared=True) as is_held:
             if is_held and mirror.path.exists():
@@ -82,6 +84,7 @@ async def tidy_mirrors(disk: Disk) -> None:
 
 
 async def clear_if_idle(sandboxes: Sandboxes, disk: Disk, workspace: Workspace) -> bool:
+    """Clear a workspace unless a run or a terminal has it. Returns whether that was done."""
     with hold_if_free(workspace.lock) as is_idle:
         try:
             if is_idle:
@@ -97,9 +100,10 @@ def _mirrors(disk: Disk) -> list[Mirror]:
 
 
 def _borrowed_mirrors(disk: Disk) -> set[str]:
+    """The names of the mirrors whose objects some retained workspace still uses."""
     journals = [journal for workspace in disk.all_workspaces() if (journal := load_journal(workspace.journal))]
-    submodules = {part.mirror for journal in journals if journal.tree for part in journal.tree.parts}
-    return submodules | {journal.mirror for journal in journals}
+    submodules = {part.mirror for journal in journals if journal.work.tree for part in journal.work.tree.parts}
+    return submodules | {journal.start.mirror for journal in journals}
 
 
 def _idle_hours(workspace: Workspace) -> float:

@@ -66,7 +66,7 @@ async def make_agent_tree(job: Job) -> AgentTree:
     """A tree at the run's head. The home is kept if it holds a conversation."""
     source = await job.source(job.journal.head)
     camera = Camera(job.disk.mirrors, source.parts, job.workspace.agent.tree, job.workspace.camera)
-    tree = AgentTree(parts=source.parts, holds=job.journal.head, base=job.journal.base)
+    tree = AgentTree(parts=tuple(source.parts), holds=job.journal.head, base=job.journal.base)
     await _check_out_for_agent(job, source, camera)
     if not job.recipe.setup:
         restored = await restore_build_caches(job, job.workspace.agent, job.journal.head, may_overlay=False)
@@ -78,11 +78,10 @@ async def make_agent_tree(job: Job) -> AgentTree:
         if job.journal.head == job.journal.base:
             raise _setup_failure(job, failed, job.egress)
         job.log.system("Set-up fails on this branch but not on the base; that is for the agent to mend.")
-        tree.setup_failure = describe_failure(failed)
+        tree = replace(tree, setup_failure=describe_failure(failed))
     await restore_build_caches(job, job.workspace.agent, job.journal.head, may_overlay=False)
     submodules = await camera.inspect_submodules(job.sandboxes)
-    tree.submodule_edits = submodules.edits
-    tree.submodule_files = submodules.new_files
+    tree = replace(tree, submodule_edits=submodules.edits, submodule_files=tuple(submodules.new_files))
     if await camera.note_set_up(job.sandboxes):
         job.log.system("Set-up changed tracked files; those changes are not delivered.")
     return tree
@@ -90,14 +89,14 @@ async def make_agent_tree(job: Job) -> AgentTree:
 
 async def _check_out_for_agent(job: Job, source: Source, camera: Camera) -> None:
     site = job.workspace.agent
-    job.disk.throw_away(site.tree, camera.git_dir, *([] if job.journal.session_id else [site.home]))
+    job.disk.throw_away(site.tree, camera.git_dir, *([] if job.journal.conversation.session_id else [site.home]))
     await job.check_out(source, site)
     camera.install()
 
 
 async def _set_up_for_agent(job: Job, source: Source, camera: Camera) -> Ran | None:
     site = job.workspace.agent
-    is_home_new = job.journal.session_id is None
+    is_home_new = job.journal.conversation.session_id is None
     # Where the agent's tree is the base, one set-up serves both it and the cache, unless secrets are given to it.
     serves_both = is_home_new and job.journal.head == job.journal.base and not job.dispatch.repo.setup_secrets
     entry, was_built = await _ensure_entry(job, site if serves_both else None)

@@ -1,6 +1,7 @@
 """Work that never reached a remote is kept as a bundle, which outlives the rest of the workspace."""
 
 import secrets
+from dataclasses import replace
 from pathlib import Path
 
 from brevi_worker.git import history
@@ -10,6 +11,7 @@ from brevi_worker.git.snapshot import Camera, Snapshot
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.workspace.disk import Disk, Workspace, move
 from brevi_worker.workspace.journal import AgentTree, Journal, load_journal
+from brevi_worker.workspace.work import mark_tree_bundled
 
 
 def camera_for(disk: Disk, workspace: Workspace, tree: AgentTree) -> Camera:
@@ -27,30 +29,31 @@ async def final_tree(sandboxes: Sandboxes, disk: Disk, workspace: Workspace, tre
 
 
 async def bundle_unpushed_work(sandboxes: Sandboxes, disk: Disk, workspace: Workspace, journal: Journal) -> Path | None:
-    """Returns the bundle, if there was anything new to keep."""
-    mirror, head, tree = Mirror(disk.mirrors / journal.mirror), journal.head, journal.tree
+    """Write the head, with any unfinished files, to a bundle. Returns it, if there was anything new to keep."""
+    mirror = Mirror(disk.mirrors / journal.start.mirror)
     if not journal.has_loose_work or not mirror.path.exists():
         return None
+    head = journal.head
+    tree = journal.work.tree
     if tree and tree.is_touched and workspace.agent.tree.exists():
         files, _ = await final_tree(sandboxes, disk, workspace, tree)
         if not await history.same_tree(mirror, files, head):
             head = await history.commit_tree(mirror, files, [head], "Keep the agent's unfinished work")
     bundle = None
-    if head != journal.safe_head:
+    if head != journal.backup.safe_head:
         bundle = workspace.bundle(head)
-        await history.write_bundle(mirror, bundle, head=head, branch=journal.branch, base=journal.base)
-        if journal.bundle != head:
+        await history.write_bundle(mirror, bundle, head=head, branch=journal.delivery.branch, base=journal.base)
+        if journal.backup.bundle != head:
             drop_bundle(workspace, journal)
-        journal.bundle = head
-    journal.bundled_head = journal.head
-    if tree:
-        tree.is_touched = False
+        journal.backup = replace(journal.backup, bundle=head)
+    journal.backup = replace(journal.backup, bundled_head=journal.head)
+    mark_tree_bundled(journal)
     journal.save(workspace.journal)
     return bundle
 
 
 async def release_agent_folders(sandboxes: Sandboxes, disk: Disk, workspace: Workspace, journal: Journal) -> None:
-    """Throw them away, keeping any loose work: as a bundle or, if git cannot read it, as the tree itself."""
+    """Throw away the agent's folders. Loose work stays: as a bundle or, if git cannot read it, as the tree itself."""
     for candidate, its_journal in candidates_in(workspace):
         await release_agent_folders(sandboxes, disk, candidate, its_journal)
     try:
@@ -62,12 +65,27 @@ async def release_agent_folders(sandboxes: Sandboxes, disk: Disk, workspace: Wor
 
 
 def candidates_in(workspace: Workspace) -> list[tuple[Workspace, Journal]]:
-    """Those of a race that is not decided."""
+    """The workspaces and journals of the candidates in a race that is not decided."""
     return [(each, journal) for each in workspace.candidates() if (journal := load_journal(each.journal))]
 
 
+def mark_safe(journal: Journal, commit: str) -> None:
+    """Note that `commit` needs no bundle, since a remote has it or anyone can make it again."""
+    journal.backup = replace(journal.backup, safe_head=commit)
+
+
+def mark_credential_found(journal: Journal) -> None:
+    """Note that the work holds a credential, so that its bundle is never sent to the host."""
+    journal.backup = replace(journal.backup, holds_credential=True)
+
+
 def drop_bundle(workspace: Workspace, journal: Journal) -> None:
-    """For when a later state of the same work has been pushed or bundled."""
-    if journal.bundle:
-        workspace.bundle(journal.bundle).unlink(missing_ok=True)
-        journal.bundle = None
+    """Delete the run's bundle, once a later state of the same work has been pushed or bundled."""
+    if journal.backup.bundle:
+        workspace.bundle(journal.backup.bundle).unlink(missing_ok=True)
+        journal.backup = replace(journal.backup, bundle=None)
+
+
+def keep_bundle_for_good(journal: Journal) -> None:
+    """Forget the bundle, so that no later push is taken to replace it."""
+    journal.backup = replace(journal.backup, bundle=None)

@@ -11,7 +11,10 @@ MAX_LISTED = 200
 
 
 def approval_to_deliver(run: Run) -> Approval | None:
-    """The host dispatches an approval that is given only while its commit is still to be delivered."""
+    """The approval that a person has given, if any.
+
+    The host dispatches one only while its commit is still to be delivered.
+    """
     return run.approval if run.approval and run.approval.approved_at else None
 
 
@@ -26,14 +29,18 @@ async def find_needed_approval(job: Job) -> Approval | None:
 
 
 def must_stay_off_branch(job: Job, approval: Approval) -> bool:
-    """A weakened head may go to a draft, but not to a pull request that looks ready."""
+    """Whether a head that awaits approval must be held.
+
+    A weakened one may go to a draft, but not to a pull request that looks ready.
+    """
     journal = job.journal
-    would_change_ready_request = journal.side_ref is not None and journal.head != journal.remote_head
+    would_change_ready_request = journal.delivery.side_ref is not None and journal.head != journal.delivery.remote_head
     return bool(approval.ci_files) or would_change_ready_request
 
 
 def has_unapproved_weakening(job: Job) -> bool:
-    proof = job.journal.proof
+    """Whether the last proof is `weakened`, and nobody has approved its commit."""
+    proof = job.journal.checking.proof
     if proof is None or proof.status != "weakened":
         return False
     given = approval_to_deliver(job.dispatch.run)
@@ -70,7 +77,7 @@ async def ci_versions_brought(job: Job) -> set[Version]:
 async def settled_commits(job: Job) -> list[str]:
     """Commits that, with their history, are past being held or rewritten."""
     journal = job.journal
-    return [commit for commit in (journal.base, journal.remote_head, await approved_ancestor(job)) if commit]
+    return [commit for commit in (journal.base, journal.delivery.remote_head, await approved_ancestor(job)) if commit]
 
 
 async def approved_ancestor(job: Job) -> str | None:
@@ -79,7 +86,9 @@ async def approved_ancestor(job: Job) -> str | None:
     approval = approval_to_deliver(job.dispatch.run)
     if approval is None or await job.mirror.missing([approval.commit]):
         return None
-    if journal.remote_head and await history.is_ancestor(job.mirror, approval.commit, journal.remote_head):
+    if journal.delivery.remote_head and await history.is_ancestor(
+        job.mirror, approval.commit, journal.delivery.remote_head
+    ):
         return None
     return approval.commit if await history.is_ancestor(job.mirror, approval.commit, journal.head) else None
 
@@ -87,7 +96,7 @@ async def approved_ancestor(job: Job) -> str | None:
 async def accepted_tree(job: Job) -> str:
     """What the head would hold if it had only the base's and the branch's changes."""
     fork = await job.fork()
-    on_branch = job.journal.remote_head
+    on_branch = job.journal.delivery.remote_head
     if on_branch is None:
         return fork
     if job.dispatch.follow_up is None and not await history.is_ancestor(job.mirror, on_branch, job.journal.head):

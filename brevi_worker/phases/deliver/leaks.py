@@ -12,18 +12,19 @@ from brevi_worker.git.base import bring
 from brevi_worker.quoting import brief
 from brevi_worker.redactor import Redactor, secrets_in_file
 from brevi_worker.workspace.job import Job
+from brevi_worker.workspace.unpushed import mark_credential_found
 
 OBJECTS_AT_ONCE = 256
 
 
 async def refuse_credentials(job: Job) -> None:
-    """Looks at all that the remote lacks: each commit's message, file names and files, not only the head's."""
+    """Fail the run if anything that the remote lacks holds a credential: any commit's message, names or files."""
     if not job.log.redactor.knows_secrets:
         return
     published = await _published(job)
     for secret, place in (await _in_objects(job, published) | await _in_lfs_files(job)).items():
         if not await _is_published(job, secret, published):
-            job.journal.holds_credential = True
+            mark_credential_found(job.journal)
             problem = f"{brief(job.log.redactor.redact(place))} holds one of brevi's credentials, so it was not pushed"
             raise RunFailedError("secret", f"{problem}; replace the credential, keep it from the agent, and retry.")
 
@@ -33,10 +34,10 @@ async def _published(job: Job) -> list[str]:
     journal, remote = job.journal, job.remote
     bases = [journal.base]
     if job.dispatch.base_commit and not remote.is_local:  # the operator's HEAD, whose own commits go along
-        refs = await remote.list_refs(everything=not journal.base_branch)
-        name = f"refs/heads/{journal.base_branch or refs.default_branch}"
+        refs = await remote.list_refs(everything=not journal.start.base_branch)
+        name = f"refs/heads/{journal.start.base_branch or refs.default_branch}"
         bases = [*(await bring(job.mirror, remote, refs, [name], await job.mirror.refs())).values()]
-    return [*bases, *filter(None, [journal.remote_head, journal.side_head])]
+    return [*bases, *filter(None, [journal.delivery.remote_head, journal.delivery.side_head])]
 
 
 async def _in_objects(job: Job, published: list[str]) -> dict[bytes, str]:
@@ -56,7 +57,10 @@ async def _in_objects(job: Job, published: list[str]) -> dict[bytes, str]:
 
 
 def _search_batch(redactor: Redactor, batch: BinaryIO, places: Iterable[str]) -> dict[bytes, str]:
-    """`batch` has, for each place, a line that ends in a size, that many bytes, and a line break."""
+    """Search the output of `git cat-file --batch`.
+
+    For each place it has a line that ends in a size, that many bytes, and a line break.
+    """
     found: dict[bytes, str] = {}
     batch.seek(0)
     for place in places:
@@ -82,7 +86,10 @@ async def _in_lfs_files(job: Job) -> dict[bytes, str]:
 
 
 async def _is_published(job: Job, secret: bytes, published: list[str]) -> bool:
-    """Such as a registry's address among `setupSecrets`, which is in every version of a lock file."""
+    """Whether the remote has the secret already.
+
+    A registry's address among `setupSecrets`, for one, is in every version of a lock file.
+    """
     if not published or b"\n" in secret:  # git would look for each line by itself
         return False
     search = ["grep", "--quiet", "--fixed-strings", "-f", "-", *published, "--"]

@@ -40,7 +40,7 @@ async def push_head(job: Job, ref: str, expected: str | None, *, cover: str | No
 
 
 async def replace_own_ref(job: Job, ref: str, expected: str | None, *, cover: str | None = None) -> None:
-    """For a ref that is this run's alone, where anything unexpected is an older checkpoint of ours."""
+    """Push the head to a ref that is this run's alone, where anything unexpected is an older checkpoint of ours."""
     target = cover or job.journal.head
     found = await push_head(job, ref, expected, cover=cover)
     if found != target and await push_head(job, ref, found, cover=cover) != target:
@@ -48,7 +48,7 @@ async def replace_own_ref(job: Job, ref: str, expected: str | None, *, cover: st
 
 
 async def delete_own_ref(job: Job, ref: str, expected: str) -> bool:
-    """Whether it is gone. A ref left behind harms nobody, so that is no error."""
+    """Delete a ref of this run's, and return whether it is gone. One that is left harms nobody, so that is no error."""
     await job.reporter.confirm_lease()
     try:
         await push(job.mirror, job.branch_remote, None, ref, expected=expected)
@@ -58,4 +58,5 @@ async def delete_own_ref(job: Job, ref: str, expected: str) -> bool:
 
 
 async def look_up(job: Job, ref: str) -> str | None:
+    """Where `ref` points on the branch's remote now."""
     return (await job.branch_remote.list_refs(everything=not ref.startswith("refs/heads/"))).commits.get(ref)

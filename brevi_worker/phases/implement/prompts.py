@@ -23,9 +23,9 @@ _DEMOS = {
 
 
 def full_prompt(job: Job) -> str:
-    """Stands alone, for an agent that has no earlier conversation."""
+    """The prompt that stands alone, for an agent that has no earlier conversation."""
     paragraphs = [ticket_text(job), *_situation(job), *_repository(job)]
-    if job.journal.turn == "plan":
+    if job.journal.progress.turn == "plan":
         paragraphs += _plan_rules(job)
     else:
         paragraphs += [*_rules(job), *_outputs(job)]
@@ -33,16 +33,16 @@ def full_prompt(job: Job) -> str:
 
 
 def turn_prompt(job: Job) -> str:
-    """For an agent that has the earlier conversation."""
+    """The prompt of this turn, for an agent that has the earlier conversation."""
     journal = job.journal
-    prompt = steered_prompt(job) if journal.turn == "steer" else _later_request(job) or full_prompt(job)
+    prompt = steered_prompt(job) if journal.progress.turn == "steer" else _later_request(job) or full_prompt(job)
     # An interrupted agent may never have read its last prompt, so it gets that again.
-    return f"{INTERRUPTED} It was:\n\n{prompt}" if journal.is_mid_turn else prompt
+    return f"{INTERRUPTED} It was:\n\n{prompt}" if journal.conversation.is_mid_turn else prompt
 
 
 def steered_prompt(job: Job) -> str:
-    """The steering itself is added to it."""
-    kept = "/out/plan.md" if job.journal.turn == "plan" else "/workspace and /out/summary.md"
+    """The opening of a prompt that passes steering on. The steering itself is added to it."""
+    kept = "/out/plan.md" if job.journal.progress.turn == "plan" else "/workspace and /out/summary.md"
     return f"The operator has more to say. Bring {kept} in line with it.\n"
 
 
@@ -57,18 +57,14 @@ def ticket_text(job: Job) -> str:
 
 
 def _later_request(job: Job) -> str:
-    if job.journal.turn == "review-fix":
+    """What this turn asks for beyond the ticket. Empty in a first turn."""
+    progress = job.journal.progress
+    if progress.turn == "review-fix":
         return (
-            "## Review findings\n\nAnother agent reviewed the change in /workspace. Check each finding, fix those that "
-            f"are right, and leave the rest. {_keep_true(job)}\n\n{job.journal.findings}"
+            "## Review findings\n\nCodex reviewed the change in /workspace. Check each finding, fix those that "
+            f"are right, and leave the rest. {_keep_true(job)}\n\n{progress.request}"
         )
-    if job.journal.turn == "tidy":
-        return f"{job.journal.tidying.feedback}\n\n{_keep_true(job)}"
-    return _fix_prompt(job) if job.journal.turn == "fix" else ""
-
-
-def _fix_prompt(job: Job) -> str:
-    return f"{job.journal.checking.feedback}\n\n{_keep_true(job)}"
+    return f"{progress.request}\n\n{_keep_true(job)}" if progress.turn in ("fix", "tidy") else ""
 
 
 def _ticket(job: Job) -> Iterator[str]:
@@ -83,27 +79,29 @@ def _ticket(job: Job) -> Iterator[str]:
 
 
 def _situation(job: Job) -> Iterator[str]:
-    journal, follow_up = job.journal, job.dispatch.follow_up
+    journal = job.journal
+    base = journal.start.base_branch
+    follow_up = job.dispatch.follow_up
     yield "## Your task"
-    if journal.turn == "plan":
+    if journal.progress.turn == "plan":
         yield "Plan how to implement the ticket above in the repository at /workspace. A person must approve it first."
     elif follow_up:
-        yield f"The ticket already has a pull request. Its code is in /workspace, on top of {journal.base_branch}."
+        yield f"The ticket already has a pull request. Its code is in /workspace, on top of {base}."
     elif journal.head != journal.base:
         yield "Finish the ticket above. /workspace holds the earlier work on it: keep what is right, and add the rest."
     else:
         yield "Implement the ticket above in the repository at /workspace."
-    if journal.rebase:
+    if journal.work.rebase:
         yield (
-            f"It conflicts with {journal.base_branch} in the files below. Between the markers, the base's side comes "
+            f"It conflicts with {base} in the files below. Between the markers, the base's side comes "
             "first and the pull request's second; a file with no markers is binary, or was deleted or moved on one "
             "side. Edit the files so that both intentions survive and no marker is left. No git command is needed.\n\n"
-            + _bullets(journal.rebase.conflicts)
+            + _bullets(journal.work.rebase.conflicts)
         )
     if follow_up and follow_up.feedback.strip():
         yield f"Address this feedback on the pull request:\n\n{follow_up.feedback}"
-    if journal.tree and journal.tree.setup_failure:
-        yield f"Set-up works on the base but fails here, so mend that too. {journal.tree.setup_failure}"
+    if journal.work.tree and journal.work.tree.setup_failure:
+        yield f"Set-up works on the base but fails here, so mend that too. {journal.work.tree.setup_failure}"
 
 
 def _repository(job: Job) -> Iterator[str]:

@@ -1,77 +1,78 @@
-"""Implement: one turn of the agent, and the commit that is made of what it left."""
+"""One turn of the agent: its tree, its sandbox, its task, and the steering that comes meanwhile."""
 
 import base64
 import binascii
 from dataclasses import replace
 from pathlib import Path
 
-from brevi.protocol.runs import FileNote
 from brevi.rules.agents import agent_kind
 from brevi_worker.agents.execution import run_agent
 from brevi_worker.agents.task import AgentTask
 from brevi_worker.failure import RunFailedError
-from brevi_worker.git import history
-from brevi_worker.git.untrusted import read_inside
 from brevi_worker.phases.implement import prompts
-from brevi_worker.phases.rebase import finish_rebase
-from brevi_worker.quoting import brief, some
+from brevi_worker.phases.implement.outputs import read_outputs
 from brevi_worker.sandbox.spec import Bind, SandboxSpec
 from brevi_worker.workspace.job import Job
-from brevi_worker.workspace.journal import TERMINAL_SUBJECT, AgentTree
 from brevi_worker.workspace.setup import make_agent_tree
-from brevi_worker.workspace.unpushed import camera_for, final_tree
-
-MAX_SUMMARY_BYTES = 2**19
-MAX_SUBJECT_CHARS = 1000
-MAX_LEFT_OUT = 50
-
-_SUBJECTS = {
-    "fix": "Fix the failed checks",
-    "review-fix": "Fix what the review found",
-    "tidy": "Remove files that do not belong",
-    "steer": "Follow the operator's steering",
-    "terminal": TERMINAL_SUBJECT,
-}
+from brevi_worker.workspace.work import lend_tree_to_agent, set_tree
 
 
 async def ensure_agent_tree(job: Job) -> None:
-    """A tree is made anew when the head has moved without it, as when a person's commits were merged in."""
+    """See that the agent has a tree at the head.
+
+    It is made anew when the head has moved without it, as when a person's commits were merged in.
+    """
     journal = job.journal
-    tree = journal.tree
+    tree = journal.work.tree
     if tree is None or tree.is_stale or tree.holds != journal.head or not job.workspace.agent.tree.exists():
-        journal.tree, journal.is_mid_turn = None, False
+        set_tree(journal, None)
+        end_turn(job)
         job.save()
-        journal.tree = await make_agent_tree(job)
+        set_tree(journal, await make_agent_tree(job))
 
 
 async def run_turn(job: Job) -> str:
-    """Returns the agent's last words, once it is done and no steering waits for it."""
-    journal, spec = job.journal, _agent_spec(job)
-    job.log.phase("plan" if journal.turn == "plan" else "implement", _heading(job))
+    """Run the agent until it is done and no steering waits for it. Returns its last words."""
+    journal = job.journal
+    spec = _agent_spec(job)
+    job.log.phase("plan" if journal.progress.turn == "plan" else "implement", _heading(job))
     task = _task(job, prompts.turn_prompt(job))
     while True:
-        journal.is_mid_turn = True
+        journal.conversation = replace(journal.conversation, is_mid_turn=True)
         job.save()
         try:
             outcome = await run_agent(job.sandboxes, spec, task, job.log)
         finally:
             job.report_refused_hosts(job.egress)
-        if failure := outcome.failure:
-            raise RunFailedError(failure.code, failure.message, failure.limit)
+        if outcome.failure:
+            raise RunFailedError(outcome.failure.code, outcome.failure.message, outcome.failure.limit)
         if not job.controls.inbox.pending:
-            journal.is_mid_turn = False
+            end_turn(job)
             return outcome.final_message
         task = _task(job, prompts.INTERRUPTED if outcome.was_interrupted else prompts.steered_prompt(job))
 
 
+def end_turn(job: Job) -> None:
+    """Note that no turn is left unfinished, so that the next prompt says nothing of an interruption."""
+    job.journal.conversation = replace(job.journal.conversation, is_mid_turn=False)
+
+
+async def implement(job: Job) -> None:
+    """Run a turn that may change files, and read the summary and the replies that it left."""
+    read_outputs(job, await run_turn(job))
+    job.journal.conversation = replace(job.journal.conversation, has_agent_work=True)
+
+
 def _agent_spec(job: Job) -> SandboxSpec:
-    tree, workspace, is_plan = job.journal.tree, job.workspace, job.journal.turn == "plan"
-    assert tree is not None
+    """The sandbox of this turn. For a plan it is read-only, and has no services."""
+    journal = job.journal
+    workspace = job.workspace
+    is_plan = journal.progress.turn == "plan"
+    assert journal.work.tree is not None
     workspace.out.mkdir(exist_ok=True)
-    in_race = {"BREVI_CANDIDATE": str(job.journal.candidate)} if job.journal.candidate else {}
-    spec = job.sandbox_spec(workspace.agent, tree.parts, {"UV_LINK_MODE": "copy", **in_race})
-    tree.env, tree.hosts, tree.services = dict(spec.env), list(job.egress.allowed), list(spec.services)
-    tree.is_touched |= not is_plan
+    in_race = {"BREVI_CANDIDATE": str(journal.racing.candidate)} if journal.racing.candidate else {}
+    spec = job.sandbox_spec(workspace.agent, journal.work.tree.parts, {"UV_LINK_MODE": "copy", **in_race})
+    lend_tree_to_agent(journal, spec, may_write=not is_plan)
     spec = replace(spec, out=workspace.out, binds=[*spec.binds, *_write_images(job)], programs=_own_program(job))
     return replace(spec, is_read_only=True, services=()) if is_plan else spec
 
@@ -90,38 +91,40 @@ def _heading(job: Job) -> str:
     agent = job.agent
     doing = {
         "plan": "Planning",
-        "fix": f"Fixing the failed checks, round {job.journal.fix_rounds} of {agent.verify_rounds}",
+        "fix": f"Fixing the failed checks, round {job.journal.progress.fix_rounds} of {agent.verify_rounds}",
         "review-fix": "Fixing what the review found",
         "tidy": "Removing files that do not belong",
         "steer": "Following the new steering",
     }
-    return f"{doing.get(job.journal.turn, 'Implementing')} with {agent.command}"
+    return f"{doing.get(job.journal.progress.turn, 'Implementing')} with {agent.command}"
 
 
 def _task(job: Job, resume_prompt: str) -> AgentTask:
+    """What the agent is given: the full prompt, or `resume_prompt` if it still has its conversation."""
     journal = job.journal
 
     def remember(session_id: str) -> None:
-        journal.session_id = session_id
+        journal.conversation = replace(journal.conversation, session_id=session_id)
         job.save()
 
     first = "follow-up" if job.dispatch.follow_up else "implement"
-    labels = {"implement": first, "fix": f"fix {journal.fix_rounds}", "review-fix": "review: fix"}
-    label = labels.get(journal.turn, journal.turn)
+    labels = {"implement": first, "fix": f"fix {journal.progress.fix_rounds}", "review-fix": "review: fix"}
+    label = labels.get(journal.progress.turn, journal.progress.turn)
     return AgentTask(
         config=job.agent,
         prompt=prompts.full_prompt(job),
-        label=f"candidate {journal.candidate}: {label}" if journal.candidate else label,
-        session_id=journal.session_id,
+        label=f"candidate {journal.racing.candidate}: {label}" if journal.racing.candidate else label,
+        session_id=journal.conversation.session_id,
         resume_prompt=resume_prompt,
         on_session=remember,
         allowance=job.controls.allowance,
         inbox=job.controls.inbox,
-        delegates=journal.turn != "plan",
+        delegates=journal.progress.turn != "plan",
     )
 
 
 def _write_images(job: Job) -> list[Bind]:
+    """Write the ticket's images into the workspace, and return the bind that shows them to the agent."""
     if not job.dispatch.prompts.images:
         return []
     job.workspace.images.mkdir(exist_ok=True)
@@ -131,82 +134,3 @@ def _write_images(job: Job) -> list[Bind]:
         except (binascii.Error, ValueError):
             job.log.system(f"Left out the image {image.name}: it arrived damaged.")
     return [Bind(job.workspace.images, prompts.IMAGES)]
-
-
-def read_summary(job: Job, final_message: str = "") -> str:
-    return _written_summary(job) or job.journal.summary or _default_summary(job, final_message)
-
-
-def _written_summary(job: Job) -> str:
-    content = read_inside(job.workspace.out, "summary.md", limit=MAX_SUMMARY_BYTES + 1) or b""
-    if len(content) > MAX_SUMMARY_BYTES:
-        job.log.system(f"The summary is cut at {MAX_SUMMARY_BYTES // 2**10} KiB; the artifact summary.md is whole.")
-    text = content[:MAX_SUMMARY_BYTES].decode("utf-8-sig", errors="replace").replace("\0", "").strip()
-    marks, _, title = text.partition(" ")
-    return job.log.redactor.redact(title.lstrip() if set(marks) == {"#"} else text)  # a heading's text is the subject
-
-
-def _default_summary(job: Job, final_message: str) -> str:
-    follow_up, earlier = job.dispatch.follow_up, job.dispatch.run.result
-    if follow_up:
-        title = "Address the review feedback" if follow_up.feedback.strip() else f"Rebase onto {follow_up.base_branch}"
-    elif earlier and earlier.summary and job.journal.head != job.journal.base and not final_message:
-        return earlier.summary
-    else:
-        title = " ".join(job.dispatch.run.ticket.title.split()) or job.dispatch.run.ticket.identifier
-    return f"{title}\n\n{final_message[:MAX_SUMMARY_BYTES]}".strip()
-
-
-async def collect(job: Job) -> str:
-    """The head with the agent's files committed on it. It is the old head if they are unchanged."""
-    journal = job.journal
-    assert journal.tree is not None
-    in_submodules = await _left_in_submodules(job, journal.tree)
-    tree, snapshot = await final_tree(job.sandboxes, job.disk, job.workspace, journal.tree)
-    _keep_left_out(job, [*snapshot.left_out, *in_submodules])
-    message = _commit_message(job)
-    if snapshot.overlaps:
-        overlap = f"Set-up had changed the same lines of {some(snapshot.overlaps)}; they are as the agent left them."
-        job.log.system(overlap)
-        message = f"{message.strip()}\n\n{overlap}"
-    if journal.rebase:
-        return await finish_rebase(job, journal.rebase, tree, message)
-    if journal.left_out and await history.same_tree(job.mirror, tree, await job.fork()):
-        paths = some([note.path for note in journal.left_out])
-        problem = f"All that the agent made was left out ({paths}), as {journal.left_out[0].reason}"
-        raise RunFailedError("no-changes", f"{problem}; make this change by hand, or say more exactly what it is.")
-    if await history.same_tree(job.mirror, tree, journal.head):
-        return journal.head
-    return await history.commit_tree(job.mirror, tree, [journal.head], message, job.author)
-
-
-async def _left_in_submodules(job: Job, tree: AgentTree) -> list[FileNote]:
-    """An edit there stops the run. New files are often only build output, so they are merely named."""
-    state = await camera_for(job.disk, job.workspace, tree).inspect_submodules(job.sandboxes)
-    if edits := sorted(set(state.edits.splitlines()) - set(tree.submodule_edits.splitlines())):
-        message = f"The agent edited a submodule ({brief(edits[0])}); make that change in the submodule's repository."
-        raise RunFailedError("git", message)
-    new_files = (path for path in state.new_files if path not in tree.submodule_files)
-    return [FileNote(path=path, reason="it is in a submodule, which is another repository") for path in new_files]
-
-
-def _keep_left_out(job: Job, notes: list[FileNote]) -> None:
-    """Each is logged when it first appears."""
-    if len(notes) > MAX_LEFT_OUT:
-        rest = FileNote(path=f"{len(notes) - MAX_LEFT_OUT} more", reason="there are too many to name")
-        notes = [*notes[:MAX_LEFT_OUT], rest]
-    notes = [job.log.redactor.redact_shape(note) for note in notes]
-    for note in notes:
-        if note not in job.journal.left_out:
-            job.log.system(f"Left out {brief(note.path)}: {note.reason}.")
-    job.journal.left_out = notes
-
-
-def _commit_message(job: Job) -> str:
-    journal = job.journal
-    if own := _SUBJECTS.get(journal.turn):
-        return own
-    subject, _, body = journal.summary.partition("\n")
-    if journal.is_mid_turn:
-        return f"Save unfinished work: {subject[:MAX_SUBJECT_CHARS].strip()}"
-    return f"{subject[:MAX_SUBJECT_CHARS].strip()}\n\n{body.strip()}"

@@ -1,48 +1,54 @@
 """What a new start on this worker takes over from the run's earlier attempt."""
 
+from dataclasses import replace
+
 from brevi.protocol.runs import MAX_ARTIFACT_BYTES
 from brevi_worker.failure import RunFailedError
 from brevi_worker.git import history
 from brevi_worker.git.inventory import take_inventory
 from brevi_worker.git.repository import GitError
 from brevi_worker.workspace.job import Job
-from brevi_worker.workspace.journal import TERMINAL_SUBJECT, AgentTree, Journal
+from brevi_worker.workspace.journal import AgentTree, Conversation, Journal
 from brevi_worker.workspace.unpushed import bundle_unpushed_work, final_tree, release_agent_folders
+from brevi_worker.workspace.work import TERMINAL_SUBJECT, set_tree, settle_terminal_work
 
 
 async def inherit(job: Job, earlier: Journal) -> None:
     """Keep the conversation, the tree and a person's edits where that is safe, and clear away the rest."""
     workspace, journal = job.workspace, job.journal
     left = await _files_left(job, earlier) if _is_continuation(job, earlier) else None
-    if left is None or earlier.tree is None:
+    if left is None or earlier.work.tree is None:
         await release_agent_folders(job.sandboxes, job.disk, workspace, earlier)
         return
     await bundle_unpushed_work(job.sandboxes, job.disk, workspace, earlier)
     job.disk.throw_away(workspace.out, workspace.images, workspace.scratch)
-    journal.session_id = earlier.session_id
-    if earlier.has_terminal_work and earlier.rebase is None:
+    journal.conversation = Conversation(session_id=earlier.conversation.session_id)
+    if earlier.work.has_terminal_work and earlier.work.rebase is None:
         await _take_terminal_work(job, earlier, left)
-    elif left != earlier.tree.holds:
+    elif left != earlier.work.tree.holds:
         return  # unfinished work, which stays in its bundle
-    is_current = await _is_current(job, earlier, earlier.tree, left)
+    is_current = await _is_current(job, earlier, earlier.work.tree, left)
     holds = journal.head if is_current else left
-    is_stale = earlier.tree.is_stale or not is_current  # it then serves a terminal until an agent needs a new one
-    journal.tree = earlier.tree.model_copy(update={"holds": holds, "is_stale": is_stale})
+    is_stale = earlier.work.tree.is_stale or not is_current  # it then serves a terminal until an agent needs a new one
+    set_tree(journal, replace(earlier.work.tree, holds=holds, is_stale=is_stale))
 
 
 def _is_continuation(job: Job, earlier: Journal) -> bool:
-    """After a cancel or a fault of the agent's own, a clean start is what a retry is for."""
-    if earlier.mirror != job.journal.mirror:
+    """Whether this attempt carries on the earlier one.
+
+    After a cancel or a fault of the agent's own, a clean start is what a retry is for.
+    """
+    if earlier.start.mirror != job.journal.start.mirror:
         return False
-    if job.dispatch.follow_up or earlier.has_terminal_work:
+    if job.dispatch.follow_up or earlier.work.has_terminal_work:
         return True
-    was_sound = earlier.turn == "plan" or earlier.error_code in ("red", "red-on-base", "conflict")
-    return was_sound and earlier.assignment == job.journal.assignment
+    was_sound = earlier.progress.turn == "plan" or earlier.progress.error_code in ("red", "red-on-base", "conflict")
+    return was_sound and earlier.start.assignment == job.journal.start.assignment
 
 
 async def _files_left(job: Job, earlier: Journal) -> str | None:
     """The retained tree as a commit: the one that it holds, or a child of that. None if it is gone or unreadable."""
-    tree = earlier.tree
+    tree = earlier.work.tree
     if tree is None or not job.workspace.agent.tree.exists():
         return None
     try:
@@ -58,14 +64,18 @@ async def _files_left(job: Job, earlier: Journal) -> str | None:
 async def _is_current(job: Job, earlier: Journal, tree: AgentTree, left: str) -> bool:
     """Whether a new checkout and its set-up would give no more than the tree has."""
     head = job.journal.head
-    if earlier.error_code or earlier.base != job.journal.base or not await history.same_tree(job.mirror, left, head):
+    if (
+        earlier.progress.error_code
+        or earlier.base != job.journal.base
+        or not await history.same_tree(job.mirror, left, head)
+    ):
         return False
     set_up_for = await take_inventory(job.mirror, tree.parts[0].commit)
     return set_up_for.dependency_files == (await job.source(head)).inventory.dependency_files
 
 
 async def _take_terminal_work(job: Job, earlier: Journal, left: str) -> None:
-    """All that the person saw and the start lacks goes on top of it. Its bundle stays until that is pushed."""
+    """Put all that the person saw, and the start lacks, on top of the start. Its bundle stays until that is pushed."""
     journal, start = job.journal, job.journal.head
     if await history.is_ancestor(job.mirror, start, left):
         head: str | None = left
@@ -75,15 +85,17 @@ async def _take_terminal_work(job: Job, earlier: Journal, left: str) -> None:
         raise await _give_back(job, earlier, left)
     if head != start:
         job.log.system("Taking over the changes that were made in the terminal.")
-        journal.head, journal.bundle, journal.has_terminal_work = head, earlier.bundle, True
+        journal.work = replace(journal.work, head=head, has_terminal_work=True)
+        journal.backup = replace(journal.backup, bundle=earlier.backup.bundle)
 
 
 async def _give_back(job: Job, earlier: Journal, left: str) -> RunFailedError:
+    """Keep a person's conflicting edits as a bundle, and return the error that says so."""
     bundle = job.workspace.bundle(left)
-    await history.write_bundle(job.mirror, bundle, head=left, branch=earlier.branch, base=earlier.base)
+    await history.write_bundle(job.mirror, bundle, head=left, branch=earlier.delivery.branch, base=earlier.base)
     if bundle.stat().st_size <= MAX_ARTIFACT_BYTES:
         job.log.artifact(bundle.name, "other", bundle.read_bytes())
-    earlier.has_terminal_work = False
+    settle_terminal_work(earlier)
     earlier.save(job.workspace.journal)
     message = f"The changes made in the terminal conflict with newer commits, and are kept as {bundle.name}"
     return RunFailedError("conflict", f"{message}; merge them by hand, or retry to go on without them.")

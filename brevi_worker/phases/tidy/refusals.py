@@ -4,6 +4,7 @@ The agent is told once of each file. One that it leaves as it was, or that is re
 """
 
 import re
+from dataclasses import replace
 
 from brevi.protocol.runs import FileNote
 from brevi_worker.failure import RunFailedError
@@ -11,6 +12,7 @@ from brevi_worker.git.push import ContentRefusedError
 from brevi_worker.git.repository import GitError
 from brevi_worker.git.versions import Version, changed_versions, measure_files, versions_brought
 from brevi_worker.phases.deliver.approval import settled_commits
+from brevi_worker.phases.implement.collect import add_left_out
 from brevi_worker.phases.tidy.rewriting import restore_files
 from brevi_worker.phases.tidy.strays import bullets
 from brevi_worker.quoting import brief, printable, some
@@ -33,9 +35,8 @@ async def note_refusal(job: Job, refusal: ContentRefusedError) -> bool:
     known = {file.path for file in tidying.refused}
     reason = _REASONS[refusal.kind]
     files = [RefusedFile(path=printable(version.path), id=version.id, reason=reason) for version in culprits]
-    tidying.refused += files
-    tidying.refused_commit = journal.head
-    tidying.refusal = refusal.cause
+    refused = (*tidying.refused, *files)
+    journal.tidying = replace(tidying, refused=refused, refused_commit=journal.head, refusal=refusal.cause)
     job.log.system(f"The remote refused {some([file.path for file in files]) or 'the push'} ({refusal.cause}).")
     if files and all(file.path in known for file in files):
         return False
@@ -48,11 +49,12 @@ async def note_refusal(job: Job, refusal: ContentRefusedError) -> bool:
     else:
         paragraphs.append("Find what it objects to, and remove that from your files.")
     paragraphs.append("No git command is needed: brevi keeps what you remove out of every commit.")
-    tidying.feedback = "\n\n".join(paragraphs)
+    journal.tidying = replace(journal.tidying, refusal_request="\n\n".join(paragraphs))
     return True
 
 
 def _blame(refusal: ContentRefusedError, sizes: dict[Version, int]) -> list[Version]:
+    """The versions that the remote named or, for a refusal of size that names none, the largest."""
     said = "\n".join(line for line in refusal.said.splitlines() if "warning:" not in line.lower())
     named = [version for version in sizes if version.id in said or _names(said, printable(version.path))]
     if named or refusal.kind == "secret" or not sizes:
@@ -64,7 +66,7 @@ def _blame(refusal: ContentRefusedError, sizes: dict[Version, int]) -> list[Vers
 
 
 def _names(text: str, path: str) -> bool:
-    """A path that could be any word counts only where a message would put a file."""
+    """Whether `text` names the file. A path that could be any word counts only where a message would put a file."""
     if path not in text:
         return False
     after = r"""[:,;"'`)]|\.?(\s|$)""" if re.search(r"[./]", path) else r""":\d|["'`]| is \d"""
@@ -72,7 +74,7 @@ def _names(text: str, path: str) -> bool:
 
 
 async def leave_out_refused_files(job: Job) -> None:
-    """The agent's tree may still have them, so this follows every turn."""
+    """Take the refused versions out of the head. The agent's tree may still have them, so this follows every turn."""
     journal = job.journal
     reasons = {(file.path, file.id): file.reason for file in journal.tidying.refused}
     if not reasons:
@@ -87,12 +89,14 @@ async def leave_out_refused_files(job: Job) -> None:
     names = some([note.path for note in notes])
     job.log.system(f"Left out {names}, which the remote refuses.")
     await restore_files(job, found)
-    journal.left_out += [note for note in notes if note not in journal.left_out]
-    journal.tidying.asked += [note.path for note in notes if note.path not in journal.tidying.asked]
+    add_left_out(job, notes)
+    unasked = [note.path for note in notes if note.path not in journal.tidying.asked]
+    journal.tidying = replace(journal.tidying, asked=(*journal.tidying.asked, *unasked))
     if not (await job.change()).paths:
         raise RunFailedError("no-changes", f"The remote refuses {names}, which is the whole change; ask for less.")
 
 
 def still_refused(job: Job) -> GitError:
+    """The error that ends a run whose change the remote goes on refusing."""
     cause = brief(job.journal.tidying.refusal)
     return GitError(f"{job.branch_remote.url} refuses what the change holds ({cause}); say what to remove, and retry.")

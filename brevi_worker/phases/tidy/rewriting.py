@@ -10,10 +10,11 @@ from brevi_worker.git.versions import Version, replace_versions, version_lookup,
 from brevi_worker.phases.deliver.approval import accepted_tree, ci_versions_brought, settled_commits
 from brevi_worker.quoting import printable
 from brevi_worker.workspace.job import Job
+from brevi_worker.workspace.work import rewrite_head
 
 
 async def drop_superseded_versions(job: Job) -> None:
-    """Leaves the head's files as they are."""
+    """Take earlier versions of held or sent-back files out of the unpushed commits. The head's files stay."""
     head = job.journal.head
     versions = await ci_versions_brought(job) | await _versions_sent_back(job)
     if not versions:
@@ -33,6 +34,7 @@ async def restore_files(job: Job, paths: Collection[str]) -> None:
 
 
 async def _versions_sent_back(job: Job) -> set[Version]:
+    """The unpushed versions of the files that the agent was asked to remove."""
     tidying = job.journal.tidying
     if not tidying.asked and tidying.refused_commit is None:
         return set()
@@ -44,12 +46,12 @@ async def _versions_sent_back(job: Job) -> set[Version]:
 
 
 async def _not_yet_published(job: Job, versions: set[Version]) -> set[Version]:
-    """A rebase makes new commits of what the branch already shows."""
+    """Those of `versions` that the branch does not show yet. A rebase makes new commits of some that it does."""
     journal = job.journal
-    if not versions or journal.remote_head is None:
+    if not versions or journal.delivery.remote_head is None:
         return versions
     accepted = await version_lookup(job.mirror, await accepted_tree(job), {version.path for version in versions})
-    on_branch = await versions_brought(job.mirror, journal.remote_head, [journal.base])
+    on_branch = await versions_brought(job.mirror, journal.delivery.remote_head, [journal.base])
     return versions - on_branch - set(accepted.values())
 
 
@@ -58,6 +60,4 @@ async def _replace(job: Job, replacements: dict[Version, Version]) -> None:
         return
     journal = job.journal
     head = await replace_versions(job.mirror, journal.head, await settled_commits(job), replacements)
-    if journal.tree and journal.tree.holds == journal.head:
-        journal.tree.holds = head
-    journal.head = head
+    rewrite_head(journal, head)

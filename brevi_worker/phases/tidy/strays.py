@@ -1,5 +1,7 @@
 """Stray files: what the agent left that does not seem to belong. It hears of each once, before any push."""
 
+from dataclasses import replace
+
 import trio
 
 from brevi.protocol.runs import FileNote
@@ -32,14 +34,14 @@ def _judge(versions: list[Version], contents: dict[str, bytes]) -> dict[Version,
     return {version: reason for version in versions if (reason := judge_by_content(version.path, contents[version.id]))}
 
 
-async def ask_about_strays(job: Job, strays: dict[Version, str]) -> bool:
-    """Whether there is any that the agent has not heard of. If so, the journal has what to tell it."""
+async def ask_about_strays(job: Job, strays: dict[Version, str]) -> str | None:
+    """The request of a `tidy` turn, about the files that the agent has not heard of. None if there are none."""
     journal = job.journal
     asked = set(journal.tidying.asked)
     delivered = [note for note in _notes(await _not_on_branch(job, strays)) if note.path not in asked]
-    left_out = [note for note in journal.left_out if note.path not in asked]
+    left_out = [note for note in journal.outputs.left_out if note.path not in asked]
     if not delivered and not left_out:
-        return False
+        return None
     paths = [note.path for note in (*delivered, *left_out)]
     job.log.system(f"Asking the agent about {some(paths)} before anything is pushed.")
     paragraphs = ["## Files that may not belong"]
@@ -52,22 +54,21 @@ async def ask_about_strays(job: Job, strays: dict[Version, str]) -> bool:
     if left_out:
         paragraphs.append("As things stand, these will not be delivered. Make sure that your change is whole.")
         paragraphs.append(bullets(left_out))
-    journal.tidying.feedback = "\n\n".join(paragraphs)
-    journal.tidying.asked += paths
-    return True
+    journal.tidying = replace(journal.tidying, asked=(*journal.tidying.asked, *paths))
+    return "\n\n".join(paragraphs)
 
 
 def accept_strays(job: Job, strays: dict[Version, str]) -> None:
-    """They go out with the change, and its result names them."""
+    """Let the strays go out with the change, whose result then names them."""
     tidying = job.journal.tidying
-    notes = _notes(strays)
+    notes = tuple(_notes(strays))
     if notes and notes != tidying.kept:
         job.log.system(f"The change keeps {some([note.path for note in notes])}, which may not belong in it.")
-    tidying.kept = notes
+    job.journal.tidying = replace(tidying, kept=notes)
 
 
 async def withhold_strays(job: Job) -> None:
-    """Take them out of unfinished work, as the agent has not had its say. They stay in its tree."""
+    """Take the strays out of unfinished work, as the agent has not had its say. They stay in its tree."""
     kept = {note.path for note in job.journal.tidying.kept}
     strays = await _not_on_branch(job, await find_strays(job))
     paths = [version.path for version in strays if printable(version.path) not in kept]
@@ -77,7 +78,7 @@ async def withhold_strays(job: Job) -> None:
 
 
 async def _not_on_branch(job: Job, strays: dict[Version, str]) -> dict[Version, str]:
-    on_branch = job.journal.remote_head
+    on_branch = job.journal.delivery.remote_head
     if not strays or on_branch is None:
         return strays
     published = await list_tree(job.mirror, on_branch)

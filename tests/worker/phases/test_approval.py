@@ -1,7 +1,5 @@
 """Changes that wait for a person: those that edit CI definitions, and those that weaken the checks."""
 
-import json
-
 import pytest
 
 from brevi.protocol.dispatch import Prompts, Steering
@@ -293,17 +291,6 @@ async def test_steering_reaches_the_same_conversation(rig):
     assert "Walruses are done" in server.requests[-1].text
     assert "Leave CI alone." in server.requests[-1].text
     assert workflows_exposed(rig) == set()
-
-
-async def test_a_journal_from_before_approvals_resumes_and_is_held(rig):
-    await rig.interrupt(ADD_WORKFLOW, "checkpoint")
-    path = rig.workspace() / "journal.json"
-    journal = json.loads(path.read_text())
-    for name in ("held", "heldCover", "approval", "reportedHead", "tidying", "leftOut", "checking"):
-        del journal[name]
-    path.write_text(json.dumps(journal))
-    done = await wait(rig, NO_AGENT)
-    assert done.approval.ci_files == [WORKFLOW]
 
 
 async def test_a_weakened_change_that_is_sent_back_can_be_mended(rig, weakening):

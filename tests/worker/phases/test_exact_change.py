@@ -287,7 +287,8 @@ async def test_a_workspace_of_the_first_release_resumes(tmp_path):
     shutil.copy(rig.clone / ".git/index", camera / "index")
     (camera / "info/exclude").write_text("/made\n")
     journal = json.loads(journal_file.read_text())
-    journal["tree"] = {key: journal["tree"][key] for key in ("parts", "holds")} | {"afterSetup": after_setup}
+    work = journal["work"]
+    work["tree"] = {key: work["tree"][key] for key in ("parts", "holds")} | {"afterSetup": after_setup}
     journal_file.write_text(json.dumps(journal))
 
     await rig.complete("touch new")

@@ -15,7 +15,7 @@ _SWITCHES = {
     *("json", "linkshared", "modcacherw", "msan", "n", "race", "short", "trimpath", "v", "work", "x"),
 }
 _RUNS_NO_TEST = {"c", "h", "help", "i", "list", "n"}
-_VERBOSE = {"v", "bench", "fuzz"}
+_VERBOSE = {"v", "context", "fuzz"}
 _PROGRESS = re.compile(r"=== (RUN|PAUSE|CONT|NAME) ")
 
 
