@@ -7,7 +7,6 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 from quart import Response, request
-from quart.routing import QuartRule
 from quart_trio import QuartTrio
 from quart_trio.wrappers import TrioResponse
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
@@ -22,16 +21,9 @@ Body = TypeVar("Body", bound=BaseModel)
 MAX_BODY_BYTES = 16 * 2**20
 
 
-class _Rule(QuartRule):
-    def _compile_builder(self, append_unknown: bool = True) -> Callable[..., tuple[str, str]]:
-        """Nothing calls `url_for`, and compiling for it is most of what a route costs at start-up."""
-        return lambda *_, **__: ("", self.rule)
-
-
 def new_app(answer_error: Callable[[Exception], Awaitable[Response]] | None = None) -> QuartTrio:
     app = QuartTrio("brevi", static_folder=None)
     app.config.update(MAX_CONTENT_LENGTH=MAX_BODY_BYTES, RESPONSE_TIMEOUT=None)
-    app.url_rule_class = _Rule
     app.url_map.merge_slashes = False
     app.register_error_handler(Exception, answer_error or _answer_error)
     return app

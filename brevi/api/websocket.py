@@ -28,7 +28,8 @@ class WebSocket:
         self.heard_at = trio.current_time()
         self._connection = connection
         self._stream = connection.stream
-        self._protocol = Protocol(Side.SERVER, max_size=MAX_MESSAGE_BYTES if connection.is_trusted else STRANGER_BYTES)
+        self._protocol = Protocol(Side.SERVER, max_size=MAX_MESSAGE_BYTES)
+        self._bytes_read = 0
         self._messages: deque[str] = deque()
         self._message = bytearray()
         self._writing = trio.Lock()
@@ -38,7 +39,6 @@ class WebSocket:
         await self._write(f"{head}{accept_key(key.decode('latin-1'))}\r\n\r\n".encode())
 
     def trust(self) -> None:
-        self._protocol.max_message_size = MAX_MESSAGE_BYTES
         self._connection.trust(0)
 
     async def send(self, message: bytes) -> None:
@@ -75,6 +75,11 @@ class WebSocket:
         protocol = self._protocol
         if protocol.close_rcvd or protocol.parser_exc:
             raise ChannelClosedError
+        # The library has no documented way to raise its own limit once the peer has shown a credential.
+        if self._bytes_read >= STRANGER_BYTES and not self._connection.is_trusted:
+            protocol.fail(CloseCode.MESSAGE_TOO_BIG)
+            await self._flush()
+            raise ChannelClosedError
         try:
             data = await self._stream.receive_some(READ_BYTES)
         except (trio.BrokenResourceError, trio.ClosedResourceError) as error:
@@ -82,6 +87,7 @@ class WebSocket:
         if not data:
             raise ChannelClosedError
         self.heard_at = trio.current_time()
+        self._bytes_read += len(data)
         protocol.receive_data(data)
         for frame in protocol.events_received():
             if isinstance(frame, Frame) and frame.opcode in (Opcode.TEXT, Opcode.BINARY, Opcode.CONT):

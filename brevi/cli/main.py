@@ -95,7 +95,6 @@ def brevi() -> None:
 
 def main() -> NoReturn:
     gc.set_threshold(20_000)  # at the default of 700, a tenth of the host's start-up goes on collecting nothing
-    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # its optional command line imports all of rich
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

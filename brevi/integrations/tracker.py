@@ -32,7 +32,7 @@ MAX_IMAGES = 10
 MAX_IMAGE_BYTES = 5 * 2**20
 MAX_TOTAL_IMAGE_BYTES = 15 * 2**20
 
-Stage = Literal["started", "in_review", "failed"]
+Stage = Literal["started", "in_review"]
 
 _URL = r"(https?://[^\s<>\"')]{1,2000})"
 _IMAGE = re.compile(rf"!\[[^\]\n]{{0,300}}\]\(<?{_URL}|<img\s[^<>]{{0,500}}?src=[\"']{_URL}", re.IGNORECASE)

@@ -39,7 +39,6 @@ class TicketImage(Shape):
 
 
 class Prompts(Shape):
-    pr_description: Literal["concise", "detailed"] = "concise"
     memories: list[str] = Field(default_factory=list)
     record_memories: bool = False
     comments: list[TicketComment] = Field(default_factory=list)

@@ -7,7 +7,7 @@ import pytest
 from wsproto.extensions import PerMessageDeflate
 
 from tests.harness import TOKEN, Host, eventually, free_port
-from tests.sockets import Puppet, RefusedError, Socket, dashboard
+from tests.sockets import STAMP, Puppet, RefusedError, Socket, dashboard
 
 
 def test_only_health_is_open_without_the_launch_token(host):
@@ -77,6 +77,12 @@ def test_a_stranger_cannot_make_the_host_hold_a_large_message(host):
     assert stranger.handshake.extensions == []
     with pytest.raises(ConnectionError):
         stranger.send("x" * 39 * 2**20)
+
+
+def test_a_worker_that_has_shown_its_credential_may_send_a_large_message(host):
+    worker = Puppet(host)
+    worker.send({"type": "heartbeat", "ts": STAMP, "leaseIds": [], "padding": "x" * 300_000})
+    assert worker.until("heartbeat-ack")["type"] == "heartbeat-ack"
 
 
 def test_the_fleet_listener_serves_workers_and_nothing_else(home):

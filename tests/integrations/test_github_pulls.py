@@ -115,12 +115,12 @@ async def test_a_repository_that_moved_to_another_owner_still_works(repo, pulls,
     assert [comment.body for comment in repo.pulls[0].comments] == ["Still here"]
 
 
-async def test_long_text_is_shortened_and_the_footer_survives(repo, pulls, deliver):
+async def test_long_text_is_shortened(repo, pulls, deliver):
     await deliver(title="t" * 1000, body="b" * 100_000)
-    pull = await pulls.update(REMOTE, 1, title=None, body="```\n" + "x" * 100_000, footer="Fixes ENG-1")
+    pull = await pulls.update(REMOTE, 1, title=None, body="```\n" + "x" * 100_000)
 
     assert (len(pull.title), len(pull.body) <= MAX_BODY_CHARS) == (256, True)
-    assert pull.body.endswith("x\n```\n\n_Shortened to fit._\n\nFixes ENG-1")
+    assert pull.body.endswith("x\n```\n\n_Shortened to fit._")
 
 
 @pytest.mark.parametrize(("method", "commits"), [("merge", 4), ("squash", 3), ("rebase", 3)])

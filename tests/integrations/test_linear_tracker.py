@@ -184,7 +184,7 @@ async def test_closed_names_finished_and_deleted_tickets_only(linear, tracker):
 
 async def test_moves_follow_the_run_and_are_safe_to_repeat(linear, tracker):
     issue = linear.add_issue()
-    for stage in ("started", "started", "failed", "in_review", "in_review"):
+    for stage in ("started", "started", "in_review", "in_review"):
         await tracker.move(issue.id, stage)
 
     assert [write.detail for write in linear.writes] == ["In Progress", "In Review"]

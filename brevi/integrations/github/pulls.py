@@ -41,7 +41,7 @@ class GithubPulls:
         return max(ours, key=lambda pull: (pull.is_open, pull.number), default=None)
 
     async def find_or_create(
-        self, remote: str, *, branch: str, commit: str, base: str | None, title: str, body: str, footer: str = ""
+        self, remote: str, *, branch: str, commit: str, base: str | None, title: str, body: str
     ) -> Pull:
         """The one pull request of `branch`, whose head was pushed as `commit`. One that exists keeps its text.
 
@@ -56,17 +56,17 @@ class GithubPulls:
                 return reopened
             base = base or (await self._api.repo(remote)).default_branch
             try:
-                return await self._create(remote, branch, base, fit_title(title) or branch, fit_body(body, footer))
+                return await self._create(remote, branch, base, fit_title(title) or branch, fit_body(body))
             except RefusedError as error:
                 # Someone may have been quicker. Other faults are 422 as well, so only a look can tell.
                 if error.vendor_status == 422 and (pull := await self.find(remote, branch)) and pull.is_open:
                     return pull
                 raise
 
-    async def update(self, remote: str, number: int, *, title: str | None, body: str, footer: str = "") -> Pull:
-        """A `body` that is too long is shortened, and `footer` follows it whole. With no `title`, the old one stays."""
+    async def update(self, remote: str, number: int, *, title: str | None, body: str) -> Pull:
+        """A `body` that is too long is shortened. With no `title`, the old one stays."""
         fields = {"title": fit_title(title or "")} if title and title.strip() else {}
-        return await self._patch(remote, number, body=fit_body(body, footer), **fields)
+        return await self._patch(remote, number, body=fit_body(body), **fields)
 
     async def mark_ready(self, remote: str, number: int) -> Pull:
         """Like `mark_draft`, leaves a closed or merged one alone: check the state that comes back."""

@@ -49,10 +49,8 @@ def fit_title(title: str) -> str:
     return title if len(title) <= MAX_TITLE_CHARS else title[: MAX_TITLE_CHARS - 1] + "…"
 
 
-def fit_body(text: str, footer: str = "") -> str:
-    """Shortens `text` first, so that the footer survives."""
-    tail = "\n\n" + shorten(footer, MAX_BODY_CHARS // 2) if footer else ""
-    return shorten(text, MAX_BODY_CHARS - len(tail)) + tail
+def fit_body(text: str) -> str:
+    return shorten(text, MAX_BODY_CHARS)
 
 
 def shorten(text: str, limit: int) -> str:

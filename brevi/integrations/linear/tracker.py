@@ -128,8 +128,6 @@ class LinearTracker:
         return Followed({issue.id for issue in standings if issue.is_closed}, comments)
 
     async def move(self, ticket_id: str, stage: Stage) -> None:
-        if stage == "failed":
-            return
         issue = await self._api.ask(_Movable, queries.STATES, id=ticket_id)
         target = issue.team.state_for(stage)
         if target and target.id != issue.state.id and not issue.is_closed:

@@ -12,10 +12,6 @@ INTERRUPTED = (
     "You were interrupted. Your files are as you left them, but your processes are gone. "
     "Carry on with the task until it is done."
 )
-_DESCRIPTIONS = {
-    "concise": "a few sentences on what changed and why",
-    "detailed": "a thorough account of what changed and why, how you tested it, and what a reviewer should look at",
-}
 _DEMOS = {
     "auto": "If the change is something a person can see, put screenshots or a short recording of it here.",
     "always": "Put evidence that the change works here: screenshots, a short recording or a transcript.",
@@ -157,7 +153,7 @@ def _outputs(job: Job) -> Iterator[str]:
         summary = "first line: a commit subject for this round. Then what you did about each point, for the reviewers"
     else:
         summary = "first line: the commit subject and pull request title, in the style of the recent subjects. "
-        summary += f"Then {_DESCRIPTIONS[prompts.pr_description]}"
+        summary += "Then a few sentences on what changed and why"
     files = [f"/out/summary.md: {summary}."]
     if _has_threads(job):
         files.append(
