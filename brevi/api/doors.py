@@ -1,33 +1,30 @@
 """The ASGI applications, and who may pass through each."""
 
 import hmac
-from collections.abc import Awaitable, Callable
 from functools import cache, partial
-from typing import Any
 from urllib.parse import parse_qsl
 
 from quart_trio import QuartTrio
 
-from brevi.api.connection import Connection
 from brevi.api.http import MAX_BODY_BYTES, new_app
-from brevi.api.management import management_app
-from brevi.api.shell import is_foreign, shell_app
-from brevi.api.sockets import Scope, operator_socket, upgrade
-from brevi.api.workers import supervisor_routes
+from brevi.api.management.app import management_app
+from brevi.api.management.pages import pages_app
+from brevi.api.management.sockets import operator_socket
+from brevi.api.management.workers import supervisor_routes
+from brevi.api.origins import is_foreign
+from brevi.api.transport.asgi import AsgiScope, Door, Receive, Send
+from brevi.api.transport.connection import Connection
+from brevi.api.transport.websocket import upgrade
 from brevi.services.api_assembly import ApiServices
 from brevi.services.assembly import Services
 from brevi.services.worker_channel import serve_worker
 
-Receive = Callable[[], Awaitable[dict[str, Any]]]
-Send = Callable[[dict[str, Any]], Awaitable[None]]
-Door = Callable[[Scope, Receive, Send], Awaitable[None]]
-
 
 def management_door(api: ApiServices, token: str) -> Door:
     services = api.core
-    management, shell, v1 = management_app(services), shell_app(token), v1_door(api)
+    management, shell, v1 = management_app(services), pages_app(token), v1_door(api)
 
-    async def door(scope: Scope, receive: Receive, send: Send) -> None:
+    async def door(scope: AsgiScope, receive: Receive, send: Send) -> None:
         connection: Connection = scope["state"]["connection"]
         query = dict(parse_qsl(scope["query_string"].decode("latin-1")))
         is_operator = scope["state"]["is_operator"] = _presents(token, scope, query)
@@ -58,7 +55,7 @@ def v1_door(api: ApiServices) -> Door:
 
         return v1_app(api)
 
-    async def door(scope: Scope, receive: Receive, send: Send) -> None:
+    async def door(scope: AsgiScope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await _refuse(scope, send, 404)
             return
@@ -82,14 +79,14 @@ def fleet_door(services: Services) -> Door:
     app = new_app()
     app.register_blueprint(supervisor_routes(services))
 
-    async def door(scope: Scope, receive: Receive, send: Send) -> None:
+    async def door(scope: AsgiScope, receive: Receive, send: Send) -> None:
         await _pass_on(services, app, scope, receive, send, refusal=404)
 
     return door
 
 
 async def _pass_on(
-    services: Services, app: QuartTrio, scope: Scope, receive: Receive, send: Send, refusal: int
+    services: Services, app: QuartTrio, scope: AsgiScope, receive: Receive, send: Send, refusal: int
 ) -> None:
     if scope["type"] == "http":
         scope["state"]["connection"].welcome_stranger()
@@ -100,16 +97,16 @@ async def _pass_on(
         await _refuse(scope, send, refusal)
 
 
-async def _refuse(scope: Scope, send: Send, status: int) -> None:
+async def _refuse(scope: AsgiScope, send: Send, status: int) -> None:
     response = "http.response" if scope["type"] == "http" else "websocket.http.response"
     await send({"type": f"{response}.start", "status": status, "headers": []})
     await send({"type": f"{response}.body"})
 
 
-def _bearer(scope: Scope) -> bytes | None:
+def _bearer(scope: AsgiScope) -> bytes | None:
     scheme, _, bearer = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
     return bytes(bearer.strip()) if scheme.lower() == b"bearer" else None
 
 
-def _presents(token: str, scope: Scope, query: dict[str, str]) -> bool:
+def _presents(token: str, scope: AsgiScope, query: dict[str, str]) -> bool:
     return hmac.compare_digest(_bearer(scope) or query.get("token", "").encode(), token.encode())

@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 Body = TypeVar("Body", bound=BaseModel)
 
 MAX_BODY_BYTES = 16 * 2**20
+# An artifact is the agent's work. Opened in a browser, it must not run as a page of this origin.
+ARTIFACT_HEADERS = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
 
 
 def new_app(answer_error: Callable[[Exception], Awaitable[Response]] | None = None) -> QuartTrio:

@@ -14,7 +14,7 @@ from typing import NoReturn
 import click
 
 from brevi import __version__
-from brevi.cli.screen import ERROR_PREFIX, one_line
+from brevi.cli.output.screen import ERROR_PREFIX, one_line
 from brevi.protocol.errors import BreviError, InvalidError
 from brevi.system.files import replace_file
 from brevi.system.home import find_home
@@ -26,7 +26,7 @@ SECTIONS = {
         "run": ("run", "Do one task in this repository, start to end"),
         "init": ("init", "Find a recipe that works here, and write it to brevi.toml"),
         "check": ("check", "Run the recipe with no agent, and report what works"),
-        "replay": ("replay", "Show whether brevi proves this repository's last fixes"),
+        "replay": ("replay.command", "Show whether brevi proves this repository's last fixes"),
         "doctor": ("doctor", "Check this machine, and name each fix"),
     },
     "Runs": {
@@ -76,7 +76,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in MODULES:
             return None
-        module = importlib.import_module(f"brevi.cli.{MODULES[cmd_name]}")
+        module = importlib.import_module(f"brevi.cli.commands.{MODULES[cmd_name]}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_") + "_" * iskeyword(cmd_name))
         return command
 

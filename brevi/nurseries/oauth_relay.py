@@ -5,11 +5,10 @@ from collections.abc import Callable
 import httpx
 import trio
 
-from brevi.api.doors import Receive, Send
 from brevi.api.oauth_relay import relay_app
-from brevi.api.sockets import Scope
+from brevi.api.transport.asgi import AsgiScope, Receive, Send
+from brevi.api.transport.listener import Listener, bind
 from brevi.integrations.oauth_relay import OAuthRelay, RelaySettings
-from brevi.nurseries.listener import Listener, bind
 from brevi.system.daemon import start_logging, stop_on_signal
 from brevi.system.groups import ungrouped
 
@@ -25,7 +24,7 @@ async def _relay(settings: RelaySettings, host: str, port: int, on_ready: Callab
     async with httpx.AsyncClient() as client, trio.open_nursery() as nursery:
         app = relay_app(OAuthRelay(client, settings))
 
-        async def door(scope: Scope, receive: Receive, send: Send) -> None:
+        async def door(scope: AsgiScope, receive: Receive, send: Send) -> None:
             scope["state"]["connection"].welcome_stranger()  # every caller stays within a stranger's bytes and time
             await app(scope, receive, send)  # type: ignore[arg-type]
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from brevi.api.doors import Door, fleet_door, v1_door
-from brevi.nurseries.listener import Listener, bind
+from brevi.api.doors import fleet_door, v1_door
+from brevi.api.transport.asgi import Door
+from brevi.api.transport.listener import Listener, bind
 from brevi.protocol.config import ApiConfig, Certificate, FleetConfig
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.tokens import ApiListener

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 from mcp import Client, StdioServerParameters
 
-from brevi.cli import mcp_tools
+from brevi.cli.commands import mcp_tools
 from tests import proofs
 from tests.api.agents import CONFIG
 from tests.cli.shell import Shell

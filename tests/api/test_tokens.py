@@ -145,6 +145,6 @@ def test_the_command_creates_lists_and_revokes(host):
 
 
 def test_the_command_imports_no_heavy_library():
-    code = "import sys, brevi.cli.tokens; print(*sys.modules)"
+    code = "import sys, brevi.cli.commands.tokens; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pydantic", "trio", "httpx"} & set(modules)

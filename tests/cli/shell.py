@@ -7,7 +7,7 @@ import shutil
 import signal
 import subprocess
 
-from brevi.cli.locate import host_is_alive, live_address
+from brevi.cli.host.locate import host_is_alive, live_address
 from tests.harness import eventually
 from tests.isolation import PYTHON_BIN, scratch_environment
 

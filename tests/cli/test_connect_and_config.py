@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 
-from brevi.cli.locate import live_address
+from brevi.cli.host.locate import live_address
 from tests.cli.shell import finish, read_until
 from tests.doubles.github import GithubDouble
 from tests.doubles.linear import LinearDouble
@@ -104,5 +104,6 @@ def test_config_changes_settings_by_their_type(brevi, home):
 
 
 def test_neither_command_imports_the_server():
-    code = "import sys, brevi.cli.config, brevi.cli.connect; print({'trio', 'httpx', 'quart'} & set(sys.modules))"
+    modules = "brevi.cli.commands.config, brevi.cli.commands.connect"
+    code = f"import sys, {modules}; print({{'trio', 'httpx', 'quart'}} & set(sys.modules))"
     assert subprocess.check_output([Path(PYTHON_BIN, "python"), "-c", code], text=True) == "set()\n"

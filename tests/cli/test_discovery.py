@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from brevi.cli.credentials import borrow_credential, for_one_run
+from brevi.cli.inputs.credentials import borrow_credential, for_one_run
 from brevi.integrations.discovery import discover
 from brevi.protocol.config import AgentConfig
 from brevi.protocol.errors import InvalidError

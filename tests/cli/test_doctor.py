@@ -1,4 +1,4 @@
-from brevi.cli.doctor import repairs
+from brevi.cli.commands.doctor import repairs
 from tests.repos import write_files
 
 

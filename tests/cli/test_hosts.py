@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from brevi import __version__
-from brevi.cli.client import Host as Client
-from brevi.cli.locate import live_address
+from brevi.cli.host.client import Host as Client
+from brevi.cli.host.locate import live_address
 from brevi.cli.main import MODULES
 from brevi.system.files import try_lock
 from tests.cli.shell import finish

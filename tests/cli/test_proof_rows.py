@@ -1,5 +1,5 @@
-from brevi.cli.outcome import show_outcome
-from brevi.cli.screen import Screen, spelled_out
+from brevi.cli.output.outcome import show_outcome
+from brevi.cli.output.screen import Screen, spelled_out
 from tests import proofs
 from tests.proofs import as_run, in_order
 

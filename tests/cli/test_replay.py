@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from brevi.cli.replaying.fixes import find_fixes
+from brevi.cli.commands.replay.fixes import find_fixes
 from brevi.protocol.errors import InvalidError
 from tests.cli.calculator import FIXED, RECIPE, fix_half, make_calculator, unit_tests
 from tests.repos import commit, git, make_repo, write_files

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from brevi.cli.replaying.contest import line_up
+from brevi.cli.commands.replay.contest import line_up
 from brevi.protocol.config import AgentConfig
 from brevi.protocol.errors import InvalidError
 from tests.cli.calculator import CHECK, FIXED, fix_half, make_calculator, unit_tests

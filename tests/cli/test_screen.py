@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from brevi.cli.screen import Screen, inert, print_json
+from brevi.cli.output.screen import Screen, inert, print_json
 
 
 def on_terminal(columns, draw):

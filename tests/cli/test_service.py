@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from brevi.cli.locate import live_address
-from brevi.cli.service_managers import Launchd
+from brevi.cli.host.locate import live_address
+from brevi.cli.host.service_managers import Launchd
 from brevi.protocol.errors import InvalidError
 from brevi.rules.units import service_unit
 from tests.doubles.service_manager import Service, assert_sound, install_into, read_unit

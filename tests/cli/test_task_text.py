@@ -1,6 +1,6 @@
 import pytest
 
-from brevi.cli.task_text import MAX_FILE_BYTES, MAX_TITLE_CHARS, given_task
+from brevi.cli.inputs.task_text import MAX_FILE_BYTES, MAX_TITLE_CHARS, given_task
 from brevi.protocol.errors import InvalidError
 
 

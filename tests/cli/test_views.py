@@ -1,8 +1,8 @@
 from pathlib import Path
 
-from brevi.cli.outcome import show_outcome
-from brevi.cli.progress import TAIL_LINES, Progress
-from brevi.cli.screen import Screen
+from brevi.cli.output.outcome import show_outcome
+from brevi.cli.output.progress import TAIL_LINES, Progress
+from brevi.cli.output.screen import Screen
 from brevi.protocol.runs import Run
 
 START = "2030-01-01T10:00:00.000Z"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from brevi.cli.locate import live_address
+from brevi.cli.host.locate import live_address
 from tests.cli.shell import Shell, finish, read_until
 from tests.doubles import model_server
 from tests.harness import Host, eventually, files_holding

@@ -7,7 +7,7 @@ from quart import Response, g, request
 from quart_trio import QuartTrio
 
 from brevi.api.http import new_app
-from brevi.api.management import CORS_HEADERS, DESKTOP_ORIGIN
+from brevi.api.origins import CORS_HEADERS, DESKTOP_ORIGIN
 from brevi.api.v1.discovery import all_routes
 from brevi.api.v1.exchange import leaves_body_unread, serve
 from brevi.api.v1.failures import answer_problem

@@ -4,7 +4,7 @@ import time
 
 from quart import request
 
-from brevi.api.connection import STRANGER_BYTES
+from brevi.api.transport.connection import STRANGER_BYTES
 from brevi.api.v1.routing import Handler, Route, route
 from brevi.integrations.hooks import check_github, check_linear
 from brevi.protocol.entity import Answer

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import get_args
 
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
@@ -13,12 +13,11 @@ from brevi.api.v1.exchange import KEY_PATTERN
 from brevi.api.v1.failures import PROBLEM_JSON
 from brevi.api.v1.lists import MAX_LIMIT
 from brevi.api.v1.routing import BASE, Route
+from brevi.protocol.documents import Json
 from brevi.protocol.entity import Entity
 from brevi.protocol.problems import KINDS
 from brevi.protocol.timeline import TimelineEvent
 from brevi.protocol.views import Problem
-
-Json = dict[str, Any]
 
 SCHEMAS = "#/components/schemas/"
 TEXT = {"type": "string"}

@@ -11,7 +11,7 @@ from pydantic.alias_generators import to_snake
 from quart import Response, request
 from quart_trio.wrappers import TrioResponse
 
-from brevi.api.runs import ARTIFACT_HEADERS
+from brevi.api.http import ARTIFACT_HEADERS
 from brevi.api.v1.lists import Page, PageQuery, cursor_for, page_by_id, position_in
 from brevi.api.v1.routing import Call, route
 from brevi.protocol.entity import digest

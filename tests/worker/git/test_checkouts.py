@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from brevi.cli.checkout import inspect_checkout
+from brevi.cli.inputs.checkout import inspect_checkout
 from tests.harness import eventually, free_port
 from tests.network import git_daemon
 from tests.repos import commit, git, push_commit, read_file

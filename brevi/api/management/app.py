@@ -1,0 +1,57 @@
+"""The operator's HTTP routes, as one application."""
+
+from quart import Response, request
+from quart_trio import QuartTrio
+
+from brevi.api.http import new_app
+from brevi.api.management.checks import check_routes
+from brevi.api.management.connect import LINEAR_CALLBACK, connect_routes, settings_routes
+from brevi.api.management.dashboard import dashboard_routes
+from brevi.api.management.pulls import pull_routes
+from brevi.api.management.runs import run_routes, ticket_routes
+from brevi.api.management.sessions import memory_routes, session_routes, usage_routes
+from brevi.api.management.status import status_routes
+from brevi.api.management.workers import supervisor_routes, worker_routes
+from brevi.api.origins import CORS_HEADERS, DESKTOP_ORIGIN
+from brevi.protocol.errors import ForbiddenError
+from brevi.services.assembly import Services
+
+OPEN_PATHS = ("/api/health", "/api/worker/demand", "/api/worker/state", LINEAR_CALLBACK)
+
+
+def management_app(services: Services) -> QuartTrio:
+    app = new_app()
+    for routes in (
+        status_routes,
+        settings_routes,
+        connect_routes,
+        ticket_routes,
+        run_routes,
+        check_routes,
+        session_routes,
+        usage_routes,
+        memory_routes,
+        pull_routes,
+        worker_routes,
+        supervisor_routes,
+        dashboard_routes,
+    ):
+        app.register_blueprint(routes(services))
+
+    @app.before_request
+    async def admit() -> None:
+        if request.method == "OPTIONS" or request.path in OPEN_PATHS:
+            return
+        if not request.scope["state"]["is_operator"]:
+            raise ForbiddenError("This needs the host's launch token, which is in server.json, as a bearer token.")
+        # Stopping a run or a worker must work with a full disk too.
+        if request.method not in ("GET", "HEAD") and not request.path.endswith(("/cancel", "/drain", "/release")):
+            services.store.require_writable()
+
+    @app.after_request
+    async def allow_desktop(response: Response) -> Response:
+        if request.headers.get("Origin") == DESKTOP_ORIGIN:
+            response.headers.update(CORS_HEADERS)
+        return response
+
+    return app

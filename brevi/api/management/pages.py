@@ -1,0 +1,90 @@
+"""What a browser gets outside /api: the dashboard's files, which hold no data, and the sign-in."""
+
+from pathlib import Path
+
+import trio
+from quart import Blueprint, Response, request
+from quart_trio import QuartTrio
+from quart_trio.wrappers import TrioResponse
+from werkzeug.security import safe_join
+
+from brevi.api.http import answer, new_app, read_body
+from brevi.protocol.dashboard import Challenge, SignInRequest
+from brevi.protocol.errors import ForbiddenError, NotFoundError, UnavailableError
+from brevi.services.passes import Passes
+from brevi.system.home import find_home
+
+STATIC = Path(__file__).parents[2] / "static"
+PAGES = ("", "runs", "pulls", "workers", "usage", "settings")
+TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".woff2": "font/woff2"}
+POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self' 'unsafe-inline'",  # xterm.js writes its own style elements
+    "img-src 'self' blob: data:",
+    "media-src blob:",
+    "font-src 'self'",
+    "connect-src 'self'",
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",
+    "trusted-types dompurify",
+)
+HEADERS = {
+    "Content-Security-Policy": "; ".join(POLICY),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def pages_app(token: str) -> QuartTrio:
+    app = new_app()
+    app.register_blueprint(_sign_in_routes(Passes(find_home(), token)))
+
+    @app.get("/assets/<name>")
+    async def asset(name: str) -> Response:
+        path = trio.Path(safe_join(str(STATIC / "assets"), name) or STATIC)
+        if path.suffix not in TYPES or not await path.is_file():
+            raise NotFoundError("The dashboard has no such file; reload the page.")
+        forever = {"Cache-Control": "max-age=31536000, immutable"}  # its name holds its digest
+        return TrioResponse(await path.read_bytes(), headers=forever, mimetype=TYPES[path.suffix])
+
+    @app.get("/")
+    @app.get("/<path:address>")
+    async def page(address: str = "") -> Response:
+        try:
+            content = await trio.Path(STATIC / "index.html").read_bytes()
+        except FileNotFoundError as error:
+            raise UnavailableError("The dashboard is not built; run scripts/setup in brevi's checkout.") from error
+        return TrioResponse(content, 200 if address.partition("/")[0] in PAGES else 404, mimetype="text/html")
+
+    @app.after_request
+    async def protect(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    return app
+
+
+def _sign_in_routes(passes: Passes) -> Blueprint:
+    routes = Blueprint("sign_in", __name__, url_prefix="/sign-in")
+
+    @routes.get("")
+    async def challenge() -> Response:
+        return answer(Challenge(challenge=passes.challenge))
+
+    @routes.post("")
+    async def sign_in() -> Response:
+        return answer(passes.sign_in(await read_body(SignInRequest)))
+
+    @routes.post("/code")
+    async def new_code() -> Response:
+        if not request.scope["state"]["is_operator"]:
+            raise ForbiddenError("This needs the host's launch token; run `brevi open`.")
+        return answer({"code": passes.new_code()})
+
+    return routes

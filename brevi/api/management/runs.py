@@ -1,0 +1,90 @@
+"""/api/runs and /api/tickets"""
+
+import mimetypes
+
+import trio
+from quart import Blueprint, Response
+from quart_trio.wrappers import TrioResponse
+
+from brevi.api.http import ARTIFACT_HEADERS, answer, answer_array, number_argument, read_body
+from brevi.protocol.actors import OPERATOR
+from brevi.protocol.tasks import RetryRequest, RunRequest
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.state import RunState
+from brevi.services.assembly import Services
+from brevi.store.runs import newest_runs
+
+MAX_WAIT_SECONDS = 60
+
+
+async def answer_saved(services: Services, state: RunState) -> Response:
+    """Answer with the run as it is once the change to it is on disk."""
+    await services.store.committed()
+    return answer(services.runs.get(state.id).run)
+
+
+def ticket_routes(services: Services) -> Blueprint:
+    routes = Blueprint("tickets", __name__, url_prefix="/api/tickets")
+
+    @routes.get("")
+    async def list_tickets() -> Response:
+        return answer(services.tickets.to_json())
+
+    @routes.post("/<path:ticket_id>/run")
+    async def queue_ticket(ticket_id: str) -> Response:
+        return await answer_saved(services, services.tickets.queue_by_hand(ticket_id, OPERATOR))
+
+    return routes
+
+
+def run_routes(services: Services) -> Blueprint:
+    routes = Blueprint("runs", __name__, url_prefix="/api/runs")
+
+    @routes.get("")
+    async def list_runs() -> Response:
+        await services.store.caught_up()
+        pages = newest_runs(services.store, number_argument("limit"), with_archived=number_argument("archived") != 0)
+        return answer_array(map(b",".join, pages))
+
+    @routes.post("")
+    async def start_run() -> Response:
+        return await answer_saved(services, await services.local_runs.start(await read_body(RunRequest)))
+
+    @routes.get("/<name>")
+    async def get_run(name: str) -> Response:
+        return answer(services.runs.find(name).run)
+
+    @routes.post("/<name>/cancel")
+    async def cancel_run(name: str) -> Response:
+        state = await services.controls.cancel_and_wait(services.runs.find(name).id, OPERATOR)
+        return await answer_saved(services, state)
+
+    @routes.post("/<name>/retry")
+    async def retry_run(name: str) -> Response:
+        credentials = (await read_body(RetryRequest)).credentials
+        state = services.controls.retry(services.runs.find(name).id, OPERATOR, credentials)
+        return await answer_saved(services, state)
+
+    @routes.post("/<name>/<any(archive, unarchive):action>")
+    async def archive_run(name: str, action: str) -> Response:
+        state = services.runs.apply(services.runs.find(name).id, events.Archive(action == "archive"), OPERATOR)
+        return await answer_saved(services, state)
+
+    @routes.get("/<name>/events")
+    async def list_events(name: str) -> Response:
+        state = services.runs.find(name)
+        after, before, limit, wait = map(number_argument, ("after", "before", "limit", "wait"))
+        if wait:
+            with trio.move_on_after(min(wait, MAX_WAIT_SECONDS)):
+                await services.history.wait_for_more(state.id, after or 0)
+        blocks = await services.history.read(state.id, after=after, before=before, limit=limit)
+        return answer_array(block[:-1].replace(b"\n", b",") for block in blocks)
+
+    @routes.get("/<name>/artifacts/<path:file_name>")
+    async def get_artifact(name: str, file_name: str) -> Response:
+        path = await services.history.find_artifact(services.runs.find(name).id, file_name)
+        guess = "text/plain" if path.suffix == ".log" else mimetypes.guess_type(path)[0]
+        content = await trio.Path(path).read_bytes()
+        return TrioResponse(content, headers=ARTIFACT_HEADERS, mimetype=guess or "application/octet-stream")
+
+    return routes

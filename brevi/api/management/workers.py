@@ -1,0 +1,103 @@
+"""/api/workers for the operator, and /api/worker for a worker's own supervisor or a pool's autoscaler."""
+
+from quart import Blueprint, Response, request
+
+from brevi.api.http import answer, read_body
+from brevi.api.management.provisioning import provisioning_routes
+from brevi.protocol.errors import InvalidError
+from brevi.protocol.fleet import NameRequest
+from brevi.protocol.frames import WorkerState
+from brevi.services.assembly import Services
+from brevi.services.demand import pool_demand
+from brevi.services.roster import Worker
+
+STATES: dict[str, WorkerState] = {"active": "active", "draining": "draining"}
+
+
+def worker_routes(services: Services) -> Blueprint:
+    routes = Blueprint("workers", __name__, url_prefix="/api/workers")
+    routes.register_blueprint(provisioning_routes(services))
+    routes.register_blueprint(_pool_routes(services))
+
+    async def answer_saved() -> Response:
+        await services.store.committed()
+        return answer(services.roster.listing())
+
+    @routes.get("")
+    async def list_workers() -> Response:
+        return answer(services.roster.listing())
+
+    @routes.post("/pair")
+    async def pair() -> Response:
+        return answer(services.fleet.pair())
+
+    @routes.post("/<worker_id>/rename")
+    async def rename(worker_id: str) -> Response:
+        services.roster.rename(worker_id, (await read_body(NameRequest)).name)
+        return await answer_saved()
+
+    @routes.post("/<worker_id>/drain")
+    async def drain(worker_id: str) -> Response:
+        services.roster.set_state(worker_id, "draining")
+        return await answer_saved()
+
+    @routes.post("/<worker_id>/enable")
+    async def enable(worker_id: str) -> Response:
+        services.roster.set_state(worker_id, "active")
+        return await answer_saved()
+
+    @routes.delete("/<worker_id>")
+    async def revoke(worker_id: str) -> Response:
+        services.roster.revoke(worker_id)
+        return await answer_saved()
+
+    return routes
+
+
+def _pool_routes(services: Services) -> Blueprint:
+    routes, pools = Blueprint("pools", __name__, url_prefix="/pools"), services.fleet.pools
+
+    @routes.get("")
+    async def list_pools() -> Response:
+        return answer(pools.listing())
+
+    @routes.post("")
+    async def create() -> Response:
+        issued = services.fleet.create_pool((await read_body(NameRequest)).name)
+        await services.store.committed()
+        return answer(issued, 201)
+
+    @routes.delete("/<pool_id>")
+    async def revoke(pool_id: str) -> Response:
+        pools.revoke(pool_id)
+        await services.store.committed()
+        return answer(pools.listing())
+
+    return routes
+
+
+def supervisor_routes(services: Services) -> Blueprint:
+    routes = Blueprint("supervisor", __name__, url_prefix="/api/worker")
+
+    def bearer() -> str:
+        return (request.authorization.token if request.authorization else None) or ""
+
+    def caller() -> Worker:
+        return services.fleet.identify(request.args.get("workerId", ""), bearer())
+
+    @routes.get("/demand")
+    async def demand() -> Response:
+        if "workerId" not in request.args:
+            return answer(pool_demand(services, services.fleet.pools.of_demand_token(bearer())))
+        return answer(services.fleet.demand(caller()))
+
+    @routes.post("/state")
+    async def set_state() -> Response:
+        worker = caller()
+        if not (state := STATES.get(request.args.get("state", ""))):
+            raise InvalidError("state: must be active or draining")
+        services.roster.set_state(worker.id, state)
+        await services.store.committed()
+        return answer(services.fleet.demand(worker))
+
+    return routes

@@ -1,0 +1,21 @@
+"""Which web pages may call the host: its own, on a loopback name, and the desktop app's."""
+
+from brevi.api.transport.asgi import AsgiScope
+
+LOOPBACK_NAMES = (b"127.0.0.1", b"localhost", b"[::1]")
+DESKTOP_ORIGIN = "brevi://app"
+CORS_HEADERS = {
+    "Access-Control-Allow-Origin": DESKTOP_ORIGIN,
+    "Access-Control-Allow-Headers": "Authorization, Content-Type",
+    "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
+    "Vary": "Origin",
+}
+
+
+def is_foreign(scope: AsgiScope) -> bool:
+    """A site can point its own name at 127.0.0.1, or call it from a page, but the browser then says so."""
+    headers: dict[bytes, bytes] = dict(scope["headers"])
+    host = headers.get(b"host", b"").lower()
+    if host not in LOOPBACK_NAMES and host.rpartition(b":")[0] not in LOOPBACK_NAMES:
+        return True
+    return headers.get(b"origin") not in (None, b"http://" + host, DESKTOP_ORIGIN.encode())

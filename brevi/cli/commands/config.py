@@ -1,0 +1,234 @@
+"""brevi config"""
+
+import csv
+import json
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from brevi.cli.host.client import Host
+from brevi.cli.host.errands import check_configured, errand_progress
+from brevi.cli.host.locate import serve_is_running
+from brevi.cli.host.watch import progress_screen
+from brevi.cli.inputs.checkout import git
+from brevi.cli.inputs.secret_input import read_secret
+from brevi.cli.output.check_report import report_of, show_report
+from brevi.cli.output.screen import Screen, json_option, print_json
+from brevi.protocol.documents import Json
+from brevi.protocol.errands import CheckRequest
+from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
+from brevi.rules.config_view import redacted, unknown_keys, without_login
+from brevi.rules.remotes import is_github, is_local
+from brevi.rules.repo_entries import key_for, short_remote
+from brevi.rules.setting_marks import is_credential, is_write_only
+from brevi.rules.setting_names import resolve
+from brevi.rules.settings_patch import ABSENT, value_at
+from brevi.system.config_file import parse_config, read_config_document
+from brevi.system.home import find_home
+
+key_argument = click.argument("key")
+
+
+@click.group()
+def config() -> None:
+    """Show and change the settings in config.json. KEY is a path such as agent.command."""
+
+
+@config.command()
+@json_option
+def show(as_json: bool) -> None:
+    """List every setting, defaults included. Secrets show as ***."""
+    _print(_shown(), [], as_json)
+
+
+@config.command()
+@key_argument
+@json_option
+def get(key: str, as_json: bool) -> None:
+    """Print one setting, or one section."""
+    names, _ = resolve(_split(key))
+    value = value_at(_shown(), names)
+    if value is ABSENT:
+        raise NotFoundError(f"{_joined(names)} is not set.")
+    _print(value, names, as_json)
+
+
+@config.command("set", context_settings={"ignore_unknown_options": True})
+@key_argument
+@click.argument("words", metavar="VALUE...", nargs=-1)
+@json_option
+def set_value(key: str, words: tuple[str, ...], as_json: bool) -> None:
+    """Change a setting. Several values make a list, and JSON works too. A secret is asked for."""
+    names, types = resolve(_split(key))
+    if is_write_only(names):
+        if words or str not in types:
+            one = _joined(names if str in types else [*names, "NAME"])
+            raise InvalidError(f"A secret is never taken as an argument; run `brevi config set {one}`, and paste it.")
+        value: object = read_secret(names[-1])
+    elif is_credential(names):
+        raise InvalidError(f"{_joined(names)} is a credential; save it with `brevi connect`, which checks it.")
+    else:
+        value = _parsed(key, words, types)
+    _change(names, value, as_json)
+
+
+@config.command()
+@key_argument
+@json_option
+def unset(key: str, as_json: bool) -> None:
+    """Put a setting back to its default, or remove a repository: `unset repos.web`."""
+    names = _split(key)
+    if names[0] == "repos" and len(names) > 1 and names[1] not in _shown()["repos"]:
+        raise NotFoundError(f'There is no repository "{names[1]}"; `brevi config get repos` lists them.')
+    _change(names, None, as_json)
+
+
+@config.command("add-repo")
+@click.argument("remote", default=".")
+@click.option("--name", metavar="KEY", help="Its key, if not the last part of the remote.")
+@click.option("--issues", is_flag=True, help="Take its labelled GitHub issues as tickets.")
+@click.option("--project", "projects", multiple=True, metavar="NAME", help="Send this Linear project's tickets to it.")
+@click.option(
+    "--check/--no-check",
+    default=None,
+    help="Run its recipe, as `brevi check` does. By default at a terminal, or when `brevi serve` is running.",
+)
+@json_option
+def add_repo(
+    remote: str, name: str | None, issues: bool, projects: tuple[str, ...], check: bool | None, as_json: bool
+) -> None:
+    """Add a repository: owner/name on GitHub, a git URL, or a folder; by default the current one.
+
+    A folder whose origin is on GitHub is added as that repository. Any other gets local branches. It stays
+    added, and the exit code is 0, whatever its check shows.
+    """
+    shown = _shown()
+    entry = _entry_for(remote, shown["github"]["webUrl"])
+    name = name or key_for(entry["remote"])
+    if name.casefold() in map(str.casefold, shown["repos"]):
+        raise ConflictError(f'There is already a repository "{name}"; choose another key with --name.')
+    if issues and not is_github(entry["remote"]):
+        raise InvalidError("--issues needs a repository on GitHub; give it as owner/name.")
+    entry |= ({"issues": True} if issues else {}) | ({"projects": list(projects)} if projects else {})
+    outcome = _send(["repos", name], entry)
+    screen = progress_screen(as_json=as_json)
+    screen.line(f"Added {without_login(entry['remote'])} as ", (name, "bold"), ".")
+    if is_github(entry["remote"]) and not shown["github"]["token"]:
+        screen.line(("Next: ", "bold"), f"run `brevi connect github`, then `brevi check {shlex.quote(name)}`.")
+    elif check or (check is None and (screen.live or serve_is_running(find_home()))):
+        outcome["check"] = _check_added(name, screen, may_wait=screen.live or bool(check))
+    else:
+        screen.line(("Next: ", "bold"), f"try its recipe with `brevi check {shlex.quote(name)}`.")
+    if as_json:
+        print_json(outcome)
+
+
+def _check_added(key: str, screen: Screen, *, may_wait: bool) -> Json | None:
+    """The report, or None if no worker could make one."""
+    progress = errand_progress(screen, "Checking", verbose=False)
+    try:
+        with Host() as host:
+            report = report_of(check_configured(host, CheckRequest(repo=key, may_wait=may_wait), progress))
+    except BreviError as error:
+        screen.paragraph("", f"It is not checked yet. {error} Then run `brevi check {shlex.quote(key)}`.", "warn")
+        return None
+    show_report(screen, report)
+    return report
+
+
+@config.command()
+def path() -> None:
+    """Print where config.json is."""
+    Screen().line(str(find_home() / "config.json"))
+
+
+def _shown() -> Json:
+    """Read from the file, so it needs no host and reports a broken edit that a running host is ignoring."""
+    home = find_home()
+    document = read_config_document(home)
+    parsed = parse_config(document, home)
+    for warning in unknown_keys(document, parsed):
+        Screen(sys.stderr).line((f"Warning: {warning}", "warn"))
+    return redacted(parsed)
+
+
+def _send(names: Sequence[str], value: object) -> Json:
+    for name in reversed(names):
+        value = {name: value}
+    with Host() as host:
+        outcome: Json = host.call("PUT", "/api/settings", {"patch": value})
+        return outcome | {"applied": "live"} if host.temporary else outcome
+
+
+def _change(names: list[str], value: object, as_json: bool) -> None:
+    outcome = _send(names, value)
+    if as_json:
+        print_json(outcome)
+        return
+    for line in _lines(value_at(outcome["config"], names), names):
+        Screen().line(line)
+    if outcome["applied"] == "restart":
+        Screen().line(("Restart `brevi serve` for this to take effect.", "warn"))
+
+
+def _parsed(key: str, words: tuple[str, ...], types: set[type]) -> object:
+    """The setting's type decides: `true` is a command in `verify`, and a flag in `issues`."""
+    if not words or (len(words) > 1 and list not in types):
+        raise InvalidError(f"{key} takes one value; put it after the key, in quotes if it has spaces.")
+    if len(words) == 1:
+        with suppress(ValueError, RecursionError):
+            value = json.loads(words[0])
+            if type(value) in types & {list, dict} or (value is not None and not types & {str, list}):
+                return value
+    if list in types:
+        return [] if words == ("",) else list(words)
+    return words[0]
+
+
+def _entry_for(remote: str, github_url: str) -> Json:
+    folder = Path(remote).expanduser()
+    is_path = remote in (".", "..") or (is_local(remote) and not remote.startswith("file://"))
+    if not is_path and (is_github(remote) or ":" in remote):
+        return {"remote": short_remote(remote, github_url)}
+    found = git(folder, "rev-parse", "--show-toplevel")
+    if found.returncode:
+        raise InvalidError(f"{folder.absolute()} is no git checkout; give one, or owner/name, or a git URL.")
+    top = found.stdout.removesuffix("\n")
+    origin = git(folder, "config", "remote.origin.url").stdout.strip()
+    short = short_remote(origin, github_url)
+    return {"remote": short, "path": top} if short != origin else {"remote": top}
+
+
+def _split(key: str) -> list[str]:
+    """A part with a dot in it goes in double quotes: repos."example.com".remote"""
+    if not key or not key.isprintable():
+        raise InvalidError("KEY must be a setting's name, such as agent.command; `brevi config show` lists them.")
+    return next(csv.reader([key], delimiter="."))
+
+
+def _joined(names: Sequence[str]) -> str:
+    return ".".join(f'"{name}"' if "." in name else name for name in names)
+
+
+def _lines(value: Any, names: list[str]) -> Iterator[str]:
+    if value is ABSENT:
+        yield f"{_joined(names)} is not set"
+    elif isinstance(value, dict) and value:
+        for name, child in value.items():
+            yield from _lines(child, [*names, name])
+    else:
+        yield f"{_joined(names)} = {json.dumps(value, ensure_ascii=False)}"
+
+
+def _print(value: Any, names: list[str], as_json: bool) -> None:
+    if as_json:
+        print_json(value)
+        return
+    bare = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    for line in _lines(value, names) if isinstance(value, dict) else bare.split("\n"):
+        Screen().line(line)

@@ -1,0 +1,138 @@
+"""brevi runs, logs, diff and cancel"""
+
+import json
+
+import click
+
+from brevi.cli.host.client import Host, route
+from brevi.cli.host.follow import FINISHED, RUNS, EventReader, follow
+from brevi.cli.output.outcome import show_heading, show_outcome
+from brevi.cli.output.progress import Progress
+from brevi.cli.output.screen import Part, Screen, Style, json_option, print_json, spelled_out
+from brevi.cli.output.words import ago, dollars, styled_status
+from brevi.protocol.documents import Json
+from brevi.protocol.errors import NotFoundError
+
+_DIFF_STYLES: dict[str, Style] = {"+": "good", "-": "bad", "@": "accent", "d": "bold"}  # by a line's first character
+_PROOF_STATUSES: dict[str, tuple[str, Style]] = {
+    "green": ("verified", "good"),
+    "weakened": ("weakened, accepted", "warn"),
+}
+
+
+def find_run(host: Host, name: str | None) -> Json:
+    """By id, the start of an id or a ticket's identifier; with no name, the newest."""
+    found: list[Json] = host.get(route(RUNS, limit=1)) if name is None else [host.get(route(RUNS, name))]
+    if not found:
+        raise NotFoundError("There are no runs yet; start one with `brevi run` or `brevi demo`.")
+    return found[0]
+
+
+@click.command()
+@click.option("-n", "--limit", type=click.IntRange(1), default=20, show_default=True, help="How many to list.")
+@click.option("-a", "--all", "with_archived", is_flag=True, help="Include archived runs.")
+@json_option
+def runs(limit: int, with_archived: bool, as_json: bool) -> None:
+    """List runs, newest first."""
+    with Host() as host:
+        listed = host.get(route(RUNS, limit=limit + 1, archived=int(with_archived)))
+    if as_json:
+        print_json(listed[:limit])
+        return
+    screen = Screen()
+    if not listed:
+        screen.line("No runs yet; start one with `brevi run` or `brevi demo`.")
+        return
+    headings = ["run", "ticket", "status", "created", "cost", "title"]
+    screen.table(headings, [_row(run) for run in listed[:limit]], spare=["run", "cost", "created"])
+    if len(listed) > limit:
+        screen.line((f"There are older runs; see more with --limit {limit * 5}.", "dim"))
+
+
+@click.command()
+@click.argument("name", metavar="[RUN]", required=False)
+@click.option("-f", "--follow", "following", is_flag=True, help="Keep showing events until the run ends.")
+@click.option("--json", "as_json", is_flag=True, help="Print each event as one line of JSON.")
+def logs(name: str | None, following: bool, as_json: bool) -> None:
+    """Show all that a run did. RUN is an id, the start of one, or a ticket's identifier; by default the newest.
+
+    Ctrl-C stops following and leaves the run alone.
+    """
+    screen = Screen()
+    view = _JsonLines(screen, brief=False) if as_json else Progress(screen, brief=False)
+    with Host() as host:
+        run = find_run(host, name)
+        if not as_json:
+            show_heading(screen, run)
+        reader = EventReader(host, run["id"])
+        if following:
+            run = follow(host, reader, view)
+        else:
+            for event in reader.so_far():
+                view.show(event)
+    if not as_json:
+        show_outcome(screen, run)
+
+
+@click.command()
+@click.argument("name", metavar="[RUN]", required=False)
+def diff(name: str | None) -> None:
+    """Show a run's change, also one that is not pushed until it is approved. RUN is by default the newest.
+
+    It is for reading: control characters are spelled out, so that they can hide nothing.
+    """
+    with Host() as host:
+        run = find_run(host, name)
+        if "result" not in run:
+            raise NotFoundError(f"{run['ticket']['identifier']} is {run['status']}, and has no change to show.")
+        content = host.download(route(RUNS, run["id"], "artifacts", "changes.diff"))
+    screen = Screen()
+    for line in content.decode(errors="replace").removesuffix("\n").split("\n"):
+        screen.line((spelled_out(line.removesuffix("\r")), _DIFF_STYLES.get(line[:1], "")))
+
+
+@click.command()
+@click.argument("name", metavar="RUN")
+@json_option
+def cancel(name: str, as_json: bool) -> None:
+    """Stop a run. What it has pushed stays. RUN is an id, the start of one, or a ticket's identifier."""
+    with Host() as host:
+        before = find_run(host, name)
+        run = host.call("POST", route(RUNS, before["id"], "cancel"))
+    ticket = run["ticket"]["identifier"]
+    if as_json:
+        print_json(run)
+    elif run["status"] not in FINISHED:
+        Screen().line(f"{ticket} is stopping; `brevi logs -f {ticket}` waits for its end.")
+    elif run["status"] == "cancelled" and before["status"] != "cancelled":
+        Screen().line(f"Cancelled {ticket}.")
+    else:
+        Screen().line(f"{ticket} had already ended ({run['status']}).")
+
+
+class _JsonLines(Progress):
+    def show(self, event: Json) -> None:
+        self.screen.line(json.dumps(event))
+
+    def show_delay(self, run: Json) -> None:
+        """Not an event."""
+
+
+def _row(run: Json) -> list[Part]:
+    cost = run.get("costTotals", {}).get("costUsd")
+    status = styled_status(run["status"])
+    if run["status"] == "completed":
+        status = _PROOF_STATUSES.get(run.get("proof", {}).get("status"), ("unverified", "warn"))
+    if "awaiting" in run:
+        status = ("to approve", "warn")
+    if run.get("autopilot", {}).get("gaveUp") and run["status"] in FINISHED:
+        status = ("needs you", "warn")
+    ticket = run["ticket"]
+    return [
+        (run["id"], "dim"),
+        ticket["identifier"],
+        status,
+        ago(run["createdAt"]),
+        "-" if cost is None else dollars(cost),
+        ticket["title"],
+    ]

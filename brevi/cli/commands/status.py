@@ -1,0 +1,76 @@
+"""brevi status"""
+
+from collections.abc import Iterator
+
+import click
+
+from brevi.cli.host.client import Host
+from brevi.cli.host.locate import live_address
+from brevi.cli.output.screen import Part, Screen, Style, json_option, print_json
+from brevi.cli.output.words import count, dollars
+from brevi.protocol.documents import Json
+from brevi.protocol.errors import UnavailableError
+
+SHOWN_REASONS = 5
+CONNECTORS = {"linear": "Linear", "github": "GitHub"}
+
+
+@click.command()
+@click.option("--tree", is_flag=True, help="Show every live task instead, and where it waits.")
+@json_option
+def status(tree: bool, as_json: bool) -> None:
+    """Show how the running host stands. It starts none, and exits 1 if none answers."""
+    with Host() as host:
+        address = live_address(host.home)
+        if not (address and host.rejoin(0)):
+            raise UnavailableError(f"No host is running on {host.home}; start one with `brevi serve`.")
+        answer = host.get("/api/status/tree" if tree else "/api/status")
+    screen = Screen()
+    if as_json:
+        print_json(answer)
+    elif tree:
+        for parts in _tree_rows(answer, "", ""):
+            screen.clipped(*parts)
+    else:
+        how = "running for a command" if address.temporary else "running"
+        screen.line(
+            (f"brevi {answer['version']}", "bold"), f" is {how} as process {answer['pid']}, on port {address.port}"
+        )
+        for label, text, style in _rows(answer):
+            screen.paragraph((f"  {label:<9}", "dim"), text, style)
+
+
+def _rows(host: Json) -> Iterator[tuple[str, str, Style]]:
+    yield "Home", host["home"], ""
+    if problem := host.get("storageError"):
+        yield "Disk", problem, "bad"
+    yield "Runs", _tally(host["runs"]) or "none unfinished", ""
+    if awaiting := host.get("awaitingApproval"):
+        yield "", f"{awaiting:,} waiting for your approval; `brevi runs` shows which", "warn"
+    for reason, runs in [*host["queueReasons"].items()][:SHOWN_REASONS]:
+        yield "", f"{runs:,} queued: {reason}", "warn"
+    workers = _tally(host["workers"])
+    yield "Workers", f"{workers}; {count(host['freeSlots'], 'free slot')}" if workers else "none", ""
+    yield "Fleet", host.get("fleetUrl", "off"), ""
+    for key, name in CONNECTORS.items():
+        connector = host["connectors"][key]
+        yield name, connector.get("error", connector["state"]), "bad" if "error" in connector else ""
+    cap = f" of {dollars(host['dailyBudgetUsd'])}" if host["dailyBudgetUsd"] else ""
+    yield "Spent", f"{dollars(host['spentTodayUsd'])}{cap} today", ""
+
+
+def _tally(counts: dict[str, int]) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)
+
+
+def _tree_rows(task: Json, lead: str, indent: str) -> Iterator[list[Part]]:
+    yield [(lead, "dim"), task["name"], (f"  {task['waitingIn']}" if "waitingIn" in task else "", "dim")]
+    nurseries = task["nurseries"]
+    for depth, children in enumerate(nurseries, 1):
+        has_inner = depth < len(nurseries)
+        for position, child in enumerate(children, 1):
+            is_last = position == len(children) and not has_inner
+            yield from _tree_rows(child, indent + ("└─ " if is_last else "├─ "), indent + ("   " if is_last else "│  "))
+        if has_inner:  # a task's later nurseries are opened inside its earlier ones
+            yield [(f"{indent}└─ (nursery)", "dim")]
+            indent += "   "

@@ -1,0 +1,95 @@
+"""brevi steer and approve"""
+
+import re
+import sys
+from collections import deque
+
+import click
+
+from brevi.cli.commands.retry import follow_option
+from brevi.cli.commands.runs import find_run
+from brevi.cli.host.client import Host, route
+from brevi.cli.host.follow import RUNS, EventReader, StopSignals
+from brevi.cli.host.lending import post_lending
+from brevi.cli.host.watch import progress_screen, watch
+from brevi.cli.output.outcome import show_heading
+from brevi.cli.output.screen import Screen, json_option, print_json
+from brevi.protocol.documents import Json
+from brevi.protocol.errors import InvalidError
+from brevi.protocol.sessions import MAX_STEERING_CHARS
+
+
+@click.command()
+@click.argument("name", metavar="RUN")
+@click.argument("text")
+@follow_option
+@json_option
+def steer(name: str, text: str, following: bool, as_json: bool) -> None:
+    """Tell a run's agent something: now if it is working, or else when it next starts.
+
+    If the run waits for approval, this sends its plan or change back. With `-` as TEXT, it is read from stdin.
+
+    \b
+    brevi steer T-4K2M9Q "Leave the public API as it is"
+    """
+    _act(name, "steer", {"text": _message(text)}, following=following, as_json=as_json)
+
+
+@click.command()
+@click.argument("name", metavar="RUN")
+@click.option("--commit", metavar="ID", help="Approve only if this is the commit that waits.")
+@follow_option
+@json_option
+def approve(name: str, commit: str | None, following: bool, as_json: bool) -> None:
+    """Let a run go ahead with its plan, or accept a change that weakens the checks or edits CI.
+
+    `brevi logs RUN` shows the plan or the proof, and `brevi diff RUN` the change. A later commit needs an approval of
+    its own.
+    """
+    if commit is not None and not re.fullmatch("[0-9a-f]{7,64}", commit):
+        raise InvalidError("--commit takes a commit's id, or at least its first 7 characters.")
+    _act(name, "approve", {"commit": commit}, following=following, as_json=as_json)
+
+
+def _message(text: str) -> str:
+    if text == "-":
+        text = sys.stdin.buffer.read(4 * MAX_STEERING_CHARS + 4).decode(errors="replace")
+    if not text.strip() or len(text) > MAX_STEERING_CHARS:
+        raise InvalidError(f"The message must have 1 to {MAX_STEERING_CHARS:,} characters.")
+    return text
+
+
+def _act(name: str, action: str, body: Json, *, following: bool, as_json: bool) -> None:
+    with Host() as host:
+        before = find_run(host, name)
+        reader = EventReader(host, before["id"])
+        if following:
+            deque(reader.so_far(), maxlen=0)  # skip what has happened already
+        starts_agent = before.get("awaiting") == "plan" or ("awaiting" in before and action == "steer")
+        if starts_agent:
+            run = post_lending(host, before["id"], action, **body)
+        else:
+            run = host.call("POST", route(RUNS, before["id"], action), body)
+        if following:
+            screen = progress_screen(as_json=as_json)
+            with StopSignals() as stop:
+                show_heading(screen, run)
+                sys.exit(watch(host, reader, screen, stop, as_json=as_json))
+    if as_json:
+        print_json(run)
+    else:
+        ticket = run["ticket"]["identifier"]
+        advice = "" if run["status"] == "completed" else f"; follow it with `brevi logs -f {ticket}`"
+        Screen().line(f"{_what_follows(action, before, ticket)}{advice}.")
+
+
+def _what_follows(action: str, before: Json, ticket: str) -> str:
+    if action == "approve" and before.get("awaiting") == "change":
+        return f"Accepted commit {before['approval']['commit'][:7]} of {ticket}"
+    if action == "approve":
+        return f"{ticket} goes ahead with its plan"
+    if "awaiting" in before:
+        return f"{ticket} is revising its {before['awaiting']}"
+    if before["status"] in ("queued", "waiting"):
+        return f"{ticket} is {before['status']}, and its agent gets this when it starts"
+    return f"Sent to {ticket}"

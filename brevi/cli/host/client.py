@@ -1,0 +1,175 @@
+"""One connection to the host. It uses http.client, which imports quickly and never goes through a proxy."""
+
+import contextlib
+import http.client
+import json
+import select
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote, urlencode
+
+from brevi.cli.host.locate import Address, TemporaryHost, host_is_alive, live_address
+from brevi.protocol.documents import Json
+from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError, UnavailableError
+from brevi.system.files import try_lock
+from brevi.system.home import find_home, make_home
+
+START_SECONDS = 60
+ANSWER_SECONDS = 120
+RETRY_SECONDS = 0.02
+
+_ERRORS: dict[int, type[BreviError]] = {400: InvalidError, 404: NotFoundError, 409: ConflictError, 422: InvalidError}
+
+
+class HostLostError(UnavailableError):
+    pass
+
+
+def route(base: str, *segments: str, **query: str | int | None) -> str:
+    """A path in which what a person typed stays one segment."""
+    for segment in segments:
+        if "/" in segment or not segment.strip(". "):  # the server would take these for another route
+            raise InvalidError(f'"{segment}" is not an id; `brevi runs` and `brevi task list` show ids.')
+    path = "/".join([base, *(quote(segment, safe="") for segment in segments)])
+    given = {name: value for name, value in query.items() if value is not None}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+class Host:
+    """Connects on first use, starting a temporary host if none is alive. That host stays while this is open."""
+
+    def __init__(self, home: Path | None = None) -> None:
+        self.home = home or find_home()
+        self._link: tuple[http.client.HTTPConnection, Address] | None = None
+        self._greeted: Address | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._drop()
+
+    @property
+    def temporary(self) -> bool:
+        return self._connected()[1].temporary
+
+    def connect(self) -> None:
+        self._connected()
+
+    def get(self, path: str) -> Any:
+        return self.call("GET", path)
+
+    def call(self, method: str, path: str, body: Json | None = None) -> Any:
+        self.send(method, path, body)
+        return self.receive()
+
+    def send(self, method: str, path: str, body: Json | None = None) -> None:
+        connection, address = self._connected()
+        headers = {"Authorization": f"Bearer {address.token}", "Content-Type": "application/json"}
+        with self._exchange():
+            connection.request(method, path, None if body is None else json.dumps(body).encode(), headers)
+
+    def download(self, path: str) -> bytes:
+        self.send("GET", path)
+        return self._receive_bytes()
+
+    def receive(self) -> Any:
+        return json.loads(self._receive_bytes())
+
+    def _receive_bytes(self) -> bytes:
+        assert self._link is not None
+        with self._exchange():
+            response = self._link[0].getresponse()
+            content = response.read()
+        if response.status >= 400:
+            raise _refusal(response.status, content)
+        return content
+
+    def rejoin(self, seconds: float) -> bool:
+        """Wait for a host to come back, without starting one that would stand in its way."""
+        deadline = time.monotonic() + seconds
+        while not self._attach():
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(RETRY_SECONDS)
+        return True
+
+    @contextlib.contextmanager
+    def _exchange(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, http.client.HTTPException) as error:
+            self._drop()
+            raise HostLostError("The host stopped answering; see `brevi runs` for where things stand.") from error
+        except BaseException:  # an interrupt leaves half an answer on the wire
+            self._drop()
+            raise
+
+    def _connected(self) -> tuple[http.client.HTTPConnection, Address]:
+        if self._link and _closed_by_peer(self._link[0]):
+            self._drop()
+        if not self._link and not self._attach():
+            self._start_or_await_host()
+        assert self._link is not None
+        return self._link
+
+    def _attach(self) -> bool:
+        address = live_address(self.home)
+        if address is None:
+            return False
+        self._link = http.client.HTTPConnection("127.0.0.1", address.port, timeout=ANSWER_SECONDS), address
+        try:
+            with self._exchange():
+                self._link[0].connect()
+                # A temporary host may be about to exit; it stays once it has been shown the token.
+                if address.temporary and address != self._greeted:
+                    self._link[0].request(
+                        "GET", "/api/runs?limit=1", None, {"Authorization": f"Bearer {address.token}"}
+                    )
+                    self.receive()
+                    self._greeted = address
+                    if live_address(self.home) != address:  # it had already made up its mind
+                        self._drop()
+        except BreviError:
+            self._drop()
+        return self._link is not None
+
+    def _start_or_await_host(self) -> None:
+        make_home(self.home)
+        deadline = time.monotonic() + START_SECONDS
+        started: TemporaryHost | None = None
+        with contextlib.ExitStack() as held:
+            while not self._attach():
+                if time.monotonic() > deadline:
+                    raise UnavailableError(
+                        f"The host of {self.home} does not answer; stop it (its pid is in server.json) and try again."
+                    )
+                if not host_is_alive(self.home):
+                    if started and started.has_exited():
+                        raise started.failure()
+                    # Of several commands that find no host, one starts it and the others wait.
+                    if not started and (turn := try_lock(self.home / "start.lock")):
+                        held.enter_context(turn)
+                        started = TemporaryHost(self.home)
+                time.sleep(RETRY_SECONDS)
+
+    def _drop(self) -> None:
+        if self._link:
+            self._link[0].close()
+            self._link = None
+
+
+def _closed_by_peer(connection: http.client.HTTPConnection) -> bool:
+    """Between requests, the only thing there can be to read is the end."""
+    return connection.sock is None or bool(select.select([connection.sock], [], [], 0)[0])
+
+
+def _refusal(status: int, content: bytes) -> BreviError:
+    try:
+        problem = json.loads(content)
+        sentence = problem.get("error") or problem["detail"]
+    except (ValueError, KeyError, AttributeError):
+        sentence = f"The host answered with status {status}; restart it if it is older than this command."
+    return _ERRORS.get(status, BreviError)(sentence)

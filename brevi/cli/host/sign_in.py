@@ -1,0 +1,91 @@
+"""The terminal's side of the sign-ins that pass through a browser."""
+
+import os
+import sys
+import threading
+import time
+import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from brevi.cli.host.client import Host
+from brevi.cli.host.locate import live_address
+from brevi.cli.output.screen import Screen
+from brevi.protocol.documents import Json
+from brevi.protocol.errors import BreviError, ConflictError
+
+CALLBACK = "/api/connect/linear/callback"
+POLL_SECONDS = 0.25  # the host keeps to the provider's own pace
+
+
+def finish_device_flow(host: Host, prompt: Json) -> str:
+    Screen(sys.stderr).line("Enter the code ", (prompt["userCode"], "bold"), f" at {prompt['verificationUri']}")
+    _open_browser(prompt["verificationUri"])
+    return _await_outcome(host, "github")
+
+
+def finish_redirect(host: Host, url: str, port: int | None) -> str:
+    with _callback_on(port, host):
+        aside = Screen(sys.stderr)
+        aside.line("Approve brevi in your browser:")
+        aside.line((url, "accent"))
+        if port and os.environ.get("SSH_CONNECTION"):
+            aside.paragraph(
+                "", f"Linear returns to localhost:{port}; forward it with `ssh -L {port}:127.0.0.1:{port}`."
+            )
+        _open_browser(url)
+        return _await_outcome(host, "linear")
+
+
+def _open_browser(url: str) -> None:
+    """Only on a desktop: elsewhere a text browser would take over the terminal."""
+    has_desktop = sys.platform == "darwin" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if sys.stderr.isatty() and has_desktop and url.startswith(("https://", "http://")):
+        webbrowser.open(url)
+
+
+def _await_outcome(host: Host, provider: str) -> str:
+    aside = Screen(sys.stderr)
+    aside.status("Waiting for the browser. Ctrl-C stops.")
+    try:
+        while (progress := host.call("POST", f"/api/connect/{provider}/poll"))["status"] == "pending":
+            time.sleep(POLL_SECONDS)
+    finally:
+        aside.clear_status()
+    if progress["status"] == "error":
+        raise BreviError(progress["detail"])
+    return str(progress["detail"])
+
+
+@contextmanager
+def _callback_on(port: int | None, host: Host) -> Iterator[None]:
+    """Linear returns only to the port that its app has registered. If the host is elsewhere, send the browser on."""
+    address = live_address(host.home)
+    if not port or not address or address.port == port:
+        yield
+        return
+    target = f"http://127.0.0.1:{address.port}"
+
+    class SendOn(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            is_callback = self.path.startswith(f"{CALLBACK}?")
+            self.send_response(302 if is_callback else 404)
+            if is_callback:
+                self.send_header("Location", target + self.path)
+            self.end_headers()
+
+        def log_message(self, *_: object) -> None:
+            """The request line holds the authorization code."""
+
+    try:
+        server = ThreadingHTTPServer(("127.0.0.1", port), SendOn)
+    except OSError as error:
+        problem = f"Linear returns to port {port}, which cannot be used ({error.strerror})"
+        raise ConflictError(f"{problem}; free it, change server.port, or paste a key with --key.") from error
+    with server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()

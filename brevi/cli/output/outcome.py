@@ -1,0 +1,134 @@
+"""How a run ended: its branch, its proof, its cost, and what to do next."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from brevi.cli.output.progress import delay_of
+from brevi.cli.output.proof_rows import Row, approval_of, listed, proof_rows
+from brevi.cli.output.screen import Screen, Style, one_line
+from brevi.cli.output.words import count, dollars, duration, seconds_between
+from brevi.protocol.documents import Json
+
+
+def show_heading(screen: Screen, run: Json) -> None:
+    screen.paragraph((f"{run['ticket']['identifier']}  ", "accent"), one_line(run["ticket"]["title"]), "bold")
+
+
+def show_outcome(screen: Screen, run: Json, checkout: Path | None = None) -> None:
+    """`checkout` is where the branch was delivered, when that is known."""
+    if run.get("awaiting") == "plan":
+        show_plan(screen, run)
+    show_standing(screen, run, checkout)
+
+
+def show_plan(screen: Screen, run: Json) -> None:
+    screen.line()
+    for line in run["plan"]["text"].strip().split("\n"):
+        screen.paragraph(("  │ ", "accent"), line)
+
+
+def show_standing(screen: Screen, run: Json, checkout: Path | None) -> None:
+    mark, verdict, style = _verdict(run)
+    screen.line()
+    screen.paragraph((f"{mark} ", style), verdict, style)
+    show_rows(screen, _rows(run))
+    for number, command in enumerate(_next_steps(run, checkout)):
+        screen.line((f"  {'' if number else 'Next':<9}", "dim"), (command, "bold"))  # unwrapped, to be pasted
+
+
+def show_rows(screen: Screen, rows: Iterable[Row]) -> None:
+    """A label is shown only on the first of its rows."""
+    last_label = None
+    for label, text, style in rows:
+        words = text.lstrip(" ")
+        indent = " " * (len(text) - len(words))  # as part of the lead, so that wrapped lines keep it
+        screen.paragraph((f"  {'' if label == last_label else label:<9}{indent}", "dim"), words, style)
+        last_label = label
+
+
+def _verdict(run: Json) -> tuple[str, str, Style]:
+    started = (run.get("attempts") or [run])[-1].get("startedAt")
+    took = f" in {duration(seconds_between(started, run['finishedAt']))}" if started and "finishedAt" in run else ""
+    proved = run.get("proof", {}).get("status")
+    is_accepted = "approvedAt" in approval_of(run)
+    match run["status"]:
+        case "completed" if "errand" in run:
+            return "●", f"Ended{took}", ""
+        case "completed" if proved == "green":
+            return "✓", "Verified, and accepted by a person" if is_accepted else f"Verified{took}", "good"
+        case "completed" if proved == "weakened":
+            return "!", "Weakened, and accepted by a person", "warn"
+        case "completed":
+            return "!", f"Completed{took}, but not verified", "warn"
+        case "failed":
+            return "✗", f"Failed: {run.get('error', 'no reason was recorded')}", "bad"
+        case "cancelled":
+            return "✗", "Cancelled", "warn"
+        case "waiting" if run.get("awaiting") == "plan":
+            return "…", "The plan waits for approval; nothing has been changed yet", "accent"
+        case "waiting" if "awaiting" in run and run["approval"]["isWeakened"]:
+            return "!", "Weakened: the checks pass, but the change weakens them. It waits for approval", "warn"
+        case "waiting" if "awaiting" in run:
+            verdict = "Verified" if proved == "green" else "Not verified"
+            return "!", f"{verdict}; its change to CI waits for approval", "warn"
+    return "…", delay_of(run) or f"Still {run['status']}", "accent"
+
+
+def _rows(run: Json) -> Iterator[Row]:
+    yield from proof_rows(run)
+    result = run.get("result", {})
+    if "branch" in result and "commit" in result:  # a change that is held back names a branch that it is not on
+        yield "Branch", f"{result['branch']} at {result['commit'][:7]}", ""
+    if url := run.get("prUrl"):
+        yield "PR", url + (" (draft)" if run.get("prState") == "draft" else ""), ""
+    if stat := result.get("diffstat"):
+        yield "Change", f"{count(stat['files'], 'file')}, {_size(stat)}", ""
+    yield from _race_rows(run.get("race", []))
+    if hosts := run.get("refusedHosts"):
+        yield "Refused", f"{listed(hosts)} (allow with --network HOST, or `network` in brevi.toml)", "warn"
+    if cost := describe_cost(run.get("costTotals")):
+        yield "Cost", cost, ""
+
+
+def _race_rows(race: list[Json]) -> Iterator[Row]:
+    for one in race:
+        notes = [one["status"], *([_size(one["diffstat"])] if "diffstat" in one else [])]
+        fate = "won" if one.get("won") else f"kept as {one['diff']}" if "diff" in one else one.get("error", "lost")
+        yield "Race", f"{one['number']}. {one['agent']} ({', '.join(notes)}): {fate}", "" if one.get("won") else "dim"
+
+
+def _size(stat: Json) -> str:
+    return f"+{stat['additions']:,} -{stat['deletions']:,}"
+
+
+def describe_cost(totals: Json | None) -> str:
+    if not totals:
+        return ""
+    read = sum(totals.get(name, 0) for name in ("inputTokens", "cacheReadTokens", "cacheWriteTokens"))
+    tokens = f"{read:,} tokens in, {totals.get('outputTokens', 0):,} out"
+    if "costUsd" not in totals:
+        return f"price unknown ({tokens})" if read else ""
+    return f"{'about ' if totals.get('estimated') else ''}{dollars(totals['costUsd'])} ({tokens})"
+
+
+def _next_steps(run: Json, checkout: Path | None) -> list[str]:
+    if "errand" in run:
+        return []
+    name = shlex.quote(run["ticket"]["identifier"])
+    branch = run.get("result", {}).get("branch")
+    git_steps = []
+    if checkout and branch and "commit" in run["result"]:
+        git = "git" if Path.cwd().is_relative_to(checkout) else f"git -C {shlex.quote(str(checkout))}"
+        git_steps = [f"{git} diff HEAD...{branch}", f"{git} merge {branch}"]
+    match run["status"]:
+        case "completed":
+            return git_steps
+        case "failed":
+            return [*git_steps[:1], *([f"brevi logs {name}"] if checkout else []), f"brevi retry -f {name}"]
+        case "cancelled":
+            return [f"brevi retry -f {name}"]
+        case "waiting" if "awaiting" in run:
+            read = [f"brevi diff {name}"] if run["awaiting"] == "change" else []
+            return [*read, f"brevi approve -f {name}", f'brevi steer -f {name} "WHAT TO CHANGE"']
+    return [f"brevi logs -f {name}"]
