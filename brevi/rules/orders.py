@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from itertools import chain
 
 from brevi.protocol.config import AgentConfig, AgentCredentials, Config, GithubConfig, Recipe, RepoConfig
 from brevi.protocol.runs import Run
@@ -73,17 +74,23 @@ def agent_for(
     agent.model = order.model or labels.model or agent.model
     if order.errand and not order.errand.needs_agent:
         return AgentConfig(command="exec", args=order.agent_args or ["true"], verify_rounds=0)
-    owners = {kind, *rivals}
+    users = {kind, *rivals}
     if agent.codex_review and with_review:
-        owners |= {adapter.reviewer for name, adapter in AGENTS.items() if name in owners}
-    for owner, names in CREDENTIAL_FIELDS.items():
-        for name in () if owner in owners or kind == "exec" else names:
-            if getattr(agent, name):
-                setattr(agent, name, "")
+        users |= {adapter.reviewer for name, adapter in AGENTS.items() if name in users}
+    if kind != "exec":
+        _keep_only_credentials_of(users, agent)
     for name in ("codex_auth_json", "grok_auth_json"):
         if auth_json := getattr(agent, name):
             setattr(agent, name, _without_refresh_token(auth_json))
     return agent
+
+
+def _keep_only_credentials_of(users: Collection[str | None], agent: AgentConfig) -> None:
+    """Blank each credential that none of these agents needs. Several agents may share a provider's."""
+    needed = {name for user, names in CREDENTIAL_FIELDS.items() if user in users for name in names}
+    for name in chain.from_iterable(CREDENTIAL_FIELDS.values()):
+        if name not in needed and getattr(agent, name):
+            setattr(agent, name, "")
 
 
 def has_any_credential(agent: AgentConfig) -> bool:

@@ -15,7 +15,7 @@ from brevi.protocol.config import AgentConfig
 from brevi.protocol.frames import RunComplete
 from brevi.protocol.runs import Run
 from brevi.protocol.usage import WaitCause
-from brevi.rules.agents import CREDENTIAL_FIELDS, agent_kind, switch_agent
+from brevi.rules.agents import CREDENTIAL_FIELDS, agent_kind, connect_command, switch_agent
 from brevi.rules.backoff import backoff
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
@@ -230,9 +230,8 @@ def explain_wait(state: RunState) -> str:
     parking, name = state.notes.parking, state.run.ticket.identifier
     assert parking
     if parking.cause == "login":
-        return (
-            f"The {parking.agent} login was refused, so its runs wait; renew it with `brevi connect {parking.agent}`."
-        )
+        fix = connect_command(parking.agent)
+        return f"The {parking.agent} login was refused, so its runs wait; renew it with `{fix}`."
     if parking.cause == "no-credit":
         return f"The {parking.agent} account has no credit, so its runs wait; add some, then `brevi retry {name}`."
     return f"The {parking.agent} account is at its usage limit, so its runs wait; `brevi retry {name}` tries it now."

@@ -126,6 +126,7 @@ def test_a_machine_is_provisioned_works_is_upgraded_and_is_removed(brevi, host, 
 
     first_release, enrolment = (machine.prefix / "current").resolve(), (state / "worker.json").read_text()
     request = machine.target | {"prefix": str(machine.prefix), "agents": ["codex"]}
+    assert "claude, codex or grok" in host.http.post("/api/workers/provision", json=request | {"agents": ["vi"]}).text
     machine.put_program("npm", "echo no such package; exit 1")
     assert "npm could not install @openai/codex" in refusal(host, request)
     assert list((machine.prefix / "releases").iterdir()) == [first_release]

@@ -141,6 +141,11 @@ def test_a_long_text_is_not_stored_twice(event):
     assert "line 499" in (step.patch or step.detail or step.text)
 
 
+def test_a_search_with_countless_matches_is_not_stored_with_a_path_for_each():
+    event = result(json.dumps(FOUND | {"file_matches": [{"path": "p" * 1000, "matches": [{}] * 100_000}]}))
+    assert len(json.dumps(stored("grok", event)["steps"])) < len(json.dumps(event)) / 2
+
+
 def test_both_ends_of_a_very_long_text_are_shown():
     [step] = steps_of(stored("claude", result(f"first{'.' * MAX_CHARS}last")))
     assert step.text.startswith("first.")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import islice
 
 import tomli_w
 
@@ -33,6 +34,7 @@ TOOLS = {
 
 # Where the object in a tool's report keeps its words.
 _REPORT_TEXTS = ("raw_output", "tool_output_for_prompt", "summary_for_prompt", "message", "content", "text")
+_MAX_MATCHES = 500
 _MAX_PATH_CHARS = 200
 
 # Trusting the folder would have it read AGENTS.md, but would also run the repository's hooks and MCP servers.
@@ -129,7 +131,7 @@ def _words_of(report: Event) -> str | None:
         case "Bash":
             return text_at(report, "output_for_prompt").removeprefix("exit: 0\n")
         case "GrepSearch":
-            return "\n".join(_matching_lines(report))
+            return "\n".join(islice(_matching_lines(report), _MAX_MATCHES))
         case "ReadFile" | "SearchReplace" | "ListDir" | "Todo" | "content":
             # The other field is named for the outcome, such as FileNotFound, and holds a text or an object.
             outcome = next((key for key in report if key != "type"), "")

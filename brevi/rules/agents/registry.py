@@ -65,13 +65,19 @@ def has_credential(kind: str, credentials: "AgentCredentials") -> bool:
     return not fields or any(getattr(credentials, name) for name in fields)
 
 
+def connect_command(kind: str) -> str:
+    """The command that gives an agent its credential. It names the first agent of the same provider."""
+    first = next(adapter for adapter in _ADAPTERS if adapter.provider == AGENTS[kind].provider)
+    return f"brevi connect {first.name}"
+
+
 def agent_problem(agent: "AgentConfig") -> str | None:
     """One sentence on why no worker could run an agent with these settings, if that is so."""
     adapter = adapter_for(agent.command)
     if adapter is None:
         return f"brevi has no adapter for `{agent.command}`; use {list_names()}."
     if not has_credential(adapter.name, agent):
-        return f"There is no credential for {adapter.name}; run `brevi connect {adapter.name}`."
+        return f"There is no credential for {adapter.name}; run `{connect_command(adapter.name)}`."
     return adapter.settings_problem(agent)
 
 

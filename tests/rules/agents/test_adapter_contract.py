@@ -9,13 +9,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from brevi.protocol.config import AgentConfig
+from brevi.protocol.config import AgentConfig, Config
 from brevi.protocol.runs import RaceCandidate
+from brevi.protocol.tasks import RunOrder
 from brevi.rules.activity import steps_of
 from brevi.rules.agents import AGENTS, CLI_AGENTS, CREDENTIAL_FIELDS, adapter_for, agent_problem
 from brevi.rules.agents.adapter import Endpoint, LaunchRequest
 from brevi.rules.agents.stored_steps import pack_steps
-from brevi.rules.labels import choices_of
+from brevi.rules.labels import Choices, choices_of
+from brevi.rules.orders import agent_for
 
 SECRET = "the-real-credential"
 SESSION = "7b1f0c1e-0000-4000-8000-000000000000"
@@ -56,6 +58,14 @@ def test_a_launch_holds_no_credential_and_writes_only_in_the_home(adapter, is_in
     for path in map(PurePosixPath, [*launch.home_files, *launch.hidden]):
         assert not path.is_absolute()
         assert ".." not in path.parts
+
+
+@every_cli
+def test_a_worker_is_sent_its_credential_and_no_other(adapter):
+    every_field = {name for names in CREDENTIAL_FIELDS.values() for name in names}
+    config = Config(agent=AgentConfig(command=adapter.name, **dict.fromkeys(every_field, '{"key": "k"}')))
+    sent = agent_for(config, RunOrder(), None, Choices(), with_review=False)
+    assert {name for name in every_field if getattr(sent, name)} == set(CREDENTIAL_FIELDS[adapter.name])
 
 
 @every_cli
