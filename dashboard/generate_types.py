@@ -33,7 +33,7 @@ BANNER = "// Generated from brevi/protocol by scripts/types. Do not edit."
 MODELS: list[type[BaseModel]] = [
     config.Config,
     *(connect.Connected, connect.DevicePrompt, connect.Redirect, connect.Manual, connect.SignInProgress),
-    *(connect.Connections, connect.CredentialsUpdated, connect.SettingsUpdated),
+    *(connect.ModelStatus, health.ConnectorStatus, connect.CredentialsUpdated, connect.SettingsUpdated),
     *(connect.R2Status, connect.R2ConnectResponse),
     *(dashboard.Activity, dashboard.Outline, dashboard.RunPage, dashboard.SettingsForm),
     *(dashboard.Challenge, dashboard.SignedIn, dashboard.LatestChecks),

@@ -1,40 +1,26 @@
-"""Checking that a webhook delivery is GitHub's, or Linear's."""
+"""What the vendors' webhook checks share."""
 
 import hmac
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from pydantic import ValidationError
-
-from brevi.protocol.base import Shape
 from brevi.protocol.errors import ForbiddenError
 
-LINEAR_SKEW_SECONDS = 60
 
-Header = Callable[[str], str | None]
+@dataclass(frozen=True)
+class Delivery:
+    """A request that claims to be a service's webhook."""
 
-
-class _LinearDelivery(Shape):
-    webhook_timestamp: float  # in milliseconds
-
-
-def check_github(secret: str, header: Header, body: bytes) -> None:
-    """It signs no time. A replay is harmless, since a delivery only wakes the pollers."""
-    _check_signature("github", secret, header("X-Hub-Signature-256"), "sha256=", body)
+    header: Callable[[str], str | None]  # looks one up by its name
+    body: bytes
+    received_at: float  # in epoch seconds
 
 
-def check_linear(secret: str, header: Header, body: bytes, now: float) -> None:
-    _check_signature("linear", secret, header("Linear-Signature"), "", body)
-    try:
-        sent = _LinearDelivery.model_validate_json(body).webhook_timestamp / 1000
-    except ValidationError:
-        raise ForbiddenError("The delivery has no webhookTimestamp.") from None
-    if abs(now - sent) > LINEAR_SKEW_SECONDS:
-        raise ForbiddenError(f"The delivery's time is over {LINEAR_SKEW_SECONDS} s from this host's; check the clock.")
-
-
-def _check_signature(section: str, secret: str, given: str | None, prefix: str, body: bytes) -> None:
+def check_signature(delivery: Delivery, *, section: str, secret: str, header: str, prefix: str = "") -> None:
+    """Raise ForbiddenError unless `header` holds `prefix` and then the body's HMAC-SHA256, in hex."""
     if not secret:
         raise ForbiddenError(f"These deliveries are off; set {section}.webhookSecret to take them.")
-    expected = prefix + hmac.new(secret.encode(), body, "sha256").hexdigest()
-    if not hmac.compare_digest((given or "").encode(), expected.encode()):
+    given = delivery.header(header) or ""
+    expected = prefix + hmac.new(secret.encode(), delivery.body, "sha256").hexdigest()
+    if not hmac.compare_digest(given.encode(), expected.encode()):
         raise ForbiddenError(f"The signature is missing, or was not made with {section}.webhookSecret.")

@@ -1,6 +1,8 @@
 """What the vendors' OAuth flows share."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import httpx
 from pydantic import BaseModel, Field
@@ -14,15 +16,76 @@ _SECRET_FIELDS = ("client_secret", "code", "code_verifier", "device_code", "refr
 
 
 class Grant(BaseModel):
-    """Store it before using it: the refresh token that it replaces is already spent."""
+    """The tokens that a sign-in or a refresh yields.
+
+    Store it before using it: the refresh token that it replaces is already spent.
+    """
 
     access_token: str = Field(min_length=1, repr=False)
     refresh_token: str | None = Field(default=None, repr=False)
     expires_in: int | None = None  # seconds; unset for a token that does not expire
 
 
+class DeviceCode(BaseModel):
+    """The start of a device flow: the code for a person to type, where, and the one to poll with."""
+
+    device_code: str = Field(repr=False)
+    user_code: str
+    verification_uri: str
+    interval: int = 5
+    expires_in: int
+
+
+@dataclass(frozen=True)
+class Pending:
+    """The person has not answered a device flow yet."""
+
+    interval: int  # seconds to leave before each poll from now on
+
+
+@dataclass(frozen=True)
+class Authorization:
+    """The start of a redirect flow. Send the browser to `url`, and keep this until a callback brings `state` back."""
+
+    url: str
+    port: int
+    state: str
+    verifier: str = field(repr=False)
+
+
+class Flow(Protocol):
+    """One vendor's OAuth, under the settings of the moment when it was made."""
+
+    available: bool  # the settings name an OAuth app or a relay
+
+    async def refresh(self, refresh_token: str) -> Grant:
+        """Trade a refresh token for the next grant. Raises CredentialError when the grant is dead."""
+
+
+class DeviceFlow(Flow, Protocol):
+    """A sign-in in which a person types a code at the vendor's page."""
+
+    async def start(self) -> DeviceCode: ...
+
+    async def poll(self, code: DeviceCode) -> Grant | Pending:
+        """Ask once whether the person has agreed. A denied or expired code raises RefusedError."""
+
+
+class RedirectFlow(Flow, Protocol):
+    """A sign-in in which the vendor sends the browser back to this machine with a code."""
+
+    def authorize(self, port: int) -> Authorization: ...
+
+    async def exchange(self, authorization: Authorization, code: str) -> Grant: ...
+
+
+def callback_path(connector: str) -> str:
+    """The route to which a redirect flow returns."""
+    return f"/api/connect/{connector}/callback"
+
+
 class OAuthEndpoint:
-    """The vendor itself when the operator has their own OAuth app, else the relay named by connect.apiBase."""
+    """Where OAuth requests go: to the vendor if the operator has their own app, else to connect.apiBase's relay."""
 
     def __init__(
         self, client: httpx.AsyncClient, name: str, *, client_id: str, relay_url: str, patience: Patience | None

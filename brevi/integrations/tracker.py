@@ -1,4 +1,4 @@
-"""The narrow interface between the host and a source of tickets.
+"""The narrow interface between the host and a source of tickets. A `TrackerConnector` hands one out.
 
 **Queueing once.** Store `(ticket.id, revision)` in the transaction that queues the run, and queue no
 pair twice. That is all. A revision is computed only from what people did to the ticket, so none of
@@ -101,12 +101,6 @@ class Tracker(TicketWriter, Protocol):
 
     async def download_images(self, urls: Sequence[str]) -> Images:
         """Never raises ServiceError: a failed download is a warning."""
-
-
-def fixes_line(ticket: Ticket) -> str:
-    """The words by which a pull request closes this ticket."""
-    number = ticket.id.rpartition(":")[2]
-    return f"Fixes #{number}" if ticket.source == "github" else f"Fixes {ticket.identifier}"
 
 
 def waiting_on(blockers: Sequence[str]) -> str | None:

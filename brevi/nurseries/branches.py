@@ -21,10 +21,12 @@ def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool
     start_restarting(nursery, "config watch", partial(watch_config, config_file, services.settings.reload))
     start_restarting(nursery, "pull request writer", services.deliveries.send_forever)
     start_restarting(nursery, "pull request commenter", services.pull_posts.send_forever)
-    start_restarting(nursery, "GitHub token refresh", services.accounts.github.keep_fresh)
-    start_restarting(nursery, "borrowed login watch", services.connect.borrowed.keep_fresh)
-    start_restarting(nursery, "Cloudflare login", services.r2.log_in_when_asked)
-    start_restarting(nursery, "GitHub user lookup", services.accounts.learn_github_user_forever)
+    accounts = services.accounts
+    for account in [accounts.forge] if temporary else accounts.by_name.values():
+        start_restarting(nursery, f"{account.connector.title} token refresh", account.keep_fresh)
+    start_restarting(nursery, "borrowed login watch", accounts.models.keep_fresh)
+    start_restarting(nursery, f"{accounts.storage.title} login", accounts.storage.log_in_when_asked)
+    start_restarting(nursery, "commit author lookup", accounts.commit_author.look_up_forever)
     start_restarting(nursery, "parked run watch", services.waits.watch_forever)
     start_restarting(nursery, "retention", services.retention.sweep_forever)
     filing = partial(file_logs_forever, services.store, services.history)
@@ -32,14 +34,13 @@ def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool
     if temporary:
         return
     nursery.start_soon(_build_shapes, name="warm-up")
-    start_restarting(nursery, "Linear token refresh", services.accounts.linear.keep_fresh)
     start_restarting(nursery, "repository watch", services.repo_watch.watch_forever)
     start_restarting(nursery, "pull request watch", services.pull_watch.watch_forever)
     start_restarting(nursery, "archive timers", services.archive.sweep_forever)
     for poller in services.pollers:
-        start_restarting(nursery, f"{poller.provider} poller", poller.poll_forever)
-        writer = partial(services.ticket_updates.send_forever, poller.provider)
-        start_restarting(nursery, f"{poller.provider} ticket writer", writer)
+        start_restarting(nursery, f"{poller.source} poller", poller.poll_forever)
+        writer = partial(services.ticket_updates.send_forever, poller.source)
+        start_restarting(nursery, f"{poller.source} ticket writer", writer)
 
 
 async def _build_shapes() -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from brevi.protocol.base import Shape
-from brevi.protocol.config import Argument, Trimmed
+from brevi.protocol.config import Argument
 from brevi.protocol.health import ConnectorStatus
 
 RedactedConfig = dict[str, Any]
@@ -20,12 +20,17 @@ class SettingsUpdated(Shape):
     applied: Literal["live", "restart"]
 
 
-class CredentialsUpdate(Shape):
-    linear_api_key: Trimmed | None = Field(default=None, repr=False)
-    github_token: Trimmed | None = Field(default=None, repr=False)
-    anthropic_api_key: Trimmed | None = Field(default=None, repr=False)
-    codex_api_key: Trimmed | None = Field(default=None, repr=False)
-    xai_api_key: Trimmed | None = Field(default=None, repr=False)
+class ConnectorInfo(Shape):
+    """A service that the host can connect, as GET /api/connectors lists it."""
+
+    name: str
+    title: str  # in lower case, it is also accepted as its name
+    is_set_up: bool
+    request_key: str | None = None  # its field in PUT /api/settings/credentials. Storage has none, and takes no key
+    key_prompt: str | None = None  # what a person is asked to paste
+    discovery_variables: list[str] = Field(default_factory=list)  # those that a ConnectRequest should bring
+    has_callback: bool = False  # its sign-in returns to a port of this machine
+    place: str | None = None  # the bucket, for storage
 
 
 class CredentialResult(Shape):
@@ -40,7 +45,7 @@ class CredentialsUpdated(Shape):
 
 class ConnectRequest(Shape):
     environment: dict[str, Argument] | None = Field(default=None, repr=False)  # to discover in, instead of the host's
-    port: Annotated[int, Field(ge=1, le=65535)] | None = None  # for Linear's redirect, instead of the host's
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None  # for a redirect flow, instead of the host's
 
 
 class Connected(Shape):
@@ -52,7 +57,7 @@ class Connected(Shape):
 
 class DevicePrompt(Shape):
     status: Literal["device"] = "device"
-    provider: Literal["github"] = "github"
+    provider: str
     user_code: str
     verification_uri: str
     interval: int
@@ -61,7 +66,7 @@ class DevicePrompt(Shape):
 
 class Redirect(Shape):
     status: Literal["redirect"] = "redirect"
-    provider: Literal["linear"] = "linear"
+    provider: str
     url: str
 
 
@@ -82,14 +87,6 @@ class SignInProgress(Shape):
 
 class ModelStatus(ConnectorStatus):
     source: str | None = None  # of a login that is borrowed from a CLI
-
-
-class Connections(Shape):
-    linear: ConnectorStatus
-    github: ConnectorStatus
-    anthropic: ModelStatus
-    codex: ModelStatus
-    grok: ModelStatus
 
 
 class R2Status(Shape):

@@ -51,7 +51,7 @@ class Ticket(FrozenShape):
     state: str = ""
     repo: str | None = None
     updated_at: str
-    source: Literal["task", "linear", "github"] = "task"
+    source: str = "task"  # or the name of its tracker
     priority: int = 0  # 1 urgent to 4 low; 0 is none and sorts last
     created_at: str | None = None
     hold_reason: str | None = None  # why this ticket is shown but not queued

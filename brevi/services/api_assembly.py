@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from brevi.protocol.tokens import ApiListener
 from brevi.services.assembly import Services, unless_errand
 from brevi.services.idempotency import Idempotency
+from brevi.services.permissions import Permissions
 from brevi.services.rate_limits import RateLimiter
-from brevi.services.reach import Reach
 from brevi.services.tokens import Tokens
 from brevi.services.webhook_sender import WebhookSender
 from brevi.services.webhooks import Webhooks
@@ -24,7 +24,7 @@ class ApiServices:
         self.tokens = tokens = Tokens(store)
         self.limiter = RateLimiter()
         self.idempotency = Idempotency(store)
-        self.reach = Reach(settings, core.tasks, core.runs)
+        self.permissions = Permissions(settings, core.tasks, core.runs)
         self.timeline = timeline = core.timeline
         self.webhooks = webhooks = Webhooks(store, settings, timeline)
         self.webhook_sender = WebhookSender(store, settings, timeline, webhooks)

@@ -8,8 +8,7 @@ import trio
 from brevi.integrations.http import ServiceError
 from brevi.protocol.actors import HOST
 from brevi.rules.lifecycle import events
-from brevi.services.accounts import Accounts
-from brevi.services.logins import PROVIDERS
+from brevi.services.accounts.directory import Accounts
 from brevi.services.runs import Runs
 from brevi.services.settings import Settings
 from brevi.services.tasks import Tasks
@@ -49,8 +48,8 @@ class Archive:
         for run in candidates:
             ids[run.source][run.ticket_id] = None
         closed = set(filter(self._tasks.is_closed, ids["task"]))
-        for provider in PROVIDERS:
-            if ids[provider] and self._accounts.login(provider).is_worth_trying:
+        for provider, account in self._accounts.trackers.items():
+            if ids[provider] and account.is_worth_trying:
                 with suppress(ServiceError):
                     closed |= await self._accounts.tracker(provider).closed([*ids[provider]][:MAX_ASKED_PER_SWEEP])
         return [run for run in candidates if run.ticket_id in closed]

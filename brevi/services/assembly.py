@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import wraps
 
 from brevi.rules.lifecycle.change import Change
-from brevi.services.accounts import Accounts
+from brevi.services.accounts.connecting import Connecting
+from brevi.services.accounts.directory import Accounts
 from brevi.services.alerts import Alerts
 from brevi.services.archive import Archive
 from brevi.services.autopilot import Autopilot
@@ -12,7 +13,6 @@ from brevi.services.bell import Bell
 from brevi.services.broadcast import Broadcast
 from brevi.services.budgets import Budgets
 from brevi.services.calendar import Calendar
-from brevi.services.connect import Connect
 from brevi.services.controls import Controls
 from brevi.services.deliveries import Deliveries
 from brevi.services.dispatcher import Dispatcher
@@ -24,7 +24,6 @@ from brevi.services.holds import Holds
 from brevi.services.leases import Leases
 from brevi.services.ledger import Ledger
 from brevi.services.local_runs import LocalRuns
-from brevi.services.logins import PROVIDERS
 from brevi.services.memories import Memories
 from brevi.services.merges import Merges
 from brevi.services.outbox import Outbox
@@ -34,7 +33,6 @@ from brevi.services.pull_posts import PullPosts
 from brevi.services.pull_records import PullRecords
 from brevi.services.pull_requests import PullRequests
 from brevi.services.pull_watch import PullWatch
-from brevi.services.r2 import R2Connector
 from brevi.services.repo_watch import RepoWatch
 from brevi.services.reports import Reports
 from brevi.services.retention import Retention
@@ -59,16 +57,15 @@ class Services:
         self.store = store
         self.broadcast = broadcast = Broadcast()
         self.settings = settings = Settings(store.home, broadcast)
-        self.accounts = accounts = Accounts(settings, broadcast)
-        self.connect = Connect(store.home, settings, accounts)
-        self.r2 = R2Connector(store.home, settings)
+        self.accounts = accounts = Accounts(store.home, settings, broadcast)
+        self.connecting = Connecting(settings, accounts)
         self.history = history = History(store, broadcast)
         self.runs = runs = Runs(store, settings, history, broadcast)
         self.roster = roster = Roster(store, broadcast)
         self.outbox = outbox = Outbox(store)
-        self.bells = bells = {provider: Bell() for provider in PROVIDERS}
+        self.bells = bells = {provider: Bell() for provider in accounts.trackers}
         self.pull_records = records = PullRecords(store, runs)
-        self.deliveries = Deliveries(accounts, outbox, runs, history, Evidence(store, settings), records)
+        self.deliveries = Deliveries(accounts, outbox, runs, history, Evidence(store, accounts.storage), records)
         self.ticket_updates = TicketUpdates(store, accounts, outbox, runs, bells)
         self.budgets = budgets = Budgets(store, settings, roster, calendar)
         self.ledger = ledger = Ledger(store, settings, roster, budgets, calendar)
@@ -82,7 +79,7 @@ class Services:
         self.waits = waits = Waits(settings, runs, dispatcher, budgets, self.alerts, calendar)
         # A command that waits for its run is better told of a dead login at once.
         dispatcher.gates.append(
-            lambda state, agent: None if state.id in dispatcher.requested else self.connect.borrowed.gate(agent)
+            lambda state, agent: None if state.id in dispatcher.requested else accounts.models.problem_for(agent)
         )
         dispatcher.gates.append(waits.gate)
         changes = ChangeReports(leases, runs, budgets, ledger, waits)
@@ -94,7 +91,7 @@ class Services:
         self.tasks = tasks = Tasks(store, settings, runs)
         self.tickets = tickets = Tickets(store, settings, broadcast, runs, history, tasks)
         self.pollers = [
-            Poller(each, store, settings, accounts, tickets, runs, history, bells[each]) for each in PROVIDERS
+            Poller(each, store, settings, accounts, tickets, runs, history, bells[each]) for each in accounts.trackers
         ]
         self.pull_requests = requests = PullRequests(settings, accounts, runs, records, dispatcher)
         self.pull_posts = PullPosts(accounts, outbox, runs, records)
@@ -149,14 +146,15 @@ class Services:
         self.roster.revocations.add(self.leases.see_revoked)
         self.budgets.reactions.add(self.dispatcher.wake, self.waits.see_budget)
         self.holds.reactions.add(self.dispatcher.wake)
-        self.settings.on_change += [
+        self.settings.reactions.add(
+            self.accounts.see_settings,
             self.budgets.review_all,
             self.dispatcher.see_settings,
             self.waits.wake,
             self.pull_watch.bell.hurry,
             *(bell.hurry for bell in self.bells.values()),
-        ]
-        self.accounts.on_change += [self.dispatcher.wake, self.deliveries.see_accounts]
+        )
+        self.accounts.reactions.add(self.dispatcher.wake, self.deliveries.see_accounts)
 
     def restore(self) -> None:
         self.runs.restore()

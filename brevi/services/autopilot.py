@@ -22,13 +22,13 @@ from brevi.rules.round_text import giving_up, thread_answers
 from brevi.services.bell import Bell
 from brevi.services.budgets import Budgets
 from brevi.services.history import History
+from brevi.services.merge_blockers import MergeBlockerFinder, MergeBlockers
 from brevi.services.pull_records import PullRecords
 from brevi.services.pull_requests import PullRequests
 from brevi.services.runs import Runs
 from brevi.services.settings import Settings
 from brevi.services.tasks import Tasks
 from brevi.services.terminals import Terminals
-from brevi.services.troubles import Lookout, Troubles
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class Autopilot:
         self._requests = requests
         self._records = records
         self._watch_trigger = watch_trigger
-        self._lookouts: defaultdict[str, Lookout] = defaultdict(Lookout)  # by URL
+        self._lookouts: defaultdict[str, MergeBlockerFinder] = defaultdict(MergeBlockerFinder)  # by URL
 
     def switch(self, run_id: str, by: Actor, *, enabled: bool) -> RunState:
         """Turn autopilot on or off for the run's pull request, or for the one that it will open."""
@@ -127,7 +127,9 @@ class Autopilot:
         spent = self._budgets.spent_on(pull.ticket_id)
         return rules.decide(state.run, pull, glance.head_sha, wanted, self._settings.config, spent)
 
-    def _carry_out(self, run_id: str, decision: Decision, troubles: Troubles, failures: str, asked_at: float) -> None:
+    def _carry_out(
+        self, run_id: str, decision: Decision, troubles: MergeBlockers, failures: str, asked_at: float
+    ) -> None:
         run = self._runs.get(run_id).run
         pull = self._records.find(run.pr_url)
         if pull and isinstance(decision, rules.GiveUp):

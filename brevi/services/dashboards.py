@@ -36,17 +36,15 @@ async def serve_dashboard(services: Services, channel: InboundChannel, *, batche
 
 def _hello(services: Services, newest: int | None) -> bytes:
     runs = b",".join(b",".join(page) for page in newest_runs(services.store, newest, with_unfinished=True))
-    return (
-        b'{"type":"hello","runs":[%b],"tickets":%b,"config":%b,"linearStatus":%b,"githubStatus":%b,"alerts":%b,%b'
-        % (
-            runs,
-            services.tickets.to_json(),
-            services.settings.to_json(),
-            services.accounts.linear.status.to_json(),
-            services.accounts.github.status.to_json(),
-            services.alerts.to_json(),
-            services.roster.listing().to_json()[1:],
-        )
+    accounts = services.accounts.by_name.items()
+    statuses = b",".join(b'"%bStatus":%b' % (name.encode(), account.status.to_json()) for name, account in accounts)
+    return b'{"type":"hello","runs":[%b],"tickets":%b,"config":%b,%b,"alerts":%b,%b' % (
+        runs,
+        services.tickets.to_json(),
+        services.settings.to_json(),
+        statuses,
+        services.alerts.to_json(),
+        services.roster.listing().to_json()[1:],
     )
 
 

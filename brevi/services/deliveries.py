@@ -5,7 +5,7 @@ import trio
 from brevi.integrations.github.pull import Pull, locate_pull
 from brevi.integrations.github.text import fit_body
 from brevi.integrations.http import CredentialError, RefusedError, ServiceError
-from brevi.integrations.tracker import fixes_line
+from brevi.integrations.registry import fixes_line
 from brevi.protocol.actors import HOST
 from brevi.protocol.runs import Run
 from brevi.protocol.waits import ForgeWait
@@ -17,7 +17,7 @@ from brevi.rules.lifecycle.effects import WritePull
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.pull_text import Evidence as Links
 from brevi.rules.pull_text import PullText, follow_up_comment, pull_text
-from brevi.services.accounts import Accounts
+from brevi.services.accounts.directory import Accounts
 from brevi.services.evidence import Evidence
 from brevi.services.history import History
 from brevi.services.outbox import Outbox
@@ -51,15 +51,15 @@ class Deliveries:
 
     def see_accounts(self) -> None:
         """Tell the runs whose pull request is still to be written, if their forge has been disconnected."""
-        if not self._accounts.github.is_worth_trying:
+        if not self._accounts.forge.is_worth_trying:
             for run_id in [*self._runs.unfinished]:
                 self._explain_disconnection(run_id)
 
     async def send_forever(self) -> None:
-        await self._outbox.send_forever(PULL, self._accounts.github, self._send)
+        await self._outbox.send_forever(PULL, self._accounts.forge, self._send)
 
     def _explain_disconnection(self, run_id: str) -> None:
-        if self._runs.get(run_id).stage == "delivering" and not self._accounts.github.is_worth_trying:
+        if self._runs.get(run_id).stage == "delivering" and not self._accounts.forge.is_worth_trying:
             self._runs.apply(run_id, events.DeliveryDelayed(ForgeWait(reason=DISCONNECTED, is_disconnected=True)), HOST)
 
     async def _send(self, run_id: str) -> None:

@@ -21,7 +21,7 @@ from brevi.rules.races import line_up
 from brevi.rules.remotes import is_github, is_local
 from brevi.rules.run_queue import Lane, RunQueue, queue_order
 from brevi.rules.secrets import withheld_from
-from brevi.services.accounts import Accounts
+from brevi.services.accounts.directory import Accounts
 from brevi.services.budgets import Budgets
 from brevi.services.holds import Holds
 from brevi.services.leases import Leases
@@ -218,7 +218,7 @@ class Dispatcher:
             return choice
         if needs_agent and (problem := self._why_not_now(state, agent)):
             return problem
-        if is_github(repo.remote) and (problem := self._accounts.github_problem(needs_author=not self.author)):
+        if is_github(repo.remote) and (problem := self._accounts.forge_problem(needs_author=not self.author)):
             return problem
         return _Start(choice.id, repo, agent)
 
@@ -270,7 +270,7 @@ class Dispatcher:
                         repo=repo,
                         prompts=prompts,
                         config=config,
-                        author=self.author or (self._accounts.github_author if is_github(repo.remote) else None),
+                        author=self.author or (self._accounts.commit_author.author if is_github(repo.remote) else None),
                         base_commit=notes.order.checkout.commit if notes.order.checkout else None,
                         search_path=notes.order.checkout.search_path if notes.order.checkout else None,
                         must_pass_outright=notes.order.recipe.verify is not None,

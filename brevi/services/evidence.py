@@ -9,10 +9,8 @@ from pathlib import Path
 
 import trio
 
-from brevi.integrations.wrangler import Wrangler, WranglerError
-from brevi.protocol.config import R2Config
+from brevi.integrations.connector import StorageConnector, StorageError
 from brevi.protocol.runs import ArtifactRef
-from brevi.services.settings import Settings
 from brevi.store.store import Store
 from brevi.system.files import replace_file
 
@@ -41,24 +39,28 @@ class Published:
 
 
 class Evidence:
-    def __init__(self, store: Store, settings: Settings) -> None:
+    """Publishes a run's media to the connected storage, under names that cannot be guessed."""
+
+    def __init__(self, store: Store, storage: StorageConnector) -> None:
         self._store = store
-        self._settings = settings
-        self._wrangler = Wrangler(store.home)
+        self._storage = storage
         self._turns = trio.CapacityLimiter(UPLOADS_AT_ONCE)
 
     async def publish(self, run_id: str, artifacts: list[ArtifactRef]) -> Published:
         """Never raises. The same files give the same links, so it is safe to repeat."""
-        r2, published = self._settings.config.r2, Published()
+        title = self._storage.title
+        published = Published()
         media = [artifact for artifact in artifacts if artifact.type in ("screenshot", "recording")]
-        if not (r2.bucket and r2.public_base_url and media):
+        if not (self._storage.is_set_up and media):
             return published
-        chosen, urls, problems = media[:MAX_FILES], dict[str, str](), dict[str, str]()
+        chosen = media[:MAX_FILES]
+        urls: dict[str, str] = {}
+        problems: dict[str, str] = {}
         with trio.move_on_after(PUBLISH_SECONDS):
             await self._store.caught_up()
             async with trio.open_nursery() as nursery:
                 for artifact in chosen:
-                    nursery.start_soon(self._try_upload, r2, run_id, artifact.name, urls, problems)
+                    nursery.start_soon(self._try_upload, run_id, artifact.name, urls, problems)
         failed: dict[str, list[str]] = {}
         for artifact in chosen:
             if artifact.name in urls:
@@ -66,14 +68,13 @@ class Evidence:
             else:
                 problem = problems.get(artifact.name, f"the uploads took over {PUBLISH_SECONDS} s.")
                 failed.setdefault(problem, []).append(artifact.name)
-        published.warnings.extend(f"Did not upload {', '.join(names)} to R2: {why}" for why, names in failed.items())
+        for why, names in failed.items():
+            published.warnings.append(f"Did not upload {', '.join(names)} to {title}: {why}")
         if len(media) > MAX_FILES:
-            published.warnings.append(f"Only the first {MAX_FILES} of {len(media)} files of evidence go to R2.")
+            published.warnings.append(f"Only the first {MAX_FILES} of {len(media)} files of evidence go to {title}.")
         return published
 
-    async def _try_upload(
-        self, r2: R2Config, run_id: str, name: str, urls: dict[str, str], problems: dict[str, str]
-    ) -> None:
+    async def _try_upload(self, run_id: str, name: str, urls: dict[str, str], problems: dict[str, str]) -> None:
         path = self._store.run_directory(run_id) / "artifacts" / name
         if not (content_type := CONTENT_TYPES.get(path.suffix.lower())):
             problems[name] = f"only {', '.join(CONTENT_TYPES)} files are published."
@@ -81,9 +82,8 @@ class Evidence:
         try:
             async with self._turns:
                 key = await self._key_for(run_id, path)
-                await self._wrangler.upload(r2.bucket, key, path, content_type)
-            urls[name] = f"{r2.public_base_url}/{key}"
-        except WranglerError as error:
+                urls[name] = await self._storage.upload(key, path, content_type)
+        except StorageError as error:
             problems[name] = str(error)
         except OSError as error:
             problems[name] = f"{error.strerror}."
@@ -92,7 +92,7 @@ class Evidence:
             problems[name] = "brevi met a fault of its own; the host's log has the details."
 
     async def _key_for(self, run_id: str, path: Path) -> str:
-        """It depends on the content, since GitHub caches an image by its URL. It tells nothing of the ticket."""
+        """It depends on the content, since a forge caches an image by its URL. It tells nothing of the ticket."""
         digest = await trio.to_thread.run_sync(lambda: hashlib.sha256(path.read_bytes()).digest())
         return hmac.new(self._secret(), run_id.encode() + digest, "sha256").hexdigest()[:40] + path.suffix.lower()
 

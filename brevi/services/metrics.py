@@ -22,14 +22,14 @@ from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.state import EXECUTING, open_attempt
 from brevi.services.activity import ActivityReader
 from brevi.services.assembly import Services
-from brevi.services.standing import host_status
+from brevi.services.host_status import host_status
 from brevi.store.totals import usage_by_model
 from brevi.system.clock import timestamp
 
 SECONDS = (0.1, 0.5, 1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600, 4 * 3600, 24 * 3600)
 MAX_UNREAD_RUNS = 1000
 READING_SECONDS = 2  # well inside Prometheus's time-out; what is left waits for the next scrape
-# Linear names the budget in the header. GitHub names it in x-ratelimit-resource.
+# A service names the budget either in this header, or in x-ratelimit-resource.
 QUOTA_HEADER = re.compile(r"x-ratelimit-(?:(requests|complexity)-)?(remaining|limit)")
 
 
@@ -127,10 +127,9 @@ class Metrics:
                 self._phases.labels(span.phase).observe(_seconds(span.started_at, span.ended_at))
 
     async def _see_quota(self, response: httpx.Response) -> None:
-        config, url = self._services.settings.config, str(response.request.url)
-        # GitHub Enterprise Server keeps GraphQL at /api/graphql, beside REST at /api/v3.
-        bases = {"linear": config.linear.api_url, "github": config.github.api_url.removesuffix("/v3")}
-        service = next((name for name, base in bases.items() if url.startswith(base)), None)
+        url = str(response.request.url)
+        accounts = self._services.accounts.by_name.items()
+        service = next((name for name, account in accounts if url.startswith(account.connector.api_root)), None)
         for name in response.headers if service else ():
             if (header := QUOTA_HEADER.fullmatch(name)) and (value := number_header(response, name)) is not None:
                 resource = header[1] or response.headers.get("x-ratelimit-resource", "core")

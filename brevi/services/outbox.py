@@ -13,7 +13,7 @@ import trio
 
 from brevi.integrations.http import CredentialError, TryLaterError
 from brevi.rules.backoff import backoff
-from brevi.services.logins import Login
+from brevi.services.accounts.account import Account
 from brevi.store.outbox import OUTBOX, Errand, load_errands
 from brevi.store.store import Store
 from brevi.system.wakeup import Wakeup
@@ -48,15 +48,15 @@ class Outbox:
         line.versions[run_id] = line.versions.get(run_id, 0) + 1
         line.changed.notify()
 
-    async def send_forever(self, kind: str, login: Login, write: Callable[[str], Awaitable[None]]) -> None:
+    async def send_forever(self, kind: str, account: Account, write: Callable[[str], Awaitable[None]]) -> None:
         """`write` takes a run's id, and deals with any refusal itself."""
         line = self._lines[kind]
         while True:
             run_id = await self._next(line)
-            await login.changed.until(lambda: login.is_worth_trying)
+            await account.changed.until(lambda: account.is_worth_trying)
             version = line.versions[run_id]
             try:
-                with login.in_use():
+                with account.in_use():
                     await write(run_id)
             except CredentialError:
                 await trio.sleep(1)

@@ -5,7 +5,7 @@ import logging
 from brevi.integrations.github.pull import locate_pull
 from brevi.integrations.http import RefusedError
 from brevi.protocol.pull_log import Post
-from brevi.services.accounts import Accounts
+from brevi.services.accounts.directory import Accounts
 from brevi.services.outbox import Outbox
 from brevi.services.pull_records import PullChange, PullRecords
 from brevi.services.runs import Runs
@@ -29,7 +29,7 @@ class PullPosts:
             self._outbox.put(POSTS, change.after.holder_id)
 
     async def send_forever(self) -> None:
-        await self._outbox.send_forever(POSTS, self._accounts.github, self._send)
+        await self._outbox.send_forever(POSTS, self._accounts.forge, self._send)
 
     async def _send(self, run_id: str) -> None:
         due = self._records.find(self._runs.get(run_id).run.pr_url)

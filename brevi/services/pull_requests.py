@@ -18,7 +18,7 @@ from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.lifecycle.table import require_possible
 from brevi.rules.remotes import is_github
-from brevi.services.accounts import Accounts
+from brevi.services.accounts.directory import Accounts
 from brevi.services.dispatcher import Dispatcher
 from brevi.services.pull_records import PullRecords
 from brevi.services.runs import Runs
@@ -37,11 +37,11 @@ class PullRequests:
 
     @asynccontextmanager
     async def github(self) -> AsyncIterator[GithubPulls]:
-        with self._accounts.require("github").in_use():
+        with self._accounts.forge.require().in_use():
             yield self._accounts.pulls()
 
     def remote_of(self, repo_key: str) -> str:
-        self._accounts.require("github")
+        self._accounts.forge.require()
         repo = self._settings.config.repos.get(repo_key)
         if repo is None or not is_github(repo.remote):
             raise NotFoundError(f"There is no GitHub repository with the key {repo_key!r} in config.json.")
@@ -49,7 +49,7 @@ class PullRequests:
 
     async def listing(self) -> PullListResponse:
         listing = PullListResponse(pulls=[], errors=[])
-        self._accounts.require("github")
+        self._accounts.forge.require()
         for key, repo in [*self._settings.config.repos.items()]:
             try:
                 if is_github(repo.remote):

@@ -10,7 +10,7 @@ from brevi.integrations.github.glances import PER_REQUEST, Glance
 from brevi.integrations.github.pull import locate_pull
 from brevi.integrations.http import CredentialError, RefusedError, TryLaterError
 from brevi.protocol.errors import InvalidError
-from brevi.services.accounts import Accounts
+from brevi.services.accounts.directory import Accounts
 from brevi.services.autopilot import Autopilot
 from brevi.services.bell import Bell
 from brevi.services.calendar import Calendar
@@ -58,7 +58,7 @@ class PullWatch:
         while True:
             await self._store.caught_up()
             watched = {}
-            if self._accounts.github.is_worth_trying:
+            if self._accounts.forge.is_worth_trying:
                 watched = watched_pulls(self._store, self._calendar.stamp(), MAX_WATCHED)
             cost = max(ceil(len(watched) / PER_REQUEST), 1)
             self._due = trio.current_time() + cost * self._settings.config.poll_interval_seconds

@@ -2,9 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from pydantic_core import to_json
 
@@ -13,28 +11,31 @@ from brevi.protocol.connect import SettingsUpdated
 from brevi.protocol.errors import BreviError, InvalidError, UnavailableError
 from brevi.rules.config_view import redacted, unknown_keys
 from brevi.rules.merge_patch import merged
-from brevi.rules.setting_names import with_proper_names
+from brevi.rules.setting_names import Document, with_proper_names
 from brevi.rules.settings_patch import needs_restart, patched
 from brevi.services.broadcast import Broadcast
 from brevi.system.config_file import MAX_CONFIG_BYTES, parse_config, read_config_document
 from brevi.system.files import replace_file
+from brevi.system.reactions import Reactions
 
 log = logging.getLogger(__name__)
 
-Document = dict[str, Any]
-
 
 class Settings:
+    """Reads, validates and writes config.json, and tells the other services when the result has changed."""
+
     def __init__(self, home: Path, broadcast: Broadcast) -> None:
-        self.on_change: list[Callable[[], None]] = []
+        self.reactions = Reactions[[]]()
         self._home = home
         self._broadcast = broadcast
-        self._unsaved: Document = {}
+        self._unsaved: Document = {}  # in force, but not yet in the file
         self._warnings: set[str] = set()
         self._document = self.read()
-        self.config = self._at_start = self._parse(self._document)
+        self.config = self._parse(self._document)
+        self._at_start = self.config
 
     def shown(self) -> Document:
+        """The settings with their secrets masked."""
         return redacted(self.config)
 
     def to_json(self) -> bytes:
@@ -49,13 +50,13 @@ class Settings:
         self._adopt(self.read())
 
     def update(self, patch: Document) -> SettingsUpdated:
-        """A person's change. It goes onto the file, so that a hand edit made a moment ago survives."""
+        """Make a person's change. It goes onto the file, so that a hand edit made a moment ago survives."""
         self.write(patched(self.read(), patch))
         restart = needs_restart(patch, self._at_start, self.config)
         return SettingsUpdated(config=self.shown(), applied="restart" if restart else "live")
 
     def save(self, patch: Document) -> None:
-        """brevi's own change, which may hold credentials."""
+        """Make a change of brevi's own, which may hold credentials."""
         self.write(merged(self.read(), patch))
 
     def write(self, document: Document) -> None:
@@ -73,14 +74,14 @@ class Settings:
         self._adopt(document)
 
     def keep(self, patch: Document) -> None:
-        """For a rotated token, which exists nowhere else: it applies even while the file cannot be written."""
+        """Apply a patch even if the file cannot be written. For a rotated token, which exists nowhere else."""
         self._unsaved = merged(self._unsaved, patch)
         self._adopt(merged(self._document, patch))
         if problem := self.save_unsaved():
             log.error("A renewed token is held in memory only. %s", problem)
 
     def save_unsaved(self) -> str | None:
-        """The problem, if there still is one."""
+        """Try again to write settings held only in memory. Returns why that failed, or None."""
         try:
             if self._unsaved:
                 self.write(self.read())
@@ -89,6 +90,7 @@ class Settings:
         return None
 
     def _parse(self, document: Document) -> Config:
+        """Validate a document, and warn once of each key that is no setting."""
         config = parse_config(document, self._home)
         warnings = set(unknown_keys(document, config))
         for warning in sorted(warnings - self._warnings):
@@ -97,9 +99,10 @@ class Settings:
         return config
 
     def _adopt(self, document: Document) -> None:
-        config, self._document = self._parse(document), document
+        """Put a document in force."""
+        config = self._parse(document)
+        self._document = document
         if config != self.config:
             self.config = config
             self._broadcast.send(lambda: b'{"type":"config","config":%b}' % self.to_json())
-            for callback in self.on_change:
-                callback()
+            self.reactions.tell()

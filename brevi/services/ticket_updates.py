@@ -10,9 +10,8 @@ from brevi.protocol.runs import Run
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.pull_text import ticket_comment
-from brevi.services.accounts import Accounts
+from brevi.services.accounts.directory import Accounts
 from brevi.services.bell import Bell
-from brevi.services.logins import Provider
 from brevi.services.outbox import Outbox
 from brevi.services.runs import Runs
 from brevi.store.runs import newest_run_of
@@ -24,18 +23,16 @@ MERGED = "merged"
 
 
 class TicketUpdates:
-    def __init__(
-        self, store: Store, accounts: Accounts, outbox: Outbox, runs: Runs, bells: Mapping[Provider, Bell]
-    ) -> None:
+    def __init__(self, store: Store, accounts: Accounts, outbox: Outbox, runs: Runs, bells: Mapping[str, Bell]) -> None:
         self._store = store
         self._accounts = accounts
         self._outbox = outbox
         self._runs = runs
         self._bells = bells
 
-    async def send_forever(self, provider: Provider) -> None:
+    async def send_forever(self, provider: str) -> None:
         await self._outbox.send_forever(
-            provider, self._accounts.login(provider), lambda run_id: self._send(provider, run_id)
+            provider, self._accounts.trackers[provider], lambda run_id: self._send(provider, run_id)
         )
 
     def see_merge(self, run: Run) -> None:
@@ -51,7 +48,7 @@ class TicketUpdates:
         if is_news and run.ticket.source != "task":
             self._outbox.put(run.ticket.source, run.id)
 
-    async def _send(self, provider: Provider, run_id: str) -> None:
+    async def _send(self, provider: str, run_id: str) -> None:
         state, tracker = await self._runs.committed(run_id), self._accounts.tracker(provider)
         run, ticket = state.run, state.run.ticket
         attempt = next(attempt for attempt in reversed(run.attempts) if attempt.kind is None)

@@ -7,7 +7,8 @@ export type Shape =
   | Redirect
   | Manual
   | SignInProgress
-  | Connections
+  | ModelStatus
+  | ConnectorStatus
   | CredentialsUpdated
   | SettingsUpdated
   | R2Status
@@ -228,7 +229,7 @@ export interface Connected {
 }
 export interface DevicePrompt {
   status: "device";
-  provider: "github";
+  provider: string;
   userCode: string;
   verificationUri: string;
   interval: number;
@@ -236,7 +237,7 @@ export interface DevicePrompt {
 }
 export interface Redirect {
   status: "redirect";
-  provider: "linear";
+  provider: string;
   url: string;
 }
 export interface Manual {
@@ -251,21 +252,14 @@ export interface SignInProgress {
     [k: string]: unknown;
   };
 }
-export interface Connections {
-  linear: ConnectorStatus;
-  github: ConnectorStatus;
-  anthropic: ModelStatus;
-  codex: ModelStatus;
-  grok: ModelStatus;
-}
-export interface ConnectorStatus {
-  state: "disconnected" | "connected" | "auth-error" | "refresh-failing";
-  error?: string;
-}
 export interface ModelStatus {
   state: "disconnected" | "connected" | "auth-error" | "refresh-failing";
   error?: string;
   source?: string;
+}
+export interface ConnectorStatus {
+  state: "disconnected" | "connected" | "auth-error" | "refresh-failing";
+  error?: string;
 }
 export interface CredentialsUpdated {
   results: {
@@ -424,7 +418,7 @@ export interface Ticket {
   state: string;
   repo?: string;
   updatedAt: string;
-  source: "task" | "linear" | "github";
+  source: string;
   priority: number;
   createdAt?: string;
   holdReason?: string;

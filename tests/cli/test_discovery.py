@@ -8,6 +8,7 @@ from brevi.cli.inputs.credentials import borrow_credential, for_one_run
 from brevi.integrations.discovery import discover
 from brevi.protocol.config import AgentConfig
 from brevi.protocol.errors import InvalidError
+from brevi.rules.agents import AGENTS
 from tests.repos import write_files
 
 CLAUDE_LOGIN = ".claude/.credentials.json"
@@ -26,7 +27,7 @@ def codex_login(seconds_left):
 
 
 def found(kind, environment, home):
-    result = discover(kind, environment, home)
+    result = discover(AGENTS[kind].provider, environment, home)
     return result.source, result.credentials.model_dump(exclude_unset=True)
 
 
@@ -51,7 +52,7 @@ def test_a_base_url_travels_with_a_key_from_the_environment_only(home):
 
 def test_a_chatgpt_login_is_borrowed_without_its_refresh_token(home):
     write_files(home, {"elsewhere/auth.json": codex_login(3600)})
-    login = discover("codex", {"CODEX_HOME": str(home / "elsewhere")}, home).credentials.codex_auth_json
+    login = discover("openai", {"CODEX_HOME": str(home / "elsewhere")}, home).credentials.codex_auth_json
     assert json.loads(login)["tokens"].keys() == {"access_token", "account_id"}
 
 
@@ -70,7 +71,7 @@ def test_a_chatgpt_login_is_borrowed_without_its_refresh_token(home):
 def test_nothing_usable_is_explained(home, kind, files, environment, sentence):
     write_files(home, files)
     with pytest.raises(InvalidError, match=sentence):
-        discover(kind, environment, home)
+        discover(AGENTS[kind].provider, environment, home)
 
 
 def test_a_saved_credential_wins_and_a_borrowed_one_keeps_the_saved_url(monkeypatch):

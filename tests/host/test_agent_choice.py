@@ -70,7 +70,7 @@ async def test_exec_gets_no_discovered_credential(home, autojump_clock):
 async def test_a_run_waits_for_an_expired_borrowed_login_to_be_renewed(home, autojump_clock):
     def borrow(token, seconds_left):
         found = Found(AgentCredentials(claude_code_oauth_token=token), "~/.claude", time.time() + seconds_left)
-        rig.services.connect.borrowed.save("anthropic", found, {})
+        rig.services.accounts.models.save("anthropic", found, {})
 
     async with Rig(home, agent={"codexApiKey": "codex-key"}).running() as rig:
         borrow("stale", -1)

@@ -40,7 +40,7 @@ class PullRig(Rig):
             services = self.services
             services.accounts.client = httpx.AsyncClient(transport=httpx.MockTransport(self._serve))
             for branch in (
-                services.accounts.learn_github_user_forever,
+                services.accounts.commit_author.look_up_forever,
                 services.deliveries.send_forever,
                 services.pull_posts.send_forever,
                 services.pull_watch.watch_forever,

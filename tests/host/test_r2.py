@@ -7,6 +7,7 @@ import trio
 
 from brevi.protocol.runs import ArtifactRef
 from brevi.services import evidence
+from brevi.services.accounts.directory import Accounts
 from brevi.services.broadcast import Broadcast
 from brevi.services.evidence import Evidence, Published
 from brevi.services.settings import Settings
@@ -76,7 +77,7 @@ def stored(home, wrangler):
         return ArtifactRef(name=name, type=kind, size=len(content))
 
     with Store(home) as store:
-        put.evidence = lambda: Evidence(store, Settings(home, Broadcast()))
+        put.evidence = lambda: Evidence(store, Accounts(home, Settings(home, Broadcast()), Broadcast()).storage)
         yield put
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from brevi.integrations.github.tracker import UNSEEN_LABELLING_SECONDS, GithubTracker, ticket_id_of
 from brevi.integrations.http import CredentialError, TryLaterError, fixed_token
-from brevi.integrations.tracker import fixes_line
+from brevi.integrations.registry import fixes_line
 from tests.doubles.github import GithubDouble
 from tests.doubles.github.double import HOURLY_QUOTA
 from tests.doubles.vendor import Response

@@ -5,7 +5,8 @@ import trio
 
 from brevi.integrations.http import CredentialError, RefusedError, TryLaterError, fixed_token
 from brevi.integrations.linear.tracker import STALE_SECONDS, LinearTracker
-from brevi.integrations.tracker import MAX_IMAGE_BYTES, MAX_IMAGES, fixes_line
+from brevi.integrations.registry import fixes_line
+from brevi.integrations.tracker import MAX_IMAGE_BYTES, MAX_IMAGES
 from tests.doubles.linear.double import HOURLY_BUDGET
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)

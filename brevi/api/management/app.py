@@ -5,7 +5,7 @@ from quart_trio import QuartTrio
 
 from brevi.api.http import new_app
 from brevi.api.management.checks import check_routes
-from brevi.api.management.connect import LINEAR_CALLBACK, connect_routes, settings_routes
+from brevi.api.management.connect import CALLBACK_PATHS, connect_routes, settings_routes
 from brevi.api.management.dashboard import dashboard_routes
 from brevi.api.management.pulls import pull_routes
 from brevi.api.management.runs import run_routes, ticket_routes
@@ -16,7 +16,7 @@ from brevi.api.origins import CORS_HEADERS, DESKTOP_ORIGIN
 from brevi.protocol.errors import ForbiddenError
 from brevi.services.assembly import Services
 
-OPEN_PATHS = ("/api/health", "/api/worker/demand", "/api/worker/state", LINEAR_CALLBACK)
+OPEN_PATHS = ("/api/health", "/api/worker/demand", "/api/worker/state", *CALLBACK_PATHS)
 
 
 def management_app(services: Services) -> QuartTrio:

@@ -1,15 +1,28 @@
 """/api/settings, /api/connect, and the lists that a settings form chooses from."""
 
+from functools import cache, partial
 from html import escape
+from typing import Any
 
+from pydantic import Field, create_model
+from pydantic.alias_generators import to_snake
+from pydantic_core import to_json
 from quart import Blueprint, Response, request
 from quart_trio.wrappers import TrioResponse
 
 from brevi.api.http import answer, answer_array, read_body
-from brevi.protocol.connect import ConnectRequest, CredentialsUpdate, SettingsUpdate, SignInProgress
+from brevi.integrations.connector import CredentialConnector, RedirectFlowConnector
+from brevi.integrations.oauth import callback_path
+from brevi.integrations.registry import CONNECTORS
+from brevi.protocol.base import Shape
+from brevi.protocol.config import Trimmed
+from brevi.protocol.connect import ConnectRequest, SettingsUpdate
+from brevi.services.accounts.account import Account
+from brevi.services.accounts.sign_ins import RedirectSignIn
 from brevi.services.assembly import Services
 
-LINEAR_CALLBACK = "/api/connect/linear/callback"
+# A browser comes back to these with no launch token.
+CALLBACK_PATHS = [callback_path(each.name) for each in CONNECTORS if issubclass(each, RedirectFlowConnector)]
 
 PAGE = """<!doctype html>
 <html lang="en">
@@ -36,7 +49,6 @@ PAGE_HEADERS = {
 
 def settings_routes(services: Services) -> Blueprint:
     routes = Blueprint("settings", __name__, url_prefix="/api")
-    accounts = services.accounts
 
     @routes.put("/settings")
     async def update_settings() -> Response:
@@ -44,59 +56,69 @@ def settings_routes(services: Services) -> Blueprint:
 
     @routes.put("/settings/credentials")
     async def update_credentials() -> Response:
-        return answer(await services.connect.credentials.update(await read_body(CredentialsUpdate)))
+        pasted = await read_body(_pasted_keys_shape())
+        return answer(await services.connecting.credentials.update(pasted.model_dump(exclude_none=True)))
 
-    @routes.get("/github/repos")
-    async def github_repos() -> Response:
-        with accounts.require("github").in_use():
-            return answer_array(repo.to_json() for repo in await accounts.github_api().repos())
+    async def list_choices(account: Account) -> Response:
+        with account.require().in_use():
+            return answer_array(choice.to_json() for choice in await account.connector.choices(account))
 
-    @routes.get("/linear/projects")
-    async def linear_projects() -> Response:
-        with accounts.require("linear").in_use():
-            return answer_array(project.to_json() for project in await accounts.linear_api().projects())
-
+    for name, account in services.accounts.by_name.items():
+        path = f"/{name}/{account.connector.choices_name}"
+        routes.add_url_rule(path, f"{name}_choices", partial(list_choices, account))
     return routes
 
 
 def connect_routes(services: Services) -> Blueprint:
-    routes = Blueprint("connect", __name__, url_prefix="/api/connect")
-    connect = services.connect
+    routes = Blueprint("connect", __name__)
+    connecting = services.connecting
+    storage = services.accounts.storage
 
-    @routes.get("")
+    @routes.get("/api/connectors")
+    async def connectors() -> Response:
+        return answer_array(info.to_json() for info in connecting.offered())
+
+    @routes.get("/api/connect")
     async def statuses() -> Response:
-        return answer(connect.statuses())
+        return answer(to_json(services.accounts.statuses(), exclude_none=True))
 
-    @routes.post("/<provider>")
+    @routes.post("/api/connect/<provider>")
     async def start(provider: str) -> Response:
         assert request.server
-        return answer(await connect.start(provider, await read_body(ConnectRequest), request.server[1] or 0))
+        return answer(await connecting.start(provider, await read_body(ConnectRequest), request.server[1] or 0))
 
-    @routes.post("/github/poll")
-    async def poll_github() -> Response:
-        return answer(await connect.poll(connect.github))
+    @routes.get(f"/api/connect/{storage.name}")
+    async def storage_status() -> Response:
+        return answer(await storage.status())
 
-    @routes.post("/linear/poll")
-    async def poll_linear() -> Response:
-        return answer(await connect.poll(connect.linear))
+    @routes.post(f"/api/connect/{storage.name}")
+    async def connect_storage() -> Response:
+        return answer(await storage.connect())
 
-    @routes.get("/linear/callback")
-    async def linear_callback() -> Response:
-        state, code, error = (request.args.get(name, "") for name in ("state", "code", "error"))
-        return _page(await connect.linear.finish(state, code, error))
+    async def poll(name: str) -> Response:
+        return answer(await connecting.poll(name))
 
-    @routes.get("/r2")
-    async def r2_status() -> Response:
-        return answer(await services.r2.status())
-
-    @routes.post("/r2")
-    async def connect_r2() -> Response:
-        return answer(await services.r2.connect())
-
+    for name, sign_in in connecting.sign_ins.items():
+        routes.add_url_rule(f"/api/connect/{name}/poll", f"{name}_poll", partial(poll, name), methods=["POST"])
+        if isinstance(sign_in, RedirectSignIn):
+            title = services.accounts.connectors[name].title
+            routes.add_url_rule(callback_path(name), f"{name}_callback", partial(_take_callback, sign_in, title))
     return routes
 
 
-def _page(outcome: SignInProgress) -> Response:
-    status, title = (200, "Linear is connected") if outcome.status == "connected" else (400, "The sign-in failed")
+@cache
+def _pasted_keys_shape() -> type[Shape]:
+    """The body of PUT /api/settings/credentials: an optional field for each connector that takes a key."""
+    keys = [each.request_key for each in CONNECTORS if issubclass(each, CredentialConnector)]
+    fields: dict[str, Any] = {to_snake(key): (Trimmed | None, Field(default=None, repr=False)) for key in keys}
+    return create_model("PastedKeys", __base__=Shape, **fields)
+
+
+async def _take_callback(sign_in: RedirectSignIn, service_title: str) -> Response:
+    """End a sign-in that the browser has come back from, and show the person how it went."""
+    state, code, error = (request.args.get(name, "") for name in ("state", "code", "error"))
+    outcome = await sign_in.finish(state, code, error)
+    is_connected = outcome.status == "connected"
+    title = f"{service_title} is connected" if is_connected else "The sign-in failed"
     page = PAGE.format(title=title, detail=escape((outcome.detail or "").rstrip(".") + "."))
-    return TrioResponse(page, status, PAGE_HEADERS, content_type="text/html; charset=utf-8")
+    return TrioResponse(page, 200 if is_connected else 400, PAGE_HEADERS, content_type="text/html; charset=utf-8")

@@ -21,9 +21,9 @@ from brevi.services.rate_limits import MAX_OPEN_REQUESTS
 
 
 def all_routes() -> list[Route]:
-    modules = (tasks, runs, run_output, stats, fleet, events, webhooks, hooks, tokens)
+    modules = (tasks, runs, run_output, stats, fleet, events, webhooks, tokens)
     declared = [value for module in modules for value in vars(module).values() if isinstance(value, Route)]
-    return [get_manifest, get_openapi, explain_error, *declared]
+    return [get_manifest, get_openapi, explain_error, *declared, *hooks.ROUTES]
 
 
 @route("GET", "", "open")

@@ -37,7 +37,9 @@ class EventChoice(V1Shape):
     def filter(self, call: Call) -> EventFilter:
         types = types_matching(self.type.split(",")) if self.type else None
         task_id = self.task_id and self.task_id.upper()
-        return EventFilter(types, call.repo_filter(self.repo), task_id, self.run_id, call.api.reach.repos(call.caller))
+        return EventFilter(
+            types, call.repo_filter(self.repo), task_id, self.run_id, call.api.permissions.repos(call.caller)
+        )
 
 
 class EventQuery(EventChoice, PageQuery):
@@ -73,7 +75,7 @@ async def _stream(call: Call, wanted: EventFilter, position: int, opening: str) 
     quiet_until = trio.current_time() + KEEP_ALIVE_SECONDS
     # A reader that fell behind the pruning is told so when it reconnects.
     while not call.caller.is_revoked and position >= timeline.pruned_through:
-        wanted = replace(wanted, among_repos=call.api.reach.repos(call.caller))  # the settings may have changed
+        wanted = replace(wanted, among_repos=call.api.permissions.repos(call.caller))  # the settings may have changed
         found, position = timeline.read(wanted, position, EVENTS_PER_WRITE)
         if found or trio.current_time() >= quiet_until:
             yield "".join(map(_message, found)).encode() or b": keep-alive\n\n"

@@ -1,12 +1,14 @@
-"""/api/v1/hooks: deliveries from GitHub and Linear. Nothing in one is believed; it only wakes the pollers."""
+"""/api/v1/hooks: the connected services' webhooks. Nothing in one is believed; it only wakes the pollers."""
 
 import time
 
 from quart import request
 
 from brevi.api.transport.connection import STRANGER_BYTES
-from brevi.api.v1.routing import Handler, Route, route
-from brevi.integrations.hooks import check_github, check_linear
+from brevi.api.v1.routing import Route, route
+from brevi.integrations.connector import TokenConnector
+from brevi.integrations.hooks import Delivery
+from brevi.integrations.registry import CONNECTORS
 from brevi.protocol.entity import Answer
 from brevi.protocol.problems import ProblemError
 from brevi.services.api_assembly import ApiServices
@@ -19,31 +21,33 @@ class Woken(Answer):
 
 
 class _Hook(Route):
+    """A route that a service calls, and signs."""
+
     @property
     def is_write(self) -> bool:
         """It stores nothing, so it needs no token and no Idempotency-Key."""
         return False
 
 
-def _hook(handler: Handler) -> Route:
-    return _Hook(**vars(route("POST", f"/hooks/{handler.__name__.removeprefix('hear_')}", "open")(handler)))
+def _hook(name: str, title: str) -> Route:
+    """The route for one connector's deliveries."""
+
+    async def hear(api: ApiServices) -> Woken:
+        account = api.core.accounts.by_name[name]
+        account.connector.check_webhook(Delivery(request.headers.get, await _body(), time.time()))
+        if name in api.core.bells:
+            api.core.bells[name].ring()
+        if account is api.core.accounts.forge:
+            api.core.pull_watch.bell.ring()
+        return Woken()
+
+    # openapi.json takes the operation's id and description from these.
+    hear.__name__ = f"hear_{name}"
+    hear.__doc__ = f"Take a {title} webhook, signed with {name}.webhookSecret, and poll at once."
+    return _Hook(**vars(route("POST", f"/hooks/{name}", "open")(hear)))
 
 
-@_hook
-async def hear_github(api: ApiServices) -> Woken:
-    """Take a GitHub webhook, signed with github.webhookSecret, and poll at once."""
-    check_github(api.core.settings.config.github.webhook_secret, request.headers.get, await _body())
-    api.core.bells["github"].ring()
-    api.core.pull_watch.bell.ring()
-    return Woken()
-
-
-@_hook
-async def hear_linear(api: ApiServices) -> Woken:
-    """Take a Linear webhook, signed with linear.webhookSecret, and poll at once."""
-    check_linear(api.core.settings.config.linear.webhook_secret, request.headers.get, await _body(), time.time())
-    api.core.bells["linear"].ring()
-    return Woken()
+ROUTES = [_hook(each.name, each.title) for each in CONNECTORS if issubclass(each, TokenConnector)]
 
 
 async def _body() -> bytes:

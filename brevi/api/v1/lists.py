@@ -55,7 +55,9 @@ class DeltaQuery(PageQuery):
 
     def filter(self, call: Call, status: str | None, ticket_id: str | None = None) -> Filter:
         changed_after = None if self.since is None else call.api.timeline.position_of(self.since)
-        return Filter(status, call.repo_filter(self.repo), ticket_id, call.api.reach.repos(call.caller), changed_after)
+        return Filter(
+            status, call.repo_filter(self.repo), ticket_id, call.api.permissions.repos(call.caller), changed_after
+        )
 
 
 @dataclass(frozen=True)

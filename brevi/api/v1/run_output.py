@@ -33,7 +33,7 @@ class LineQuery(PageQuery):
 @route("GET", "/runs/{run_id}/events", "runs:read")
 async def list_run_events(call: Call, query: LineQuery, run_id: str) -> Page[RunLine]:
     """List a run's history, oldest first: its statuses, its output, and its agent's own events with their steps."""
-    state = call.api.reach.run(call.caller, run_id)
+    state = call.api.permissions.run(call.caller, run_id)
     start = query.cursor or query.since
     after = position_in(start, "lines") if start else 0
     blocks = await call.core.history.read(state.id, after=after, before=None, limit=query.limit + 1)
@@ -43,7 +43,7 @@ async def list_run_events(call: Call, query: LineQuery, run_id: str) -> Page[Run
 @route("GET", "/runs/{run_id}/artifacts", "runs:read")
 async def list_artifacts(call: Call, query: PageQuery, run_id: str) -> Page[Artifact]:
     """List a run's files."""
-    folder = call.core.store.run_directory(call.api.reach.run(call.caller, run_id).run.id) / "artifacts"
+    folder = call.core.store.run_directory(call.api.permissions.run(call.caller, run_id).run.id) / "artifacts"
     paths = (path for path in folder.glob("*") if not path.name.startswith(".draft-"))  # one that is being written
     files = (Artifact(id=path.name, size=path.stat().st_size) for path in paths)
     return page_by_id("artifacts", files, query)
@@ -52,13 +52,13 @@ async def list_artifacts(call: Call, query: PageQuery, run_id: str) -> Page[Arti
 @route("GET", "/runs/{run_id}/artifacts/{name}", "runs:read", media=FILE_TYPE)
 async def get_artifact(call: Call, run_id: str, name: str) -> Response:
     """Download one of a run's files."""
-    return await _file(call, call.api.reach.run(call.caller, run_id), name, FILE_TYPE)
+    return await _file(call, call.api.permissions.run(call.caller, run_id), name, FILE_TYPE)
 
 
 @route("GET", "/runs/{run_id}/diff", "runs:read", media=DIFF_TYPE)
 async def get_diff(call: Call, run_id: str) -> Response:
     """Read the diff from the base to the commit that the run last pushed, or holds back for approval."""
-    state = call.api.reach.run(call.caller, run_id)
+    state = call.api.permissions.run(call.caller, run_id)
     result = state.run.result
     if not (result and (result.commit or result.diffstat)):
         raise NotFoundError(f"Run {state.id} is {state.run.status} and has pushed nothing, so it has no diff.")

@@ -31,7 +31,7 @@ async def get_run(call: Call, query: View, run_id: str) -> RunView:
 
     A task's id stands for its newest run, here and in the routes below this one.
     """
-    return _view(call.api.reach.run(call.caller, run_id).run)
+    return _view(call.api.permissions.run(call.caller, run_id).run)
 
 
 @route("POST", "/runs/{run_id}/cancel", "runs:write", has_precondition=True, works_on_full_disk=True)
@@ -84,8 +84,8 @@ async def approve_run(call: Call, query: View, body: Reviewed, run_id: str) -> R
 
 
 def _controlled(call: Call, run_id: str) -> RunState:
-    state = call.api.reach.run(call.caller, run_id)
-    call.api.reach.check_control(call.caller, state)
+    state = call.api.permissions.run(call.caller, run_id)
+    call.api.permissions.check_control(call.caller, state)
     call.require_unchanged(_view(state.run))
     return state
 

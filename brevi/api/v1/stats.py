@@ -18,5 +18,5 @@ class StatsQuery(V1Shape):
 async def get_stats(call: Call, query: StatsQuery) -> Stats:
     """Read what became of brevi's pull requests, by repository and by model."""
     tallies = tallies_since(call.core.store, timestamp(seconds_ahead=-query.days * 86_400))
-    repos = call.api.reach.repos(call.caller)
+    repos = call.api.permissions.repos(call.caller)
     return summarise([tally for tally in tallies if repos is None or tally.repo in repos], query.days)

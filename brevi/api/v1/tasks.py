@@ -24,14 +24,14 @@ async def create_task(call: Call, query: View, body: NewTask) -> Task:
 
     `base`, `verify` and the labels `agent:` and `model:` also need the scope tasks:override.
     """
-    call.api.reach.check_new_task(call.caller, body)
+    call.api.permissions.check_new_task(call.caller, body)
     return call.core.tasks.create(body, call.caller.actor)
 
 
 @route("GET", "/tasks/{task_id}", "tasks:read")
 async def get_task(call: Call, query: View, task_id: str) -> Task:
     """Read a task."""
-    return call.api.reach.task(call.caller, task_id)
+    return call.api.permissions.task(call.caller, task_id)
 
 
 @route("PATCH", "/tasks/{task_id}", "tasks:write", has_precondition=True)
@@ -40,7 +40,7 @@ async def update_task(call: Call, query: View, body: TaskPatch, task_id: str) ->
 
     A run that has not started takes up the change. Blocking or closing the task cancels its run.
     """
-    task = call.api.reach.task(call.caller, task_id)
-    call.api.reach.check_patch(call.caller, task, body)
+    task = call.api.permissions.task(call.caller, task_id)
+    call.api.permissions.check_patch(call.caller, task, body)
     call.require_unchanged(task)
     return call.core.tasks.update(task.id, body, call.caller.actor)

@@ -12,7 +12,6 @@ from brevi.cli.inputs.secret_input import read_secret
 from brevi.cli.output.screen import Part, Screen, Style, json_option, print_json
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import BreviError, InvalidError
-from brevi.rules.providers import DISCOVERY_VARIABLES, SLOTS, Provider, provider_named
 
 CONNECT = "/api/connect"
 STATES: dict[str, tuple[str, Style]] = {
@@ -35,61 +34,73 @@ def connect(name: str | None, pasting: bool, disconnect: bool, as_json: bool) ->
     It tries the logins on this machine, then the browser, and then asks for a key. The provider checks a credential
     before it is saved.
     """
-    provider = _chosen(name, pasting, disconnect)
-    with Host() as host:
-        if name is None:
-            _show_statuses(host, as_json)
-            return
-        if provider is None:
-            detail = _disconnect_r2(host) if disconnect else _connect_r2(host)
-        elif disconnect or pasting:
-            detail = _send_key(host, provider, "" if disconnect else _ask_for_key(provider))
-        else:
-            detail = _run_chain(host, provider)
-    if as_json:
-        print_json({"provider": provider or "r2", "detail": detail})
-    else:
-        Screen().paragraph((f"{SLOTS[provider].title if provider else 'R2'}: ", "bold"), detail)
-
-
-def _chosen(name: str | None, pasting: bool, disconnect: bool) -> Provider | None:
-    """None for R2, or for no provider at all."""
-    provider, is_r2 = provider_named(name or ""), (name or "").lower() == "r2"
     if click.get_current_context().args:
         raise InvalidError("A key is never taken as an argument, where others can see it; use --key, and paste it.")
-    if not (provider or is_r2) and (name is not None or pasting or disconnect):
-        raise InvalidError("Name one of linear, github, claude, codex, grok and r2, as in `brevi connect github`.")
-    if pasting and (disconnect or is_r2):
-        raise InvalidError(f"--key does not go with {'--disconnect' if disconnect else 'r2'}; leave it out.")
-    return provider
+    if pasting and disconnect:
+        raise InvalidError("--key does not go with --disconnect; leave it out.")
+    with Host() as host:
+        offered = host.get("/api/connectors")
+        if name is None and not (pasting or disconnect):
+            _show_statuses(host, offered, as_json)
+            return
+        connector = _named(offered, name or "")
+        if "requestKey" in connector:
+            detail = _connect_with_key(host, connector, pasting, disconnect)
+        elif pasting:
+            raise InvalidError(f"--key does not go with {connector['name']}; leave it out.")
+        else:
+            detail = _disconnect_r2(host) if disconnect else _connect_r2(host)
+    if as_json:
+        print_json({"provider": connector["name"], "detail": detail})
+    else:
+        Screen().paragraph((f"{connector['title']}: ", "bold"), detail)
 
 
-def _run_chain(host: Host, provider: Provider) -> str:
+def _named(offered: list[Json], name: str) -> Json:
+    """The connector that a person means by `name`."""
+    for connector in offered:
+        if name.lower() in (connector["name"], _typed(connector)):
+            return connector
+    *names, last = map(_typed, offered)
+    raise InvalidError(f"Name one of {', '.join(names)} and {last}, as in `brevi connect github`.")
+
+
+def _connect_with_key(host: Host, connector: Json, pasting: bool, disconnect: bool) -> str:
+    """Connect or disconnect a service whose credential brevi keeps, and return what to tell the person."""
+    if disconnect:
+        return _send_key(host, connector, "")
+    if pasting:
+        return _send_key(host, connector, _ask_for_key(connector))
+    return _try_each_way(host, connector)
+
+
+def _try_each_way(host: Host, connector: Json) -> str:
+    """Let the host look in this command's environment, and then do whatever it needs a person for."""
     from brevi.cli.host import sign_in  # http.server is slow to import
 
-    port = (host.get("/api/config")["server"]["port"] or None) if provider == "linear" else None
-    environment = {name: os.environ[name] for name in DISCOVERY_VARIABLES[provider] if name in os.environ}
-    step = host.call("POST", route(CONNECT, provider), {"environment": environment, "port": port})
+    port = (host.get("/api/config")["server"]["port"] or None) if connector["hasCallback"] else None
+    environment = {name: os.environ[name] for name in connector["discoveryVariables"] if name in os.environ}
+    step = host.call("POST", route(CONNECT, connector["name"]), {"environment": environment, "port": port})
     match step["status"]:
         case "connected":
             return str(step["detail"])
         case "device":
             return sign_in.finish_device_flow(host, step)
         case "redirect":
-            return sign_in.finish_redirect(host, step["url"], port)
+            return sign_in.finish_redirect(host, connector, step["url"], port)
     if not sys.stdin.isatty():
-        raise BreviError(f"{step['reason']} To use a key, pipe it to `brevi connect {_typed(provider)} --key`.")
+        raise BreviError(f"{step['reason']} To use a key, pipe it to `brevi connect {_typed(connector)} --key`.")
     Screen(sys.stderr).paragraph("", step["reason"])
-    return _send_key(host, provider, _ask_for_key(provider))
+    return _send_key(host, connector, _ask_for_key(connector))
 
 
-def _ask_for_key(provider: Provider) -> str:
-    kinds = {"github": "token", "anthropic": "API key, or token from `claude setup-token`"}
-    return read_secret(f"{SLOTS[provider].title} {kinds.get(provider, 'API key')}")
+def _ask_for_key(connector: Json) -> str:
+    return read_secret(f"{connector['title']} {connector['keyPrompt']}")
 
 
-def _send_key(host: Host, provider: Provider, key: str) -> str:
-    result = host.call("PUT", "/api/settings/credentials", {SLOTS[provider].request_key: key})["results"][provider]
+def _send_key(host: Host, connector: Json, key: str) -> str:
+    results = host.call("PUT", "/api/settings/credentials", {connector["requestKey"]: key})["results"]
+    result = results[connector["name"]]
     if not result["ok"]:
         raise BreviError(result["detail"].rstrip(".") + ".")
     return str(result["detail"])
@@ -112,24 +123,30 @@ def _disconnect_r2(host: Host) -> str:
     return "Disconnected. The bucket and its files stay public until you delete them."
 
 
-def _show_statuses(host: Host, as_json: bool) -> None:
-    statuses, r2 = host.get(CONNECT), host.get("/api/config")["r2"]
-    is_set_up = r2["bucket"] and r2["publicBaseUrl"]  # asking wrangler would take seconds
-    statuses["r2"] = {"state": "connected", "source": r2["bucket"]} if is_set_up else {"state": "disconnected"}
+def _show_statuses(host: Host, offered: list[Json], as_json: bool) -> None:
+    known = host.get(CONNECT)
+    statuses = {each["name"]: known.get(each["name"]) or _storage_status(each) for each in offered}
     if as_json:
         print_json(statuses)
         return
+    shown = {_typed(connector): statuses[connector["name"]] for connector in offered}
     screen = Screen()
-    screen.table(["provider", "status", "from"], [_row(name, status) for name, status in statuses.items()])
-    for name, status in statuses.items():
+    screen.table(["provider", "status", "from"], [_row(name, status) for name, status in shown.items()])
+    for name, status in shown.items():
         if "error" in status:
-            screen.paragraph((f"{_typed(name)}: ", "bold"), status["error"], "warn")
+            screen.paragraph((f"{name}: ", "bold"), status["error"], "warn")
     screen.line(("`brevi connect PROVIDER` connects one.", "dim"))
 
 
+def _storage_status(connector: Json) -> Json:
+    """Its status by the settings alone, since asking its tool would take seconds."""
+    return {"state": "connected", "source": connector["place"]} if connector["isSetUp"] else {"state": "disconnected"}
+
+
 def _row(name: str, status: Json) -> list[Part]:
-    return [_typed(name), STATES[status["state"]], status.get("source", "")]
+    return [name, STATES[status["state"]], status.get("source", "")]
 
 
-def _typed(provider: str) -> str:
-    return "claude" if provider == "anthropic" else provider
+def _typed(connector: Json) -> str:
+    """The name by which people know it on the command line."""
+    return str(connector["title"]).lower()

@@ -12,7 +12,7 @@ from brevi.protocol.documents import Json
 from brevi.protocol.errors import UnavailableError
 
 SHOWN_REASONS = 5
-CONNECTORS = {"linear": "Linear", "github": "GitHub"}
+TITLES = {"github": "GitHub"}  # where a capital first letter will not do
 
 
 @click.command()
@@ -52,8 +52,8 @@ def _rows(host: Json) -> Iterator[tuple[str, str, Style]]:
     workers = _tally(host["workers"])
     yield "Workers", f"{workers}; {count(host['freeSlots'], 'free slot')}" if workers else "none", ""
     yield "Fleet", host.get("fleetUrl", "off"), ""
-    for key, name in CONNECTORS.items():
-        connector = host["connectors"][key]
+    for key, connector in host["connectors"].items():
+        name = TITLES.get(key, key.title())
         yield name, connector.get("error", connector["state"]), "bad" if "error" in connector else ""
     cap = f" of {dollars(host['dailyBudgetUsd'])}" if host["dailyBudgetUsd"] else ""
     yield "Spent", f"{dollars(host['spentTodayUsd'])}{cap} today", ""

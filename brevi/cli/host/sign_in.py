@@ -15,31 +15,31 @@ from brevi.cli.output.screen import Screen
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import BreviError, ConflictError
 
-CALLBACK = "/api/connect/linear/callback"
 POLL_SECONDS = 0.25  # the host keeps to the provider's own pace
 
 
 def finish_device_flow(host: Host, prompt: Json) -> str:
+    """Show the code to type, and wait until the person has. Returns what to tell them."""
     Screen(sys.stderr).line("Enter the code ", (prompt["userCode"], "bold"), f" at {prompt['verificationUri']}")
     _open_browser(prompt["verificationUri"])
-    return _await_outcome(host, "github")
+    return _await_outcome(host, prompt["provider"])
 
 
-def finish_redirect(host: Host, url: str, port: int | None) -> str:
-    with _callback_on(port, host):
+def finish_redirect(host: Host, connector: Json, url: str, port: int | None) -> str:
+    """Show the link, and wait until the browser has come back from it. Returns what to tell the person."""
+    with _callback_on(port, host, connector):
         aside = Screen(sys.stderr)
         aside.line("Approve brevi in your browser:")
         aside.line((url, "accent"))
         if port and os.environ.get("SSH_CONNECTION"):
-            aside.paragraph(
-                "", f"Linear returns to localhost:{port}; forward it with `ssh -L {port}:127.0.0.1:{port}`."
-            )
+            fix = f"forward it with `ssh -L {port}:127.0.0.1:{port}`"
+            aside.paragraph("", f"{connector['title']} returns to localhost:{port}; {fix}.")
         _open_browser(url)
-        return _await_outcome(host, "linear")
+        return _await_outcome(host, connector["name"])
 
 
 def _open_browser(url: str) -> None:
-    """Only on a desktop: elsewhere a text browser would take over the terminal."""
+    """Open the page, but only on a desktop: elsewhere a text browser would take over the terminal."""
     has_desktop = sys.platform == "darwin" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     if sys.stderr.isatty() and has_desktop and url.startswith(("https://", "http://")):
         webbrowser.open(url)
@@ -59,8 +59,8 @@ def _await_outcome(host: Host, provider: str) -> str:
 
 
 @contextmanager
-def _callback_on(port: int | None, host: Host) -> Iterator[None]:
-    """Linear returns only to the port that its app has registered. If the host is elsewhere, send the browser on."""
+def _callback_on(port: int | None, host: Host, connector: Json) -> Iterator[None]:
+    """Listen on the port that the OAuth app has registered, if the host is elsewhere, and send the browser on."""
     address = live_address(host.home)
     if not port or not address or address.port == port:
         yield
@@ -68,20 +68,22 @@ def _callback_on(port: int | None, host: Host) -> Iterator[None]:
     target = f"http://127.0.0.1:{address.port}"
 
     class SendOn(BaseHTTPRequestHandler):
+        """Redirects the callback to the host."""
+
         def do_GET(self) -> None:
-            is_callback = self.path.startswith(f"{CALLBACK}?")
+            is_callback = self.path.startswith(f"/api/connect/{connector['name']}/callback?")
             self.send_response(302 if is_callback else 404)
             if is_callback:
                 self.send_header("Location", target + self.path)
             self.end_headers()
 
         def log_message(self, *_: object) -> None:
-            """The request line holds the authorization code."""
+            """Log nothing: the request line holds the authorization code."""
 
     try:
         server = ThreadingHTTPServer(("127.0.0.1", port), SendOn)
     except OSError as error:
-        problem = f"Linear returns to port {port}, which cannot be used ({error.strerror})"
+        problem = f"{connector['title']} returns to port {port}, which cannot be used ({error.strerror})"
         raise ConflictError(f"{problem}; free it, change server.port, or paste a key with --key.") from error
     with server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()

@@ -6,7 +6,7 @@ from pathlib import Path
 from brevi.integrations.discovery import Found, discover
 from brevi.protocol.config import AgentConfig, AgentCredentials
 from brevi.protocol.errors import InvalidError
-from brevi.rules.agents import CLI_AGENTS, has_credential
+from brevi.rules.agents import AGENTS, CLI_AGENTS, has_credential
 
 
 def install_command(kind: str) -> str:
@@ -16,7 +16,10 @@ def install_command(kind: str) -> str:
 
 def borrow_credential(kind: str, saved: AgentConfig) -> Found | None:
     """The user's own login, or None when the saved settings are enough."""
-    return None if has_credential(kind, saved) else discover(kind, os.environ, Path.home())
+    provider = AGENTS[kind].provider
+    if provider is None or has_credential(kind, saved):
+        return None
+    return discover(provider, os.environ, Path.home())
 
 
 def borrow_any_credentials(saved: AgentConfig) -> list[Found]:

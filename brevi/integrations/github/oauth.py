@@ -1,32 +1,18 @@
 """Signing in to GitHub: the device flow, and refreshing the tokens that expire."""
 
-from dataclasses import dataclass
-
 import httpx
-from pydantic import BaseModel, Field
 
 from brevi.integrations.http import Patience, object_of
-from brevi.integrations.oauth import Grant, OAuthEndpoint
+from brevi.integrations.oauth import DeviceCode, Grant, OAuthEndpoint, Pending
 from brevi.protocol.config import ConnectConfig, GithubConfig
 
 SCOPES = "repo workflow"
 SLOW_DOWN_SECONDS = 5
 
 
-class DeviceCode(BaseModel):
-    device_code: str = Field(repr=False)
-    user_code: str
-    verification_uri: str
-    interval: int = 5
-    expires_in: int
-
-
-@dataclass(frozen=True)
-class Pending:
-    interval: int  # seconds to leave before each poll from now on
-
-
 class GithubOAuth:
+    """GitHub's `DeviceFlow`."""
+
     def __init__(
         self, client: httpx.AsyncClient, config: GithubConfig, connect: ConnectConfig, patience: Patience | None = None
     ) -> None:

@@ -3,28 +3,19 @@
 import base64
 import hashlib
 import secrets
-from dataclasses import dataclass, field
 
 import httpx
 
 from brevi.integrations.http import Patience
-from brevi.integrations.oauth import Grant, OAuthEndpoint
+from brevi.integrations.oauth import Authorization, Grant, OAuthEndpoint, callback_path
 from brevi.protocol.config import ConnectConfig, LinearConfig
 
 SCOPES = "read,write"
 
 
-@dataclass(frozen=True)
-class Authorization:
-    """Send the browser to `url`. The caller keeps this until a callback brings back the same `state`."""
-
-    url: str
-    port: int
-    state: str
-    verifier: str = field(repr=False)
-
-
 class LinearOAuth:
+    """Linear's `RedirectFlow`."""
+
     def __init__(
         self, client: httpx.AsyncClient, config: LinearConfig, connect: ConnectConfig, patience: Patience | None = None
     ) -> None:
@@ -36,7 +27,8 @@ class LinearOAuth:
         self._connect = connect
 
     def authorize(self, port: int) -> Authorization:
-        state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(48)
+        state = secrets.token_urlsafe(32)
+        verifier = secrets.token_urlsafe(48)
         challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("=")
         query = {"state": state, "code_challenge": challenge, "code_challenge_method": "S256"}
         if self._endpoint.is_direct:
@@ -79,4 +71,4 @@ class LinearOAuth:
 
 
 def callback_url(port: int) -> str:
-    return f"http://localhost:{port}/api/connect/linear/callback"
+    return f"http://localhost:{port}{callback_path('linear')}"

@@ -6,12 +6,13 @@ import { plural } from "../core/format";
 import { useFetch } from "../core/hooks";
 import { health, host, runs } from "../core/live";
 import { navigate } from "../core/router";
-import type { Connections, Run } from "../shapes";
+import type { Run } from "../shapes";
 import { showNewTask } from "../shell/new-task";
 import { Button } from "../ui/controls";
 import { Sentence } from "../ui/text";
 import { CheckLine, useChecks } from "./settings/check";
 import { showAddRepository } from "./settings/repositories";
+import type { Connections } from "./settings/sign-ins";
 
 const HIDDEN = "brevi.checklist";
 const isHidden = signal(localStorage.getItem(HIDDEN) !== null);

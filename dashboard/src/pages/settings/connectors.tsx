@@ -4,11 +4,11 @@ import { useState } from "preact/hooks";
 import { post } from "../../core/api";
 import { useFetch, useInterval } from "../../core/hooks";
 import { host } from "../../core/live";
-import type { Connections, ModelStatus, R2ConnectResponse, R2Status } from "../../shapes";
+import type { ModelStatus, R2ConnectResponse, R2Status } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Await, Badge, Card } from "../../ui/layout";
 import { Sentence } from "../../ui/text";
-import { connect, type Provider, showDisconnect, showPasteKey } from "./sign-ins";
+import { type Connections, connect, type Provider, showDisconnect, showPasteKey } from "./sign-ins";
 
 const LOGIN_POLL_MS = 2000;
 

@@ -3,10 +3,10 @@ import { useEffect, useState } from "preact/hooks";
 import { call, messageOf, post } from "../../core/api";
 import type {
   Connected,
-  Connections,
   CredentialsUpdated,
   DevicePrompt,
   Manual,
+  ModelStatus,
   Redirect,
   SignInProgress,
 } from "../../shapes";
@@ -15,6 +15,9 @@ import { Ask, closeDialog, showDialog, Tell } from "../../ui/dialog";
 import { StateIcon } from "../../ui/status";
 import { External, Sentence } from "../../ui/text";
 import { toast } from "../../ui/toasts";
+
+/** GET /api/connect: the status of each connector that the dashboard shows. */
+export type Connections = Record<"linear" | "github" | "anthropic" | "codex" | "grok", ModelStatus>;
 
 export interface Provider {
   id: keyof Connections;

@@ -17,26 +17,28 @@ BLAMELESS_SECONDS = 300  # red that is not the change's own is looked at again t
 
 
 @dataclass
-class Troubles:
+class MergeBlockers:
+    """What keeps a pull request from being merged, with the feedback and the checks that show it."""
+
     causes: set[Cause]
     feedback: Feedback
     failed: list[Check]
 
 
 @dataclass
-class Lookout:
-    """What it remembers only saves requests, or delays a round. A restart may forget all of it."""
+class MergeBlockerFinder:
+    """Finds one pull request's blockers. What it remembers only saves requests or delays a round, and may be lost."""
 
-    burst_ends: float = inf
-    _burst: frozenset[str] = frozenset()
+    burst_ends: float = inf  # when the reviewers will have been quiet for long enough
+    _burst: frozenset[str] = frozenset()  # the requests that no round has taken yet
     _settled_talk: object = None
     _red_since: dict[str, float] = field(default_factory=dict)  # by head
     _blameless: tuple[str, float] = ("", -inf)  # a head, and until when
 
     async def find(
         self, pulls: GithubPulls, glance: Glance, log: PullRecord, wanted: set[Cause], quiet_seconds: float
-    ) -> Troubles | None:
-        """None when there are none, or while feedback is still coming."""
+    ) -> MergeBlockers | None:
+        """The blockers of the wanted kinds. None when there are none, or while feedback is still coming."""
         remote, number = locate_pull(glance.url)
         feedback = None
         if "reviews" in wanted and (self._burst or glance.talk not in (None, self._settled_talk)):
@@ -58,16 +60,18 @@ class Lookout:
             "reviews": has_requests,
             "conflicts": feedback.pull.mergeable is False,
         }
-        return Troubles({cause for cause in wanted if found[cause]}, feedback, failed)
+        return MergeBlockers({cause for cause in wanted if found[cause]}, feedback, failed)
 
     def _see_requests(self, requests: frozenset[str], quiet_seconds: float) -> None:
-        """Timed by when each was first seen, since GitHub's clock may not match ours."""
+        """Start the quiet time again at each new request. It runs on our clock, which the forge's may not match."""
         if requests - self._burst:
             self.burst_ends = trio.current_time() + quiet_seconds
         self._burst = requests
 
     async def _own_failures(self, pulls: GithubPulls, remote: str, glance: Glance) -> list[Check]:
-        head, now = glance.head_sha, trio.current_time()
+        """The failed checks that are the change's own doing, and not the base's."""
+        head = glance.head_sha
+        now = trio.current_time()
         if self._blameless[0] == head and now < self._blameless[1]:
             return []
         self._red_since = {head: self._red_since.get(head, now)}

@@ -1,69 +1,54 @@
 """One outside account's token: keeping it fresh, and saying how the connection stands."""
 
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from math import inf
-from typing import Literal
 
 import trio
 
+from brevi.integrations.connector import TokenConnector
 from brevi.integrations.http import CredentialError, RefusedError, ServiceError, TryLaterError
 from brevi.integrations.oauth import Grant
-from brevi.protocol.config import GithubConfig, LinearConfig
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.health import ConnectorStatus
 from brevi.services.broadcast import Broadcast
-from brevi.services.settings import Document, Settings
+from brevi.services.settings import Settings
 from brevi.system.clock import timestamp
 from brevi.system.wakeup import Wakeup
 
 log = logging.getLogger(__name__)
 
-Provider = Literal["linear", "github"]
-
-PROVIDERS: tuple[Provider, ...] = ("linear", "github")
-NAMES = {"linear": "Linear", "github": "GitHub"}
-TOKEN_KEYS = {"linear": "apiKey", "github": "token"}
 REFRESH_AHEAD_SECONDS = 600
 CHECK_SECONDS = 30  # short, because Trio's clock stands still while the machine sleeps
 REFRESH_SECONDS = 45
 
 
-def grant_patch(provider: Provider, grant: Grant) -> Document:
-    """What to store in config.json."""
-    expires_at = timestamp(seconds_ahead=grant.expires_in) if grant.expires_in else ""
-    fields = {TOKEN_KEYS[provider]: grant.access_token, "refreshToken": grant.refresh_token or ""}
-    return {provider: fields | {"tokenExpiresAt": expires_at}}
-
-
-class Login:
-    """A TokenSource for the integrations."""
+class Account:
+    """The host's account at one service. Calling it gives a good token, so it is the connector's `TokenSource`."""
 
     def __init__(
-        self, provider: Provider, settings: Settings, broadcast: Broadcast, refresh: Callable[[str], Awaitable[Grant]]
+        self, connector: TokenConnector, settings: Settings, broadcast: Broadcast, after_status: Callable[[], None]
     ) -> None:
-        self.provider: Provider = provider
-        self.on_change: list[Callable[[], None]] = []
-        self.changed = Wakeup()
+        self.connector = connector
+        self.changed = Wakeup()  # at each change of its status, or of the settings
         self._settings = settings
         self._broadcast = broadcast
-        self._refresh = refresh
+        self._after_status = after_status
         self._one_refresh = trio.Lock()
         self._refresh_error: TryLaterError | None = None
         self._refresh_again_at = -inf
         self._known_token = self.token
         self.status = ConnectorStatus(state="connected" if self.token else "disconnected")
-        settings.on_change.append(self._see_settings)
 
     @property
     def token(self) -> str:
-        section = self._section
-        return section.api_key if isinstance(section, LinearConfig) else section.token
+        return self.connector.credential
 
     @property
     def is_worth_trying(self) -> bool:
+        """Whether there is a token that the service has not rejected."""
         return self.status.state in ("connected", "refresh-failing")
 
     @property
@@ -71,14 +56,30 @@ class Login:
         """Why the saved token cannot be handed to a run now."""
         if self.status.state in ("auth-error", "refresh-failing"):
             return self.status.error
-        return f"Renewing the {NAMES[self.provider]} token." if self._must_refresh_within(0) else None
+        return f"Renewing the {self.connector.title} token." if self._must_refresh_within(0) else None
 
     async def __call__(self, rejected: str | None = None) -> str:
         if rejected or self._must_refresh_within(0):
             await self._renew(instead_of=rejected or self.token)
         return self.token
 
+    def require(self) -> "Account":
+        """Return this account, or raise InvalidError if it is not connected."""
+        if not self.token:
+            raise InvalidError(f"{self.connector.title} is not connected; run `brevi connect {self.connector.name}`.")
+        return self
+
+    def keep_grant(self, grant: Grant) -> None:
+        """Make a grant the account's credential, even if config.json cannot be written now."""
+        values = {
+            self.connector.token_key: grant.access_token,
+            "refreshToken": grant.refresh_token or "",
+            "tokenExpiresAt": timestamp(seconds_ahead=grant.expires_in) if grant.expires_in else "",
+        }
+        self._settings.keep(self.connector.patch_holding(values))
+
     async def keep_fresh(self) -> None:
+        """Renew the token ahead of its expiry, for as long as the host runs."""
         while True:
             self._settings.save_unsaved()
             if self.is_worth_trying and (self._must_refresh_within(REFRESH_AHEAD_SECONDS) or self._refresh_error):
@@ -88,7 +89,7 @@ class Login:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Around calls to the service: how they end is the connector's status."""
+        """Wrap calls to the service in this: how they end becomes the account's status."""
         token = self.token
         try:
             yield
@@ -103,22 +104,17 @@ class Login:
         if self.status.state == "connected":
             self._set(ConnectorStatus(state="connected"))
 
-    @property
-    def _section(self) -> LinearConfig | GithubConfig:
-        config = self._settings.config
-        return config.linear if self.provider == "linear" else config.github
-
     def _must_refresh_within(self, seconds: float) -> bool:
-        section = self._section
+        section = self.connector.settings
         with suppress(ValueError, TypeError):
             left = datetime.fromisoformat(section.token_expires_at) - datetime.now(UTC)
             return bool(self.token and section.refresh_token) and left.total_seconds() <= seconds
         return False
 
     async def _renew(self, instead_of: str) -> None:
-        """However many ask at once, the first refreshes and the rest find it done."""
+        """Replace that token. However many ask at once, the first refreshes and the rest find it done."""
         async with self._one_refresh:
-            refresh_token = self._section.refresh_token
+            refresh_token = self.connector.settings.refresh_token
             if self.token != instead_of or not refresh_token:
                 return
             if self.status.state == "auth-error":
@@ -130,16 +126,18 @@ class Login:
                 grant = await self._ask(refresh_token, instead_of)
                 if self.token == instead_of:  # unless the operator connected anew meanwhile
                     grant.refresh_token = grant.refresh_token or refresh_token
-                    self._settings.keep(grant_patch(self.provider, grant))
+                    self.keep_grant(grant)
                 return
-            raise TryLaterError(f"{NAMES[self.provider]} did not renew the token in time")
+            raise TryLaterError(f"{self.connector.title} did not renew the token in time")
 
     async def _ask(self, refresh_token: str, token: str) -> Grant:
+        """Ask for the next grant. A failure becomes the status, unless `token` was replaced meanwhile."""
         try:
-            return await self._refresh(refresh_token)
+            return await self.connector.refresh(refresh_token)
         except TryLaterError as error:
             if self.token == token:
-                self._refresh_error, self._refresh_again_at = error, trio.current_time() + error.delay
+                self._refresh_error = error
+                self._refresh_again_at = trio.current_time() + error.delay
                 self._set(ConnectorStatus(state="refresh-failing", error=str(error)))
             raise
         except (CredentialError, RefusedError, InvalidError) as error:
@@ -147,9 +145,11 @@ class Login:
                 self._set(ConnectorStatus(state="auth-error", error=str(error)))
             raise CredentialError(str(error)) from error
 
-    def _see_settings(self) -> None:
+    def see_settings(self) -> None:
+        """Take up a change of the settings. A new token starts with a clean record."""
         if self.token != self._known_token:
-            self._known_token, self._refresh_error = self.token, None
+            self._known_token = self.token
+            self._refresh_error = None
             self._set(ConnectorStatus(state="connected" if self.token else "disconnected"))
         self.changed.notify()
 
@@ -158,8 +158,8 @@ class Login:
             return
         if status.error and (status.state != self.status.state or not self.status.error):
             log.warning("%s", status.error)
-        self.status, name = status, self.provider.encode()
+        self.status = status
+        name = self.connector.name.encode()
         self._broadcast.send(lambda: b'{"type":"%b-status","%bStatus":%b}' % (name, name, status.to_json()))
         self.changed.notify()
-        for callback in self.on_change:
-            callback()
+        self._after_status()

@@ -8,17 +8,18 @@ from brevi.protocol.health import HostStatus
 from brevi.protocol.runs import RunStatus
 from brevi.services.assembly import Services
 from brevi.services.demand import ready_runs
-from brevi.services.logins import PROVIDERS
 from brevi.services.roster import Worker
 
 UNFINISHED: tuple[RunStatus, ...] = ("queued", "preparing", "running", "finalizing", "waiting")
-STANDINGS = ("online", "draining", "offline")
+WORKER_STATES = ("online", "draining", "offline")
 
 
 def host_status(services: Services) -> HostStatus:
     runs = [state.run for state in services.runs.unfinished.values() if not state.run.errand]
-    statuses, workers = Counter(run.status for run in runs), services.roster.workers.values()
-    standings, entrance = Counter(map(_standing, workers)), services.fleet.entrance
+    statuses = Counter(run.status for run in runs)
+    workers = services.roster.workers.values()
+    states = Counter(map(_state_of, workers))
+    entrance = services.fleet.entrance
     reasons = Counter(run.queue_reason for run in runs if run.status == "queued" and run.queue_reason)
     return HostStatus(
         version=__version__,
@@ -30,14 +31,14 @@ def host_status(services: Services) -> HostStatus:
         awaiting_approval=sum(run.awaiting is not None for run in runs),
         ready_runs=ready_runs(services),
         queue_reasons=dict(reasons.most_common()),
-        workers={standing: standings[standing] for standing in STANDINGS},
+        workers={state: states[state] for state in WORKER_STATES},
         leases=len(services.leases.live),
-        free_slots=sum(worker.free_slots for worker in workers if _standing(worker) == "online"),
-        connectors={provider: services.accounts.login(provider).status for provider in PROVIDERS},
+        free_slots=sum(worker.free_slots for worker in workers if _state_of(worker) == "online"),
+        connectors={name: account.status for name, account in services.accounts.by_name.items()},
         spent_today_usd=services.budgets.spent_today(),
         daily_budget_usd=services.settings.config.budget.daily_usd,
     )
 
 
-def _standing(worker: Worker) -> str:
+def _state_of(worker: Worker) -> str:
     return "offline" if not worker.session else "draining" if worker.enrolment.state == "draining" else "online"

@@ -1,4 +1,4 @@
-"""How far an agent token reaches, beyond its routes' scopes. The operator reaches everything."""
+"""What an agent token may see and change, beyond its routes' scopes. The operator may do everything."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,17 +15,20 @@ from brevi.services.tokens import Caller
 AGENT_BRANCHES = "brevi/"
 
 
-class Reach:
+class Permissions:
+    """Looks things up on a caller's behalf, and refuses a change that is not theirs to make."""
+
     def __init__(self, settings: Settings, tasks: Tasks, runs: Runs) -> None:
         self._settings = settings
         self._tasks = tasks
         self._runs = runs
 
     def repos(self, caller: Caller) -> list[str] | None:
-        """Those whose tasks, runs and events it sees; None for all. `brevi run` also works in others."""
+        """The repositories whose tasks, runs and events the caller sees. None for all, configured or not."""
         return None if caller.is_operator else [*self._settings.config.repos]
 
     def task(self, caller: Caller, task_id: str) -> Task:
+        """The task, if the caller may see it. One that they may not does not exist for them."""
         task = self._tasks.find(task_id)
         if task is None or not self._sees(caller, task.repo):
             raise NotFoundError(f"There is no task {task_id}; `brevi task list` shows them.")
@@ -51,7 +54,7 @@ class Reach:
         _check_labels(caller, task.labels, changes.get("labels", task.labels))
 
     def check_control(self, caller: Caller, state: RunState) -> None:
-        """Such a run writes to the operator's own checkout, with whatever agent, network and login they gave it."""
+        """Only the operator controls a run in their own checkout: it has whatever network and login they gave it."""
         if state.notes.order.checkout and not caller.is_operator:
             raise ForbiddenError(f"The operator started {state.run.ticket.identifier} in a checkout of their own.")
 

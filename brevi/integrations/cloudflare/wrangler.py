@@ -11,7 +11,7 @@ from pathlib import Path
 
 import trio
 
-from brevi.protocol.errors import BreviError
+from brevi.integrations.connector import StorageError
 
 CALL_SECONDS = 60
 LOGIN_SECONDS = 300
@@ -23,21 +23,25 @@ _PUBLIC_URL = re.compile(r"Public access (?:is )?enabled at '(https://[^'\s]+)'"
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")  # errors have them even with NO_COLOR
 
 
-class WranglerError(BreviError):
-    pass
+class WranglerError(StorageError):
+    """wrangler failed, or could not be started."""
 
 
 class NotInstalledError(WranglerError):
-    pass
+    """wrangler is not on the host's PATH."""
 
 
 @dataclass(frozen=True)
 class Identity:
+    """Who wrangler is logged in as."""
+
     email: str | None  # an API token may have none
     account_ids: tuple[str, ...]
 
 
 class Wrangler:
+    """The calls that brevi makes to the `wrangler` command."""
+
     def __init__(self, directory: Path) -> None:
         """It runs in `directory`, away from any project's wrangler.toml and .env."""
         self._directory = directory

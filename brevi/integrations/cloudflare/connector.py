@@ -6,10 +6,10 @@ from pathlib import Path
 
 import trio
 
-from brevi.integrations.wrangler import Identity, NotInstalledError, Wrangler, WranglerError
+from brevi.integrations.cloudflare.wrangler import Identity, NotInstalledError, Wrangler, WranglerError
+from brevi.integrations.connector import ConnectorHost, StorageConnector
 from brevi.protocol.connect import R2ConnectResponse, R2Status
 from brevi.protocol.errors import BreviError, UnavailableError
-from brevi.services.settings import Settings
 from brevi.system.files import replace_file
 from brevi.system.wakeup import Wakeup
 
@@ -19,14 +19,33 @@ DEFAULT_BUCKET = "brevi-evidence"
 LOGIN_DETAIL = "Finish the Cloudflare login in the host's browser. With no browser there, set CLOUDFLARE_API_TOKEN."
 
 
-class R2Connector:
-    def __init__(self, home: Path, settings: Settings) -> None:
-        self._settings = settings
-        self._wrangler = Wrangler(home)
-        self._receipt = home / "r2.pending"  # names a bucket that brevi has created and not yet made public
+class R2Connector(StorageConnector):
+    """A public R2 bucket, made and filled with the operator's own `wrangler`."""
+
+    name = "r2"
+    title = "R2"
+
+    def __init__(self, host: ConnectorHost) -> None:
+        super().__init__(host)
+        self._wrangler = Wrangler(host.home)
+        self._receipt = host.home / "r2.pending"  # names a bucket that brevi has created and not yet made public
         self._one_set_up = trio.Lock()
         self._login_wanted = Wakeup()
         self._is_logging_in = False
+
+    @property
+    def is_set_up(self) -> bool:
+        r2 = self.host.config.r2
+        return bool(r2.bucket and r2.public_base_url)
+
+    @property
+    def place(self) -> str:
+        return self.host.config.r2.bucket
+
+    async def upload(self, key: str, file: Path, content_type: str) -> str:
+        r2 = self.host.config.r2
+        await self._wrangler.upload(r2.bucket, key, file, content_type)
+        return f"{r2.public_base_url}/{key}"
 
     async def status(self) -> R2Status:
         try:
@@ -52,7 +71,7 @@ class R2Connector:
         return R2ConnectResponse(status="connected", r2=self._status(identity))
 
     async def log_in_when_asked(self) -> None:
-        """A login outlasts the request that starts it, and goes on to the set-up that was asked for."""
+        """Run each login, which outlasts the request that starts it, and then the set-up that was asked for."""
         while True:
             await self._login_wanted.take()
             try:
@@ -65,8 +84,9 @@ class R2Connector:
                 self._is_logging_in = False
 
     async def _provision(self, identity: Identity) -> None:
-        r2 = self._settings.config.r2
-        if r2.bucket and r2.public_base_url:
+        """Create the bucket and make it public, unless that is done. A crash at any point can be taken up again."""
+        r2 = self.host.config.r2
+        if self.is_set_up:
             return
         if r2.public_base_url:
             raise WranglerError("r2.publicBaseUrl is set without r2.bucket; name the bucket behind it, or unset it.")
@@ -81,7 +101,7 @@ class R2Connector:
                 f"The bucket {bucket} already exists and is private, and brevi makes public only a bucket that it "
                 "created; set r2.bucket to a new name, or make this one public yourself and set r2.publicBaseUrl."
             )
-        self._settings.save({"r2": {"bucket": bucket, "publicBaseUrl": url}})
+        self.host.save({"r2": {"bucket": bucket, "publicBaseUrl": url}})
         self._receipt.unlink(missing_ok=True)  # if someone makes it private again, that stands
 
     def _keep_receipt(self, receipt: bytes) -> None:
@@ -96,13 +116,13 @@ class R2Connector:
         return None
 
     def _status(self, identity: Identity | None, error: WranglerError | None = None) -> R2Status:
-        r2 = self._settings.config.r2
+        r2 = self.host.config.r2
         return R2Status(
             installed=not isinstance(error, NotInstalledError),
             logged_in=identity is not None,
             account=identity.email if identity else None,
             bucket=r2.bucket,
             public_base_url=r2.public_base_url,
-            ready=bool(identity and r2.bucket and r2.public_base_url),
+            ready=identity is not None and self.is_set_up,
             error=str(error) if error else None,
         )

@@ -1,0 +1,1 @@
+"""Anthropic: finding and checking the credential that Claude Code uses."""

@@ -1,0 +1,1 @@
+"""Cloudflare: the R2 bucket that evidence is published to."""

@@ -1,0 +1,1 @@
+"""OpenAI: finding and checking the credential that Codex uses."""

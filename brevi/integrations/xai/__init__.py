@@ -1,0 +1,1 @@
+"""xAI: finding and checking the credential that Grok uses."""

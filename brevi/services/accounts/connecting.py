@@ -1,0 +1,130 @@
+"""One-click Connect: look on this machine, then try the browser, and last ask for a pasted key."""
+
+import os
+
+import trio
+
+from brevi.integrations.connector import (
+    Connector,
+    CredentialConnector,
+    DeviceFlowConnector,
+    ModelConnector,
+    RedirectFlowConnector,
+    StorageConnector,
+    TokenConnector,
+)
+from brevi.integrations.discovery import Environment, Found, discover_each
+from brevi.integrations.http import ServiceError
+from brevi.protocol.connect import Connected, ConnectorInfo, ConnectRequest, ConnectResponse, Manual, SignInProgress
+from brevi.protocol.errors import InvalidError, NotFoundError
+from brevi.services.accounts.credentials import Credentials, RejectedError, UncheckedError
+from brevi.services.accounts.directory import Accounts
+from brevi.services.accounts.model_logins import home_in
+from brevi.services.accounts.sign_ins import DeviceSignIn, RedirectSignIn
+from brevi.services.settings import Settings
+
+
+class Connecting:
+    """Leads a person through connecting a service. Of its steps, the first that works wins."""
+
+    def __init__(self, settings: Settings, accounts: Accounts) -> None:
+        self.credentials = Credentials(settings, accounts)
+        self.sign_ins: dict[str, DeviceSignIn | RedirectSignIn] = {}  # by connector
+        for name, connector in accounts.connectors.items():
+            if isinstance(connector, DeviceFlowConnector):
+                self.sign_ins[name] = DeviceSignIn(connector, self.credentials)
+            elif isinstance(connector, RedirectFlowConnector):
+                self.sign_ins[name] = RedirectSignIn(connector, self.credentials)
+        self._settings = settings
+        self._connectors = accounts.connectors
+
+    def offered(self) -> list[ConnectorInfo]:
+        """What can be connected, and what a client needs to know to do so."""
+        return [_describe(connector) for connector in self._connectors.values()]
+
+    async def start(self, name: str, request: ConnectRequest, own_port: int) -> ConnectResponse:
+        """Go as far as is possible without the person, and say what they must do next, if anything."""
+        connector = self._named(name)
+        given = os.environ if request.environment is None else request.environment
+        environment = {variable: given[variable] for variable in connector.discovery_variables if variable in given}
+        if isinstance(connector, ModelConnector):
+            return await self._connect_model(connector, environment)
+        assert isinstance(connector, TokenConnector)
+        return await self._connect_account(connector, environment, request.port or own_port)
+
+    async def poll(self, name: str) -> SignInProgress:
+        """How that connector's newest sign-in in the browser stands."""
+        progress = await self.sign_ins[name].poll()
+        config = self._settings.shown() if progress.status == "connected" else None
+        return progress.model_copy(update={"config": config})
+
+    def _named(self, name: str) -> CredentialConnector:
+        for connector in self._connectors.values():
+            if isinstance(connector, CredentialConnector) and name.lower() in (connector.name, connector.title.lower()):
+                return connector
+        *names, last = self._connectors
+        raise NotFoundError(f"There is no such provider; use one of {', '.join(names)} or {last}.")
+
+    async def _connect_account(self, connector: TokenConnector, environment: Environment, port: int) -> ConnectResponse:
+        tried: list[str] = []
+        found = None
+        try:
+            found = await trio.to_thread.run_sync(connector.discover, environment, abandon_on_cancel=True)
+        except InvalidError as error:
+            tried.append(str(error))
+        if found:
+            try:
+                detail = await self.credentials.take_token(connector, found.token)
+                return self._connected(connector, f"{detail}, with {found.source}")
+            except (RejectedError, UncheckedError) as error:
+                tried.append(_sentence(f"{found.source}: {error}"))
+        sign_in = self.sign_ins.get(connector.name)
+        if sign_in and sign_in.is_available:
+            try:
+                return await sign_in.start() if isinstance(sign_in, DeviceSignIn) else sign_in.start(port)
+            except ServiceError as error:
+                tried.append(_sentence(str(error)))
+        elif sign_in:
+            tried.append(f"Signing in through the browser needs connect.{connector.name}ClientId or connect.apiBase.")
+        return Manual(provider=connector.name, reason=" ".join([*tried, connector.token_advice]))
+
+    async def _connect_model(self, connector: ModelConnector, environment: Environment) -> ConnectResponse:
+        candidates = discover_each(connector.provider, environment, home_in(environment))
+        tried: list[str] = []
+
+        def next_candidate() -> Found | None:
+            try:
+                return next(candidates, None)
+            except InvalidError as error:
+                if not tried:  # "found nothing" would contradict a key that was found and rejected
+                    tried.append(str(error))
+                return None
+
+        while found := await trio.to_thread.run_sync(next_candidate, abandon_on_cancel=True):
+            try:
+                detail = await self.credentials.take_model_credential(connector, found, environment)
+                return self._connected(connector, detail)
+            except (RejectedError, UncheckedError) as error:
+                tried.append(_sentence(f"{found.source}: {error}"))
+                if isinstance(error, UncheckedError):  # an outage must not choose another account to bill
+                    break
+        return Manual(provider=connector.name, reason=" ".join(tried))
+
+    def _connected(self, connector: Connector, detail: str) -> Connected:
+        return Connected(provider=connector.name, detail=detail, config=self._settings.shown())
+
+
+def _describe(connector: Connector) -> ConnectorInfo:
+    info = ConnectorInfo(name=connector.name, title=connector.title, is_set_up=connector.is_set_up)
+    if isinstance(connector, StorageConnector):
+        info.place = connector.place
+    if isinstance(connector, CredentialConnector):
+        info.request_key = connector.request_key
+        info.key_prompt = connector.key_prompt
+        info.discovery_variables = list(connector.discovery_variables)
+        info.has_callback = isinstance(connector, RedirectFlowConnector)
+    return info
+
+
+def _sentence(text: str) -> str:
+    return text.rstrip(".") + "."

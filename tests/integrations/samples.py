@@ -1,0 +1,103 @@
+"""For each connector, its double and what the contract tests must know to drive it. A new connector adds one entry."""
+
+import hmac
+import json
+from contextlib import contextmanager
+
+from brevi.integrations.registry import CONNECTORS
+from brevi.services.accounts.directory import Accounts
+from brevi.services.broadcast import Broadcast
+from brevi.services.settings import Settings
+from tests.doubles.github import GithubDouble
+from tests.doubles.linear import LinearDouble
+from tests.doubles.model_keys import ModelKeysDouble
+
+
+def hex_signature(secret, body):
+    return hmac.new(secret.encode(), body, "sha256").hexdigest()
+
+
+class LinearSample:
+    double_type = LinearDouble
+
+    def __init__(self, double):
+        self.double = double
+        self.good_key = double.api_key
+        self.config = {"linear": double.settings | {"apiKey": ""}}
+
+    def webhook(self, secret, now):
+        body = json.dumps({"webhookTimestamp": now * 1000}).encode()
+        return {"Linear-Signature": hex_signature(secret, body)}, body
+
+    def add_ticket(self, title, *, labelled=True):
+        return self.double.add_issue(title, labels=["brevi"] if labelled else [], project="Shop")
+
+    def comment(self, ticket, body):
+        self.double.add_comment(ticket, body)
+
+    def close(self, ticket):
+        self.double.edit(ticket, state="Done")
+
+
+class GithubSample:
+    double_type = GithubDouble
+
+    def __init__(self, double):
+        self.double = double
+        self.good_key = double.token
+        self.repo = double.add_repo("acme/web")
+        repos = {"web": {"remote": "acme/web", "issues": True}}
+        self.config = {"github": double.settings | {"token": ""}, "repos": repos}
+
+    def webhook(self, secret, now):
+        return {"X-Hub-Signature-256": f"sha256={hex_signature(secret, b'{}')}"}, b"{}"
+
+    def add_ticket(self, title, *, labelled=True):
+        return self.repo.add_issue(title, labelled_by="maintainer" if labelled else None)
+
+    def comment(self, ticket, body):
+        ticket.comment(body)
+
+    def close(self, ticket):
+        ticket.close()
+
+
+class ModelSample:
+    double_type = ModelKeysDouble
+    good_key = "a-good-key-0123456789"
+
+    def __init__(self, double):
+        self.double = double
+        self.config = {"agent": double.settings}
+
+
+SAMPLES = {
+    "linear": LinearSample,
+    "github": GithubSample,
+    "anthropic": ModelSample,
+    "codex": ModelSample,
+    "grok": ModelSample,
+}
+
+
+def names_of(kind):
+    """The registered connectors of one kind."""
+    return [connector.name for connector in CONNECTORS if issubclass(connector, kind)]
+
+
+def start_accounts(home, client):
+    """The accounts of a host that has just started in `home`, and its settings."""
+    settings = Settings(home, Broadcast())
+    accounts = Accounts(home, settings, Broadcast())
+    settings.reactions.add(accounts.see_settings)
+    accounts.client = client
+    return accounts, settings
+
+
+@contextmanager
+def running_sample(name, home):
+    """Start that connector's double, and point config.json at it, with no credential."""
+    with SAMPLES[name].double_type() as double:
+        sample = SAMPLES[name](double)
+        (home / "config.json").write_text(json.dumps(sample.config))
+        yield sample
