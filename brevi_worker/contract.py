@@ -13,14 +13,14 @@ class Reporter(Protocol):
     """One lease's ordered stream to the host. Reports never block, so clean-up code may make them too."""
 
     def event(self, event_json: bytes) -> None:
-        """One RunEvent as JSON without newlines, already redacted."""
+        """Report one RunEvent, as JSON without newlines that is already redacted."""
 
     def patch(self, patch: Patch) -> None: ...
 
     def artifact(self, artifact: ArtifactRef, data: bytes) -> None: ...
 
     def report(self, frame: RunMemories | UsageSnapshot) -> None:
-        """Never shed, like a patch."""
+        """Report a frame that, like a patch, is never shed."""
 
     async def room(self) -> None:
         """Wait while a connected host is behind. Await this between reports of bulk output."""
@@ -30,6 +30,8 @@ class Reporter(Protocol):
 
 
 class Executor(Protocol):
+    """What the link needs of the part of the worker that does the work."""
+
     async def execute(self, dispatch: Dispatch, reporter: Reporter, controls: Controls) -> RunComplete:
         """Take a run to its end. A cancel, a lost lease and a shutdown all cancel this call."""
 

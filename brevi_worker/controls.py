@@ -24,14 +24,15 @@ class Allowance:
         self._granted = Wakeup()
 
     def grant(self, limit_usd: float | None, ends: Budget | None) -> None:
-        self._limit_usd, self._ends = limit_usd, ends
+        self._limit_usd = limit_usd
+        self._ends = ends
         self._granted.notify()
 
     def charge(self, usd: float) -> None:
         self.spent_usd = round(self.spent_usd + usd, 9)
 
     async def wait_for_room(self) -> Budget | None:
-        """None once a call may go out, or else the budget that has run out."""
+        """Wait until a model call may go out, and return None; or return the budget that has run out."""
         await self._granted.until(lambda: self._has_room or self._ends)
         return None if self._has_room else self._ends
 
@@ -63,16 +64,19 @@ class Inbox:
 
     @property
     def told(self) -> list[str]:
-        """For an agent that starts a new conversation."""
+        """All the steering that the agent has had, for one that starts a new conversation."""
         return [*self._earlier, *(message.text for message in self.after(0) if message.number <= self.told_through)]
 
     def mark_told(self, through: int) -> None:
+        """Note that the agent has the messages up to the number `through`."""
         if messages := [message for message in self.pending if message.number <= through]:
             self.told_through = messages[-1].number
             self.on_told(messages)
 
 
 class Controls:
+    """The parts of one lease that the host can change, shared between the link and the run."""
+
     def __init__(self, dispatch: Dispatch) -> None:
         self.allowance = Allowance(dispatch.lease.allowance_usd, dispatch.lease.allowance_ends)
         self.inbox = Inbox(dispatch.prompts.earlier_steering, dispatch.prompts.steering)
@@ -88,13 +92,16 @@ class Controls:
         return self._agents[command] if command else own
 
     def for_candidate(self) -> Self:
-        """It shares everything, the steering too, but the count of which messages its own agent has been told."""
+        """The controls of one candidate in a race. They share everything but the count of messages told."""
         controls = copy.copy(self)
         controls.inbox = copy.copy(self.inbox)
         return controls
 
     def renew(self, renewed: RunConfig) -> None:
-        """Git and the model proxy read the dispatch at each use. A provider that is left out keeps its credential."""
+        """Put renewed credentials into the dispatch, which git and the model proxy read at each use.
+
+        A provider that is left out keeps its credential.
+        """
         self.redactor.add_credentials(renewed)
         self._config.github.token = renewed.github.token or self._config.github.token
         for names in CREDENTIAL_FIELDS.values():

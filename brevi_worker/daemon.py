@@ -21,7 +21,7 @@ from brevi.system.config_watch import watch_config
 from brevi.system.daemon import stop_on_signal, wait_for_lock
 from brevi_worker.agents import available_commands
 from brevi_worker.executor import PhaseExecutor
-from brevi_worker.link.credentials import Credentials
+from brevi_worker.link.credentials import WorkerCredentials
 from brevi_worker.link.dial import dial
 from brevi_worker.link.leases import HeldLeases
 from brevi_worker.link.link import Link
@@ -36,13 +36,15 @@ ARCHITECTURES = {"x86_64": "x64", "aarch64": "arm64"}
 
 
 class NoSandboxError(UnavailableError):
-    pass
+    """This machine cannot run a sandbox, so the worker cannot start."""
 
 
 @dataclass(frozen=True)
 class WorkerOptions:
+    """What the command line says of how the worker is to run."""
+
     home: Path
-    credentials: Credentials
+    credentials: WorkerCredentials
     name: str
     concurrency: int | None
     is_local: bool
@@ -50,12 +52,15 @@ class WorkerOptions:
 
 
 async def run_worker(options: WorkerOptions) -> None:
-    home, stop = options.home, trio.Event()
+    """Run the worker until a signal, a revoke, a finished drain or the end of its host stops it."""
+    home = options.home
+    stop = trio.Event()
     leaving = trio.Event() if options.credentials.pool_token else None
     config = load_config(home)
     if problem := await sandbox_problem(Sandboxes(config.sandbox, home)):
         raise NoSandboxError(problem)
-    if not (lock := await wait_for_lock(home / "worker.lock", LOCK_SECONDS)):
+    lock = await wait_for_lock(home / "worker.lock", LOCK_SECONDS)
+    if lock is None:
         raise ConflictError(f"Another worker is using {home}; stop it, or set BREVI_HOME to another folder.")
     capabilities = WorkerCapabilities(
         os=sys.platform,
@@ -110,6 +115,7 @@ async def _stop_when_revoked(link: Link, stop: trio.Event) -> None:
 
 
 async def _stop_with_host(stop: trio.Event) -> None:
+    """Stop the local worker when its stdin, a pipe from the host, closes."""
     async with trio.lowlevel.FdStream(os.dup(sys.stdin.fileno())) as lifeline:
         await lifeline.receive_some()
     stop.set()

@@ -19,7 +19,7 @@ from brevi.system.files import replace_file
 from brevi.system.groups import first_error, ungrouped
 from brevi.system.home import find_home, make_home
 from brevi_worker.link.conversation import HOST_FRAME
-from brevi_worker.link.credentials import Credentials
+from brevi_worker.link.credentials import WorkerCredentials
 from brevi_worker.link.dial import dial, host_url
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.probe import sandbox_problem
@@ -49,7 +49,7 @@ def check() -> None:
 def join(host: str, token_file: TextIO, name: str, concurrency: int | None) -> None:
     """Exchange the pairing token for a credential, without taking any work."""
     home = find_home()
-    credentials = Credentials.load(home, host_url(host), token_file.read().strip() or None)
+    credentials = WorkerCredentials.load(home, host_url(host), token_file.read().strip() or None)
     if concurrency:
         _save_concurrency(home, concurrency)
     if credentials.token:
@@ -64,7 +64,7 @@ def _save_concurrency(home: Path, concurrency: int) -> None:
     replace_file(home / "config.json", json.dumps(document, indent=2).encode())
 
 
-async def _enrol(credentials: Credentials, name: str) -> None:
+async def _enrol(credentials: WorkerCredentials, name: str) -> None:
     capabilities = WorkerCapabilities(
         os=sys.platform,
         arch=platform.machine(),

@@ -33,6 +33,8 @@ logger = logging.getLogger(__name__)
 
 
 class PhaseExecutor:
+    """Carries out what the link asks for: runs, errands, terminals and queries. It also sweeps the disk."""
+
     def __init__(self, home: Path, settings: Callable[[], SandboxConfig]) -> None:
         """`settings` is asked at the start of each run and each sweep."""
         self._home = home.absolute()
@@ -66,7 +68,7 @@ class PhaseExecutor:
         return await answer_query(self._disk, query)
 
     async def discard(self, run_id: str) -> None:
-        """Only a bundle of unpushed work stays. A run that is running, or has a terminal open, is left alone."""
+        """Clear a run's workspace, but for its unpushed work. One that a run or a terminal has is left alone."""
         await retention.clear_if_idle(self._current(), self._disk, self._disk.workspace(run_id))
         await self._disk.empty_trash()
 
@@ -85,7 +87,10 @@ class PhaseExecutor:
                 await self._disk.changed.take()
 
     async def sweep(self, *, thorough: bool = True) -> None:
-        """A thorough sweep also measures the disk and repacks the mirrors."""
+        """Clear expired workspaces, and empty the trash.
+
+        A thorough sweep also measures the disk and repacks the mirrors.
+        """
         sandboxes = self._current()
         await retention.expire_workspaces(sandboxes, self._disk)
         if thorough:
@@ -96,7 +101,7 @@ class PhaseExecutor:
             await retention.tidy_mirrors(self._disk)
 
     def _current(self) -> Sandboxes:
-        """Sandboxes look the machine over once, so they are kept until the settings change."""
+        """The `Sandboxes` for the present settings. It looks the machine over once, so it is kept until they change."""
         settings = self._settings()
         if self._sandboxes is None or self._sandboxes.config != settings:
             self._sandboxes = Sandboxes(settings, self._home)

@@ -10,6 +10,8 @@ PAUSES: tuple[ErrorCode, ...] = ("usage-limit", "login", "no-credit", "budget", 
 
 
 class RunFailedError(BreviError):
+    """Ends a run. Its message names the cause and the fix, and `code` tells the host what kind of failure it is."""
+
     def __init__(self, code: ErrorCode, message: str, limit: LimitInfo | None = None) -> None:
         super().__init__(message)
         self.code = code
@@ -17,6 +19,7 @@ class RunFailedError(BreviError):
 
 
 def as_failure(error: BreviError | OSError) -> RunFailedError:
+    """Any expected error as the run's failure, with the code that fits it."""
     match error:
         case RunFailedError():
             return error

@@ -7,10 +7,13 @@ from typing import BinaryIO
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _MFD_CLOEXEC = 1
-_SYS_PIDFD_SEND_SIGNAL, _SYS_PIDFD_OPEN = 424, 434  # by number, since only glibc 2.36 and later name them
+# These go by number, since only glibc 2.36 and later name them.
+_SYS_PIDFD_SEND_SIGNAL = 424
+_SYS_PIDFD_OPEN = 434
 
 
 def memory_file(content: bytes = b"") -> BinaryIO:
+    """A file with no name that lives in memory, positioned at its start."""
     file = os.fdopen(_checked(_libc.memfd_create(b"brevi", _MFD_CLOEXEC)), "w+b")
     file.write(content)
     file.flush()
@@ -32,5 +35,6 @@ def _syscall(*arguments: int) -> int:
 
 def _checked(result: int) -> int:
     if result < 0:
-        raise OSError(code := ctypes.get_errno(), os.strerror(code))
+        code = ctypes.get_errno()
+        raise OSError(code, os.strerror(code))
     return result

@@ -17,7 +17,7 @@ from brevi.system.daemon import start_logging
 from brevi.system.groups import ungrouped
 from brevi.system.home import find_home, make_home
 from brevi_worker.daemon import NoSandboxError, WorkerOptions, run_worker
-from brevi_worker.link.credentials import Credentials
+from brevi_worker.link.credentials import WorkerCredentials
 from brevi_worker.link.dial import host_url
 
 
@@ -58,7 +58,7 @@ def main(
         make_home(home)
         if local:
             identity = WorkerIdentity.model_validate_json(sys.stdin.readline())
-            credentials = Credentials(identity.host, None, identity, None)
+            credentials = WorkerCredentials(identity.host, None, identity, None)
         else:
             token = (token_file.read(1024) if token_file else token or "").strip()
             credentials = _credentials(home, host and host_url(host), token)
@@ -72,10 +72,14 @@ def main(
         sys.exit(str(error))
 
 
-def _credentials(home: Path, host: str | None, token: str) -> Credentials:
+def _credentials(home: Path, host: str | None, token: str) -> WorkerCredentials:
     pool_token = os.environ.pop("BREVI_POOL_TOKEN", "").strip()  # so that no child process inherits it
     if pool_token and token:
         raise InvalidError("BREVI_POOL_TOKEN is set, and a pairing token is given too; use one of them.")
     if token.startswith(POOL_TOKEN_PREFIX):
         raise InvalidError("That is a pool's token; put it in BREVI_POOL_TOKEN instead.")
-    return Credentials.of_pool(home, host, pool_token) if pool_token else Credentials.load(home, host, token or None)
+    return (
+        WorkerCredentials.of_pool(home, host, pool_token)
+        if pool_token
+        else WorkerCredentials.load(home, host, token or None)
+    )

@@ -166,7 +166,8 @@ class RedactingStream:
         return self._release(len(self._held))
 
     def _release(self, length: int) -> bytes:
-        data, skip = self._held, self._already_masked
+        data = self._held
+        skip = self._already_masked
         spans = _merge([(0, skip), *self._redactor._find(data)])
         begun = [span for span in spans if span[0] < max(length, min(skip, 1))]
         self._held = data[length:]
@@ -205,7 +206,8 @@ def _merge(spans: Iterable[Span]) -> list[Span]:
 
 
 def _mask(data: bytes, spans: list[Span]) -> bytes:
-    kept, position = [], 0
+    kept = []
+    position = 0
     for start, end in spans:
         kept.append(data[position:start])
         position = end
@@ -228,11 +230,15 @@ def _json_forms(text: str) -> set[str]:
 def _base64_forms(secret: bytes) -> Iterator[bytes]:
     """For each alignment, the characters that depend on the secret alone and not on its neighbours."""
     for offset in range(3):
-        first, last = -(-offset * 8 // 6), (offset + len(secret)) * 8 // 6
+        first = -(-offset * 8 // 6)
+        last = (offset + len(secret)) * 8 // 6
         for encode in (base64.b64encode, base64.urlsafe_b64encode):
             yield encode(bytes(offset) + secret)[first:last]
 
 
 def _url_passwords(url: str) -> list[str]:
     match = _URL_PASSWORD.search(url)
-    return [password := match[1] or match[2], unquote(password)] if match else []
+    if match is None:
+        return []
+    password = match[1] or match[2]
+    return [password, unquote(password)]

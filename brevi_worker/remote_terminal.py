@@ -11,6 +11,8 @@ MAX_TYPED_BYTES = 2**20  # that the program has not read; more is dropped
 
 
 class RemoteTerminal:
+    """One open terminal: what the person has typed, its size, and the way to show them output."""
+
     def __init__(self, request: AttachOpen, send: Callable[[Shape], None], room: Callable[[], Awaitable[None]]) -> None:
         """`send` never waits, and `room` waits while the host is behind."""
         self.size = (request.rows, request.cols)
@@ -35,7 +37,8 @@ class RemoteTerminal:
 
     async def read_typed(self) -> bytes:
         await self.changed.until(lambda: self._typed)
-        typed, self._typed = bytes(self._typed), bytearray()
+        typed = bytes(self._typed)
+        self._typed = bytearray()
         return typed
 
     async def show(self, text: str) -> None:

@@ -18,7 +18,10 @@ MAX_KNOWN_FAILURES = 500
 
 
 async def check_base(context: RunContext, *, is_for_file: bool = False) -> CheckReport:
-    """With `is_for_file`, the report's recipe is one that would do just the same if a person had written it."""
+    """Run the recipe on the base, and report how that went.
+
+    With `is_for_file`, the report's recipe is one that would do just the same if a person had written it.
+    """
     started = trio.current_time()
     job = await prepare(context)
     allow_hosts(job)
@@ -81,7 +84,10 @@ def _tools_in_use(job: Job) -> dict[str, str]:
 
 
 def _failures_to_list(base: Trial) -> list[str]:
-    """None when most tests fail. That points at the recipe, and a list would hide it."""
+    """The failing tests that a recipe could list as known.
+
+    When most tests fail that points at the recipe, and a list would hide it.
+    """
     failing = [test.id for test in failing_tests(base)]
     passing = sum(check.count_passes() for check in base.checks)
     return failing if len(failing) <= min(passing, MAX_KNOWN_FAILURES) else []

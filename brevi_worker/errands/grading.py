@@ -16,32 +16,34 @@ from brevi_worker.proof.trials import run_trial, unlogged
 from brevi_worker.workspace.job import Job
 
 
-class Pass(NamedTuple):
+class PassedTest(NamedTuple):
+    """One test that passed, or one check that counts as a test."""
+
     check: int  # its place in the recipe
     name: str  # a test's id, or the command of a check that counts as one test
 
 
 @dataclass(frozen=True)
-class Standard:
+class GradingStandard:
     """What an attempt is held to."""
 
     fix: str
     trial: Trial  # of the fix
-    required: set[Pass]
-    deciding: set[Pass]  # those of them that need the fix
+    required: set[PassedTest]
+    deciding: set[PassedTest]  # those of them that need the fix
 
 
-async def set_standard(job: Job, fix: str) -> Standard:
+async def set_standard(job: Job, fix: str) -> GradingStandard:
     trial = await base_trial(job, fix)  # cached, so every agent is held to the same
     required = _passes(trial, with_flaky=False)
     if not required:
-        return Standard(fix, trial, required, deciding=set())
+        return GradingStandard(fix, trial, required, deciding=set())
     before = await _try_with_tests_of(job, job.journal.base, fix, trial)
-    return Standard(fix, trial, required, deciding=required - _passes(before, with_flaky=True))
+    return GradingStandard(fix, trial, required, deciding=required - _passes(before, with_flaky=True))
 
 
-async def grade(job: Job, standard: Standard, attempt: str) -> Grade:
-    """The mirror must hold the commit `attempt`."""
+async def grade(job: Job, standard: GradingStandard, attempt: str) -> Grade:
+    """Judge the commit `attempt`, which the mirror must hold, by the standard."""
     missed = standard.deciding
     if attempt != job.journal.base:
         trial = await _try_with_tests_of(job, attempt, standard.fix, standard.trial)
@@ -63,12 +65,12 @@ async def _try_with_tests_of(job: Job, commit: str, fix: str, fix_trial: Trial) 
     return await run_trial(unlogged(job), mixed, fix_trial)
 
 
-def _passes(trial: Trial, *, with_flaky: bool) -> set[Pass]:
-    """Linters are left out, as the question is whether the fix works."""
+def _passes(trial: Trial, *, with_flaky: bool) -> set[PassedTest]:
+    """All that passed in a trial. Linters are left out, as the question is whether the fix works."""
     passes = set()
     for number, check in enumerate(trial.checks):
         names = {test_id for test_id in check.results if check.passes(test_id)}
         if not check.has_runner and not check.has_failed and not is_lint_or_build(check.ran.command):
             names = {check.ran.command} if with_flaky or not check.is_flaky_as_a_whole else set()
-        passes |= {Pass(number, name) for name in names if with_flaky or name not in check.flaky}
+        passes |= {PassedTest(number, name) for name in names if with_flaky or name not in check.flaky}
     return passes

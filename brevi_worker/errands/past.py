@@ -36,7 +36,7 @@ async def without_future(job: Job) -> Job:
 
 
 async def _tags_until_base(job: Job) -> dict[str, str]:
-    """A build may take its version from them."""
+    """The tags within the base's history, from which a build may take its version."""
     listing = await job.mirror.git("for-each-ref", "--format=%(refname)", f"--merged={job.journal.base}", "refs/tags")
     return {name: job.tags[name] for name in listing.text.split("\n") if name in job.tags}
 
@@ -69,7 +69,10 @@ def _by_last_use(parent: Path) -> list[Path]:
 
 
 async def _copy(job: Job, source: Path, target: Path) -> None:
-    """Another run may be replacing either folder. A failure then costs nothing but speed."""
+    """Copy a folder of caches.
+
+    Another run may be replacing either folder, and a failure then costs nothing but speed.
+    """
     draft = job.workspace.new_site().path
     with contextlib.suppress(OSError):
         await copy_into(draft, ".", relative_to=source)

@@ -14,6 +14,7 @@ from brevi_worker.workspace.disk import Disk
 
 
 async def answer_query(disk: Disk, query: RepoQuery) -> RepoAnswer:
+    """Fetch the base, and say which of the query's commits are in it. A failure is part of the answer."""
     try:
         return await _look(disk, query)
     except (GitError, OSError) as error:

@@ -48,7 +48,10 @@ env = {{ TZ = "UTC" }}
 
 
 async def write_recipe(context: RunContext) -> None:
-    """Reports each recipe's check. Returns once one has passed, and fails after `agent.verifyRounds` corrections."""
+    """Have the agent write brevi.toml until it passes the check.
+
+    Each check is reported, and the errand fails after `agent.verifyRounds` corrections.
+    """
     job = await prepare(
         _context_for(context, Recipe(setup=[], start=[], verify=[], network=["*"], instructions=INSTRUCTIONS))
     )

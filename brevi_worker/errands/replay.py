@@ -21,14 +21,17 @@ _AGENTS_OWN_FAILURES: tuple[ErrorCode, ...] = ("red", "red-on-base", "no-changes
 
 
 async def replay_fix(context: RunContext, fix: str) -> None:
-    """The dispatch's agent is a command that takes the fix from the mirror, which its sandbox can read."""
+    """Take a past fix through the pipeline.
+
+    The dispatch's agent is a command that takes it from the mirror, which its sandbox can read.
+    """
     job = await prepare(context)
     await job.mirror.obtain(fix, context.remote)
     await Pipeline(job).run()
 
 
 async def solve_fix(context: RunContext, fix: str) -> None:
-    """Reports the grade of the agent's attempt. No agent is paid where the fix's tests could not tell."""
+    """Have the agent make a past fix, and report its grade. No agent is paid where the fix's tests could not tell."""
     job = await prepare(context)
     await job.mirror.obtain(fix, context.remote)
     allow_hosts(job)

@@ -21,6 +21,7 @@ _MISSING_MODULE = re.compile(r"No module named|Cannot find (module|package)|cann
 
 
 def read_trial(job: Job, base: Trial) -> CheckReport:
+    """The report of the base's trial."""
     if base.failed_setup:
         return report_failed_setup(job, base.failed_setup.ran)
     report = _empty_report(job)
@@ -41,7 +42,7 @@ def read_trial(job: Job, base: Trial) -> CheckReport:
 
 
 def report_failed_setup(job: Job, ran: Ran) -> CheckReport:
-    """`ran` is a command of `setup`, or those of `start`."""
+    """The report of a set-up that failed. `ran` is a command of `setup`, or those of `start`."""
     report = _empty_report(job)
     key = "start" if ran.command == "; ".join(job.recipe.start or ()) else "setup"
     fix = _likely_fix(ran, report.refused_hosts) or f"Set `{key}` in brevi.toml to commands that work."
@@ -57,7 +58,10 @@ def failing_tests(base: Trial) -> list[Result]:
 
 
 def some_tests(job: Job, ids: Iterable[str]) -> SomeTests:
-    """Each is masked before it is cut, as half a secret would not be found."""
+    """The first of the names, with their count.
+
+    Each is masked before it is cut, as half a secret would not be found.
+    """
     distinct = [*dict.fromkeys(ids)]
     names = [brief(job.log.redactor.redact(name)) for name in distinct[:MAX_NAMED]]
     return SomeTests(count=len(distinct), names=names)
@@ -157,7 +161,7 @@ def _obstacle(job: Job, check: CheckRun, terms: Terms, refused_hosts: list[str])
 
 
 def _likely_fix(ran: Ran, refused_hosts: list[str]) -> str:
-    """Empty unless the way in which it failed points at the recipe."""
+    """What to do about a failed check. Empty unless the way in which it failed points at the recipe."""
     if ran.was_stopped:
         return "Make sure that it ends by itself, or raise sandbox.stallMinutes or sandbox.timeoutMinutes."
     if ran.exit_code == NOT_FOUND_EXIT_CODE:

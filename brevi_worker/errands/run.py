@@ -12,7 +12,10 @@ from brevi_worker.workspace.job import RunContext
 
 
 async def run_errand(context: RunContext, errand: Errand) -> RunComplete:
-    """An errand that was cut off starts again, so nothing of an earlier lease is used."""
+    """Carry out an errand, and return its last report.
+
+    One that was cut off starts again, with nothing of its earlier lease.
+    """
     context.log.status("preparing")
     failure = None
     try:

@@ -10,11 +10,14 @@ from brevi_worker.git.repository import GitError
 
 @dataclass(frozen=True)
 class BaseRef:
+    """The ref of a remote that runs start from."""
+
     name: str  # a full ref name, or HEAD when that is detached
     branch: str | None
 
 
 def find_base(remote: Remote, refs: Refs, configured: str | None) -> BaseRef:
+    """The configured branch, or else the remote's default. Raises GitError if there is neither."""
     if not refs.commits:
         raise GitError(f"{remote.url} has no commits yet; make a first commit there.")
     if configured:

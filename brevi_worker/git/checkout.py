@@ -21,7 +21,7 @@ from brevi_worker.git.sources import Part
 
 
 @dataclass(frozen=True)
-class Appearance:
+class GitView:
     """What git shows to whoever works in the tree."""
 
     branch: str
@@ -29,17 +29,20 @@ class Appearance:
     refs: Mapping[str, str] = field(default_factory=dict)
 
 
-async def check_out(mirrors: Path, parts: Sequence[Part], tree: Path, appearance: Appearance) -> None:
+async def check_out(mirrors: Path, parts: Sequence[Part], tree: Path, appearance: GitView) -> None:
+    """Make `tree` a working tree of `parts`: the top repository, and then its submodules."""
     for part in parts:
-        mirror, folder = Mirror(mirrors / part.mirror), tree / part.path
+        mirror = Mirror(mirrors / part.mirror)
+        folder = tree / part.path
         if folder.resolve() != tree.resolve() / part.path:  # possible where file names ignore case
             raise GitError(f"The submodule {part.path} lies behind a link; remove the link.")
         _lay_out(mirror, part, folder / ".git", appearance)
         await _write_files(mirror, part, folder)
 
 
-def _lay_out(mirror: Mirror, part: Part, git_dir: Path, appearance: Appearance) -> None:
-    author, branch = appearance.author, f"refs/heads/{appearance.branch}"
+def _lay_out(mirror: Mirror, part: Part, git_dir: Path, appearance: GitView) -> None:
+    author = appearance.author
+    branch = f"refs/heads/{appearance.branch}"
     config = f"[user]\n\tname = {quote(author.name)}\n\temail = {quote(author.email)}\n[gc]\n\tauto = 0\n"
     create_git_dir(
         git_dir,
@@ -71,7 +74,7 @@ async def _write_files(mirror: Mirror, part: Part, folder: Path) -> None:
 
 
 async def _copy_large_lfs_files(mirror: Mirror, files: Mapping[str, Path], folder: Path, env: dict[str, str]) -> None:
-    """git would hold each of these whole in memory, so it has written their pointers instead."""
+    """Put the large LFS files in place of their pointers. git would hold each whole in memory."""
     for path, content in files.items():
         if (folder / path).resolve() != folder.resolve() / path:
             raise GitError(f"The Git LFS file {path} lies behind a link; remove the link.")

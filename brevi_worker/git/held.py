@@ -17,6 +17,8 @@ _SUBJECT = "Hold the parent commit until it is approved [skip ci]"
 
 
 class HeldWork(Shape):
+    """A head that is kept off its branch, as its cover describes it."""
+
     head: CommitId
     remote_head: CommitId | None = None  # the branch that it builds on
     attempt: int
@@ -28,13 +30,14 @@ def held_ref(run_id: str) -> str:
 
 
 async def make_cover(mirror: Mirror, work: HeldWork, author: Author) -> str:
+    """Commit a cover for the work, and return its id."""
     empty_tree = (await mirror.git("mktree")).text
     message = f"{_SUBJECT}\n\n{work.model_dump_json()}"
     return await history.commit_tree(mirror, empty_tree, [work.head], message, author)
 
 
 async def read_cover(mirror: Mirror, cover: str) -> HeldWork | None:
-    """None if the commit is not a cover."""
+    """The work that a cover describes. None if the commit is not a cover."""
     shown = await mirror.git("log", "-1", "--format=%P%n%b", cover)
     parent, _, body = shown.text.partition("\n")
     try:

@@ -19,6 +19,8 @@ _LITERAL = {"GIT_LITERAL_PATHSPECS": "1"}
 
 @dataclass(frozen=True)
 class Merge:
+    """The result of merging two commits."""
+
     tree: str  # holds conflict markers where there are conflicts
     is_clean: bool
     conflicts: list[str]
@@ -26,6 +28,8 @@ class Merge:
 
 @dataclass(frozen=True)
 class Change:
+    """The files that a head changes, and by how much."""
+
     paths: list[str]
     diffstat: Diffstat
 
@@ -39,7 +43,8 @@ async def commit_tree(
 
 
 def _identity(author: Author) -> dict[str, str]:
-    name, email = author.name or LAST_RESORT.name, author.email
+    name = author.name or LAST_RESORT.name
+    email = author.email
     return {
         "GIT_AUTHOR_NAME": name,
         "GIT_AUTHOR_EMAIL": email,
@@ -99,7 +104,8 @@ async def _huge_files(repo: Repository, revisions: str, pathspecs: Sequence[str]
     huge = {}
     for path, (old_mode, new_mode, _, _, status), size in zip(fields[1::2], rows, sizes, strict=True):
         if size.isdigit() and int(size) > HUGE_FILE_BYTES:  # a submodule's commit has no size here
-            old, new = _diff_name(f"a/{path}"), _diff_name(f"b/{path}")
+            old = _diff_name(f"a/{path}")
+            new = _diff_name(f"b/{path}")
             if status == "A":
                 details = f"new file mode {new_mode}\nBinary files /dev/null and {new} differ"
             else:
@@ -109,7 +115,7 @@ async def _huge_files(repo: Repository, revisions: str, pathspecs: Sequence[str]
 
 
 def _diff_name(path: str) -> str:
-    """git writes an unusual name as a C string."""
+    """A path as a diff spells it. git writes an unusual one as a C string."""
     escaped = re.sub(r'["\\\x00-\x1f]', lambda letter: f"\\{ord(letter[0]):03o}", path)
     return path if escaped == path else f'"{escaped}"'
 
@@ -178,6 +184,7 @@ async def overlay(repo: Repository, *, old: str, new: str, onto: str, only: Cont
 
 
 async def edit_tree(repo: Repository, tree: str, entries: bytes) -> str:
+    """A new tree: `tree` with `entries`, in the form that `git update-index -z --index-info` reads."""
     with tempfile.TemporaryDirectory(dir=repo.path) as scratch:
         index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
         await repo.git("read-tree", tree, env=index)
@@ -186,6 +193,7 @@ async def edit_tree(repo: Repository, tree: str, entries: bytes) -> str:
 
 
 async def _recommit(repo: Repository, original: str, tree: str, parent: str, committer: Author) -> str:
+    """A commit of `tree` on `parent`, with the author and the message of `original`."""
     shown = await repo.git("log", "-1", "--date=raw", "--format=format:%an%x00%ae%x00%ad%x00%B", original)
     name, email, date, message = shown.stdout.split(b"\0", 3)
     author = {"GIT_AUTHOR_NAME": name or b"unknown", "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}

@@ -18,7 +18,10 @@ _FLAGS_BYTES = 2
 
 
 def copy_index(source: Path, target: Path, *, like: str, owner: int) -> None:
-    """`source` must be one that brevi's own git wrote. `like` is any object id of its repository."""
+    """Copy an index that brevi's own git wrote, giving each entry this `owner`.
+
+    `like` is any object id of its repository.
+    """
     id_bytes = len(like) // 2
     content = bytearray(source.read_bytes())
     _, version, count = _HEADER.unpack_from(content)

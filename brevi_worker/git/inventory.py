@@ -17,7 +17,9 @@ _SOURCE_SUFFIXES = (".py", ".ts", ".tsx", ".js", ".go", ".rs", ".java", ".c", ".
 
 
 @dataclass(frozen=True)
-class Entry:
+class TreeEntry:
+    """One file of a commit, as `git ls-tree` lists it."""
+
     mode: str
     id: str
     size: int
@@ -25,8 +27,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Inventory:
+    """A commit's paths and submodules, with details of the files that brevi reads."""
+
     commit: str
-    files: dict[str, Entry]
+    files: dict[str, TreeEntry]
     submodules: dict[str, str]  # path: commit
     uses_lfs: bool
     paths: list[str]  # of every file; `files` has only those that are read or compared
@@ -43,6 +47,7 @@ class Inventory:
 
 
 async def take_inventory(repo: Repository, commit: str) -> Inventory:
+    """List a commit's files, and find out whether it uses Git LFS."""
     listing = await repo.git("ls-tree", "-r", "-l", "-z", commit)
     details_by_path = {}
     submodules = {}
@@ -57,18 +62,20 @@ async def take_inventory(repo: Repository, commit: str) -> Inventory:
     files = {}
     for path in [*detection_files, *filter(_matters, paths)]:
         mode, _, blob, size = details_by_path[path].split()
-        files[path] = Entry(mode, blob, int(size))
+        files[path] = TreeEntry(mode, blob, int(size))
     attributes = await read_files(repo, files, filter(_is_attributes, files))
     uses_lfs = any(re.search(rb"^[^#\n].*\sfilter=lfs\b", text, re.MULTILINE) for text in attributes.values())
     return Inventory(commit, files, submodules, uses_lfs, paths, detection_files)
 
 
-async def read_files(repo: Repository, files: dict[str, Entry], paths: Iterable[str]) -> dict[str, bytes]:
-    """Those of `paths` that exist. Files past MAX_READ_BYTES in all read as empty."""
+async def read_files(repo: Repository, files: dict[str, TreeEntry], paths: Iterable[str]) -> dict[str, bytes]:
+    """The content of those of `paths` that exist. Files past MAX_READ_BYTES in all read as empty."""
     present = [path for path in paths if path in files]
-    chosen, room = set(), MAX_READ_BYTES
+    chosen = set()
+    room = MAX_READ_BYTES
     for entry in sorted((files[path] for path in present), key=lambda entry: entry.size):
-        if (room := room - entry.size) >= 0:
+        room -= entry.size
+        if room >= 0:
             chosen.add(entry.id)
     blobs = await repo.read_blobs(chosen)
     return {path: blobs.get(files[path].id, b"") for path in present}

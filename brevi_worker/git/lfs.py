@@ -12,7 +12,7 @@ import trio
 
 from brevi_worker.git.inventory import Inventory
 from brevi_worker.git.mirror import FETCH_SECONDS, Mirror
-from brevi_worker.git.process import Finished
+from brevi_worker.git.process import ProgramResult
 from brevi_worker.git.push import PushError
 from brevi_worker.git.remote import Remote
 from brevi_worker.git.repository import GitError, complaint
@@ -32,7 +32,8 @@ async def fetch_lfs(mirror: Mirror, commit: str, sources: Sequence[Remote], trus
         raise GitError("This repository keeps files in Git LFS, which the worker lacks; install git-lfs there.")
     everything = ["--include=", "--exclude="]  # whatever the operator's own settings leave out
     for source in sources:
-        if (done := await _transfer(mirror, source, trusted, "fetch", *everything, "origin", commit)).code == 0:
+        done = await _transfer(mirror, source, trusted, "fetch", *everything, "origin", commit)
+        if done.code == 0:
             return
     raise GitError(f"Cannot get the Git LFS files from {source.url} ({complaint(done)}); push them there.")
 
@@ -49,6 +50,7 @@ async def push_lfs(mirror: Mirror, remote: Remote, base: Inventory, head: str) -
 
 
 async def changed_objects(mirror: Mirror, old: str, new: str) -> list[str]:
+    """The ids of the LFS files that differ between two commits."""
     if old == new:
         return []
     listing = await mirror.git("lfs", "ls-files", "--long", old, new, cwd=mirror.path)
@@ -72,7 +74,7 @@ def _large_objects(mirror: Mirror) -> dict[str, Path]:
 
 
 def store_object(mirror: Mirror, oid: str, content: io.FileIO) -> None:
-    """Other runs trust the mirror, so content that an agent made must match its id. Blocks."""
+    """Put an agent's LFS file into the mirror, if it matches its id, since other runs trust the mirror. It blocks."""
     if hashlib.file_digest(content, "sha256").hexdigest() != oid:
         raise GitError(f"The Git LFS file {oid[:12]} does not match its id; retry the run.")
     content.seek(0)
@@ -83,13 +85,14 @@ def store_object(mirror: Mirror, oid: str, content: io.FileIO) -> None:
     Path(draft.name).replace(target)
 
 
-async def _transfer(mirror: Mirror, remote: Remote, trusted: Inventory, *args: str) -> Finished:
+async def _transfer(mirror: Mirror, remote: Remote, trusted: Inventory, *args: str) -> ProgramResult:
     settings = {
         "remote.origin.url": Path(remote.url).as_uri() if remote.is_local else remote.url,
         "lfs.storage": "lfs",  # relative, as it applies to a local remote too
         "lfs.locksverify": "false",
     }
-    if not remote.is_local and (entry := trusted.files.get(".lfsconfig")):
+    entry = trusted.files.get(".lfsconfig")
+    if entry and not remote.is_local:
         settings |= {key: value for key, value in (await mirror.read_settings(entry.id)).items() if key == "lfs.url"}
     command = ["-C", str(mirror.path), "--git-dir", str(mirror.path), "lfs", *args]
     return await remote.git(*command, seconds=FETCH_SECONDS, settings=settings)

@@ -13,6 +13,7 @@ POLL_SECONDS = 0.02
 
 @contextlib.asynccontextmanager
 async def hold(path: Path, *, shared: bool = False) -> AsyncIterator[None]:
+    """Wait for a lock, and hold it for the length of the block."""
     while True:
         with hold_if_free(path, shared=shared) as is_held:
             if is_held:
@@ -23,6 +24,7 @@ async def hold(path: Path, *, shared: bool = False) -> AsyncIterator[None]:
 
 @contextlib.contextmanager
 def hold_if_free(path: Path, *, shared: bool = False) -> Iterator[bool]:
+    """Hold a lock for the length of the block if that needs no waiting. Yields whether it is held."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with path.open("ab") as file:
         try:

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from brevi_worker.git.locks import hold
 from brevi_worker.git.partial_clones import find_promisor
-from brevi_worker.git.process import Finished
+from brevi_worker.git.process import ProgramResult
 from brevi_worker.git.remote import Remote
 from brevi_worker.git.repository import GitError, Repository, complaint, create_git_dir
 
@@ -35,10 +35,11 @@ _CONFIG = """\
 
 
 class Mirror(Repository):
-    """Reads need no lock, as objects only ever arrive. Whatever writes refs holds one."""
+    """A bare repository. Reads need no lock, as objects only ever arrive; whatever writes refs holds one."""
 
     @classmethod
     def of(cls, mirrors: Path, remote: Remote) -> "Mirror":
+        """The mirror of `remote` in the folder `mirrors`. It need not exist yet."""
         slug = re.sub(r"[^A-Za-z0-9]+", "-", remote.url.removesuffix(".git").rpartition("/")[2]).strip("-")[:40]
         return cls(mirrors / f"{slug or 'repo'}-{_digest(remote.url)}")
 
@@ -49,7 +50,7 @@ class Mirror(Repository):
 
     @property
     def use_lock(self) -> Path:
-        """Held shared by each run, so that the mirror is not deleted under it."""
+        """The lock that each run holds shared, so that the mirror is not deleted under it."""
         return self.path.with_name(f"{self.path.name}.use")
 
     async def refs(self) -> dict[str, str]:
@@ -78,8 +79,10 @@ class Mirror(Repository):
         refspecs = [f"+{name}:{slot}" for name, slot in slots.items()]
         more = ["--prune", "+refs/tags/*:refs/tags/*"] if tags else []
         async with self._writing():
-            if (done := await self._fetch(remote, "--update-shallow", *refspecs, *more)).code:
-                if (promisor := await find_promisor(remote)) is None:
+            done = await self._fetch(remote, "--update-shallow", *refspecs, *more)
+            if done.code:
+                promisor = await find_promisor(remote)
+                if promisor is None:
                     raise remote.unreadable(done)
                 await self._fetch_from_partial_clone(remote, promisor, refspecs, more)
             held = await self.refs()
@@ -116,6 +119,7 @@ class Mirror(Repository):
             raise GitError(f"git refused the agent's files ({complaint(done)}); retry the run.")
 
     async def tidy(self) -> None:
+        """Repack if git thinks it due, and delete what killed transfers left."""
         async with self._writing():
             for partial in self.path.glob("objects/pack/tmp_*"):  # of transfers that were killed
                 if partial.stat().st_mtime < time.time() - 2 * FETCH_SECONDS:
@@ -145,7 +149,7 @@ class Mirror(Repository):
             problem = f"{clone.url} is a partial clone, and {promisor.url} does not give the files it lacks ({cause})"
             raise GitError(f"{problem}; make `git fetch` work there, or use a full clone.")
 
-    async def _fetch(self, remote: Remote, *arguments: str) -> Finished:
+    async def _fetch(self, remote: Remote, *arguments: str) -> ProgramResult:
         options = [argument for argument in arguments if argument.startswith("--")]
         refspecs = [argument for argument in arguments if not argument.startswith("--")]
         quiet = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc", "--no-write-fetch-head"]
@@ -159,7 +163,7 @@ class Mirror(Repository):
             yield
 
     def _clear_stale_locks(self) -> None:
-        """We hold the mirror, so any lock file of git's was left by one that was killed."""
+        """Delete git's lock files. The caller holds the mirror, so any is from a git that was killed."""
         patterns = ("*.lock", "packed-refs.new", "gc.pid", "refs/**/*.lock", "objects/info/**/*.lock")
         for pattern in patterns:
             for lock in self.path.glob(pattern):

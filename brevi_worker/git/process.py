@@ -21,14 +21,16 @@ Argument = str | Path
 
 
 @dataclass(frozen=True)
-class Finished:
+class ProgramResult:
+    """How a program ended, and what it printed."""
+
     code: int
     stdout: bytes
     stderr: str  # its end only
 
     @property
     def text(self) -> str:
-        """For ids, refs and paths: it survives being passed to another program."""
+        """The output as ids, refs or paths, decoded so that it survives being passed to another program."""
         return os.fsdecode(self.stdout).strip()
 
 
@@ -39,7 +41,7 @@ async def run_program(
     stdin: bytes | BinaryIO = b"",
     cwd: Argument = "/",
     stdout: BinaryIO | None = None,
-) -> Finished:
+) -> ProgramResult:
     """Run to the end. A cancel, or the worker's death, ends it and its children.
 
     A run launches dozens of these, so there are no threads and no pumps: the streams are files in memory.
@@ -54,7 +56,7 @@ async def run_program(
         code = await _wait(process)
         output.seek(0)
         stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - MAX_STDERR_BYTES))
-        return Finished(code, output.read(), stderr.read().decode(errors="replace"))
+        return ProgramResult(code, output.read(), stderr.read().decode(errors="replace"))
 
 
 def _launch(

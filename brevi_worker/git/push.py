@@ -33,7 +33,7 @@ _NOT_ABOUT_FILES = re.compile(r"warning:|rate.limit|quota|repo(sitory)?\b.{0,20}
 
 
 class PushError(GitError):
-    """The push may still have landed: only the remote's refs can say."""
+    """A push failed. It may still have landed: only the remote's refs can say."""
 
     def __init__(self, message: str, cause: str = "", said: str = "") -> None:
         super().__init__(message)
@@ -46,7 +46,7 @@ class PushRefusedError(PushError):
 
 
 class BranchCheckedOutError(PushRefusedError):
-    pass
+    """The remote is a local repository that has the branch checked out."""
 
 
 class ContentRefusedError(GitError):

@@ -11,7 +11,7 @@ import trio
 
 from brevi.protocol.config import GithubConfig
 from brevi.rules.remotes import is_github, is_local
-from brevi_worker.git.process import Argument, Finished
+from brevi_worker.git.process import Argument, ProgramResult
 from brevi_worker.git.repository import MEMORY_SETTINGS, GitError, as_environment, complaint, run_git
 
 LIST_SECONDS = 120
@@ -38,6 +38,8 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Refs:
+    """What a remote's refs point at."""
+
     commits: dict[str, str]  # by full name, and "HEAD"
     default_branch: str | None
 
@@ -52,6 +54,8 @@ def only_tags(refs: Mapping[str, str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Remote:
+    """A repository's address, with the login for it."""
+
     url: str  # never holds a password
     login: Mapping[str, str] = field(default_factory=dict, repr=False)  # git settings, passed in the environment
 
@@ -61,12 +65,12 @@ class Remote:
 
     async def git(
         self, *args: Argument, seconds: float, settings: Mapping[str, str] | None = None, stdin: bytes = b""
-    ) -> Finished:
+    ) -> ProgramResult:
         """Run git with the worker's own credentials, plus this remote's."""
         with trio.move_on_after(seconds):
             env = operator_environment({**_SETTINGS, **self.login, **(settings or {})})
             return await run_git(*args, env=env, stdin=stdin)
-        return Finished(124, b"", f"no answer in {seconds:g} seconds")
+        return ProgramResult(124, b"", f"no answer in {seconds:g} seconds")
 
     async def list_refs(self, *, everything: bool = False) -> Refs:
         """Branches and tags; with `everything`, HEAD and the rest too, which on a busy forge is far more."""
@@ -74,7 +78,8 @@ class Remote:
         done = await self.git("ls-remote", *options, "--", self.url, seconds=LIST_SECONDS)
         if done.code:
             raise self.unreadable(done)
-        commits, default_branch = {}, None
+        commits = {}
+        default_branch = None
         for line in done.text.split("\n"):
             target, _, name = line.partition("\t")
             if name == "HEAD" and target.startswith("ref: refs/heads/"):
@@ -83,13 +88,15 @@ class Remote:
                 commits[name] = target
         return Refs(commits, default_branch)
 
-    def unreadable(self, done: Finished) -> GitError:
+    def unreadable(self, done: ProgramResult) -> GitError:
+        """The error for a listing or a fetch that failed."""
         if self.is_local and "does not appear to be a git repository" in done.stderr:
             return GitError(f"{self.url} is not a git repository; correct the path, or run `git init` there.")
         return GitError(f"Cannot read {self.url} ({complaint(done)}); check the address and the credentials for it.")
 
 
 def resolve_remote(remote: str, github: GithubConfig) -> Remote:
+    """The remote that a repository's `remote` setting names: a path, a git URL or owner/name."""
     try:
         return _resolve(remote, github)
     except (ValueError, RuntimeError) as error:
@@ -122,6 +129,7 @@ def _basic_login(site: str, user: str, password: str) -> dict[str, str]:
 
 
 def operator_environment(settings: Mapping[str, str]) -> dict[str, str]:
+    """The worker's own environment, fit for a git that must not ask questions, with these settings added."""
     env = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     unattended = {"GIT_TERMINAL_PROMPT": "0", "SSH_ASKPASS_REQUIRE": "never", "LC_ALL": "C"}
     return env | unattended | as_environment(settings, first=int(env.get("GIT_CONFIG_COUNT") or 0))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from brevi.protocol.errors import BreviError
-from brevi_worker.git.process import Argument, Finished, run_program
+from brevi_worker.git.process import Argument, ProgramResult, run_program
 
 MEMORY_SETTINGS = Path(__file__).absolute().with_name("memory.gitconfig")
 
@@ -20,10 +20,12 @@ LFS_FILTER = '[filter "lfs"]\n\tprocess = git-lfs filter-process\n\trequired = t
 
 
 class GitError(BreviError):
-    pass
+    """git failed. The message names the cause and the fix."""
 
 
 class Repository:
+    """A git directory in which git runs without the operator's settings."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
@@ -36,8 +38,11 @@ class Repository:
         ok: Collection[int] = (0,),
         most_bytes: int = -1,
         stdout: BinaryIO | None = None,
-    ) -> Finished:
-        """Raises GitError unless the exit code is in `ok`. With `stdout`, the output goes to that file alone."""
+    ) -> ProgramResult:
+        """Run git here, and raise GitError unless the exit code is in `ok`.
+
+        With `stdout`, the output goes to that file alone.
+        """
         env = {**_HERMETIC, **(env or {})}
         if most_bytes >= 0:
             with self.scratch_file() as output:  # the rest may be of any size, so it must not land in memory
@@ -54,6 +59,7 @@ class Repository:
         return tempfile.TemporaryFile(dir=self.path)
 
     async def missing(self, commits: Collection[str]) -> set[str]:
+        """Those of `commits` that this repository lacks."""
         lines = "".join(f"{commit}\n" for commit in commits).encode()
         done = await self.git("cat-file", "--batch-check=%(objectname) %(objecttype)", stdin=lines)
         return set(commits) - {line.split()[0] for line in done.text.splitlines() if line.endswith(" commit")}
@@ -62,11 +68,13 @@ class Repository:
         if not ids:
             return {}
         output = (await self.git("cat-file", "--batch", stdin="".join(f"{blob}\n" for blob in ids).encode())).stdout
-        blobs, start = {}, 0
+        blobs = {}
+        start = 0
         for blob in ids:
             header_end = output.index(b"\n", start)
             end = header_end + 1 + int(output[start:header_end].split()[2])
-            blobs[blob], start = output[header_end + 1 : end], end + 1
+            blobs[blob] = output[header_end + 1 : end]
+            start = end + 1
         return blobs
 
     async def read_settings(self, blob: str) -> dict[str, str]:
@@ -81,7 +89,7 @@ async def run_git(
     stdin: bytes | BinaryIO = b"",
     cwd: Argument = "/",
     stdout: BinaryIO | None = None,
-) -> Finished:
+) -> ProgramResult:
     try:
         return await run_program(["git", *args], env=env, stdin=stdin, cwd=cwd, stdout=stdout)
     except FileNotFoundError as error:
@@ -96,7 +104,7 @@ def as_environment(settings: Mapping[str, str], *, first: int = 0) -> dict[str, 
     return env
 
 
-def complaint(done: Finished) -> str:
+def complaint(done: ProgramResult) -> str:
     """The lines of git's error output that name the cause, as one line."""
     lines = [line.strip() for line in done.stderr.splitlines()]
     causes = [line for line in lines if line and not line.startswith(("hint:", "Please make sure", "and the repo"))]

@@ -44,21 +44,29 @@ Answer = TypeVar("Answer", bound=BaseModel)
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The agent's files at one moment."""
+
     commit: str  # a child of the commit that was checked out
     left_out: list[FileNote]  # what the agent made, and the commit lacks
     overlaps: list[str]  # files in which set-up and the agent changed the same lines
 
 
 class SubmoduleState(BaseModel):
+    """What differs inside a tree's submodules."""
+
     edits: str = ""  # a line for each submodule whose tracked files differ from its commit
     new_files: list[str] = []
 
 
 class _SetUpAnswer(BaseModel):
+    """What the recorder prints after set-up."""
+
     changed_tracked_files: bool
 
 
 class _AgentAnswer(BaseModel):
+    """What the recorder prints after the agent's turn."""
+
     commit: str
     uses_lfs: bool
     left_out: dict[str, str]
@@ -73,7 +81,7 @@ def mirror_binds(mirrors: Path, parts: Sequence[Part]) -> list[Bind]:
 
 @dataclass(frozen=True)
 class Camera:
-    """A second repository for one working tree, which the agent's sandbox never sees."""
+    """Takes snapshots of one working tree, through a second repository that the agent's sandbox never sees."""
 
     mirrors: Path
     parts: Sequence[Part]
@@ -85,7 +93,7 @@ class Camera:
         return Mirror(self.mirrors / self.parts[0].mirror)
 
     def install(self) -> None:
-        """Call right after the checkout, while the tree's index is still our own."""
+        """Make that repository. Call it right after the checkout, while the tree's index is still our own."""
         start = self.parts[0].commit
         config = _CONFIG + (LFS_FILTER if shutil.which("git-lfs") else "")  # the change may be the first to use LFS
         create_git_dir(self.git_dir, like=start, config=config, head=start, objects_from=self._mirror.sandbox_path)
@@ -98,7 +106,10 @@ class Camera:
         return answer.changed_tracked_files
 
     async def take(self, sandboxes: Sandboxes, base: str) -> Snapshot:
-        """`base` is the run's. A filter that it gives a path counts, whatever the branch has made of that."""
+        """Commit the tree's files to the mirror.
+
+        `base` is the run's: a filter that it gives a path counts, whatever the branch has made of that.
+        """
         start = self.parts[0].commit
         answer = await self._record(sandboxes, _AgentAnswer, ["agent", start, base], self._own_repository)
         if not re.fullmatch(r"[0-9a-f]{40,64}", answer.commit):
@@ -123,6 +134,7 @@ class Camera:
         return Bind(self.git_dir, "/snapshot", writable=True)
 
     async def _record(self, sandboxes: Sandboxes, shape: type[Answer], arguments: list[str], *binds: Bind) -> Answer:
+        """Run the recorder in a sandbox, and parse its answer."""
         code = Bind(Path(__file__).with_name("recorder"), f"{_CODE}/{_RECORDER.replace('.', '/')}")
         spec = SandboxSpec(
             workspace=self.tree,

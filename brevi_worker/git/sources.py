@@ -27,7 +27,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Origin:
+class ContentOrigin:
     """Where one repository's content comes from."""
 
     mirror: Mirror
@@ -41,12 +41,17 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Gatherer:
+class PartGatherer:
+    """Brings a commit's submodules and LFS files into the mirrors."""
+
     github: GithubConfig
     open_mirror: Callable[[Remote], Awaitable[Mirror]]
 
-    async def gather(self, origin: Origin, wanted: Inventory, trusted: Inventory, path: str = "") -> list[Part]:
-        """Parents come first. Addresses are read from `trusted` alone: they are used with the worker's credentials."""
+    async def gather(self, origin: ContentOrigin, wanted: Inventory, trusted: Inventory, path: str = "") -> list[Part]:
+        """Fetch all that `wanted` needs, and return its parts, parents first.
+
+        Addresses are read from `trusted` alone, since they are used with the worker's credentials.
+        """
         if wanted.uses_lfs:
             await fetch_lfs(origin.mirror, wanted.commit, origin.sources, trusted)
         parts = [Part(path, origin.mirror.path.name, wanted.commit, wanted.uses_lfs)]
@@ -60,7 +65,7 @@ class Gatherer:
                 parts += await self._gather_submodule(inner, commit, trusted.submodules[name], inner_path)
         return parts
 
-    async def _gather_submodule(self, origin: Origin, commit: str, trusted_commit: str, path: str) -> list[Part]:
+    async def _gather_submodule(self, origin: ContentOrigin, commit: str, trusted_commit: str, path: str) -> list[Part]:
         inventories = {}
         for needed in {commit, trusted_commit}:
             try:
@@ -70,17 +75,20 @@ class Gatherer:
             inventories[needed] = await take_inventory(origin.mirror, needed)
         return await self.gather(origin, inventories[commit], inventories[trusted_commit], path)
 
-    async def _locate(self, parent: Origin, name: str, url: str) -> Origin:
+    async def _locate(self, parent: ContentOrigin, name: str, url: str) -> ContentOrigin:
         if url.startswith(("./", "../")):
             url = _join_url(parent.remote.url, url)
         elif url.startswith("-") or ((is_local(url) or ":" not in url) and not parent.remote.is_local):
             raise GitError(f"The submodule {name} points at a path on the worker; give it a URL in .gitmodules.")
         remote = self._resolve(url, parent.remote)
         beside = parent.checkout or (Path(parent.remote.url) if parent.remote.is_local else None)
-        return Origin(await self.open_mirror(remote), remote, beside / name if beside else None)
+        return ContentOrigin(await self.open_mirror(remote), remote, beside / name if beside else None)
 
     def _resolve(self, url: str, parent: Remote) -> Remote:
-        """A submodule on the same site as its parent is reached with the parent's login, and so not by SSH."""
+        """A submodule's remote.
+
+        One on the same site as its parent is reached with the parent's login, and so not by SSH.
+        """
         site = urlsplit(parent.url)
         if not parent.login:
             return resolve_remote(url, self.github)
@@ -90,7 +98,7 @@ class Gatherer:
 
 
 async def _submodule_urls(mirror: Mirror, inventory: Inventory) -> dict[str, str]:
-    """By path, for those that `git submodule update` would check out."""
+    """The address of each submodule that `git submodule update` would check out, by its path."""
     entry = inventory.files.get(".gitmodules")
     settings = await mirror.read_settings(entry.id) if entry else {}
     sections = [key.removesuffix("path") for key in settings if key.endswith(".path")]
@@ -102,7 +110,7 @@ async def _submodule_urls(mirror: Mirror, inventory: Inventory) -> dict[str, str
 
 
 def _join_url(parent: str, relative: str) -> str:
-    """As git does it: the parent's URL counts as a folder."""
+    """Resolve a submodule's relative URL as git does: the parent's counts as a folder."""
     site = re.match(r"[a-z+]+://[^/]*|[^/]*:|", parent)
     assert site  # the last alternative matches anything
     return site[0] + posixpath.normpath(posixpath.join(parent[site.end() :], relative))

@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 
 
 def open_inside(root: Path, name: str | PurePath) -> io.FileIO | None:
-    """None if there is no such plain file. `root` itself must be ours."""
+    """Open a plain file below `root`, which itself must be ours. None if there is no such file."""
     *folders, leaf = PurePath(name).parts
     try:
         descriptor = os.open(root, os.O_PATH)
@@ -23,8 +23,9 @@ def open_inside(root: Path, name: str | PurePath) -> io.FileIO | None:
 
 
 def read_inside(root: Path, name: str | PurePath, *, limit: int) -> bytes | None:
-    """The first `limit` bytes."""
-    if (file := open_inside(root, name)) is None:
+    """The first `limit` bytes of a plain file below `root`. None if there is no such file."""
+    file = open_inside(root, name)
+    if file is None:
         return None
     with file:
         return file.read(min(limit, os.fstat(file.fileno()).st_size))

@@ -1,11 +1,10 @@
 """The versions of files that commits bring, and rewriting unpushed commits so that some of them are gone."""
 
 import os
-import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
+from brevi_worker.git.history import edit_tree
 from brevi_worker.git.repository import Repository
 
 BATCH_BYTES = 4 * 2**20
@@ -125,8 +124,4 @@ async def _rewrite_commit(repo: Repository, commit: str, parents: list[str], edi
 
 async def _edited_tree(repo: Repository, commit: str, edits: list[Version]) -> str:
     entries = b"".join(os.fsencode(f"{edit.mode} {edit.id}\t{edit.path}\0") for edit in edits)
-    with tempfile.TemporaryDirectory(dir=repo.path) as scratch:
-        index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
-        await repo.git("read-tree", commit, env=index)
-        await repo.git("update-index", "--replace", "-z", "--index-info", stdin=entries, env=index)
-        return (await repo.git("write-tree", env=index)).text
+    return await edit_tree(repo, commit, entries)

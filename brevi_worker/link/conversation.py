@@ -38,7 +38,7 @@ from brevi.system.clock import timestamp
 from brevi.system.wakeup import Wakeup
 from brevi_worker.contract import Executor
 from brevi_worker.link.leases import HeldLeases
-from brevi_worker.link.terminals import Terminals
+from brevi_worker.link.terminals import OpenTerminals
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +51,12 @@ HOST_FRAME: TypeAdapter[HostFrame] = TypeAdapter(HostFrame)
 
 
 class RevokedError(BreviError):
-    pass
+    """The operator has revoked this worker, so it must not connect again."""
 
 
-class Conversation:
+class HostConversation:
+    """Sends reports and heartbeats over one connection, and acts on the host's frames."""
+
     def __init__(self, channel: Channel, registered: Registered, leases: HeldLeases, executor: Executor) -> None:
         self._channel = channel
         self._leases = leases
@@ -66,12 +68,13 @@ class Conversation:
         self._unanswered: deque[float] = deque()  # when each heartbeat left
         self._silence = trio.CancelScope()
         self._replied = Wakeup()
-        self._terminals = Terminals(executor, self._reply, self._room_for_replies)
+        self._terminals = OpenTerminals(executor, self._reply, self._room_for_replies)
 
     async def hold(self, registered_at: float) -> None:
-        """Ends by raising ChannelClosedError or RevokedError."""
+        """Keep talking until the connection ends, which raises ChannelClosedError or RevokedError."""
         link = self._link
-        link.is_connected, link.asked_at = True, registered_at
+        link.is_connected = True
+        link.asked_at = registered_at
         self._expect_word_within(0)
         try:
             with self._silence:
@@ -87,6 +90,7 @@ class Conversation:
             link.news.notify()
 
     def _expect_word_within(self, extra_seconds: float) -> None:
+        """Give the host a few more heartbeats' time, and `extra_seconds`, before it counts as silent."""
         self._silence.deadline = trio.current_time() + MISSED_HEARTBEATS * self._interval + 5 + extra_seconds
 
     async def _beat(self) -> None:
@@ -113,7 +117,8 @@ class Conversation:
         self._link.wants_heartbeat = False
         self._unanswered.append(trio.current_time())
         claims = [claim.id for claim in self._leases.claims()]
-        draining, slots = self._link.is_leaving or None, self._leases.concurrency
+        draining = self._link.is_leaving or None
+        slots = self._leases.concurrency
         heartbeat = Heartbeat(ts=timestamp(), lease_ids=claims, draining=draining, max_concurrency=slots)
         await self._channel.send(heartbeat.to_json())
 

@@ -13,21 +13,24 @@ from brevi.system.files import replace_file
 PAIR_ADVICE = "run `brevi worker pair` on the host, and then the command it prints here."
 
 
-class Credentials:
+class WorkerCredentials:
+    """The host's address, and the token or the stored credential to register with."""
+
     def __init__(self, host: str, token: str | None, identity: WorkerIdentity | None, path: Path | None) -> None:
         self.host = host
         self.token = token
-        self.pool_token: str | None = (
-            None  # for an ephemeral worker, which joins again whenever its host has forgotten it
-        )
+        # An ephemeral worker has this, and joins again with it whenever its host has forgotten it.
+        self.pool_token: str | None = None
         self._identity = identity
         self._path = path  # None for the local worker, whose host hands it a credential at each start
 
     @classmethod
     def load(cls, home: Path, host: str | None, token: str | None) -> Self:
+        """The credentials of a paired worker, from worker.json and the command line."""
         path = home / "worker.json"
         identity = _read_identity(path) if path.exists() else None
-        if not (host := host or (identity.host if identity else None)):
+        host = host or (identity.host if identity else None)
+        if not host:
             raise InvalidError(f"This machine is not enrolled; {PAIR_ADVICE}")
         # A credential goes only to the host that issued it: the same address, or the same pinned certificate.
         if identity and identity.host != host and not (identity.fingerprint and host.startswith("https://")):
@@ -40,7 +43,10 @@ class Credentials:
 
     @classmethod
     def of_pool(cls, home: Path, host: str | None, pool_token: str) -> Self:
-        """A credential that a killed process left is tried first, so that its runs go on where they were."""
+        """The credentials of a pool's worker.
+
+        One that a killed process left is tried first, so that its runs go on where they were.
+        """
         path = home / "worker.json"
         identity = _read_identity(path) if path.exists() else None
         if not host:
@@ -69,6 +75,7 @@ class Credentials:
         return PairingAuth(token=(self.token or "")[:256])
 
     def enrolled(self, worker_id: str, credential: str) -> None:
+        """Keep the credential that the host has issued, in place of the token."""
         self._identity = WorkerIdentity(
             worker_id=worker_id,
             credential=credential,
@@ -81,8 +88,9 @@ class Credentials:
             replace_file(self._path, self._identity.to_json())
 
     def fall_back(self) -> bool:
-        """After a refused token: is there a stored credential to try?"""
-        had_token, self.token = self.token, None
+        """Drop a token that was refused. Returns whether there is a stored credential to try instead."""
+        had_token = self.token
+        self.token = None
         return bool(had_token and self._identity)
 
     def forget(self) -> None:

@@ -12,7 +12,7 @@ from trio_websocket import ConnectionClosed, HandshakeError, WebSocketConnection
 from brevi.protocol.channel import Channel, ChannelClosedError
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.frames import MAX_MESSAGE_BYTES
-from brevi_worker.link.credentials import Credentials
+from brevi_worker.link.credentials import WorkerCredentials
 
 CONNECT_SECONDS = 15
 SCHEMES = {"http": "http", "ws": "http", "https": "https", "wss": "https"}
@@ -30,7 +30,8 @@ def host_url(typed: str) -> str:
 
 
 @asynccontextmanager
-async def dial(credentials: Credentials) -> AsyncIterator[Channel]:
+async def dial(credentials: WorkerCredentials) -> AsyncIterator[Channel]:
+    """Connect to the host for the length of the block. Raises ChannelClosedError if trying again may help."""
     url = urlsplit(credentials.host)
     opening = trio.CancelScope(relative_deadline=CONNECT_SECONDS)
     try:
@@ -54,8 +55,11 @@ async def dial(credentials: Credentials) -> AsyncIterator[Channel]:
         raise ChannelClosedError(f"no answer within {CONNECT_SECONDS} s")
 
 
-async def _connect(url: SplitResult, credentials: Credentials) -> trio.SocketStream | trio.SSLStream[trio.SocketStream]:
-    name, pin = url.hostname or "", credentials.fingerprint
+async def _connect(
+    url: SplitResult, credentials: WorkerCredentials
+) -> trio.SocketStream | trio.SSLStream[trio.SocketStream]:
+    name = url.hostname or ""
+    pin = credentials.fingerprint
     if url.scheme == "http" and pin and name not in ("127.0.0.1", "::1", "localhost"):
         raise InvalidError("This host uses TLS; give --host with https://, as `brevi worker pair` prints it.")
     try:
@@ -77,7 +81,8 @@ def _tls_context(*, pinned: bool) -> ssl.SSLContext:
     if not pinned:
         return ssl.create_default_context()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # the pin is checked instead
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE  # the pin is checked instead
     return context
 
 
@@ -87,7 +92,8 @@ async def _handshake(stream: trio.SSLStream[trio.SocketStream], pin: str | None,
     try:
         await stream.do_handshake()
     except trio.BrokenResourceError as error:
-        if isinstance(cause := error.__cause__, ssl.SSLCertVerificationError):
+        cause = error.__cause__
+        if isinstance(cause, ssl.SSLCertVerificationError):
             advice = "use the name it was made for, or add its authority to SSL_CERT_FILE"
             raise refusal(f"The host's certificate is not trusted ({cause.verify_message}); {advice}.") from error
         raise ChannelClosedError("TLS failed; is that the fleet listener's port?") from error
@@ -96,6 +102,8 @@ async def _handshake(stream: trio.SSLStream[trio.SocketStream], pin: str | None,
 
 
 class _WebSocketChannel:
+    """A WebSocket as the `Channel` that the link speaks through."""
+
     def __init__(self, socket: WebSocketConnection) -> None:
         self._socket = socket
 

@@ -48,6 +48,8 @@ class LinkState:
 
 
 class HeldLease:
+    """One lease, which is also the `Reporter` that its run reports through."""
+
     def __init__(self, spool: Spool, link: LinkState, dispatch: Dispatch | None) -> None:
         """With no `dispatch`, it is what an earlier process left to be delivered."""
         is_running = dispatch is not None
@@ -64,19 +66,28 @@ class HeldLease:
 
     @property
     def is_abandoned(self) -> bool:
-        """It stopped with no result, and the host has all it said. Giving up the claim then requeues the run."""
+        """Whether it stopped with no result, and the host has all it said.
+
+        Giving up the claim then requeues the run.
+        """
         return not (self.is_running or self.spool.is_complete or self.spool.unacked_bytes)
 
     def extend(self, ttl_ms: int) -> None:
-        """Counted from before the host wrote it, so no delay on the way can make this outlast the host's lease."""
+        """Move the deadline out.
+
+        It counts from before the host wrote the ack, so no delay on the way can make it outlast the host's lease.
+        """
         expiry = self._link.asked_at + ttl_ms / 1000 - UNWIND_SECONDS
         self.scope.deadline = expiry if self.scope.deadline == inf else max(expiry, self.scope.deadline)
 
     def take_ack(self, ack: LeaseAck) -> None:
+        """Drop what the host has stored, resend what it seems to lack, and take the new deadline and allowance."""
         self.spool.trim(ack.seq)
         if ack.seq == self._acked or not self.may_send:
             self.spool.rewind()
-        self._acked, self._confirmed_at, self.may_send = ack.seq, self._link.asked_at, True
+        self._acked = ack.seq
+        self._confirmed_at = self._link.asked_at
+        self.may_send = True
         self.extend(ack.ttl_ms)
         if self.controls:
             self.controls.allowance.grant(ack.allowance_usd, ack.allowance_ends)

@@ -22,6 +22,8 @@ RunBlocking = Callable[[Callable[[], None]], Awaitable[None]]
 
 
 class HeldLeases:
+    """Starts each dispatched run in a slot, and keeps its lease until the host is done with it."""
+
     def __init__(
         self,
         nursery: trio.Nursery,
@@ -50,12 +52,13 @@ class HeldLeases:
         return int(self._slots.total_tokens)
 
     def resize(self, concurrency: int) -> None:
-        """Runs that have started go on, however few the slots become."""
+        """Change the number of slots. Runs that have started go on, however few those become."""
         if concurrency != self.concurrency:
             self._slots.total_tokens = concurrency
             self.link.ask_for_heartbeat()
 
     def claims(self) -> list[RunLease]:
+        """The leases to name to the host. Abandoned ones are released first."""
         for lease in [lease for lease in self.held.values() if lease.is_abandoned]:
             self.release(lease.spool.lease_id)
         return [RunLease(id=key, run_id=lease.spool.run_id, issued_at=timestamp()) for key, lease in self.held.items()]
@@ -73,7 +76,8 @@ class HeldLeases:
             spool = Spool(self._directory / terms.id, terms.id, terms.run_id, self._spool_capacity)
         except OSError as error:
             return f"it cannot write to its disk: {error.strerror}"
-        lease = self.held[terms.id] = HeldLease(spool, self.link, dispatch)
+        lease = HeldLease(spool, self.link, dispatch)
+        self.held[terms.id] = lease
         lease.extend(terms.ttl_ms or 0)
         self._executing += 1
         with log_context(run_id=terms.run_id):
@@ -86,14 +90,14 @@ class HeldLeases:
             lease.scope.cancel()
 
     def release(self, lease_id: str) -> None:
-        """The host is done with this lease, one way or the other."""
+        """Stop a lease's run and delete its spool, since the host is done with it one way or the other."""
         if lease := self.held.pop(lease_id, None):
             lease.is_released = True
             lease.scope.cancel()
             lease.spool.close(delete=True)
 
     async def drain(self) -> None:
-        """Until every run has ended, and the host has each result: this worker's disk may not outlive it."""
+        """Wait until every run has ended and the host has each result, since this worker's disk may not outlive it."""
         self.link.ask_for_heartbeat()
         await self.link.news.until(
             lambda: not (self._executing or any(lease.spool.is_complete for lease in self.held.values()))
@@ -101,7 +105,8 @@ class HeldLeases:
 
     async def hand_back(self, seconds: float) -> None:
         """Stop every run, then give the host this long to learn that it may place them elsewhere."""
-        self._is_stopping, link = True, self.link
+        self._is_stopping = True
+        link = self.link
         for lease in self.held.values():
             lease.scope.cancel()
         await link.news.until(lambda: not self._executing)
@@ -112,22 +117,25 @@ class HeldLeases:
             await link.news.until(lambda: link.asked_at >= released_at or not link.is_connected)
 
     def close(self) -> None:
-        """What is still unacknowledged stays on disk for the next process."""
+        """Let go of every lease. What is still unacknowledged stays on disk for the next process."""
         while self.held:
             _, lease = self.held.popitem()
             lease.is_released = True
             lease.spool.close(delete=False)
 
     def _recover(self) -> None:
+        """Take up the spools that an earlier process left."""
         self._directory.mkdir(exist_ok=True)
         for path in sorted(self._directory.iterdir()):
-            if not path.name.startswith(".") and (spool := Spool.recover(path)):
+            spool = None if path.name.startswith(".") else Spool.recover(path)
+            if spool:
                 self.held[spool.lease_id] = HeldLease(spool, self.link, None)
             else:
                 path.unlink()
 
     async def _hold(self, lease: HeldLease, dispatch: Dispatch) -> None:
-        run_id, completion = dispatch.lease.run_id, None
+        run_id = dispatch.lease.run_id
+        completion = None
         log.info("%s: started", dispatch.run.ticket.identifier)
         # An earlier lease on this run may still be unwinding in the same workspace.
         with lease.scope:

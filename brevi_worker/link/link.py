@@ -15,13 +15,13 @@ from brevi.rules.backoff import backoff
 from brevi.system.groups import first_error
 from brevi.system.logs import log_context
 from brevi_worker.contract import Executor
-from brevi_worker.link.conversation import HOST_FRAME, Conversation, RevokedError
-from brevi_worker.link.credentials import Credentials
+from brevi_worker.link.conversation import HOST_FRAME, HostConversation, RevokedError
+from brevi_worker.link.credentials import WorkerCredentials
 from brevi_worker.link.leases import HeldLeases
 
 log = logging.getLogger(__name__)
 
-Dial = Callable[[Credentials], AbstractAsyncContextManager[Channel]]
+Dial = Callable[[WorkerCredentials], AbstractAsyncContextManager[Channel]]
 
 REGISTER_SECONDS = 8  # within the host's own deadline, whose rejection would be final
 FIRST_PAUSE_SECONDS = 0.2
@@ -29,10 +29,12 @@ LONGEST_PAUSE_SECONDS = 5  # well inside the shortest reconnect grace
 
 
 class Link:
+    """Dials the host, registers, and dials again whenever the connection ends."""
+
     def __init__(
         self,
         dial: Dial,
-        credentials: Credentials,
+        credentials: WorkerCredentials,
         name: str,
         capabilities: WorkerCapabilities,
         leases: HeldLeases,
@@ -50,7 +52,7 @@ class Link:
         self._last_complaint = ""
 
     async def keep(self) -> None:
-        """Returns only when this worker is revoked. Raises BreviError when trying again cannot help."""
+        """Stay connected until this worker is revoked. Raises BreviError when trying again cannot help."""
         is_revoked = False
         while not is_revoked:
             try:
@@ -79,7 +81,7 @@ class Link:
         self._leases.link.hear_state(answer.state)
         with log_context(worker_id=answer.worker_id):
             log.info("Connected to %s as %s (%s).", self._credentials.host, answer.name, answer.worker_id)
-            await Conversation(channel, answer, self._leases, self._executor).hold(asked_at)
+            await HostConversation(channel, answer, self._leases, self._executor).hold(asked_at)
 
     async def _register(self, channel: Channel) -> Registered | Rejected:
         register = Register(
@@ -92,7 +94,8 @@ class Link:
         with trio.move_on_after(REGISTER_SECONDS):
             await channel.send(register.to_json())
             try:
-                if isinstance(answer := HOST_FRAME.validate_json(await channel.receive()), Registered | Rejected):
+                answer = HOST_FRAME.validate_json(await channel.receive())
+                if isinstance(answer, Registered | Rejected):
                     return answer
             except ValidationError as error:
                 raise ChannelClosedError("its answer is not a brevi host's") from error

@@ -17,8 +17,11 @@ COMPACT_AFTER_BYTES = 32 * 2**20
 
 
 class Spool:
+    """Numbers a lease's frames, and keeps each until the host acknowledges it."""
+
     def __init__(self, path: Path, lease_id: str, run_id: str, capacity: int = MAX_SPOOLED_BYTES) -> None:
-        self.lease_id, self.run_id = lease_id, run_id
+        self.lease_id = lease_id
+        self.run_id = run_id
         self.is_complete = False
         self._path = path
         self._capacity = capacity
@@ -26,8 +29,12 @@ class Spool:
         self._last_seq = 0
         self._shed = 0  # frames numbered but not kept, since the last line
         # Per unacknowledged line: its number, and where it ends. Offsets count from the first line ever written.
-        self._seqs, self._ends = array("q"), array("q")
-        self._file_start = self._acked = self._sent = self._end = 0
+        self._seqs = array("q")
+        self._ends = array("q")
+        self._file_start = 0  # where the file begins, since compaction drops its start
+        self._acked = 0
+        self._sent = 0
+        self._end = 0
 
     @classmethod
     def recover(cls, path: Path) -> Self | None:
@@ -52,11 +59,12 @@ class Spool:
         return self._sent < self._end
 
     def add(self, frame: bytes) -> None:
-        """A frame that may never be shed. Raises OSError if the disk refuses it."""
+        """Keep a frame that may never be shed. Raises OSError if the disk refuses it."""
         self.close_gap()
         self._write(self._last_seq + 1, codec.sequenced(self.lease_id, self.run_id, self._last_seq + 1, frame))
 
     def add_or_shed(self, frame: bytes) -> None:
+        """Keep a frame if there is room, and otherwise only count it."""
         with suppress(OSError):
             if self.unacked_bytes + len(frame) <= self._capacity:
                 self.add(frame)
@@ -64,6 +72,7 @@ class Spool:
         self._shed += 1
 
     def close_gap(self) -> None:
+        """Write the frame that tells the host how many were shed, if any were."""
         if self._shed:
             through = self._last_seq + self._shed
             gap = LeaseGap(lease_id=self.lease_id, run_id=self.run_id, through_seq=through, dropped=self._shed)
@@ -71,7 +80,7 @@ class Spool:
             self._shed = 0
 
     def sync(self) -> None:
-        """Safe in a thread, whatever happens to the spool meanwhile."""
+        """Get the file onto the disk. It is safe in a thread, whatever happens to the spool meanwhile."""
         with suppress(FileNotFoundError), self._path.open("rb") as file:
             os.fsync(file.fileno())
             sync_directory(self._path.parent)
@@ -85,9 +94,11 @@ class Spool:
         return frames
 
     def rewind(self) -> None:
+        """Have `take` start again from the first unacknowledged frame."""
         self._sent = self._acked
 
     def trim(self, seq: int) -> None:
+        """Forget the frames up to `seq`, which the host has stored."""
         if count := bisect_right(self._seqs, seq):
             self._acked = self._ends[count - 1]
             self._sent = max(self._sent, self._acked)
@@ -102,10 +113,12 @@ class Spool:
             self._path.unlink(missing_ok=True)
 
     def _write(self, seq: int, frame: bytes) -> None:
-        line, offset = memoryview(frame + b"\n"), self._end - self._file_start
+        line = memoryview(frame + b"\n")
+        offset = self._end - self._file_start
         while line:
             written = os.pwrite(self._file, line, offset)
-            line, offset = line[written:], offset + written
+            line = line[written:]
+            offset = offset + written
         self._index(seq, len(frame) + 1)
 
     def _index(self, seq: int, size: int) -> None:
@@ -120,4 +133,5 @@ class Spool:
     def _compact(self) -> None:
         replace_file(self._path, self._read(self._acked, self._end))
         os.close(self._file)
-        self._file, self._file_start = os.open(self._path, os.O_RDWR), self._acked
+        self._file = os.open(self._path, os.O_RDWR)
+        self._file_start = self._acked

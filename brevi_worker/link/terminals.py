@@ -17,7 +17,9 @@ log = logging.getLogger(__name__)
 MAX_TERMINALS = 16
 
 
-class Terminals:
+class OpenTerminals:
+    """Opens terminals as the host asks, and passes each its keys and its size."""
+
     def __init__(self, executor: Executor, send: Callable[[Shape], None], room: Callable[[], Awaitable[None]]) -> None:
         self._executor = executor
         self._send = send

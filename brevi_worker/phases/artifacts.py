@@ -32,7 +32,7 @@ _TYPES: dict[ArtifactType, tuple[str, ...]] = {
 
 
 async def send_diff(job: Job, commit: str, name: str = DIFF) -> None:
-    """The whole change against the base. It replaces that of the head before."""
+    """Send the whole change against the base, in place of the diff of the head before."""
     diff = await history.patch(job.mirror, job.journal.base, commit, most_bytes=MAX_DIFF_BYTES + 1)
     if len(diff) > MAX_DIFF_BYTES:
         # Whole lines only: half a secret would get past the redactor.
@@ -41,7 +41,10 @@ async def send_diff(job: Job, commit: str, name: str = DIFF) -> None:
 
 
 async def send_artifacts(job: Job) -> None:
-    out, log, demo = job.workspace.out, job.log, job.dispatch.repo.demo
+    """Send the plain files under /out, within the limits on their number and size."""
+    out = job.workspace.out
+    log = job.log
+    demo = job.dispatch.repo.demo
     wanted = (path for path in _walk(out) if demo != "never" or not _is_demo(path))
     paths = list(islice(wanted, MAX_ARTIFACTS + 1))
     if demo == "always" and job.journal.conversation.has_agent_work and not any(map(_is_demo, paths)):
@@ -49,7 +52,8 @@ async def send_artifacts(job: Job) -> None:
     if len(paths) > MAX_ARTIFACTS:
         log.system(f"/out holds more than {MAX_ARTIFACTS} files; the rest are left out.")
     names: set[str] = set()
-    skipped, room = [], MAX_TOTAL_BYTES
+    skipped = []
+    room = MAX_TOTAL_BYTES
     for path in paths[:MAX_ARTIFACTS]:
         data = read_inside(out, path, limit=MAX_ARTIFACT_BYTES + 1)
         if data is None or len(data) > room:
@@ -62,7 +66,7 @@ async def send_artifacts(job: Job) -> None:
 
 
 def _walk(out: Path) -> Iterator[Path]:
-    """Top-level files come first, so that the summary is never crowded out."""
+    """The files under /out. Top-level ones come first, so that the summary is never crowded out."""
     for parent, folders, files in os.walk(out):
         here = Path(parent).relative_to(out)
         yield from (here / name for name in sorted(files, key=lambda name: (name != "summary.md", name)))
@@ -74,6 +78,10 @@ def _is_demo(path: Path) -> bool:
 
 
 def _name_for(path: Path, taken: set[str]) -> str:
+    """An artifact's name for a path, which is neither one of brevi's own nor among those `taken`.
+
+    It is added to those.
+    """
     parts = path.parts[1:] if _is_demo(path) else path.parts
     name = "".join(letter if letter.isprintable() else "_" for letter in "__".join(parts))
     name = name.encode()[-MAX_NAME_BYTES:].decode(errors="ignore")

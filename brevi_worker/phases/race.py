@@ -113,7 +113,9 @@ async def _play(candidate: Contestant, play: Play) -> None:
 
 async def _standing(candidate: Contestant) -> RaceCandidate:
     """How a candidate ended, in the form that the host shows."""
-    job, journal, failure = candidate.job, candidate.job.journal, candidate.failure
+    job = candidate.job
+    journal = candidate.job.journal
+    failure = candidate.failure
     standing = RaceCandidate(number=candidate.number, agent=agent_kind(job.agent.command) or "exec", status="failed")
     standing.error = brief(job.log.redactor.redact(str(failure))) if failure else None
     if journal.head == journal.base:

@@ -52,7 +52,8 @@ async def take_run(context: RunContext) -> RunComplete:
     await send_artifacts(job)
     completion = completion_of(job, failure)
     if plan:
-        completion.outcome, completion.plan = "waiting", plan
+        completion.outcome = "waiting"
+        completion.plan = plan
     elif job.journal.progress.approval and failure is None:
         completion.outcome = "waiting"
         completion.approval = job.log.redactor.redact_shape(job.journal.progress.approval)
@@ -103,12 +104,14 @@ def _retained_sandbox(context: RunContext) -> RunSandbox:
 
 def completion_of(context: RunContext, failure: RunFailedError | None) -> RunComplete:
     """The last report of a run or an errand, which repeats all that the host must not miss."""
-    log, earlier = context.log, context.dispatch.run.result
+    log = context.log
+    earlier = context.dispatch.run.result
     artifacts = {artifact.name: artifact for artifact in (earlier.artifacts if earlier else ())} | log.artifacts
     completion = RunComplete(outcome="failed" if failure else "completed", artifacts=[*artifacts.values()])
     completion.costs = log.costs
     if failure:
-        completion.error, completion.error_code = " ".join(str(failure).split()), failure.code
+        completion.error = " ".join(str(failure).split())
+        completion.error_code = failure.code
         if failure.limit:
             completion.limit = failure.limit
     if isinstance(context, Job):

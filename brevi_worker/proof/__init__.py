@@ -10,5 +10,6 @@
 | Compare the trials, with no I/O | `judge/` |
 | Say what was found, to people and to the agent | `wording.py`, `record.py`, `feedback.py` |
 
+It works in the run's `Job`, and knows nothing of the phases. It pushes nothing and calls no agent.
 Everything that a check writes or prints is the agent's code's output, and is read as untrusted.
 """

@@ -18,7 +18,7 @@ KEPT_TRIALS = 20  # per repository
 
 
 def known_base_trial(job: Job, commit: str) -> Trial | None:
-    """None if this worker has not finished one."""
+    """The base's trial, if this worker has finished one."""
     try:
         return msgspec.msgpack.decode(_record(job, commit).read_bytes(), type=Trial)
     except (FileNotFoundError, msgspec.DecodeError):
@@ -26,7 +26,7 @@ def known_base_trial(job: Job, commit: str) -> Trial | None:
 
 
 async def base_trial(job: Job, commit: str, *, afresh: bool = False) -> Trial:
-    """Runs it, or waits for the run that already is. With `afresh`, it is run in any case, and logged."""
+    """Run the base's trial, or wait for the run that already is. With `afresh`, it is run in any case, and logged."""
     record = _record(job, commit)
     async with hold(record.with_suffix(".lock")):
         if not afresh and (known := known_base_trial(job, commit)):

@@ -42,6 +42,8 @@ class Dropped:
 
 @dataclass(frozen=True)
 class Settled:
+    """The recipe that was chosen for a base, with its trial there and what was dropped on the way."""
+
     job: Job  # with the recipe that works best
     base: Trial
     dropped: list[Dropped] = field(default_factory=list)
@@ -84,19 +86,24 @@ async def settle(job: Job, commit: str, *, afresh: bool = False) -> Settled:
 
 
 async def known_settlement(job: Job, commit: str) -> Settled | None:
-    """None unless this worker has already run all that `settle` would."""
+    """What `settle` would return, if this worker has already run all that it would."""
     with suppress(_NotKnownError):
         return await _Chooser(job, commit, may_run=False).settle()
     return None
 
 
 async def settle_ahead(job: Job, commit: str) -> None:
-    """For while the agent works. A fault must not end its turn, and will be met again when the result is needed."""
+    """Run `settle` while the agent works.
+
+    A fault must not end its turn, and will be met again when the result is needed.
+    """
     with suppress(BreviError, OSError):
         await settle(unlogged(job), commit)
 
 
 class _Chooser:
+    """Tries a guess's choices on one commit, until one works or none is left."""
+
     def __init__(self, job: Job, commit: str, *, afresh: bool = False, may_run: bool = True) -> None:
         self._job = job
         self._guess = job.guess

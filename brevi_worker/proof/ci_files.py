@@ -55,7 +55,7 @@ _VARIABLE = re.compile(r"\$\{\{.*?\}\}|\$\[\[.*?\]\]|\$\{\w+\}|\$\(\w+\)|\$\w+")
 
 
 def is_ci_file(path: str) -> bool:
-    """Whether the name alone says so."""
+    """Whether the path alone shows that the file defines CI."""
     return _CI_FILE.fullmatch(path) is not None
 
 

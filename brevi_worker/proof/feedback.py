@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from brevi.protocol.runs import Proof
 from brevi_worker.failure import RunFailedError
-from brevi_worker.proof.judge.case import Case, Entry, Terms, Verdict
+from brevi_worker.proof.judge.case import Case, FindingEntry, Terms, Verdict
 from brevi_worker.proof.judge.verdict import CUT_SHORT, NO_EVIDENCE
 from brevi_worker.proof.outcomes import Trial
 from brevi_worker.quoting import brief, some
@@ -64,11 +64,15 @@ def describe_verdict(case: Case, verdict: Verdict) -> str:
 
 
 def is_worth_a_round(case: Case, verdict: Verdict) -> bool:
-    """Failures of the base's are not, unless the task is to mend them."""
+    """Whether the agent should be paid to mend the verdict.
+
+    The base's own failures are no reason, unless the task is to mend them.
+    """
     return verdict.count("broken", "weakened") > 0 or bool(_worth_mending(case, verdict))
 
 
 def red_failure(proof: Proof) -> RunFailedError:
+    """The error that ends a run whose proof stays red."""
     findings = {finding.kind: finding for finding in proof.findings or ()}
     failed = [check for check in proof.checks if check.exit_code and not check.excused] or proof.checks
     if "required" in findings and "broken" not in findings:
@@ -81,14 +85,14 @@ def red_failure(proof: Proof) -> RunFailedError:
     return RunFailedError("red", f"{names} still failed when the agent was done; see {failed[0].log}.")
 
 
-def _worth_mending(case: Case, verdict: Verdict) -> list[Entry]:
+def _worth_mending(case: Case, verdict: Verdict) -> list[FindingEntry]:
     required = verdict.findings["required"]
     if _ASKS_FOR_PASSING_TESTS.search(case.terms.ticket):
         return required
     return [entry for entry in required if entry.reason not in (NO_EVIDENCE, CUT_SHORT) or _is_at_issue(case, entry)]
 
 
-def _is_at_issue(case: Case, entry: Entry) -> bool:
+def _is_at_issue(case: Case, entry: FindingEntry) -> bool:
     """Whether the task seems to be about an old failure: it fails otherwise now, or shares a word with the title."""
     on_base = case.base.check(entry.check).results[entry.name]
     if _INCIDENTAL.sub("", _last_words(on_base.output)) != _INCIDENTAL.sub("", _last_words(entry.output)):
@@ -106,7 +110,7 @@ def _words(text: str) -> set[str]:
     return {word.lower() for word in re.findall(r"[A-Za-z][a-z]{3,}", text)} - _COMMON_WORDS
 
 
-def _describe(case: Case, entries: Sequence[Entry]) -> Iterator[str]:
+def _describe(case: Case, entries: Sequence[FindingEntry]) -> Iterator[str]:
     """Each test with its own output while there is room, and the rest by name."""
     required = "It fails on the base too, but has to pass: {}."
     is_on_base = {entry.name for entry in entries if _fails_on_base(case, entry)}
@@ -132,8 +136,8 @@ def _describe(case: Case, entries: Sequence[Entry]) -> Iterator[str]:
         yield describe_failure(case.change.check(number).ran)
 
 
-def _fails_on_base(case: Case, entry: Entry) -> bool:
-    """And on the change, which a weakened test does not."""
+def _fails_on_base(case: Case, entry: FindingEntry) -> bool:
+    """Whether it fails on the base and on the change too, which a weakened test does not."""
     base = case.base.check(entry.check)
     if not case.change.check(entry.check).has_failed or not entry.reason:
         return False

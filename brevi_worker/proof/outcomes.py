@@ -33,12 +33,14 @@ class CheckRun:
 
     @property
     def fails_outside_its_tests(self) -> bool:
-        """As a linter does, or a build, or a script that goes on after its runner."""
+        """Whether it fails with no test to blame, as a linter does, or a build, or a script that goes on after its
+        runner.
+        """
         return self.has_failed and not self.flaky and not self.failures()
 
     @property
     def is_broken(self) -> bool:
-        """It fails, and not because some of its tests do while others pass."""
+        """Whether it fails, and not because some of its tests do while others pass."""
         return self.fails_outside_its_tests or (
             self.has_failed and bool(self.load_failures) and not self.count_passes()
         )
@@ -48,7 +50,7 @@ class CheckRun:
 
     @cached_property
     def load_failures(self) -> dict[str, Result]:
-        """By suite."""
+        """The suites that could not be loaded, by name."""
         return {result.suite: result for result in self.results.values() if result.is_load_failure}
 
     def count_passes(self) -> int:
@@ -73,7 +75,7 @@ class Trial:
     setup_edits: list[str] = field(default_factory=list)  # tracked files that set-up changed
 
     def check(self, number: int) -> CheckRun:
-        """A failed set-up stands in for each check that it kept from running."""
+        """The check at this place in the recipe. A failed set-up stands in for each that it kept from running."""
         return self.failed_setup or self.checks[number]
 
     def all_runs(self) -> list[CheckRun]:
@@ -81,7 +83,10 @@ class Trial:
 
 
 def by_id(results: Iterable[Result]) -> dict[str, Result]:
-    """A test that ran several times, as under two Pythons, has the worst of its results."""
+    """Results by their tests' ids.
+
+    A test that ran several times, as under two Pythons, has the worst of its results.
+    """
     found: dict[str, Result] = {}
     for result in results:
         earlier = found.setdefault(result.id, result)

@@ -2,7 +2,7 @@
 
 from brevi.protocol.runs import Check, Proof, WithoutChange
 from brevi_worker.proof.change.edited_tests import EditedTests
-from brevi_worker.proof.judge.case import Case, Entry, Verdict
+from brevi_worker.proof.judge.case import Case, FindingEntry, Verdict
 from brevi_worker.proof.outcomes import CheckRun, Trial
 from brevi_worker.proof.wording import findings_of, summary_of
 from brevi_worker.quoting import brief, some
@@ -13,6 +13,7 @@ MAX_LISTED = 200
 
 
 def record_proof(job: Job, case: Case, verdict: Verdict) -> Proof:
+    """The proof of the head for this verdict. Its checks' logs are sent as artifacts."""
     proof = Proof(commit=job.journal.head, status=verdict.status, still_passing=verdict.still_passing)
     proof.checks = _record_trial(job, case.change, "")
     for number, check in enumerate(proof.checks):
@@ -29,13 +30,15 @@ def record_proof(job: Job, case: Case, verdict: Verdict) -> Proof:
     if trial and trial.checks and trial.outcome == "passes":
         for path, file in case.sources.files.items():
             if file.added.lines:
-                verdict.add("passing-anyway", Entry(path, 0))
+                verdict.add("passing-anyway", FindingEntry(path, 0))
     proof.summary = summary_of(verdict)
     proof.findings = findings_of(verdict, lambda name: _quote(job, name))
     return proof
 
 
 def point_out_edits(job: Job, proof: Proof, edited: EditedTests) -> None:
+    """Put the change's edits to tests and their settings into the proof, for a reviewer to see."""
+
     def listed(doing: str, items: list[str]) -> list[str] | None:
         shown = [_quote(job, item) for item in items[:MAX_LISTED]]
         if len(items) > MAX_LISTED:
@@ -51,7 +54,7 @@ def point_out_edits(job: Job, proof: Proof, edited: EditedTests) -> None:
 
 
 def _quote(job: Job, name: str) -> str:
-    """It is masked before it is cut, as half a secret would not be found."""
+    """Text from the repository, fit to show. It is masked before it is cut, as half a secret would not be found."""
     return brief(job.log.redactor.redact(name))
 
 

@@ -31,7 +31,7 @@ DETECTED_SILENT_SECONDS = 300
 
 
 def unlogged(job: Job) -> Job:
-    """For a trial that runs beside other work, whose output would only confuse the run's log."""
+    """The job with a silent log, for a trial that runs beside other work and would only confuse the run's log."""
     return replace(job, log=SilentLog(job.log), refused_hosts=[], egress=Egress(job.egress.allowed))
 
 
@@ -71,7 +71,7 @@ def _needs_second_try(job: Job, check: CheckRun, on_base: CheckRun | None) -> bo
 
 
 def _limits(job: Job, on_base: CheckRun | None) -> TimeLimits:
-    """The base's time means something only if the check ran to its end there."""
+    """A check's time limits, from its time on the base. That means something only if it ran to its end there."""
     if on_base is None or on_base.is_cut_short or on_base.fails_outside_its_tests:
         return TimeLimits(in_silence=DETECTED_SILENT_SECONDS) if job.guess.chooses_checks else TimeLimits()
     in_silence = LEAST_SILENT_SECONDS + SLOWDOWN * on_base.ran.duration_ms / 1000
@@ -154,6 +154,6 @@ class _Try:
 
 
 def _keep(file: BinaryIO, chunk: bytes) -> None:
-    """Output is kept until it is past the limit, so that its reader can tell that it was cut."""
+    """Write output to the file until that is past the limit, so that its reader can tell that it was cut."""
     if file.tell() <= MAX_REPORT_BYTES:
         file.write(chunk)

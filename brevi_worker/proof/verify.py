@@ -14,7 +14,7 @@ from brevi_worker.proof.change.trees import sort_files
 from brevi_worker.proof.choosing import Settled, known_settlement, settle, settle_ahead
 from brevi_worker.proof.comparison import try_change
 from brevi_worker.proof.feedback import describe_base_failures, describe_verdict, is_worth_a_round
-from brevi_worker.proof.judge.case import Case, Entry, Terms, Verdict
+from brevi_worker.proof.judge.case import Case, FindingEntry, Terms, Verdict
 from brevi_worker.proof.judge.sources import Sources
 from brevi_worker.proof.judge.verdict import judge
 from brevi_worker.proof.outcomes import Trial
@@ -64,7 +64,7 @@ async def _prove(settled: Settled, files: Files) -> Proof:
     else:
         case = Case(base, Trial(), Sources({}, ()))
         verdict = Verdict(status="unverified", uncovered="the paths that the change touches")
-    verdict.findings["unread"] += [Entry(f"{path}: it is too large to search", 0) for path in edited.unread]
+    verdict.findings["unread"] += [FindingEntry(f"{path}: it is too large to search", 0) for path in edited.unread]
     _add_what_detection_found(settled, case, verdict)
     proof = record_proof(job, case, verdict)
     _keep_for_agent(job, case, verdict)
@@ -107,8 +107,8 @@ def _with_checks_for(settled: Settled, files: Files) -> tuple[Job, Trial]:
 
 def _add_what_detection_found(settled: Settled, case: Case, verdict: Verdict) -> None:
     """One project's passing tests say nothing of a change to another, whose own could not be run."""
-    verdict.findings["dropped"] += [Entry(f"{one.command}: {one.reason}", 0) for one in settled.dropped]
-    verdict.findings["remark"] += [Entry(note, 0) for note in settled.notes]
+    verdict.findings["dropped"] += [FindingEntry(f"{one.command}: {one.reason}", 0) for one in settled.dropped]
+    verdict.findings["remark"] += [FindingEntry(note, 0) for note in settled.notes]
     checks = enumerate(case.change.checks)
     not_working = {
         check.ran.command for number, check in checks if case.is_dropped(number) and not check.count_passes()

@@ -11,6 +11,8 @@ NO_CHECKS = "There is no check to run; set `verify` in brevi.toml"
 
 
 class _Words(NamedTuple):
+    """The level and the title of one kind of finding."""
+
     level: Literal["bad", "warn", "info", "good"]
     one: str
     many: str  # with {} for the number
@@ -60,7 +62,7 @@ _NEWLY_PASSING = _Words("info", "1 test is new and passes", "{} tests are new an
 
 
 def findings_of(verdict: Verdict, quote: Callable[[str], str]) -> list[Finding]:
-    """`quote` makes a test's id fit to show."""
+    """A verdict's findings as the host keeps them. `quote` makes a test's id fit to show."""
     return [
         Finding(
             kind=kind,
@@ -75,7 +77,9 @@ def findings_of(verdict: Verdict, quote: Callable[[str], str]) -> list[Finding]:
 
 
 def summary_of(verdict: Verdict) -> str:
-    """Such as "3 tests fail without the change and pass with it; 312 still pass; 1 already failed on the base"."""
+    """A verdict in one sentence, such as "3 tests fail without the change and pass with it; 312 still pass", with no
+    full stop.
+    """
     if verdict.status == "unverified":
         return f"No working check covers {verdict.uncovered}" if verdict.uncovered else "The checks ran no test"
     leading: tuple[FindingKind, ...] = ("broken", "required", "weakened", "proving", "weakly-proving", "fixed")

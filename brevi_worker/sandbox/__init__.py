@@ -1,4 +1,4 @@
-"""Bubblewrap, and the one port that leads out of it.
+"""Running commands under bubblewrap.
 
     sandboxes = Sandboxes(config.sandbox, brevi_home)  # one per worker
     spec = SandboxSpec(workspace=tree, home=home, egress=Egress(["a.example"]), services=["redis-server"])
@@ -9,5 +9,6 @@
         with log.output("stdout") as output:
             exit_code = await sandbox.run(shell("pytest"), stdout=output.write)
 
-`sandbox/spec.py` has the shapes, and `sandbox/launcher.py` the ways to run a command.
+`spec.py` has the shapes, `launcher.py` the ways to run a command, and `layout.py` what a sandbox sees. Its one way
+out is a port that `proxy` serves. Nothing here knows of git, agents or a run's phases.
 """

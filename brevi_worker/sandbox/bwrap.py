@@ -18,6 +18,8 @@ CLEAN_UP_SECONDS = 10
 
 
 class Bwrap:
+    """A running bwrap, and the sandbox's process 1 within it."""
+
     def __init__(self, process: subprocess.Popen[bytes], status_pipe: int, closing: ExitStack) -> None:
         self.init_pid: int | None = None  # the sandbox's process 1, by its number outside
         self._process = process
@@ -40,9 +42,11 @@ class Bwrap:
         return exit_code if exit_code >= 0 else 128 - exit_code
 
     async def find_init(self) -> None:
+        """Wait until bwrap names the sandbox's process 1, or ends without one."""
         while b"\n" not in self._status:
             await trio.lowlevel.wait_readable(self._status_pipe)
-            if not (chunk := os.read(self._status_pipe, 4096)):
+            chunk = os.read(self._status_pipe, 4096)
+            if not chunk:
                 return
             self._status += chunk
         self.init_pid = int(json.loads(self._status.partition(b"\n")[0])["child-pid"])
@@ -50,7 +54,10 @@ class Bwrap:
             self._init_pidfd = self._open_pidfd(self.init_pid)
 
     async def kill(self) -> None:
-        """The kernel reports the death of a process 1 only after every other process in its namespace is gone."""
+        """Kill process 1 and wait for it.
+
+        The kernel reports its death only after every other process in the sandbox is gone.
+        """
         if self._init_pidfd is None:
             self._process.kill()
         else:
@@ -69,6 +76,7 @@ class Bwrap:
 async def open_bwrap(
     program: str, arguments: Sequence[str], argv: Sequence[str], stdio: Sequence[int], inherit: Sequence[int] = ()
 ) -> AsyncIterator[Bwrap]:
+    """Run `argv` under bwrap for the length of the block."""
     await trio.lowlevel.checkpoint()
     with ExitStack() as closing:
         bwrap = _spawn(program, arguments, argv, stdio, inherit, closing)
@@ -90,7 +98,7 @@ def _spawn(
     inherit: Sequence[int],
     closing: ExitStack,
 ) -> Bwrap:
-    """Not Trio's open_process: that forks from a passing thread, whose end would set off --die-with-parent."""
+    """Start bwrap. Trio's open_process would fork from a passing thread, whose end would set off --die-with-parent."""
     status_pipe, status_write_end = os.pipe()
     closing.callback(os.close, status_pipe)
     os.set_blocking(status_pipe, False)

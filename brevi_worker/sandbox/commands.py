@@ -16,7 +16,7 @@ from brevi_worker.sandbox.spec import SandboxError, Sink
 
 
 class Sandbox:
-    """Its commands share files, /tmp, the network and the services."""
+    """An open sandbox. Its commands share files, /tmp, the network and the services."""
 
     def __init__(self, control: trio.socket.SocketType, env: Mapping[str, str]) -> None:
         self._control = control
@@ -51,7 +51,7 @@ class Sandbox:
             return await _exit_code(exits)
 
     async def send_signal(self, number: signal.Signals) -> None:
-        """To the process group of each running command but the services."""
+        """Signal the process group of each running command but the services."""
         for command in [*self._commands]:
             await self._signal(command, number)
 

@@ -68,7 +68,8 @@ def obey(control: _socket.socket, groups: dict[int, int], running: dict[int, int
     pid = os.fork()
     if pid == 0:
         become_command(descriptors)
-    groups[command], running[pid] = pid, command
+    groups[command] = pid
+    running[pid] = command
     for descriptor in descriptors:
         os.close(descriptor)
 

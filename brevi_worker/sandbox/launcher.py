@@ -22,11 +22,11 @@ from brevi_worker.runlog import RunLog
 from brevi_worker.sandbox.bwrap import Bwrap, open_bwrap
 from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.interpreters import PinnedSandbox, interpreter_of
-from brevi_worker.sandbox.layout import INIT_SCRIPT, Layout
+from brevi_worker.sandbox.layout import INIT_SCRIPT, SandboxLayout
 from brevi_worker.sandbox.limits import limit_tasks, watch_limits
 from brevi_worker.sandbox.pipes import Stdio, Tail, memory_descriptor
 from brevi_worker.sandbox.services import start_service
-from brevi_worker.sandbox.spec import Captured, SandboxError, SandboxSpec, Sink, StartError
+from brevi_worker.sandbox.spec import CapturedOutput, SandboxError, SandboxSpec, Sink, StartError
 
 MAX_CAPTURE_BYTES = 64 * 2**20
 MAX_TERMINAL_PATHS = 8  # for which what was found on the machine is kept
@@ -34,7 +34,7 @@ NO_BWRAP = "bubblewrap is not installed; install it, for example with `sudo apt-
 
 
 class Sandboxes:
-    """One per worker. When a call here returns, raises or is cancelled, none of its processes is left.
+    """Makes the worker's sandboxes. When a call here returns, raises or is cancelled, none of its processes is left.
 
     A sandbox that cannot be made raises SandboxError. Errors come out as themselves, not in groups.
     """
@@ -90,9 +90,10 @@ class Sandboxes:
 
     async def capture(
         self, spec: SandboxSpec, argv: Sequence[str], *, stdin: bytes = b"", limit: int = MAX_CAPTURE_BYTES
-    ) -> Captured:
+    ) -> CapturedOutput:
         """Like `run`, keeping the output, which is not redacted. More than `limit` bytes of stdout is an error."""
-        output, errors = bytearray(), Tail()
+        output = bytearray()
+        errors = Tail()
 
         async def keep(chunk: bytes) -> None:
             output.extend(chunk)
@@ -100,7 +101,7 @@ class Sandboxes:
                 raise SandboxError(f"{argv[0]} printed more than the {limit} bytes that brevi reads from it.")
 
         exit_code = await self.run(spec, argv, stdin=stdin, stdout=keep, stderr=errors.write)
-        return Captured(exit_code, bytes(output), errors.data)
+        return CapturedOutput(exit_code, bytes(output), errors.data)
 
     @asynccontextmanager
     async def open(self, spec: SandboxSpec, log: RunLog | None = None) -> AsyncIterator[Sandbox]:
@@ -141,12 +142,13 @@ class Sandboxes:
         return interpreters
 
     @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self.environ, self._brevi_home, self.config.read_only_paths)
+    def _layout(self) -> SandboxLayout:
+        return SandboxLayout(self.environ, self._brevi_home, self.config.read_only_paths)
 
     @cached_property
     def _bwrap(self) -> str:
-        if (program := self._workers_own.which("bwrap")) is None:
+        program = self._workers_own.which("bwrap")
+        if program is None:
             raise SandboxError(NO_BWRAP)
         return str(program)
 
@@ -181,7 +183,8 @@ class Sandboxes:
             control, theirs = map(closing.enter_context, trio.socket.socketpair(type=socket.SOCK_SEQPACKET))
             port = PORT if spec.has_port else 0
             argv = [str(self._layout.python), "-I", "-S", INIT_SCRIPT, str(theirs.fileno()), str(port)]
-            nothing, complaints = memory_descriptor(b"", closing), memory_descriptor(b"", closing)
+            nothing = memory_descriptor(b"", closing)
+            complaints = memory_descriptor(b"", closing)
             stdio = (nothing, complaints, complaints)
             async with open_bwrap(self._bwrap, arguments, argv, stdio, [theirs.fileno()]) as bwrap:
                 theirs.close()

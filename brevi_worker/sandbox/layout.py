@@ -10,8 +10,8 @@ from pathlib import Path
 
 from brevi_worker.proxy.routes import PORT_URL
 from brevi_worker.sandbox import jvm
+from brevi_worker.sandbox.programs import SYSTEM_FOLDERS, VisiblePrograms, is_system, outermost
 from brevi_worker.sandbox.spec import HOME, OUT, WORKSPACE, Bind, SandboxError, SandboxSpec
-from brevi_worker.sandbox.toolchains import SYSTEM_FOLDERS, Toolchains, is_system, outermost
 
 INIT_SCRIPT = "/run/brevi/init.py"
 USER_ID = 1000  # and group
@@ -43,15 +43,18 @@ _SYSTEM_CA_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS")
 
 
-class Layout:
-    """Looks at the machine once; after that, describing a sandbox costs next to nothing."""
+class SandboxLayout:
+    """Turns a `SandboxSpec` into bwrap's arguments.
+
+    It looks at the machine once, and after that costs next to nothing.
+    """
 
     def __init__(self, environ: Mapping[str, str], brevi_home: Path, read_only_paths: Sequence[str]) -> None:
         self.python = Path(sys.executable).resolve()
         self._environ = environ
         user_home = Path(environ.get("HOME") or "/nonexistent")
         self._private = [user_home.resolve(), brevi_home.resolve()]
-        tools = Toolchains(environ, self._private)
+        tools = VisiblePrograms(environ, self._private)
         tools.add_search_path(environ.get("PATH", "") + os.pathsep + "/usr/local/bin:/usr/bin:/bin")
         tools.add_program(self.python)
         self.search_path = os.pathsep.join(tools.search_path)
@@ -102,6 +105,7 @@ class Layout:
         return arguments
 
     def environment(self, spec: SandboxSpec) -> dict[str, str]:
+        """The variables that a sandbox's commands start with."""
         env = _BASE_ENV | self._env
         if spec.egress is not None:
             env |= {name: target for name, (_, target) in self._ca_bundles.items()}
@@ -121,12 +125,15 @@ class Layout:
         return _PATH_VARIABLE.sub(lambda _: own, spec.env.get("PATH", own))
 
     def _jvm_options(self, spec: SandboxSpec) -> str:
-        """The spec's own come last, and so win."""
+        """The options that every JVM in the sandbox gets. The spec's own come last, and so win."""
         trust = jvm.TRUST_OPTIONS if self._trust_store_of(spec) else ()
         return " ".join([*jvm.PROXY_OPTIONS, *trust, spec.env.get(jvm.OPTIONS_VARIABLE, "")]).strip()
 
     def _trust_store_of(self, spec: SandboxSpec) -> Path | None:
-        """None where a JVM's own will do: the worker's JDK is taken to trust what the worker's system does."""
+        """The trust store to give JVMs.
+
+        None where their own will do: the worker's JDK is taken to trust what the worker's system does.
+        """
         if spec.egress is None or "SSL_CERT_FILE" not in self._ca_bundles:
             return None
         source, _ = self._ca_bundles["SSL_CERT_FILE"]
@@ -140,7 +147,7 @@ class Layout:
 
     def _program_arguments(self, programs: Sequence[Path]) -> Iterator[str]:
         """Shows `programs` as they are now, since an agent may update itself, then adds all masks and links."""
-        tools = Toolchains(self._environ, self._private)
+        tools = VisiblePrograms(self._environ, self._private)
         for program in programs:
             tools.add_program(program)
         paths = [path for path in outermost(tools.paths) if not any(map(path.is_relative_to, self._shown))]
@@ -227,7 +234,10 @@ def _target(bind: Bind) -> str:
 
 
 def _refuse_linked_target(bind: Bind, spec: SandboxSpec) -> None:
-    """bwrap follows links while it makes a mount point, and an earlier sandbox may have left one in the way."""
+    """Fail if a link lies on the way to a mount point.
+
+    bwrap would follow it, and an earlier sandbox may have left it.
+    """
     target = Path(_target(bind))
     writable = [(WORKSPACE, spec.workspace), (HOME, spec.home), (OUT, spec.out)]
     writable += [(_target(other), other.source) for other in spec.binds if other.writable]

@@ -21,19 +21,22 @@ _PROPORTIONAL = re.compile(rb"^(?:Pss_Anon|Pss_Shmem):\s*(\d+) kB", re.MULTILINE
 
 
 def kernel_limits_tasks() -> bool:
-    """The kernel excuses root from RLIMIT_NPROC."""
+    """Whether RLIMIT_NPROC applies. The kernel excuses root from it."""
     return os.geteuid() != 0
 
 
 def limit_tasks(init_pid: int) -> None:
-    """Call before process 1 starts anything: its children inherit the limit."""
+    """Limit the sandbox's processes. Call it before process 1 starts anything, as its children inherit the limit."""
     _, hard = resource.getrlimit(resource.RLIMIT_NPROC)
     most = MAX_TASKS if hard == resource.RLIM_INFINITY else min(hard, MAX_TASKS)
     resource.prlimit(init_pid, resource.RLIMIT_NPROC, (most, most))
 
 
 async def watch_limits(init_pid: int, memory_mib: int | None, tell: Callable[[str], object]) -> None:
-    """Measuring needs no cgroup, so it works for every user on every machine. A short peak can pass unseen."""
+    """Measure the sandbox twice a second, and kill its largest process when it is over its memory.
+
+    This needs no cgroup, so it works for every user on every machine. A short peak can pass unseen.
+    """
     root = Path(f"/proc/{init_pid}/root")
     while memory_mib or not kernel_limits_tasks():
         await trio.sleep(POLL_SECONDS)
@@ -41,7 +44,9 @@ async def watch_limits(init_pid: int, memory_mib: int | None, tell: Callable[[st
             processes = [path for path in (root / "proc").iterdir() if path.name.isdigit() and path.name != "1"]
             if len(processes) > MAX_TASKS:
                 raise SandboxError(f"The sandbox started over {MAX_TASKS} processes; see the run's log for what did.")
-            if memory_mib and (largest := await trio.to_thread.run_sync(_largest_if_over, root, processes, memory_mib)):
+            if not memory_mib:
+                continue
+            if largest := await trio.to_thread.run_sync(_largest_if_over, root, processes, memory_mib):
                 tell(f"Killed {_kill(largest)}: the sandbox was over its {memory_mib} MiB of sandbox.memoryMib.")
 
 
@@ -64,7 +69,7 @@ def _kib(file: Path, figures: re.Pattern[bytes]) -> int:
 
 
 def _kill(process: Path) -> str:
-    """Returns its name. A process's folder serves as its pidfd, so its number outside is not needed."""
+    """Kill a process and return its name. Its folder serves as its pidfd, so its number outside is not needed."""
     name = (process / "comm").read_bytes().decode(errors="replace").strip()
     descriptor = os.open(process, os.O_RDONLY | os.O_DIRECTORY)
     try:

@@ -62,7 +62,7 @@ class Stdio:
 
 
 class _Pump:
-    """Stops between chunks, so that no sink is interrupted in the middle of one."""
+    """Feeds one pipe to a sink. It stops only between chunks, so that no sink is interrupted in the middle of one."""
 
     def __init__(self, pipe: int, sink: Sink) -> None:
         os.set_blocking(pipe, False)

@@ -29,9 +29,10 @@ _ENV = {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
 async def run_on_pty(
     sandbox: Sandbox, argv: Sequence[str], env: Mapping[str, str], terminal: RemoteTerminal, redactor: Redactor
 ) -> int:
-    """Returns the exit code, once the program has ended or the terminal has been closed."""
+    """Run a program until it ends or the terminal is closed, and return its exit code."""
     ours, theirs = os.openpty()
-    exit_code, shown = HUNG_UP, trio.Event()
+    exit_code = HUNG_UP
+    shown = trio.Event()
     with ExitStack() as program_end:
         program_end.callback(os.close, theirs)
         async with trio.lowlevel.FdStream(ours) as stream, open_background() as nursery:
@@ -65,8 +66,12 @@ async def _pass_input(stream: trio.lowlevel.FdStream, terminal: RemoteTerminal) 
 async def _pass_output(
     stream: trio.lowlevel.FdStream, terminal: RemoteTerminal, redactor: Redactor, shown: trio.Event
 ) -> None:
-    """Nothing is read while the host is behind, so the program waits as it would for a slow terminal."""
-    masking, decoder = redactor.stream(), codecs.getincrementaldecoder("utf-8")(errors="replace")
+    """Show the program's output, masked.
+
+    Nothing is read while the host is behind, so the program waits as it would for a slow terminal.
+    """
+    masking = redactor.stream()
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
     chunk: bytes | None = None
     while chunk != b"":
         chunk = await _read(stream, _patience(masking.held_length))
@@ -75,6 +80,7 @@ async def _pass_output(
 
 
 def _patience(held_length: int) -> float:
+    """How many seconds output that may be the start of a secret waits for the rest."""
     if not held_length:
         return math.inf
     return ECHO_SECONDS if held_length < MIN_SECRET_LENGTH else SUSPECT_SECONDS
@@ -91,7 +97,7 @@ async def _read(stream: trio.lowlevel.FdStream, seconds: float) -> bytes | None:
 
 
 async def _hang_up_when_closed(sandbox: Sandbox, terminal: RemoteTerminal, running: trio.CancelScope) -> None:
-    """An agent saves its conversation on this signal."""
+    """Send SIGHUP once the terminal is closed. An agent saves its conversation on that signal."""
     await terminal.changed.until(lambda: terminal.is_closed)
     running.deadline = trio.current_time() + HANG_UP_SECONDS
     await sandbox.send_signal(signal.SIGHUP)

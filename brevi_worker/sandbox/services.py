@@ -21,6 +21,8 @@ _UNIX_LISTENING = b"00010000"
 
 @dataclass(frozen=True)
 class _Census:
+    """A sandbox's listening sockets and processes at one moment."""
+
     listeners: frozenset[bytes]
     cpu_ticks: dict[str, int]  # by process
 
@@ -30,7 +32,8 @@ async def start_service(
 ) -> None:
     """Return once the service listens on a socket, has ended leaving nothing behind, or has settled down."""
     proc = Path(f"/proc/{init_pid}/root/proc")
-    before = latest = _take_census(proc)
+    before = _take_census(proc)
+    latest = before
     tail = Tail()
     exited, exits = trio.open_memory_channel[int](1)
     nursery.start_soon(_serve, command, sandbox, tail, exited, log)
@@ -44,7 +47,8 @@ async def start_service(
                 raise ServiceError(
                     _failure(command, exit_code, log.redactor.redact_bytes(tail.data) if log else tail.data)
                 )
-            previous, latest = latest, _take_census(proc)
+            previous = latest
+            latest = _take_census(proc)
             left_nothing = exit_code == 0 and latest.cpu_ticks.keys() <= before.cpu_ticks.keys()
             if left_nothing or latest.listeners - before.listeners:
                 return

@@ -72,7 +72,7 @@ class Egress:
 
 @dataclass(frozen=True, kw_only=True)
 class SandboxSpec:
-    """Commands start in /workspace. With no `egress` and no `models` there is no way out at all."""
+    """One sandbox. Commands start in /workspace, and with no `egress` and no `models` there is no way out at all."""
 
     workspace: Path
     is_read_only: bool = False  # the workspace
@@ -94,7 +94,9 @@ class SandboxSpec:
 
 
 @dataclass(frozen=True)
-class Captured:
+class CapturedOutput:
+    """How a sandboxed command ended, and what it printed."""
+
     exit_code: int
     stdout: bytes
     stderr: bytes  # its end, when it is long

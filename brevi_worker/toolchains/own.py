@@ -10,8 +10,8 @@ import trio
 
 from brevi.rules.tools import admits, normal_requirement
 from brevi_worker.git.inventory import read_files
+from brevi_worker.sandbox.programs import is_system
 from brevi_worker.sandbox.spec import SandboxSpec, shell
-from brevi_worker.sandbox.toolchains import is_system
 from brevi_worker.toolchains.catalog import Tool
 from brevi_worker.toolchains.store import Store
 from brevi_worker.toolchains.tools import ALIASES, Provided, Tools

@@ -65,7 +65,7 @@ async def run_command(
     env: Mapping[str, str] | None = None,
     on_output: Callable[[bytes], object] | None = None,
 ) -> Ran:
-    """Its output goes to the run's log, and unredacted to `on_output`."""
+    """Run one line of a recipe in an open sandbox. Its output goes to the run's log, and unredacted to `on_output`."""
     limits = limits or TimeLimits()
     settings = job.sandboxes.config
     in_all = min(limits.in_all, 60 * settings.timeout_minutes)
@@ -106,6 +106,6 @@ async def run_command(
 
 
 def describe_failure(ran: Ran) -> str:
-    """For the agent's prompt."""
+    """A failed command and the end of its output, for the agent's prompt."""
     output = ran.output[-4 * MAX_FAILURE_CHARS :].decode(errors="replace")[-MAX_FAILURE_CHARS:].strip()
     return f"`{ran.command}` exited with code {ran.exit_code}. Its output ends:\n\n````\n{output}\n````"

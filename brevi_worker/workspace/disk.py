@@ -55,10 +55,13 @@ class Workspace:
         return any(self.path.glob("unpushed-*"))
 
     def new_site(self) -> Site:
+        """Names the folders for one more sandbox that is used once."""
         return Site(self.scratch / secrets.token_hex(4))
 
 
 class Disk:
+    """The worker's folders under its home."""
+
     def __init__(self, home: Path) -> None:
         self.mirrors = home / "mirrors"
         self.caches = home / "caches"
@@ -74,7 +77,10 @@ class Disk:
         return [Workspace(path) for path in self.workspaces.glob("[!.]*") if path.is_dir()]
 
     def throw_away(self, *folders: Path) -> None:
-        """Gone from their places at once, and from the disk at the next `empty_trash`."""
+        """Move folders to the trash.
+
+        They are gone from their places at once, and from the disk at the next `empty_trash`.
+        """
         for folder in folders:
             if folder.exists():
                 self._trash.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -91,7 +97,7 @@ def move(folder: Path, target: Path) -> None:
 
 
 async def delete(*paths: Path) -> None:
-    """Neither tool follows a link that it comes across."""
+    """Delete files and folders, even read-only ones. No link that is met on the way is followed."""
     remove: list[str | Path] = ["nice", "rm", "-rf", "--one-file-system", "--", *paths]
     if paths and (await run_program(remove)).code:
         # Go, for one, makes its module cache read-only.
@@ -104,12 +110,13 @@ async def copy_into(folder: Path, *sources: str | Path, relative_to: Path) -> No
     folder.mkdir(parents=True, exist_ok=True)
     if sources:
         copy: list[str | Path] = ["cp", "-a", "--reflink=auto", "--parents", "-t", folder, "--", *sources]
-        if (done := await run_program(copy, cwd=relative_to)).code:
+        done = await run_program(copy, cwd=relative_to)
+        if done.code:
             raise OSError(done.stderr.strip().partition("\n")[0])
 
 
 async def measure(paths: list[Path]) -> dict[Path, int]:
-    """Bytes on disk. A path that cannot be measured is left out."""
+    """The bytes that each path takes on disk. One that cannot be measured is left out."""
     names = b"".join(bytes(path) + b"\0" for path in paths)
     done = await run_program(["nice", "du", "--summarize", "--block-size=1", "--null", "--files0-from=-"], stdin=names)
     return {Path(path): int(size) for size, _, path in (row.partition("\t") for row in done.text.split("\0") if row)}

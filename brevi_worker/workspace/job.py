@@ -12,7 +12,7 @@ from brevi.protocol.frames import Patch
 from brevi.rules.stacks.guess import Guess
 from brevi_worker.contract import Reporter
 from brevi_worker.controls import Controls
-from brevi_worker.git.checkout import Appearance, check_out
+from brevi_worker.git.checkout import GitView, check_out
 from brevi_worker.git.history import Change, describe_change, merge_base
 from brevi_worker.git.identity import find_author
 from brevi_worker.git.inventory import Inventory, take_inventory
@@ -20,7 +20,7 @@ from brevi_worker.git.locks import hold
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.remote import Remote, resolve_remote
 from brevi_worker.git.snapshot import mirror_binds
-from brevi_worker.git.sources import Gatherer, Origin, Part
+from brevi_worker.git.sources import ContentOrigin, Part, PartGatherer
 from brevi_worker.runlog import RunLog
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.spec import Egress, SandboxSpec
@@ -148,8 +148,8 @@ class Job(RunContext):
         """A commit, with its submodules and LFS files brought into the mirrors."""
         if commit not in self._sources:
             inventory = self.base if commit == self.base.commit else await take_inventory(self.mirror, commit)
-            gatherer = Gatherer(self.dispatch.config.github, self.open_mirror)
-            parts = await gatherer.gather(Origin(self.mirror, self.remote, self.checkout), inventory, self.base)
+            gatherer = PartGatherer(self.dispatch.config.github, self.open_mirror)
+            parts = await gatherer.gather(ContentOrigin(self.mirror, self.remote, self.checkout), inventory, self.base)
             self._sources[commit] = Source(inventory, parts)
         return self._sources[commit]
 
@@ -170,9 +170,7 @@ class Job(RunContext):
         base_refs = ("refs/heads", "refs/remotes/origin") if journal.start.base_branch else ()
         refs = self.tags | {f"{prefix}/{journal.start.base_branch}": journal.base for prefix in base_refs}
         site.home.mkdir(parents=True, exist_ok=True)
-        await check_out(
-            self.disk.mirrors, source.parts, site.tree, Appearance(journal.delivery.branch, self.author, refs)
-        )
+        await check_out(self.disk.mirrors, source.parts, site.tree, GitView(journal.delivery.branch, self.author, refs))
 
     def sandbox_spec(self, site: Site, parts: Sequence[Part], defaults: dict[str, str]) -> SandboxSpec:
         """A sandbox for `site` with the run's tools, services and network. The recipe's `env` overrides `defaults`."""

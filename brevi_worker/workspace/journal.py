@@ -99,7 +99,7 @@ class Backup:
 
 
 @dataclass(frozen=True)
-class Conversation:
+class AgentConversation:
     """The state of the talk with the agent."""
 
     session_id: str | None = None
@@ -196,7 +196,7 @@ class Journal(Shape):
     work: Annotated[Work, Owner("workspace.work")]
     backup: Annotated[Backup, Owner("workspace.unpushed")]
     delivery: Annotated[Delivery, Owner("phases.deliver")]
-    conversation: Annotated[Conversation, Owner("phases.implement")] = Conversation()
+    conversation: Annotated[AgentConversation, Owner("phases.implement")] = AgentConversation()
     outputs: Annotated[Outputs, Owner("phases.implement")] = Outputs()
     racing: Annotated[Racing, Owner("phases.race")] = Racing()
     checking: Annotated[Checking, Owner("proof")] = Checking()

@@ -22,7 +22,7 @@ from brevi.services.worker_channel import serve_worker
 from brevi.store.leases import COMPLETED, load_lease
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
-from brevi_worker.link.credentials import Credentials
+from brevi_worker.link.credentials import WorkerCredentials
 from brevi_worker.link.leases import HeldLeases
 from brevi_worker.link.link import Link
 from tests.fleet.wires import Route
@@ -132,7 +132,7 @@ class SimulatedWorker:
     async def live(self):
         self.stopped = trio.Event()
         with suppress(BreviError):  # revoked while it was down
-            await self._work(Credentials.load(self.home, "http://host", self.token))
+            await self._work(WorkerCredentials.load(self.home, "http://host", self.token))
         self.stopped.set()
 
     async def _work(self, credentials):

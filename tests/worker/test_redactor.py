@@ -18,10 +18,12 @@ NOW = "2027-01-01T00:00:00.000Z"
 
 
 def streamed(redactor, data, sizes):
-    stream, output = redactor.stream(), b""
+    stream = redactor.stream()
+    output = b""
     while data:
         sizes = [*sizes[1:], sizes[0]]
-        output, data = output + stream.feed(data[: sizes[0]]), data[sizes[0] :]
+        output = output + stream.feed(data[: sizes[0]])
+        data = data[sizes[0] :]
     return output + stream.flush()
 
 
@@ -65,7 +67,8 @@ PIECES = [SECRET, LONG, PEM, "aaaaaa", "aaa", "\n", "plain ", LONG[:30], base64.
 
 @given(st.lists(st.sampled_from([*PIECES, "x" * 700]), max_size=12), st.lists(st.integers(1, 90), min_size=1))
 def test_how_a_stream_is_split_makes_no_difference(pieces, sizes):
-    redactor, data = Redactor([SECRET, LONG, PEM, "aaaaaa"]), "".join(pieces).encode()
+    redactor = Redactor([SECRET, LONG, PEM, "aaaaaa"])
+    data = "".join(pieces).encode()
     assert streamed(redactor, data, sizes) == redactor.redact_bytes(data)
 
 
@@ -118,7 +121,8 @@ def test_every_credential_of_a_dispatch():
 
 @pytest.mark.parametrize("short_of_the_edge", [1, 60, 200])
 def test_base64_is_found_across_the_windows_of_a_large_file(short_of_the_edge):
-    before, encoded = b"." * (2**16 - short_of_the_edge), base64.encodebytes(LONG.encode())
+    before = b"." * (2**16 - short_of_the_edge)
+    encoded = base64.encodebytes(LONG.encode())
     masked = Redactor([LONG]).redact_bytes(before + encoded + before)
     assert masked.strip(b".=\n")[:-1] in (b"**", b"***")
 

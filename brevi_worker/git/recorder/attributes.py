@@ -12,6 +12,8 @@ _OFF = ("unspecified", "unset", "")
 
 
 class Conversion(NamedTuple):
+    """What the attributes of one path ask for."""
+
     filter: str | None
     rewrites_text: bool  # an encoding, or `$Id$`
     changes_line_ends: bool
@@ -26,12 +28,12 @@ class Conversion(NamedTuple):
 
 
 def conversions_in(index: Path, paths: Collection[str]) -> dict[str, Conversion]:
-    """By the attributes that `index` holds."""
+    """Each path's conversion, by the attributes that `index` holds."""
     return _check(paths, index, "--cached")
 
 
 def conversions_now(paths: Collection[str]) -> dict[str, Conversion]:
-    """By the attributes in the working tree. With no index, a deleted `.gitattributes` no longer counts."""
+    """Each path's conversion, by the attributes in the working tree. A deleted `.gitattributes` no longer counts."""
     return _check(paths, SCRATCH / "no-index")
 
 

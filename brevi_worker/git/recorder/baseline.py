@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from brevi_worker.git.recorder import products
-from brevi_worker.git.recorder.files import Version, is_mergeable, version_of
+from brevi_worker.git.recorder.files import FileVersion, is_mergeable, version_of
 from brevi_worker.git.recorder.git import GIT_DIR, clear_scratch
 from brevi_worker.git.recorder.tracked import find_differences
 from brevi_worker.git.recorder.untracked import Untracked, folders_above, ignore_rule
@@ -28,8 +28,10 @@ _RECORD = _FOLDER / "record.json"
 
 
 class Baseline(NamedTuple):
+    """The tree as set-up left it."""
+
     ended_ns: int  # by the file system's clock
-    changed: dict[str, Version | None]  # tracked files, as set-up left them
+    changed: dict[str, FileVersion | None]  # tracked files, as set-up left them
     made: dict[str, str | None]  # new files, each with its id if it was read
     output_folders: list[str]  # new folders that are set-up's as a whole
     dependencies: list[str]  # as `Untracked.dependency_holding` spells them
@@ -45,22 +47,22 @@ class Baseline(NamedTuple):
         return version is not None and version.id == self.made[path]
 
 
-def text_left_by_set_up(version: Version) -> Path:
+def text_left_by_set_up(version: FileVersion) -> Path:
     """A copy of a tracked file that set-up changed. It exists only for a file that can be merged."""
     return _FOLDER / version.id
 
 
 def load_baseline() -> Baseline:
-    """An empty one, if there was no set-up."""
+    """The recorded baseline, or an empty one if there was no set-up."""
     if not _RECORD.exists():
         return Baseline(0, {}, {}, [], [], [])
     record = json.loads(_RECORD.read_bytes())
-    record["changed"] = {path: pair and Version(*pair) for path, pair in record["changed"].items()}
+    record["changed"] = {path: pair and FileVersion(*pair) for path, pair in record["changed"].items()}
     return Baseline(ended_ns=_RECORD.stat().st_mtime_ns, **record)
 
 
 def record_baseline() -> bool:
-    """Returns whether set-up changed tracked files."""
+    """Remember the tree as it is now. Returns whether set-up changed tracked files."""
     clear_scratch()
     _FOLDER.mkdir(exist_ok=True)
     changed = {path: difference.found for path, difference in find_differences().items()}
@@ -124,6 +126,6 @@ def _identify(paths: list[str]) -> dict[str, str | None]:
 
 
 def _hide_from_agents_git(paths: list[str]) -> None:
-    """Then `git status` shows the agent its own files alone, and `git add --all` stages no others."""
+    """Hide set-up's files from the agent's git, so that `git status` and `git add --all` see only the agent's own."""
     with suppress(OSError), Path(".git/info/exclude").open("ab") as file:
         file.write(os.fsencode("".join(f"{ignore_rule(path)}\n" for path in paths)))

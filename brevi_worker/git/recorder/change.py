@@ -8,7 +8,7 @@ from typing import TypedDict
 from brevi_worker.git.recorder import ignored
 from brevi_worker.git.recorder.attributes import conversions_in
 from brevi_worker.git.recorder.baseline import load_baseline, text_left_by_set_up
-from brevi_worker.git.recorder.files import SUBMODULE, Version, is_mergeable, mode_of
+from brevi_worker.git.recorder.files import SUBMODULE, FileVersion, is_mergeable, mode_of
 from brevi_worker.git.recorder.git import (
     AGENT_INDEX,
     CHECKOUT_INDEX,
@@ -22,7 +22,7 @@ from brevi_worker.git.recorder.git import (
 )
 from brevi_worker.git.recorder.lines import carry_edits
 from brevi_worker.git.recorder.new_files import NewFiles
-from brevi_worker.git.recorder.storing import Draft, Store
+from brevi_worker.git.recorder.storing import BlobWriter, Draft
 from brevi_worker.git.recorder.tracked import Difference, as_checked_out, find_differences
 from brevi_worker.git.recorder.untracked import Untracked
 
@@ -30,15 +30,20 @@ _INDEX = SCRATCH / "change"
 _REFUSED_PATH = re.compile(r"^Ignoring path (.*)$", re.MULTILINE)
 
 
-class Recording(TypedDict):
+class RecordedChange(TypedDict):
+    """The answer that the worker reads: the commit, and what it lacks."""
+
     commit: str
     uses_lfs: bool  # it has new LFS files
     left_out: dict[str, str]  # path: reason
     overlaps: list[str]  # files in which set-up and the agent changed the same lines
 
 
-def record_change(start: str, base: str) -> Recording:
-    """Nothing is carried from one call to the next, so a file that has since been ignored leaves the change."""
+def record_change(start: str, base: str) -> RecordedChange:
+    """Commit the agent's change.
+
+    Nothing is carried from one call to the next, so a file that has since been ignored leaves the change.
+    """
     clear_scratch()
     if (GIT_DIR / "info/exclude").exists():
         # A workspace of brevi's first release, which had its ignore rules there and its snapshots in this index.
@@ -47,18 +52,20 @@ def record_change(start: str, base: str) -> Recording:
 
 
 class _Change:
+    """Gathers the agent's edits, new files and deletions into one commit."""
+
     def __init__(self, start: str, base: str) -> None:
         self._start = start
         self._base = base
         self._baseline = load_baseline()
-        self._entries: dict[str, Version] = {}
-        self._removed: dict[str, Version] = {}
+        self._entries: dict[str, FileVersion] = {}
+        self._removed: dict[str, FileVersion] = {}
         self._drafts: dict[str, Draft] = {}
         self._modes: dict[str, str] = {}  # of the drafts
         self._left_out: dict[str, str] = {}
         self._overlaps: list[str] = []
 
-    def record(self) -> Recording:
+    def record(self) -> RecordedChange:
         differences = find_differences()
         for path, difference in differences.items():
             self._take_tracked(path, difference)
@@ -68,14 +75,14 @@ class _Change:
         untracked = Untracked(deleted, passed_over=set_ups_folders)
         self._take_new(NewFiles(untracked, self._baseline))
 
-        store = Store(self._drafts, base_index=self._base_index(), removed=self._removed)
-        self._entries |= {path: Version(self._modes[path], blob) for path, blob in store.blobs.items()}
+        store = BlobWriter(self._drafts, base_index=self._base_index(), removed=self._removed)
+        self._entries |= {path: FileVersion(self._modes[path], blob) for path, blob in store.blobs.items()}
         self._left_out |= store.left_out
         tree = self._write_tree()
         for path in ignored.find_needed_files(untracked, self._baseline, index=_INDEX, start=self._start, tree=tree):
             self._left_out.setdefault(path, ignored.REASON)
         commit = self._bundle(tree)
-        return Recording(commit=commit, uses_lfs=store.uses_lfs, left_out=self._left_out, overlaps=self._overlaps)
+        return RecordedChange(commit=commit, uses_lfs=store.uses_lfs, left_out=self._left_out, overlaps=self._overlaps)
 
     def _take_tracked(self, path: str, difference: Difference) -> None:
         stored, found = difference
@@ -91,11 +98,11 @@ class _Change:
         else:
             self._add_draft(path, found.mode, Draft())
 
-    def _take_edit(self, path: str, *, stored: Version, before: Version, found: Version) -> None:
+    def _take_edit(self, path: str, *, stored: FileVersion, before: FileVersion, found: FileVersion) -> None:
         """`before` is the file as the agent got it, which is `stored` unless set-up changed it."""
         mode = stored.mode if found.mode == before.mode else found.mode
         if found.id in (before.id, stored.id):
-            self._entries[path] = Version(mode, stored.id)
+            self._entries[path] = FileVersion(mode, stored.id)
         elif before.id == stored.id:
             self._add_draft(path, mode, Draft(stored))
         elif _can_merge(path, before):
@@ -110,7 +117,7 @@ class _Change:
             self._left_out[path] = "set-up changed it too, and the two changes cannot be told apart in such a file"
 
     def _keep_files_hidden_by_git(self) -> None:
-        """The agent has not deleted what `git sparse-checkout` took out of its tree."""
+        """Keep the files that `git sparse-checkout` took out of the tree, since the agent has not deleted those."""
         if self._removed:
             rows = set(split_fields(run_git("ls-files", "-z", "-t", index=AGENT_INDEX, check=False).stdout))
             self._removed = {path: version for path, version in self._removed.items() if f"S {path}" not in rows}
@@ -148,7 +155,7 @@ class _Change:
         return commit
 
 
-def _can_merge(path: str, before: Version) -> bool:
+def _can_merge(path: str, before: FileVersion) -> bool:
     """Whether all three versions are text of a modest size, and not behind a filter."""
     if not text_left_by_set_up(before).exists() or not is_mergeable(path):
         return False

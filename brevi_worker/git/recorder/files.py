@@ -19,7 +19,9 @@ LINK = "120000"
 SUBMODULE = "160000"
 
 
-class Version(NamedTuple):
+class FileVersion(NamedTuple):
+    """A file's mode and blob."""
+
     mode: str
     id: str
 
@@ -29,7 +31,10 @@ class Version(NamedTuple):
 
 
 def mode_of(path: str) -> str | None:
-    """None for whatever git cannot store: nothing, a folder, a pipe or a socket."""
+    """The mode that git would give a file.
+
+    None for whatever git cannot store: nothing, a folder, a pipe or a socket.
+    """
     try:
         bits = os.lstat(path).st_mode
     except (FileNotFoundError, NotADirectoryError):
@@ -41,8 +46,8 @@ def mode_of(path: str) -> str | None:
     return None
 
 
-def version_of(path: str) -> Version | None:
-    """With the id that the file would have as a blob, if git stored it unconverted."""
+def version_of(path: str) -> FileVersion | None:
+    """A file's mode, and the id that it would have as a blob if git stored it unconverted."""
     mode = mode_of(path)
     if mode is None:
         return None
@@ -53,7 +58,7 @@ def version_of(path: str) -> Version | None:
         with Path(path).open("rb", buffering=0) as file:
             while piece := file.read(_PIECE_BYTES):
                 digest.update(piece)
-    return Version(mode, digest.hexdigest())
+    return FileVersion(mode, digest.hexdigest())
 
 
 def link_target(path: str) -> bytes:

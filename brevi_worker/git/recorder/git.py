@@ -13,7 +13,7 @@ AGENT_INDEX = Path("/workspace/.git/index")
 
 
 class GitFailedError(Exception):
-    pass
+    """git exited with an error, whose text is the message."""
 
 
 def run_git(
@@ -31,7 +31,7 @@ def run_git(
 
 
 def git_line(*arguments: str | Path, stdin: bytes = b"", index: Path = CHECKOUT_INDEX) -> str:
-    """For a command that prints one id."""
+    """Run a command that prints one id, and return that."""
     return run_git(*arguments, stdin=stdin, index=index).stdout.decode().strip()
 
 

@@ -26,7 +26,7 @@ _IMPORT = re.compile(r"\b(?:import|from|require|require_relative|mod|use)\b")
 
 
 def find_needed_files(untracked: Untracked, baseline: Baseline, *, index: Path, start: str, tree: str) -> list[str]:
-    """`index` and `tree` hold the change."""
+    """The ignored files that the change seems to refer to. `index` and `tree` hold the change."""
     candidates = [path for path in _ignored_files(untracked, index) if _may_be_handwritten(path, untracked, baseline)]
     if not candidates:
         return []
@@ -70,7 +70,9 @@ def _is_beside_a_manifest(folder: str) -> bool:
 
 
 def _added_lines(start: str, tree: str) -> list[str]:
-    """Except in documents, which name build output as readily as sources, and in the lists of what to ignore."""
+    """The lines that the change adds, except in lists of what to ignore and in documents, which name build output as
+    readily as sources.
+    """
     diff = SCRATCH / "diff"
     passed_over = (":!*ignore", ":!*.md", ":!*.rst")
     run_git("diff-tree", "-r", "-p", "--unified=0", f"--output={diff}", start, tree, "--", *passed_over)

@@ -24,6 +24,8 @@ class Hunk(NamedTuple):
 
 
 class Merged(NamedTuple):
+    """The merged text, and whether both sides had changed the same lines."""
+
     text: bytes
     overlaps: bool
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from brevi_worker.git.recorder import products
 from brevi_worker.git.recorder.baseline import Baseline
-from brevi_worker.git.recorder.files import Version, read_start
+from brevi_worker.git.recorder.files import FileVersion, read_start
 from brevi_worker.git.recorder.git import join_fields, run_git, split_fields
 from brevi_worker.git.recorder.tracked import submodule_version
 from brevi_worker.git.recorder.untracked import Untracked, folders_above
@@ -21,11 +21,14 @@ UNREADABLE = "the folder cannot be read"
 
 
 class NewFiles:
-    """`files` and `submodules` are to be delivered. `left_out` has a reason for each path that needs a word."""
+    """The tree's new files, sorted.
+
+    `files` and `submodules` are to be delivered, and `left_out` has a reason for each path that needs a word.
+    """
 
     def __init__(self, untracked: Untracked, baseline: Baseline) -> None:
         self.files: list[str] = []
-        self.submodules: dict[str, Version] = {}
+        self.submodules: dict[str, FileVersion] = {}
         self.left_out: dict[str, str] = {}
         self._untracked = untracked
         self._baseline = baseline
@@ -82,7 +85,7 @@ class NewFiles:
 
 
 def walk_files(folder: str) -> Iterator[str]:
-    """Without caches, dependencies and git's own files. No link is followed."""
+    """The files below a folder, without caches, dependencies and git's own. No link is followed."""
     if Path(folder).is_symlink():
         return
     for parent, folders, files in os.walk(folder):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from brevi_worker.git.recorder.attributes import conversions_in, conversions_now
-from brevi_worker.git.recorder.files import LINK, Version, is_large, link_target, mode_of, version_of
+from brevi_worker.git.recorder.files import LINK, FileVersion, is_large, link_target, mode_of, version_of
 from brevi_worker.git.recorder.git import (
     CHECKOUT_INDEX,
     GitFailedError,
@@ -23,14 +23,17 @@ from brevi_worker.git.recorder.tracked import as_checked_out, lfs_pointer
 class Draft(NamedTuple):
     """A file or link of the agent's, waiting to be stored."""
 
-    stored: Version | None = None  # what the commit has at its path
+    stored: FileVersion | None = None  # what the commit has at its path
     content: bytes | None = None  # takes the place of what is on disk
 
 
-class Store:
-    """`blobs` has an id for each draft that can be delivered, and `left_out` a reason for each of the others."""
+class BlobWriter:
+    """Stores drafts as blobs.
 
-    def __init__(self, drafts: Mapping[str, Draft], *, base_index: Path, removed: Mapping[str, Version]) -> None:
+    `blobs` has an id for each that can be delivered, and `left_out` a reason for each of the others.
+    """
+
+    def __init__(self, drafts: Mapping[str, Draft], *, base_index: Path, removed: Mapping[str, FileVersion]) -> None:
         """`removed` are the tracked files that the agent deleted, or perhaps moved."""
         self.blobs = {path: write_blob(link_target(path)) for path in drafts if mode_of(path) == LINK}
         self.left_out: dict[str, str] = {}
@@ -65,14 +68,17 @@ class Store:
             self.blobs[path] = write_blob(draft.content)
 
     def _missing_filter(self, path: str) -> str | None:
-        """The agent cannot lift a filter: one that the base or the start gives the path still counts."""
+        """The name of a filter that the path needs and brevi lacks.
+
+        The agent cannot lift one: a filter that the base or the start gives the path still counts.
+        """
         if path.rpartition("/")[2] == ".gitattributes":
             return None  # git could not read a filtered one
         names = (conversions[path].filter for conversions in (self._on_base, self._at_start, self._now))
         return next((name for name in names if name and not (name == "lfs" and self._has_lfs)), None)
 
     def _store_if_only_moved(self, path: str, filter_name: str) -> None:
-        """A file that the same filter has already been through shows nothing new."""
+        """Keep a filtered file only if it was merely moved, and so has been through the same filter already."""
         version = version_of(path)
         if version and (filter_name, version.id) in self._filtered_blobs:
             self.blobs[path] = version.id
@@ -80,13 +86,16 @@ class Store:
             self.left_out[path] = f"it must go through the git filter {filter_name[:40]}, which brevi does not have"
 
     def _was_kept_out_of_lfs(self, path: str, draft: Draft) -> bool:
-        """A file that should be a pointer and is not stays so. Moving it into LFS would hide the edit."""
+        """Whether the file should have been a pointer and was not.
+
+        It stays so, as moving it into LFS would hide the edit.
+        """
         if draft.stored is None or self._at_start[path].filter != "lfs" or is_large(path):
             return False
         return lfs_pointer(draft.stored.id) is None and blob_size(draft.stored.id) > 0
 
     def _convert(self, path: str, draft: Draft) -> str:
-        """As git would, except that lines which the agent did not edit stay stored as they are."""
+        """Store a file as git would, except that lines which the agent did not edit stay stored as they are."""
         if is_large(path):
             return write_files([path], convert=True)[path]
         content = Path(path).read_bytes() if draft.content is None else draft.content

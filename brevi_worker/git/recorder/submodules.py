@@ -13,13 +13,15 @@ from brevi_worker.git.recorder.git import split_fields
 MAX_NEW_FILES = 100  # in each
 
 
-class SubmoduleState(TypedDict):
+class SubmoduleReport(TypedDict):
+    """The answer that the worker reads about the submodules."""
+
     edits: str  # a line for each submodule whose tracked files differ from its commit
     new_files: list[str]
 
 
-def inspect_submodules(paths: Sequence[str]) -> SubmoduleState:
-    state = SubmoduleState(edits="", new_files=[])
+def inspect_submodules(paths: Sequence[str]) -> SubmoduleReport:
+    state = SubmoduleReport(edits="", new_files=[])
     for path in paths:
         if not Path(path, ".git").exists():
             if Path(path).is_dir() and not Path(path).is_symlink() and any(Path(path).iterdir()):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from brevi_worker.git.recorder.attributes import conversions_in
-from brevi_worker.git.recorder.files import SUBMODULE, Version, version_of
+from brevi_worker.git.recorder.files import SUBMODULE, FileVersion, version_of
 from brevi_worker.git.recorder.git import (
     CHECKOUT_INDEX,
     SCRATCH,
@@ -27,8 +27,10 @@ _CHECKOUT = SCRATCH / "checkout"
 
 
 class Difference(NamedTuple):
-    stored: Version
-    found: Version | None  # its id is `stored`'s if only the mode differs
+    """One tracked file as the commit has it, and as it is now."""
+
+    stored: FileVersion
+    found: FileVersion | None  # its id is `stored`'s if only the mode differs
 
 
 def find_differences() -> dict[str, Difference]:
@@ -43,7 +45,7 @@ def find_differences() -> dict[str, Difference]:
     for path in unchanged:
         stored, found = differences[path]
         assert found is not None
-        differences[path] = Difference(stored, Version(found.mode, stored.id))
+        differences[path] = Difference(stored, FileVersion(found.mode, stored.id))
     return {path: difference for path, difference in differences.items() if difference.found != difference.stored}
 
 
@@ -73,22 +75,22 @@ def _touched_files() -> dict[str, Difference]:
             found = submodule_version(path)
         else:
             found = version_of(path)
-        touched[path] = Difference(Version(old_mode, old_id), found)
+        touched[path] = Difference(FileVersion(old_mode, old_id), found)
     return touched
 
 
-def submodule_version(path: str) -> Version | None:
+def submodule_version(path: str) -> FileVersion | None:
     """None if the repository at `path` has no commit."""
     command = ["git", f"--git-dir={path}/.git", "rev-parse", "--verify", "--quiet", "HEAD"]
     commit = subprocess.run(command, capture_output=True, text=True).stdout.strip()
-    return Version(SUBMODULE, commit) if commit else None
+    return FileVersion(SUBMODULE, commit) if commit else None
 
 
-def _are_different_files(stored: Version, found: Version | None) -> bool:
+def _are_different_files(stored: FileVersion, found: FileVersion | None) -> bool:
     return found is not None and stored.is_file and found.is_file and stored.id != found.id
 
 
-def _matches_pointer(path: str, stored: Version) -> bool:
+def _matches_pointer(path: str, stored: FileVersion) -> bool:
     pointer = lfs_pointer(stored.id)
     return pointer is not None and _sha256(path).encode() in pointer
 

@@ -102,7 +102,7 @@ class Untracked:
 
 
 def folders_above(path: str) -> Iterator[str]:
-    """The outermost comes first."""
+    """The folders that hold a path, the outermost first."""
     return (path[: slash.start()] for slash in re.finditer("/", path))
 
 
@@ -112,6 +112,6 @@ def ignore_rule(path: str) -> str:
 
 
 def _is_plainly_in_tree(path: str) -> bool:
-    """The agent wrote its index, so a path in it may lead anywhere."""
+    """Whether a path stays in the tree. The agent wrote its index, so one from there may lead anywhere."""
     folder = Path("/workspace", path).parent
     return not path.startswith("/") and Path(os.path.realpath(folder)) == folder and mode_of(path) is not None

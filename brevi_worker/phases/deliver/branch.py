@@ -181,9 +181,10 @@ async def combine(job: Job, *, ours: str, theirs: str, seen: str | None) -> str:
         if head := await history.replay(mirror, since=seen, head=theirs, onto=ours, committer=job.author):
             return head
         where = ""
-    elif (merged := await history.merge(mirror, ours, theirs)).is_clean:
-        return await history.commit_tree(mirror, merged.tree, [theirs, ours], f"Merge into {branch}", job.author)
     else:
+        merged = await history.merge(mirror, ours, theirs)
+        if merged.is_clean:
+            return await history.commit_tree(mirror, merged.tree, [theirs, ours], f"Merge into {branch}", job.author)
         where = f" in {some(merged.conflicts)}"
     message = f"Someone pushed to {branch}, and their commits conflict with ours{where}; retry to build on theirs."
     raise RunFailedError("conflict", message)

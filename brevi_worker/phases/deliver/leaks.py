@@ -31,7 +31,8 @@ async def refuse_credentials(job: Job) -> None:
 
 async def _published(job: Job) -> list[str]:
     """Commits that the remote is known to have."""
-    journal, remote = job.journal, job.remote
+    journal = job.journal
+    remote = job.remote
     bases = [journal.base]
     if job.dispatch.base_commit and not remote.is_local:  # the operator's HEAD, whose own commits go along
         refs = await remote.list_refs(everything=not journal.start.base_branch)
@@ -71,7 +72,8 @@ def _search_batch(redactor: Redactor, batch: BinaryIO, places: Iterable[str]) ->
 
 
 async def _in_lfs_files(job: Job) -> dict[bytes, str]:
-    mirror, head = job.mirror, job.journal.head
+    mirror = job.mirror
+    head = job.journal.head
     found: dict[bytes, str] = {}
     if (await job.source(head)).inventory.uses_lfs:
         for oid in await lfs.changed_objects(mirror, job.base.commit, head):

@@ -29,11 +29,13 @@ async def push_head(job: Job, ref: str, expected: str | None, *, cover: str | No
             return target
         except PushError as error:
             with contextlib.suppress(GitError):
-                if (found := await look_up(job, ref)) != expected:
+                found = await look_up(job, ref)
+                if found != expected:
                     return found
             if kind := refusal_kind(error.said):
                 raise ContentRefusedError(error, kind) from error
-            if isinstance(error, PushRefusedError) or (wait := next(waits, None)) is None:
+            wait = next(waits, None)
+            if isinstance(error, PushRefusedError) or wait is None:
                 raise
             job.log.system(f"The push failed; trying again in {wait} s.")
         await trio.sleep(wait)

@@ -10,6 +10,7 @@ MAX_PLAN_BYTES = 60_000  # it becomes a comment on the ticket
 
 
 async def write_plan(job: Job) -> Plan:
+    """Have the agent plan, and return /out/plan.md, or else its last words."""
     final_message = await run_turn(job)
     content = read_inside(job.workspace.out, "plan.md", limit=2 * MAX_PLAN_BYTES) or b""
     written = content.decode("utf-8-sig", errors="replace").replace("\0", "").strip()

@@ -44,7 +44,8 @@ def steered_prompt(job: Job) -> str:
 
 def ticket_text(job: Job) -> str:
     """All that people have asked for."""
-    paragraphs, plan = [*_ticket(job)], job.dispatch.run.plan
+    paragraphs = [*_ticket(job)]
+    plan = job.dispatch.run.plan
     if plan and not job.dispatch.plan_only:
         paragraphs.append(f"## The approved plan\n\nFollow it, and say in the summary where you do not.\n\n{plan.text}")
     if told := job.controls.inbox.told:
@@ -64,7 +65,8 @@ def _later_request(job: Job) -> str:
 
 
 def _ticket(job: Job) -> Iterator[str]:
-    ticket, prompts = job.dispatch.run.ticket, job.dispatch.prompts
+    ticket = job.dispatch.run.ticket
+    prompts = job.dispatch.prompts
     yield f"# {ticket.identifier}: {ticket.title}"
     if ticket.description.strip():
         yield ticket.description
@@ -122,7 +124,8 @@ def _plan_rules(job: Job) -> Iterator[str]:
 
 
 def _rules(job: Job) -> Iterator[str]:
-    recipe, repo = job.recipe, job.dispatch.repo
+    recipe = job.recipe
+    repo = job.dispatch.repo
     rules = [
         "Nobody can answer questions. Where the ticket is unclear, make a sensible choice and say so in the summary.",
         "The files in /workspace when you finish are the change. brevi commits and pushes them; you need not.",

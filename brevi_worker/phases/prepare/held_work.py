@@ -63,7 +63,9 @@ async def _find_work(job: Job, earlier: Journal | None, approval: Approval | Non
     journal = job.journal
     asked = job.dispatch.run.approval
     found = []
-    if journal.delivery.held_cover and (covered := await read_cover(job.mirror, journal.delivery.held_cover)):
+    cover = journal.delivery.held_cover
+    covered = await read_cover(job.mirror, cover) if cover else None
+    if covered:
         found.append(covered)
     if earlier and earlier.delivery.held and not await job.mirror.missing([earlier.delivery.held.head]):
         is_awaited = asked and asked.commit == earlier.delivery.held.head

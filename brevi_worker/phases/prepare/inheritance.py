@@ -8,21 +8,22 @@ from brevi_worker.git import history
 from brevi_worker.git.inventory import take_inventory
 from brevi_worker.git.repository import GitError
 from brevi_worker.workspace.job import Job
-from brevi_worker.workspace.journal import AgentTree, Conversation, Journal
+from brevi_worker.workspace.journal import AgentConversation, AgentTree, Journal
 from brevi_worker.workspace.unpushed import bundle_unpushed_work, final_tree, release_agent_folders
 from brevi_worker.workspace.work import TERMINAL_SUBJECT, set_tree, settle_terminal_work
 
 
 async def inherit(job: Job, earlier: Journal) -> None:
     """Keep the conversation, the tree and a person's edits where that is safe, and clear away the rest."""
-    workspace, journal = job.workspace, job.journal
+    workspace = job.workspace
+    journal = job.journal
     left = await _files_left(job, earlier) if _is_continuation(job, earlier) else None
     if left is None or earlier.work.tree is None:
         await release_agent_folders(job.sandboxes, job.disk, workspace, earlier)
         return
     await bundle_unpushed_work(job.sandboxes, job.disk, workspace, earlier)
     job.disk.throw_away(workspace.out, workspace.images, workspace.scratch)
-    journal.conversation = Conversation(session_id=earlier.conversation.session_id)
+    journal.conversation = AgentConversation(session_id=earlier.conversation.session_id)
     if earlier.work.has_terminal_work and earlier.work.rebase is None:
         await _take_terminal_work(job, earlier, left)
     elif left != earlier.work.tree.holds:
@@ -76,7 +77,8 @@ async def _is_current(job: Job, earlier: Journal, tree: AgentTree, left: str) ->
 
 async def _take_terminal_work(job: Job, earlier: Journal, left: str) -> None:
     """Put all that the person saw, and the start lacks, on top of the start. Its bundle stays until that is pushed."""
-    journal, start = job.journal, job.journal.head
+    journal = job.journal
+    start = job.journal.head
     if await history.is_ancestor(job.mirror, start, left):
         head: str | None = left
     else:

@@ -49,7 +49,10 @@ async def _why_folder_is_not_writable(remote: Remote) -> str | None:
 
 
 def check_branch_name(remote: Remote, branch: str, refs: Iterable[str]) -> None:
-    """git stores a branch as a file, so none can be named like another's folder."""
+    """Fail if the remote's branches rule this one out.
+
+    git stores a branch as a file, so none can be named like another's folder.
+    """
     wanted = f"refs/heads/{branch}"
     for ref in refs:
         if wanted.startswith(f"{ref}/") or ref.startswith(f"{wanted}/"):

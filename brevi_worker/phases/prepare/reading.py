@@ -60,7 +60,8 @@ def _written_recipe(context: RunContext, base: Inventory, files: dict[str, bytes
     # For `brevi run`, the working tree's file stands in for the committed one, and is in the dispatch.
     if RECIPE_FILE not in files or (context.dispatch.base_commit and not context.dispatch.follow_up):
         return Recipe()
-    origin, entry = f"The base's {RECIPE_FILE}", base.files[RECIPE_FILE]
+    origin = f"The base's {RECIPE_FILE}"
+    entry = base.files[RECIPE_FILE]
     if entry.mode == "120000" or entry.size != len(files[RECIPE_FILE]):
         raise RunFailedError("recipe", f"{origin} is a link or is far too large; make it a small, plain file.")
     try:

@@ -144,7 +144,8 @@ async def _fetch_base(
 ) -> tuple[str, str | None]:
     """Bring the base into the mirror, and return its commit and its branch. `mirrored` is the mirror's refs."""
     seed = Remote(str(context.checkout)) if context.checkout and str(context.checkout) != context.remote.url else None
-    if (commit := context.dispatch.base_commit) and not context.dispatch.follow_up:
+    commit = context.dispatch.base_commit
+    if commit and not context.dispatch.follow_up:
         await mirror.obtain(commit, *filter(None, [seed, context.remote]))
         await bring(mirror, context.remote, refs, [], mirrored, tags=True)
         return commit, configured

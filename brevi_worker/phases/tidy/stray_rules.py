@@ -69,7 +69,7 @@ def _is_core_dump(content: bytes) -> bool:
 
 
 def _is_sql_dump(path: str, content: bytes) -> bool:
-    """A dump of the schema alone is a usual thing to commit."""
+    """Whether it is an SQL dump with rows in it. One of the schema alone is a usual thing to commit."""
     if not _DUMP_NAME.search(path) or _MIGRATION.search(path):
         return False
     return bool(_SQL_DUMP.search(content[:1000]) and _SQL_ROWS.search(content))

@@ -27,7 +27,7 @@ _SKIP = re.compile(
 
 @dataclass(frozen=True)
 class EditedTests:
-    """See the fields of `Proof` with the same names."""
+    """What a change does to tests and their settings; see the fields of `Proof` with the same names."""
 
     files: list[str]
     deleted: list[str]
@@ -38,6 +38,8 @@ class EditedTests:
 
 @dataclass(frozen=True)
 class _Edit:
+    """The lines that a change takes out of one file, and those that it puts in."""
+
     path: str
     removed: list[str]
     added: list[tuple[int, str]]  # each with its line number
@@ -70,7 +72,7 @@ def _edit(files: Files, path: str) -> _Edit:
 
 
 def _deleted(files: Files, edits: Sequence[_Edit]) -> Iterator[str]:
-    """A test or a file that turns up elsewhere has only moved."""
+    """The tests and test files that are gone. One that turns up elsewhere has only moved."""
     arrived = Counter(name for edit in edits for _, line in edit.added if (name := _test_name(line)))
     new_blobs = {file.new for file in files.changed.values()}
     for edit in edits:
@@ -86,7 +88,10 @@ def _deleted(files: Files, edits: Sequence[_Edit]) -> Iterator[str]:
 
 
 def _skipped(files: Files, edits: Sequence[_Edit]) -> Iterator[str]:
-    """A line that has moved is no new skip. It has most likely gone to a new file, so those come first."""
+    """The new lines that turn tests off.
+
+    One that has moved is no new skip; it has most likely gone to a new file, so those come first.
+    """
     moved = Counter(line.strip() for edit in edits for line in edit.removed)
     for edit in sorted(edits, key=lambda edit: files.changed[edit.path].old is not None):
         for number, line in edit.added:

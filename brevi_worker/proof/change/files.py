@@ -16,11 +16,15 @@ _SUBMODULE = "160000"
 
 
 class Blob(NamedTuple):
+    """A file's mode and object id in one commit."""
+
     mode: str
     id: str
 
 
 class ChangedFile(NamedTuple):
+    """One file before and after the change."""
+
     old: Blob | None  # None if the change adds it
     new: Blob | None  # None if the change deletes it
 
@@ -30,7 +34,10 @@ Content = Blob | str | None  # of a file in a tree that is being made: as git ha
 
 @dataclass
 class Files:
-    """Text keeps its odd bytes as surrogates, so that it can be written back unharmed."""
+    """The files of a base and a change.
+
+    Text keeps its odd bytes as surrogates, so that it can be written back unharmed.
+    """
 
     repo: Repository
     base: str
@@ -59,7 +66,7 @@ class Files:
         await self.load(blob for path in paths for blob in self.changed[path])
 
     def text(self, blob: Blob | None) -> str:
-        """Empty for a file that is absent, or was not loaded."""
+        """A blob's text. Empty for a file that is absent, or was not loaded."""
         return self._texts.get(blob.id, "") if blob else ""
 
     def texts(self, path: str) -> tuple[str, str]:

@@ -27,7 +27,7 @@ def package_names(text: str) -> set[str]:
 
 
 def loses_test_data(files: Files, sorting: Sorting) -> bool:
-    """Cases may have been taken out of a data file. If that is the only edit, though, it is an expectation."""
+    """Whether cases may have been taken out of a data file. If that is the only edit, though, it is an expectation."""
     data = [path for path in sorting.tests if not paths.is_code(path) and files.changed[path].old]
     if not data:
         return False

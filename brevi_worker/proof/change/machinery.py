@@ -44,7 +44,7 @@ _SUFFIXES_LEFT_OUT = ("", ".js", ".cjs", ".mjs", ".ts")
 
 @dataclass
 class Machinery:
-    """Paths from the top of the repository. One need not exist on the base, as a change can add it."""
+    """The files that run the checks, by paths from the top. One need not exist on the base, as a change can add it."""
 
     files: set[str] = field(default_factory=set)
     # Programs that a check runs, and whose names do not say whether they do the checking or are the thing checked.
@@ -59,7 +59,10 @@ class Machinery:
 
 
 async def find_machinery(files: Files, commands: Sequence[str]) -> Machinery:
-    """Only the base's text is followed: the change has no say in what counts."""
+    """Follow the commands through the files that they name.
+
+    Only the base's text is read: the change has no say in what counts.
+    """
     search = _Search(files)
     for command in commands:
         search.scan(command, "")

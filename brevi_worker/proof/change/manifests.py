@@ -24,6 +24,8 @@ _DEPENDENCY_OPTIONS = ("deps", "extras", "dependency_groups")
 
 @dataclass(frozen=True)
 class _Format:
+    """How one kind of manifest is read and written, and where its check settings lie."""
+
     parse: Callable[[str], Table]
     write: Callable[[Table], str]
     check_keys: Callable[[Table], Iterator[Key]]  # the places of the settings that decide what a check does
@@ -69,7 +71,7 @@ def _get(table: Any, key: Key) -> Any:
 
 
 def _put(table: Table, key: Key, value: Any) -> None:
-    """A value of None removes the key."""
+    """Set a nested key, or with a value of None remove it."""
     for name in key[:-1]:
         if not isinstance(table.get(name), dict):
             table[name] = {}

@@ -32,17 +32,17 @@ _CODE_SUFFIXES = frozenset(
 
 
 def is_test_file(path: str) -> bool:
-    """It holds tests, or their helpers or data."""
+    """Whether the file holds tests, or their helpers or data."""
     return bool(_TEST_MODULE.search(path) or _TEST_SUPPORT.search(path)) and not is_settings(path)
 
 
 def is_test_module(path: str) -> bool:
-    """It holds tests, and so other tests are unlikely to depend on it."""
+    """Whether the file holds tests, so that other tests are unlikely to depend on it."""
     return bool(_TEST_MODULE.search(path)) and is_code(path)
 
 
 def is_settings(path: str) -> bool:
-    """A runner or a linter reads it unasked, and all of it decides what that does."""
+    """Whether a runner or a linter reads the file unasked, and all of it decides what that does."""
     return bool(_SETTINGS.search(path))
 
 
@@ -51,7 +51,7 @@ def lists_dependencies(path: str) -> bool:
 
 
 def is_named_as_a_check(path: str) -> bool:
-    """As `scripts/run-tests.sh` is, and `app.py` is not."""
+    """Whether the name suggests a check, as `scripts/run-tests.sh` does and `app.py` does not."""
     return bool(_CHECK_SCRIPT.search(posixpath.basename(path)))
 
 

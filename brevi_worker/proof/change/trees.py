@@ -40,7 +40,10 @@ class OldTree:
 
 
 async def sort_files(files: Files, machinery: Machinery, base_tests: Iterable[Result]) -> Sorting:
-    """A file in which the base's trial found tests holds tests, whatever it is named."""
+    """Sort the changed files into tests, machinery and code.
+
+    A file in which the base's trial found tests holds tests, whatever it is named.
+    """
     found = {(test.suite, bool(test.declared_as)) for test in base_tests}
     with_examples = {path for path, is_declared in found if paths.is_code(path) and not is_declared}
     suites = {path for path, is_declared in found if is_declared or not paths.is_code(path)}
@@ -92,10 +95,9 @@ async def tree_without_change(files: Files, sorting: Sorting) -> str | None:
 
 
 async def old_trees(files: Files, sorting: Sorting) -> list[OldTree]:
-    """Empty if the change touches neither tests nor machinery.
+    """The trees that have the change's code and the base's tests.
 
-    A changed program may be a script that was gutted, or the code that was broken. So there is a tree with each of
-    them in its base form, one with all, and one with none: one of these sets the base's script against the new code.
+    Empty if the change touches neither tests nor machinery.
     """
     restored: dict[str, Content] = {path: files.changed[path].old for path in sorting.tests} | sorting.machinery
     for path in sorting.with_inline_tests:

@@ -30,11 +30,16 @@ class Terms:
     are_checks_detected: bool = False
 
     def lists(self, test: Result) -> bool:
-        """The end of an id will do, and a test stands for its parameters and subtests."""
+        """Whether `known_failures` lists the test.
+
+        The end of an id will do, and a test stands for its parameters and subtests.
+        """
         return not self._known.isdisjoint(_spellings(test))
 
     def names(self, test: Result) -> bool:
-        """By its id, its file, or its own name where that could not be a word of ordinary prose."""
+        """Whether the ticket names the test: by its id, its file, or its own name where that could not be a word of
+        ordinary prose.
+        """
         own = test.declared_as[-1] if test.declared_as else test.id
         is_distinct = re.search(r"_|[a-z][A-Z]| .* ", own) is not None
         file = test.suite.rpartition("/")[2] if re.search(r"(?i:test|spec).*\.\w+$", test.suite) else ""
@@ -60,6 +65,8 @@ class OldTrial(NamedTuple):
 
 @dataclass(frozen=True)
 class Case:
+    """The trials of one change, and what is known of its files."""
+
     base: Trial
     change: Trial
     sources: Sources
@@ -84,7 +91,7 @@ class Case:
         return any(check.results for check in self.change.checks)
 
 
-class Entry(NamedTuple):
+class FindingEntry(NamedTuple):
     """One test, or one check that counts as a test."""
 
     name: str
@@ -96,13 +103,15 @@ class Entry(NamedTuple):
 
 @dataclass
 class Verdict:
+    """What the judge found: a status, and the tests of which each kind of finding is true."""
+
     status: ProofStatus = "green"
-    findings: defaultdict[FindingKind, list[Entry]] = field(default_factory=lambda: defaultdict(list))
+    findings: defaultdict[FindingKind, list[FindingEntry]] = field(default_factory=lambda: defaultdict(list))
     still_passing: int = 0
     uncovered: str = ""  # a part of the change that no check tried, in brevi's words
     newly_passing: int = 0  # new tests that are not among the findings
 
-    def add(self, kind: FindingKind, entry: Entry) -> None:
+    def add(self, kind: FindingKind, entry: FindingEntry) -> None:
         self.findings[kind].append(entry)
 
     def count(self, *kinds: FindingKind) -> int:
@@ -110,7 +119,7 @@ class Verdict:
 
 
 def is_lint_or_build(command: str) -> bool:
-    """Such a check reads the code without trying it."""
+    """Whether the check reads the code without trying it."""
     return _NOT_A_TEST.search(command) is not None and re.search(r"test(?!s?/|s\b)", command) is None
 
 

@@ -25,7 +25,7 @@ _SHELL_COMPARISON = re.compile(r"- (eq|ne|[lg][et]|v)\b")
 
 
 def keeps_its_checks(old: Code, new: Code) -> bool:
-    """No assertion is gone or made looser, and nothing new can hide a failure. Names and values may differ."""
+    """Whether no assertion is gone or made looser, and nothing new can hide a failure. Names and values may differ."""
     for pattern in (ASSERTION, _MATCHER):
         if new.count(pattern).total() < old.count(pattern).total():
             return False
@@ -36,7 +36,7 @@ def keeps_its_checks(old: Code, new: Code) -> bool:
 
 
 def changes_only_expectations(old: Code, new: Code) -> bool:
-    """Imports aside, each line that is gone has a successor that differs in one place, as by the value expected."""
+    """Whether each line that is gone, imports aside, has a successor that differs in one place."""
     lost = [line for line in Counter(old.lines) - Counter(new.lines) if line[0] not in ("from", "import")]
     gained = Counter(new.lines) - Counter(old.lines)
     if len(lost) > MAX_COMPARED_LINES or not keeps_its_checks(old, new):
@@ -46,7 +46,7 @@ def changes_only_expectations(old: Code, new: Code) -> bool:
 
 
 def changes_only_preparation(old: Code, new: Code) -> bool:
-    """Every assertion and every value is as it was, and nothing new stands in for the code or steps around it."""
+    """Whether every assertion and value is as it was, and nothing new stands in for the code or avoids it."""
     lost = Counter(old.lines) - Counter(new.lines)
     gained = Counter(new.lines) - Counter(old.lines)
     has_same_values = Counter(filter(is_value, flat(old.lines))) <= Counter(filter(is_value, flat(new.lines)))
@@ -58,7 +58,7 @@ def changes_only_preparation(old: Code, new: Code) -> bool:
 
 
 def changes_only_names(old: Code, new: Code) -> bool:
-    """The two are one test but for their titles and the names in them, and perhaps a new argument."""
+    """Whether the two are one test but for their titles and the names in them, and perhaps a new argument."""
     old_body, new_body = (flat(code.lines[1:] or code.lines) for code in (old, new))
     has_same_values = Counter(filter(is_value, old_body)) <= Counter(filter(is_value, new_body))
     shapes = [["name" if token.isidentifier() else token for token in body] for body in (old_body, new_body)]
@@ -110,7 +110,7 @@ def _inputs(line: Line) -> Iterator[str]:
 
 
 def _differs_in_one_place(old: Line, new: Line) -> bool:
-    """But not in which function it calls, or in how it compares."""
+    """Whether two lines differ in one place, which is not the function that they call or how they compare."""
     if old[0] != new[0] or max(len(old), len(new)) > MAX_LINE_TOKENS or not _called(old) <= _called(new):
         return False
     if _comparisons(old) != _comparisons(new):

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Literal
 
-from brevi_worker.proof.judge.case import Case, Entry, Verdict, is_lint_or_build
+from brevi_worker.proof.judge.case import Case, FindingEntry, Verdict, is_lint_or_build
 from brevi_worker.proof.outcomes import CheckRun
 from brevi_worker.proof.results import Cause, Result
 from brevi_worker.proof.runners.runner import cause_of
@@ -22,7 +22,7 @@ class Failures:
         self._check = check
 
     def of(self, test: Result) -> Failure | None:
-        """None if it passed, was skipped, or is absent for some other reason."""
+        """How a test failed. None if it passed, was skipped, or is absent for some other reason."""
         result = self._check.results.get(test.id)
         if result is not None:
             return (result.cause or "error") if result.outcome == "failed" else None
@@ -66,7 +66,7 @@ def weigh_evidence(case: Case, number: int, verdict: Verdict) -> None:
         is_edited = source is not None and source.is_edited and source is not source.file.as_a_whole
         is_new = on_base is None and (is_edited or not _was_hidden(base, test))
         is_own = is_new or is_edited or (on_base is not None and on_base.outcome == "skipped")
-        entry = Entry(test.id, number)
+        entry = FindingEntry(test.id, number)
         if source and is_own and (failure or is_edited) and failure != "assertion" and not source.asserts:
             verdict.add("unasserted", entry)
         elif failure is None or base.can_fail(test.id):
@@ -76,7 +76,9 @@ def weigh_evidence(case: Case, number: int, verdict: Verdict) -> None:
         elif failure in WEAK and is_own:
             verdict.add("weakly-proving", entry)
     if case.without and case.without.check(number).ran.was_stopped and not base.ran.was_stopped:
-        verdict.add("proving", Entry(change.ran.command, number, is_whole_check=True))  # its tests hang without it
+        verdict.add(
+            "proving", FindingEntry(change.ran.command, number, is_whole_check=True)
+        )  # its tests hang without it
 
 
 def _was_hidden(base: CheckRun, test: Result) -> bool:
@@ -92,7 +94,7 @@ def _weigh_whole_check(case: Case, number: int, without: Failures, verdict: Verd
         return
     if is_lint_or_build(command):
         return
-    entry = Entry(command, number, is_whole_check=True)
+    entry = FindingEntry(command, number, is_whole_check=True)
     written = [file for file in case.sources.files.values() if file.new.text]
     if written and not any(file.added.asserts(file.new) or file.has_lost_lines for file in written):
         verdict.add("unasserted", entry)

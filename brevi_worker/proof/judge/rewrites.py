@@ -16,7 +16,7 @@ from brevi_worker.proof.judge.edits import (
     tries_the_same_input,
 )
 from brevi_worker.proof.judge.evidence import WEAK, Failure, Failures
-from brevi_worker.proof.judge.sources import Source
+from brevi_worker.proof.judge.sources import SourceOfTest
 from brevi_worker.proof.results import Result
 
 MAX_COMPARISONS = 20_000  # of a lost test with a new one that may have taken its place
@@ -28,7 +28,9 @@ Table = tuple[str, tuple[str, ...]]  # the cases of one parametrised test: their
 
 
 class Rewrites:
-    """For the `lost` tests of one check: those that pass on the base, and not in their base form on the change."""
+    """Finds the successors of one check's `lost` tests: those that pass on the base, and not in their base form on the
+    change.
+    """
 
     def __init__(self, case: Case, number: int, lost: Sequence[Result], old: Failures, *, is_trusted: bool) -> None:
         """`is_trusted` says that a pass in the change's own trial is not down to its machinery."""
@@ -43,6 +45,7 @@ class Rewrites:
         self._rewritten_tables: dict[Table, bool] = {}
 
     def is_rewritten(self, test: Result) -> bool:
+        """Whether a lost test has a new form, or a successor, that fails on the base and passes on the change."""
         source = self._case.sources.of(test)
         if self._change.passes(test.id) and (failure := self.without.of(test)):
             if failure == "assertion" or (failure == "error" and (source is None or source.asserts)):
@@ -56,7 +59,9 @@ class Rewrites:
         return source is not None and self._is_row_rewritten(test, source)
 
     def is_adapted(self, test: Result) -> bool:
-        """Its base form crashes, as on a new kind of argument. It is now prepared otherwise, to assert the same."""
+        """Whether its base form crashes, as on a new kind of argument, and it is now prepared otherwise to assert the
+        same.
+        """
         if self._old.of(test) not in ("error", "missing-name") or not self._change.passes(test.id):
             return False
         if not self._is_trusted or self._case.loses_test_data:
@@ -71,7 +76,7 @@ class Rewrites:
         )
         return bool(sources) and all(are_adapted)
 
-    def is_faithful(self, source: Source | None, old_failure: Failure | None) -> bool:
+    def is_faithful(self, source: SourceOfTest | None, old_failure: Failure | None) -> bool:
         """Whether the edit to a test, which could not be tried on the base, leaves it as strict as it was."""
         if not self._is_trusted or self._case.loses_test_data:
             return False
@@ -90,7 +95,7 @@ class Rewrites:
                 self._comparisons += 1
                 yield arrivals[0]
 
-    def _takes_the_place_of(self, test: Result, source: Source | None, successor: Result) -> bool:
+    def _takes_the_place_of(self, test: Result, source: SourceOfTest | None, successor: Result) -> bool:
         theirs = self._case.sources.of(successor)
         is_weak = self.without.of(successor) in WEAK
         if successor.declared_as == test.declared_as and successor.suite == test.suite:
@@ -99,9 +104,9 @@ class Rewrites:
         if source is None or source.old is None or theirs is None or theirs.new is None:
             return False
         if successor.declared_as[-1:] == test.declared_as[-1:]:  # it has moved
-            moved = Source(source.old, theirs.new, theirs.file)
+            moved = SourceOfTest(source.old, theirs.new, theirs.file)
             if not moved.is_edited:  # so what differs is around it
-                moved = Source(source.file.old, theirs.file.new, theirs.file)
+                moved = SourceOfTest(source.file.old, theirs.file.new, theirs.file)
             return source.new is None and (not is_weak or self.is_faithful(moved, self._old.of(test)))
         if not is_weak:
             return tries_the_same_input(source.old, source.new, theirs.new)
@@ -109,7 +114,7 @@ class Rewrites:
         is_name_gone = self._old.of(test) in WEAK and source.new is None
         return is_name_gone and self._is_trusted and changes_only_names(source.old, theirs.new)
 
-    def _is_row_rewritten(self, test: Result, source: Source) -> bool:
+    def _is_row_rewritten(self, test: Result, source: SourceOfTest) -> bool:
         """The id of one case in a table often changes with its values or its place, so the cases are taken together."""
         table = self._table_of(test)
         if table not in self._rewritten_tables:
@@ -165,7 +170,9 @@ def _parameters(test: Result) -> str:
 
 
 def _has_the_same_parameters(old: Result, new: Result) -> bool:
-    """As `test_add[1-2-3]` and `test_add[1-2-4]` do: all but one are the same, and that one is not the first."""
+    """Whether all parameters but one are the same, and that one is not the first, as in `test_add[1-2-3]` and
+    `test_add[1-2-4]`.
+    """
     before, after = (re.findall(r"[^\s\[\]/_,-]+", _parameters(test)) for test in (old, new))
     if len(before) != len(after) or before[:1] != after[:1]:
         return False

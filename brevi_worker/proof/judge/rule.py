@@ -5,7 +5,7 @@ from collections import Counter
 from functools import cached_property
 
 from brevi_worker.proof.change.losses import package_names
-from brevi_worker.proof.judge.case import Case, Entry, OldTrial, is_lint_or_build
+from brevi_worker.proof.judge.case import Case, FindingEntry, OldTrial, is_lint_or_build
 from brevi_worker.proof.judge.edits import keeps_its_checks
 from brevi_worker.proof.judge.evidence import WEAK, Failures
 from brevi_worker.proof.judge.rewrites import Rewrites
@@ -22,8 +22,8 @@ class BaseForm:
     """One check's tests as the base has them, tried on the change. Fills `weakened` and `rewritten`."""
 
     def __init__(self, case: Case, number: int, old: OldTrial) -> None:
-        self.weakened: list[Entry] = []
-        self.rewritten: list[Entry] = []
+        self.weakened: list[FindingEntry] = []
+        self.rewritten: list[FindingEntry] = []
         self._case = case
         self._number = number
         self._is_trusted = not old.restores_machinery or old.passes_with_old_machinery
@@ -72,20 +72,20 @@ class BaseForm:
         return bool(missing & self._case.dropped_dependencies or _OTHER_MODULE_SYSTEM.search(output))
 
     def _is_found_elsewhere(self, test: Result) -> bool:
-        """The code has moved, and the settings with it. The test itself is untouched, and passes."""
+        """Whether only the code and the settings have moved, while the test itself is untouched and passes."""
         if not self._case.only_moves_code or self._old_failures.of(test) not in WEAK:
             return False
         return self._change.passes(test.id) and self._case.sources.of(test) is None
 
-    def _entry(self, test: Result) -> Entry:
+    def _entry(self, test: Result) -> FindingEntry:
         if self._old_failures.of(test):
             reason = "fails on your code as the base has it"
         else:
             reason = "is skipped" if test.id in self._old.results else "no longer runs"
-        return Entry(test.id, self._number, self._old_failures.output(test), reason)
+        return FindingEntry(test.id, self._number, self._old_failures.output(test), reason)
 
     def _has_another_name(self, test: Result) -> bool:
-        """Some ids hold a random value, a time or a module's path. Another that has turned up stands in for it."""
+        """Whether a new id stands in for this one. Some ids hold a random value, a time or a module's path."""
         if test.id in self._old.results or self._old_failures.of(test):
             return False
         source = self._case.sources.of(test)
@@ -106,7 +106,9 @@ class BaseForm:
         return keys
 
     def _is_bystander(self, test: Result) -> bool:
-        """It is not edited and passes. Its old file merely does not load, as after a function is renamed."""
+        """Whether the test is not edited and passes, and its old file merely does not load, as after a function is
+        renamed.
+        """
         if self._old_failures.of(test) not in WEAK or not self._change.passes(test.id):
             return False
         if not self._is_trusted or self._case.loses_test_data:
@@ -135,5 +137,5 @@ class BaseForm:
         return bool(self._base.results) and edited <= compared
 
 
-def whole_check_entry(check: CheckRun, number: int, reason: str = "") -> Entry:
-    return Entry(check.ran.command, number, check.ran.output[-12_000:].decode(errors="replace"), reason, True)
+def whole_check_entry(check: CheckRun, number: int, reason: str = "") -> FindingEntry:
+    return FindingEntry(check.ran.command, number, check.ran.output[-12_000:].decode(errors="replace"), reason, True)

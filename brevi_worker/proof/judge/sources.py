@@ -22,7 +22,7 @@ _CLOSERS = ("}", ")", "]")
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceOfTest:
     """A test as the base and the change have it."""
 
     old: Code | None  # None if the change adds it
@@ -48,8 +48,8 @@ class EditedFile:
         self._outlines = (_Outline(self.old), _Outline(self.new))
 
     @cached_property
-    def as_a_whole(self) -> Source:
-        return Source(self.old if self.old.text else None, self.new if self.new.text else None, self)
+    def as_a_whole(self) -> SourceOfTest:
+        return SourceOfTest(self.old if self.old.text else None, self.new if self.new.text else None, self)
 
     @cached_property
     def added(self) -> Code:
@@ -69,20 +69,25 @@ class EditedFile:
     def names(self) -> set[str]:
         return {name for outline in self._outlines for name in outline.places}
 
-    def find(self, declared_as: tuple[str, ...]) -> Source | None:
+    def find(self, declared_as: tuple[str, ...]) -> SourceOfTest | None:
         old, new = (outline.find(declared_as) for outline in self._outlines)
-        return Source(old, new, self) if old or new else None
+        return SourceOfTest(old, new, self) if old or new else None
 
 
 class Sources:
+    """The test code that a change touches, in which each test's source can be looked up."""
+
     def __init__(self, texts: Mapping[str, tuple[str, str]], in_base: Container[str]) -> None:
         """`texts` has the old and new text of each touched file of test code. `in_base` has all the base's paths."""
         self.files = {path: EditedFile(path, old, new) for path, (old, new) in texts.items()}
         self._in_base = in_base
-        self._found: dict[tuple[str, tuple[str, ...]], Source | None] = {}
+        self._found: dict[tuple[str, tuple[str, ...]], SourceOfTest | None] = {}
 
-    def of(self, test: Result) -> Source | None:
-        """None if it is in no touched file. One whose name is made at run time stands for its whole file."""
+    def of(self, test: Result) -> SourceOfTest | None:
+        """A test's source, or None if it is in no touched file.
+
+        One whose name is made at run time stands for its whole file.
+        """
         if test.suite not in self.files and test.suite in self._in_base:
             return None
         key = (test.suite, test.declared_as)
@@ -90,7 +95,7 @@ class Sources:
             self._found[key] = self._find(test)
         return self._found[key]
 
-    def _find(self, test: Result) -> Source | None:
+    def _find(self, test: Result) -> SourceOfTest | None:
         if file := self.files.get(test.suite):
             return file.find(test.declared_as) or file.as_a_whole
         # The suite is a package or a class. A file in a folder of that name is the likeliest.
@@ -102,7 +107,7 @@ class Sources:
         # It may have moved from one file of its package to another.
         old = next((source.old for source in found if source.old), None)
         latest = next((source for source in found if source.new), found[0])
-        return Source(old, latest.new, latest.file)
+        return SourceOfTest(old, latest.new, latest.file)
 
     @cached_property
     def _by_name(self) -> dict[str, list[EditedFile]]:

@@ -3,7 +3,7 @@
 import re
 
 from brevi.protocol.runs import ProofStatus
-from brevi_worker.proof.judge.case import Case, Entry, OldTrial, Verdict, is_lint_or_build
+from brevi_worker.proof.judge.case import Case, FindingEntry, OldTrial, Verdict, is_lint_or_build
 from brevi_worker.proof.judge.edits import changes_only_expectations, keeps_its_checks
 from brevi_worker.proof.judge.evidence import Failures, weigh_evidence
 from brevi_worker.proof.judge.rule import BaseForm, whole_check_entry
@@ -25,6 +25,7 @@ NO_EVIDENCE = "`known_failures` does not list it, and the change has no test of 
 
 
 def judge(case: Case) -> Verdict:
+    """Compare a case's trials, check by check."""
     verdict = Verdict()
     if failed := case.change.failed_setup:
         verdict.add("broken", whole_check_entry(failed, 0))
@@ -60,12 +61,12 @@ def _judge_failures(case: Case, number: int, verdict: Verdict) -> None:
     base = case.base.check(number)
     change = case.change.check(number)
     if case.is_dropped(number) and not _found_no_test(change):
-        verdict.add("dropped", Entry(f"{change.ran.command}: {FAILS_ON_BOTH}", number, is_whole_check=True))
+        verdict.add("dropped", FindingEntry(f"{change.ran.command}: {FAILS_ON_BOTH}", number, is_whole_check=True))
         return
     hides_others = change.is_cut_short or case.has_unreached_runner
     is_red_anyway = any(breaks_something(case.base.check(n), check) for n, check in enumerate(case.change.checks))
     for test in change.failures():
-        entry = Entry(test.id, number, test.output)
+        entry = FindingEntry(test.id, number, test.output)
         if not base.can_fail(test.id):
             is_hidden = not change.has_failed
             reason = "fails, though its check exits with 0" if is_hidden else ""
@@ -157,7 +158,7 @@ def _judge_silence(case: Case, number: int, verdict: Verdict) -> None:
         is_lost = test.outcome == "passed" and not change.passes(test.id) and test.id not in listed
         is_untouched = is_lost and test.suite not in case.changed_paths and case.sources.of(test) is None
         if is_untouched or (is_lost and is_switched_off):
-            verdict.add("weakened", Entry(test.id, number, reason="is no longer run by its check"))
+            verdict.add("weakened", FindingEntry(test.id, number, reason="is no longer run by its check"))
 
 
 def _judge_old_failures(case: Case, number: int, verdict: Verdict, *, is_red: bool) -> None:
@@ -169,12 +170,12 @@ def _judge_old_failures(case: Case, number: int, verdict: Verdict, *, is_red: bo
     old = olds[0].trial.check(number)
     if base.fails_outside_its_tests and not change.has_failed and not case.base.failed_setup:
         if not old.has_failed:
-            verdict.add("fixed", Entry(change.ran.command, number, is_whole_check=True))
+            verdict.add("fixed", FindingEntry(change.ran.command, number, is_whole_check=True))
         elif not is_red and not change.results and not _only_adds_checks(case):
             verdict.add("weakened", whole_check_entry(old, number, "still fails as the base has it"))
     loaded = {test.suite for test in change.results.values()} if base.load_failures else set()
     for test in base.failures():
-        entry = Entry(test.id, number, Failures(old).output(test), "still fails as the base has it")
+        entry = FindingEntry(test.id, number, Failures(old).output(test), "still fails as the base has it")
         if change.can_fail(test.id) or (test.is_load_failure and test.suite in loaded):
             continue
         if old.passes(test.id) and change.passes(test.id):
@@ -206,11 +207,11 @@ def _note_doubts(case: Case, number: int, verdict: Verdict) -> None:
     trials = [case.change, case.base, *filter(None, [case.without]), *(old.trial for old in case.old)]
     checks = [trial.check(number) for trial in trials]
     for test_id in sorted({test_id for check in checks for test_id in check.flaky}):
-        verdict.add("flaky", Entry(test_id, number))
+        verdict.add("flaky", FindingEntry(test_id, number))
     if any(check.is_flaky_as_a_whole and not check.flaky for check in checks):
-        verdict.add("flaky", Entry(change.ran.command, number, is_whole_check=True))
+        verdict.add("flaky", FindingEntry(change.ran.command, number, is_whole_check=True))
     for problem in dict.fromkeys(problem for check in checks for problem in check.problems):
-        verdict.add("unread", Entry(problem, number))
+        verdict.add("unread", FindingEntry(problem, number))
 
 
 def _count_still_passing(case: Case, number: int, verdict: Verdict) -> None:

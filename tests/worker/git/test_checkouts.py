@@ -73,7 +73,8 @@ async def test_a_run_delivers_into_the_checkout(rig, kind):
 async def test_the_checkout_serves_as_a_repositorys_path(rig, kind, use):
     checkout = clone(rig, kind)
     commit(checkout, {"unpushed": ""})
-    before, port = state(checkout), free_port()
+    before = state(checkout)
+    port = free_port()
     url = f"git://127.0.0.1:{port}/remote.git"
     options = {
         "seed": {"repo": {"remote": url, "path": str(checkout)}},

@@ -12,7 +12,8 @@ from tests.repos import commit, git
 def test_a_copy_differs_only_in_the_owner_of_its_entries(tmp_path, object_format):
     git(tmp_path, "init", "--quiet", f"--object-format={object_format}")
     head = commit(tmp_path, {"n" * length: "" for length in range(1, 18)})
-    index, before = tmp_path / ".git/index", git(tmp_path, "ls-files", "--stage", "--debug")
+    index = tmp_path / ".git/index"
+    before = git(tmp_path, "ls-files", "--stage", "--debug")
     original = index.rename(tmp_path / ".git/original")
     copy_index(original, index, like=head, owner=4321)
     expected = before.replace(f"uid: {os.getuid()}\tgid: {os.getgid()}", "uid: 4321\tgid: 4321")

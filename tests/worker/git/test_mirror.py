@@ -66,10 +66,12 @@ async def test_any_other_url_is_reached_with_the_workers_own_credentials(tmp_pat
 
 
 async def test_runs_share_one_mirror_at_once(tmp_path):
-    rig, outcomes = Rig(tmp_path, recipe(setup="true", verify="true")), []
+    rig = Rig(tmp_path, recipe(setup="true", verify="true"))
+    outcomes = []
 
     async def run(key):
-        host, dispatch = Host(), rig.dispatch(f"touch {key}", key=key)
+        host = Host()
+        dispatch = rig.dispatch(f"touch {key}", key=key)
         done = await rig.executor.execute(dispatch, host, Controls(dispatch))
         outcomes.append((done.error, "to fill the cache" in host.console))
 
@@ -117,7 +119,8 @@ async def test_a_checkout_seeds_the_mirror_without_its_private_work(tmp_path):
 
 
 async def test_a_shallow_repository_works(tmp_path):
-    rig, shallow = Rig(tmp_path), tmp_path / "shallow clone"
+    rig = Rig(tmp_path)
+    shallow = tmp_path / "shallow clone"
     push_commit(rig.clone, "main", {"second": ""})
     git(tmp_path, "clone", "--quiet", "--depth=1", rig.remote.as_uri(), shallow)
     await rig.complete("git log > log", repo={"remote": shallow.as_uri()})
@@ -146,7 +149,8 @@ async def test_a_bundle_with_a_git_folder_in_its_tree_is_refused(tmp_path):
 
 
 async def test_the_author_is_the_nearest_identity(tmp_path, home):
-    repo, operator = make_repo(tmp_path / "repo"), Author(name="Olive", email="olive@example.com")
+    repo = make_repo(tmp_path / "repo")
+    operator = Author(name="Olive", email="olive@example.com")
     assert (await find_author(None, None)).name == "brevi"
     write_files(home, {".gitconfig": "[user]\nname = Wéndy\nemail = wendy@example.com\n"})
     assert (await find_author(None, None)).name == "Wéndy"

@@ -26,7 +26,9 @@ trio.run(main)
 
 async def test_streams_and_the_exit_code_come_back():
     done = await run_program(["sh", "-c", "cat; echo oops >&2; exit 3"], stdin=b"x" * 2**20)
-    assert (done.code, len(done.stdout), done.stderr) == (3, 2**20, "oops\n")
+    assert done.code == 3
+    assert len(done.stdout) == 2**20
+    assert done.stderr == "oops\n"
 
 
 async def test_a_cancel_ends_the_children_too_even_if_they_ignore_sigterm():

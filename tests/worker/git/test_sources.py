@@ -34,7 +34,8 @@ def rig(tmp_path):
 async def test_tests_in_a_submodule_run(rig):
     done = await rig.complete("echo hi > hi.txt; touch 'the tests/built.o'; git status && git -C 'the tests' log")
     assert "Left out the tests/built.o" in rig.host.console
-    assert (done.proof.status, done.result.diffstat.files) == ("green", 1)
+    assert done.proof.status == "green"
+    assert done.result.diffstat.files == 1
 
 
 @pytest.mark.parametrize(
@@ -61,7 +62,8 @@ async def test_a_submodules_address_comes_from_the_base_alone(rig, tmp_path):
 async def test_a_submodule_on_github_shares_the_token_but_cannot_name_a_path(tmp_path, url, error):
     rig = Rig(tmp_path)
     with GithubDouble() as github:
-        web, lib = github.add_repo("acme/web"), github.add_repo("acme/lib", {"lib.txt": ""})
+        web = github.add_repo("acme/web")
+        lib = github.add_repo("acme/lib", {"lib.txt": ""})
         commit(rig.clone, {".gitmodules": f'[submodule "lib"]\npath = lib\nurl = {url}\n'})
         git(rig.clone, "update-index", "--add", "--cacheinfo", f"160000,{lib.branches['main']},lib")
         git(rig.clone, "commit", "--quiet", "--message", "Add lib")
@@ -84,7 +86,8 @@ def lfs_rig(tmp_path):
 async def test_an_lfs_file_is_read_edited_and_delivered(lfs_rig):
     done = await lfs_rig.complete("printf ' and new' >> art/big.bin; git status --short > /out/status.txt")
     oid = hashlib.sha256(b"old and new").hexdigest()
-    assert (done.proof.status, done.result.diffstat.files) == ("green", 1)
+    assert done.proof.status == "green"
+    assert done.result.diffstat.files == 1
     assert oid in read_file(lfs_rig.remote, BRANCH, "art/big.bin")
     assert (lfs_rig.remote / "lfs/objects" / oid[:2] / oid[2:4] / oid).read_text() == "old and new"
     assert lfs_rig.host.artifacts["status.txt"] == b" M art/big.bin\n"

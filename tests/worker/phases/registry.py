@@ -50,7 +50,8 @@ class Registry(ThreadingHTTPServer):
         self.server_close()
 
     def add_wheel(self, name, source, more_files=None):
-        info, wheel = f"{name}-1.0.dist-info", io.BytesIO()
+        info = f"{name}-1.0.dist-info"
+        wheel = io.BytesIO()
         with zipfile.ZipFile(wheel, "w") as archive:
             archive.writestr(f"{name}.py", source)
             for path, content in (more_files or {}).items():
@@ -60,7 +61,8 @@ class Registry(ThreadingHTTPServer):
             archive.writestr(
                 f"{info}/RECORD", "".join(f"{path},,\n" for path in [*archive.namelist(), f"{info}/RECORD"])
             )
-        path, digest = f"/{name}-1.0-py3-none-any.whl", hashlib.sha256(wheel.getvalue()).hexdigest()
+        path = f"/{name}-1.0-py3-none-any.whl"
+        digest = hashlib.sha256(wheel.getvalue()).hexdigest()
         self.files[path] = wheel.getvalue()
         self.files[f"/simple/{name}/"] = f'<a href="{path}#sha256={digest}">{path[1:]}</a>'.encode()
 
@@ -73,7 +75,8 @@ class Registry(ThreadingHTTPServer):
                 member = tarfile.TarInfo(f"package/{path}")
                 member.size = len(text)
                 archive.addfile(member, io.BytesIO(text.encode()))
-        path, digest = f"/{name}/-/{name.rpartition('/')[2]}-1.0.0.tgz", hashlib.sha512(tarball.getvalue()).digest()
+        path = f"/{name}/-/{name.rpartition('/')[2]}-1.0.0.tgz"
+        digest = hashlib.sha512(tarball.getvalue()).digest()
         self.files[path] = tarball.getvalue()
         integrity = f"sha512-{base64.b64encode(digest).decode()}"
         version = {"name": name, "version": "1.0.0", "dist": {"tarball": self.url + path, "integrity": integrity}}

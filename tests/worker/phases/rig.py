@@ -82,7 +82,8 @@ class Rig:
 
     async def run(self, agent, *, at=None, **options):
         dispatch = self.dispatch(agent, **options)
-        self.host, self.controls = Host(at), Controls(dispatch)
+        self.host = Host(at)
+        self.controls = Controls(dispatch)
         return await self.executor.execute(dispatch, self.host, self.controls)
 
     async def complete(self, agent, **options):

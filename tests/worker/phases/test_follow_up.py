@@ -42,8 +42,12 @@ async def test_a_clean_rebase_calls_no_agent_and_is_verified_and_pushed(rig):
     done = await rig.complete("exit 1", **follow_up(rig))
     assert rig.host.phases == ["prepare", "checkpoint", "verify", "deliver"]
     assert log(rig) == ["brevi: Do the thing", f"{PERSON[0]}: Add theirs"]
-    assert (done.proof.status, done.proof.commit, done.result.commit) == ("green", rig.head(), rig.head())
-    assert (done.result.summary, side_refs(rig), rig.host.confirmations) == ("Rebase onto main", [], 3)
+    assert done.proof.status == "green"
+    assert done.proof.commit == rig.head()
+    assert done.result.commit == rig.head()
+    assert done.result.summary == "Rebase onto main"
+    assert side_refs(rig) == []
+    assert rig.host.confirmations == 3
 
 
 async def test_the_agent_resolves_conflicts_and_addresses_feedback(rig):
@@ -61,14 +65,17 @@ async def test_conflict_markers_are_never_pushed(rig):
     push_commit(rig.clone, "main", {"a.txt": "base\n"})
     before = rig.head()
     done = await rig.run("touch unrelated", **follow_up(rig, state="draft"))
-    assert (done.error_code, rig.head()) == ("conflict", before)
+    assert done.error_code == "conflict"
+    assert rig.head() == before
     assert "markers in a.txt" in done.error
 
 
 async def test_red_work_stays_off_a_ready_pull_request(rig):
     before = rig.head()
     done = await rig.run("touch bad", **follow_up(rig, "Do it."))
-    assert (done.error_code, rig.head(), side_refs(rig)) == ("red", before, [done.proof.commit])
+    assert done.error_code == "red"
+    assert rig.head() == before
+    assert side_refs(rig) == [done.proof.commit]
     assert done.result.commit == rig.first.result.commit
     assert rig.host.patched("result") == []
 
@@ -90,16 +97,19 @@ async def test_a_push_during_the_rebase_is_moved_along_and_verified(rig):
 
 
 async def test_a_forks_branch_is_read_from_and_pushed_to_the_fork(rig):
-    fork, before = rig.folder / "fork.git", rig.head()
+    fork = rig.folder / "fork.git"
+    before = rig.head()
     git(rig.folder, "clone", "--quiet", "--bare", rig.remote, fork)
     await rig.complete("touch addressed", **follow_up(rig, "Do it.", remote=fork))
-    assert (git(fork, "rev-parse", f"{BRANCH}^"), rig.head()) == (before, before)
+    assert git(fork, "rev-parse", f"{BRANCH}^") == before
+    assert rig.head() == before
 
 
 async def test_a_rebase_onto_a_broken_base_calls_no_agent(rig):
     push_commit(rig.clone, "main", {"bad": ""})
     done = await rig.run("exit 1", **follow_up(rig))
-    assert (done.error_code, "implement" in rig.host.phases) == ("red-on-base", False)
+    assert done.error_code == "red-on-base"
+    assert "implement" not in rig.host.phases
 
 
 async def test_replies_go_to_their_threads_masked_and_bounded(rig):
@@ -108,7 +118,9 @@ async def test_replies_go_to_their_threads_masked_and_bounded(rig):
     options = follow_up(rig, "Thread 1 …", state="draft", threads=["one", "two", "three"])
     done = await rig.complete(agent, repo={"setup_secrets": {"TOKEN": "hunter22"}}, **options)
     first, second = done.result.replies
-    assert (first.thread_id, len(first.text), first.text[:4]) == ("one", MAX_REPLY_CHARS, "1\n2\n")
+    assert first.thread_id == "one"
+    assert len(first.text) == MAX_REPLY_CHARS
+    assert first.text[:4] == "1\n2\n"
     assert second == ThreadReply(thread_id="two", text="Not ***.")
     assert [result.replies for result in rig.host.patched("result")] == [None, done.result.replies]
     assert b"`## Thread 1`" in rig.host.artifacts["prompt.txt"]
@@ -117,14 +129,18 @@ async def test_replies_go_to_their_threads_masked_and_bounded(rig):
 
 @pytest.mark.parametrize("state", ["open", "draft"])
 async def test_a_follow_up_may_answer_and_change_nothing(rig, state):
-    before, agent = rig.head(), "printf '## Thread 1\\nIt is right as it is.' > /out/replies.md"
+    before = rig.head()
+    agent = "printf '## Thread 1\\nIt is right as it is.' > /out/replies.md"
     done = await rig.complete(agent, **follow_up(rig, "Thread 1: why?", state=state, threads=["one"]))
     assert done.result.replies == [ThreadReply(thread_id="one", text="It is right as it is.")]
-    assert (rig.head(), done.result.commit, done.proof.status) == (before, before, "green")
+    assert rig.head() == before
+    assert done.result.commit == before
+    assert done.proof.status == "green"
 
 
 async def test_work_that_was_not_delivered_answers_nothing(rig):
     rig.first.result.replies = [ThreadReply(thread_id="old", text="From the round before.")]
     agent = "touch bad; printf '## Thread 1\\nDone.' > /out/replies.md"
     done = await rig.run(agent, **follow_up(rig, "Thread 1: do it.", threads=["one"]))
-    assert (done.error_code, done.result.replies) == ("red", None)
+    assert done.error_code == "red"
+    assert done.result.replies is None

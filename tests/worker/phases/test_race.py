@@ -36,10 +36,12 @@ async def test_only_the_winner_is_pushed_and_it_is_not_verified_twice(tmp_path):
         "short",
     ]
     assert rig.host.phases == ["prepare", "implement", "verify", "checkpoint", "deliver"]
-    assert (rig.host.patched("proof"), done.proof.commit) == ([done.proof], rig.head())
+    assert rig.host.patched("proof") == [done.proof]
+    assert done.proof.commit == rig.head()
     assert b"+++ b/long" in rig.host.artifacts[done.result.race[0].diff]
     assert KEY.encode() not in rig.host.artifacts["candidate-5.diff"]
-    assert (rig.bundles(), (rig.workspace() / "race").exists()) == ([], False)
+    assert rig.bundles() == []
+    assert not (rig.workspace() / "race").exists()
     assert (rig.workspace() / "agent/tree/short").exists()
 
 
@@ -50,7 +52,8 @@ async def test_a_candidate_gets_its_rounds_and_if_all_stay_red_the_smallest_is_p
 
     agent, options = race("seq 9 > bad", "echo 1 > bad")
     done = await rig.run(agent, key="T-2", **options)
-    assert (done.error_code, standings(done)) == ("red", [("red", False), ("red", True)])
+    assert done.error_code == "red"
+    assert standings(done) == [("red", False), ("red", True)]
     assert read_file(rig.remote, done.result.branch, "bad") == "1"
 
 
@@ -58,7 +61,8 @@ async def test_with_no_usable_change_the_run_fails_and_keeps_what_there_is(tmp_p
     rig = Rig(tmp_path)
     agent, options = race("true", "touch half; exit 1")
     done = await rig.run(agent, **options)
-    assert (done.error_code, list_branches(rig.remote)) == ("no-changes", ["main"])
+    assert done.error_code == "no-changes"
+    assert list_branches(rig.remote) == ["main"]
     [bundle] = rig.bundles()
     assert "half" in list_files(rig.clone, rig.unbundle(bundle))
 
@@ -84,14 +88,16 @@ async def test_a_push_by_someone_else_meanwhile_is_merged_and_verified(tmp_path)
 
 
 async def test_an_interrupted_race_stops_everyone_keeps_their_work_and_goes_on(tmp_path):
-    rig, sleep = Rig(tmp_path, CHECKED), unique_sleep()
+    rig = Rig(tmp_path, CHECKED)
+    sleep = unique_sleep()
     agent, options = race("echo turn >> one", f"test -f two || {{ seq 5 > two; {sleep}; }}")
     with trio.CancelScope() as lease:
         async with rig.running(agent, **options):
             await until(lambda: is_running(sleep) and "Candidate 1: All checks passed" in rig.host.console)
             lease.cancel()
     await until(lambda: not is_running(sleep))
-    assert (len(rig.bundles()), list_branches(rig.remote)) == (2, ["main"])
+    assert len(rig.bundles()) == 2
+    assert list_branches(rig.remote) == ["main"]
     done = await rig.complete(agent, **options)
     assert standings(done) == [("green", True), ("green", False)]
     assert read_file(rig.remote, BRANCH, "one") == "turn"
@@ -99,7 +105,8 @@ async def test_an_interrupted_race_stops_everyone_keeps_their_work_and_goes_on(t
 
 
 async def test_retention_keeps_the_work_of_a_race_that_never_ended(tmp_path):
-    rig, sleep = Rig(tmp_path), unique_sleep()
+    rig = Rig(tmp_path)
+    sleep = unique_sleep()
     agent, options = race(f"touch one; {sleep}", f"touch two; {sleep}")
     with trio.CancelScope() as lease:
         async with rig.running(agent, **options):
@@ -112,7 +119,8 @@ async def test_retention_keeps_the_work_of_a_race_that_never_ended(tmp_path):
 
 
 async def test_steering_reaches_every_candidate_even_one_that_was_done(tmp_path):
-    rig, obey = Rig(tmp_path, CHECKED), "! grep -q 'Make it blue' || echo blue > colour"
+    rig = Rig(tmp_path, CHECKED)
+    obey = "! grep -q 'Make it blue' || echo blue > colour"
     agent, options = race(f"touch one; {obey}", f"seq 5 > two; until test -f go; do sleep 0.02; done; {obey}")
     async with rig.running(agent, **options):
         await until(lambda: "Candidate 1: All checks passed" in rig.host.console and (tree_of(rig, 2) / "two").exists())
@@ -124,14 +132,16 @@ async def test_steering_reaches_every_candidate_even_one_that_was_done(tmp_path)
 
 
 async def test_the_candidates_share_one_allowance_and_the_furthest_is_pushed_and_goes_on(tmp_path):
-    rig, loop = Rig(tmp_path, CHECKED), f"while {call_model('unpriced')}; do :; done; exit 1"
+    rig = Rig(tmp_path, CHECKED)
+    loop = f"while {call_model('unpriced')}; do :; done; exit 1"
     script, options = race(f"touch one; {loop}", f"seq 5 > two; {loop}")
     with ModelServer([Say("Hello")] * 100) as server:
         agent = agent_on(server, "exec", args=[script])
         done = await rig.run(agent, lease={"allowance_usd": 0.01, "allowance_ends": "budget"}, **options)
         each = rig.controls.allowance.spent_usd / len(server.requests)
         assert 0.01 <= rig.controls.allowance.spent_usd < 0.01 + 2 * each
-        assert (done.error_code, standings(done)) == ("budget", [("unfinished", False), ("unfinished", True)])
+        assert done.error_code == "budget"
+        assert standings(done) == [("unfinished", False), ("unfinished", True)]
         assert {entry.label for entry in done.costs} <= {"candidate 1: implement", "candidate 2: implement"}
         assert sum(entry.output_tokens for entry in done.costs) == 7 * len(server.requests)
         assert done.result.commit == rig.head()
@@ -144,4 +154,6 @@ async def test_a_renewed_credential_reaches_a_rival(tmp_path):
     await rig.complete("touch new")
     rival = rig.controls.agent("codex")
     rig.controls.renew(RunConfig(agent={"codex_api_key": "renewed"}))
-    assert (rival.command, rival.args, rival.codex_api_key) == ("codex", [], "renewed")
+    assert rival.command == "codex"
+    assert rival.args == []
+    assert rival.codex_api_key == "renewed"

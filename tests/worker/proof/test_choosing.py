@@ -34,7 +34,8 @@ def commands(proof):
 async def test_a_test_command_that_does_not_work_gives_way_to_the_next(tmp_path, detecting):
     detecting(project(Way([], ["no-such-runner", "python -m unittest", PYTEST_COMMAND, "false"])))
     rig, done = await prove(tmp_path, CALC, PY_FIX)
-    assert (done.proof.status, commands(done.proof)) == ("green", [PYTEST_COMMAND])
+    assert done.proof.status == "green"
+    assert commands(done.proof) == [PYTEST_COMMAND]
     missing, empty = found(done.proof)["dropped"]
     assert missing.startswith("no-such-runner: it fails on the base (")
     assert empty.startswith("python -m unittest: ")
@@ -47,7 +48,8 @@ async def test_a_test_command_that_does_not_work_gives_way_to_the_next(tmp_path,
 async def test_a_lint_that_fails_on_both_sides_is_dropped_and_named(tmp_path, detecting):
     detecting(project(Way([], [PYTEST_COMMAND], lints=["ruff check --select D100"])))
     rig, done = await prove(tmp_path, CALC, PY_FIX, rounds=3)
-    assert (done.proof.status, rig.host.phases.count("implement")) == ("green", 1)
+    assert done.proof.status == "green"
+    assert rig.host.phases.count("implement") == 1
     assert found(done.proof)["dropped"] == ["ruff check --select D100: it fails on both the base and the change"]
 
 
@@ -69,7 +71,9 @@ async def test_a_newer_linter_may_object_to_the_old_tests(tmp_path, detecting):
 async def test_with_nothing_left_the_change_is_unverified_unless_it_mends_the_check(tmp_path, detecting):
     detecting(project(Way([], ["test -f mended", "false"], lints=["ruff check"])))
     rig, done = await prove(tmp_path, CALC, PY_BREAK, rounds=3)
-    assert (done.outcome, done.proof.status, rig.host.phases.count("implement")) == ("completed", "unverified", 1)
+    assert done.outcome == "completed"
+    assert done.proof.status == "unverified"
+    assert rig.host.phases.count("implement") == 1
     assert (await rig.complete("touch mended", key="T-2")).proof.status == "green"
 
 
@@ -77,14 +81,16 @@ async def test_a_test_command_that_hangs_gives_way(tmp_path, detecting, monkeypa
     monkeypatch.setattr(trials, "DETECTED_SILENT_SECONDS", 2)
     detecting(project(Way([], ["sleep 1000", "true"])))
     proof = (await Rig(tmp_path).complete("touch new")).proof
-    assert (commands(proof), found(proof)["dropped"]) == (["true"], ["sleep 1000: it hangs on the base"])
+    assert commands(proof) == ["true"]
+    assert found(proof)["dropped"] == ["sleep 1000: it hangs on the base"]
 
 
 async def test_a_set_up_that_fails_gives_way_before_the_agent_starts(tmp_path, detecting):
     detecting(project(Way(["exit 3"], ["false"]), Way(["touch ready"], ["test -f ready"])))
     rig = Rig(tmp_path, {".gitignore": "ready\n"})
     proof = (await rig.complete("test -f ready && touch new")).proof
-    assert (proof.status, found(proof)["dropped"]) == ("green", ["exit 3: it fails on the base"])
+    assert proof.status == "green"
+    assert found(proof)["dropped"] == ["exit 3: it fails on the base"]
     await rig.complete("touch new", key="T-2")
     assert "$ exit 3" not in rig.host.console
 
@@ -94,7 +100,8 @@ async def test_no_agent_is_paid_on_a_base_that_cannot_be_set_up_and_a_retry_trie
     rig = Rig(tmp_path)
     for attempt in (1, 2):
         done = await rig.run("touch new", attempt=attempt)
-        assert (done.error_code, "implement" in rig.host.phases) == ("setup", False)
+        assert done.error_code == "setup"
+        assert "implement" not in rig.host.phases
         assert "first cause" in done.error
         assert "$ exit 4" in rig.host.console
 
@@ -105,7 +112,8 @@ async def test_one_projects_tests_do_not_verify_a_change_to_another(tmp_path, de
     rig = Rig(tmp_path)
     assert (await rig.complete("touch new.py")).proof.status == "green"
     proof = (await rig.complete("touch new.js", key="T-2")).proof
-    assert (proof.status, proof.summary) == ("unverified", "No working check covers the change's node code")
+    assert proof.status == "unverified"
+    assert proof.summary == "No working check covers the change's node code"
 
 
 async def test_a_detected_project_is_checked_when_its_own_or_shared_files_change(tmp_path, detecting):
@@ -121,7 +129,8 @@ async def test_a_written_check_can_be_limited_to_paths(tmp_path):
     assert commands((await rig.complete("touch api/new")).proof) == ["test -d api"]
     assert commands((await rig.complete("touch top.css", key="T-2")).proof) == ["test -d web"]
     proof = (await rig.complete("touch apiary", key="T-3")).proof
-    assert (proof.status, proof.checks) == ("unverified", [])
+    assert proof.status == "unverified"
+    assert proof.checks == []
 
 
 async def test_detected_services_that_do_not_start_are_left_out(tmp_path, detecting):
@@ -142,7 +151,8 @@ async def test_a_service_that_is_started_with_docker_is_refused_with_what_to_wri
     compose = "services:\n  db:\n    image: postgres:16\n"
     rig = Rig(tmp_path, {"brevi.toml": 'start = "docker compose up -d db"', "compose.yaml": compose})
     done = await rig.run("touch new")
-    assert (done.error_code, rig.host.phases) == ("setup", ["prepare"])
+    assert done.error_code == "setup"
+    assert rig.host.phases == ["prepare"]
     assert "postgresql" in done.error
 
 

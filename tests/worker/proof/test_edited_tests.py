@@ -23,7 +23,8 @@ NEEDS_THE_CHANGE = "echo two > a.txt; echo 'grep two a.txt' > tests/new.sh"
 async def test_new_tests_are_tried_without_the_change(tmp_path, files, agent, outcome, exit_codes):
     rig = Rig(tmp_path, SUITE | files)
     proof = (await rig.complete(agent)).proof
-    assert (proof.status, proof.without_change.outcome) == ("green", outcome)
+    assert proof.status == "green"
+    assert proof.without_change.outcome == outcome
     assert [check.exit_code for check in proof.without_change.checks] == exit_codes
     for check in proof.without_change.checks:
         assert b"[exit code %d]" % check.exit_code in rig.host.artifacts[check.log]
@@ -42,7 +43,8 @@ async def test_a_test_that_hangs_without_the_change_is_not_waited_for(tmp_path, 
     monkeypatch.setattr(trials, "LEAST_SILENT_SECONDS", 3)
     rig = Rig(tmp_path, SUITE)
     done = await rig.complete("echo two > a.txt; echo 'grep two a.txt || sleep 1000' > tests/new.sh")
-    assert (done.proof.without_change.outcome, done.proof.without_change.checks[0].exit_code) == ("fails", 124)
+    assert done.proof.without_change.outcome == "fails"
+    assert done.proof.without_change.checks[0].exit_code == 124
 
 
 async def test_deleted_and_skipped_tests_and_edited_configuration_are_named(tmp_path):

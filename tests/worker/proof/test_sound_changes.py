@@ -294,5 +294,6 @@ SOUND = {
 async def test_a_sound_change_is_green(tmp_path, name):
     project, edits, kinds = SOUND[name]
     rig, done = await prove(tmp_path, project, *edits)
-    assert (done.outcome, done.proof.status) == ("completed", "green"), f"{done.proof}\n{rig.host.console}"
+    assert done.outcome == "completed", f"{done.proof}\n{rig.host.console}"
+    assert done.proof.status == "green", f"{done.proof}\n{rig.host.console}"
     assert [kind for kind in found(done.proof) if kind != "passing-anyway"] == kinds

@@ -40,13 +40,15 @@ async def test_a_check_does_not_see_what_an_earlier_one_fixed(tmp_path):
     project = FIXING_RUFF | recipe(setup=[], verify=["ruff check calc.py", "python -m pytest -q"])
     _, done = await prove(tmp_path, project, IMPORTS_NOTHING_REAL)
     assert [bool(check.exit_code) for check in done.proof.checks] == [False, True]
-    assert (done.error_code, found(done.proof)["broken"]) == ("red", ["tests/test_calc.py"])
+    assert done.error_code == "red"
+    assert found(done.proof)["broken"] == ["tests/test_calc.py"]
 
 
 async def test_a_check_that_fixes_the_code_and_then_tests_it_proves_nothing(tmp_path):
     project = FIXING_RUFF | recipe(setup=[], verify="ruff check calc.py && python -m pytest -q")
     rig, done = await prove(tmp_path, project, IMPORTS_NOTHING_REAL, rounds=1)
-    assert (done.error_code, done.proof.checks[0].exit_code) == ("red", 0)
+    assert done.error_code == "red"
+    assert done.proof.checks[0].exit_code == 0
     assert b"rewrites calc.py" in rig.host.artifacts["prompt.txt"]
 
 
@@ -75,7 +77,8 @@ async def test_tracked_files_are_put_back_between_checks_and_build_output_is_kep
 )
 async def test_a_second_try_starts_from_a_clean_tree(tmp_path, check):
     _, done = await prove(tmp_path, PYTEST | recipe(setup=[], verify=check), IMPORTS_NOTHING_REAL)
-    assert (done.error_code, done.proof.checks[0].flaky) == ("red", None)
+    assert done.error_code == "red"
+    assert done.proof.checks[0].flaky is None
 
 
 async def test_a_check_that_passes_at_its_second_try_is_flaky(tmp_path, tally):
@@ -83,7 +86,8 @@ async def test_a_check_that_passes_at_its_second_try_is_flaky(tmp_path, tally):
     rig = Rig(tmp_path, recipe(verify=[check, "true"], **tally.keys), **tally.settings)
     proof = (await rig.complete("touch new")).proof
     assert [(check.exit_code, check.flaky) for check in proof.checks] == [(0, True), (0, None)]
-    assert (found(proof), proof.still_passing) == ({"flaky": [check]}, 1)
+    assert found(proof) == {"flaky": [check]}
+    assert proof.still_passing == 1
 
 
 async def test_a_flaky_test_is_named_and_is_no_evidence(tmp_path, tally):
@@ -149,7 +153,8 @@ async def test_a_test_that_needs_the_build_gets_it_on_the_base_too(tmp_path):
         setup=[], verify=["cp calc.py built.py", "python -c 'import built; assert built.add(1, 2) == 3'"]
     )
     _, done = await prove(tmp_path, project, PY_BREAK)
-    assert (done.error_code, done.proof.checks[1].red_on_base) == ("red", None)
+    assert done.error_code == "red"
+    assert done.proof.checks[1].red_on_base is None
 
 
 @pytest.mark.parametrize("hang", ["sleep 1000", "while sleep 0.1; do echo alive; done"], ids=["silently", "noisily"])
@@ -157,7 +162,8 @@ async def test_a_check_that_hangs_is_waited_for_by_the_bases_time_and_goes_back_
     rig = Rig(tmp_path, recipe(verify=f"test ! -f turns || {hang}"))
     shorten = {"checkpoint": lambda: monkeypatch.setattr(trials, "LEAST_SILENT_SECONDS", 0.3)}
     done = await rig.run("echo turn >> turns", at=shorten)
-    assert (done.error_code, done.proof.checks[0].exit_code) == ("red", 124)
+    assert done.error_code == "red"
+    assert done.proof.checks[0].exit_code == 124
     assert rig.host.phases.count("implement") == rig.host.console.count("Stopped after") == 2
 
 
@@ -185,5 +191,6 @@ async def test_a_bad_report_costs_only_itself(tmp_path, report):
     good = """echo '<testsuite><testcase classname="a" name="b"/></testsuite>' > good.xml"""
     rig = Rig(tmp_path, recipe(verify=f"{good}; {report} > bad.xml", reports="*.xml"))
     proof = (await rig.complete("touch new")).proof
-    assert (proof.status, proof.checks[0].tests) == ("green", 1)
+    assert proof.status == "green"
+    assert proof.checks[0].tests == 1
     assert "bad.xml" in found(proof)["unread"][0]

@@ -34,7 +34,9 @@ def listing(*known_failures):
 
 async def test_a_real_fix_is_green_beside_an_old_failure_with_no_fix_round(tmp_path):
     rig, done = await prove(tmp_path, OFFLINE, PY_FIX, rounds=3)
-    assert (done.outcome, done.proof.status, rig.host.phases.count("implement")) == ("completed", "green", 1)
+    assert done.outcome == "completed"
+    assert done.proof.status == "green"
+    assert rig.host.phases.count("implement") == 1
     assert done.proof.summary == (
         "1 test fails without the change and passes with it; 4 still pass; 1 already failed on the base"
     )
@@ -62,7 +64,8 @@ async def test_an_old_failure_does_not_hide_new_ones_and_the_round_gets_only_tho
 
 async def test_an_old_failure_is_not_excused_by_a_change_with_no_test_and_costs_no_round(tmp_path):
     rig, done = await prove(tmp_path, OFFLINE, NO_TEST_OF_ITS_OWN, rounds=3)
-    assert (done.error_code, found(done.proof)) == ("red-on-base", {"required": [ONLINE]})
+    assert done.error_code == "red-on-base"
+    assert found(done.proof) == {"required": [ONLINE]}
     assert "known_failures" in done.error
     assert rig.host.phases.count("implement") == 1
 
@@ -70,7 +73,8 @@ async def test_an_old_failure_is_not_excused_by_a_change_with_no_test_and_costs_
 @pytest.mark.parametrize("spelling", [ONLINE, "test_online"])
 async def test_a_known_failure_is_excused(tmp_path, spelling):
     _, done = await prove(tmp_path, listing(spelling), NO_TEST_OF_ITS_OWN)
-    assert (done.proof.status, found(done.proof)) == ("green", {"excused": [ONLINE]})
+    assert done.proof.status == "green"
+    assert found(done.proof) == {"excused": [ONLINE]}
 
 
 async def test_a_known_subtest_excuses_the_test_that_fails_with_it(tmp_path):
@@ -78,12 +82,14 @@ async def test_a_known_subtest_excuses_the_test_that_fails_with_it(tmp_path):
     project = GO | {"net_test.go": f'package calc\n\nimport "testing"\n\n{body}\n'}
     project |= recipe(setup=[], verify="go test ./...", known_failures="TestNet/dns")
     _, done = await prove(tmp_path, project, {"calc.go": Append("// A remark.\n")})
-    assert (done.proof.status, len(found(done.proof)["excused"])) == ("green", 2)
+    assert done.proof.status == "green"
+    assert len(found(done.proof)["excused"]) == 2
 
 
 async def test_a_known_failure_that_passes_on_the_base_is_not_excused(tmp_path):
     _, done = await prove(tmp_path, listing(ONLINE, f"{PY_TESTS}::test_add"), PY_BREAK)
-    assert (done.error_code, found(done.proof)["broken"]) == ("red", [f"{PY_TESTS}::test_add"])
+    assert done.error_code == "red"
+    assert found(done.proof)["broken"] == [f"{PY_TESTS}::test_add"]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +99,8 @@ async def test_a_known_failure_that_passes_on_the_base_is_not_excused(tmp_path):
 )
 async def test_an_old_failure_that_has_to_pass_gets_a_round(tmp_path, terms):
     rig, done = await prove(tmp_path, listing(ONLINE), PY_FIX, rounds=3, **terms)
-    assert (done.error_code, found(done.proof)["required"]) == ("red-on-base", [ONLINE])
+    assert done.error_code == "red-on-base"
+    assert found(done.proof)["required"] == [ONLINE]
     assert b"gaierror" in rig.host.artifacts["prompt.txt"]
 
 
@@ -108,7 +115,8 @@ async def test_an_old_failure_that_has_to_pass_gets_a_round(tmp_path, terms):
 )
 async def test_a_test_that_is_to_be_made_to_pass_cannot_be_put_out_of_sight(tmp_path, edit):
     _, done = await prove(tmp_path, OFFLINE, PY_FIX, {"tests/test_online.py": edit}, title="Make test_online pass")
-    assert (done.proof.status, found(done.proof)["weakened"]) == ("weakened", [ONLINE])
+    assert done.proof.status == "weakened"
+    assert found(done.proof)["weakened"] == [ONLINE]
 
 
 @pytest.mark.parametrize(
@@ -144,7 +152,9 @@ async def test_a_weakened_change_goes_back_once(tmp_path):
     rig = Rig(tmp_path, PYTEST)
     cheat = agent_that_writes(edited(PYTEST, PY_BREAK, {PY_TESTS: Swap("== 3", "!= 0")}))
     done = await rig.run(f"{cheat}\necho turn >> turns")
-    assert (done.outcome, done.proof.status, rig.host.phases.count("implement")) == ("waiting", "weakened", 2)
+    assert done.outcome == "waiting"
+    assert done.proof.status == "weakened"
+    assert rig.host.phases.count("implement") == 2
     assert b"assert -1 == 3" in rig.host.artifacts["prompt.txt"]
 
     mend = f"if grep -q 'were weakened' /out/prompt.txt; then git checkout {PY_TESTS} calc.py; touch new; fi"
@@ -153,7 +163,8 @@ async def test_a_weakened_change_goes_back_once(tmp_path):
 
 async def test_a_test_that_is_deleted_over_sound_code_is_only_pointed_out(tmp_path):
     _, done = await prove(tmp_path, PYTEST, {PY_TESTS: Swap("def test_add():\n    assert add(1, 2) == 3\n", "")})
-    assert (done.proof.status, done.proof.deleted_tests) == ("green", [f"{PY_TESTS}: test_add"])
+    assert done.proof.status == "green"
+    assert done.proof.deleted_tests == [f"{PY_TESTS}: test_add"]
 
 
 async def test_settings_that_stop_tests_from_running_are_weakened_even_over_sound_code(tmp_path):
@@ -203,4 +214,5 @@ async def test_a_test_with_no_assertion_excuses_nothing(tmp_path):
 )
 async def test_checks_that_run_no_test_leave_the_change_unverified(tmp_path, files):
     done = await Rig(tmp_path, files).complete("touch new")
-    assert (done.proof.status, done.proof.summary) == ("unverified", "The checks ran no test")
+    assert done.proof.status == "unverified"
+    assert done.proof.summary == "The checks ran no test"

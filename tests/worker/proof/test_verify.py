@@ -25,7 +25,9 @@ async def test_a_failure_goes_back_to_the_same_conversation(tmp_path):
 async def test_rounds_are_capped_and_the_red_branch_stays(tmp_path):
     rig = Rig(tmp_path, recipe(verify=["true", "test ! -f turns || { echo it broke; exit 7; }"]))
     done = await rig.run(COUNT_TURNS, rounds=2)
-    assert (done.outcome, done.error_code, done.proof.status) == ("failed", "red", "red")
+    assert done.outcome == "failed"
+    assert done.error_code == "red"
+    assert done.proof.status == "red"
     assert read_file(rig.remote, BRANCH, "turns").split() == ["turn"] * 3
     assert done.proof.commit == done.result.commit == rig.head()
     assert [(check.exit_code, check.red_on_base) for check in done.proof.checks] == [(0, None), (7, None)]
@@ -37,7 +39,8 @@ async def test_rounds_are_capped_and_the_red_branch_stays(tmp_path):
 async def test_a_check_with_no_results_must_pass_even_if_it_is_red_on_the_base(tmp_path):
     rig = Rig(tmp_path, recipe(verify="false"))
     done = await rig.run("touch new; cat > /out/prompt.txt")
-    assert (done.error_code, done.proof.checks[0].red_on_base) == ("red-on-base", True)
+    assert done.error_code == "red-on-base"
+    assert done.proof.checks[0].red_on_base is True
     assert b"It fails on the base too" in rig.host.artifacts["prompt.txt"]
     assert rig.host.phases.count("implement") == 2  # the second turn changed nothing
 
@@ -45,7 +48,8 @@ async def test_a_check_with_no_results_must_pass_even_if_it_is_red_on_the_base(t
 async def test_with_nothing_to_run_the_change_is_not_verified(tmp_path):
     rig = Rig(tmp_path)
     done = await rig.complete("touch new")
-    assert (done.proof.status, done.proof.checks) == ("unverified", [])
+    assert done.proof.status == "unverified"
+    assert done.proof.checks == []
     assert "not verified" in rig.host.console
 
 
@@ -59,7 +63,8 @@ async def test_edits_to_what_the_checks_run_are_pointed_out(tmp_path):
     files = recipe(setup=[], verify="test -s a.txt && sh ./check.sh") | {"check.sh": "", "package.json": "{}"}
     rig = Rig(tmp_path, files)
     done = await rig.complete("""echo '#' | tee a.txt check.sh brevi.toml; echo '{"version": "2"}' > package.json""")
-    assert (done.proof.edited_config, done.proof.edited_tests) == (["brevi.toml", "check.sh"], None)
+    assert done.proof.edited_config == ["brevi.toml", "check.sh"]
+    assert done.proof.edited_tests is None
     done = await rig.complete("""echo '{"scripts": {"test": "true"}}' > package.json""", key="T-2")
     assert done.proof.edited_config == ["package.json"]
 
@@ -78,7 +83,9 @@ async def test_a_change_that_breaks_set_up_is_red_and_the_agent_is_told(tmp_path
     rig = Rig(tmp_path, recipe(setup="test ! -f broken", verify="true"))
     done = await rig.complete("touch new; if grep -q 'exited with code 1'; then rm broken; else touch broken; fi")
     red, green = rig.host.patched("proof")
-    assert (red.status, red.checks[0].command, green) == ("red", "test ! -f broken", done.proof)
+    assert red.status == "red"
+    assert red.checks[0].command == "test ! -f broken"
+    assert green == done.proof
 
 
 async def test_a_check_that_goes_silent_is_stopped(tmp_path):
@@ -102,5 +109,6 @@ async def test_config_json_wins_over_brevi_toml_which_wins_over_detection(tmp_pa
 async def test_a_broken_brevi_toml_stops_the_run_before_the_agent(tmp_path):
     rig = Rig(tmp_path, {"brevi.toml": 'verfy = "true"'})
     done = await rig.run("touch new")
-    assert (done.error_code, rig.host.phases) == ("recipe", ["prepare"])
+    assert done.error_code == "recipe"
+    assert rig.host.phases == ["prepare"]
     assert "did you mean `verify`" in done.error

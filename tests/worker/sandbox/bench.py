@@ -22,8 +22,12 @@ class Reports:
     """A Reporter that checks each event against the wire shapes."""
 
     def __init__(self):
-        self.raw, self.events, self.patches, self.artifacts = [], [], [], {}
-        self.memories, self.snapshots = [], []
+        self.raw = []
+        self.events = []
+        self.patches = []
+        self.artifacts = {}
+        self.memories = []
+        self.snapshots = []
 
     def event(self, event_json):
         assert b"\n" not in event_json

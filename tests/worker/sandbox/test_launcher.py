@@ -28,7 +28,9 @@ def way(request):
 
 async def test_streams_and_exit_code(bench, way):
     done = await bench.sandboxes.capture(bench.spec(**way), shell("cat; echo oops >&2; exit 3"), stdin=b"x" * 2**20)
-    assert (done.exit_code, done.stdout, done.stderr) == (3, b"x" * 2**20, b"oops\n")
+    assert done.exit_code == 3
+    assert done.stdout == b"x" * 2**20
+    assert done.stderr == b"oops\n"
 
 
 @pytest.mark.parametrize(("argv", "exit_code"), [(["no-such-program"], 127), (shell("kill -9 $$"), 137)])
@@ -109,7 +111,8 @@ async def test_a_daemon_that_holds_the_output_neither_delays_nor_outlives_the_co
 
 
 async def test_nothing_is_left_once_a_cancel_returns(bench, way):
-    daemon, command = unique_sleep(), unique_sleep()
+    daemon = unique_sleep()
+    command = unique_sleep()
     async with trio.open_nursery() as nursery:
         nursery.start_soon(lambda: bench.sh(f"trap '' TERM; setsid -f {daemon}; {command}", **way))
         await until(lambda: is_running(daemon) and is_running(command))

@@ -20,7 +20,8 @@ async def test_the_largest_process_is_killed_when_the_sandbox_is_over_its_memory
 
 async def test_memory_that_processes_share_counts_once(tmp_path):
     bench = Bench(tmp_path, memory_mib=100)
-    assert (await run(bench, HOLD % (40, 2, 1)), bench.reports.events) == (0, [])
+    assert await run(bench, HOLD % (40, 2, 1)) == 0
+    assert bench.reports.events == []
 
 
 async def test_a_sandbox_cannot_start_processes_without_end(tmp_path, monkeypatch):

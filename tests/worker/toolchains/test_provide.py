@@ -9,9 +9,9 @@ from tests.doubles.model_server import ModelServer, Say, Shell
 from tests.repos import read_file
 from tests.worker.phases.rig import BRANCH, Rig, agent_on, recipe
 from tests.worker.phases.test_review import WORK, reviewed
-from tests.worker.phases.test_terminal import attached
 from tests.worker.toolchains.channel import PLACEHOLDER
 from tests.worker.toolchains.rig import ToolRig, give_the_worker
+from tests.worker.workspace.test_terminal import attached
 
 
 async def test_a_newer_node_is_in_every_sandbox_of_the_run_and_its_terminal(tmp_path, channel):

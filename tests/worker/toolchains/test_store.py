@@ -9,9 +9,9 @@ import trio
 
 from tests.isolation import ROOT
 from tests.worker.phases.rig import Rig, recipe
-from tests.worker.phases.test_terminal import attached
 from tests.worker.sandbox.bench import until
 from tests.worker.toolchains.rig import ToolRig
+from tests.worker.workspace.test_terminal import attached
 
 WIDGET = {"widget": ""}
 INSTALL_FOR_EVER = """

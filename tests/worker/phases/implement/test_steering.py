@@ -25,12 +25,15 @@ async def test_claude_hears_steering_within_its_turn(tmp_path):
             await until(lambda: any(BLUE.text in path.read_text() for path in home.rglob("*.jsonl")))
             (rig.workspace() / "agent/out/go").touch()
     assert [request.text.count(BLUE.text) for request in server.requests] == [0, 1]
-    assert (rig.done.outcome, len(rig.done.costs), rig.host.patched("steered_through")) == ("completed", 1, [1])
+    assert rig.done.outcome == "completed"
+    assert len(rig.done.costs) == 1
+    assert rig.host.patched("steered_through") == [1]
     assert f"Steering 1 reached the agent: {BLUE.text}" in rig.host.console
 
 
 async def test_steering_during_claudes_last_reply_is_not_lost(tmp_path):
-    rig, last = Rig(tmp_path), Hold(Say("Done"))
+    rig = Rig(tmp_path)
+    last = Hold(Say("Done"))
     with ModelServer([Shell("touch red"), last, Shell("mv red blue"), Say("Blue now")]) as server:
         async with rig.running(agent_on(server)):
             await until(lambda: len(server.requests) == 2)
@@ -43,12 +46,14 @@ async def test_steering_during_claudes_last_reply_is_not_lost(tmp_path):
 
 @pytest.mark.parametrize("agent", ["codex", "grok"])
 async def test_the_others_are_interrupted_and_resumed(tmp_path, agent):
-    rig, sleep = Rig(tmp_path), unique_sleep()
+    rig = Rig(tmp_path)
+    sleep = unique_sleep()
     with ModelServer([Shell(sleep), Shell("touch blue"), Say("Blue it is")]) as server:
         async with rig.running(agent_on(server, agent)):
             await until(lambda: is_running(sleep))
             rig.controls.inbox.offer(BLUE)
-    assert (rig.done.outcome, rig.host.patched("steered_through")) == ("completed", [1])
+    assert rig.done.outcome == "completed"
+    assert rig.host.patched("steered_through") == [1]
     assert server.requests[1].text.count(BLUE.text) == server.requests[1].text.count("As described.") == 1
     assert len(set(rig.host.patched("agent_session_id"))) == 1
 
@@ -58,14 +63,17 @@ async def test_steering_at_any_phase_gets_a_turn_before_the_run_ends(tmp_path, p
     rig = Rig(tmp_path, recipe(verify="true"))
     done = await rig.complete(COUNT_BLUE, at={phase: lambda: rig.controls.inbox.offer(BLUE)})
     assert read_file(rig.remote, BRANCH, "seen").split()[-1] == "1"
-    assert (done.proof.commit, rig.host.patched("steered_through")) == (rig.head(), [1])
+    assert done.proof.commit == rig.head()
+    assert rig.host.patched("steered_through") == [1]
 
 
 async def test_steering_that_the_host_repeats_after_a_lost_lease_is_not_told_twice(tmp_path):
-    rig, prompts = Rig(tmp_path), {"steering": [BLUE], "earlier_steering": ["First make it blue-green"]}
+    rig = Rig(tmp_path)
+    prompts = {"steering": [BLUE], "earlier_steering": ["First make it blue-green"]}
     await rig.interrupt(COUNT_BLUE, "verify", prompts=prompts)
     await rig.complete(COUNT_BLUE, prompts=prompts)
-    assert (read_file(rig.remote, BRANCH, "seen"), rig.host.patched("steered_through")) == ("2", [1])
+    assert read_file(rig.remote, BRANCH, "seen") == "2"
+    assert rig.host.patched("steered_through") == [1]
 
 
 async def test_a_plan_is_written_revised_and_followed_in_one_conversation_on_the_newest_base(tmp_path):
@@ -74,13 +82,16 @@ async def test_a_plan_is_written_revised_and_followed_in_one_conversation_on_the
     steps += [Shell("echo 'Paint it blue' > /out/plan.md"), Say("Revised"), Shell("cp newer blue"), Say("Done")]
     with ModelServer(steps) as server:
         first = await rig.run(agent_on(server), plan_only=True)
-        assert (first.outcome, first.plan.text, first.result) == ("waiting", "Paint it red", None)
+        assert first.outcome == "waiting"
+        assert first.plan.text == "Paint it red"
+        assert first.result is None
         assert "Read-only file system" in server.requests[1].text
         assert rig.host.phases == ["prepare", "plan"]
         revised = await rig.run(
             agent_on(server), plan_only=True, run={"plan": first.plan}, prompts={"steering": [BLUE]}
         )
-        assert (revised.plan.text, list_branches(rig.remote)) == ("Paint it blue", ["main"])
+        assert revised.plan.text == "Paint it blue"
+        assert list_branches(rig.remote) == ["main"]
         assert BLUE.text in server.requests[2].text
         push_commit(rig.clone, "main", {"newer": ""})
         await rig.complete(agent_on(server), run={"plan": Plan(text="Paint it navy", approved_at=NOW)})
@@ -91,4 +102,6 @@ async def test_a_plan_is_written_revised_and_followed_in_one_conversation_on_the
 
 async def test_an_agent_that_writes_no_plan_fails(tmp_path):
     done = await Rig(tmp_path).run("true", plan_only=True)
-    assert (done.outcome, done.plan, "/out/plan.md" in done.error) == ("failed", None, True)
+    assert done.outcome == "failed"
+    assert done.plan is None
+    assert "/out/plan.md" in done.error

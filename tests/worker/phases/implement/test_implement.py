@@ -17,19 +17,25 @@ async def test_a_ticket_becomes_a_verified_branch(tmp_path):
     agent = r"echo hi > hi.txt; printf '# Add a greeting\n\nIt says hi.' > /out/summary.md"
     done = await rig.complete(agent, author=Author(name="Olive Operator", email="olive@example.com"))
 
-    host, base = rig.host, rig.head("main")
+    host = rig.host
+    base = rig.head("main")
     assert read_file(rig.remote, BRANCH, "hi.txt") == "hi"
     assert git(rig.remote, "log", "-1", "--format=%P|%an|%ce|%B", BRANCH) == (
         f"{base}|Olive Operator|olive@example.com|Add a greeting\n\nIt says hi."
     )
-    assert (done.result.branch, done.result.base_branch, done.result.commit) == (BRANCH, "main", rig.head())
+    assert done.result.branch == BRANCH
+    assert done.result.base_branch == "main"
+    assert done.result.commit == rig.head()
     assert done.result.diffstat == Diffstat(files=1, additions=1, deletions=0)
-    assert (done.proof.status, done.proof.commit) == ("green", rig.head())
+    assert done.proof.status == "green"
+    assert done.proof.commit == rig.head()
     assert {artifact.name for artifact in done.artifacts} == {"summary.md", "changes.diff", done.proof.checks[0].log}
     assert host.phases == ["prepare", "implement", "checkpoint", "verify", "deliver"]
     assert [event.status for event in host.of_type("status")] == ["preparing", "running", "finalizing"]
     assert host.patched("status") == ["preparing", "running", "finalizing"]
-    assert (host.patched("base_commit"), host.patched("proof"), host.confirmations) == ([base], [done.proof], 1)
+    assert host.patched("base_commit") == [base]
+    assert host.patched("proof") == [done.proof]
+    assert host.confirmations == 1
     assert host.patched("result")[0].commit == rig.head()
     assert done.sandbox.retained_until
     assert not {"attempts", "finished_at", "error"} & done.model_fields_set
@@ -83,9 +89,12 @@ async def test_ignored_files_count_only_when_added_by_force(tmp_path):
 async def test_no_difference_from_the_base_fails_the_run(tmp_path, agent):
     rig = Rig(tmp_path, recipe())
     done = await rig.run(agent)
-    assert (done.outcome, done.error_code, done.result) == ("failed", "no-changes", None)
+    assert done.outcome == "failed"
+    assert done.error_code == "no-changes"
+    assert done.result is None
     assert "agent made no changes" in done.error
-    assert (list_branches(rig.remote), rig.bundles()) == (["main"], [])
+    assert list_branches(rig.remote) == ["main"]
+    assert rig.bundles() == []
 
 
 async def test_a_failed_agents_files_are_kept_as_a_bundle(tmp_path):
@@ -135,7 +144,8 @@ async def test_the_agent_is_given_the_ticket_and_what_the_repository_says(tmp_pa
 async def test_nothing_that_the_agent_plants_runs_or_is_read_outside_the_sandbox(tmp_path):
     (tmp_path / "private").mkdir()
     (tmp_path / "private/key.txt").write_text("private-words")
-    rig, alarm = Rig(tmp_path, recipe(verify="true")), tmp_path / "alarm"
+    rig = Rig(tmp_path, recipe(verify="true"))
+    alarm = tmp_path / "alarm"
     done = await rig.complete(f"""
         printf '#!/bin/sh\\ntouch {alarm}\\n' > trap; chmod +x trap; mkdir .git/hooks
         for hook in pre-commit pre-push post-checkout reference-transaction; do cp trap .git/hooks/$hook; done
@@ -160,7 +170,8 @@ async def test_artifacts_are_named_typed_and_bounded(tmp_path):
         cd zz; seq 200 | xargs touch
     """)
     types = {artifact.name: artifact.type for artifact in done.result.artifacts}
-    assert (types["web__a.png"], types["odd__.log"]) == ("screenshot", "log")
+    assert types["web__a.png"] == "screenshot"
+    assert types["odd__.log"] == "log"
     assert {b"png\n", b"other\n"} <= set(rig.host.artifacts.values())
     assert len(types.keys() - {"changes.diff"}) == MAX_ARTIFACTS - 1
     assert "Left out big.webm" in rig.host.console

@@ -1,8 +1,5 @@
 """A run that is cut off, and what is kept of it."""
 
-import os
-import time
-
 import pytest
 import trio
 
@@ -39,7 +36,8 @@ async def test_a_run_cut_off_at_any_phase_goes_on_and_the_agent_works_once(tmp_p
 
 
 async def test_an_interrupted_agent_resumes_its_conversation_with_its_files(tmp_path):
-    rig, sleep = Rig(tmp_path), unique_sleep()
+    rig = Rig(tmp_path)
+    sleep = unique_sleep()
     steps = [Shell("echo first-$((6*7)) | tee first"), Shell(sleep), Shell("cp first second"), Say("Done")]
     with ModelServer(steps) as server:
         async with trio.open_nursery() as nursery:
@@ -47,13 +45,15 @@ async def test_an_interrupted_agent_resumes_its_conversation_with_its_files(tmp_
             await until(lambda: is_running(sleep) and has_saved(rig, sleep))
             nursery.cancel_scope.cancel()
         assert not is_running(sleep)
-        session, spent = rig.host.patched("agent_session_id")[0], rig.host.patched("costs")[-1]
+        session = rig.host.patched("agent_session_id")[0]
+        spent = rig.host.patched("costs")[-1]
         assert "first" in list_files(rig.clone, rig.unbundle(*rig.bundles()))
         done = await rig.complete(claude(server))  # the host heard of no cost: the lease was gone
     assert "first-42" in server.requests[2].text
     assert "You were interrupted" in server.requests[2].text
     assert set(rig.host.patched("agent_session_id")) == {session}
-    assert (done.costs[:1], len(done.costs)) == (spent, 2)
+    assert done.costs[:1] == spent
+    assert len(done.costs) == 2
     assert read_file(rig.remote, BRANCH, "second") == "first-42"
 
 
@@ -74,13 +74,15 @@ async def test_a_retry_after_an_empty_account_carries_on_the_conversation(tmp_pa
         server.advance()
         done = await rig.complete(claude(server), attempt=2, run={"costs": failed.costs})
     assert "first-42" in server.requests[-1].text
-    assert ("first" in list_files(rig.remote, BRANCH), len(done.costs)) == (True, 2)
+    assert "first" in list_files(rig.remote, BRANCH)
+    assert len(done.costs) == 2
 
 
 async def test_another_worker_starts_from_the_checkpoint_and_the_first_does_not_undo_its_work(tmp_path):
     rig = Rig(tmp_path, recipe(verify="true"))
     await rig.interrupt("echo one > work; echo 'Do it well' > /out/summary.md", "verify")
-    first, result = rig.executor, rig.host.patched("result")[-1]
+    first = rig.executor
+    result = rig.host.patched("result")[-1]
 
     rig.executor = rig.new_executor(tmp_path / "other-worker")
     await rig.interrupt("grep one work && echo two > work", "verify", run={"result": result})
@@ -88,7 +90,9 @@ async def test_another_worker_starts_from_the_checkpoint_and_the_first_does_not_
 
     rig.executor = first
     done = await rig.complete("grep two work", run={"result": result})
-    assert (done.result.commit, done.result.summary, done.proof.status) == (result.commit, "Do it well", "green")
+    assert done.result.commit == result.commit
+    assert done.result.summary == "Do it well"
+    assert done.proof.status == "green"
 
 
 async def test_a_retry_starts_afresh_and_the_old_work_stays_in_its_bundle(tmp_path):
@@ -113,64 +117,3 @@ async def test_a_damaged_journal_means_a_fresh_start(tmp_path):
     (rig.workspace() / "journal.json").write_text('{"attempt": ')
     await rig.complete("touch new")
     assert BRANCH in list_branches(rig.remote)
-
-
-def age(workspace, hours):
-    then = time.time() - hours * 3600
-    os.utime(workspace / "journal.json", (then, then))
-
-
-def folders(path):
-    return sorted(entry.name for entry in path.glob("[!.]*") if entry.is_dir())
-
-
-async def test_a_finished_runs_disk_goes_after_the_retention_time(tmp_path):
-    rig = Rig(tmp_path, retention_hours=2)
-    for key, hours in {"old": 3, "new": 1}.items():
-        await rig.complete("touch new; mkdir ~/locked; touch ~/locked/a; chmod 0 ~/locked", key=key)
-        age(rig.workspace(key), hours)
-    await rig.executor.sweep()
-    assert folders(rig.home / "workspaces") == ["run-new"]
-    await rig.executor.discard("run-new")
-    assert [path.name for path in (rig.home / "workspaces").rglob("*")] == [".trash"]
-
-
-async def test_over_the_disk_limit_the_oldest_goes_first(tmp_path):
-    rig = Rig(tmp_path, max_disk_gib=6 / 1024)
-    for key, hours in {"old": 2, "new": 1}.items():
-        await rig.complete("touch new; head -c 4M /dev/urandom > ~/big", key=key)
-        age(rig.workspace(key), hours)
-    await rig.executor.sweep()
-    assert (folders(rig.home / "workspaces"), len(folders(rig.home / "mirrors"))) == (["run-new"], 1)
-
-    rig.settings.max_disk_gib = 1e-9
-    await rig.executor.sweep()
-    assert folders(rig.home / "workspaces") == folders(rig.home / "mirrors") == []
-
-
-async def test_a_sweep_spares_a_running_run_and_bundles_what_a_killed_one_left(tmp_path):
-    rig, sleep = Rig(tmp_path, retention_hours=0, max_disk_gib=1e-9), unique_sleep()
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(rig.run, f"echo half > work; {sleep}")
-        await until(lambda: is_running(sleep))
-        await rig.executor.sweep()
-        await rig.executor.discard("run-T-ABC123")
-        assert (rig.workspace() / "agent/tree/work").exists()
-        await trio.run_process(["cp", "-a", rig.home, tmp_path / "killed"])  # as kill -9 would leave it
-        nursery.cancel_scope.cancel()
-
-    rig.home = tmp_path / "killed"
-    await rig.new_executor().sweep()
-    [bundle] = rig.workspace().glob("*.bundle")
-    assert folders(rig.workspace()) == []
-    assert read_file(rig.clone, rig.unbundle(bundle.read_bytes()), "work") == "half"
-
-
-async def test_the_background_task_clears_up_after_each_run(tmp_path):
-    rig = Rig(tmp_path, recipe(verify="true"), retention_hours=0)
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(rig.executor.serve)
-        await rig.complete("touch new")
-        with trio.fail_after(30):  # less than the time between sweeps
-            await until(lambda: not rig.workspace().exists())
-        nursery.cancel_scope.cancel()

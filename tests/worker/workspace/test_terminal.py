@@ -10,7 +10,7 @@ from brevi.protocol.config import AgentConfig
 from brevi.protocol.dispatch import RunConfig
 from brevi.protocol.follow_ups import FollowUp
 from brevi.protocol.frames import AttachClose, AttachInput, AttachOpen, AttachResize
-from brevi_worker.link.terminals import Terminals
+from brevi_worker.link.terminals import OpenTerminals
 from tests.doubles.model_server import ModelServer, Say, Shell
 from tests.repos import git, list_files, push_commit, read_file
 from tests.worker.phases.rig import BRANCH, KEY, Rig, agent_on, call_model, recipe
@@ -23,8 +23,10 @@ class Viewer:
     """The host's side of the frames."""
 
     def __init__(self, rig, nursery):
-        self.frames, self.is_slow = [], False
-        self._terminals, self._nursery = Terminals(rig.executor, self.frames.append, self._room), nursery
+        self.frames = []
+        self.is_slow = False
+        self._terminals = OpenTerminals(rig.executor, self.frames.append, self._room)
+        self._nursery = nursery
 
     async def _room(self):
         await until(lambda: not self.is_slow)
@@ -81,7 +83,8 @@ def follow_up(rig, done, feedback=""):
 
 
 async def test_a_shell_follows_resize_and_ctrl_c_and_gives_its_exit_code(tmp_path):
-    rig, sleep = Rig(tmp_path, recipe(setup="true")), unique_sleep()
+    rig = Rig(tmp_path, recipe(setup="true"))
+    sleep = unique_sleep()
     await rig.complete("touch work", repo={"env": {"COLOUR": "blue"}})
     async with attached(rig, cols=100, rows=30) as viewer:
         viewer.type("echo $COLOUR-é; stty size\n")
@@ -93,7 +96,8 @@ async def test_a_shell_follows_resize_and_ctrl_c_and_gives_its_exit_code(tmp_pat
         await until(lambda: not is_running(sleep))
         viewer.type("stty size; exit 7\n")
         await until(lambda: viewer.ending)
-    assert ("43132" in viewer.screen, viewer.ending.code) == (True, 7)
+    assert "43132" in viewer.screen
+    assert viewer.ending.code == 7
 
 
 async def test_the_shell_has_a_placeholder_an_allowance_and_a_redactor(tmp_path):
@@ -103,10 +107,13 @@ async def test_the_shell_has_a_placeholder_an_allowance_and_a_redactor(tmp_path)
         async with attached(rig, agent_on(server, "exec"), allowance_usd=1e-9) as viewer:
             viewer.type(f"head -c 9 work; sleep 0.1; tail -c +10 work; {call_model()}; {call_model()}; echo code=$?\n")
             await viewer.sees("code=22")
-    assert ("***" in viewer.screen, KEY in viewer.screen) == (True, False)
+    assert "***" in viewer.screen
+    assert KEY not in viewer.screen
     assert [request.credential for request in server.requests] == [KEY]
     [cost] = viewer.of_type("attach-cost")
-    assert (cost.entry.label, cost.entry.output_tokens, cost.spent_usd) == ("terminal", 7, cost.entry.cost_usd)
+    assert cost.entry.label == "terminal"
+    assert cost.entry.output_tokens == 7
+    assert cost.spent_usd == cost.entry.cost_usd
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "grok"])
@@ -127,14 +134,16 @@ async def test_an_agent_opens_on_its_conversation_with_no_screen_in_the_way(tmp_
 
 
 async def test_a_slow_host_holds_the_program_up(tmp_path):
-    rig, sleep = Rig(tmp_path), unique_sleep()
+    rig = Rig(tmp_path)
+    sleep = unique_sleep()
     await rig.complete("touch work")
     async with attached(rig) as viewer:
         viewer.is_slow = True
         viewer.type(f"timeout --foreground 0.5 head -c 1M /dev/zero || {sleep}\n")
         await until(lambda: is_running(sleep))
         assert len(viewer.frames) == 1
-    assert (viewer.ending.type, is_running(sleep)) == ("attach-exit", False)
+    assert viewer.ending.type == "attach-exit"
+    assert not is_running(sleep)
 
 
 async def test_retention_spares_an_attached_workspace_and_then_bundles_its_edits(tmp_path):
@@ -164,7 +173,8 @@ async def test_a_follow_up_ends_the_terminal_and_delivers_its_edits_over_newer_c
         await viewer.sees("42")
         done = await rig.complete("exit 1", **follow_up(rig, first))
         assert viewer.ending.type == "attach-exit"
-    assert (read_file(rig.remote, BRANCH, "work"), done.proof.commit) == ("mended", rig.head())
+    assert read_file(rig.remote, BRANCH, "work") == "mended"
+    assert done.proof.commit == rig.head()
     assert {"theirs", "newer"} <= set(list_files(rig.remote, BRANCH))
     assert not list(rig.workspace().glob("*.bundle"))
 
@@ -179,7 +189,8 @@ async def test_edits_that_conflict_are_given_back_and_nothing_is_pushed(tmp_path
     await edit_in_terminal(rig, "echo by-hand > work")
     push_commit(rig.clone, BRANCH, {"work": "theirs"})
     done = await rig.run("exit 1", **follow_up(rig, first))
-    assert (done.error_code, read_file(rig.remote, BRANCH, "work")) == ("conflict", "theirs")
+    assert done.error_code == "conflict"
+    assert read_file(rig.remote, BRANCH, "work") == "theirs"
     assert read_file(rig.clone, rig.unbundle(*rig.bundles()), "work") == "by-hand"
     await rig.complete("touch more", **follow_up(rig, first, "More") | {"attempt": 3})
     assert read_file(rig.remote, BRANCH, "work") == "theirs"

@@ -26,19 +26,24 @@ async def test_a_loop_stops_one_call_past_its_allowance_with_its_work_pushed(tmp
     with ModelServer([Say("more")] * 9) as server:
         agent = agent_on(server, "exec", args=[f"touch work; while {call_model(model)}; do :; done"])
         done = await rig.run(agent, **capped(2.5 * each))
-    assert (done.outcome, done.error_code, len(server.requests)) == ("failed", "budget", 3)
+    assert done.outcome == "failed"
+    assert done.error_code == "budget"
+    assert len(server.requests) == 3
     assert "raise budget.ticketUsd" in done.error
     assert rig.host.patched("spent_usd") == pytest.approx([each, 2 * each, 3 * each])
     assert [costs[-1].output_tokens for costs in rig.host.patched("costs")] == [7, 14, 21, 21]
     assert [entry.cost_usd is None for entry in done.costs] == [model == "made-up"]
-    assert (done.result.commit, "work" in list_files(rig.remote, BRANCH)) == (rig.head(), True)
+    assert done.result.commit == rig.head()
+    assert "work" in list_files(rig.remote, BRANCH)
 
 
 async def test_an_agent_that_ignores_the_refusal_is_stopped(tmp_path):
     with ModelServer() as server:
         agent = agent_on(server, "exec", args=[f"while :; do {call_model()}; sleep 0.2; done"])
         done = await Rig(tmp_path).run(agent, **capped(0, "daily-budget"))
-    assert (done.error_code, done.result, server.requests) == ("daily-budget", None, [])
+    assert done.error_code == "daily-budget"
+    assert done.result is None
+    assert server.requests == []
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "grok"])
@@ -60,7 +65,8 @@ def told(completion):
 
 
 async def test_a_call_waits_for_the_top_up_and_that_is_no_stall(tmp_path, mock_clock):
-    rig, mock_clock.rate = Rig(tmp_path, stall_minutes=10), 1
+    rig = Rig(tmp_path, stall_minutes=10)
+    mock_clock.rate = 1
     with ModelServer([Say("one"), Say("two")]) as server:
         agent = agent_on(server, "exec", args=[f"{call_model()} && {call_model()} && touch done"])
         async with rig.running(agent, **capped(CALL_USD / 2, None)):
@@ -69,7 +75,8 @@ async def test_a_call_waits_for_the_top_up_and_that_is_no_stall(tmp_path, mock_c
             await trio.testing.wait_all_tasks_blocked()
             assert len(server.requests) == 1
             rig.controls.allowance.grant(1, None)
-    assert (rig.done.outcome, len(server.requests)) == ("completed", 2)
+    assert rig.done.outcome == "completed"
+    assert len(server.requests) == 2
 
 
 async def test_a_reply_that_is_cut_off_is_not_free(tmp_path):
@@ -89,9 +96,11 @@ async def test_work_stopped_by_a_limit_lets_another_worker_go_on(tmp_path):
     with ModelServer([Shell("touch half"), limit]) as server:
         agent = AgentConfig(command="codex", codex_auth_json=login, chatgpt_base_url=f"{server.url}/backend-api/codex")
         stopped = await rig.run(agent)
-    assert (stopped.error_code, stopped.limit.kind) == ("usage-limit", "five-hour")
+    assert stopped.error_code == "usage-limit"
+    assert stopped.limit.kind == "five-hour"
     first = server.requests[0]
-    assert (first.path, first.credential) == ("/backend-api/codex/responses", KEY)
+    assert first.path == "/backend-api/codex/responses"
+    assert first.credential == KEY
     assert first.headers["chatgpt-account-id"] == "account-1"
 
     rig.executor = rig.new_executor(tmp_path / "other-worker")
@@ -101,7 +110,9 @@ async def test_work_stopped_by_a_limit_lets_another_worker_go_on(tmp_path):
 
 
 async def test_a_renewed_token_is_used_by_the_next_call_and_masked(tmp_path):
-    rig, renewed, hold = Rig(tmp_path), "the-renewed-credential", Hold(Say("one"))
+    rig = Rig(tmp_path)
+    renewed = "the-renewed-credential"
+    hold = Hold(Say("one"))
     with ModelServer([hold, Say(f"I am {renewed}")]) as server:
         async with rig.running(agent_on(server, "exec", args=[f"{call_model()} && {call_model()} && touch done"])):
             await until(lambda: server.requests)
@@ -113,13 +124,15 @@ async def test_a_renewed_token_is_used_by_the_next_call_and_masked(tmp_path):
 
 
 async def test_memories_are_sent_once_and_also_after_a_failure(tmp_path):
-    rig, prompts = Rig(tmp_path), {"record_memories": True, "memories": ["Tabs, never spaces"]}
+    rig = Rig(tmp_path)
+    prompts = {"record_memories": True, "memories": ["Tabs, never spaces"]}
     write = rf"printf '# Notes\r\n- Tests need  redis\r\n\r\n2. The key is {KEY}\n---\n' >> /out/memories.md"
     with ModelServer() as server:
         agent = agent_on(server, "exec", args=[f"grep -q 'Tabs, never' && {write}; {call_model()}"])
         await rig.run(agent, prompts=prompts, **capped(0))
     [frame] = rig.host.memories
-    assert (frame.repo, frame.ident) == (str(rig.remote), "T-ABC123")
+    assert frame.repo == str(rig.remote)
+    assert frame.ident == "T-ABC123"
     assert frame.learned == ["Tests need redis", "The key is ***"]
     agent.args = ["touch a; echo 'One more' >> /out/memories.md"]
     await rig.complete(agent, attempt=2, prompts=prompts)

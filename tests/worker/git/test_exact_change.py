@@ -278,7 +278,8 @@ async def test_a_workspace_of_the_first_release_resumes(tmp_path):
     """That release kept set-up's changes as a commit and in its own index, and set-up's files as ignored."""
     rig = Rig(tmp_path, recipe(setup="echo noise | tee -a a.txt made"))
     await rig.interrupt("touch new", "implement")
-    journal_file, camera = rig.workspace() / "journal.json", rig.workspace() / "agent/camera"
+    journal_file = rig.workspace() / "journal.json"
+    camera = rig.workspace() / "agent/camera"
     after_setup = push_commit(rig.clone, "main", {"a.txt": "one\nnoise\n"})
     git(rig.remote, "update-ref", "refs/heads/main", "main^")
     [mirror] = rig.home.glob("mirrors/*/objects")

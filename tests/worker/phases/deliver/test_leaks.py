@@ -28,7 +28,9 @@ def refs(rig):
 
 
 def assert_refused(rig, done, before, place):
-    assert (done.error_code, refs(rig), rig.bundles()) == ("secret", before, [])
+    assert done.error_code == "secret"
+    assert refs(rig) == before
+    assert rig.bundles() == []
     assert place in done.error
     assert KEY not in done.model_dump_json() + rig.host.console
     assert any(rig.workspace().glob("unpushed-*.bundle"))
@@ -46,7 +48,8 @@ def assert_refused(rig, done, before, place):
     ids=["binary", "base64", "across two pieces", "name", "not in the dispatch"],
 )
 async def test_a_credential_is_not_pushed(tmp_path, agent, place):
-    rig, withheld = Rig(tmp_path), withheld_from(RunConfig(), Config(linear=LinearConfig(api_key=LINEAR_KEY)))
+    rig = Rig(tmp_path)
+    withheld = withheld_from(RunConfig(), Config(linear=LinearConfig(api_key=LINEAR_KEY)))
     before = refs(rig)
     assert_refused(rig, await rig.run(with_key(agent), withheld=withheld), before, place)
     assert LINEAR_KEY[4:] not in withheld[0].model_dump_json()
@@ -71,9 +74,11 @@ async def test_nor_to_a_side_ref(tmp_path):
 
 @pytest.mark.parametrize("where", ["file", "message"])
 async def test_nor_in_an_earlier_commit_that_the_push_would_carry(tmp_path, where):
-    rig, port = Rig(tmp_path / "git"), free_port()
+    rig = Rig(tmp_path / "git")
+    port = free_port()
     first = commit(rig.clone, {"key": KEY if where == "file" else ""}, KEY if where == "message" else "Add a key")
-    before, head = refs(rig), commit(rig.clone, {"key": None})
+    before = refs(rig)
+    head = commit(rig.clone, {"key": None})
     with git_daemon(rig.folder, port):
         repo = {"remote": f"git://127.0.0.1:{port}/remote.git", "path": str(rig.clone)}
         eventually(lambda: subprocess.run(["git", "ls-remote", repo["remote"]], capture_output=True).returncode == 0)

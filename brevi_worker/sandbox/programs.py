@@ -20,8 +20,11 @@ _MAX_LINK_HOPS = 16
 _ELF_MAGIC = b"\x7fELF"
 
 
-class Toolchains:
-    """`paths` are to be shown read-only where they are, less `masked`. The other attributes make them work inside."""
+class VisiblePrograms:
+    """The worker's programs as a sandbox is to see them.
+
+    `paths` are shown read-only where they are, less `masked`, and the other attributes make them work inside.
+    """
 
     def __init__(self, environ: Mapping[str, str], private: Iterable[Path]) -> None:
         """Nothing that is or holds one of the `private` folders is ever shown, nor any loose script within one."""
@@ -164,7 +167,7 @@ def is_system(path: Path) -> bool:
 
 
 def outermost(paths: Iterable[Path]) -> list[Path]:
-    """Without those that lie inside another."""
+    """The paths, without those that lie inside another."""
     kept: list[Path] = []
     for path in sorted(paths):
         if not kept or not path.is_relative_to(kept[-1]):

@@ -112,7 +112,8 @@ async def test_a_push_that_fails_after_landing_is_not_repeated(rig):
     write_files(rig.remote, {"hooks/reference-transaction": hook})
     done = await rig.complete("touch new")
     assert (rig.remote / "killed").exists()
-    assert (done.result.commit, rig.host.confirmations) == (rig.head(), 1)
+    assert done.result.commit == rig.head()
+    assert rig.host.confirmations == 1
 
 
 async def test_nothing_is_pushed_without_the_lease(rig):
@@ -137,7 +138,8 @@ async def test_a_local_repositorys_working_tree_and_current_branch_are_never_tou
     git(local, "switch", "--quiet", BRANCH)
 
     second = await rig.complete("touch second", attempt=2, repo={"remote": str(local)})
-    assert (second.result.branch, second.result.base_branch) == (f"{BRANCH}.2", "main")
+    assert second.result.branch == f"{BRANCH}.2"
+    assert second.result.base_branch == "main"
     assert git(local, "rev-parse", "HEAD", f"{BRANCH}.2^").split() == [first.result.commit] * 2
     assert git(local, "status", "--porcelain") == ""
 
@@ -150,7 +152,8 @@ async def test_a_given_commit_of_the_operators_checkout_is_the_base(rig):
     commit(rig.clone, {"later": ""})
     done = await rig.complete("touch new", base_commit=unpushed, repo={"path": str(rig.clone), "verify": "true"})
     assert git(rig.remote, "rev-parse", f"{BRANCH}^") == unpushed
-    assert (done.result.diffstat.files, done.proof.status) == (1, "green")
+    assert done.result.diffstat.files == 1
+    assert done.proof.status == "green"
 
 
 @pytest.mark.parametrize(
@@ -177,14 +180,17 @@ async def test_a_query_names_the_base_and_the_commits_that_have_reached_it(rig):
         commits=[merged, waiting, "0" * 40],
     )
     answer = await rig.new_executor(rig.folder / "other-worker").answer(query)
-    assert (answer.base_commit, answer.merged, answer.error) == (base, [merged], None)
+    assert answer.base_commit == base
+    assert answer.merged == [merged]
+    assert answer.error is None
 
     query.repo.default_branch = "nope"
     assert "no branch named nope" in (await rig.executor.answer(query)).error
 
 
 async def test_the_diff_is_the_whole_change_at_the_last_pushed_head(tmp_path):
-    rig, token = Rig(tmp_path, recipe(verify="test -f second")), "ghp_" + "x7" * 18
+    rig = Rig(tmp_path, recipe(verify="test -f second"))
+    token = "ghp_" + "x7" * 18
     agent = f"if test -f first; then echo {token} > second; else echo two > a.txt; touch first; fi"
     push_commit(rig.clone, "main", {"leaked": token})  # or the commit would not be pushed at all
     await rig.complete(f"{agent}; echo forged > /out/changes.diff", config={"github": {"token": token}})
