@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from brevi.rules.stacks.found import Detection, Project, Way
-from brevi_worker.phases import prepare
+from brevi_worker.phases.prepare import reading
 from brevi_worker.proof import trials
 from tests.worker.phases.registry import HOST, Registry
 from tests.worker.phases.rig import Rig
@@ -20,7 +20,7 @@ PYTEST_COMMAND = "python -m pytest -q"
 @pytest.fixture
 def detecting(monkeypatch):
     """Makes detection find these projects, whatever the repository holds."""
-    return lambda *projects, **more: monkeypatch.setattr(prepare, "detect", lambda *_: Detection([*projects], **more))
+    return lambda *projects, **more: monkeypatch.setattr(reading, "detect", lambda *_: Detection([*projects], **more))
 
 
 def project(*ways, stack="python", folder=""):

@@ -13,7 +13,7 @@ from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.spec import shell
 from brevi_worker.toolchains.provide import with_tools
 from brevi_worker.workspace.disk import Disk
-from brevi_worker.workspace.job import Bench
+from brevi_worker.workspace.job import RunContext
 from tests.worker.phases.rig import Host, Rig, recipe
 from tests.worker.sandbox.bench import write_program
 
@@ -41,7 +41,7 @@ class ToolRig(Rig):
         workspace.path.mkdir(parents=True)
         async with AsyncExitStack() as held:
             sandboxes = Sandboxes(self.settings, self.home)
-            job = await prepare(Bench(dispatch, self.host, controls, log, sandboxes, self.disk, workspace, held))
+            job = await prepare(RunContext(dispatch, self.host, controls, log, sandboxes, self.disk, workspace, held))
             asked = Recipe(tools=(detected or {}) | (written or {}), env=env)
             yield await with_tools(replace(job, recipe=asked), written=written or ())
 

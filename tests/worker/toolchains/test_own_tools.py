@@ -49,10 +49,10 @@ async def test_a_program_that_needs_a_terminal_type_finds_one(tmp_path):
     assert await Bench(tmp_path).sh(script) == "256"
 
 
-async def test_a_failed_set_up_quotes_the_cause_rather_than_the_last_line(tmp_path, npm):
+async def test_a_failed_set_up_quotes_the_cause_rather_than_the_last_line(tmp_path, npm, channel):
     manifest = '{"name": "app", "version": "1.0.0", "engines": {"node": ">=99"}}'
     files = recipe(tools=[], setup="npm install --engine-strict --offline") | {"package.json": manifest}
-    done = await Rig(tmp_path, files).run("true")
+    done = await Rig(tmp_path, files, tools_channel_url=channel.url).run("true")
     assert 'Required: {"node":">=99"}' in done.error
 
 
