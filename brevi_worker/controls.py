@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from brevi.protocol.config import AgentConfig
 from brevi.protocol.dispatch import Dispatch, RunConfig, Steering
-from brevi.rules.agents import CREDENTIAL_FIELDS, switch_agent
+from brevi.rules.agents import credential_fields, switch_agent
 from brevi.system.wakeup import Wakeup
 from brevi_worker.redactor import Redactor
 
@@ -104,7 +104,7 @@ class Controls:
         """
         self.redactor.add_credentials(renewed)
         self._config.github.token = renewed.github.token or self._config.github.token
-        for names in CREDENTIAL_FIELDS.values():
+        for names in credential_fields().values():
             if any(getattr(renewed.agent, name) for name in names):
                 for agent, name in product(self._agents.values(), names):
                     setattr(agent, name, getattr(renewed.agent, name))

@@ -86,6 +86,7 @@ class FormField(Shape):
 class SettingsForm(Shape):
     sections: dict[str, list[FormField]]  # "" holds the top-level settings, and "repos" those of one repository
     scopes: list[str]  # that an API token may have
+    agent_connectors: dict[str, str]  # by agent: the connector of the account that it needs
 
 
 class LatestChecks(Shape):

@@ -4,14 +4,20 @@ import json
 from collections.abc import Collection
 from itertools import chain
 
+from pydantic.alias_generators import to_snake
+
 from brevi.protocol.config import AgentConfig, AgentCredentials, Config, GithubConfig, Recipe, RepoConfig
 from brevi.protocol.runs import Run
 from brevi.protocol.tasks import RunOrder
-from brevi.rules.agents import AGENTS, CREDENTIAL_FIELDS, agent_kind, switch_agent
+from brevi.rules.agents import AGENTS, agent_kind, credential_fields, switch_agent
 from brevi.rules.labels import Choices, choices_of
 from brevi.rules.races import winner_of
 from brevi.rules.recipes import merge_recipes
 from brevi.rules.remotes import is_github
+from brevi.rules.setting_marks import secret_settings
+
+# The fields that hold a CLI's login file, whose refresh token must stay on the host.
+_LOGIN_FILES = [to_snake(each.key) for each in secret_settings() if each.secret and each.secret.is_login_file]
 
 
 def repo_for(config: Config, repo_key: str | None, order: RunOrder) -> RepoConfig | None:
@@ -79,7 +85,7 @@ def agent_for(
         users |= {adapter.reviewer for name, adapter in AGENTS.items() if name in users}
     if kind != "exec":
         _keep_only_credentials_of(users, agent)
-    for name in ("codex_auth_json", "grok_auth_json"):
+    for name in _LOGIN_FILES:
         if auth_json := getattr(agent, name):
             setattr(agent, name, _without_refresh_token(auth_json))
     return agent
@@ -87,14 +93,14 @@ def agent_for(
 
 def _keep_only_credentials_of(users: Collection[str | None], agent: AgentConfig) -> None:
     """Blank each credential that none of these agents needs. Several agents may share a provider's."""
-    needed = {name for user, names in CREDENTIAL_FIELDS.items() if user in users for name in names}
-    for name in chain.from_iterable(CREDENTIAL_FIELDS.values()):
+    needed = {name for user, names in credential_fields().items() if user in users for name in names}
+    for name in chain.from_iterable(credential_fields().values()):
         if name not in needed and getattr(agent, name):
             setattr(agent, name, "")
 
 
 def has_any_credential(agent: AgentConfig) -> bool:
-    return any(getattr(agent, name) for names in CREDENTIAL_FIELDS.values() for name in names)
+    return any(getattr(agent, name) for names in credential_fields().values() for name in names)
 
 
 def github_for(config: Config, repo: RepoConfig) -> GithubConfig:

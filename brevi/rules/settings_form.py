@@ -5,6 +5,7 @@ from typing import Any
 from brevi.protocol.config import Config
 from brevi.protocol.dashboard import FieldKind, FormField, SettingsForm
 from brevi.protocol.scopes import SCOPES
+from brevi.rules.agents import AGENTS
 from brevi.rules.setting_marks import is_credential, is_write_only
 from brevi.rules.setting_words import WORDS
 
@@ -30,7 +31,11 @@ def settings_form() -> SettingsForm:
             sections[name] = schema["$defs"][reference.rpartition("/")[2]]["properties"]
         else:
             sections[""][name] = spec
-    return SettingsForm(sections={name: _fields(name, specs) for name, specs in sections.items()}, scopes=list(SCOPES))
+    return SettingsForm(
+        sections={name: _fields(name, specs) for name, specs in sections.items()},
+        scopes=list(SCOPES),
+        agent_connectors={name: agent.connector for name, agent in AGENTS.items() if agent.connector},
+    )
 
 
 def _fields(section: str, specs: Schema) -> list[FormField]:

@@ -15,7 +15,7 @@ from brevi.protocol.config import AgentConfig
 from brevi.protocol.frames import RunComplete
 from brevi.protocol.runs import Run
 from brevi.protocol.usage import WaitCause
-from brevi.rules.agents import CREDENTIAL_FIELDS, agent_kind, connect_command, switch_agent
+from brevi.rules.agents import agent_kind, connect_command, credential_fields, switch_agent
 from brevi.rules.backoff import backoff
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
@@ -246,6 +246,6 @@ def _holds(state: RunState, fingerprint: str | None) -> bool:
 
 def _fingerprint(agent: AgentConfig) -> str | None:
     kind = agent_kind(agent.command)
-    names = [name for owner, fields in CREDENTIAL_FIELDS.items() if kind in (owner, "exec") for name in fields]
+    names = [name for owner, fields in credential_fields().items() if kind in (owner, "exec") for name in fields]
     secrets = "".join(getattr(agent, name) for name in names)
     return hashlib.sha256(secrets.encode()).hexdigest()[:16] if secrets else None

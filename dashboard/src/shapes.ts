@@ -759,6 +759,9 @@ export interface SettingsForm {
     [k: string]: FormField[];
   };
   scopes: string[];
+  agentConnectors: {
+    [k: string]: string;
+  };
 }
 export interface FormField {
   key: string;

@@ -97,6 +97,7 @@ class AgentAdapter(ABC):
     name: str  # in agent.command, --agent, an `agent:` label and cost entries; also the name of its program
     title: str  # as it starts a sentence
     provider: str | None = None  # whose models it calls. None: it is offered every connected one, and needs none
+    connector: str | None = None  # the one that saves that provider's credential
     login_advice = ""  # how to give it a credential, as the end of a sentence
     npm_package: str | None = None  # that has its program. None: it has no program of its own
     is_installed_by_default = False  # by `brevi worker add`

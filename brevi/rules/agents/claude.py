@@ -86,6 +86,7 @@ class Claude(AgentAdapter):
     name = "claude"
     title = "Claude"
     provider = "anthropic"
+    connector = "anthropic"
     login_advice = "set ANTHROPIC_API_KEY, or CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`"
     npm_package = "@anthropic-ai/claude-code"
     is_installed_by_default = True

@@ -30,6 +30,7 @@ class Codex(AgentAdapter):
     name = "codex"
     title = "Codex"
     provider = "openai"
+    connector = "codex"
     login_advice = "set OPENAI_API_KEY, or run `codex login`"
     npm_package = "@openai/codex"
     is_installed_by_default = True

@@ -53,6 +53,7 @@ class Grok(AgentAdapter):
     name = "grok"
     title = "Grok"
     provider = "xai"
+    connector = "grok"
     login_advice = "set XAI_API_KEY, or run `grok login`"
     npm_package = "@xai-official/grok"
     conversation_files = ".grok/sessions/*/{}/chat_history.jsonl"

@@ -1,7 +1,7 @@
 """Every agent that brevi can run, and how a command chooses one."""
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
@@ -24,13 +24,19 @@ AGENTS = {adapter.name: adapter for adapter in _ADAPTERS}
 # Those with a program of their own, which a worker may or may not have.
 CLI_AGENTS = {adapter.name: adapter for adapter in _ADAPTERS if adapter.npm_package}
 
-_PROVIDER_FIELDS = {
-    "anthropic": ("anthropic_api_key", "claude_code_oauth_token"),
-    "openai": ("codex_api_key", "codex_auth_json"),
-    "xai": ("xai_api_key", "grok_auth_json"),
-}
-# By agent: the settings that can hold the credential it needs.
-CREDENTIAL_FIELDS = {name: _PROVIDER_FIELDS[each.provider] if each.provider else () for name, each in AGENTS.items()}
+
+@cache
+def credential_fields() -> dict[str, list[str]]:
+    """By agent: the fields of AgentCredentials that can hold the credential it needs."""
+    # Imported here, since the settings' shapes bring in pydantic.
+    from pydantic.alias_generators import to_snake
+
+    from brevi.rules.setting_marks import saved_by
+
+    return {
+        name: [to_snake(setting.key) for setting in saved_by(adapter.connector)] if adapter.connector else []
+        for name, adapter in AGENTS.items()
+    }
 
 
 @lru_cache(maxsize=64)  # placing one run asks many times
@@ -61,7 +67,7 @@ def switch_agent(agent: "AgentConfig", command: str) -> "AgentConfig":
 
 def has_credential(kind: str, credentials: "AgentCredentials") -> bool:
     """Whether the agent has the credential that it needs. One that needs none always has."""
-    fields = CREDENTIAL_FIELDS[kind]
+    fields = credential_fields()[kind]
     return not fields or any(getattr(credentials, name) for name in fields)
 
 

@@ -6,7 +6,7 @@ import { plural } from "../core/format";
 import { useFetch } from "../core/hooks";
 import { health, host, runs } from "../core/live";
 import { navigate } from "../core/router";
-import type { Run } from "../shapes";
+import type { Run, SettingsForm } from "../shapes";
 import { showNewTask } from "../shell/new-task";
 import { Button } from "../ui/controls";
 import { Sentence } from "../ui/text";
@@ -37,9 +37,10 @@ export function FirstLaunch() {
   const [repos, { command }] = [Object.keys(config.repos), config.agent];
   const online = workers.filter((worker) => worker.connection === "online").length;
   const accounts = useFetch<Connections>("/api/connect", config).data;
-  const kinds = Object.entries({ claude: accounts?.anthropic, codex: accounts?.codex, grok: accounts?.grok });
-  const account = kinds.find(([kind]) => command.split("/").at(-1)?.startsWith(kind));
-  const hasAgent = account ? account[1]?.state === "connected" : config.agent.args.length > 0;
+  const connectors = useFetch<SettingsForm>("/api/dashboard/settings-form").data?.agentConnectors ?? {};
+  const agent = Object.keys(connectors).find((name) => command.split("/").at(-1)?.startsWith(name));
+  const account = agent ? accounts?.[connectors[agent] as keyof Connections] : undefined;
+  const hasAgent = agent ? account?.state === "connected" : config.agent.args.length > 0;
   const checkOf = useChecks();
   const noSandbox = health.value?.hostExecution.detail ?? "Waiting for this machine's worker to start.";
   return (

@@ -9,15 +9,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from brevi.integrations.connector import ModelConnector
+from brevi.integrations.registry import CONNECTORS
 from brevi.protocol.config import AgentConfig, Config
 from brevi.protocol.runs import RaceCandidate
 from brevi.protocol.tasks import RunOrder
 from brevi.rules.activity import steps_of
-from brevi.rules.agents import AGENTS, CLI_AGENTS, CREDENTIAL_FIELDS, adapter_for, agent_problem
+from brevi.rules.agents import AGENTS, CLI_AGENTS, adapter_for, agent_problem, credential_fields
 from brevi.rules.agents.adapter import Endpoint, LaunchRequest
 from brevi.rules.agents.stored_steps import pack_steps
 from brevi.rules.labels import Choices, choices_of
 from brevi.rules.orders import agent_for
+from brevi_worker.proxy.routes import every_route
 
 SECRET = "the-real-credential"
 SESSION = "7b1f0c1e-0000-4000-8000-000000000000"
@@ -28,7 +31,7 @@ every_cli = pytest.mark.parametrize("adapter", CLI_AGENTS.values(), ids=CLI_AGEN
 
 
 def request_for(adapter, model=None, **fields):
-    credentials = dict.fromkeys(CREDENTIAL_FIELDS[adapter.name], SECRET)
+    credentials = dict.fromkeys(credential_fields()[adapter.name], SECRET)
     config = AgentConfig(command=adapter.name, args=["--own-flag"], model=model, **credentials)
     return LaunchRequest(config, "/opt/program", [ENDPOINT], "/workspace", "/home/sandbox", SESSION, **fields)
 
@@ -50,6 +53,15 @@ def test_it_says_what_it_lacks_until_it_is_set_up(adapter):
 
 
 @every_agent
+def test_its_connector_saves_a_credential_that_its_provider_takes(adapter):
+    providers = {each.name: each.provider for each in CONNECTORS if issubclass(each, ModelConnector)}
+    assert providers.get(adapter.connector) == adapter.provider
+    assert [route.provider.name for route in every_route(request_for(adapter).config)] == (
+        [adapter.provider] if adapter.provider else []
+    )
+
+
+@every_agent
 @pytest.mark.parametrize("is_interactive", [False, True])
 def test_a_launch_holds_no_credential_and_writes_only_in_the_home(adapter, is_interactive):
     launch = adapter.launch(request_for(adapter, is_interactive=is_interactive))
@@ -62,10 +74,10 @@ def test_a_launch_holds_no_credential_and_writes_only_in_the_home(adapter, is_in
 
 @every_cli
 def test_a_worker_is_sent_its_credential_and_no_other(adapter):
-    every_field = {name for names in CREDENTIAL_FIELDS.values() for name in names}
+    every_field = {name for names in credential_fields().values() for name in names}
     config = Config(agent=AgentConfig(command=adapter.name, **dict.fromkeys(every_field, '{"key": "k"}')))
     sent = agent_for(config, RunOrder(), None, Choices(), with_review=False)
-    assert {name for name in every_field if getattr(sent, name)} == set(CREDENTIAL_FIELDS[adapter.name])
+    assert {name for name in every_field if getattr(sent, name)} == set(credential_fields()[adapter.name])
 
 
 @every_cli
