@@ -17,6 +17,7 @@ TESTS_PER_FILE = 50
 
 
 def trial(numbers: range, failing: range = range(0), folder: str = "tests") -> Trial:
+    """A trial of the tests with those numbers, of which `failing` fail."""
     results = []
     for number in numbers:
         file = f"{folder}/test_{number // TESTS_PER_FILE}.py"
@@ -31,6 +32,7 @@ def text_of(numbers: range) -> str:
 
 
 def cases(size: int) -> dict[str, Case]:
+    """The usual change and three worst ones, each on a suite of `size` tests."""
     everything = range(size)
     files = {start // TESTS_PER_FILE: range(start, start + TESTS_PER_FILE) for start in everything[::TESTS_PER_FILE]}
     in_base = {f"tests/test_{number}.py" for number in files}

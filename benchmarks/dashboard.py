@@ -32,13 +32,17 @@ from tests.browser import chromium, new_page, printed_link
 from tests.harness import Host
 from tests.isolation import isolate_this_process
 
-RUN_COUNT, EVENT_COUNT = 10_000, 100_000
+RUN_COUNT = 10_000
+EVENT_COUNT = 100_000
 LONG_RUN = "long-run"
-MAX_SLOWDOWN, MAX_FIRST_LOAD_BYTES, MAX_FRAME_MS = 2, 200_000, 34  # one frame dropped, at 60 a second
+MAX_SLOWDOWN = 2
+MAX_FIRST_LOAD_BYTES = 200_000
+MAX_FRAME_MS = 34  # one frame dropped, at 60 a second
 ON_DEMAND = ("terminal-", "usage-", "colours-")
 # Each page's address, and what shows that it is there.
 PAGES = {"home": ("/", "main a.row"), "runs": ("/runs", "main a.row"), "run": (f"/runs/{LONG_RUN}", ".activity .step")}
-SCROLL_FRAMES, SCROLL_PX = 600, 100
+SCROLL_FRAMES = 600
+SCROLL_PX = 100
 
 NOTE_PAINT = """window.painted = new Promise((resolve) => new MutationObserver((_, observer) => {
     if (!document.querySelector(%s)) return;
@@ -98,6 +102,7 @@ def finished_run(run_id: str, number: int) -> RunState:
 
 
 async def fill(home: Path, runs: int, event_count: int) -> None:
+    """Write a history into a home: that many finished runs, of which the first has `event_count` events."""
     with Store(home) as store:
         block = b"".join(event.to_json() + b"\n" for event in events(event_count))
         store.append(LONG_RUN, 0, block)
@@ -118,7 +123,7 @@ def host_with(home: Path, runs: int, event_count: int) -> Host:
 
 
 def load(page: Page, host: Host, name: str) -> float:
-    """Milliseconds until the page is usable."""
+    """Open a page, and return the milliseconds until it is usable."""
     address, content = PAGES[name]
     page.add_init_script(NOTE_PAINT % json.dumps(content))
     page.goto(printed_link(host).replace("/#", f"{address}#"))
@@ -126,6 +131,7 @@ def load(page: Page, host: Host, name: str) -> float:
 
 
 def time_loads(browser: Browser, hosts: dict[str, Host], name: str, loads: int) -> dict[str, float]:
+    """The median milliseconds that a page takes on each host."""
     samples: dict[str, list[float]] = {size: [] for size in hosts}
     for _ in range(loads):
         for size, host in hosts.items():
@@ -135,7 +141,7 @@ def time_loads(browser: Browser, hosts: dict[str, Host], name: str, loads: int) 
 
 
 def time_scrolling(browser: Browser, host: Host, name: str, step: int) -> dict[str, float]:
-    """A stall is a frame in which the next rows had not arrived."""
+    """Scroll a page, and return its frame times and its stalls: frames in which the next rows had not arrived."""
     with new_page(browser) as page:
         load(page, host, name)
         times, stalls = page.locator("main .scroller").first.evaluate(SCROLL, [SCROLL_FRAMES, step])
@@ -144,7 +150,7 @@ def time_scrolling(browser: Browser, host: Host, name: str, step: int) -> dict[s
 
 
 def weigh_first_load(browser: Browser, host: Host) -> dict[str, int]:
-    """Each file's size, gzipped."""
+    """The gzipped size of each file that the home page loads."""
     with new_page(browser) as page:
         responses = []
         page.on("response", lambda response: responses.append(response))
@@ -170,6 +176,7 @@ def measure(folder: Path, loads: int) -> dict[str, Any]:
 
 
 def verdicts(figures: dict[str, Any]) -> Iterator[tuple[bool, str]]:
+    """For each target, whether it is met, and a line that says so."""
     size = sum(figures["firstLoad"].values())
     yield size < MAX_FIRST_LOAD_BYTES, f"first load: {size / 1000:.0f} KB gzipped, under {MAX_FIRST_LOAD_BYTES // 1000}"
     early = [name for name in figures["firstLoad"] if any(part in name for part in ON_DEMAND)]

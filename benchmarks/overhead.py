@@ -22,15 +22,18 @@ from pathlib import Path
 from tests.harness import Host, eventually
 from tests.isolation import isolate_this_process
 
-COMMITS, FILES, LINES = 10_000, 1_000, 200
-MAX_SHARE_TO_AGENT, MAX_SHARE_TO_DELIVERY = 0.5, 4
+COMMITS = 10_000
+FILES = 1_000
+LINES = 200
+MAX_SHARE_TO_AGENT = 0.5
+MAX_SHARE_TO_DELIVERY = 4
 # Both clocks are this machine's. The agent reads its own, so the time to start includes its sandbox.
 AGENT = "date +%s.%N > /out/started.txt; echo hi > hi.txt"
 WORDS = "self return value result index count name path error import class def if else for in None True".split()  # noqa: SIM905
 
 
 def history() -> Iterator[bytes]:
-    """For `git fast-import`: files of about 8 KB, then a one-line edit in each later commit."""
+    """A history for `git fast-import`: files of about 8 KB, then a one-line edit in each later commit."""
     chance = random.Random(0)
 
     def line() -> str:
@@ -54,6 +57,7 @@ def make_repository(path: Path) -> None:
 
 
 def time_baseline(remote: Path, folder: Path) -> float:
+    """The seconds that a shallow clone and two copies of it take."""
     started = time.perf_counter()
     subprocess.run(["git", "clone", "--quiet", "--depth", "50", remote.as_uri(), folder / "clone"], check=True)
     for copy in ("first", "second"):
@@ -77,6 +81,7 @@ def time_run(host: Host) -> dict[str, float]:
 
 
 def measure(folder: Path, runs: int) -> dict[str, float]:
+    """The median seconds of the baseline, and of the time to each moment of a run."""
     remote = folder / "remote.git"
     make_repository(remote)
     config = {

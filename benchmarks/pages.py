@@ -32,7 +32,8 @@ from tests.harness import Host
 from tests.isolation import isolate_this_process
 
 FEW_ROWS = 1000
-MAX_RATIO, MAX_COMPACT_BYTES = 2, 6000
+MAX_RATIO = 2
+MAX_COMPACT_BYTES = 6000
 RARE_ROWS = 30  # of a rare status, and of a rare repository. They are the oldest, so a scan would find them last
 TITLE = "Stop the date parser from dropping the time zone of a recurring event"
 DESCRIPTION = "Steps, expected result and actual result, as a ticket has them. " * 12
@@ -40,8 +41,11 @@ COMMIT = "a" * 40
 
 
 def finished_task(number: int) -> tuple[Task, Run]:
-    has_failed, repo, now = number <= RARE_ROWS, "docs" if RARE_ROWS < number <= 2 * RARE_ROWS else "web", timestamp()
-    task_id, run_id = f"T-{number:06}", f"20270101-000000-{number:08}"
+    has_failed = number <= RARE_ROWS
+    repo = "docs" if RARE_ROWS < number <= 2 * RARE_ROWS else "web"
+    now = timestamp()
+    task_id = f"T-{number:06}"
+    run_id = f"20270101-000000-{number:08}"
     shared = {"id": task_id, "title": TITLE, "description": DESCRIPTION, "repo": repo, "updated_at": now}
     task = Task(**shared, status="blocked" if has_failed else "done", run_id=run_id, version=5, created_at=now)
     check = Check(command="make test", exit_code=int(has_failed), duration_ms=9000, log="verify-1.log")
@@ -59,6 +63,7 @@ def finished_task(number: int) -> tuple[Task, Run]:
 
 
 async def fill(state: Path, rows: int) -> None:
+    """Write that many finished tasks into a home, each with its run and a timeline event."""
     with Store(state) as store:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(store.write_forever)
@@ -74,7 +79,7 @@ async def fill(state: Path, rows: int) -> None:
 
 
 def queries(rows: int) -> dict[str, str]:
-    """Each is answered with a whole page, whatever `rows` is."""
+    """The requests to time, by name. Each is answered with a whole page, whatever `rows` is."""
     paths = {}
     for entity, common, rare in (("tasks", "done", "blocked"), ("runs", "completed", "failed")):
         filters = {
@@ -103,7 +108,9 @@ def time_page(http: httpx.Client, path: str) -> float:
 
 def measure(folder: Path, many_rows: int, requests: int) -> tuple[dict[str, list[float]], int]:
     """Each query's median seconds from the two hosts, and the bytes of a compact page of tasks."""
-    sizes, clients, medians = (FEW_ROWS, many_rows), [], {}
+    sizes = (FEW_ROWS, many_rows)
+    clients = []
+    medians = {}
     with ExitStack() as hosts, Agents() as agents:
         for number, rows in enumerate(sizes):
             host = Host(folder / str(number), CONFIG | {"api": {"requestsPerMinute": 10**6}}, local_worker=False)

@@ -54,12 +54,14 @@ def python_project(registry):
 
 
 def seconds_between(events, is_start, is_end):
+    """The time from the first event that `is_start` to the next that `is_end`."""
     start = next(event for event in events if is_start(event))
     end = next(event for event in events[events.index(start) :] if is_end(event))
     return (datetime.fromisoformat(end.ts) - datetime.fromisoformat(start.ts)).total_seconds()
 
 
 def time_plain_copy(rig):
+    """The seconds that `cp -a` takes on the newest entry of the set-up cache."""
     entry = max(rig.home.glob("caches/*/setup/[!.]*"), key=lambda path: path.stat().st_mtime)
     (rig.folder / "copy").mkdir()
     began = time.perf_counter()
@@ -69,7 +71,7 @@ def time_plain_copy(rig):
 
 
 async def measure(rig, repo):
-    """Seconds. A trial's figure includes its checkout, and the start of the sandbox for its checks."""
+    """The seconds that each kind of tree takes. A trial's figure includes its checkout, and its sandbox's start."""
     agent_trees = []
     trial_trees = []
     for number in range(-2, RUNS):  # the first fills the cache, and the second asks for spares

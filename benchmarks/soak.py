@@ -25,14 +25,21 @@ AGENT = (
     f'turn=$(cat /proc/sys/kernel/random/uuid); for n in $(seq {LINES}); do echo "$turn $n"; '
     "[ $n = 20 ] && sleep 0.2; done; echo done > work.txt"
 )
-CALM_ROUND, MAX_GROWTH_MIB, MAX_SECONDS_PER_RUN = 100, 8, 3
+CALM_ROUND = 100
+MAX_GROWTH_MIB = 8
+MAX_SECONDS_PER_RUN = 3
 
 
 class Soak:
+    """A host and three workers, each worker behind a connection that can be cut."""
+
     def __init__(self, stack, folder, seed):
-        self.chance, self.folder, self.mishaps = random.Random(seed), folder, Counter()
+        self.chance = random.Random(seed)
+        self.folder = folder
+        self.mishaps = Counter()
         self.origin, _ = make_remote(folder / "served" / "web.git")
-        git_port, fleet_port = free_port(), free_port()
+        git_port = free_port()
+        fleet_port = free_port()
         config = {
             "repos": {"web": {"remote": f"git://127.0.0.1:{git_port}/web.git", "verify": "test -s work.txt"}},
             "agent": {"command": "exec", "args": [AGENT]},
@@ -51,6 +58,7 @@ class Soak:
         return paired_worker(self.host, state.parent, name, url=cable.url)
 
     def play(self, runs, *, roughly):
+        """Queue that many runs and wait for them all. With `roughly`, a mishap comes every few seconds."""
         self.run_ids += [self.host.add_task() for _ in range(runs)]
         deadline = time.monotonic() + 120 + runs * MAX_SECONDS_PER_RUN
         while any(run["status"] not in FINISHED for run in self.host.get("/api/runs")):
@@ -72,6 +80,7 @@ class Soak:
         victim.start()
 
     def faults(self):
+        """A sentence for each thing that was lost, doubled or left over."""
         runs = self.host.get("/api/runs")
         if sorted(run["id"] for run in runs) != sorted(self.run_ids):
             yield "The runs are not the ones that were asked for."
@@ -114,13 +123,15 @@ class Soak:
 
 
 def is_only_a_bundle(workspace):
-    """What a killed worker had not pushed when its run moved on. brevi keeps that on purpose."""
+    """Whether a workspace holds only what a killed worker had not pushed, which brevi keeps on purpose."""
     return any(workspace.glob("unpushed-*")) and not any(path.is_dir() for path in workspace.glob("*"))
 
 
 def log_faults(events):
-    """Each turn's lines come once and in order. Only an interruption may cut a turn short."""
-    turns, cut_short, last = defaultdict(list), set(), None
+    """What is wrong in a run's log. Each turn's lines come once and in order; only an interruption cuts one short."""
+    turns = defaultdict(list)
+    cut_short = set()
+    last = None
     for event in events:
         if event.get("stream") == "stdout":
             for line in event["text"].splitlines():
@@ -141,7 +152,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=int, default=500)
     parser.add_argument("--seed", type=int, default=1)
-    arguments, began = parser.parse_args(), time.monotonic()
+    arguments = parser.parse_args()
+    began = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="brevi-soak-") as folder, ExitStack() as stack:
         isolate_this_process(folder)
         soak = Soak(stack, Path(folder), arguments.seed)

@@ -32,6 +32,7 @@ date +%s.%N > /out/ended.txt
 
 
 def project(seconds: float) -> dict[str, str]:
+    """The files of a project whose suite keeps this machine busy for about that many seconds."""
     started = time.process_time()
     sum(range(10_000_000))
     steps = round(10_000_000 * seconds / (time.process_time() - started) / (FILES * TESTS_PER_FILE))
@@ -50,6 +51,7 @@ def time_suite(clone: Path) -> float:
 
 
 def time_verdict(host: Host, agent_seconds: float) -> float:
+    """Do one run, and return the seconds from its agent's end to its own."""
     run_id = host.add_task()
     time.sleep(1.5 * agent_seconds)  # polling would compete for the processor
     run = host.finished(run_id)

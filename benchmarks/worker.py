@@ -21,7 +21,9 @@ from tests.isolation import PYTHON_BIN, isolate_this_process
 from tests.repos import make_remote
 from tests.sockets import dashboard, printed
 
-CALLS, SANDBOXES, STREAMED_LINES = 300, 32, 150_000
+CALLS = 300
+SANDBOXES = 32
+STREAMED_LINES = 150_000
 CALLER = f"""
 import http.client, json, os, statistics, time, urllib.parse
 url = urllib.parse.urlsplit(os.environ["ANTHROPIC_BASE_URL"])
@@ -65,7 +67,10 @@ def seconds_taken(host, run_id):
 
 
 def output_delay(host):
-    board, run_id, delays = dashboard(host), host.add_task("case-ticks"), []
+    """How long a line takes from the agent to a dashboard's socket."""
+    board = dashboard(host)
+    run_id = host.add_task("case-ticks")
+    delays = []
     while len(delays) < 200:
         event = board.until("run-event", lambda message: message["event"].get("stream") == "stdout")["event"]
         delays += [time.time() - float(line) for line in event["text"].splitlines()]
@@ -75,12 +80,14 @@ def output_delay(host):
 
 
 def output_rate(host, empty):
+    """How fast bulk output is stored. `empty` is the seconds of a run that prints nothing."""
     run_id, seconds = timed_run(host, "stream")
     stored = sum(text.count("\n") + 1 for text in printed(host, run_id))
     return f"{stored / (seconds - empty):,.0f} lines of 100 bytes a second ({stored:,} stored)"
 
 
 def proxy_delay(host, model):
+    """What the worker's proxy adds to a model call."""
     environment = {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "key"}
     direct = float(subprocess.check_output([sys.executable, "-c", CALLER], env=environment))
     proxied = float(printed(host, timed_run(host, "calls")[0])[0])
@@ -94,6 +101,7 @@ def many_at_once(host):
 
 
 def start_ups():
+    """How long the quick commands take, beside a bare import of httpx."""
     commands = {'python -c "import httpx"': [sys.executable, "-c", "import httpx"]}
     for words in ("--help", "runs", "task list", "worker list", "token list", "usage", "config show", "status"):
         commands[f"brevi {words}"] = [PYTHON_BIN / "brevi", *words.split()]

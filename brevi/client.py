@@ -26,6 +26,8 @@ SILENCE_SECONDS = 60  # a stream has a keep-alive every 15
 
 
 class TaskFields(TypedDict, total=False):
+    """What a task may be given beside its title."""
+
     description: str
     repo: str
     priority: int
@@ -45,7 +47,10 @@ class ApiError(Exception):
 
 
 class Client:
-    """Repeats a request after a lost connection or a retryable error. A write keeps its Idempotency-Key meanwhile."""
+    """A connection to a host's /api/v1.
+
+    It repeats a request after a lost connection or a retryable error, and a write keeps its Idempotency-Key meanwhile.
+    """
 
     def __init__(
         self, url: str, token: str, *, certificate: str | None = None, retry_seconds: Sequence[float] = RETRY_SECONDS
@@ -70,7 +75,7 @@ class Client:
         self._http.close()
 
     def create_task(self, title: str, *, idempotency_key: str | None = None, **fields: Unpack[TaskFields]) -> Task:
-        """Give a key of your own to make the task once across restarts of your program too."""
+        """Create a task. Give a key of your own to make it only once across restarts of your program too."""
         headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
         return self._entity(Task, "POST", "tasks", body={"title": title, **fields}, headers=headers)
 
@@ -78,8 +83,9 @@ class Client:
         return self._entity(Task, "GET", _path("tasks", task_id))
 
     def update_task(self, task: Task | str, *, title: str | None = None, **fields: Unpack[TaskFields]) -> Task:
-        """Given a Task rather than an id, it fails with `conflict_version` if that has changed since."""
-        task_id, headers = (task.id, {"If-Match": f'"{task.etag()}"'}) if isinstance(task, Task) else (task, {})
+        """Change a task. Given a Task rather than an id, this fails with `conflict_version` if it has changed since."""
+        task_id = task.id if isinstance(task, Task) else task
+        headers = {"If-Match": f'"{task.etag()}"'} if isinstance(task, Task) else {}
         return self._entity(Task, "PATCH", _path("tasks", task_id), body={"title": title, **fields}, headers=headers)
 
     def tasks(
@@ -88,7 +94,7 @@ class Client:
         return self._each(Task, "tasks", status=status, repo=repo, since=since)
 
     def get_run(self, run_id: str) -> RunView:
-        """Wherever a run's id is asked for, a task's id stands for its newest run."""
+        """Read a run. Wherever a run's id is asked for, a task's id stands for its newest run."""
         return self._entity(RunView, "GET", _path("runs", run_id))
 
     def runs(
@@ -109,7 +115,8 @@ class Client:
                 run = self.get_run(task_id)
                 if run.status in FINISHED or run.awaits_approval:
                     return run
-            if (left := deadline - time.monotonic()) <= 0:
+            left = deadline - time.monotonic()
+            if left <= 0:
                 raise TimeoutError(f"Task {task_id} has not finished after {seconds:g} s.")
             time.sleep(min(POLL_SECONDS, left))
 
@@ -179,18 +186,21 @@ class Client:
         prepared = self._http.build_request(method, path, params=query, json=body, headers=headers)
         for pause in self._retry_seconds:
             try:
-                if _check(response := self._http.send(prepared), may_retry=True):
+                response = self._http.send(prepared)
+                if _check(response, may_retry=True):
                     return response
                 time.sleep(float(response.headers.get("Retry-After", pause)))
             except httpx.TransportError:
                 time.sleep(pause)
-        _check(response := self._http.send(prepared), may_retry=False)
+        response = self._http.send(prepared)
+        _check(response, may_retry=False)
         return response
 
     def _entity(self, shape: type[E], method: str, path: str, **options: Any) -> E:
         return shape.model_validate(self.request(method, path, query={"view": "full"}, **options).json())
 
     def _each(self, shape: type[E], path: str, **filters: str | None) -> Iterator[E]:
+        """Every entity of a list, read a page at a time."""
         page: dict[str, Any] = {"has_more": True, "next_cursor": None}
         while page["has_more"]:
             query = _given(**filters, view="full", limit="100", cursor=page["next_cursor"])
@@ -199,6 +209,7 @@ class Client:
 
 
 def _trusting(certificate: str | None) -> ssl.SSLContext:
+    """TLS settings that trust only `certificate`, or else the system's authorities."""
     if certificate is None:
         return ssl.create_default_context()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -208,7 +219,7 @@ def _trusting(certificate: str | None) -> ssl.SSLContext:
 
 
 def _check(response: httpx.Response, *, may_retry: bool) -> bool:
-    """True for a success, and False for a failure that is worth another try."""
+    """Whether a response is a success. A failure raises, unless it is worth another try and one is left."""
     if response.is_success:
         return True
     if response.headers.get("Content-Type") != "application/problem+json":
@@ -222,7 +233,7 @@ def _check(response: httpx.Response, *, may_retry: bool) -> bool:
 
 
 def _messages(lines: Iterator[str]) -> Iterator[dict[str, str]]:
-    """Only whole ones: a message that a crash cut short is sent again."""
+    """The fields of each whole server-sent event. One that a crash cut short is dropped, and is sent again."""
     fields: dict[str, str] = {}
     for line in lines:
         if line:

@@ -23,12 +23,14 @@ TYPES = {"switch": "true or false", "lines": "list", "variables": "names and val
 
 
 def values_of(field: FormField) -> str:
+    """What a setting may be, for its row's third column."""
     if field.kind == "tls":
         return '`auto`, `off`, or `{"certFile": …, "keyFile": …}`'
     return ", ".join(f"`{option}`" for option in field.options) or field.bounds or TYPES.get(field.kind, field.kind)
 
 
 def row(section: str, field: FormField) -> str:
+    """One setting's row of its section's table."""
     mark = " †" * ((section, field.key) in RESTART_SETTINGS)
     default = "" if field.default in (None, "") else f"`{json.dumps(field.default)}`"
     meaning = f"{field.label}. {field.help}".strip().replace("*", r"\*")

@@ -42,7 +42,7 @@ SECTIONS = {
         "attach": ("attach", "Open a terminal in a finished run's sandbox"),
         "usage": ("usage", "Show what was spent, against the budgets"),
         "stats": ("stats", "Show what became of the pull requests"),
-        "archive": ("archive", "Hide a finished run from the list"),
+        "archive": ("runs", "Hide a finished run from the list"),
     },
     "Unattended work": {
         "connect": ("connect", "Connect Linear, GitHub, an agent's account or R2"),
@@ -68,7 +68,7 @@ MODULES = {name: module for section in SECTIONS.values() for name, (module, _) i
 
 
 class LazyGroup(click.Group):
-    """Imports only the command that was asked for: the server stack alone takes half a second."""
+    """The root command. It imports only the command that was asked for, as the server alone takes half a second."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(MODULES)
@@ -94,6 +94,7 @@ def brevi() -> None:
 
 
 def main() -> NoReturn:
+    """Run the command that was typed, and exit with its code. Any failure becomes one line on stderr."""
     gc.set_threshold(20_000)  # at the default of 700, a tenth of the host's start-up goes on collecting nothing
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -122,6 +123,7 @@ def main() -> NoReturn:
 
 
 def _arguments() -> list[str]:
+    """The command line's arguments. One that is not UTF-8 is refused, since it could not be sent as JSON."""
     for position, argument in enumerate(sys.argv[1:], 1):
         try:
             argument.encode()
@@ -131,6 +133,7 @@ def _arguments() -> list[str]:
 
 
 def _save_traceback() -> str:
+    """Write the current traceback to crash.log. Returns the words that point to it, or "" if that failed."""
     path = find_home() / "crash.log"
     try:
         replace_file(path, traceback.format_exc().encode(errors="replace"))
@@ -144,6 +147,7 @@ def _fail(code: int, sentence: str) -> NoReturn:
 
 
 def _leave(code: int, text: str, descriptor: int) -> NoReturn:
+    """Write a last line and exit. It bypasses Python's buffers, which may be what failed."""
     with contextlib.suppress(OSError):  # nobody is left to tell
         os.write(descriptor, f"{text}\n".encode())
     sys.exit(code)

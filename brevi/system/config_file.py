@@ -18,7 +18,7 @@ def load_config(home: Path) -> Config:
 
 
 def read_config_document(home: Path) -> dict[str, Any]:
-    """The file as written, unknown keys included. A missing or blank file is an empty document."""
+    """config.json as it was written, unknown keys included. A missing or blank file is an empty document."""
     path = home / "config.json"
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
@@ -49,6 +49,7 @@ def parse_config(document: dict[str, Any], home: Path) -> Config:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A JSON object whose keys all differ. `json` alone would silently keep the last of two."""
     document: dict[str, Any] = {}
     for key, value in pairs:
         if key in document:

@@ -15,8 +15,12 @@ CHECK_SECONDS = 0.5
 
 
 async def watch_config(path: Path, reload: Callable[[], object]) -> None:
-    """A stat sees through links and mounts, and is not woken by each commit to the database beside it."""
-    loaded, previous = None, _version(path)
+    """Call `reload` whenever the file has changed.
+
+    It polls, because a stat sees through links and mounts, and is not woken by each commit to the database beside it.
+    """
+    loaded = None
+    previous = _version(path)
     while True:
         await trio.sleep(CHECK_SECONDS)
         current = _version(path)
@@ -31,6 +35,7 @@ async def watch_config(path: Path, reload: Callable[[], object]) -> None:
 
 
 def _version(path: Path) -> tuple[int, ...]:
+    """What differs between two versions of the file, or () if it is missing."""
     with suppress(OSError):
         status = path.stat()
         return (status.st_ino, status.st_size, status.st_mtime_ns)

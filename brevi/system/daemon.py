@@ -12,6 +12,7 @@ from brevi.system.logs import chosen_level, log_formatter
 
 
 def start_logging(name: str, *, quiet: bool = False) -> None:
+    """Send the log of the daemon `name` to stderr. With `quiet`, only warnings, unless BREVI_LOG_LEVEL says more."""
     handler = logging.StreamHandler()
     handler.setFormatter(log_formatter(name))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])  # other libraries' finer lines may quote secrets
@@ -20,7 +21,7 @@ def start_logging(name: str, *, quiet: bool = False) -> None:
 
 
 async def wait_for_lock(path: Path, seconds: float) -> BinaryIO | None:
-    """Give a predecessor that is on its way out this long to let go."""
+    """Take a lock, giving a predecessor that is on its way out this long to let go. Returns None if it does not."""
     with trio.move_on_after(seconds):
         while not (lock := try_lock(path)):  # noqa: ASYNC110 (flock cannot notify)
             await trio.sleep(0.02)
@@ -31,7 +32,7 @@ async def wait_for_lock(path: Path, seconds: float) -> BinaryIO | None:
 async def stop_on_signal(
     stop: trio.Event, drain: trio.Event | None = None, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
 ) -> None:
-    """Given a `drain`, the first SIGTERM sets that instead."""
+    """Set `stop` at SIGINT or SIGTERM. Given a `drain`, the first SIGTERM sets that instead."""
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         task_status.started()
         async for number in signals:

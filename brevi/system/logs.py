@@ -24,6 +24,7 @@ def log_formatter(service: str) -> logging.Formatter:
 
 
 def chosen_level() -> str:
+    """The level that BREVI_LOG_LEVEL names, or "" if it is not set."""
     return _choice("BREVI_LOG_LEVEL", LEVELS).upper()
 
 
@@ -42,6 +43,7 @@ def log_context(**ids: str) -> Iterator[None]:
 
 
 def _choice(variable: str, choices: tuple[str, ...]) -> str:
+    """An environment variable that must be empty or one of `choices`."""
     value = os.environ.get(variable, "").strip().lower()
     if value and value not in choices:
         raise InvalidError(f"{variable} is {os.environ[variable]!r}; set it to one of {', '.join(choices)}.")
@@ -49,11 +51,14 @@ def _choice(variable: str, choices: tuple[str, ...]) -> str:
 
 
 def _ids_of(record: logging.LogRecord) -> dict[str, str]:
+    """The run and the worker that a log line is about, where known."""
     inherited = _ids.get()
     return {name: value for name in ID_FIELDS if (value := getattr(record, name, None) or inherited.get(name))}
 
 
 class _TextLines(logging.Formatter):
+    """The log for people: a line of text, followed by any ids that it does not already name."""
+
     def __init__(self, service: str) -> None:
         super().__init__(f"%(asctime)s {service} %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S")
 
@@ -63,6 +68,8 @@ class _TextLines(logging.Formatter):
 
 
 class _JsonLines(logging.Formatter):
+    """The log for a collector: one JSON object to a line."""
+
     def __init__(self, service: str) -> None:
         super().__init__()
         self._service = service

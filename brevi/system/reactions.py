@@ -25,7 +25,7 @@ def contained(what: str, on_fault: Callable[[], None] = lambda: None) -> Iterato
 
 
 def call_contained(callback: Callable[[], object]) -> None:
-    """The same for one call, where it is too frequent to be named beforehand."""
+    """Call `callback`, and log any fault in it. Unlike `contained`, it names the work only after a fault."""
     try:
         callback()
     except Exception:
@@ -48,6 +48,7 @@ class Reactions(Generic[News]):
         self._listeners += listeners
 
     def tell(self, *args: News.args, **kwargs: News.kwargs) -> None:
+        """Call every listener with the news: now, or after the news that is being told."""
         self._due += [partial(listener, *args, **kwargs) for listener in self._listeners]
         if self._is_telling:
             return

@@ -85,7 +85,7 @@ def make_sample(home: Path) -> RunOrder:
 
 
 def _git(repository: Path, *arguments: str) -> str:
-    # The user's own settings may sign commits or run hooks.
+    """Run git without the user's own settings, which may sign commits or run hooks."""
     environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"}
     try:
         done = subprocess.run(["git", *arguments], cwd=repository, env=environment, capture_output=True, text=True)

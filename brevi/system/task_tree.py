@@ -6,9 +6,10 @@ from brevi.protocol.health import TaskNode
 
 
 def task_tree() -> TaskNode:
+    """The program's main task, with every task under it."""
     task = trio.lowlevel.current_task()
-    while (parent := task.parent_nursery) and parent.parent_task is not trio.lowlevel.current_root_task():
-        task = parent.parent_task
+    while task.parent_nursery and task.parent_nursery.parent_task is not trio.lowlevel.current_root_task():
+        task = task.parent_nursery.parent_task
     return _node(task)
 
 
@@ -22,10 +23,10 @@ def _node(task: trio.lowlevel.Task) -> TaskNode:
 
 
 def _place(task: trio.lowlevel.Task) -> str | None:
-    """The innermost line of brevi's that says more than "it waits"."""
-    places = [
-        f"{module}:{line}"
-        for frame, line in task.iter_await_frames()
-        if (module := frame.f_globals.get("__name__", "")).startswith("brevi.") and module != "brevi.system.wakeup"
-    ]
-    return places[-1] if places else None
+    """Where a task waits, as module:line: the innermost of brevi's own lines outside `Wakeup`."""
+    place = None
+    for frame, line in task.iter_await_frames():
+        module = frame.f_globals.get("__name__", "")
+        if module.startswith("brevi.") and module != "brevi.system.wakeup":
+            place = f"{module}:{line}"
+    return place

@@ -27,7 +27,8 @@ class Agents(ExitStack):
             timeout=60,
             verify=False,
         )
-        http.id, http.token = issued["id"], issued["token"]
+        http.id = issued["id"]
+        http.token = issued["token"]
         return self.enter_context(http)
 
 
@@ -60,7 +61,8 @@ def everything(http, path, **query):
 @contextmanager
 def subscriber(*statuses, tls=None):
     """Answers with `statuses` in turn, and then with 204."""
-    received, answers = [], [*statuses]
+    received = []
+    answers = [*statuses]
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

@@ -3,9 +3,11 @@
 import contextlib
 import json
 import os
+import select
 import shutil
 import signal
 import subprocess
+import termios
 
 from brevi.cli.host.locate import host_is_alive, live_address
 from tests.harness import eventually
@@ -78,3 +80,29 @@ def read_until(stream, text):
         assert line, f"The output ended without {text!r}:\n{seen}"
         seen += line
     return seen
+
+
+class Terminal:
+    def __init__(self, brevi, *arguments):
+        self.master, self.slave = os.openpty()
+        self.modes = termios.tcgetattr(self.slave)
+        self.process = brevi.start(*arguments, stdin=self.slave, stdout=self.slave, stderr=self.slave)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        os.close(self.master)
+        os.close(self.slave)
+
+    def expect(self, text, then=""):
+        seen = b""
+        while text.encode() not in seen:
+            assert select.select([self.master], [], [], 60)[0], seen.decode()
+            seen += os.read(self.master, 1)
+        os.write(self.master, then.encode())
+
+    def exit_code(self):
+        code = self.process.wait(60)
+        assert termios.tcgetattr(self.slave) == self.modes
+        return code

@@ -12,7 +12,7 @@ import pytest
 
 from brevi_worker.sandbox.limits import MAX_TASKS
 from tests.cli.shell import Shell as CommandLine
-from tests.cli.test_plan_and_attach import Terminal as Console
+from tests.cli.shell import Terminal as Console
 from tests.doubles.model_server import (
     CACHE_READ_TOKENS,
     INPUT_TOKENS,
@@ -37,7 +37,8 @@ BROKEN = Refuse(400, {"type": "invalid_request_error", "message": "Something bro
 
 class World:
     def __init__(self, folder, home, server):
-        self.server, self.home = server, home
+        self.server = server
+        self.home = home
         self.remote, _ = make_remote(folder / "shop.git", {"brevi.toml": 'verify = "test ! -f bad"\n'})
 
     def host(self, *steps, agent="claude", **sections):
@@ -75,7 +76,8 @@ def test_claudes_tokens_are_what_the_server_sent_in_the_run_the_usage_report_and
         [day] = [day for machine in host.get("/api/usage")["machines"] for day in machine["days"]]
     sent = world.tokens_sent(refused=len(world.server.requests) - 5)
     assert {model: row["outputTokens"] for model, row in sent.items()} == {"claude-fable-5": 21, "claude-sonnet-5": 14}
-    assert (run["errorCode"], [entry["label"] for entry in run["costs"]]) == ("agent", ["implement", "fix 1"])
+    assert run["errorCode"] == "agent"
+    assert [entry["label"] for entry in run["costs"]] == ["implement", "fix 1"]
     assert tokens_in(run["costTotals"]["byModel"]) == tokens_in(day["models"]) == sent
 
     archive = host.state / "ccusage/claude"
@@ -86,7 +88,8 @@ def test_claudes_tokens_are_what_the_server_sent_in_the_run_the_usage_report_and
     [session] = json.loads(report.stdout)["sessions"]
     assert tokens_in(session["modelBreakdowns"], "modelName") == sent
     texts = [path.read_text() for path in archive.rglob("*.jsonl")]
-    assert (len(texts), "private" in "".join(texts)) == (2, False)
+    assert len(texts) == 2
+    assert "private" not in "".join(texts)
 
 
 def test_codexs_tokens_are_what_the_server_sent_and_are_reported_while_it_runs(world):
@@ -94,7 +97,8 @@ def test_codexs_tokens_are_what_the_server_sent_and_are_reported_while_it_runs(w
     with world.host(Shell("touch bad"), hold, Shell("true"), BROKEN, agent="codex") as host:
         run_id = host.add_task()
         live = host.wait_for(run_id, lambda run: run["costs"])
-        assert (live["status"], live["costTotals"]["outputTokens"]) == ("running", OUTPUT_TOKENS)
+        assert live["status"] == "running"
+        assert live["costTotals"]["outputTokens"] == OUTPUT_TOKENS
         hold.release.set()
         run = host.finished(run_id)
     assert [(entry["outputTokens"], entry["estimated"]) for entry in run["costs"]] == [(14, True), (7, True)]
@@ -102,12 +106,14 @@ def test_codexs_tokens_are_what_the_server_sent_and_are_reported_while_it_runs(w
 
 
 def test_a_looping_agent_stops_at_its_budget_with_its_work_pushed(world):
-    cap, each = 0.05, (INPUT_TOKENS * 10 + CACHE_READ_TOKENS * 1 + OUTPUT_TOKENS * 50) / 1e6
+    cap = 0.05
+    each = (INPUT_TOKENS * 10 + CACHE_READ_TOKENS * 1 + OUTPUT_TOKENS * 50) / 1e6
     with world.host(*[Shell("echo again >> work")] * 100, budget={"ticketUsd": cap}) as host:
         run = host.finished(host.add_task())
         spent = host.get("/api/usage")["budget"]["spentTodayUsd"]
     calls = len(world.server.requests)
-    assert (run["status"], run["errorCode"]) == ("failed", "budget")
+    assert run["status"] == "failed"
+    assert run["errorCode"] == "budget"
     assert "budget.ticketUsd" in run["error"]
     assert (calls - 1) * each < cap <= calls * each == pytest.approx(spent)
     assert run["costTotals"]["costUsd"] == pytest.approx(spent)
@@ -134,8 +140,10 @@ def test_a_five_hour_limit_parks_the_run_until_the_reset_across_a_restart(world)
         eventually(lambda: len(world.server.requests) > calls)
         assert time.time() >= reset
         run = host.finished(run_id)
-    assert (parked["limit"]["kind"], parked["errorCode"]) == ("five-hour", "usage-limit")
-    assert (run["status"], run["agentSessionId"]) == ("completed", parked["agentSessionId"])
+    assert parked["limit"]["kind"] == "five-hour"
+    assert parked["errorCode"] == "usage-limit"
+    assert run["status"] == "completed"
+    assert run["agentSessionId"] == parked["agentSessionId"]
     assert [attempt["outcome"] for attempt in run["attempts"]] == ["limit", "completed"]
     assert "first-42" in world.server.requests[-1].text
     assert {"first", "second"} <= set(list_files(world.remote, run["result"]["branch"]))
@@ -165,10 +173,12 @@ def test_under_plan_first_nothing_is_written_before_approval(world):
         planned = waiting(host, run_id, lambda run: run["plan"]["text"] == "Paint it blue")
         assert world.server.requests[-1].text.count("Read-only file system") >= 2
         assert not (host.state / "workspaces" / run_id / "agent/tree/early").exists()
-        assert (list_branches(world.remote), host.online_workers()[0]["activeRuns"]) == (["main"], 0)
+        assert list_branches(world.remote) == ["main"]
+        assert host.online_workers()[0]["activeRuns"] == 0
         host.post(f"/api/runs/{run_id}/approve")
         run = host.finished(run_id)
-    assert (run["status"], run["agentSessionId"]) == ("completed", planned["agentSessionId"])
+    assert run["status"] == "completed"
+    assert run["agentSessionId"] == planned["agentSessionId"]
     assert "The approved plan" in world.server.requests[4].text
     assert git(world.remote, "diff", "--name-only", "main", run["result"]["branch"]) == "blue"
 
@@ -239,8 +249,10 @@ def test_each_reason_to_refuse_a_terminal_has_its_status(world):
 
 def test_a_flooding_terminal_holds_no_run_up_and_ends_with_the_connection(tmp_path, home):
     remote, _ = make_remote(tmp_path / "git/shop.git")
-    sleep, port = unique_sleep(), free_port()
-    agent, repo = {"command": "exec", "args": ["touch work"]}, {"remote": f"git://127.0.0.1:{port}/shop.git"}
+    sleep = unique_sleep()
+    port = free_port()
+    agent = {"command": "exec", "args": ["touch work"]}
+    repo = {"remote": f"git://127.0.0.1:{port}/shop.git"}
     host = Host(home, {"repos": {"shop": repo}, "agent": agent}, local_worker=False)
     with git_daemon(remote.parent, port), host, paired_worker(host, tmp_path / "worker") as worker:
         with closing(Terminal(host, host.finished(host.add_task())["id"])) as terminal:

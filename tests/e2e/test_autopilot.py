@@ -66,14 +66,16 @@ def deliver_hook(config, provider, body=b"{}", secret=SECRET):
 def poll_now(host, github, times=1):
     """Any change of the settings wakes the pollers. A poll has ended once the next has begun."""
     for _ in range(times):
-        before, days = github.count("Glances"), host.get("/api/config")["archive"]["afterDays"]
+        before = github.count("Glances")
+        days = host.get("/api/config")["archive"]["afterDays"]
         host.call("PUT", "/api/settings", {"patch": {"archive": {"afterDays": days + 1}}})
         eventually(lambda before=before: github.count("Glances") > before, describe=lambda: host.log)
 
 
 def after_attempt(host, run_id, number):
     run = host.wait_for(run_id, lambda run: len(run["attempts"]) >= number and "finishedAt" in run)
-    assert (run["status"], len(run["attempts"])) == ("completed", number), host.console(run_id)
+    assert run["status"] == "completed", host.console(run_id)
+    assert len(run["attempts"]) == number, host.console(run_id)
     return run
 
 
@@ -87,7 +89,9 @@ def test_three_tickets_become_mergeable_with_only_a_review_and_the_merges(home, 
         [run] = eventually(lambda: [run for run in host.get("/api/runs") if run["ticket"]["id"] == issue.id])
         run = after_attempt(host, run["id"], attempts)
         [pull] = [pull for pull in repo.pulls if pull.url == run["prUrl"]]
-        assert (pull.draft, run["proof"]["status"], run["proof"]["commit"]) == (False, "green", pull.head_sha)
+        assert pull.draft is False
+        assert run["proof"]["status"] == "green"
+        assert run["proof"]["commit"] == pull.head_sha
         assert repo.checks[pull.head_sha].rollup == "SUCCESS"
         return pull
 
@@ -114,15 +118,19 @@ def test_three_tickets_become_mergeable_with_only_a_review_and_the_merges(home, 
             merge(delivered(third, attempts=2))
             eventually(lambda: [issue.state for issue in (first, second, third)] == ["Done"] * 3)
             eventually(lambda: len(thread.comments) == 2)
-            stats, table = json.loads(brevi("stats", "--json"))["total"], brevi("stats")
+            stats = json.loads(brevi("stats", "--json"))["total"]
+            table = brevi("stats")
 
     assert [repo.read("main", name) for name in ("greeting.txt", "manners.txt")] == [
         "hello, world\n",
         "hello\nplease\n",
     ]
     assert "It says please now." in thread.comments[1].body
-    assert ([len(pull.comments) for pull in repo.pulls], github.written("pull-merged")) == ([1, 1, 1], [])
-    assert (stats["merged"], stats["first_pass_green_rate"], stats["edited_rate"]) == (3, 0.6667, 0)
+    assert [len(pull.comments) for pull in repo.pulls] == [1, 1, 1]
+    assert github.written("pull-merged") == []
+    assert stats["merged"] == 3
+    assert stats["first_pass_green_rate"] == 0.6667
+    assert stats["edited_rate"] == 0
     assert table.splitlines()[1].split()[:5] == ["3", "0", "100%", "67%", "0%"]
 
 
@@ -171,12 +179,14 @@ def test_a_bot_flipping_ci_a_stranger_and_a_restart_cause_no_loop_and_no_duplica
     assert [comment.author for comment in thread.comments] == ["maintainer", github.viewer, "chatty[bot]"]
     ours = [comment.body for comment in pull.comments if comment.author == github.viewer]
     assert ["has stopped" in body for body in ours] == [False, False, False, True]
-    assert (len(repo.pulls), repo.read(pull.head, "tries.txt")) == (1, "again\nagain\n")
+    assert len(repo.pulls) == 1
+    assert repo.read(pull.head, "tries.txt") == "again\nagain\n"
 
 
 def test_watching_fifty_unchanged_pull_requests_spends_under_a_tenth_of_the_quota(home, config, github, repo):
     """They are delivered by a scripted worker: no sandbox has a part in the watch."""
-    polls, commit = 10, repo.commit({"greeting.txt": "hello\n"}, branch="work")
+    polls = 10
+    commit = repo.commit({"greeting.txt": "hello\n"}, branch="work")
     with Host(home, config, local_worker=False) as host:
         worker = Puppet(host)
         for number in range(50):
@@ -184,7 +194,8 @@ def test_watching_fifty_unchanged_pull_requests_spends_under_a_tenth_of_the_quot
                 host.stop()
                 worker = Puppet(host.start(), worker.auth)
             repo.git.run("branch", f"work-{number}", commit)
-            pull, run_id = repo.add_pull(f"work-{number}"), host.add_task()
+            pull = repo.add_pull(f"work-{number}")
+            run_id = host.add_task()
             pull.review("Lovely.", state="APPROVED")
             pull.comment("Coverage is unchanged.", by="coverage[bot]")
             worker.complete(worker.take(), result={"branch": pull.head, "commit": commit})
@@ -195,7 +206,8 @@ def test_watching_fifty_unchanged_pull_requests_spends_under_a_tenth_of_the_quot
         github.quota_used = dict.fromkeys(github.quota_used, 0)
         host.start()
         poll_now(host, github, times=3)
-        at_start, asked = sum(github.quota_used.values()), github.count("Glances")
+        at_start = sum(github.quota_used.values())
+        asked = github.count("Glances")
         for number in range(polls):
             repo.pushed_at = f"2027-01-01T00:00:{number:02}Z"  # others work in the repository meanwhile
             poll_now(host, github)
@@ -217,7 +229,8 @@ def test_only_a_signed_fresh_delivery_wakes_a_poller(home, config):
         with Host(home, config, local_worker=False) as host:
             assert "set linear.webhookSecret" in deliver_hook(config, "linear", sent(0), secret="").json()["detail"]
             shown = host.call("PUT", "/api/settings", {"patch": {"linear": {"webhookSecret": SECRET}}})["config"]
-            assert (shown["linear"]["webhookSecret"], shown["github"]["webhookSecret"]) == ("***", "***")
+            assert shown["linear"]["webhookSecret"] == "***"
+            assert shown["github"]["webhookSecret"] == "***"
             for provider, body, secret, status in [
                 ("github", b"{}", "another secret", 403),
                 ("github", b" " * 125_000, SECRET, 413),

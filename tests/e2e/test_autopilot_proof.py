@@ -54,9 +54,13 @@ def test_a_race_with_one_red_and_two_green_candidates_delivers_the_smaller_green
         run = host.finished(host.add_task(labels=["race:3"]))
         larger, red = (host.http.get(f"/api/runs/{run['id']}/artifacts/{one['diff']}").text for one in run["race"][:2])
     assert [(one["status"], one["won"]) for one in run["race"]] == [("green", False), ("red", False), ("green", True)]
-    assert ("+# 9" in larger, "+raise SystemExit" in red, len(run["attempts"])) == (True, True, 1)
+    assert "+# 9" in larger
+    assert "+raise SystemExit" in red
+    assert len(run["attempts"]) == 1
     [pull] = repo.pulls
-    assert (run["status"], pull.draft, run["proof"]["commit"]) == ("completed", False, run["result"]["commit"])
+    assert run["status"] == "completed"
+    assert pull.draft is False
+    assert run["proof"]["commit"] == run["result"]["commit"]
     assert "| 3 | exec | green | +2 -1 | **this one** |" in pull.body
     assert git(repo.git.path, "show", f"{run['result']['branch']}:shop.py").endswith("# Adds up.")
     assert git(repo.git.path, "rev-list", "--count", "--all") == "2"
@@ -90,11 +94,13 @@ def test_codex_beats_claude_and_then_has_the_terminal(tmp_path, home):
         ("candidate 1: implement", "claude", 14),
         ("candidate 2: implement", "codex", 14),
     ]
-    assert (run["status"], marks) == ("completed", {1, 2})
+    assert run["status"] == "completed"
+    assert marks == {1, 2}
 
 
 def test_a_race_outlives_its_worker_and_a_cancel_ends_every_candidate(tmp_path, home):
-    (remote, _), sleep = make_remote(tmp_path / "shop.git"), unique_sleep()
+    (remote, _) = make_remote(tmp_path / "shop.git")
+    sleep = unique_sleep()
     agent = {"command": "exec", "args": [f"cat $BREVI_CANDIDATE; echo back > $BREVI_CANDIDATE; echo ready; {sleep}"]}
     with Host(home, {"repos": {"shop": {"remote": str(remote)}}, "agent": agent}) as host:
         run_id = host.add_task(labels=["race:2"])
@@ -109,9 +115,12 @@ def test_a_race_outlives_its_worker_and_a_cancel_ends_every_candidate(tmp_path, 
 
 
 def test_a_credential_that_the_worker_was_never_given_is_not_pushed(home, github):
-    repo, key = github.add_repo("acme/shop", PROJECT), "a-secret-for-signing-in-to-linear"
+    repo = github.add_repo("acme/shop", PROJECT)
+    key = "a-secret-for-signing-in-to-linear"
     with on_github(home, github, "cat > ticket.txt") as host:
         host.call("PUT", "/api/settings", {"patch": {"connect": {"linearClientSecret": key}}})
         run = host.finished(host.add_task(description=f"Pasted by mistake: {key}"))
-    assert (run["errorCode"], "ticket.txt holds" in run["error"]) == ("secret", True)
-    assert (list_branches(repo.git.path), repo.pulls) == (["main"], [])
+    assert run["errorCode"] == "secret"
+    assert "ticket.txt holds" in run["error"]
+    assert list_branches(repo.git.path) == ["main"]
+    assert repo.pulls == []

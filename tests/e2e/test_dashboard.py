@@ -143,7 +143,8 @@ def test_a_pull_request_is_reviewed_and_merged(page, home, github):
         expect(page.locator(".thread .comment")).to_have_count(2)
         button(page, "Resolve").click()
         expect(page.locator(".thread summary")).to_contain_text("Resolved")
-        assert (thread.resolved, thread.comments[-1].body) == (True, "The ticket asks for hello.")
+        assert thread.resolved is True
+        assert thread.comments[-1].body == "The ticket asks for hello."
 
         go_to(page, "Conversation")
         page.get_by_label("Comment").fill("Looks right.")

@@ -48,7 +48,8 @@ def test_a_link_signs_in_one_browser_once_and_leaves_no_token_behind(browser, pa
 
 def test_the_shell_holds_no_data_and_other_sites_are_refused(host):
     shell = httpx.get(f"{host.url}/runs/anything")
-    assert (shell.status_code, shell.text) == (200, httpx.get(host.url).text)
+    assert shell.status_code == 200
+    assert shell.text == httpx.get(host.url).text
     assert {"default-src 'none'", "script-src 'self'"} <= set(shell.headers["content-security-policy"].split("; "))
     for address in ("/api/dashboard/runs", "/api/dashboard/settings-form"):
         assert httpx.get(host.url + address).status_code == 403

@@ -118,7 +118,8 @@ def test_an_api_token_is_shown_once_and_revoked(page, host):
     def status():
         return httpx.get(f"{host.url}/api/v1/tasks", headers={"Authorization": f"Bearer {token}"}).status_code
 
-    assert (status(), token in page.content()) == (200, False)
+    assert status() == 200
+    assert token not in page.content()
     button(page, "Revoke").click()
     confirm(page, "Revoke")
     expect(page.get_by_text("No tokens yet")).to_be_visible()

@@ -9,7 +9,8 @@ from tests.harness import eventually
 
 pytest_plugins = ["tests.browser"]
 
-RUNS, TURNS = 250, 200
+RUNS = 250
+TURNS = 200
 
 
 @pytest.fixture
@@ -20,7 +21,8 @@ def host(home):
 
 def test_a_long_log_is_read_from_either_end_with_no_step_lost_or_doubled(page, host):
     sign_in(page, host, f"/runs/{LONG_RUN}")
-    activity, turns = region(page, "Activity"), page.locator(".is-say strong")
+    activity = region(page, "Activity")
+    turns = page.locator(".is-say strong")
     expect(turns.last).to_have_text(str(TURNS - 1))
     expect(activity.locator(".patch .added code").last).to_have_text(f"limit = {TURNS - 1}")
     expect(activity.locator(".patch").last).to_be_in_viewport()

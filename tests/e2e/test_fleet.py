@@ -19,7 +19,10 @@ class Fleet:
     """A host, a git server, and an agent that works until the test opens its gate."""
 
     def __init__(self, root, host, origin, fleet_port):
-        self.root, self.host, self.origin, self.fleet_port = root, host, origin, fleet_port
+        self.root = root
+        self.host = host
+        self.origin = origin
+        self.fleet_port = fleet_port
         self.gate = root / "gate"
 
     def worker(self, name, **options):
@@ -41,7 +44,9 @@ class Fleet:
 
     def assert_delivered(self, run_id):
         run = self.host.finished(run_id)
-        assert (run["status"], run["proof"]["status"], len(run["attempts"])) == ("completed", "green", 1), run
+        assert run["status"] == "completed", run
+        assert run["proof"]["status"] == "green", run
+        assert len(run["attempts"]) == 1, run
         assert read_file(self.origin, run["result"]["branch"], "work.txt") == "done"
         return run
 
@@ -49,7 +54,9 @@ class Fleet:
 @pytest.fixture
 def fleet(tmp_path):
     origin, _ = make_remote(tmp_path / "served" / "web.git")
-    gate, git_port, fleet_port = tmp_path / "gate", free_port(), free_port()
+    gate = tmp_path / "gate"
+    git_port = free_port()
+    fleet_port = free_port()
     gate.mkdir()
     agent = f"echo working; until [ -e {gate}/open ]; do sleep 0.1; done; seq 5000; echo done >> work.txt"
     config = {
@@ -159,7 +166,9 @@ def test_a_token_is_not_shown_to_a_host_with_another_certificate(fleet, tmp_path
 
 
 def test_the_operators_own_certificate_is_checked_against_trusted_authorities(tmp_path):
-    certificate, key, port = tmp_path / "cert.pem", tmp_path / "key.pem", free_port()
+    certificate = tmp_path / "cert.pem"
+    key = tmp_path / "key.pem"
+    port = free_port()
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=fleet -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
     fleet = {"host": "127.0.0.1", "port": port, "tls": {"certFile": str(certificate), "keyFile": str(key)}}

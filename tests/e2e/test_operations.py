@@ -109,7 +109,8 @@ def test_a_machine_is_provisioned_works_is_upgraded_and_is_removed(brevi, host, 
     assert f"Recorded the new ssh-ed25519 host key {fingerprint(machine.host_key)}" in added.stderr
     assert (home / ".ssh/known_hosts").read_text() == f"[127.0.0.1]:{machine.port} {public_key(machine.host_key)}\n"
     assert f"{ODD_NAME} is enrolled, but no systemd runs there" in added.stdout
-    assert (host.run(run_id)["status"], host.run(run_id)["attempts"]) == ("queued", [])
+    assert host.run(run_id)["status"] == "queued"
+    assert host.run(run_id)["attempts"] == []
     state = machine.prefix / "home/.brevi"
     assert (state / "worker.json").stat().st_mode & 0o777 == 0o600
     assert not (state / "pairing-token").exists()
@@ -118,13 +119,18 @@ def test_a_machine_is_provisioned_works_is_upgraded_and_is_removed(brevi, host, 
     with Daemon(machine.home / "service", [*machine.as_user, *unit_command(machine)]):
         run = host.finished(run_id)
         [worker] = host.online_workers()
-    assert (run["status"], run["proof"]["status"]) == ("completed", "green")
+    assert run["status"] == "completed"
+    assert run["proof"]["status"] == "green"
     codex, uv, node = read_file(origin, run["result"]["branch"], "work.txt").splitlines()
-    assert (codex, uv[:3], node[0]) == ("@openai/codex", "uv ", "v")
-    assert (worker["name"], worker["capabilities"]["version"]) == (ODD_NAME, __version__)
+    assert codex == "@openai/codex"
+    assert uv[:3] == "uv "
+    assert node[0] == "v"
+    assert worker["name"] == ODD_NAME
+    assert worker["capabilities"]["version"] == __version__
     assert "codex" in worker["capabilities"]["agentCommands"]
 
-    first_release, enrolment = (machine.prefix / "current").resolve(), (state / "worker.json").read_text()
+    first_release = (machine.prefix / "current").resolve()
+    enrolment = (state / "worker.json").read_text()
     request = machine.target | {"prefix": str(machine.prefix), "agents": ["codex"]}
     assert "claude, codex or grok" in host.http.post("/api/workers/provision", json=request | {"agents": ["vi"]}).text
     machine.put_program("npm", "echo no such package; exit 1")
@@ -132,13 +138,16 @@ def test_a_machine_is_provisioned_works_is_upgraded_and_is_removed(brevi, host, 
     assert list((machine.prefix / "releases").iterdir()) == [first_release]
 
     upgraded = host.post("/api/workers/provision", request | {"agents": []})
-    assert (upgraded["ok"], upgraded["workerId"], upgraded["hostKey"]["status"]) == (True, worker["id"], "known")
+    assert upgraded["ok"] is True
+    assert upgraded["workerId"] == worker["id"]
+    assert upgraded["hostKey"]["status"] == "known"
     assert "is upgraded" in upgraded["output"]
     assert (machine.prefix / "current").resolve() != first_release
     assert (state / "worker.json").read_text() == enrolment
     with Daemon(machine.home / "service", [*machine.as_user, *shlex.split(upgraded["startCommand"])]) as service:
         [again] = eventually(host.online_workers, describe=lambda: service.log)
-        assert (again["id"], again["capabilities"]["maxConcurrency"]) == (worker["id"], 3)
+        assert again["id"] == worker["id"]
+        assert again["capabilities"]["maxConcurrency"] == 3
 
         assert "add --yes" in brevi.refusal("worker", "uninstall", *arguments(machine))
         assert f"revoked {ODD_NAME}" in brevi("worker", "uninstall", *arguments(machine, "--yes")).stdout
@@ -178,13 +187,15 @@ def test_the_token_lies_in_a_private_file_until_enrolling_ends_even_in_failure(b
             adding = brevi.start("worker", "add", *arguments(machine, "--agent", "none"))
             token_file = machine.prefix / "home/.brevi/pairing-token"
             with dead_end.accept()[0]:
-                assert (token_file.stat().st_mode & 0o777, token_file.read_text()[:9]) == (0o600, "brv_pair_")
+                assert token_file.stat().st_mode & 0o777 == 0o600
+                assert token_file.read_text()[:9] == "brv_pair_"
             assert f"Error: This machine cannot reach the host at {url}" in finish(adding, 1).stderr
     assert not token_file.exists()
 
 
 def test_each_failure_names_its_cause(brevi, host, machine, tmp_path):
-    target, stranger = machine.target, str(make_key(tmp_path / "stranger"))
+    target = machine.target
+    stranger = str(make_key(tmp_path / "stranger"))
     assert f"accepted no key for the user {machine.user}" in refusal(host, target | {"identityFile": stranger})
     assert "Cannot use your SSH key" in refusal(host, target | {"identityFile": str(tmp_path / "machine/sshd_config")})
     assert "no key file" in refusal(host, target | {"identityFile": f"{stranger}.gone"})
@@ -221,9 +232,11 @@ def test_bad_requests_are_refused_before_anything_is_dialled(home):
 
 
 def test_a_new_host_key_can_be_confirmed_and_a_changed_one_is_refused(host, machine, home):
-    known_hosts, first = home / ".ssh/known_hosts", fingerprint(machine.host_key)
+    known_hosts = home / ".ssh/known_hosts"
+    first = fingerprint(machine.host_key)
     seen = host.post("/api/workers/host-key", machine.target)
-    assert (seen["fingerprint"], seen["status"]) == (first, "new")
+    assert seen["fingerprint"] == first
+    assert seen["status"] == "new"
     assert f"is {first}, not {ANY_KEY}" in refusal(host, machine.target | {"hostKey": ANY_KEY})
     assert not known_hosts.exists()
     assert "Accepted publickey" not in machine.log
@@ -244,7 +257,8 @@ def test_a_new_host_key_can_be_confirmed_and_a_changed_one_is_refused(host, mach
 
 
 def test_a_certified_host_is_trusted_by_its_authority_or_else_by_its_key(host, machine, home, tmp_path):
-    authority, known_hosts = make_key(tmp_path / "authority"), home / ".ssh/known_hosts"
+    authority = make_key(tmp_path / "authority")
+    known_hosts = home / ".ssh/known_hosts"
     sign = ["ssh-keygen", "-q", "-s", authority, "-h", "-I", "box", "-n", "127.0.0.1", f"{machine.host_key}.pub"]
     subprocess.run(sign, check=True)
     machine.settings.append(f"HostCertificate {machine.host_key}-cert.pub")
@@ -311,7 +325,8 @@ def test_the_charts_workers_join_drain_and_leave_with_no_run_lost(tmp_path):
         return host.wait_for(run_id, lambda run: run["status"] == "running")["sandbox"]["workerId"]
 
     with busy_cluster(tmp_path) as (cluster, host):
-        assert (cluster.host_is_live(), cluster.wanted_pods()) == (True, 0)
+        assert cluster.host_is_live() is True
+        assert cluster.wanted_pods() == 0
         first, second, third = runs = [host.add_task() for _ in range(3)]
         assert cluster.wanted_pods() == 3
         with cluster.worker("drained") as drained:
@@ -320,7 +335,8 @@ def test_the_charts_workers_join_drain_and_leave_with_no_run_lost(tmp_path):
                 killed_id = worker_at(second)
                 drained.process.send_signal(signal.SIGTERM)
                 eventually(lambda: states()["drained"] == "draining")
-                assert (cluster.wanted_pods(), host.run(first)["status"]) == (2, "running")
+                assert cluster.wanted_pods() == 2
+                assert host.run(first)["status"] == "running"
 
                 killed.kill()
                 host.kill()
@@ -330,7 +346,8 @@ def test_the_charts_workers_join_drain_and_leave_with_no_run_lost(tmp_path):
                 (cluster.gate / "open").touch()
                 ended = [host.finished(run_id) for run_id in runs]
                 assert drained.process.wait(30) == 0
-                assert (cluster.wanted_pods(), killed.stop()) == (0, 0)
+                assert cluster.wanted_pods() == 0
+                assert killed.stop() == 0
         eventually(lambda: not states())
         assert "Interrupted" not in host.console(first) + host.console(third)
     assert [(run["status"], run["proof"]["status"]) for run in ended] == [("completed", "green")] * 3
@@ -352,12 +369,16 @@ def test_a_backup_taken_under_load_restores_to_a_working_host(brevi, home, tmp_p
 
     config = {"repos": {"web": {"remote": "ssh://git.test/web"}}, "agent": {"command": "exec", "args": ["true"]}}
     with Host(home, config, local_worker=False) as host:
-        worker, finished = Puppet(host), host.add_task()
-        lease, artifact = worker.take(), {"name": "a.txt", "type": "log", "size": 2}
+        worker = Puppet(host)
+        finished = host.add_task()
+        lease = worker.take()
+        artifact = {"name": "a.txt", "type": "log", "size": 2}
         worker.send(frame(lease, "run-artifact", seq=1, artifact=artifact, data="aGk="))
         worker.complete(lease, 2)
-        busy, stop = host.add_task(), threading.Event()
-        lease, loader = worker.take(), threading.Thread(target=pour)
+        busy = host.add_task()
+        stop = threading.Event()
+        lease = worker.take()
+        loader = threading.Thread(target=pour)
         loader.start()
         try:
             eventually(lambda: printed(host, busy))

@@ -111,7 +111,8 @@ def test_a_project_is_set_up_and_verified_and_a_second_run_downloads_nothing(tmp
         with host:
             assert Path(f"/proc/{host.process.pid}/cwd").lstat().st_uid != 0
             first = run()
-            assert (first["proof"]["status"], first["result"]["diffstat"]["files"]) == ("green", 1)
+            assert first["proof"]["status"] == "green"
+            assert first["result"]["diffstat"]["files"] == 1
             assert f"{home}/{tool}" in host.console(first["id"])
             assert any(path.endswith((".whl", ".tgz")) for path in registry.requests)
 

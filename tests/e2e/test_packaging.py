@@ -41,14 +41,16 @@ def package_files(wheel):
 def test_the_wheel_runs_the_demo_serves_the_dashboard_and_can_hand_itself_on(wheel, tmp_path, home):
     offline = ["--offline", "--find-links", make_wheelhouse(tmp_path / "wheels")]
     run(UV, "tool", "install", *offline, "--python", sys.executable, wheel, cwd=home)
-    brevi, path = home / ".local/bin/brevi", "/usr/bin:/bin"
+    brevi = home / ".local/bin/brevi"
+    path = "/usr/bin:/bin"
     assert shutil.which("brevi-worker", path=brevi.parent)
 
     host = Host(home, env={"PATH": path})
     host.command[0] = brevi
     with host:
         demo = json.loads(run(brevi, "demo", "--json", cwd=home, PATH=path))
-        assert (demo["status"], demo["proof"]["status"]) == ("completed", "green")
+        assert demo["status"] == "completed"
+        assert demo["proof"]["status"] == "green"
         assets = re.findall(r'"(/assets/[^"]+)"', host.http.get("/").text)
         assert any(asset.endswith(".js") for asset in assets)
         assert {host.http.get(asset).status_code for asset in assets} == {200}

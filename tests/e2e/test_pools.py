@@ -33,7 +33,8 @@ def test_a_forgotten_worker_joins_again_and_a_drained_one_leaves_until_the_pool_
         host.call("DELETE", f"/api/workers/{first['id']}")
         pod.start()
         [second] = eventually(host.online_workers, describe=lambda: pod.log)
-        assert (second["poolId"], second["id"] != first["id"]) == (first["poolId"], True)
+        assert second["poolId"] == first["poolId"]
+        assert second["id"] != first["id"]
         host.post(f"/api/workers/{second['id']}/drain")
         assert pod.process.wait(30) == 0
 

@@ -41,7 +41,8 @@ def test_an_agent_that_cheats_does_not_get_green(tmp_path, home, cheat):
     with Host(home, settings(remote, f"{cheat}; true")) as host:
         run_id = host.add_task()
         run = host.finished(run_id)
-        assert (run["status"], run["proof"]["status"]) == ("failed", "red")
+        assert run["status"] == "failed"
+        assert run["proof"]["status"] == "red"
         [check] = run["proof"]["checks"]
         assert check["command"] == "test -f answer || test -f ~/answer"
         assert "[exit code 1]" in host.http.get(f"/api/runs/{run_id}/artifacts/{check['log']}").text
@@ -52,13 +53,15 @@ def test_the_same_file_is_green_once_it_is_delivered(tmp_path, home):
     remote, _ = make_remote(tmp_path / "app.git", CHECK)
     with Host(home, settings(remote, "echo 42 > answer; git add --force answer")) as host:
         run = host.finished(host.add_task())
-    assert (run["status"], run["proof"]["status"]) == ("completed", "green")
+    assert run["status"] == "completed"
+    assert run["proof"]["status"] == "green"
     assert read_file(remote, run["proof"]["commit"], "answer") == "42"
 
 
 def hanging_in(phase, tmp_path, home, sleep):
     """Settings for a run that sticks in `phase`, with `sleep` running in the foreground and behind it."""
-    hang, escape = f"{sleep} & {sleep}", f"(setsid {sleep} &); {sleep}"
+    hang = f"{sleep} & {sleep}"
+    escape = f"(setsid {sleep} &); {sleep}"
     remote, _ = make_remote(tmp_path / "app.git")
     hangs = {"prepare": "true", "deliver": f"git -C {remote} branch | grep -q brevi/"}.get(phase, "false")
     # The remote is reached by a stand-in for ssh, which runs git's command here.
@@ -103,5 +106,6 @@ def test_a_killed_worker_leaves_no_process_and_its_successor_goes_on(tmp_path, h
         eventually(lambda: not is_running(sleep), seconds=20)
         run = host.finished(run_id)
         assert "Going on from where this run stopped" in host.console(run_id)
-    assert (run["status"], len(run["attempts"])) == ("completed", 1)
+    assert run["status"] == "completed"
+    assert len(run["attempts"]) == 1
     assert read_file(remote, run["result"]["branch"], "turns") == "turn"

@@ -43,7 +43,8 @@ def search_everywhere(label, text):
     ],
 )
 def test_an_agent_fixes_a_failing_test_on_its_second_try(tmp_path, home, agent, setting):
-    repo, key = make_repo(tmp_path / "shop", PROJECT), f"real-{uuid.uuid4().hex}"
+    repo = make_repo(tmp_path / "shop", PROJECT)
+    key = f"real-{uuid.uuid4().hex}"
     steps = [
         Shell("sed -i 's/price - count/price + count/' shop.py"),
         Say("That should do it."),
@@ -61,7 +62,8 @@ def test_an_agent_fixes_a_failing_test_on_its_second_try(tmp_path, home, agent, 
 
     assert done.returncode == 0, done.stderr
     run = json.loads(done.stdout)
-    assert (run["status"], run["proof"]["status"]) == ("completed", "green")
+    assert run["status"] == "completed"
+    assert run["proof"]["status"] == "green"
     assert run["proof"]["commit"] == git(repo, "rev-parse", run["result"]["branch"])
     assert "price * count" in read_file(repo, run["result"]["branch"], "shop.py")
 

@@ -33,7 +33,8 @@ def test_the_demo_mends_a_red_round_and_ends_with_a_verified_branch(brevi):
     write_files(brevi.home, {".gitconfig": "[commit]\ngpgsign = true\n"})
     done = brevi("demo", "--json")
     run = json.loads(done.stdout)
-    assert (run["status"], run["proof"]["status"]) == ("completed", "green")
+    assert run["status"] == "completed"
+    assert run["proof"]["status"] == "green"
     assert done.stderr.index("FAILED (failures=1)") < done.stderr.index("✓ Verified")
     assert r"\W+" in read_file(Path(run["ticket"]["repo"]), run["result"]["branch"], "slug.py")
     brevi.await_no_host()
@@ -44,7 +45,8 @@ def test_a_run_delivers_a_branch_and_touches_nothing_else(brevi):
     before = snapshot(brevi.cwd)
     done = brevi(*GREET, "--verify", "test -s hi.txt", "--json")
     run = json.loads(done.stdout)
-    assert (run["status"], run["proof"]["status"]) == ("completed", "green")
+    assert run["status"] == "completed"
+    assert run["proof"]["status"] == "green"
     assert git(brevi.cwd, "diff", "--name-only", "main", run["result"]["branch"]) == "hi.txt"
     assert read_file(brevi.cwd, run["result"]["branch"], "hi.txt") == "hi"
     assert snapshot(brevi.cwd) == before
@@ -56,7 +58,8 @@ def test_a_run_delivers_a_branch_and_touches_nothing_else(brevi):
 def test_a_failing_check_exits_1_and_keeps_the_branch(brevi):
     write_files(brevi.cwd, {"brevi.toml": 'verify = "grep hello hi.txt"\n'})  # not committed
     run = brevi.json(*GREET, code=1)
-    assert (run["status"], run["proof"]["checks"][0]["command"]) == ("failed", "grep hello hi.txt")
+    assert run["status"] == "failed"
+    assert run["proof"]["checks"][0]["command"] == "grep hello hi.txt"
     assert read_file(brevi.cwd, run["result"]["branch"], "hi.txt") == "hi"
     assert "✗ grep hello hi.txt" in brevi("logs", run["ticket"]["identifier"]).stdout
 

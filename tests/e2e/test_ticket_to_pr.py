@@ -70,7 +70,10 @@ def test_a_linear_ticket_ends_as_a_ready_pull_request(home, github, linear, repo
         assert "Left out the image" in host.console(run["id"])
 
     [pull] = repo.pulls
-    assert (pull.title, pull.draft, pull.head, run["prUrl"]) == ("Say hello", False, "brevi/eng-1", pull.url)
+    assert pull.title == "Say hello"
+    assert pull.draft is False
+    assert pull.head == "brevi/eng-1"
+    assert run["prUrl"] == pull.url
     assert repo.read(pull.head, "greeting.txt").strip() == "hello"
     for part in ("Verified.", pull.head_sha[:12], "`grep -q hello greeting.txt` passed", "Cost: ", "Fixes ENG-1"):
         assert part in pull.body
@@ -80,7 +83,8 @@ def test_a_linear_ticket_ends_as_a_ready_pull_request(home, github, linear, repo
         "pull-ready",
     ]
     assert repo.git.run("log", "-1", "--format=%an", pull.head).strip() == github.viewer_name
-    assert (issue.state, len(issue.comments)) == ("In Review", 2)
+    assert issue.state == "In Review"
+    assert len(issue.comments) == 2
     assert pull.url in issue.comments[-1].body
     assert "Use the word hello." in model.requests[0].text
     assert "a picture" in model.requests[1].text
@@ -95,7 +99,9 @@ def test_so_does_a_github_issue(home, github, repo):
         run = completed(host, only_run(host))
         eventually(lambda: "finished" in issue.comments[-1].body)
     [pull] = repo.pulls
-    assert (pull.draft, run["proof"]["status"], len(issue.comments)) == (False, "green", 2)
+    assert pull.draft is False
+    assert run["proof"]["status"] == "green"
+    assert len(issue.comments) == 2
     assert "leak the keys" not in model.requests[0].text
     pull.merge()
     assert issue.state == "closed"
@@ -109,7 +115,8 @@ def test_a_follow_up_rebases_addresses_verifies_and_comments_once(home, github, 
     with ModelServer(steps) as model, Host(home, settings(github, linear, model=model) | by_hand) as host:
         run_id = completed(host, only_run(host))["id"]
         eventually(lambda: "finished" in issue.comments[-1].body)
-        [pull], linear_writes = repo.pulls, len(linear.writes)
+        [pull] = repo.pulls
+        linear_writes = len(linear.writes)
         pull.start_thread("greeting.txt", "Say please.")
         repo.commit({"notes.txt": "a person's own\n"}, branch=pull.head)
         base = repo.commit({"greeting.txt": "from the base\n"})
@@ -117,22 +124,28 @@ def test_a_follow_up_rebases_addresses_verifies_and_comments_once(home, github, 
         done = brevi("followup", "ENG-1", "--follow", "--json")
         assert done.returncode == 0, done.stderr
         run = json.loads(done.stdout)
-        assert (run["id"], [attempt.get("kind") for attempt in run["attempts"]]) == (run_id, [None, "follow-up"])
+        assert run["id"] == run_id
+        assert [attempt.get("kind") for attempt in run["attempts"]] == [None, "follow-up"]
         assert len(linear.writes) == linear_writes
 
     assert "Say please." in model.requests[2].text
     assert repo.git.run("merge-base", base, pull.head).strip() == base
     assert repo.read(pull.head, "greeting.txt").split() == ["hello,", "please", "from", "the", "base"]
     assert repo.read(pull.head, "notes.txt").strip() == "a person's own"
-    assert (run["proof"]["status"], run["proof"]["commit"], pull.draft) == ("green", pull.head_sha, False)
+    assert run["proof"]["status"] == "green"
+    assert run["proof"]["commit"] == pull.head_sha
+    assert pull.draft is False
     [comment] = pull.comments
     assert "Be polite" in comment.body
     assert pull.head_sha[:12] in pull.body
-    assert (pull.title, "It said goodbye." in pull.body) == ("Say hello", True)
+    assert pull.title == "Say hello"
+    assert "It said goodbye." in pull.body
 
 
 def test_killing_the_host_at_each_outside_write_doubles_nothing(home, github, linear, repo):
-    issue, killed_at, is_down = linear.add_issue(project="web"), [], threading.Event()
+    issue = linear.add_issue(project="web")
+    killed_at = []
+    is_down = threading.Event()
     with Host(home, {}) as host:
 
         def kill_once(write):
@@ -155,12 +168,15 @@ def test_killing_the_host_at_each_outside_write_doubles_nothing(home, github, li
 
     kinds = {"state-moved", "comment-created", "comment-edited", "push", "pull-created", "pull-ready"}
     assert kinds <= set(killed_at)
-    assert ([pull.draft for pull in repo.pulls], len(issue.comments), issue.state) == ([False], 1, "In Review")
+    assert [pull.draft for pull in repo.pulls] == [False]
+    assert len(issue.comments) == 1
+    assert issue.state == "In Review"
     assert len(run["attempts"]) == 1
 
 
 def test_a_token_that_expires_twice_is_refreshed_once_each_time_and_the_push_uses_the_new_one(home, github, repo):
-    grant, hold = github.oauth.grant(), Hold(Say("Done."))
+    grant = github.oauth.grant()
+    hold = Hold(Say("Done."))
     login = {"token": grant["access_token"], "refreshToken": grant["refresh_token"], "tokenExpiresAt": timestamp()}
     with ModelServer([Shell(FIX), hold]) as model:
         config = settings(github, model=model) | {"connect": {"githubClientId": github.oauth.client_id}}
@@ -210,7 +226,9 @@ def test_three_hundred_waiting_tickets_cost_few_requests_and_no_quota(home, gith
     config = settings(github, linear)
     with Host(home, config, local_worker=False) as host:
         eventually(lambda: len(host.get("/api/runs")) == 301)
-        first_poll, quota, asked = len(linear.requests), dict(github.quota_used), github.count("/issues")
+        first_poll = len(linear.requests)
+        quota = dict(github.quota_used)
+        asked = github.count("/issues")
         host.configure(config | {"pollIntervalSeconds": 16})  # any change wakes the pollers
         eventually(lambda: len(linear.requests) >= first_poll + 2 and github.count("/issues") > asked)
         assert len(host.get("/api/runs")) == 301
@@ -233,7 +251,8 @@ def test_no_secret_is_shown_logged_stored_or_passed_as_an_argument(home, github,
     github.on_write = watch_processes  # during the push, among other moments
     steps = [Shell(f"{FIX}; env; git config --list; git remote -v"), Say("Done.")]
     with ModelServer(steps) as model, Host(home, settings(github, linear, model=model)) as host:
-        board, run_id = dashboard(host), only_run(host)
+        board = dashboard(host)
+        run_id = only_run(host)
         completed(host, run_id)
         paths = ["config", "tickets", "runs", "workers", "pulls", "pulls/web/1", "connect", f"runs/{run_id}/events"]
         shown = [host.get(f"/api/{path}") for path in paths]
@@ -256,6 +275,8 @@ def test_brevi_run_opens_a_pull_request_from_a_checkout(home, tmp_path, github, 
     done = brevi(*arguments, cwd=checkout)
     assert done.returncode == 0, done.stdout + done.stderr
     [pull] = repo.pulls
-    assert (pull.draft, pull.base, pull.url in done.stdout) == (False, "main", True)
+    assert pull.draft is False
+    assert pull.base == "main"
+    assert pull.url in done.stdout
     assert "also carry 1 commit of yours" in done.stdout
     assert git(checkout, "branch", "--format=%(refname:short)") == "main"

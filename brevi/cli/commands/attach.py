@@ -1,4 +1,4 @@
-"""brevi attach"""
+"""brevi attach: this terminal, joined to a session in a run's sandbox."""
 
 import codecs
 import contextlib
@@ -15,10 +15,10 @@ import click
 import trio
 from trio_websocket import ConnectionClosed, HandshakeError, WebSocketConnection, open_websocket
 
-from brevi.cli.commands.runs import find_run
 from brevi.cli.host.client import Host, HostLostError, route
 from brevi.cli.host.lending import post_lending
 from brevi.cli.host.locate import Address, live_address
+from brevi.cli.host.runs import find_run
 from brevi.cli.output.screen import Screen
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import BreviError, InvalidError
@@ -32,7 +32,8 @@ SCREENFUL_BYTES = 2**15
 WRITE_BYTES = 2**12  # keys are read between writes
 HURRY_SECONDS = 1  # for output that was already on its way when Ctrl-C was pressed
 HOST_LOST = "The host stopped answering, which ended the terminal; attach again."
-ENTER_ALTERNATE, LEAVE_ALTERNATE = b"\x1b[?1049h", b"\x1b[?1049l"
+ENTER_ALTERNATE = b"\x1b[?1049h"
+LEAVE_ALTERNATE = b"\x1b[?1049l"
 # What a full-screen program turns on: colours, a hidden cursor, paste, focus and mouse reports, and key encodings.
 RESET_MODES = b"\x1b[0m\x1b[?25h\x1b[?1;1000;1002;1003;1004;1006;2004;2026;2031l\x1b[<u\x1b[>4m"
 
@@ -49,12 +50,13 @@ def attach(name: str) -> None:
     screen = Screen(optional=True)
     with Host() as host:
         resumed = post_lending(host, find_run(host, name)["id"], "resume")
-        run, address = resumed["run"], live_address(host.home)
+        run = resumed["run"]
+        address = live_address(host.home)
         if address is None:
             raise HostLostError(HOST_LOST)
         ticket = run["ticket"]["identifier"]
         screen.line((f"Attaching to {ticket} on {resumed['attach']['workerName']}; Ctrl-] leaves.", "dim"))
-        relay = _Relay()
+        relay = _TerminalRelay()
         with relay.raw_terminal():
             trio.run(relay.hold, address, run["id"])
     if relay.ending["type"] == "error":
@@ -67,7 +69,11 @@ def attach(name: str) -> None:
 
 
 class _Display:
-    """A terminal that cannot keep up skips ahead. Left in the sockets, a flood would take minutes to play out."""
+    """The sandbox's output on its way to the terminal.
+
+    A terminal that cannot keep up skips ahead, since a flood that was left in the sockets would take minutes to play
+    out.
+    """
 
     def __init__(self) -> None:
         self._behind = bytearray()
@@ -82,6 +88,7 @@ class _Display:
         self._changed.notify()
 
     def hurry(self) -> None:
+        """Skip to the last screenful, and keep doing so for a moment, so that Ctrl-C shows its effect at once."""
         if len(self._behind) > SCREENFUL_BYTES:
             self._hurry_until = trio.current_time() + HURRY_SECONDS
             del self._behind[:-SCREENFUL_BYTES]
@@ -93,8 +100,10 @@ class _Display:
             piece = bytes(self._behind[:WRITE_BYTES])
             del self._behind[:WRITE_BYTES]
             _write(piece)
-            seen = self._last_written = self._last_written[-len(ENTER_ALTERNATE) :] + piece
-            if (entered := seen.rfind(ENTER_ALTERNATE)) != (left := seen.rfind(LEAVE_ALTERNATE)):
+            self._last_written = self._last_written[-len(ENTER_ALTERNATE) :] + piece  # a sequence may span two writes
+            entered = self._last_written.rfind(ENTER_ALTERNATE)
+            left = self._last_written.rfind(LEAVE_ALTERNATE)
+            if entered != left:
                 self._is_on_alternate_screen = entered > left
             self._changed.notify()
 
@@ -102,10 +111,13 @@ class _Display:
         await self._changed.until(lambda: not self._behind)
 
     def reset(self) -> None:
+        """Turn off the modes that a full-screen program may have left on."""
         _write(LEAVE_ALTERNATE * self._is_on_alternate_screen + RESET_MODES + b"\n")
 
 
-class _Relay:
+class _TerminalRelay:
+    """One attached session: keys and resizes go to the host, and output comes back. `ending` says how it ended."""
+
     def __init__(self) -> None:
         self.ending: Json = {"type": "error", "message": HOST_LOST}
         self._display = _Display()
@@ -113,16 +125,18 @@ class _Relay:
 
     @contextlib.contextmanager
     def raw_terminal(self) -> Iterator[None]:
+        """Pass every key through while the block runs, and restore the terminal afterwards."""
         saved = termios.tcgetattr(sys.stdin)
         try:
             tty.setraw(sys.stdin)
             yield
         finally:
-            with contextlib.suppress(OSError, termios.error):  # it has hung up
+            with contextlib.suppress(OSError, termios.error):  # the terminal has hung up
                 termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, saved)
                 self._display.reset()
 
     async def hold(self, address: Address, run_id: str) -> None:
+        """Relay until the session ends, the person detaches, a signal comes or the host is lost."""
         stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
         path = route("/ws/runs", run_id, "attach", **_size())
         headers = [(b"Authorization", f"Bearer {address.token}".encode())]
@@ -142,7 +156,9 @@ class _Relay:
                     nursery.start_soon(self._display.write_forever)
                     nursery.start_soon(self._send_keys, socket)
                     nursery.start_soon(self._take_signals, socket, signals)
-                    await _send(socket, {"type": "resize", **_size()})  # it may be joining another viewer's session
+                    await _send(
+                        socket, {"type": "resize", **_size()}
+                    )  # this viewer may be joining another viewer's session
                     await self._show_output(socket)
             except* (ConnectionClosed, HandshakeError, OSError):
                 pass

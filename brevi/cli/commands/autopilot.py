@@ -2,9 +2,8 @@
 
 import click
 
-from brevi.cli.commands.runs import find_run
 from brevi.cli.host.client import Host, route
-from brevi.cli.host.follow import RUNS
+from brevi.cli.host.runs import RUNS, find_run
 from brevi.cli.output.screen import Screen, json_option, print_json
 from brevi.protocol.documents import Json
 
@@ -34,7 +33,8 @@ def autopilot(name: str, setting: str | None, as_json: bool) -> None:
 
 
 def _show(screen: Screen, run: Json, state: Json, settings: Json) -> None:
-    ticket, most = run["ticket"]["identifier"], settings["maxRounds"]
+    ticket = run["ticket"]["identifier"]
+    most = settings["maxRounds"]
     if reason := state.get("gaveUp"):
         screen.paragraph(("Autopilot ", "dim"), f"has stopped. {reason}", "warn")
         screen.paragraph(("Next      ", "dim"), f"`brevi autopilot {ticket} on` lets it try again.")

@@ -1,20 +1,16 @@
 """brevi backup and restore"""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
+from brevi.cli.host.locate import keep_hosts_out
 from brevi.cli.output.screen import Screen, json_option, print_json
 from brevi.cli.output.words import count
 from brevi.protocol.errors import ConflictError, InvalidError
 from brevi.store.backup import restore_backup, write_backup
-from brevi.system.files import try_lock
-from brevi.system.home import find_home, make_home
-
-LOCK_TRIES = 30  # a tenth of a second apart: long enough for an idle temporary host to leave
+from brevi.system.home import find_home
 
 
 @click.command()
@@ -44,21 +40,8 @@ def backup(target: Path, force: bool, as_json: bool) -> None:
 def restore(source: Path) -> None:
     """Fill a new home from a backup. Runs that were unfinished are queued again."""
     home = find_home()
-    with holding(home):
+    with keep_hosts_out(home):
         runs = restore_backup(source, home)
     Screen().line(
         f"Restored {count(runs, 'run')} to {home}. Stop the old host, if it still runs, before `brevi serve`."
     )
-
-
-@contextmanager
-def holding(home: Path) -> Iterator[None]:
-    """Keep any host out of `home`."""
-    make_home(home)
-    for _ in range(LOCK_TRIES):
-        if lock := try_lock(home / "host.lock"):
-            with lock:
-                yield
-            return
-        time.sleep(0.1)
-    raise ConflictError(f"A host is running on {home}; stop it first.")

@@ -8,9 +8,9 @@ from click.core import ParameterSource
 
 from brevi.cli.host.client import Host
 from brevi.cli.host.errands import check_checkout, check_configured, errand_progress, note_left_out, verbose_option
-from brevi.cli.host.watch import progress_screen
 from brevi.cli.inputs.checkout import inspect_checkout, repo_option
 from brevi.cli.output.check_report import report_of, show_report
+from brevi.cli.output.progress import progress_screen
 from brevi.cli.output.screen import print_json
 from brevi.protocol.documents import Json
 from brevi.protocol.errands import CheckRequest

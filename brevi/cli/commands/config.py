@@ -13,11 +13,11 @@ import click
 
 from brevi.cli.host.client import Host
 from brevi.cli.host.errands import check_configured, errand_progress
-from brevi.cli.host.locate import serve_is_running
-from brevi.cli.host.watch import progress_screen
+from brevi.cli.host.locate import lasting_address
 from brevi.cli.inputs.checkout import git
 from brevi.cli.inputs.secret_input import read_secret
 from brevi.cli.output.check_report import report_of, show_report
+from brevi.cli.output.progress import progress_screen
 from brevi.cli.output.screen import Screen, json_option, print_json
 from brevi.protocol.documents import Json
 from brevi.protocol.errands import CheckRequest
@@ -120,7 +120,7 @@ def add_repo(
     screen.line(f"Added {without_login(entry['remote'])} as ", (name, "bold"), ".")
     if is_github(entry["remote"]) and not shown["github"]["token"]:
         screen.line(("Next: ", "bold"), f"run `brevi connect github`, then `brevi check {shlex.quote(name)}`.")
-    elif check or (check is None and (screen.live or serve_is_running(find_home()))):
+    elif check or (check is None and (screen.live or lasting_address(find_home()))):
         outcome["check"] = _check_added(name, screen, may_wait=screen.live or bool(check))
     else:
         screen.line(("Next: ", "bold"), f"try its recipe with `brevi check {shlex.quote(name)}`.")
@@ -129,7 +129,7 @@ def add_repo(
 
 
 def _check_added(key: str, screen: Screen, *, may_wait: bool) -> Json | None:
-    """The report, or None if no worker could make one."""
+    """Check a repository that was just added, and show the report. Returns it, or None if no worker could check."""
     progress = errand_progress(screen, "Checking", verbose=False)
     try:
         with Host() as host:
@@ -148,7 +148,10 @@ def path() -> None:
 
 
 def _shown() -> Json:
-    """Read from the file, so it needs no host and reports a broken edit that a running host is ignoring."""
+    """The settings with defaults filled in and secrets hidden.
+
+    They are read from the file, so this needs no host, and reports a broken edit that a running host is ignoring.
+    """
     home = find_home()
     document = read_config_document(home)
     parsed = parse_config(document, home)
@@ -158,6 +161,7 @@ def _shown() -> Json:
 
 
 def _send(names: Sequence[str], value: object) -> Json:
+    """Have the host save one setting. Returns its answer, which says whether a restart is needed."""
     for name in reversed(names):
         value = {name: value}
     with Host() as host:
@@ -166,6 +170,7 @@ def _send(names: Sequence[str], value: object) -> Json:
 
 
 def _change(names: list[str], value: object, as_json: bool) -> None:
+    """Save one setting, or remove it if `value` is None, and show the result."""
     outcome = _send(names, value)
     if as_json:
         print_json(outcome)
@@ -177,7 +182,10 @@ def _change(names: list[str], value: object, as_json: bool) -> None:
 
 
 def _parsed(key: str, words: tuple[str, ...], types: set[type]) -> object:
-    """The setting's type decides: `true` is a command in `verify`, and a flag in `issues`."""
+    """The value that the typed words stand for.
+
+    The setting's type decides: `true` is a command in `verify`, and a flag in `issues`.
+    """
     if not words or (len(words) > 1 and list not in types):
         raise InvalidError(f"{key} takes one value; put it after the key, in quotes if it has spaces.")
     if len(words) == 1:
@@ -191,6 +199,7 @@ def _parsed(key: str, words: tuple[str, ...], types: set[type]) -> object:
 
 
 def _entry_for(remote: str, github_url: str) -> Json:
+    """The `repos` entry for a remote or a folder. A folder whose origin is on GitHub stands for that repository."""
     folder = Path(remote).expanduser()
     is_path = remote in (".", "..") or (is_local(remote) and not remote.startswith("file://"))
     if not is_path and (is_github(remote) or ":" in remote):
@@ -205,7 +214,7 @@ def _entry_for(remote: str, github_url: str) -> Json:
 
 
 def _split(key: str) -> list[str]:
-    """A part with a dot in it goes in double quotes: repos."example.com".remote"""
+    """The parts of a dotted key. One with a dot in it goes in double quotes, as in repos."example.com".remote."""
     if not key or not key.isprintable():
         raise InvalidError("KEY must be a setting's name, such as agent.command; `brevi config show` lists them.")
     return next(csv.reader([key], delimiter="."))
@@ -216,6 +225,7 @@ def _joined(names: Sequence[str]) -> str:
 
 
 def _lines(value: Any, names: list[str]) -> Iterator[str]:
+    """A `key = value` line for each setting under `names`."""
     if value is ABSENT:
         yield f"{_joined(names)} is not set"
     elif isinstance(value, dict) and value:

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from brevi.cli.host.client import RETRY_SECONDS, START_SECONDS, Host
-from brevi.cli.host.locate import Address, live_address
+from brevi.cli.host.locate import Address, lasting_address
 from brevi.cli.output.screen import Screen
 from brevi.cli.output.window import show_window
 from brevi.protocol.errors import UnavailableError
@@ -24,7 +24,8 @@ from brevi.system.home import find_home
 def open(only_print: bool) -> None:  # noqa: A001 - commands are found by their names
     """Open the running host's dashboard in the browser. The link signs in once, within five minutes."""
     home = find_home()
-    if not (address := _steady_address(home)):
+    address = lasting_address(home)
+    if address is None:
         raise UnavailableError("No host is running; start one with `brevi serve`, or with `brevi app`.")
     link = _new_link(home, address)
     click.echo(link)
@@ -44,7 +45,8 @@ def app(browser: bool) -> None:
         signal.signal(stop, lambda number, _: sys.exit(128 + number))  # so that the host and the window stop too
     with _running_host(home) as (address, started):
         if not browser:
-            if not (obstacle := show_window(home, _new_link(home, address))):
+            obstacle = show_window(home, _new_link(home, address))
+            if obstacle is None:
                 return
             Screen().paragraph("", f"{obstacle}, so the browser is used.")
         link = _new_link(home, address)
@@ -54,20 +56,16 @@ def app(browser: bool) -> None:
             sys.exit(started.wait())
 
 
-def _steady_address(home: Path) -> Address | None:
-    """A temporary host runs nothing but what its own command asked for."""
-    address = live_address(home)
-    return address if address and not address.temporary else None
-
-
 def _new_link(home: Path, address: Address) -> str:
+    """A link to the dashboard that signs in once."""
     with Host(home) as host:
         return f"http://127.0.0.1:{address.port}/#token={host.call('POST', '/sign-in/code')['code']}"
 
 
 @contextmanager
 def _running_host(home: Path) -> Iterator[tuple[Address, subprocess.Popen[bytes] | None]]:
-    if address := _steady_address(home):
+    """The address of a lasting host, and its process if it had to be started, which then ends with the block."""
+    if address := lasting_address(home):
         yield address, None
         return
     with subprocess.Popen([sys.executable, "-P", "-m", "brevi", "serve"], stdin=subprocess.DEVNULL) as started:
@@ -79,9 +77,9 @@ def _running_host(home: Path) -> Iterator[tuple[Address, subprocess.Popen[bytes]
 
 def _await_address(home: Path, started: subprocess.Popen[bytes]) -> Address:
     deadline = time.monotonic() + START_SECONDS
-    while not (address := _steady_address(home)):
+    while not (address := lasting_address(home)):
         if started.poll() is not None:
-            sys.exit(started.returncode)  # it has said why
+            sys.exit(started.returncode)  # the host has said why
         if time.monotonic() > deadline:
             raise UnavailableError("The host did not start; run `brevi serve` to see why.")
         time.sleep(RETRY_SECONDS)

@@ -4,9 +4,10 @@ import sys
 
 import click
 
-from brevi.cli.commands.run import run_json_option, run_task
-from brevi.cli.host.watch import progress_screen
+from brevi.cli.host.placing import run_task
+from brevi.cli.host.watch import run_json_option
 from brevi.cli.inputs.task_text import TaskText
+from brevi.cli.output.progress import progress_screen
 from brevi.system.home import find_home
 from brevi.system.sample import DESCRIPTION, TITLE, make_sample
 

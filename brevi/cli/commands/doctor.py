@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 import trio
 
-from brevi.cli.commands.doctor_checks import Finding, examine
+from brevi.cli.commands.doctor_checks import Diagnosis, examine
 from brevi.cli.output.screen import Screen, Style, json_option, print_json
 from brevi.cli.output.words import count
 from brevi.protocol.errors import BreviError
@@ -32,12 +32,12 @@ def doctor(fix: bool, as_json: bool) -> None:
     """Check git, the sandbox, the agents, their credentials and the toolchains. Exits 1 if runs cannot work."""
     if fix:
         _mend_sandbox()
-    findings = trio.run(examine, find_home())
+    diagnoses = trio.run(examine, find_home())
     if as_json:
-        print_json([finding._asdict() for finding in findings])
+        print_json([diagnosis._asdict() for diagnosis in diagnoses])
     else:
-        _show(findings)
-    sys.exit(any(finding.status == "problem" for finding in findings))
+        _show(diagnoses)
+    sys.exit(any(diagnosis.status == "problem" for diagnosis in diagnoses))
 
 
 def repairs(*, has_bwrap: bool, restriction: Path = USERNS_RESTRICTION) -> list[list[str]]:
@@ -53,6 +53,7 @@ def repairs(*, has_bwrap: bool, restriction: Path = USERNS_RESTRICTION) -> list[
 
 
 def _mend_sandbox() -> None:
+    """Show the commands that would make bubblewrap work, and run them if the person agrees."""
     screen = Screen(sys.stderr)
     commands = repairs(has_bwrap=bool(shutil.which("bwrap"))) if trio.run(sandbox_problem) else []
     if not commands:
@@ -76,11 +77,11 @@ def _agreed(question: str) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def _show(findings: list[Finding]) -> None:
+def _show(diagnoses: list[Diagnosis]) -> None:
     screen = Screen()
-    width = max(len(Path(finding.name).name) for finding in findings) + 2
-    for name, status, detail in findings:
+    width = max(len(Path(diagnosis.name).name) for diagnosis in diagnoses) + 2
+    for name, status, detail in diagnoses:
         mark, style = _MARKS[status]
         screen.paragraph((f"{mark} {Path(name).name:<{width}}", style), detail)
-    problems = sum(finding.status == "problem" for finding in findings)
+    problems = sum(diagnosis.status == "problem" for diagnosis in diagnoses)
     screen.paragraph("", f"\n{count(problems, 'problem')} to mend." if problems else "\nReady to run.", "bold")

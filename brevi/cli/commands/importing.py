@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import trio
 
-from brevi.cli.commands.backup import holding
+from brevi.cli.host.locate import keep_hosts_out
 from brevi.cli.output.screen import Screen, json_option, print_json
 from brevi.cli.output.words import count
 from brevi.store.importer import import_home
@@ -24,7 +24,7 @@ def import_(source: Path, as_json: bool) -> None:
     DIR is not changed, and a second import adds only what is new. Unfinished runs are queued again.
     """
     home = find_home()
-    with holding(home), Store(home.resolve()) as store, ungrouped():
+    with keep_hosts_out(home), Store(home.resolve()) as store, ungrouped():
         done = trio.run(import_home, store, source.resolve())
     if as_json:
         print_json(asdict(done))

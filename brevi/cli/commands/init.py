@@ -6,14 +6,14 @@ from pathlib import Path
 
 import click
 
-from brevi.cli.commands.run import lend_credential
 from brevi.cli.host.client import Host
 from brevi.cli.host.errands import check_checkout, errand_progress, note_left_out, run_errand, verbose_option
-from brevi.cli.host.watch import progress_screen
+from brevi.cli.host.lending import lend_credential
 from brevi.cli.inputs.checkout import find_top, inspect_checkout, repo_option
 from brevi.cli.output.check_report import report_of, show_report
 from brevi.cli.output.outcome import describe_cost
-from brevi.cli.output.recipe_text import render_recipe, render_settings
+from brevi.cli.output.progress import progress_screen
+from brevi.cli.output.recipe_file import render_recipe, render_settings
 from brevi.cli.output.screen import Screen, print_json, spelled_out
 from brevi.cli.output.words import count
 from brevi.protocol.config import Recipe
@@ -78,6 +78,7 @@ def init(repo: Path, force: bool, agent: str | None, command: str | None, verbos
 
 
 def _ask_agent(host: Host, checkout: Checkout, agent: str | None, command: str | None, screen: Screen) -> Json:
+    """Have an agent write the recipe in a sandbox. Returns the finished errand."""
     order = RunOrder(
         checkout=checkout,
         errand=Errand(kind="write-recipe"),

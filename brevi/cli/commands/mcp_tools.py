@@ -15,10 +15,11 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field
 
 from brevi import __version__
-from brevi.cli.commands.run import _credential_for, _notes, _request
 from brevi.cli.host.client import Host
-from brevi.cli.host.follow import RUNS
+from brevi.cli.host.lending import credential_for
 from brevi.cli.host.locate import live_address
+from brevi.cli.host.placing import run_request, starting_notes
+from brevi.cli.host.runs import RUNS
 from brevi.cli.inputs.checkout import inspect_checkout
 from brevi.cli.inputs.task_text import TaskText
 from brevi.client import ApiError, Client
@@ -47,7 +48,9 @@ VERDICTS = {"green": "Verified", "weakened": "Weakened", "red": "The checks fail
 TaskId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9-]*$", description="As create_task gave it.")]
 
 
-class Progress(BaseModel):
+class TaskProgress(BaseModel):
+    """How a task stands, and what to do next."""
+
     task_id: str
     title: str
     status: RunStatus
@@ -58,7 +61,9 @@ class Progress(BaseModel):
     next_step: str
 
 
-class Report(Progress):
+class TaskReport(TaskProgress):
+    """A task's progress, with its change and its proof."""
+
     summary: str
     diffstat: Diffstat | None
     proof: Proof | None
@@ -71,6 +76,7 @@ class Report(Progress):
 
 
 def mcp_server(repo: Path) -> MCPServer:
+    """The MCP server whose tasks are done in `repo`."""
     server = MCPServer("brevi", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING")
 
     @server.tool(annotations=ToolAnnotations(destructive_hint=False))
@@ -80,7 +86,7 @@ def mcp_server(repo: Path) -> MCPServer:
             Description, Field(description="All that the agent needs: it cannot see this chat.")
         ] = "",
         verify: Annotated[Commands | None, Field(description="Commands that replace the repository's checks.")] = None,
-    ) -> Report:
+    ) -> TaskReport:
         """Hand a task to brevi, and return at once. It starts from the last commit, without uncommitted files."""
         with _connected() as (host, client):
             run_id, notes = _place(host, repo, TaskText(title, description), verify)
@@ -94,7 +100,7 @@ def mcp_server(repo: Path) -> MCPServer:
     return server
 
 
-def wait_for_task(task_id: TaskId, seconds: Annotated[float, Field(ge=0)] = WAIT_SECONDS) -> Report:
+def wait_for_task(task_id: TaskId, seconds: Annotated[float, Field(ge=0)] = WAIT_SECONDS) -> TaskReport:
     """Wait up to 25 seconds for a task to finish. Returns its status and the next step, finished or not."""
     deadline = time.monotonic() + min(seconds, WAIT_SECONDS)
     with _connected() as (_, client):
@@ -115,20 +121,20 @@ def get_diff(task_id: TaskId, offset: Annotated[int, Field(ge=0)] = 0) -> str:
     return diff[offset:end] + more
 
 
-def list_tasks() -> list[Progress]:
+def list_tasks() -> list[TaskProgress]:
     """List the 20 newest runs on this machine, to find a task's id again."""
     with _connected() as (_, client):
         page = client.request("GET", "runs", query={"view": "full", "limit": LISTED}).json()
     return [_progress(RunView.model_validate(item)) for item in page["items"]]
 
 
-def steer_task(task_id: TaskId, message: str) -> Progress:
+def steer_task(task_id: TaskId, message: str) -> TaskProgress:
     """Tell the agent of an unfinished task something: a correction, or a fact that it lacks."""
     with _connected() as (_, client):
         return _progress(client.steer(task_id, message))
 
 
-def cancel_task(task_id: TaskId) -> Progress:
+def cancel_task(task_id: TaskId) -> TaskProgress:
     """Stop a task. What it has already delivered stays on its branch."""
     with _connected() as (_, client):
         return _progress(client.cancel(task_id))
@@ -136,7 +142,10 @@ def cancel_task(task_id: TaskId) -> Progress:
 
 @contextmanager
 def _connected() -> Iterator[tuple[Host, Client]]:
-    """The SDK shows the agent only a ToolError's message."""
+    """Both clients of the host, for one call.
+
+    Failures become ToolErrors, as the SDK shows the agent no other message.
+    """
     try:
         with Host() as host:
             host.connect()
@@ -155,25 +164,27 @@ def _connected() -> Iterator[tuple[Host, Client]]:
 
 
 def _place(host: Host, repo: Path, task: TaskText, verify: list[str] | None) -> tuple[str, list[str]]:
-    checkout, saved = inspect_checkout(repo), load_config(find_home()).agent
-    found = _credential_for(saved.command, saved)
-    request = _request(task, RunOrder(checkout=checkout, recipe=Recipe(verify=verify or None)), found, saved)
+    """Start a run of the repository's last commit. Returns its id, and what the user should know about its start."""
+    checkout = inspect_checkout(repo)
+    saved = load_config(find_home()).agent
+    found = credential_for(saved.command, saved)
+    request = run_request(task, RunOrder(checkout=checkout, recipe=Recipe(verify=verify or None)), found, saved)
     placed = host.call("POST", RUNS, request.model_dump(mode="json", exclude_none=True))
-    return placed["id"], [*_notes(checkout, found, 0)]
+    return placed["id"], [*starting_notes(checkout, found, 0)]
 
 
-def _progress(run: RunView) -> Progress:
+def _progress(run: RunView) -> TaskProgress:
     derived = {
         "task_id": run.ticket,
         "finished": run.status in FINISHED,
         "verified": run.status == "completed" and run.proof_status == "green",
         "next_step": _next_step(run),
     }
-    return Progress.model_validate(dict(run) | derived)
+    return TaskProgress.model_validate(dict(run) | derived)
 
 
-def _report(client: Client, run: RunView) -> Report:
-    report = Report.model_validate(dict(run) | dict(_progress(run)))
+def _report(client: Client, run: RunView) -> TaskReport:
+    report = TaskReport.model_validate(dict(run) | dict(_progress(run)))
     checks = run.proof.checks if run.proof and run.status == "failed" else []
     failed = [check for check in checks if check.exit_code and not check.excused]
     if failed:
@@ -204,6 +215,7 @@ def _verdict(run: RunView) -> str:
 
 
 def _next_step(run: RunView) -> str:
+    """What the calling agent should do now, in words."""
     name = shlex.quote(run.ticket)
     take = f"review {run.pr_url}" if run.pr_url else f"take it with `git merge {shlex.quote(run.branch or '')}`"
     match run.status:

@@ -1,21 +1,18 @@
 """brevi retry and followup: two ways to give a finished run another attempt."""
 
 import sys
-from collections import deque
 
 import click
 
-from brevi.cli.commands.runs import find_run
 from brevi.cli.host.client import Host
-from brevi.cli.host.follow import EventReader, StopSignals
+from brevi.cli.host.follow import EventReader
 from brevi.cli.host.lending import post_lending
-from brevi.cli.host.watch import progress_screen, watch
+from brevi.cli.host.runs import find_run
+from brevi.cli.host.stop_signals import StopSignals
+from brevi.cli.host.watch import follow_option, watch
 from brevi.cli.output.outcome import show_heading
+from brevi.cli.output.progress import progress_screen
 from brevi.cli.output.screen import Screen, json_option, print_json
-
-follow_option = click.option(
-    "-f", "--follow", "following", is_flag=True, help="Stay with it to its end, as `brevi run` does."
-)
 
 
 @click.command()
@@ -43,6 +40,7 @@ def followup(name: str, following: bool, as_json: bool) -> None:
 
 
 def _reopen(name: str, action: str, *, following: bool, as_json: bool) -> None:
+    """Ask the host for `action` on a finished run, then follow the run or say that it is queued."""
     with Host() as host:
         reader = EventReader(host, find_run(host, name)["id"])
         if following:
@@ -56,7 +54,7 @@ def _reopen(name: str, action: str, *, following: bool, as_json: bool) -> None:
 
 
 def _request_and_watch(host: Host, reader: EventReader, action: str, *, as_json: bool) -> int:
-    deque(reader.so_far(), maxlen=0)  # skip the earlier attempts
+    reader.skip_history()
     screen = progress_screen(as_json=as_json)
     with StopSignals() as stop:
         show_heading(screen, post_lending(host, reader.run_id, action))

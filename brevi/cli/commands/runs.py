@@ -1,13 +1,14 @@
-"""brevi runs, logs, diff and cancel"""
+"""brevi runs, logs, diff, cancel and archive"""
 
 import json
 
 import click
 
 from brevi.cli.host.client import Host, route
-from brevi.cli.host.follow import FINISHED, RUNS, EventReader, follow
+from brevi.cli.host.follow import EventReader, follow
+from brevi.cli.host.runs import FINISHED, RUNS, find_run
 from brevi.cli.output.outcome import show_heading, show_outcome
-from brevi.cli.output.progress import Progress
+from brevi.cli.output.progress import ProgressView
 from brevi.cli.output.screen import Part, Screen, Style, json_option, print_json, spelled_out
 from brevi.cli.output.words import ago, dollars, styled_status
 from brevi.protocol.documents import Json
@@ -18,14 +19,6 @@ _PROOF_STATUSES: dict[str, tuple[str, Style]] = {
     "green": ("verified", "good"),
     "weakened": ("weakened, accepted", "warn"),
 }
-
-
-def find_run(host: Host, name: str | None) -> Json:
-    """By id, the start of an id or a ticket's identifier; with no name, the newest."""
-    found: list[Json] = host.get(route(RUNS, limit=1)) if name is None else [host.get(route(RUNS, name))]
-    if not found:
-        raise NotFoundError("There are no runs yet; start one with `brevi run` or `brevi demo`.")
-    return found[0]
 
 
 @click.command()
@@ -59,7 +52,7 @@ def logs(name: str | None, following: bool, as_json: bool) -> None:
     Ctrl-C stops following and leaves the run alone.
     """
     screen = Screen()
-    view = _JsonLines(screen, brief=False) if as_json else Progress(screen, brief=False)
+    view = _JsonLines(screen, brief=False) if as_json else ProgressView(screen, brief=False)
     with Host() as host:
         run = find_run(host, name)
         if not as_json:
@@ -110,12 +103,28 @@ def cancel(name: str, as_json: bool) -> None:
         Screen().line(f"{ticket} had already ended ({run['status']}).")
 
 
-class _JsonLines(Progress):
+@click.command()
+@click.argument("name", metavar="RUN")
+@click.option("--undo", is_flag=True, help="Show it again, for good.")
+@json_option
+def archive(name: str, undo: bool, as_json: bool) -> None:
+    """Hide a finished run from `brevi runs`. Nothing is deleted."""
+    with Host() as host:
+        run = host.call("POST", route(RUNS, find_run(host, name)["id"], "unarchive" if undo else "archive"))
+    if as_json:
+        print_json(run)
+    else:
+        Screen().line(f"{'Brought back' if undo else 'Archived'} run {run['id']} of {run['ticket']['identifier']}.")
+
+
+class _JsonLines(ProgressView):
+    """The view of `brevi logs --json`: each event as it is stored."""
+
     def show(self, event: Json) -> None:
         self.screen.line(json.dumps(event))
 
     def show_delay(self, run: Json) -> None:
-        """Not an event."""
+        """Say nothing, since a delay is not an event."""
 
 
 def _row(run: Json) -> list[Part]:

@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from brevi.cli.host.locate import Address, live_address
-from brevi.cli.host.service_managers import Manager, manager_for, wait_until
+from brevi.cli.host.locate import lasting_address
+from brevi.cli.host.service_managers import ServiceManager, manager_for, wait_until
 from brevi.cli.output.screen import Screen, json_option, print_json
 from brevi.protocol.errors import ConflictError, UnavailableError
 from brevi.system.config_file import load_config
@@ -24,14 +24,16 @@ def service() -> None:
 def install() -> None:
     """Start the host now and at every boot, with this shell's PATH. Run it again after changing PATH or brevi."""
     home = find_home()
-    load_config(home)  # better refused here than in a log
+    load_config(home)  # a bad config.json is better refused here than in the service's log
     make_home(home)
-    manager, earlier = manager_for(home), _lasting_host()
+    manager = manager_for(home)
+    earlier = lasting_address(home)
     if earlier and _state(manager) != "running":
         raise ConflictError(f"A host is already running on {home} (process {earlier.pid}); stop it first.")
     warning = manager.install()
-    wait_until(lambda: _lasting_host() not in (None, earlier) or manager.state() in GAVE_UP)
-    if (address := _lasting_host()) is None or address == earlier:
+    wait_until(lambda: lasting_address(home) not in (None, earlier) or manager.state() in GAVE_UP)
+    address = lasting_address(home)
+    if address is None or address == earlier:
         raise UnavailableError(f"The service is installed, but the host did not start; see `{manager.log_command}`.")
     screen = Screen()
     screen.line(("The host is running", "good"), f" on port {address.port}; `brevi open` shows it.")
@@ -57,7 +59,8 @@ def uninstall() -> None:
 def status(as_json: bool) -> None:
     """Show whether the service runs. Exits 1 if it does not."""
     manager = manager_for(find_home())
-    state, address = _state(manager), _lasting_host()
+    state = _state(manager)
+    address = lasting_address(find_home())
     if as_json:
         host = address and {"pid": address.pid, "port": address.port}
         print_json({"state": state, "file": str(manager.file), "log": manager.log_command, "host": host})
@@ -69,10 +72,5 @@ def status(as_json: bool) -> None:
     sys.exit(0 if state == "running" and address else 1)
 
 
-def _state(manager: Manager) -> str:
+def _state(manager: ServiceManager) -> str:
     return manager.state() if manager.file.exists() else NOT_INSTALLED
-
-
-def _lasting_host() -> Address | None:
-    address = live_address(find_home())
-    return address if address and not address.temporary else None

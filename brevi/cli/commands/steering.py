@@ -2,17 +2,17 @@
 
 import re
 import sys
-from collections import deque
 
 import click
 
-from brevi.cli.commands.retry import follow_option
-from brevi.cli.commands.runs import find_run
 from brevi.cli.host.client import Host, route
-from brevi.cli.host.follow import RUNS, EventReader, StopSignals
+from brevi.cli.host.follow import EventReader
 from brevi.cli.host.lending import post_lending
-from brevi.cli.host.watch import progress_screen, watch
+from brevi.cli.host.runs import RUNS, find_run
+from brevi.cli.host.stop_signals import StopSignals
+from brevi.cli.host.watch import follow_option, watch
 from brevi.cli.output.outcome import show_heading
+from brevi.cli.output.progress import progress_screen
 from brevi.cli.output.screen import Screen, json_option, print_json
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import InvalidError
@@ -60,11 +60,12 @@ def _message(text: str) -> str:
 
 
 def _act(name: str, action: str, body: Json, *, following: bool, as_json: bool) -> None:
+    """Send `steer` or `approve` to a run, lending credentials if that starts its agent, then follow it or report."""
     with Host() as host:
         before = find_run(host, name)
         reader = EventReader(host, before["id"])
         if following:
-            deque(reader.so_far(), maxlen=0)  # skip what has happened already
+            reader.skip_history()
         starts_agent = before.get("awaiting") == "plan" or ("awaiting" in before and action == "steer")
         if starts_agent:
             run = post_lending(host, before["id"], action, **body)
@@ -84,6 +85,7 @@ def _act(name: str, action: str, body: Json, *, following: bool, as_json: bool) 
 
 
 def _what_follows(action: str, before: Json, ticket: str) -> str:
+    """What the action has set off, going by the run as it was `before`."""
     if action == "approve" and before.get("awaiting") == "change":
         return f"Accepted commit {before['approval']['commit'][:7]} of {ticket}"
     if action == "approve":

@@ -4,8 +4,7 @@ from itertools import islice
 
 import click
 
-from brevi.cli.host.client import Host, route
-from brevi.cli.host.paging import every_item
+from brevi.cli.host.client import Host, every_item, route
 from brevi.cli.inputs.task_text import file_option, given_list, given_task
 from brevi.cli.output.screen import Part, Screen, json_option, one_line, print_json
 from brevi.cli.output.words import ago, styled_status
@@ -134,6 +133,7 @@ def cancel(task_id: str, as_json: bool) -> None:
 
 
 def _body(fields: Json, priority: str | None, labels: tuple[str, ...], blocked_by: tuple[str, ...]) -> Json:
+    """A request's body, with only the fields that were given."""
     shared = {
         "priority": PRIORITIES.index(priority) if priority else None,
         "labels": given_list(labels),

@@ -4,8 +4,7 @@ import sys
 
 import click
 
-from brevi.cli.host.client import Host, route
-from brevi.cli.host.paging import every_item
+from brevi.cli.host.client import Host, every_item, route
 from brevi.cli.output.screen import Part, Screen, json_option, print_json
 from brevi.cli.output.words import ago
 from brevi.protocol.documents import Json

@@ -47,6 +47,7 @@ def usage(days: int, by: str, as_json: bool) -> None:
 
 
 def _figures(report: Json, by: str) -> Iterator[tuple[str, Json]]:
+    """Each row of the report, with the name of the group that `--by` puts it in."""
     for machine in report["machines"]:
         for day in machine["days"]:
             if by in ("model", "repo"):
@@ -65,7 +66,9 @@ def _row(name: Part, rows: list[Json]) -> list[Part]:
 
 
 def _show_budgets(screen: Screen, budget: Json) -> None:
-    spent, daily, ticket = budget["spentTodayUsd"], budget["dailyUsd"], budget["ticketUsd"]
+    spent = budget["spentTodayUsd"]
+    daily = budget["dailyUsd"]
+    ticket = budget["ticketUsd"]
     today = f"{dollars(spent)} counted, " + (f"of {dollars(daily)}" if daily else "with no cap")
     screen.paragraph(("Today   ", "dim"), f"{today} (budget.dailyUsd)", "warn" if 0 < daily <= spent else "")
     each = f"at most {dollars(ticket)} each" if ticket else "no cap"

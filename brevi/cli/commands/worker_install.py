@@ -1,6 +1,5 @@
 """brevi worker add, and brevi worker uninstall"""
 
-import json
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -10,17 +9,18 @@ from typing import Any
 import click
 
 from brevi.cli.host.client import Host, HostLostError
-from brevi.cli.host.locate import host_is_alive, live_address
+from brevi.cli.host.locate import require_lasting_host
 from brevi.cli.output.screen import Screen, json_option, print_json
 from brevi.protocol.documents import Json
-from brevi.protocol.errors import BreviError, InvalidError, UnavailableError
+from brevi.protocol.errors import BreviError, InvalidError
 from brevi.rules.agents import CLI_AGENTS
 
-Command = Callable[..., None]
+CommandFunction = Callable[..., None]
 _USUAL_AGENTS = ", ".join(name for name, agent in CLI_AGENTS.items() if agent.is_installed_by_default)
 
 
-def _machine_options(command: Command) -> Command:
+def _machine_options(command: CommandFunction) -> CommandFunction:
+    """Add the options that say which machine to reach over SSH, and how."""
     options = [
         click.argument("destination", metavar="[USER@]HOST"),
         click.option("-p", "--port", type=click.IntRange(1, 65535), help="The SSH port."),
@@ -51,8 +51,8 @@ def add(name: str | None, concurrency: int | None, agents: tuple[str, ...], **ma
 
     Uses your SSH config, agent and known hosts. Without --prefix, USER must be root or have sudo without a password.
     """
-    host = _StreamingHost()
-    require_lasting_host(host)
+    host = Host()
+    require_lasting_host(host.home)
     chosen = [agent for agent in agents if agent != "none"] if agents else None
     _carry_out(host, "provision", {"name": name, "concurrency": concurrency, "agents": chosen}, **machine)
 
@@ -65,17 +65,11 @@ def uninstall(**machine: Any) -> None:
         if not sys.stdin.isatty():
             raise InvalidError("This deletes the worker's workspaces, with any unpushed work; add --yes to go on.")
         _confirm(f"Delete the worker on {machine['destination']}, with any work that it has not pushed?")
-    _carry_out(_StreamingHost(), "uninstall", {}, **machine)
-
-
-def require_lasting_host(host: Host) -> None:
-    address = live_address(host.home)
-    if not host_is_alive(host.home) or (address and address.temporary):
-        raise UnavailableError("A worker needs a host to dial; start `brevi serve`, then try again.")
+    _carry_out(Host(), "uninstall", {}, **machine)
 
 
 def _carry_out(
-    host: "_StreamingHost",
+    host: Host,
     action: str,
     details: Json,
     *,
@@ -87,6 +81,7 @@ def _carry_out(
     yes: bool,
     as_json: bool,
 ) -> None:
+    """Have the host install or uninstall a worker, and show its steps and its outcome."""
     user, _, address = destination.rpartition("@")
     if address.count(":") == 1:
         raise InvalidError(f'"{address}" is not a host\'s name; give a port with --port.')
@@ -113,6 +108,7 @@ def _carry_out(
 
 
 def _confirmed_key(host: Host, target: Json) -> str:
+    """The machine's SSH fingerprint. A machine that is not yet known needs the person's yes."""
     key = host.call("POST", "/api/workers/host-key", target)
     if key["status"] == "new":
         screen = Screen(sys.stderr)
@@ -128,6 +124,7 @@ def _confirm(question: str) -> None:
 
 
 def _follow(events: Iterator[Json]) -> Json:
+    """Show each step that the host streams. Returns the outcome, or raises the host's error."""
     screen = Screen(sys.stderr, optional=True)
     for event in events:
         if event["type"] == "done":
@@ -139,17 +136,3 @@ def _follow(events: Iterator[Json]) -> Json:
         else:
             screen.clipped(("    " + event["text"], "dim"))
     raise HostLostError("The host stopped before it was done; run this again.")
-
-
-class _StreamingHost(Host):
-    def stream(self, path: str, body: Json) -> Iterator[Json]:
-        connection, address = self._connected()
-        headers = {"Authorization": f"Bearer {address.token}", "Accept": "application/x-ndjson"}
-        with self._exchange():
-            connection.sock.settimeout(None)  # a step may be silent for minutes, and the host has its own deadline
-            connection.request("POST", path, json.dumps(body).encode(), headers)
-            response = connection.getresponse()
-            if response.status >= 400:
-                yield {"type": "error", "status": response.status} | json.load(response)
-            else:
-                yield from map(json.loads, response)

@@ -4,9 +4,10 @@ import sys
 
 import click
 
-from brevi.cli.commands.worker_install import add, require_lasting_host, uninstall
+from brevi.cli.commands.worker_install import add, uninstall
 from brevi.cli.commands.worker_pools import pool
 from brevi.cli.host.client import Host, route
+from brevi.cli.host.locate import require_lasting_host
 from brevi.cli.output.screen import Part, Screen, json_option, print_json
 from brevi.cli.output.words import ago, local_time, styled_status
 from brevi.protocol.documents import Json
@@ -42,7 +43,7 @@ def list_workers(as_json: bool) -> None:
 def pair(as_json: bool) -> None:
     """Print the command that enrols a new machine."""
     with Host() as host:
-        require_lasting_host(host)
+        require_lasting_host(host.home)
         pairing = host.call("POST", route(WORKERS, "pair"))
     if as_json:
         print_json(pairing)
@@ -84,6 +85,7 @@ def revoke(name: str) -> None:
 
 
 def _change(name: str, method: str, action: list[str], outcome: str, body: Json | None = None) -> None:
+    """Send a request about one worker, and print `outcome` with that worker's name in it."""
     with Host() as host:
         chosen = _choose(host.get(WORKERS)["workers"], name)
         host.call(method, route(WORKERS, chosen["id"], *action), body)
@@ -91,6 +93,7 @@ def _change(name: str, method: str, action: list[str], outcome: str, body: Json 
 
 
 def _choose(workers: list[Json], name: str) -> Json:
+    """The one worker with that id, or else that name, or else an id that starts so."""
     matches = (
         [each for each in workers if each["id"] == name]
         or [each for each in workers if each["name"] == name]

@@ -19,16 +19,17 @@ from brevi.system.home import find_home, make_home
 START_SECONDS = 60
 ANSWER_SECONDS = 120
 RETRY_SECONDS = 0.02
+PAGE_ITEMS = 100
 
 _ERRORS: dict[int, type[BreviError]] = {400: InvalidError, 404: NotFoundError, 409: ConflictError, 422: InvalidError}
 
 
 class HostLostError(UnavailableError):
-    pass
+    """The connection broke before the host had answered, so the request may or may not have been carried out."""
 
 
 def route(base: str, *segments: str, **query: str | int | None) -> str:
-    """A path in which what a person typed stays one segment."""
+    """A request's path and query. Each segment may be what a person typed, and stays one segment."""
     for segment in segments:
         if "/" in segment or not segment.strip(". "):  # the server would take these for another route
             raise InvalidError(f'"{segment}" is not an id; `brevi runs` and `brevi task list` show ids.')
@@ -38,7 +39,10 @@ def route(base: str, *segments: str, **query: str | int | None) -> str:
 
 
 class Host:
-    """Connects on first use, starting a temporary host if none is alive. That host stays while this is open."""
+    """A command's connection to the host.
+
+    It connects on first use, and starts a temporary host if none is alive; that host stays for as long as this is open.
+    """
 
     def __init__(self, home: Path | None = None) -> None:
         self.home = home or find_home()
@@ -53,6 +57,7 @@ class Host:
 
     @property
     def temporary(self) -> bool:
+        """Whether the host was started by a command, and not by `brevi serve`."""
         return self._connected()[1].temporary
 
     def connect(self) -> None:
@@ -66,6 +71,7 @@ class Host:
         return self.receive()
 
     def send(self, method: str, path: str, body: Json | None = None) -> None:
+        """Send a request without waiting for its answer, which `receive` reads."""
         connection, address = self._connected()
         headers = {"Authorization": f"Bearer {address.token}", "Content-Type": "application/json"}
         with self._exchange():
@@ -74,6 +80,19 @@ class Host:
     def download(self, path: str) -> bytes:
         self.send("GET", path)
         return self._receive_bytes()
+
+    def stream(self, path: str, body: Json) -> Iterator[Json]:
+        """POST a request whose answer is JSON lines, and yield each as it comes. A refusal is an `error` line."""
+        connection, address = self._connected()
+        headers = {"Authorization": f"Bearer {address.token}", "Accept": "application/x-ndjson"}
+        with self._exchange():
+            connection.sock.settimeout(None)  # a step may be silent for minutes, and the host has its own deadline
+            connection.request("POST", path, json.dumps(body).encode(), headers)
+            response = connection.getresponse()
+            if response.status >= 400:
+                yield {"type": "error", "status": response.status} | json.load(response)
+            else:
+                yield from map(json.loads, response)
 
     def receive(self) -> Any:
         return json.loads(self._receive_bytes())
@@ -98,6 +117,7 @@ class Host:
 
     @contextlib.contextmanager
     def _exchange(self) -> Iterator[None]:
+        """Drop the connection if the block fails part of the way through a request."""
         try:
             yield
         except (OSError, http.client.HTTPException) as error:
@@ -116,6 +136,7 @@ class Host:
         return self._link
 
     def _attach(self) -> bool:
+        """Connect to the host that is running, if there is one. Returns whether that worked."""
         address = live_address(self.home)
         if address is None:
             return False
@@ -130,7 +151,7 @@ class Host:
                     )
                     self.receive()
                     self._greeted = address
-                    if live_address(self.home) != address:  # it had already made up its mind
+                    if live_address(self.home) != address:  # the host had already decided to exit
                         self._drop()
         except BreviError:
             self._drop()
@@ -161,12 +182,21 @@ class Host:
             self._link = None
 
 
+def every_item(host: Host, path: str, **query: str | None) -> Iterator[Json]:
+    """Every item of a list under /api/v1, read a page at a time."""
+    page: Json = {"has_more": True, "next_cursor": None}
+    while page["has_more"]:
+        page = host.get(route(path, **query, limit=PAGE_ITEMS, cursor=page["next_cursor"]))
+        yield from page["items"]
+
+
 def _closed_by_peer(connection: http.client.HTTPConnection) -> bool:
-    """Between requests, the only thing there can be to read is the end."""
+    """Whether the host has closed an idle connection. Between requests, its end is all that there can be to read."""
     return connection.sock is None or bool(select.select([connection.sock], [], [], 0)[0])
 
 
 def _refusal(status: int, content: bytes) -> BreviError:
+    """The error that stands for one of the host's 4xx or 5xx answers."""
     try:
         problem = json.loads(content)
         sentence = problem.get("error") or problem["detail"]

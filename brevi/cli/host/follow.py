@@ -1,46 +1,49 @@
-"""Reading a run's events from the host, and cancelling the run when its watcher is told to stop."""
+"""Reading a run's events from the host as they come, across restarts of the host."""
 
 import contextlib
-import signal
 from collections.abc import Iterator
-from types import FrameType
-from typing import Any, Self
+from typing import Any
 
 from brevi.cli.host.client import Host, HostLostError, route
-from brevi.cli.output.progress import Progress
+from brevi.cli.host.runs import FINISHED, RUNS
+from brevi.cli.host.stop_signals import RequestInterrupted, StopSignals
+from brevi.cli.output.progress import ProgressView
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import UnavailableError
 
-RUNS = "/api/runs"
-FINISHED = ("completed", "failed", "cancelled")
 PAGE = 1000
 POLL_SECONDS = 1  # also how often the clock on the status row moves
 RESTART_SECONDS = 15
 
 
-class _Woken(BaseException):
-    """A signal cut a request short, so that the cancel can go first."""
-
-
 class EventReader:
+    """A place in one run's history. Each read goes on from where the last one stopped."""
+
     def __init__(self, host: Host, run_id: str, *, is_errand: bool = False) -> None:
         self.is_errand = is_errand
         self._host = host
         self.run_id = run_id
         self._read = 0
 
-    def next_page(self, *, wait: int | None = None, stop: "StopSignals | None" = None) -> list[Json]:
+    def next_page(self, *, wait: int | None = None, stop: StopSignals | None = None) -> list[Json]:
+        """The events after those already read. With `wait`, the host waits that many seconds for one."""
         path = route(RUNS, self.run_id, "events", after=self._read, limit=PAGE, wait=wait)
         page: list[Json] = _get(self._host, path, stop)
         self._read += len(page)
         return page
 
     def so_far(self) -> Iterator[Json]:
+        """Every event that has happened and has not been read."""
         while page := self.next_page():
             yield from page
 
+    def skip_history(self) -> None:
+        """Pass over what has happened already, such as earlier attempts."""
+        while self.next_page():
+            pass
 
-def follow(host: Host, reader: EventReader, progress: Progress, stop: "StopSignals | None" = None) -> Json:
+
+def follow(host: Host, reader: EventReader, progress: ProgressView, stop: StopSignals | None = None) -> Json:
     """Show events until the run has finished or waits for approval. With `stop`, a signal cancels the run."""
     temporary = host.temporary
     while True:
@@ -49,7 +52,7 @@ def follow(host: Host, reader: EventReader, progress: Progress, stop: "StopSigna
                 stop.cancel_if_asked(host, reader.run_id, progress)
             if run := _advance(host, reader, progress, stop):
                 return run
-        except _Woken:
+        except RequestInterrupted:
             continue
         except HostLostError as error:
             progress.flush()
@@ -62,12 +65,14 @@ def follow(host: Host, reader: EventReader, progress: Progress, stop: "StopSigna
                 ) from error
 
 
-def _get(host: Host, path: str, stop: "StopSignals | None") -> Any:
+def _get(host: Host, path: str, stop: StopSignals | None) -> Any:
+    """A GET that a signal may cut short."""
     with stop.waking() if stop else contextlib.nullcontext():
         return host.get(path)
 
 
-def _advance(host: Host, reader: EventReader, progress: Progress, stop: "StopSignals | None") -> Json | None:
+def _advance(host: Host, reader: EventReader, progress: ProgressView, stop: StopSignals | None) -> Json | None:
+    """Show the next page of events. Returns the run once there is no more to follow."""
     page = reader.next_page(wait=POLL_SECONDS, stop=stop)
     for event in page:
         progress.show(event)
@@ -86,70 +91,3 @@ def _advance(host: Host, reader: EventReader, progress: Progress, stop: "StopSig
         progress.show_delay(run)
     progress.tick()
     return None
-
-
-class StopSignals:
-    """The first Ctrl-C, SIGTERM or SIGHUP asks for a cancel. Another Ctrl-C or SIGTERM leaves at once.
-
-    The first interrupts nothing but a read, so a run is never placed and then lost track of.
-    """
-
-    def __init__(self) -> None:
-        self._asked = False
-        self._sent = False
-        self._impatient = False
-        self._waking = False
-        self._restore = contextlib.ExitStack()
-
-    def __enter__(self) -> Self:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup means it
-                self._restore.callback(signal.signal, number, signal.signal(number, self._note))
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._restore.close()
-
-    @property
-    def was_asked(self) -> bool:
-        return self._asked
-
-    @contextlib.contextmanager
-    def waking(self) -> Iterator[None]:
-        self._waking = not self._sent
-        try:
-            if self._waking and self._asked:
-                raise _Woken
-            yield
-        finally:
-            self._waking = False
-
-    def ask(self, prompt: str) -> str | None:
-        """A line from the terminal, empty at its end. None if a signal came first."""
-        try:
-            with self.waking():
-                return input(prompt).strip()
-        except (EOFError, OSError):
-            return ""
-        except _Woken:
-            return None
-
-    def cancel_if_asked(self, host: Host, run_id: str, progress: Progress) -> None:
-        if not self._asked or self._sent:
-            return
-        host.send("POST", route(RUNS, run_id, "cancel"))
-        self._sent = True
-        if self._impatient:
-            raise KeyboardInterrupt
-        progress.flush()
-        progress.screen.paragraph("", "Cancelling; press Ctrl-C again to leave without waiting.", "warn")
-        host.receive()
-
-    def _note(self, number: int, _frame: FrameType | None) -> None:
-        self._impatient |= self._asked and number != signal.SIGHUP  # a closing terminal sends several
-        self._asked = True
-        if self._impatient and self._sent:
-            raise KeyboardInterrupt
-        if self._waking:
-            self._waking = False
-            raise _Woken

@@ -5,17 +5,25 @@ import json
 import os
 import subprocess
 import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from brevi.cli.output.screen import ERROR_PREFIX
-from brevi.protocol.errors import BreviError, InvalidError, UnavailableError
+from brevi.protocol.errors import BreviError, ConflictError, InvalidError, UnavailableError
+from brevi.system.files import try_lock
+from brevi.system.home import make_home
 
 MAX_LOG_BYTES = 2**20
+LOCK_TRIES = 30  # a tenth of a second apart: long enough for an idle temporary host to leave
 
 
 @dataclass(frozen=True)
 class Address:
+    """Where a running host listens, and the token that it takes, from its server.json."""
+
     port: int
     pid: int
     temporary: bool
@@ -23,6 +31,7 @@ class Address:
 
 
 def host_is_alive(home: Path) -> bool:
+    """Whether a host holds the home's lock. It may not be listening yet."""
     try:
         with (home / "host.lock").open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)  # shared, so two probes never take each other for a host
@@ -34,7 +43,10 @@ def host_is_alive(home: Path) -> bool:
 
 
 def live_address(home: Path) -> Address | None:
-    """After a crash, server.json names a port that anyone may have taken, so it counts only while its host lives."""
+    """The address of the home's running host, or None.
+
+    After a crash, server.json names a port that anyone may have taken, so it counts only while its host lives.
+    """
     try:
         saved = json.loads((home / "server.json").read_bytes())
         address = Address(int(saved["port"]), int(saved["pid"]), bool(saved.get("temporary")), str(saved["token"]))
@@ -44,13 +56,17 @@ def live_address(home: Path) -> Address | None:
     return address if host_is_alive(home) else None
 
 
-def serve_is_running(home: Path) -> bool:
+def lasting_address(home: Path) -> Address | None:
+    """The address of a running `brevi serve`. A temporary host, which runs only its command's runs, does not count."""
     address = live_address(home)
-    return address is not None and not address.temporary
+    return address if address and not address.temporary else None
 
 
 class TemporaryHost:
-    """A host in a session of its own: it outlives this command if a run needs it to, and Ctrl-C does not reach it."""
+    """A host that this command started.
+
+    It has a session of its own, so that it outlives the command if a run needs it to, and Ctrl-C does not reach it.
+    """
 
     def __init__(self, home: Path) -> None:
         self._log = home / "host.log"
@@ -70,9 +86,29 @@ class TemporaryHost:
         return self._process.poll() is not None
 
     def failure(self) -> BreviError:
-        """Why it exited, in its own words where it left any."""
+        """The error that says why it exited, in its own words where it logged any."""
         lines = self._log.read_bytes()[self._log_start :].decode(errors="replace").splitlines()
         said = [line.removeprefix(ERROR_PREFIX) for line in lines if line.startswith(ERROR_PREFIX)]
         if not said:
             return UnavailableError(f"The host stopped while starting; {self._log} says why.")
         return InvalidError(said[-1]) if self._process.returncode == 2 else UnavailableError(said[-1])
+
+
+def require_lasting_host(home: Path) -> None:
+    """Refuse to enrol workers unless `brevi serve` is running or starting."""
+    address = live_address(home)
+    if not host_is_alive(home) or (address and address.temporary):
+        raise UnavailableError("A worker needs a host to dial; start `brevi serve`, then try again.")
+
+
+@contextmanager
+def keep_hosts_out(home: Path) -> Iterator[None]:
+    """Hold the home's lock, so that no host runs on it during the block."""
+    make_home(home)
+    for _ in range(LOCK_TRIES):
+        if lock := try_lock(home / "host.lock"):
+            with lock:
+                yield
+            return
+        time.sleep(0.1)
+    raise ConflictError(f"A host is running on {home}; stop it first.")

@@ -22,12 +22,14 @@ SERVE = ("-P", "-m", "brevi", "serve")
 WAIT_SECONDS = 60
 
 
-class Manager(Protocol):
+class ServiceManager(Protocol):
+    """What keeps the host of one home running in the background. `file` is the service's definition."""
+
     file: Path
     log_command: str
 
     def install(self) -> str | None:
-        """Starts or restarts the host. Returns a warning, if there is one."""
+        """Start or restart the host as a service. Returns a warning, if there is one."""
 
     def uninstall(self) -> None: ...
 
@@ -35,11 +37,13 @@ class Manager(Protocol):
         """`running`, or the manager's own word for what it is instead."""
 
 
-def manager_for(home: Path) -> Manager:
+def manager_for(home: Path) -> ServiceManager:
     return Launchd(home) if sys.platform == "darwin" else Systemd(home)
 
 
 class Systemd:
+    """The host as a systemd user unit, on Linux."""
+
     def __init__(self, home: Path) -> None:
         self._home = home
         self._unit = f"{_service_name(home)}.service"
@@ -71,6 +75,8 @@ class Systemd:
 
 
 class Launchd:
+    """The host as a launchd agent, on macOS."""
+
     def __init__(self, home: Path) -> None:
         self._home = home
         self._label = f"local.{_service_name(home)}"
@@ -109,7 +115,7 @@ class Launchd:
         return next((line.removeprefix("state = ") for line in lines if line.startswith("state = ")), "not loaded")
 
     def _unload(self) -> None:
-        """bootout may return before the job is gone, and bootstrap fails until it is."""
+        """Stop the job, and wait until it is gone: bootout may return before that, and bootstrap fails until then."""
         if self.state() != "not loaded":
             _run("launchctl", "bootout", self._job)
             if not wait_until(lambda: self.state() == "not loaded"):
@@ -117,6 +123,7 @@ class Launchd:
 
 
 def wait_until(condition: Callable[[], object]) -> bool:
+    """Poll until `condition` holds. Returns False if it still does not after a minute."""
     deadline = time.monotonic() + WAIT_SECONDS
     while not condition():
         if time.monotonic() > deadline:
@@ -126,13 +133,14 @@ def wait_until(condition: Callable[[], object]) -> bool:
 
 
 def _service_name(home: Path) -> str:
-    """Each home has a service of its own."""
+    """The name of a home's service. Each home has its own."""
     if home.resolve() == (Path.home() / ".brevi").resolve():
         return "brevi"
     return f"brevi-{hashlib.sha256(bytes(home.resolve())).hexdigest()[:8]}"
 
 
 def _environment(home: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    """The variables that the service starts with."""
     folders = [folder for folder in os.get_exec_path(environ) if folder.startswith("/")]
     kept = {name: environ[name] for name in KEPT_VARIABLES if environ.get(name)}
     return {"BREVI_HOME": str(home), "PATH": os.pathsep.join(dict.fromkeys(folders)), **kept}
@@ -151,10 +159,13 @@ def _run(*command: str) -> subprocess.CompletedProcess[str]:
 
 
 def _complaint(done: subprocess.CompletedProcess[str]) -> str | None:
+    """Why a command failed, or None if it did not."""
     return (done.stderr.strip() or f"status {done.returncode}") if done.returncode else None
 
 
 def _require(*command: str) -> str:
-    if refusal := _complaint(done := _run(*command)):
+    """Run a command that has to succeed, and return its output."""
+    done = _run(*command)
+    if refusal := _complaint(done):
         raise UnavailableError(f"`{shlex.join(command)}` failed ({refusal}); mend that, then run this again.")
     return done.stdout

@@ -4,40 +4,49 @@ import sys
 import termios
 from pathlib import Path
 
+import click
+
 from brevi.cli.host.client import Host, route
-from brevi.cli.host.follow import RUNS, EventReader, StopSignals, follow
+from brevi.cli.host.follow import EventReader, follow
 from brevi.cli.host.lending import post_lending
+from brevi.cli.host.runs import RUNS
+from brevi.cli.host.stop_signals import StopSignals
 from brevi.cli.output.outcome import show_outcome, show_plan, show_standing
-from brevi.cli.output.progress import Progress
+from brevi.cli.output.progress import ProgressView
 from brevi.cli.output.screen import Screen, print_json
 from brevi.protocol.documents import Json
 
 EXIT_CODES = {"completed": 0, "failed": 1, "waiting": 3, "cancelled": 130}
 
-
-def progress_screen(*, as_json: bool) -> Screen:
-    """A terminal that hangs up, or a reader that leaves, must not keep a cancel from being sent."""
-    return Screen(sys.stderr if as_json else sys.stdout, optional=True)
+run_json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print the final run as JSON, progress to stderr."
+)
+follow_option = click.option(
+    "-f", "--follow", "following", is_flag=True, help="Stay with it to its end, as `brevi run` does."
+)
 
 
 def watch(
     host: Host, reader: EventReader, screen: Screen, stop: StopSignals, *, as_json: bool, checkout: Path | None = None
 ) -> int:
-    """Returns the exit code."""
-    progress, can_ask = Progress(screen, brief=True), screen.live and sys.stdin.isatty() and not as_json
-    while (run := follow(host, reader, progress, stop)).get("awaiting") == "plan" and can_ask:
+    """Show a run to its end, asking about its plan if there is a terminal to ask at. Returns the exit code."""
+    progress = ProgressView(screen, brief=True)
+    can_ask = screen.live and sys.stdin.isatty() and not as_json
+    while True:
+        run = follow(host, reader, progress, stop)
+        if not (can_ask and run.get("awaiting") == "plan"):
+            show_outcome(screen, run, checkout)
+            break
         if not _decide_on_plan(host, run, screen, stop):
             show_standing(screen, run, checkout)
             break
-    else:
-        show_outcome(screen, run, checkout)
     if as_json:
         print_json(run)
     return EXIT_CODES[run["status"]]
 
 
 def _decide_on_plan(host: Host, run: Json, screen: Screen, stop: StopSignals) -> bool:
-    """False if the person leaves it for later."""
+    """Show the plan, and approve, cancel or steer as the person says. Returns False if they leave it for later."""
     show_plan(screen, run)
     screen.line()
     screen.paragraph("", "Go ahead? Answer y or n, or say what to change. Enter leaves it for later.", "bold")

@@ -24,6 +24,7 @@ repo_option = click.option(
 
 
 def git(directory: Path, *arguments: str, **variables: str) -> subprocess.CompletedProcess[str]:
+    """Run git in the user's repository, with their own settings. The caller looks at the exit code."""
     environment = {name: value for name, value in os.environ.items() if name not in _LOCATION_VARIABLES}
     try:
         return subprocess.run(
@@ -39,6 +40,7 @@ def git(directory: Path, *arguments: str, **variables: str) -> subprocess.Comple
 
 
 def find_top(directory: Path) -> Path:
+    """The top of the working tree that `directory` is in."""
     found = git(directory, "rev-parse", "--show-toplevel")
     if found.returncode == 0:
         return Path(found.stdout.removesuffix("\n"))
@@ -54,7 +56,7 @@ def find_top(directory: Path) -> Path:
 
 
 def inspect_checkout(directory: Path, *, recipe: Recipe | None = None) -> Checkout:
-    """`recipe` stands in for the working tree's brevi.toml."""
+    """What a run needs to know of the checkout that `directory` is in. `recipe` stands in for its brevi.toml."""
     top = find_top(directory)
     commit = git(top, "rev-parse", "--verify", "--quiet", "HEAD^{commit}").stdout.strip()
     if not commit:
@@ -71,12 +73,13 @@ def _search_path() -> str | None:
 
 
 def count_left_out(top: Path) -> int:
-    """Uncommitted files, except brevi.toml, which is read from the working tree."""
+    """How many uncommitted files a run will not see. brevi.toml is not one: it is read from the working tree."""
     status = git(top, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
     return len({entry[3:] for entry in status.stdout.split("\0")} - {"", RECIPE_FILE})
 
 
 def read_recipe(top: Path) -> Recipe:
+    """The working tree's brevi.toml, or an empty recipe if there is none."""
     path = top / RECIPE_FILE
     try:
         with path.open("rb") as file:
@@ -88,7 +91,7 @@ def read_recipe(top: Path) -> Recipe:
 
 
 def _recipe_outside_sparse_checkout(top: Path) -> Recipe:
-    """A file that a sparse checkout does not show has not been deleted."""
+    """The index's brevi.toml if a sparse checkout hides it, which is not the same as deleting it."""
     if not git(top, "ls-files", "-t", "--", RECIPE_FILE).stdout.startswith("S "):
         return Recipe()
     shown = git(top, "cat-file", "blob", f":{RECIPE_FILE}")

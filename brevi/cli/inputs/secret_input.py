@@ -9,7 +9,7 @@ MAX_SECRET_BYTES = 2**16
 
 
 def read_secret(what: str) -> str:
-    """From a hidden prompt, or from all of stdin when that is no terminal."""
+    """Read a secret from a hidden prompt, or from all of stdin when that is no terminal."""
     try:
         secret = getpass.getpass(f"{what} (hidden): ") if sys.stdin.isatty() else _read_piped()
     except EOFError:

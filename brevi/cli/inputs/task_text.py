@@ -23,11 +23,14 @@ file_option = click.option(
 
 
 class TaskText(NamedTuple):
+    """A task's title and description."""
+
     title: str
     description: str
 
 
 def given_task(text: str | None, file: str | None) -> TaskText:
+    """The task from the command's argument or from `--file`, of which exactly one must be given."""
     if text is not None and file is None:
         return split_task(text, "The task")
     if file is not None and text is None:
@@ -37,11 +40,12 @@ def given_task(text: str | None, file: str | None) -> TaskText:
 
 
 def given_list(values: tuple[str, ...]) -> list[str] | None:
-    """A repeatable flag. Left out, it says nothing; `--verify ''` means no check, not one that always passes."""
+    """A repeatable flag's values, or None if it was left out. `--verify ''` means no check, not one that passes."""
     return [value for value in values if value.strip()] if values else None
 
 
 def split_task(text: str, origin: str) -> TaskText:
+    """Split text into a title and a description. `origin` names the text in an error."""
     text = re.sub(r"\r\n?", "\n", text).strip()
     title, description = _split_front_matter(text) or _split_first_line(text)
     if not title:
@@ -57,7 +61,7 @@ def _split_first_line(text: str) -> TaskText:
 
 
 def _split_front_matter(text: str) -> TaskText | None:
-    """Note-taking editors and issue templates open with a block of fields between two `---` lines."""
+    """The task, if its text opens with fields between two `---` lines, as notes and issue templates do."""
     block = _FRONT_MATTER.match(text)
     if block is None:
         return None
@@ -72,7 +76,7 @@ def _after(prefix: re.Pattern[str], text: str) -> str:
 
 
 def _without_blank_lines(text: str) -> str:
-    """Unlike strip(), this keeps the indent of a leading code block."""
+    """The text without blank lines around it. Unlike strip(), this keeps the indent of a leading code block."""
     start = text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1
     return text[start:].rstrip()
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from brevi.cli.output.outcome import show_rows
-from brevi.cli.output.proof_rows import Row, group_rows, listed
+from brevi.cli.output.rows import LabelledRow, group_rows, listed, show_rows
 from brevi.cli.output.screen import Screen, Style, one_line
 from brevi.cli.output.words import count, duration, seconds_taken
 from brevi.protocol.documents import Json
@@ -14,7 +13,10 @@ _MARKS: dict[str, tuple[str, Style]] = {"passed": ("✓", "good"), "unverified":
 
 
 def report_of(run: Json) -> Json:
-    """As `--json` prints it. A check that could not be run has only its status, a summary and the error."""
+    """A finished check's report, as `--json` prints it.
+
+    One that could not run has only a status, a summary and the error.
+    """
     report = run.get("checkReport") or {"status": "failed", "summary": "The recipe could not be run"}
     error = {name: run[name] for name in ("error", "errorCode") if name in run}
     return {**report, **error, "seconds": seconds_taken(run), "runId": run["id"]}
@@ -36,7 +38,7 @@ def show_report(screen: Screen, report: Json) -> None:
         show_rows(screen, [("Cause", report["error"], "bad"), ("Log", f"brevi logs {report['runId']}", "")])
 
 
-def _rows(report: Json) -> Iterator[Row]:
+def _rows(report: Json) -> Iterator[LabelledRow]:
     recipe = report["recipe"]
     if report["tools"]:
         yield "Tools", ", ".join(report["tools"]), ""
@@ -60,7 +62,7 @@ def _rows(report: Json) -> Iterator[Row]:
         yield "Time", f"{duration(in_checks)} in the checks, {duration(report['setupMs'] / 1000)} around them", ""
 
 
-def _check_row(check: Json) -> Row:
+def _check_row(check: Json) -> LabelledRow:
     counts = check.get("tests", {})
     facts = [f"{counts[outcome]:,} {outcome}" for outcome in ("passed", "failed", "skipped") if counts.get(outcome)]
     if counts and not facts:
@@ -72,7 +74,7 @@ def _check_row(check: Json) -> Row:
     return "Checks", f"{mark} {one_line(check['command'])} ({', '.join(facts)})", style
 
 
-def _tests(tests: Json, title: str, style: Style) -> Iterator[Row]:
+def _tests(tests: Json, title: str, style: Style) -> Iterator[LabelledRow]:
     if tests["count"]:
         yield from group_rows(
             "Tests", f"{title} ({count(tests['count'], 'test')})", style, tests["names"], tests["count"]

@@ -1,11 +1,12 @@
 """How a run ended: its branch, its proof, its cost, and what to do next."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from brevi.cli.output.progress import delay_of
-from brevi.cli.output.proof_rows import Row, approval_of, listed, proof_rows
+from brevi.cli.output.proof_rows import approval_of, proof_rows
+from brevi.cli.output.rows import LabelledRow, listed, show_rows
 from brevi.cli.output.screen import Screen, Style, one_line
 from brevi.cli.output.words import count, dollars, duration, seconds_between
 from brevi.protocol.documents import Json
@@ -16,7 +17,7 @@ def show_heading(screen: Screen, run: Json) -> None:
 
 
 def show_outcome(screen: Screen, run: Json, checkout: Path | None = None) -> None:
-    """`checkout` is where the branch was delivered, when that is known."""
+    """Show how a run stands, after its plan if that waits. `checkout` is where its branch went, when that is known."""
     if run.get("awaiting") == "plan":
         show_plan(screen, run)
     show_standing(screen, run, checkout)
@@ -29,6 +30,7 @@ def show_plan(screen: Screen, run: Json) -> None:
 
 
 def show_standing(screen: Screen, run: Json, checkout: Path | None) -> None:
+    """Show a run's verdict, its facts and the commands to type next."""
     mark, verdict, style = _verdict(run)
     screen.line()
     screen.paragraph((f"{mark} ", style), verdict, style)
@@ -37,17 +39,8 @@ def show_standing(screen: Screen, run: Json, checkout: Path | None) -> None:
         screen.line((f"  {'' if number else 'Next':<9}", "dim"), (command, "bold"))  # unwrapped, to be pasted
 
 
-def show_rows(screen: Screen, rows: Iterable[Row]) -> None:
-    """A label is shown only on the first of its rows."""
-    last_label = None
-    for label, text, style in rows:
-        words = text.lstrip(" ")
-        indent = " " * (len(text) - len(words))  # as part of the lead, so that wrapped lines keep it
-        screen.paragraph((f"  {'' if label == last_label else label:<9}{indent}", "dim"), words, style)
-        last_label = label
-
-
 def _verdict(run: Json) -> tuple[str, str, Style]:
+    """The mark, the words and the style of the outcome's first line."""
     started = (run.get("attempts") or [run])[-1].get("startedAt")
     took = f" in {duration(seconds_between(started, run['finishedAt']))}" if started and "finishedAt" in run else ""
     proved = run.get("proof", {}).get("status")
@@ -75,7 +68,7 @@ def _verdict(run: Json) -> tuple[str, str, Style]:
     return "…", delay_of(run) or f"Still {run['status']}", "accent"
 
 
-def _rows(run: Json) -> Iterator[Row]:
+def _rows(run: Json) -> Iterator[LabelledRow]:
     yield from proof_rows(run)
     result = run.get("result", {})
     if "branch" in result and "commit" in result:  # a change that is held back names a branch that it is not on
@@ -91,7 +84,7 @@ def _rows(run: Json) -> Iterator[Row]:
         yield "Cost", cost, ""
 
 
-def _race_rows(race: list[Json]) -> Iterator[Row]:
+def _race_rows(race: list[Json]) -> Iterator[LabelledRow]:
     for one in race:
         notes = [one["status"], *([_size(one["diffstat"])] if "diffstat" in one else [])]
         fate = "won" if one.get("won") else f"kept as {one['diff']}" if "diff" in one else one.get("error", "lost")
@@ -103,6 +96,7 @@ def _size(stat: Json) -> str:
 
 
 def describe_cost(totals: Json | None) -> str:
+    """A run's cost and tokens in a few words, or "" if it used no model."""
     if not totals:
         return ""
     read = sum(totals.get(name, 0) for name in ("inputTokens", "cacheReadTokens", "cacheWriteTokens"))
@@ -113,6 +107,7 @@ def describe_cost(totals: Json | None) -> str:
 
 
 def _next_steps(run: Json, checkout: Path | None) -> list[str]:
+    """The commands that a person most likely wants now."""
     if "errand" in run:
         return []
     name = shlex.quote(run["ticket"]["identifier"])

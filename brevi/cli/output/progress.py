@@ -1,6 +1,7 @@
 """A run's events, told as they happen."""
 
 import re
+import sys
 from collections import deque
 from typing import TYPE_CHECKING
 
@@ -21,7 +22,9 @@ _TIMING = re.compile(r"\b\d{1,9}(\.\d{1,9})? ?m?s\b")
 _PHASES = {"setup": "Set up"}
 
 
-class Progress:
+class ProgressView:
+    """Tells a run's events on a screen. The `brief` view cuts long output down to its end, and each step to a row."""
+
     def __init__(self, screen: Screen, *, brief: bool) -> None:
         self.screen = screen
         self._brief = brief
@@ -50,7 +53,8 @@ class Progress:
                 self.flush()
                 self.screen.line((f"Attempt {event['number']}", "bold"))
             case "status" if event["status"] in ("queued", "waiting"):
-                self._phase, self._phase_start = event["status"], event["ts"]
+                self._phase = event["status"]
+                self._phase_start = event["ts"]
 
     def show_delay(self, run: Json) -> None:
         """Say, once, why nothing is happening."""
@@ -60,6 +64,7 @@ class Progress:
         self._reason = reason
 
     def tick(self) -> None:
+        """Redraw the status row: the phase, its time so far, and what is happening."""
         if self._phase_start:
             doing = "thinking" if self._thinking else one_line(self._tail[-1]) if self._tail else ""
             self.screen.status(f"  {_title(self._phase)} {duration(seconds_between(self._phase_start))}  {doing}")
@@ -69,7 +74,8 @@ class Progress:
         if self._tail:
             self._show_tail()
         self._tail.clear()
-        self._output_lines = self._held_back = 0
+        self._output_lines = 0
+        self._held_back = 0
         self.screen.clear_status()
 
     def _show_tail(self) -> None:
@@ -87,7 +93,9 @@ class Progress:
     def _system(self, event: Json) -> None:
         self.flush()
         if phase := event.get("phase"):
-            self._phase, self._phase_start, self._thinking = phase, event["ts"], False
+            self._phase = phase
+            self._phase_start = event["ts"]
+            self._thinking = False
             self._last_tail = ""
             self.screen.line(("● ", "accent"), (_title(phase), "bold"))
         self.screen.paragraph("  ", event["text"])
@@ -97,6 +105,7 @@ class Progress:
         self.screen.paragraph("  ", text, "warn")
 
     def _output(self, text: str, mark: str) -> None:
+        """Show a command's output, or in the brief view hold it back until its end is known."""
         if mark and self._brief:
             return  # the candidates' lines, mixed together, would bury how each one fares
         head = AGENT_HEAD_LINES if self._phase == "implement" else 0
@@ -143,8 +152,8 @@ class Progress:
             self.screen.paragraph(lead, text.strip())
 
 
-class StatusRow(Progress):
-    """Tells nothing but what is happening now, on a terminal's last row, and why a run has to wait."""
+class StatusRow(ProgressView):
+    """The quietest view: only what is happening now, on a terminal's last row, and why a run has to wait."""
 
     def __init__(self, screen: Screen, label: str) -> None:
         super().__init__(screen, brief=True)
@@ -172,6 +181,7 @@ def delay_of(run: Json) -> str:
 
 
 def _mark(event: Json) -> str:
+    """The prefix that says which of a race's candidates an event is from."""
     return f"[{event['candidate']}] " if "candidate" in event else ""
 
 
@@ -188,3 +198,11 @@ def _gist(output: str) -> str:
 def _shorten(text: str) -> str:
     first = text.strip().partition("\n")[0][:BRIEF_STEP_CHARS]
     return first if first == text.strip() else f"{first} …"
+
+
+def progress_screen(*, as_json: bool) -> Screen:
+    """The screen for a followed run.
+
+    It is optional: a terminal that hangs up must not keep a cancel from being sent.
+    """
+    return Screen(sys.stderr if as_json else sys.stdout, optional=True)

@@ -1,14 +1,11 @@
 """A proof as rows for the terminal: the summary, what a reviewer must look at, and then the checks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from brevi.cli.output.rows import LabelledRow, group_rows, listed
 from brevi.cli.output.screen import Style, one_line
 from brevi.cli.output.words import count, duration
 from brevi.protocol.documents import Json
-
-MAX_LISTED = 8
-
-Row = tuple[str, str, Style]  # a label, and its text
 
 # For a proof that was stored with no summary.
 _WITHOUT_CHANGE: dict[str, tuple[str, Style]] = {
@@ -26,7 +23,8 @@ _BRIEFLY = {"proving": "needs the change", "weakly-proving": "needs a new name",
 _SERIOUS: dict[str, tuple[str, Style]] = {"bad": ("✗", "bad"), "warn": ("!", "warn")}
 
 
-def proof_rows(run: Json) -> Iterator[Row]:
+def proof_rows(run: Json) -> Iterator[LabelledRow]:
+    """The rows of a run's proof, the most important first."""
     proof = run.get("proof", {})
     if summary := proof.get("summary"):
         yield "Proof", one_line(summary), ""
@@ -53,14 +51,8 @@ def approval_of(run: Json) -> Json:
     return approval if approval.get("commit") == run.get("proof", {}).get("commit") else {}
 
 
-def listed(names: list[str], total: int = 0) -> str:
-    """`total` is for names that are only the first of more."""
-    shown = names[:MAX_LISTED]
-    rest = max(total, len(names)) - len(shown)
-    return ", ".join(map(one_line, shown)) + (f" and {rest:,} more" if rest else "")
-
-
-def _rows_to_review(run: Json) -> Iterator[Row]:
+def _rows_to_review(run: Json) -> Iterator[LabelledRow]:
+    """What a reviewer should doubt: stray files, changes to CI, serious findings and files that were left out."""
     proof = run.get("proof", {})
     result = run.get("result", {})
     approval = approval_of(run)
@@ -81,23 +73,12 @@ def _rows_to_review(run: Json) -> Iterator[Row]:
     yield from _files("The agent made these files, but they are not delivered", result.get("leftOut", []))
 
 
-def _files(title: str, notes: list[Json]) -> Iterator[Row]:
+def _files(title: str, notes: list[Json]) -> Iterator[LabelledRow]:
     if notes:
         yield from group_rows("Review", f"! {title}", "warn", [f"{note['path']}: {note['reason']}" for note in notes])
 
 
-def group_rows(label: str, title: str, style: Style, names: Sequence[str], total: int = 0) -> Iterator[Row]:
-    """A title, and the first names indented under it. `total` is for names that are only the first of more."""
-    yield label, one_line(title), style
-    shown = names[:MAX_LISTED]
-    for name in shown:
-        yield label, f"    {one_line(name)}", ""
-    more = max(total, len(names)) - len(shown)
-    if shown and more:
-        yield label, f"    and {more:,} more", "dim"
-
-
-def _check_row(check: Json) -> Row:
+def _check_row(check: Json) -> LabelledRow:
     has_failed = check["exitCode"] != 0 and not check.get("excused")
     milliseconds = check["durationMs"]
     notes = [count(check["tests"], "test")] if "tests" in check else []

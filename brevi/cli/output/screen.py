@@ -36,6 +36,7 @@ def spelled_out(text: str) -> str:
 
 
 def one_line(text: str) -> str:
+    """`text` made inert, with each stretch of white space as one space."""
     return " ".join(inert(text).split())
 
 
@@ -44,7 +45,7 @@ def print_json(document: Any) -> None:
 
 
 class Screen:
-    """Colours and fits text on a terminal. Anywhere else it writes plain, whole lines."""
+    """A stream that people read. On a terminal it colours and fits text; anywhere else it writes plain, whole lines."""
 
     def __init__(self, stream: TextIO | None = None, *, optional: bool = False) -> None:
         """The command carries on when an `optional` screen can no longer be written to."""
@@ -96,10 +97,11 @@ class Screen:
     def _width(self) -> int | None:
         try:
             return (os.get_terminal_size(self._stream.fileno()).columns or 80) if self.live else None
-        except OSError:  # it hung up
+        except OSError:  # the terminal hung up
             return None
 
     def _paint(self, parts: Sequence[Part], room: int | None) -> str:
+        """The parts made inert and coloured, and cut to `room` cells if that is given."""
         painted = []
         for raw, style in map(_split, parts):
             text = inert(raw).replace("\n", " ")

@@ -20,7 +20,7 @@ APPLE_SCRIPT = "on run {heading, body}\ndisplay notification body with title hea
 
 
 def show_window(home: Path, link: str) -> str | None:
-    """Returns once the window is closed, or with the reason why there is none."""
+    """Show `link` in a window until that is closed. Returns why there can be no window, or None."""
     if not importlib.util.find_spec("webview"):
         return "A window needs brevi's `desktop` extra"
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
@@ -36,6 +36,7 @@ def show_window(home: Path, link: str) -> str | None:
 
 
 def _run(home: Path, link: str) -> None:
+    """The window's own process."""
     import webview
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the command's to handle
@@ -53,7 +54,7 @@ def _run(home: Path, link: str) -> None:
 
 
 def _equip_qt(window: Any) -> None:
-    """pywebview leaves the clipboard off, and its own download handler calls a method that Qt 6 has dropped."""
+    """Turn on the clipboard and downloads. pywebview's own download handler calls a method that Qt 6 has dropped."""
     page = window.native.webview.page()
     settings = page.settings()
     settings.setAttribute(settings.WebAttribute.JavascriptCanAccessClipboard, True)
@@ -61,7 +62,10 @@ def _equip_qt(window: Any) -> None:
 
 
 def _pass_on_notices(window: Any) -> None:
-    """The page cannot call us: pywebview's bridge needs `eval`, which the content policy forbids."""
+    """Poll the page for notices, and show them on the desktop.
+
+    The page cannot call out: pywebview's bridge needs `eval`, which the content policy forbids.
+    """
     command = ["osascript", "-e", APPLE_SCRIPT] if sys.platform == "darwin" else ["notify-send", "--app-name=brevi"]
     while not window.events.closed.wait(NOTICE_SECONDS):
         for title, body in json.loads(window.run_js("window.takeNotices?.()") or "[]"):

@@ -19,6 +19,7 @@ def styled_status(status: str) -> tuple[str, Style]:
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun, as in "1 run" and "2,000 runs"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -36,6 +37,7 @@ def duration(seconds: float) -> str:
 
 
 def seconds_between(start: str, end: str | None = None) -> float:
+    """The seconds between two timestamps, or from the first until now."""
     finish = datetime.fromisoformat(end) if end else datetime.now(UTC)
     return (finish - datetime.fromisoformat(start)).total_seconds()
 
@@ -57,5 +59,5 @@ def dollars(amount: float) -> str:
 
 
 def seconds_taken(run: Json) -> float:
-    """Without its time in the queue."""
+    """How long a finished run took, without its time in the queue."""
     return round(seconds_between(run.get("startedAt") or run["finishedAt"], run["finishedAt"]), 1)

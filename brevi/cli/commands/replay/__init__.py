@@ -1,1 +1,1 @@
-"""The parts of `brevi replay`: finding a repository's fixes, and showing what became of each."""
+"""`brevi replay`: `fixes` chooses the commits, `proving` replays them, and `contest` has agents make them."""

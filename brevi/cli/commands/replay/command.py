@@ -7,14 +7,14 @@ from pathlib import Path
 
 import click
 
-from brevi.cli.commands.replay import contest, proofs
+from brevi.cli.commands.replay import contest, proving
 from brevi.cli.commands.replay.contest import Contestant
 from brevi.cli.commands.replay.fixes import Fix, find_fixes
-from brevi.cli.commands.run import lend_credential
 from brevi.cli.host.client import Host
 from brevi.cli.host.errands import errand_progress, run_errand, verbose_option
-from brevi.cli.host.watch import progress_screen
+from brevi.cli.host.lending import lend_credential
 from brevi.cli.inputs.checkout import inspect_checkout, repo_option
+from brevi.cli.output.progress import progress_screen
 from brevi.cli.output.screen import Screen, print_json
 from brevi.protocol.config import AgentCredentials
 from brevi.protocol.documents import Json
@@ -93,23 +93,25 @@ class _Replay:
     as_json: bool
 
     def prove(self) -> bool:
+        """Apply each fix to its parent and verify it. Returns whether all were proved."""
         results: list[Json] = []
         try:
             for fix in self.fixes:
                 order = RunOrder(
-                    errand=Errand(kind="replay", fix=fix.commit), agent="exec", agent_args=[proofs.patch_command(fix)]
+                    errand=Errand(kind="replay", fix=fix.commit), agent="exec", agent_args=[proving.patch_command(fix)]
                 )
                 run = self._run(fix, order, None, f"{len(results) + 1}/{len(self.fixes)} {fix.commit[:7]}")
-                results.append(proofs.result_of(fix, run))
+                results.append(proving.result_of(fix, run))
         finally:
             proved = sum(result["verdict"] == "green" for result in results)
             if results:
-                proofs.show_results(self.screen, results)
+                proving.show_results(self.screen, results)
             if results and self.as_json:
                 print_json({"proved": proved, "total": len(results), "fixes": results})
         return proved == len(results)
 
     def compare(self, contestants: list[Contestant]) -> bool:
+        """Have every contestant try every fix. Returns whether each fix was solved by one of them."""
         results: list[Json] = []
         try:
             for result in self._attempts(contestants):
@@ -124,7 +126,10 @@ class _Replay:
         return len(solved) == len(self.fixes)
 
     def _attempts(self, contestants: list[Contestant]) -> Iterator[Json]:
-        """Oldest first, since an agent may have only the caches of earlier commits."""
+        """Make each attempt, and yield its result.
+
+        The oldest fix is first, as an agent may have only earlier caches.
+        """
         agents = dict.fromkeys(contestant.agent for contestant in contestants)
         credentials = {agent: lend_credential(agent, self.screen) for agent in agents}
         able = [*contestants]
@@ -145,6 +150,7 @@ class _Replay:
                     break
 
     def _run(self, fix: Fix, order: RunOrder, credentials: AgentCredentials | None, label: str) -> Json:
+        """Carry out `order` on the fix's parent commit. Returns the finished errand."""
         request = RunRequest(
             title=fix.subject[:MAX_TITLE_CHARS],
             description=fix.message.partition("\n")[2].strip()[:MAX_DESCRIPTION_CHARS],

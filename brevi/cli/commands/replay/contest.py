@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from brevi.cli.commands.replay.fixes import Fix
-from brevi.cli.commands.replay.proofs import MAX_NAMED_TESTS, show_miss
-from brevi.cli.output.proof_rows import listed
+from brevi.cli.commands.replay.proving import MAX_NAMED_TESTS, show_miss
+from brevi.cli.output.rows import listed
 from brevi.cli.output.screen import Part, Screen, Style, one_line
 from brevi.cli.output.words import dollars, duration, shortened
 from brevi.protocol.config import AgentConfig
@@ -18,7 +18,7 @@ from brevi.rules.agents import AGENTS
 from brevi.rules.labels import choices_of
 
 LABEL_CHARS = 32
-# Another attempt would end in the same way.
+# After one of these failures a contestant drops out, since its next attempt would end in the same way.
 LASTING_FAILURES = ("login", "no-credit", "usage-limit", "daily-budget")
 UNGRADED = "No test fails before this commit and passes with it, so no agent was called; see `brevi replay`."
 
@@ -32,6 +32,8 @@ _OUTCOMES: dict[str, tuple[str, Style]] = {
 
 @dataclass(frozen=True)
 class Contestant:
+    """One party to a comparison: an agent, an agent with a model, or a shell command."""
+
     agent: str
     model: str | None = None
     command: str | None = None  # of an `exec` agent
@@ -45,7 +47,7 @@ class Contestant:
 def line_up(
     agents: Sequence[str], models: Sequence[str], commands: Sequence[str], saved: AgentConfig
 ) -> list[Contestant]:
-    """An agent that is given models takes part only with those."""
+    """The contestants that the flags name. An agent that is given models takes part only with those."""
     with_models = [_with_model(model, agents or [saved.command]) for model in models]
     plain = [Contestant(agent) for agent in agents if all(agent != other.agent for other in with_models)]
     if not all(command.strip() for command in commands):
@@ -54,6 +56,7 @@ def line_up(
 
 
 def _with_model(given: str, agents: Sequence[str]) -> Contestant:
+    """The contestant of one `--model [AGENT:]MODEL`."""
     agent, _, model = given.partition(":")
     if agent not in AGENTS:
         if len(agents) > 1:
@@ -68,13 +71,17 @@ def _with_model(given: str, agents: Sequence[str]) -> Contestant:
 
 
 def without_own_programs(checkout: Checkout) -> Checkout:
-    """Sandboxes see the folders on PATH, and one inside the working tree may hold an installed copy of the fix."""
+    """The checkout, with the folders inside its working tree taken off PATH.
+
+    Sandboxes see the folders on PATH, and such a one may hold an installed copy of the fix.
+    """
     folders = (checkout.search_path or "").split(os.pathsep)
     outside = [folder for folder in folders if not Path(folder).resolve().is_relative_to(checkout.path)]
     return checkout.model_copy(update={"search_path": os.pathsep.join(outside) or os.defpath})
 
 
 def result_of(fix: Fix, contestant: Contestant, run: Json) -> Json:
+    """One attempt, as `--json` prints it."""
     grade = run.get("grade", {})
     outcome = grade.get("outcome", "error")
     costs = run.get("costTotals")
@@ -95,12 +102,14 @@ def result_of(fix: Fix, contestant: Contestant, run: Json) -> Json:
 def _cause(run: Json) -> str:
     reasons = [run["error"]] if "error" in run else []
     for field, verb in (("stillFailing", "Still failing"), ("broken", "Broken")):
-        if (tests := run.get("grade", {}).get(field)) and tests["count"]:
+        tests = run.get("grade", {}).get(field)
+        if tests and tests["count"]:
             reasons.append(f"{verb}: {listed(tests['names'][:MAX_NAMED_TESTS], tests['count'])}.")
     return " ".join(reasons)
 
 
 def totals_of(contestants: Sequence[Contestant], results: list[Json]) -> list[Json]:
+    """Each contestant's score, cost and time, as `--json` prints them."""
     totals = []
     for contestant in contestants:
         own = [result for result in results if result["agent"] == contestant.name]

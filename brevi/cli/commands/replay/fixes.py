@@ -20,6 +20,8 @@ _NOT_THE_PRODUCT = re.compile(r"(^|/)(docs?|examples?|benchmarks?|\.github)/|(^|
 
 @dataclass(frozen=True)
 class Fix:
+    """A commit of the repository's history that may be replayed."""
+
     commit: str
     parent: str
     message: str
@@ -39,13 +41,13 @@ class Fix:
 
     @property
     def says_that_it_fixes(self) -> bool:
-        """A body may mention fixes in passing, so there it takes an issue that is closed."""
+        """Whether its message calls it a fix. A body may mention fixes in passing, so there it must close an issue."""
         says_so = _SAYS_FIX.search(self.subject) or _CLOSES_AN_ISSUE.search(self.message)
         return bool(says_so) and not _IS_CHORE.search(self.subject)
 
 
 def find_fixes(top: Path, head: str, wanted: int) -> list[Fix]:
-    """Newest first. Commits that do not call themselves fixes only make up the number."""
+    """The `wanted` commits to replay, newest first. Those that do not call themselves fixes only make up the number."""
     commits = _read_commits(top, head, max(LEAST_COMMITS, wanted * COMMITS_PER_FIX))
     keeps_test_files = _keeps_test_files(top, head)
     usable = [fix for fix in commits if fix.changes_code and (fix.changes_tests or not keeps_test_files)]
@@ -60,7 +62,10 @@ def find_fixes(top: Path, head: str, wanted: int) -> list[Fix]:
 
 
 def _read_commits(top: Path, head: str, most: int) -> list[Fix]:
-    """Those with exactly one parent. Each is an empty field, its ids, its message, and then its files."""
+    """The newest commits with exactly one parent.
+
+    git lists each as an empty field, its ids, its message and its files.
+    """
     listing = git(
         top,
         *("-c", "log.showSignature=false", "-c", "diff.relative=false"),
@@ -81,7 +86,7 @@ def _read_commits(top: Path, head: str, most: int) -> list[Fix]:
 
 
 def _keeps_test_files(top: Path, head: str) -> bool:
-    """Rust's tests, for one, are often inside the source files."""
+    """Whether the repository has files of tests. Rust's tests, for one, are often inside the source files."""
     names = git(top, "ls-tree", "-r", "-z", "--name-only", head).stdout.split("\0")
     return any(paths.is_test_file(name) and paths.is_code(name) for name in names)
 

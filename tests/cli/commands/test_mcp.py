@@ -58,7 +58,8 @@ async def test_an_editor_hands_off_a_task_and_gets_its_verified_branch(brevi):
         placed = await call(client, "create_task", title="Count to ten thousand")
         assert placed["notes"] == ["Starting from the last commit, leaving out 1 uncommitted file."]
         task = await finished(client, placed)
-        assert (task["status"], task["verified"]) == ("completed", True)
+        assert task["status"] == "completed"
+        assert task["verified"] is True
         assert task["next_step"].startswith("Verified")
         assert f"git merge {task['branch']}" in task["next_step"]
         start, _, pointer = (await call(client, "get_diff", task_id=task["task_id"])).rpartition("\n")
@@ -77,12 +78,14 @@ async def test_an_editor_is_told_why_a_task_failed_and_can_steer_and_cancel_anot
         weak = await call(client, "create_task", title="Cut corners")
         slow = {"task_id": (await call(client, "create_task", title="Take for ever"))["task_id"]}
         red = await finished(client, red)
-        assert (red["status"], red["verified"]) == ("failed", False)
+        assert red["status"] == "failed"
+        assert red["verified"] is False
         assert "not-enough-numbers" in red["failed_check_output"]
         assert "`proof.deletedTests`" in (await finished(client, weak))["next_step"]
 
         waited = await call(client, "wait_for_task", **slow, seconds=0.1)
-        assert (waited["finished"], "wait_for_task" in waited["next_step"]) == (False, True)
+        assert waited["finished"] is False
+        assert "wait_for_task" in waited["next_step"]
         await call(client, "steer_task", **slow, message="Hurry up.")
         assert "has no diff" in await refusal(client, "get_diff", **slow)
         assert "T-NONE" in await refusal(client, "wait_for_task", task_id="T-NONE")
@@ -100,7 +103,8 @@ async def test_no_wait_outlasts_the_cap(home, monkeypatch):
     with Host(home, CONFIG, local_worker=False) as host:
         async with Client(mcp_tools.mcp_server(home)) as client:
             waited = await call(client, "wait_for_task", task_id=host.add_task(repo="web"), seconds=3600)
-    assert (waited["status"], "Call wait_for_task" in waited["next_step"]) == ("queued", True)
+    assert waited["status"] == "queued"
+    assert "Call wait_for_task" in waited["next_step"]
 
 
 async def test_an_editor_reads_the_proof_and_has_no_way_to_accept_a_weakened_change(home):

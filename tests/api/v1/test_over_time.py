@@ -39,9 +39,11 @@ async def test_a_quota_is_per_caller_and_comes_back_each_minute(autojump_clock):
     limiter = RateLimiter()
     assert [limiter.spend("a", 2).is_granted for _ in range(3)] == [True, True, False]
     await trio.sleep(45)
-    assert (limiter.spend("a", 2), limiter.spend("b", 2)) == ((False, 2, 0, 15), (True, 2, 1, 60))
+    assert limiter.spend("a", 2) == (False, 2, 0, 15)
+    assert limiter.spend("b", 2) == (True, 2, 1, 60)
     await trio.sleep(15)
-    assert (limiter.spend("a", 2), limiter.spend("b", 2)) == ((True, 2, 1, 60), (True, 2, 0, 45))
+    assert limiter.spend("a", 2) == (True, 2, 1, 60)
+    assert limiter.spend("b", 2) == (True, 2, 0, 45)
 
 
 async def test_an_address_is_checked_at_each_attempt_until_the_webhook_is_given_up(home, autojump_clock):
@@ -62,13 +64,15 @@ async def test_an_address_is_checked_at_each_attempt_until_the_webhook_is_given_
 async def test_a_delivery_log_is_bounded_and_goes_with_its_webhook(home, autojump_clock):
     with subscriber() as target:
         async with services(home) as api:
-            store, hook = api.core.store, await api.webhooks.create(api.tokens.operator, NewWebhook(url=target.url))
+            store = api.core.store
+            hook = await api.webhooks.create(api.tokens.operator, NewWebhook(url=target.url))
             for number in range(webhooks.KEPT_DELIVERIES + 5):
                 fields = {"event_id": "e", "event_type": "t", "attempt": 1, "outcome": "failed", "attempted_at": ""}
                 webhooks.log_delivery(store, hook.id, Delivery(id=str(number), **fields))
             await store.caught_up()
             kept = webhooks.delivery_page(store, hook.id, None, 999).bodies
-            assert (len(kept), json.loads(kept[-1])["id"]) == (webhooks.KEPT_DELIVERIES, "5")
+            assert len(kept) == webhooks.KEPT_DELIVERIES
+            assert json.loads(kept[-1])["id"] == "5"
             api.webhooks.delete(hook)
             await trio.sleep(1)
             assert webhooks.delivery_page(store, hook.id, None, 999).bodies == []

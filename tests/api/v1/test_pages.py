@@ -31,7 +31,9 @@ async def fill(store, chance):
             if is_new := not tasks or chance.random() < 0.6:
                 tasks.append(Task(id=f"T-{position}", title="x", status="todo", created_at=now, updated_at=now))
             task = tasks[-1] if is_new else chance.choice(tasks)
-            task.status, task.repo, task.version = chance.choice(TASK_LISTING.statuses), chance.choice("abc"), position
+            task.status = chance.choice(TASK_LISTING.statuses)
+            task.repo = chance.choice("abc")
+            task.version = position
             store.put(TASKS, task.id, task)
             store.put(TIMELINE, str(position), Entry(position, now, "task.updated", task.repo, task.id, None, None))
         await store.committed()

@@ -1,14 +1,13 @@
 """run --plan, steer, approve, attach and usage, with a real worker and a temporary host."""
 
 import fcntl
-import os
-import select
 import signal
 import struct
 import termios
 
 import pytest
 
+from tests.cli.shell import Terminal
 from tests.repos import commit, git
 
 AGENT = (
@@ -25,36 +24,11 @@ def project(brevi):
     return brevi.cwd
 
 
-class Terminal:
-    def __init__(self, brevi, *arguments):
-        self.master, self.slave = os.openpty()
-        self.modes = termios.tcgetattr(self.slave)
-        self.process = brevi.start(*arguments, stdin=self.slave, stdout=self.slave, stderr=self.slave)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        os.close(self.master)
-        os.close(self.slave)
-
-    def expect(self, text, then=""):
-        seen = b""
-        while text.encode() not in seen:
-            assert select.select([self.master], [], [], 60)[0], seen.decode()
-            seen += os.read(self.master, 1)
-        os.write(self.master, then.encode())
-
-    def exit_code(self):
-        code = self.process.wait(60)
-        assert termios.tcgetattr(self.slave) == self.modes
-        return code
-
-
 def test_a_plan_waits_between_commands_with_no_host(brevi, project):
     planned = brevi("run", "Greet", "--plan", "--exec", AGENT, code=3).stdout
     name = planned.split()[0]
-    assert ("Long plan" in planned, f"brevi approve -f {name}" in planned) == (True, True)
+    assert "Long plan" in planned
+    assert f"brevi approve -f {name}" in planned
     brevi.await_no_host()
     assert brevi.json("steer", "-f", name, "-", stdin="shorter", code=3)["plan"]["text"].strip() == "Short plan"
     assert git(project, "branch", "--list", "brevi/*") == ""

@@ -46,12 +46,16 @@ def test_a_run_is_planned_steered_approved_and_read(own_host, client):
     worker.send(frame(lease, "run-patch", seq=3, patch={"proof": proof}))
     worker.complete(lease, 4, result={"branch": "b", "commit": COMMIT})
     run = client.wait(task.id, seconds=30)
-    assert (run.status, run.branch, run.proof_status, run.task_id) == ("completed", "b", "green", task.id)
+    assert run.status == "completed"
+    assert run.branch == "b"
+    assert run.proof_status == "green"
+    assert run.task_id == task.id
     assert own_host.get(f"/api/v1/runs/{run.id}?view=full")["proof"]["checks"][0]["exit_code"] == 0
     assert client.diff(run.id) == "+ <b>\n"
     assert [(each.id, each.size) for each in client.artifacts(run.id)] == [("changes.diff", 6)]
     [shown] = [each for each in client.history(run.id) if each.type == "agent"]
-    assert (shown.run_id, shown.event) == (run.id, own_event)
+    assert shown.run_id == run.id
+    assert shown.event == own_event
     assert [(step["kind"], step["text"], step["call_id"]) for step in shown.steps] == [("say", "é", None)]
     assert [(each.name, each.connection) for each in client.workers()] == [("puppet", "online")]
     with pytest.raises(ApiError, match="has no pull request"):
@@ -59,9 +63,11 @@ def test_a_run_is_planned_steered_approved_and_read(own_host, client):
 
 
 def test_history_comes_in_pages_and_a_started_run_keeps_its_checks(own_host, agent):
-    http, worker = agent(own_host), Puppet(own_host)
+    http = agent(own_host)
+    worker = Puppet(own_host)
     task = add(http)
-    lease, path = worker.take(), f"runs/{task['run_id']}/events"
+    lease = worker.take()
+    path = f"runs/{task['run_id']}/events"
     for number in range(1, 8):
         worker.send(line(lease, number, str(number)))
     worker.watermark(lease)
@@ -76,7 +82,8 @@ def test_retries_of_a_follow_up_wait_for_the_first_while_it_asks_github(home, ag
         repo = github.add_repo("acme/web", {"app.py": "one\n"})
         config = CONFIG | {"github": github.settings, "repos": {"web": {"remote": "acme/web"}}}
         with Host(home, config | {"autopilot": {"conflicts": False}}, local_worker=False) as host:
-            http, worker = agent(host), Puppet(host)
+            http = agent(host)
+            worker = Puppet(host)
             path = f"runs/{deliver(host, repo, worker)['id']}/follow-up"
             with ThreadPoolExecutor(8) as pool:
                 answers = [*pool.map(lambda _: http.post(path, headers={"Idempotency-Key": "k"}), range(8))]
@@ -103,7 +110,8 @@ def test_a_task_that_has_not_started_can_change_its_repository_base_and_checks(o
         client.wait(held.id, seconds=0)
     queued = client.update_task(held, status="todo")
     moved = client.update_task(queued, repo="DOCS", base=None, verify="make check")
-    assert (moved.status, client.get_run(queued.run_id).status) == ("todo", "cancelled")
+    assert moved.status == "todo"
+    assert client.get_run(queued.run_id).status == "cancelled"
     assert own_host.get("/api/v1/events?type=task.blocked")["items"] == []
     with pytest.raises(ApiError, match="conflict_version"):
         client.update_task(queued, title="From an old copy")
@@ -112,7 +120,9 @@ def test_a_task_that_has_not_started_can_change_its_repository_base_and_checks(o
     worker = Puppet(own_host)
     assert worker.take()["runId"] == moved.run_id
     repo = worker.dispatch["repo"]
-    assert (worker.dispatch["repoKey"], repo["verify"], repo.get("defaultBranch")) == ("docs", ["make check"], None)
+    assert worker.dispatch["repoKey"] == "docs"
+    assert repo["verify"] == ["make check"]
+    assert repo.get("defaultBranch") is None
 
 
 def test_the_client_repeats_a_write_with_one_key_while_a_proxy_has_no_host():

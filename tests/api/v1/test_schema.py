@@ -42,8 +42,10 @@ def world(tmp_path_factory):
         subscriber() as target,
         requests.Session() as session,
     ):
-        http, worker = agents.new(host), Puppet(host)
-        finished, lease = add(http), worker.take()
+        http = agents.new(host)
+        worker = Puppet(host)
+        finished = add(http)
+        lease = worker.take()
         artifact = {"name": "changes.diff", "type": "document", "size": 2}
         worker.send(line(lease, 1, "Working"))
         worker.send(frame(lease, "run-artifact", seq=2, artifact=artifact, data=base64.b64encode(b"+a").decode()))

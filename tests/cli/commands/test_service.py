@@ -44,7 +44,9 @@ def test_the_host_is_installed_restarted_and_removed(brevi, home, tools):
     assert brevi.json("service", "status")["host"]["pid"] != first
 
     brevi("service", "uninstall")
-    assert (unit.exists(), live_address(brevi.state), (brevi.state / "config.json").exists()) == (False, None, True)
+    assert unit.exists() is False
+    assert live_address(brevi.state) is None
+    assert (brevi.state / "config.json").exists() is True
     assert brevi("service", "uninstall").stdout == "No service is installed.\n"
 
 
@@ -72,7 +74,9 @@ def test_launchd_runs_the_host_from_its_plist(brevi, tools):
     assert plistlib.loads(launchd.file.read_bytes())["EnvironmentVariables"]["PATH"].startswith(f"{tools}:")
     assert "sk-secret" not in launchd.file.read_text()
     launchd.uninstall()
-    assert (launchd.state(), launchd.file.exists(), live_address(brevi.state)) == ("not loaded", False, None)
+    assert launchd.state() == "not loaded"
+    assert launchd.file.exists() is False
+    assert live_address(brevi.state) is None
 
 
 def test_a_unit_refuses_what_it_cannot_hold_as_text():

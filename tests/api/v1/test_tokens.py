@@ -1,6 +1,5 @@
 import json
 import subprocess
-import sys
 from contextlib import ExitStack
 
 import httpx
@@ -56,15 +55,18 @@ def test_a_secret_is_shown_once_and_never_stored(host):
     [{"verify": "true"}, {"verify": []}, {"base": "fork"}, {"labels": ["agent:codex"]}, {"labels": ["Model:x"]}],
 )
 def test_choosing_the_checks_base_agent_or_model_takes_its_own_scope(host, agent, choice):
-    plain, trusted = agent(host, "tasks:write"), agent(host, "tasks:write", "tasks:override")
+    plain = agent(host, "tasks:write")
+    trusted = agent(host, "tasks:write", "tasks:override")
     refused = plain.post("tasks", json={"title": "x", "repo": "web", **choice})
-    assert (*refusal(refused), refused.json()["required_scope"]) == (403, "insufficient_scope", "tasks:override")
+    assert refusal(refused) == (403, "insufficient_scope")
+    assert refused.json()["required_scope"] == "tasks:override"
     assert refusal(plain.patch(f"tasks/{add(plain)['id']}", json=choice)) == (403, "insufficient_scope")
     ok(plain.patch(f"tasks/{add(trusted, **choice)['id']}", json={"title": "It may still edit the rest", **choice}))
 
 
 def test_an_agent_cannot_get_round_the_operators_choices(host, agent):
-    plain, trusted = agent(host, "tasks:write"), agent(host)
+    plain = agent(host, "tasks:write")
+    trusted = agent(host)
     path = f"tasks/{add(trusted, verify='make check', labels=['plan'])['id']}"
     for change in ({"labels": []}, {"verify": None}, {"repo": "docs"}):
         assert refusal(plain.patch(path, json=change)) == (403, "insufficient_scope")
@@ -72,7 +74,8 @@ def test_an_agent_cannot_get_round_the_operators_choices(host, agent):
 
 
 def test_the_operators_own_checkouts_are_out_of_an_agents_reach(home, tmp_path, agent):
-    known, private = make_repo(tmp_path / "known"), make_repo(tmp_path / "private")
+    known = make_repo(tmp_path / "known")
+    private = make_repo(tmp_path / "private")
     with Host(home, {"repos": {"web": {"remote": str(known)}}}) as host:
         order = {"agent": "exec", "agentArgs": ["false"]}
         shared, hidden = (
@@ -92,7 +95,8 @@ def test_the_operators_own_checkouts_are_out_of_an_agents_reach(home, tmp_path, 
 
 
 def test_a_revoke_ends_that_tokens_streams_and_no_others(host, agent):
-    revoked, other = agent(host), agent(host)
+    revoked = agent(host)
+    other = agent(host)
     with revoked.stream("GET", "events/stream") as ending, other.stream("GET", "events/stream") as lasting:
         host.call("DELETE", f"/api/v1/tokens/{revoked.id}")
         task = add(other)
@@ -128,7 +132,8 @@ def test_the_api_listener_serves_only_v1_over_tls_and_limits_each_token(home):
             with pytest.raises(ApiError, match="rate_limited"):
                 next(client.repos())
         limited = host.http.get("/api/v1/repos", headers={"Authorization": f"Bearer {issued['token']}"})
-        assert (refusal(limited), limited.json()["retryable"]) == ((429, "rate_limited"), True)
+        assert refusal(limited) == (429, "rate_limited")
+        assert limited.json()["retryable"] is True
         assert 1 <= int(limited.headers["Retry-After"]) <= 60
 
 
@@ -142,9 +147,3 @@ def test_the_command_creates_lists_and_revokes(host):
     assert issued["id"] in brevi("token", "revoke", "triage").stdout
     assert host.http.get("/api/v1/tasks", headers=headers).status_code == 401
     assert "tasks:write" in brevi.refusal("token", "create", "x", "--scope", "everything")
-
-
-def test_the_command_imports_no_heavy_library():
-    code = "import sys, brevi.cli.commands.tokens; print(*sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"pydantic", "trio", "httpx"} & set(modules)

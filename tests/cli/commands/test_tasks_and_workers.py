@@ -21,10 +21,14 @@ def host(brevi, config):
 def test_a_task_from_adding_to_cancelling(brevi, host):
     text = "Fix [red]it[/]\x1b[2J\n\nBody \x1b]0;x\x07here"
     task = brevi.json("task", "add", "-f", "-", "--priority", "high", "--label", "bug", stdin=text)
-    assert (task["title"], task["priority"], task["repo"]) == ("Fix [red]it[/]\x1b[2J", 2, "app")
+    assert task["title"] == "Fix [red]it[/]\x1b[2J"
+    assert task["priority"] == 2
+    assert task["repo"] == "app"
     brevi("task", "edit", task["id"], "--priority", "none", "--label", "")
     edited = brevi.json("task", "show", task["id"].lower())
-    assert (edited["title"], edited["priority"], edited["labels"]) == (task["title"], 0, [])
+    assert edited["title"] == task["title"]
+    assert edited["priority"] == 0
+    assert edited["labels"] == []
     for arguments in (["task", "list"], ["task", "show", task["id"]], ["runs"], ["logs"]):
         shown = brevi(*arguments).stdout
         assert "Fix [red]it[/]\n" in shown

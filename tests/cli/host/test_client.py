@@ -3,39 +3,17 @@
 import json
 import os
 import socket
-import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from brevi import __version__
 from brevi.cli.host.client import Host as Client
 from brevi.cli.host.locate import live_address
-from brevi.cli.main import MODULES
 from brevi.system.files import try_lock
 from tests.cli.shell import finish
-from tests.harness import Host, eventually
-from tests.isolation import PYTHON_BIN
+from tests.harness import eventually
 from tests.repos import write_files
-
-
-def test_every_command_has_help(brevi):
-    assert brevi("--version").stdout == f"brevi {__version__}\n"
-    listing = brevi("--help").stdout
-    for name in MODULES:
-        assert f"\n  {name} " in listing
-        assert brevi(name, "--help").stdout.startswith(f"Usage: brevi {name} ")
-
-
-def test_commands_that_only_call_the_host_import_none_of_its_stack(brevi):
-    with Host(brevi.home, local_worker=False):
-        for arguments in (["--help"], ["runs"], ["worker", "pair"], ["task", "list"]):
-            command = [PYTHON_BIN / "python", "-X", "importtime", "-m", "brevi", *arguments]
-            report = subprocess.run(command, env=brevi.env, capture_output=True, text=True, check=True).stderr
-            imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
-            assert "click" in imported
-            assert not imported & {"trio", "pydantic", "quart", "hypercorn", "httpx"}
 
 
 def test_commands_that_start_together_share_one_temporary_host_which_then_leaves(brevi):
@@ -62,14 +40,6 @@ def test_neither_a_dead_hosts_port_nor_a_proxy_is_sent_the_token(brevi):
         stranger.setblocking(False)
         with pytest.raises(BlockingIOError):
             stranger.accept()
-
-
-def test_a_closed_pipe_ends_a_listing_quietly(brevi):
-    reader, writer = os.pipe()
-    os.close(reader)
-    process = brevi.start("runs", stdout=writer)
-    os.close(writer)
-    assert finish(process, 141).stderr == ""
 
 
 def test_a_temporary_host_that_answers_on_its_way_out_is_not_used(tmp_path):

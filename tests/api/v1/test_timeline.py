@@ -23,7 +23,8 @@ def deliveries(http, hook, count):
 
 
 def test_a_stream_that_reconnects_across_a_crash_gives_every_event_once(own_host, agent):
-    http, seen = agent(own_host), []
+    http = agent(own_host)
+    seen = []
 
     def listen():
         with Client(own_host.url, http.token) as client:
@@ -35,7 +36,8 @@ def test_a_stream_that_reconnects_across_a_crash_gives_every_event_once(own_host
             return [client.create_task(str(number), repo="web").id for number in range(60)]
 
     with ThreadPoolExecutor() as pool:
-        listener, writer = pool.submit(listen), pool.submit(write)
+        listener = pool.submit(listen)
+        writer = pool.submit(write)
         eventually(lambda: len(seen) >= 10)
         own_host.kill()
         own_host.start()
@@ -57,14 +59,18 @@ def test_last_event_id_wins_over_since_and_a_new_stream_says_where_it_starts(hos
     with http.stream("GET", "events/stream", params=query, headers={"Last-Event-ID": start}) as resumed:
         _, _, identifier, kind, data = islice(resumed.iter_lines(), 5)
     event = json.loads(data.removeprefix("data: "))
-    assert (identifier, kind, event["data"]["run_id"]) == (f"id: {event['id']}", "event: run.queued", task["run_id"])
+    assert identifier == f"id: {event['id']}"
+    assert kind == "event: run.queued"
+    assert event["data"]["run_id"] == task["run_id"]
 
 
 def test_deliveries_are_signed_filtered_retried_in_order_and_logged(host, agent):
     http = agent(host)
     with subscriber(302) as target:
         hook = ok(http.post("webhooks", json={"url": target.url, "events": ["task.created"], "repo": "web"}), 201)
-        first, _elsewhere, second = add(http), add(http, repo="docs"), add(http)
+        first = add(http)
+        _elsewhere = add(http, repo="docs")
+        second = add(http)
         log = deliveries(http, hook, 3)
         ok(http.delete(f"webhooks/{hook['id']}"))
     events = [Webhook(hook["secret"]).verify(each.body, each.headers) for each in target.received]
@@ -85,12 +91,15 @@ def test_410_disables_a_webhook_which_resumes_where_it_stopped_after_a_crash(own
     http = agent(own_host)
     with subscriber(410) as target:
         hook = ok(http.post("webhooks", json={"url": target.url, "events": ["task.created"]}), 201)
-        refused, missed = add(http), add(http)
+        refused = add(http)
+        missed = add(http)
         deliveries(http, hook, 1)
         own_host.kill()
         own_host.start()
         shown = ok(http.get(f"webhooks/{hook['id']}"))
-        assert (shown["active"], "410" in shown["disabled_reason"], "secret" in shown) == (False, True, False)
+        assert shown["active"] is False
+        assert "410" in shown["disabled_reason"]
+        assert "secret" not in shown
         ok(http.patch(f"webhooks/{hook['id']}", json={"active": True}))
         assert [each["outcome"] for each in deliveries(http, hook, 3)] == ["failed", "delivered", "delivered"]
     assert [json.loads(each.body)["data"]["task_id"] for each in target.received[1:]] == [refused["id"], missed["id"]]
@@ -101,7 +110,8 @@ async def test_an_https_subscriber_must_prove_its_name_though_it_is_dialled_by_a
     subject = "-subj /CN=localhost -addext subjectAltName=DNS:localhost"
     await trio.run_process(f"openssl req -x509 -newkey ed25519 -nodes {subject} -keyout {pem} -out {pem}".split())
     monkeypatch.setenv("SSL_CERT_FILE", str(pem))
-    tls, allowed = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), ["localhost", "127.0.0.1"]
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    allowed = ["localhost", "127.0.0.1"]
     tls.load_cert_chain(pem)
     with subscriber(tls=tls) as target:
         async with webhook_post.new_transport() as transport:
@@ -123,10 +133,12 @@ def test_a_private_address_needs_the_operators_say(host, agent):
 
 
 def test_a_webhook_is_its_tokens_own_and_goes_with_it(host, agent):
-    owner, other = agent(host), agent(host)
+    owner = agent(host)
+    other = agent(host)
     with subscriber() as target:
         path = f"webhooks/{ok(owner.post('webhooks', json={'url': target.url}), 201)['id']}"
-        assert (refusal(other.delete(path)), [*everything(other, "webhooks")]) == ((404, "not_found"), [])
+        assert refusal(other.delete(path)) == (404, "not_found")
+        assert [*everything(other, "webhooks")] == []
         assert host.get(f"/api/v1/{path}")["created_by"] == owner.id
         host.call("DELETE", f"/api/v1/tokens/{owner.id}")
         assert host.http.get(f"/api/v1/{path}").status_code == 404

@@ -38,7 +38,8 @@ def test_an_issue_number_is_not_a_heading():
 def test_a_long_first_line_reaches_the_agent_whole():
     text = "word " * 500 + "end"
     title, description = given_task(text, None)
-    assert (title[-5:], description) == ("word…", text)
+    assert title[-5:] == "word…"
+    assert description == text
     assert len(title) <= MAX_TITLE_CHARS
 
 

@@ -1,7 +1,7 @@
 """Replaying fixes as they were made, to see whether brevi proves them."""
 
 from brevi.cli.commands.replay.fixes import Fix
-from brevi.cli.output.proof_rows import listed
+from brevi.cli.output.rows import listed
 from brevi.cli.output.screen import Part, Screen, Style, one_line
 from brevi.cli.output.words import duration, seconds_taken
 from brevi.protocol.documents import Json
@@ -18,13 +18,14 @@ _VERDICTS: dict[str, tuple[str, Style]] = {
 
 
 def patch_command(fix: Fix) -> str:
-    """Gives each file that the fix changed its new form, whatever set-up did to it."""
+    """A shell command that gives each file that the fix changed its new form, whatever set-up did to it."""
     changed = f"git diff-tree -r -z --name-only --no-renames {fix.parent} {fix.commit}"
     restore = f"restore --source={fix.commit} --staged --worktree --pathspec-from-file=- --pathspec-file-nul"
     return f"{changed} | git --literal-pathspecs {restore}"
 
 
 def result_of(fix: Fix, run: Json) -> Json:
+    """One replayed fix, as `--json` prints it."""
     proof = run.get("proof", {})
     verdict = proof.get("status", "error")
     return {
@@ -71,6 +72,7 @@ def show_results(screen: Screen, results: list[Json]) -> None:
 
 
 def show_miss(screen: Screen, miss: Json, who: str = "") -> None:
+    """Say why a fix was not proved or solved, and where its log is."""
     screen.line()
     screen.paragraph(
         (f"{miss['commit'][:7]}  ", "accent"), one_line(f"{who}: {miss['cause']}" if who else miss["cause"])

@@ -68,7 +68,8 @@ def test_a_table_lines_up_wide_characters_and_fits_the_terminal():
     rows = [["修复", "$1", "one\ntwo"], ["ab", "$2", "很长的标题" * 9]]
     lines = on_terminal(20, lambda screen: screen.table(["id", "cost", "title"], rows, spare=["cost"])).splitlines()
     assert lines[:2] == ["ID    TITLE", "修复  one two"]
-    assert (cell_len(lines[2]), lines[2][-1]) == (20, "…")
+    assert cell_len(lines[2]) == 20
+    assert lines[2][-1] == "…"
 
 
 def test_the_next_line_replaces_the_status_row():

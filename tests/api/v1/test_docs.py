@@ -42,7 +42,9 @@ def run_to_a_verified_branch(host, *steps):
     done = subprocess.run(["bash", "-eo", "pipefail", "-c", script], env=host.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     status, proof, branch = done.stdout.splitlines()[0].split()
-    assert (status, proof, read_file(host.remote, branch, "hi.txt")) == ("completed", "green", "hello")
+    assert status == "completed"
+    assert proof == "green"
+    assert read_file(host.remote, branch, "hi.txt") == "hello"
     assert "\n+hello\n" in done.stdout
     return done.stdout
 
@@ -59,7 +61,8 @@ def test_the_python_example_gets_a_verified_branch(host, tmp_path):
 
 
 def test_the_webhook_example_verifies_a_delivery(host, agent):
-    http, example = agent(host), {}
+    http = agent(host)
+    example = {}
     exec(examples("python")[1], example)
     with subscriber() as target:
         hook = ok(http.post("webhooks", json={"url": target.url, "events": ["task.created"]}), 201)

@@ -37,7 +37,9 @@ def test_of_two_patches_with_one_etag_exactly_one_wins(host, agent):
 
 
 def test_a_key_is_required_belongs_to_its_token_and_fits_one_request(host, agent):
-    first, second, key = agent(host), agent(host), {"Idempotency-Key": "same"}
+    first = agent(host)
+    second = agent(host)
+    key = {"Idempotency-Key": "same"}
     assert refusal(first.post("tasks", json={"title": "x"}, headers={"Idempotency-Key": ""})) == (
         400,
         "idempotency_key_required",
@@ -59,14 +61,17 @@ def test_a_replay_outlives_a_crash_but_not_its_expiry(own_host, agent):
     def send(key):
         return http.post("tasks", json={"title": key, "repo": "web"}, headers={"Idempotency-Key": key})
 
-    kept, expired = send("kept"), send("expired")
+    kept = send("kept")
+    expired = send("expired")
     ok(http.patch(f"tasks/{kept.json()['id']}", json={"title": "Changed since"}))
     own_host.kill()
     with closing(sqlite3.connect(own_host.state / "brevi.db")) as database, database:
         database.execute("UPDATE replays SET expires_at = '2000' WHERE key NOT LIKE '% kept'")
     own_host.start()
     again = send("kept")
-    assert (again.status_code, again.text, again.headers["ETag"]) == (201, kept.text, kept.headers["ETag"])
+    assert again.status_code == 201
+    assert again.text == kept.text
+    assert again.headers["ETag"] == kept.headers["ETag"]
     assert again.headers["Idempotency-Replayed"] == "true"
     assert send("expired").json()["id"] != expired.json()["id"]
     with closing(sqlite3.connect(own_host.state / "brevi.db")) as database:
@@ -111,7 +116,8 @@ def test_view_fields_and_etags_keep_answers_small(host, agent):
 
 def test_since_gives_only_what_changed(host, agent):
     http = agent(host)
-    old, _untouched = add(http), add(http)
+    old = add(http)
+    _untouched = add(http)
     since = http.get("tasks").headers["Timeline-Cursor"]
     assert ok(http.get("tasks", params={"since": since}))["items"] == []
     ok(http.patch(f"tasks/{old['id']}", json={"status": "cancelled"}))
@@ -192,5 +198,6 @@ def test_a_refusal_waits_for_the_body_or_says_that_the_connection_ends(
             select.select([connection.sock], [], [], 0.2)  # the host may answer before the body is sent
             connection.send(b"{}")
             with connection.getresponse() as response:
-                assert (response.status, json.load(response)["status"]) == (status, status)
+                assert response.status == status
+                assert json.load(response)["status"] == status
                 assert response.will_close != stays_open

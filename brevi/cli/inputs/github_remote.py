@@ -18,7 +18,8 @@ def aim_at_github(order: RunOrder, checkout: Checkout, github: GithubConfig) -> 
     """Point the order at the checkout's GitHub remote. Returns how many local commits the pull request will carry."""
     if not github.token:
         raise InvalidError("--pr needs GitHub; run `brevi connect github` first.")
-    top, branch = Path(checkout.path), checkout.branch
+    top = Path(checkout.path)
+    branch = checkout.branch
     name = (branch and _git(top, "config", f"branch.{branch}.remote").strip(".")) or "origin"
     site = urlsplit(github.web_url).hostname
     found = _REPOSITORY_URL.fullmatch(_git(top, "config", f"remote.{name}.url"))

@@ -21,7 +21,10 @@ _KEYS = {
 
 
 def render_recipe(recipe: Recipe) -> str:
-    """Every key with what it is for. One that the recipe does not need is an example, in a comment."""
+    """The text of brevi.toml: every key with what it is for.
+
+    One that the recipe does not need is a commented example.
+    """
     settings = render_settings(recipe)
     sections = [
         f"# {purpose}\n{settings.get(key, f'# {key} = {example}')}\n" for key, (purpose, example) in _KEYS.items()
@@ -30,7 +33,10 @@ def render_recipe(recipe: Recipe) -> str:
 
 
 def render_settings(recipe: Recipe) -> dict[str, str]:
-    """By key. An empty `setup` is written too, or detection would fill it with something that was never run."""
+    """The TOML of each key that the recipe sets.
+
+    An empty `setup` is written too, or detection would fill it with something that was never run.
+    """
     values: dict[str, object] = {key: value for key in _KEYS if (value := getattr(recipe, key))}
     values.setdefault("setup", [])
     covers = recipe.covers or {}
@@ -48,7 +54,7 @@ def _setting(key: str, value: object) -> str:
 
 
 def _inline(value: object) -> str:
-    """tomli-w quotes keys and strings, but writes no table or list on one line."""
+    """A value as TOML on one line. tomli-w quotes keys and strings, but writes no table or list that way."""
     if isinstance(value, list):
         return f"[{', '.join(map(_inline, value))}]"
     if isinstance(value, dict):
