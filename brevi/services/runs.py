@@ -123,7 +123,8 @@ class Runs:
         Raises a BreviError, and changes nothing, if the lifecycle refuses the event.
         """
         before = self.get(run_id)
-        after, effects = step(before, event, Circumstances(timestamp(), self.forge_remote(before) is not None))
+        has_forge = before.run.pr_url is not None or self.forge_remote(before) is not None
+        after, effects = step(before, event, Circumstances(timestamp(), has_forge))
         if not effects and after.run is before.run and after.notes is before.notes:
             return before
         if before.is_finished and not after.is_finished:

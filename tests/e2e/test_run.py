@@ -51,8 +51,10 @@ def test_a_run_delivers_a_branch_and_touches_nothing_else(brevi):
     assert read_file(brevi.cwd, run["result"]["branch"], "hi.txt") == "hi"
     assert snapshot(brevi.cwd) == before
     assert "leaving out 2 uncommitted files" in done.stderr
+    on_disk = (brevi.home / ".brevi/runs" / run["id"] / "events.jsonl").read_text()
     events = [json.loads(line) for line in brevi("logs", "--json").stdout.splitlines()]
     assert events[-1]["status"] == "completed"
+    assert [json.loads(line) for line in on_disk.splitlines()] == events
 
 
 def test_a_failing_check_exits_1_and_keeps_the_branch(brevi):

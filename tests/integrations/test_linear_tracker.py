@@ -31,6 +31,15 @@ async def holds(tracker):
     return {tracked.ticket.title: tracked.ticket.hold_reason for tracked in (await tracker.poll()).tickets}
 
 
+async def test_half_a_surrogate_pair_in_an_answer_is_replaced(linear, tracker):
+    issue = linear.add_issue("Cut at \ud83d", "Here too \udc00")
+    linear.add_comment(issue, "And \ud83d here", author="Teammate")
+    tracked = await only_ticket(tracker)
+    assert tracked.ticket.title == "Cut at ?"
+    assert tracked.ticket.description == "Here too ?"
+    assert [comment.body for comment in tracked.comments] == ["And ? here"]
+
+
 async def test_a_ticket_carries_what_routing_and_the_prompt_need(linear, tracker):
     issue = linear.add_issue("修复 $(form)", "See ![](https://a.test/1.png)", labels=["Brevi", "repo:web"], priority=2)
     linear.edit(issue, project="Shop")

@@ -1,0 +1,221 @@
+"""The lifecycle's table, driven through seeded random events."""
+
+import random
+from collections import Counter, defaultdict
+
+import pydantic
+import pytest
+
+from brevi.protocol.errors import BreviError
+from brevi.protocol.follow_ups import Autopilot, FollowUp
+from brevi.protocol.frames import Patch, RunComplete
+from brevi.protocol.pull_log import Round
+from brevi.protocol.runs import Approval, CostEntry, Plan, Proof, Run, RunResult, Ticket
+from brevi.protocol.waits import ForgeWait
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.draft import Circumstances
+from brevi.rules.lifecycle.state import STAGES, Parking, RunNotes, RunState, open_attempt
+from brevi.rules.lifecycle.table import MOVES, IllegalMoveError, step
+
+NOW = "2027-03-02T09:00:00.000Z"
+COMMITS = ["a" * 40, "b" * 40]
+URL = "https://forge.test/acme/web/pull/1"
+TICKET = Ticket(id="T-1", identifier="T-1", title="Do it", updated_at=NOW)
+WALKS = 600
+STEPS = 60
+
+
+def new_run(labels=()):
+    run = Run(id="r", ticket=TICKET.replace(labels=[*labels]), status="queued", created_at=NOW)
+    return RunState(run, RunNotes())
+
+
+def some_report(chance):
+    """What a worker might say, sensible or not."""
+    commit = chance.choice(COMMITS)
+    status = chance.choice(["green", "green", "weakened", "red", "unverified"])
+    possible = {
+        "result": RunResult(branch="brevi/t-1", commit=chance.choice([commit, commit, None])),
+        "proof": Proof(commit=commit, status=status),
+        "plan": Plan(text="Look first.", approved_at=chance.choice([None, NOW])),
+        "approval": Approval(commit=commit, is_weakened=True, approved_at=chance.choice([None, NOW])),
+        "error_code": chance.choice(["login", "red", "usage-limit", "pull-request"]),
+    }
+    odds = {"result": 0.7, "proof": 0.7, "plan": 0.4, "approval": 0.2, "error_code": 0.1}
+    return {name: value for name, value in possible.items() if chance.random() < odds[name]}
+
+
+def some_ending(chance):
+    outcome = chance.choice(["completed", "completed", "failed", "cancelled", "waiting"])
+    cause = chance.choice(["usage-limit", "login", "no-credit", "daily-budget"])
+    park = events.Park(Parking(cause=cause, agent="claude"), chance.choice([None, NOW]))
+    # The host judges every `waiting` that is not a question, and some failures.
+    setbacks = {"waiting": [park, events.Fail("usage-limit", "Stopped.")], "failed": [None, park]}
+    setback = chance.choice(setbacks.get(outcome, [None]))
+    return events.WorkerFinished(RunComplete(outcome=outcome, **some_report(chance)), setback)
+
+
+def some_patch(chance):
+    status = chance.choice([None, "preparing", "running", "finalizing", "completed", "queued"])
+    return events.Progressed(Patch(status=status, steered_through=chance.randint(0, 3), **some_report(chance)))
+
+
+def some_round(chance):
+    follow_up = FollowUp(head_remote="acme/web", head_branch="brevi/t-1", base_branch="main", feedback="")
+    return events.StartRound(follow_up, Round(number=1, head=chance.choice(COMMITS)))
+
+
+MAKERS = {
+    events.Cancel: lambda chance: events.Cancel(chance.choice([None, "Its ticket was closed."])),
+    events.Retry: lambda chance: events.Retry(),
+    events.Steer: lambda chance: events.Steer("Also the docs."),
+    events.Approve: lambda chance: events.Approve(chance.choice([None, None, *COMMITS])),
+    events.StartRound: some_round,
+    events.Archive: lambda chance: events.Archive(chance.random() < 0.5),
+    events.HeldInQueue: lambda chance: events.HeldInQueue("No workers.", chance.random() < 0.5),
+    events.Dispatched: lambda chance: events.Dispatched(chance.choice(["w1", "w2"])),
+    events.Progressed: some_patch,
+    events.WorkerFinished: some_ending,
+    events.LeaseLost: lambda chance: events.LeaseLost("It is gone.", counts=True),
+    events.ModelAnswered: lambda chance: events.ModelAnswered(),
+    events.WaitEnded: lambda chance: events.WaitEnded("The wait is over"),
+    events.DeliveryDelayed: lambda chance: events.DeliveryDelayed(ForgeWait(reason="It is down.")),
+    events.Delivered: lambda chance: events.Delivered(chance.choice([None, None, "No."])),
+    events.Faulted: lambda chance: events.Faulted("A fault."),
+    events.TicketEdited: lambda chance: events.TicketEdited(TICKET),
+    events.CommentsSeen: lambda chance: events.CommentsSeen(("c1",)),
+    events.TicketTold: lambda chance: events.TicketTold(move="1 started"),
+    events.PullChanged: lambda chance: events.PullChanged(URL, chance.choice(["open", "merged"]), Autopilot()),
+    events.SandboxKept: lambda chance: events.SandboxKept(NOW),
+    events.TerminalSpent: lambda chance: events.TerminalSpent(0, CostEntry(label="terminal", provider="claude")),
+    events.Reloaded: lambda chance: events.Reloaded(),
+}
+# The events that carry a run forward come up more often, so that a walk gets far.
+FREQUENT = [events.Dispatched, events.WorkerFinished, events.Progressed, events.Delivered, events.Approve]
+
+
+def walk(seed):
+    """Yields each accepted step as (before, event, after, circumstances)."""
+    chance = random.Random(seed)
+    circumstances = Circumstances(NOW, has_forge=chance.random() < 0.6)
+    state = new_run(["plan"] if chance.random() < 0.2 else [])
+    kinds = [*MAKERS, *FREQUENT * 5]
+    if seed % 10 == 0:
+        kinds = [events.Dispatched, events.LeaseLost, events.Retry]  # a fleet that loses every run
+    for _ in range(STEPS):
+        event = MAKERS[chance.choice(kinds)](chance)
+        if chance.random() < 0.05:  # someone edits the repository's settings
+            circumstances = Circumstances(NOW, has_forge=not circumstances.has_forge)
+        try:
+            after, _ = step(state, event, circumstances)
+        except BreviError:
+            continue
+        yield state, event, after, circumstances
+        state = after
+
+
+@pytest.fixture(scope="module")
+def steps():
+    return [taken for seed in range(WALKS) for taken in walk(seed)]
+
+
+def test_every_kind_of_event_is_in_the_table_and_in_these_walks():
+    assert {move.event for move in MOVES} == set(events.RunEvent.__subclasses__())
+    assert set(MAKERS) == set(events.RunEvent.__subclasses__())
+
+
+def test_the_walks_make_every_move_of_the_table_and_no_other(steps):
+    made = defaultdict(set)
+    for before, event, after, _ in steps:
+        made[type(event), before.stage].add(after.stage)
+    for move in MOVES:
+        reached = set()
+        for source in move.sources:
+            assert made[move.event, source], f"no {move.event.__name__} while {source}"
+            assert made[move.event, source] <= {source, *move.targets}
+            reached |= made.pop((move.event, source))
+        assert set(move.targets) <= reached, f"{move.event.__name__} never leads from {move.sources} to them all"
+    assert not made
+
+
+def test_what_a_run_shows_agrees_with_its_stage(steps):
+    statuses = {"queued": {"queued"}, "delivering": {"finalizing"}, "parked": {"waiting"}, "asking": {"waiting"}}
+    statuses["working"] = statuses["cancelling"] = {"queued", "preparing", "running", "finalizing"}
+    for _, _, state, _ in steps:
+        run = state.run
+        assert run.status in statuses.get(state.stage, {state.stage})
+        assert (run.finished_at is not None) == state.is_finished
+        assert (run.awaiting is not None) == (state.stage == "asking")
+        assert [attempt.number for attempt in run.attempts] == [*range(1, len(run.attempts) + 1)]
+        assert all(attempt.finished_at for attempt in run.attempts[:-1])
+        if state.stage in ("working", "cancelling", "delivering"):
+            assert open_attempt(run)
+        if state.is_finished or run.status == "waiting":
+            assert not open_attempt(run)
+        if run.status == "waiting":
+            assert run.wait, "it waits, and does not say for what"
+        if state.stage == "asking":
+            assert run.need.kind == "approval"
+        if state.is_finished or state.stage == "working":
+            assert run.wait is None
+
+
+def test_only_a_person_approves_and_only_a_person_or_a_round_revives_a_run(steps):
+    def approvals_of(state):
+        given = [state.run.plan and state.run.plan.approved_at, state.notes.approved]
+        return [each for each in given if each]
+
+    for before, event, after, _ in steps:
+        if len(approvals_of(after)) > len(approvals_of(before)):
+            assert isinstance(event, events.Approve)
+        if after.run.approval and after.run.approval.approved_at:
+            assert after.notes.approved
+        if before.is_finished and not after.is_finished:
+            assert isinstance(event, events.Retry | events.StartRound)
+
+
+def test_no_state_is_one_that_nothing_can_leave(steps):
+    """From wherever a walk has been, a cancel ends the run, and the ordinary course of things completes it."""
+    chance = random.Random(0)
+    green = {"result": RunResult(commit=COMMITS[0]), "proof": Proof(commit=COMMITS[0], status="green")}
+    done = RunComplete(outcome="completed", plan=Plan(text="A plan."), error_code=None, **green)
+    onward = {
+        "queued": events.Dispatched("w1"),
+        "working": events.WorkerFinished(done),
+        "cancelling": events.LeaseLost("It is gone.", counts=False),
+        "delivering": events.Delivered(),
+        "parked": events.WaitEnded("The wait is over"),
+        "asking": events.Approve(),
+        "failed": events.Retry(),
+        "cancelled": events.Retry(),
+    }
+    seen = Counter()
+    for _, _, start, circumstances in chance.sample(steps, 3000):
+        seen[start.stage] += 1
+        state, _ = step(start, events.Cancel(), circumstances)
+        if state.stage == "cancelling":
+            state, _ = step(state, onward["cancelling"], circumstances)
+        assert state.is_finished
+        state = start
+        for _ in range(16):
+            if state.stage != "completed":
+                state, _ = step(state, onward[state.stage], circumstances)
+        assert state.stage == "completed"
+    assert seen.keys() == set(STAGES)
+
+
+def test_a_finished_run_cannot_be_set_running():
+    circumstances = Circumstances(NOW, has_forge=False)
+    state, _ = step(new_run(), events.Cancel(), circumstances)
+    with pytest.raises(IllegalMoveError):
+        step(state, events.Progressed(Patch(status="running")), circumstances)
+
+
+@pytest.mark.parametrize("path", ["run.status", "run.ticket.title", "run.sandbox.worker_id", "notes.steering", "run"])
+def test_nobody_can_assign_to_a_run(path):
+    *parents, name = path.split(".")
+    owner = new_run()
+    for parent in parents:
+        owner = getattr(owner, parent)
+    with pytest.raises((pydantic.ValidationError, AttributeError), match=r"frozen|cannot assign"):
+        setattr(owner, name, getattr(owner, name))
