@@ -21,7 +21,7 @@ from brevi.api.v1.lists import DEFAULT_LIMIT, cursor_for
 from brevi.protocol.runs import Check, Proof, Run, RunAttempt, RunResult, Ticket
 from brevi.protocol.tasks import Task
 from brevi.rules.lifecycle.state import RunNotes, RunState
-from brevi.services.timeline import event_id
+from brevi.services.feeds.timeline import event_id
 from brevi.store.runs import RUNS
 from brevi.store.store import Store
 from brevi.store.tasks import TASKS

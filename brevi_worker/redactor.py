@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from brevi.protocol.config import MASK
 from brevi.protocol.dispatch import Dispatch, Fingerprint, RunConfig
-from brevi.rules.secrets import run_secrets
+from brevi.rules.settings.secrets import run_secrets
 
 MIN_SECRET_LENGTH = 6  # masking anything shorter would shred ordinary text
 PIECE_BYTES = 2**20

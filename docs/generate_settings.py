@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 
 from brevi.protocol.dashboard import FormField
-from brevi.rules.settings_form import settings_form
-from brevi.rules.settings_patch import RESTART_SETTINGS
+from brevi.rules.settings.form import settings_form
+from brevi.rules.settings.patch import RESTART_SETTINGS
 
 PAGE = Path(__file__).with_name("settings.md")
 HEAD = """\
-<!-- Written by scripts/types from brevi/protocol/config.py and brevi/rules/setting_words.py. -->
+<!-- Written by scripts/types from brevi/protocol/config.py and brevi/rules/settings/words.py. -->
 
 # Settings
 

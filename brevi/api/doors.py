@@ -15,9 +15,9 @@ from brevi.api.origins import is_foreign
 from brevi.api.transport.asgi import AsgiScope, Door, Receive, Send
 from brevi.api.transport.connection import Connection
 from brevi.api.transport.websocket import upgrade
-from brevi.services.api_assembly import ApiServices
-from brevi.services.assembly import Services
-from brevi.services.worker_channel import serve_worker
+from brevi.services.api_wiring import ApiServices
+from brevi.services.sockets.worker import serve_worker
+from brevi.services.wiring import Services
 
 
 def management_door(api: ApiServices, token: str) -> Door:

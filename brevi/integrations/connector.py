@@ -34,8 +34,8 @@ from brevi.protocol.connect import R2ConnectResponse, R2Status
 from brevi.protocol.dispatch import Author
 from brevi.protocol.errors import BreviError
 from brevi.protocol.runs import Ticket
-from brevi.rules.setting_marks import saved_by
-from brevi.rules.setting_names import Document
+from brevi.rules.settings.marks import saved_by
+from brevi.rules.settings.names import Document
 
 T = TypeVar("T")
 

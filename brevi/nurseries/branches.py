@@ -8,8 +8,8 @@ from brevi.nurseries.core import start_core, start_restarting
 from brevi.protocol.dispatch import Dispatch
 from brevi.protocol.fleet import Enrolment, FleetResponse, WorkerView
 from brevi.protocol.runs import Run
-from brevi.services.assembly import Services
-from brevi.services.log_filing import file_logs_forever
+from brevi.services.runs.log_filing import file_logs_forever
+from brevi.services.wiring import Services
 from brevi.system.config_watch import watch_config
 
 WARM_UP_PAUSE_SECONDS = 0.2

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 import trio
 
-from brevi.services.assembly import Services
+from brevi.services.wiring import Services
 
 log = logging.getLogger(__name__)
 

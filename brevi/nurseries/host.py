@@ -23,12 +23,12 @@ from brevi.nurseries.local_worker import supervise_local_worker
 from brevi.protocol.config import Config
 from brevi.protocol.errors import ConflictError
 from brevi.protocol.health import HostExecution
-from brevi.rules.setting_names import Document
-from brevi.services.api_assembly import ApiServices
-from brevi.services.assembly import Services
-from brevi.services.broadcast import Broadcast
-from brevi.services.fleet import Entrance
+from brevi.rules.settings.names import Document
+from brevi.services.api_wiring import ApiServices
+from brevi.services.feeds.broadcast import Broadcast
+from brevi.services.fleet.joining import Entrance
 from brevi.services.settings import Settings
+from brevi.services.wiring import Services
 from brevi.store.importer import awaits_import, import_home
 from brevi.store.store import Store
 from brevi.system.daemon import start_logging, stop_on_signal, wait_for_lock

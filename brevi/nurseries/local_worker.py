@@ -11,7 +11,7 @@ import trio
 
 from brevi.protocol.health import EXIT_NO_SANDBOX, HostExecution
 from brevi.rules.backoff import backoff
-from brevi.services.assembly import Services
+from brevi.services.wiring import Services
 
 log = logging.getLogger(__name__)
 

@@ -15,9 +15,9 @@ from brevi.api.transport.listener import Listener, bind
 from brevi.protocol.config import ApiConfig, Certificate, FleetConfig
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.tokens import ApiListener
-from brevi.services.api_assembly import ApiServices
-from brevi.services.assembly import Services
-from brevi.services.fleet import Entrance
+from brevi.services.api_wiring import ApiServices
+from brevi.services.fleet.joining import Entrance
+from brevi.services.wiring import Services
 from brevi.store.certificate import fingerprint, own_certificate
 
 

@@ -9,11 +9,11 @@ from pydantic_core import to_json
 from brevi.protocol.config import Config
 from brevi.protocol.connect import SettingsUpdated
 from brevi.protocol.errors import BreviError, InvalidError, UnavailableError
-from brevi.rules.config_view import redacted, unknown_keys
-from brevi.rules.merge_patch import merged
-from brevi.rules.setting_names import Document, with_proper_names
-from brevi.rules.settings_patch import needs_restart, patched
-from brevi.services.broadcast import Broadcast
+from brevi.rules.settings.merge_patch import merged
+from brevi.rules.settings.names import Document, with_proper_names
+from brevi.rules.settings.patch import needs_restart, patched
+from brevi.rules.settings.view import redacted, unknown_keys
+from brevi.services.feeds.broadcast import Broadcast
 from brevi.system.config_file import MAX_CONFIG_BYTES, parse_config, read_config_document
 from brevi.system.files import replace_file
 from brevi.system.reactions import Reactions

@@ -16,10 +16,10 @@ from brevi.protocol import codec
 from brevi.protocol.base import DEFERRED, Identifier, explain
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.runs import Run, Ticket
-from brevi.rules import pull_log
 from brevi.rules.lifecycle.imports import imported_state
 from brevi.rules.memories import Memory, memory_key
-from brevi.rules.outcomes import outcome_of
+from brevi.rules.pulls import records as record_rules
+from brevi.rules.pulls.outcomes import outcome_of
 from brevi.store.event_log import Log
 from brevi.store.fleet import load_fleet, save_fleet
 from brevi.store.memories import load_memories, save_memories
@@ -132,8 +132,8 @@ def _import_pull(store: Store, run: Run) -> None:
     """Runs come newest first, so the newest of those that share a pull request holds it."""
     if run.pr_url is None:
         return
-    pull = load_pull(store, run.pr_url) or pull_log.first_record(run.pr_url, run).replace(state=run.pr_state)
-    pull = pull_log.with_run(pull, run.id)
+    pull = load_pull(store, run.pr_url) or record_rules.first_record(run.pr_url, run).replace(state=run.pr_state)
+    pull = record_rules.with_run(pull, run.id)
     states = [load_run(store, run_id) for run_id in pull.run_ids]
     save_pull(store, pull, outcome_of(pull, [state.run for state in states if state]))
 

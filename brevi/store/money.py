@@ -73,3 +73,11 @@ def usage_since(store: Store, day: str) -> list[tuple[UsageKey, Usage]]:
 
 def _split(row: tuple[str, ...]) -> tuple[UsageKey, Usage]:
     return UsageKey(*row[:5]), Usage.model_validate(dict(zip(_FIGURES, row[5:], strict=True)))
+
+
+def usage_by_model(store: Store) -> dict[tuple[str, str], Usage]:
+    """By provider and model, as committed."""
+    figures = (*TOKEN_FIELDS, "cost_usd")
+    sums = ", ".join(f"sum({name})" for name in figures)
+    rows = store.query(f"SELECT provider, model, {sums} FROM usage GROUP BY provider, model")
+    return {row[:2]: Usage.model_validate(dict(zip(figures, row[2:], strict=True))) for row in rows}

@@ -6,9 +6,9 @@ import logging
 from pydantic import ValidationError
 
 from brevi.protocol.base import explain
-from brevi.protocol.pull_log import PullRecord
-from brevi.rules.outcomes import PullOutcome
-from brevi.rules.stats import Tally
+from brevi.protocol.pull_records import PullRecord
+from brevi.rules.pulls.outcomes import PullOutcome
+from brevi.rules.pulls.stats import Tally
 from brevi.store.store import Row, Store, Table
 
 log = logging.getLogger(__name__)

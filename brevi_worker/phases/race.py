@@ -12,7 +12,7 @@ from brevi.protocol.errors import BreviError
 from brevi.protocol.frames import Patch
 from brevi.protocol.runs import RaceCandidate
 from brevi.rules.agents import agent_kind
-from brevi.rules.races import pick_winner
+from brevi.rules.scheduling.races import pick_winner
 from brevi_worker.failure import PAUSES, RunFailedError, as_failure
 from brevi_worker.phases.artifacts import send_diff
 from brevi_worker.quoting import brief

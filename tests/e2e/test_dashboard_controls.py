@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from brevi.protocol.config import Config, RepoConfig
-from brevi.rules.settings_form import NOT_IN_FORMS
+from brevi.rules.settings.form import NOT_IN_FORMS
 from tests.browser import button, confirm, go_to, region, save, sign_in
 from tests.doubles.github import GithubDouble
 from tests.doubles.linear import LinearDouble

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from brevi.integrations.registry import CONNECTORS
 from brevi.services.accounts.directory import Accounts
-from brevi.services.broadcast import Broadcast
+from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.settings import Settings
 from tests.doubles.github import GithubDouble
 from tests.doubles.linear import LinearDouble

@@ -15,8 +15,8 @@ from brevi.protocol.config import AgentCredentials
 from brevi.protocol.connect import ConnectRequest
 from brevi.protocol.errors import ForbiddenError, InvalidError
 from brevi.rules.agents import AGENTS, has_credential
-from brevi.rules.secrets import run_secrets
-from brevi.rules.setting_marks import saved_by
+from brevi.rules.settings.marks import saved_by
+from brevi.rules.settings.secrets import run_secrets
 from brevi.services.accounts.connecting import Connecting
 from brevi_worker.proxy.routes import every_route
 from tests.doubles.wrangler import FakeWrangler

@@ -14,7 +14,7 @@ from brevi.api.management.status import status_routes
 from brevi.api.management.workers import supervisor_routes, worker_routes
 from brevi.api.origins import CORS_HEADERS, DESKTOP_ORIGIN
 from brevi.protocol.errors import ForbiddenError
-from brevi.services.assembly import Services
+from brevi.services.wiring import Services
 
 OPEN_PATHS = ("/api/health", "/api/worker/demand", "/api/worker/state", *CALLBACK_PATHS)
 

@@ -6,7 +6,7 @@ from brevi.api.http import answer, read_body
 from brevi.api.management.runs import answer_saved
 from brevi.protocol.dashboard import LatestChecks
 from brevi.protocol.errands import CheckRequest
-from brevi.services.assembly import Services
+from brevi.services.wiring import Services
 
 
 def check_routes(services: Services) -> Blueprint:

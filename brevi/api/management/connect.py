@@ -19,7 +19,7 @@ from brevi.protocol.config import Trimmed
 from brevi.protocol.connect import ConnectRequest, SettingsUpdate
 from brevi.services.accounts.account import Account
 from brevi.services.accounts.sign_ins import RedirectSignIn
-from brevi.services.assembly import Services
+from brevi.services.wiring import Services
 
 # A browser comes back to these with no launch token.
 CALLBACK_PATHS = [callback_path(each.name) for each in CONNECTORS if issubclass(each, RedirectFlowConnector)]

@@ -9,9 +9,9 @@ from quart import Blueprint, Response, request
 from brevi.api.http import answer, number_argument
 from brevi.protocol.errors import ConflictError, InvalidError
 from brevi.protocol.tasks import RunRequest
-from brevi.rules.settings_form import settings_form
-from brevi.services.activity import ActivityReader
-from brevi.services.assembly import Services
+from brevi.rules.settings.form import settings_form
+from brevi.services.runs.activity import ActivityReader
+from brevi.services.wiring import Services
 from brevi.store.run_search import CONDITIONS, search_runs
 from brevi.system.sample import DESCRIPTION, TITLE, make_sample
 

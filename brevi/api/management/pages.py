@@ -11,7 +11,7 @@ from werkzeug.security import safe_join
 from brevi.api.http import answer, new_app, read_body
 from brevi.protocol.dashboard import Challenge, SignInRequest
 from brevi.protocol.errors import ForbiddenError, NotFoundError, UnavailableError
-from brevi.services.passes import Passes
+from brevi.services.access.passes import Passes
 from brevi.system.home import find_home
 
 STATIC = Path(__file__).parents[2] / "static"

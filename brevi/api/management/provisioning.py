@@ -21,8 +21,8 @@ from brevi.protocol.provisioning import (
     ProvisionRequest,
     SshTarget,
 )
-from brevi.services.assembly import Services
-from brevi.services.provisioning import Listener
+from brevi.services.fleet.provisioning import Listener
+from brevi.services.wiring import Services
 
 Job = Callable[[Listener], Awaitable[Provisioned]]
 

@@ -15,7 +15,7 @@ from brevi.protocol.pulls import (
     PullReviewRequest,
 )
 from brevi.protocol.tasks import RetryRequest
-from brevi.services.assembly import Services
+from brevi.services.wiring import Services
 
 PULL = "/pulls/<path:repo>/<int(min=1, max=9999999999):number>"
 

@@ -11,7 +11,7 @@ from brevi.protocol.actors import OPERATOR
 from brevi.protocol.tasks import RetryRequest, RunRequest
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.state import RunState
-from brevi.services.assembly import Services
+from brevi.services.wiring import Services
 from brevi.store.runs import newest_runs
 
 MAX_WAIT_SECONDS = 60

@@ -8,7 +8,7 @@ from brevi.api.management.runs import answer_saved
 from brevi.protocol.actors import OPERATOR
 from brevi.protocol.sessions import ApproveRequest, ForgetRequest, SteerRequest
 from brevi.protocol.tasks import RetryRequest
-from brevi.services.assembly import Services
+from brevi.services.wiring import Services
 
 USAGE_DAYS = 90
 

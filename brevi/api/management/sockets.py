@@ -5,8 +5,8 @@ from functools import partial
 
 from brevi.api.transport.websocket import SocketHandler
 from brevi.protocol.sessions import TerminalResize
-from brevi.services.assembly import Services
-from brevi.services.dashboards import serve_dashboard
+from brevi.services.sockets.dashboard import serve_dashboard
+from brevi.services.wiring import Services
 
 
 def operator_socket(services: Services, path: str, query: dict[str, str]) -> SocketHandler | None:

@@ -7,8 +7,8 @@ from quart import Blueprint, Response
 from brevi import __version__
 from brevi.api.http import answer
 from brevi.protocol.health import Health
-from brevi.services.assembly import Services
-from brevi.services.host_status import host_status
+from brevi.services.status.summary import host_status
+from brevi.services.wiring import Services
 from brevi.system.task_tree import task_tree
 
 

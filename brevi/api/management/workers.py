@@ -7,9 +7,9 @@ from brevi.api.management.provisioning import provisioning_routes
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.fleet import NameRequest
 from brevi.protocol.frames import WorkerState
-from brevi.services.assembly import Services
-from brevi.services.demand import pool_demand
-from brevi.services.roster import Worker
+from brevi.services.fleet.roster import Worker
+from brevi.services.status.demand import pool_demand
+from brevi.services.wiring import Services
 
 STATES: dict[str, WorkerState] = {"active": "active", "draining": "draining"}
 

@@ -14,9 +14,9 @@ from brevi.api.v1.failures import answer_problem
 from brevi.api.v1.routing import BASE
 from brevi.protocol.errors import ForbiddenError
 from brevi.protocol.problems import ProblemError
-from brevi.services.api_assembly import ApiServices
-from brevi.services.rate_limits import MAX_OPEN_REQUESTS, WINDOW_SECONDS, Allowance
-from brevi.services.tokens import Caller
+from brevi.services.access.rate_limits import MAX_OPEN_REQUESTS, WINDOW_SECONDS, Allowance
+from brevi.services.access.tokens import Caller
+from brevi.services.api_wiring import ApiServices
 
 log = logging.getLogger(__name__)
 

@@ -15,9 +15,9 @@ from brevi.protocol.problems import KINDS
 from brevi.protocol.scopes import SCOPES
 from brevi.protocol.timeline import EVENT_TYPES
 from brevi.protocol.views import AuthMode, Manifest, ProblemKind, RateLimits
-from brevi.rules.task_states import STATES
-from brevi.services.api_assembly import ApiServices
-from brevi.services.rate_limits import MAX_OPEN_REQUESTS
+from brevi.rules.lifecycle.tasks import STATES
+from brevi.services.access.rate_limits import MAX_OPEN_REQUESTS
+from brevi.services.api_wiring import ApiServices
 
 
 def all_routes() -> list[Route]:

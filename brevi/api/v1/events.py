@@ -13,7 +13,7 @@ from brevi.api.v1.lists import Page, PageQuery
 from brevi.api.v1.routing import Call, route
 from brevi.protocol.entity import V1Shape
 from brevi.protocol.timeline import TimelineEvent, known_pattern, types_matching
-from brevi.services.timeline import event_id, event_of
+from brevi.services.feeds.timeline import event_id, event_of
 from brevi.store.timeline import Entry, EventFilter
 
 EVENT_STREAM = "text/event-stream"

@@ -16,10 +16,10 @@ from brevi.protocol.base import explain
 from brevi.protocol.entity import Entity, V1Shape, digest
 from brevi.protocol.errors import ForbiddenError, InvalidError
 from brevi.protocol.problems import ProblemError
-from brevi.services.api_assembly import ApiServices
-from brevi.services.idempotency import Written
-from brevi.services.timeline import event_id
-from brevi.services.tokens import Caller
+from brevi.services.access.idempotency import Written
+from brevi.services.access.tokens import Caller
+from brevi.services.api_wiring import ApiServices
+from brevi.services.feeds.timeline import event_id
 
 KEY_PATTERN = r"^[!-~]{1,255}$"
 

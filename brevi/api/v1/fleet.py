@@ -9,7 +9,7 @@ from brevi.protocol.config import RepoConfig
 from brevi.protocol.errors import NotFoundError
 from brevi.protocol.views import Repo, WorkerSummary
 from brevi.rules.remotes import is_github
-from brevi.services.roster import Worker
+from brevi.services.fleet.roster import Worker
 
 PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 

@@ -11,7 +11,7 @@ from brevi.integrations.hooks import Delivery
 from brevi.integrations.registry import CONNECTORS
 from brevi.protocol.entity import Answer
 from brevi.protocol.problems import ProblemError
-from brevi.services.api_assembly import ApiServices
+from brevi.services.api_wiring import ApiServices
 
 MAX_DELIVERY_BYTES = STRANGER_BYTES - 8 * 2**10  # the rest is for its headers
 
@@ -35,10 +35,10 @@ def _hook(name: str, title: str) -> Route:
     async def hear(api: ApiServices) -> Woken:
         account = api.core.accounts.by_name[name]
         account.connector.check_webhook(Delivery(request.headers.get, await _body(), time.time()))
-        if name in api.core.bells:
-            api.core.bells[name].ring()
+        if name in api.core.triggers:
+            api.core.triggers[name].ring()
         if account is api.core.accounts.forge:
-            api.core.pull_watch.bell.ring()
+            api.core.pull_watch.trigger.ring()
         return Woken()
 
     # openapi.json takes the operation's id and description from these.

@@ -11,10 +11,10 @@ from werkzeug.http import parse_etags
 from brevi.protocol.entity import Entity, V1Shape
 from brevi.protocol.problems import ProblemError
 from brevi.protocol.scopes import Scope
-from brevi.services.api_assembly import ApiServices
-from brevi.services.assembly import Services
-from brevi.services.tasks import repo_key
-from brevi.services.tokens import Caller
+from brevi.rules.scheduling.routing import repo_key
+from brevi.services.access.tokens import Caller
+from brevi.services.api_wiring import ApiServices
+from brevi.services.wiring import Services
 
 BASE = "/api/v1"
 

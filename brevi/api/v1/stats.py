@@ -5,7 +5,7 @@ from pydantic import Field
 from brevi.api.v1.routing import Call, route
 from brevi.protocol.entity import V1Shape
 from brevi.protocol.stats import Stats
-from brevi.rules.stats import summarise
+from brevi.rules.pulls.stats import summarise
 from brevi.store.pulls import tallies_since
 from brevi.system.clock import timestamp
 

@@ -22,12 +22,12 @@ from brevi.cli.output.screen import Screen, json_option, print_json
 from brevi.protocol.documents import Json
 from brevi.protocol.errands import CheckRequest
 from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
-from brevi.rules.config_view import redacted, unknown_keys, without_login
 from brevi.rules.remotes import is_github, is_local
-from brevi.rules.repo_entries import key_for, short_remote
-from brevi.rules.setting_marks import is_credential, is_write_only
-from brevi.rules.setting_names import resolve
-from brevi.rules.settings_patch import ABSENT, value_at
+from brevi.rules.settings.marks import is_credential, is_write_only
+from brevi.rules.settings.names import resolve
+from brevi.rules.settings.patch import ABSENT, value_at
+from brevi.rules.settings.repo_entries import key_for, short_remote
+from brevi.rules.settings.view import redacted, unknown_keys, without_login
 from brevi.system.config_file import parse_config, read_config_document
 from brevi.system.home import find_home
 

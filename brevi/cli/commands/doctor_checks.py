@@ -14,7 +14,7 @@ from brevi.cli.inputs.credentials import borrow_credential, install_command
 from brevi.protocol.config import AgentConfig, Config, Recipe, SandboxConfig
 from brevi.protocol.errors import BreviError
 from brevi.rules.agents import agent_kind, list_names
-from brevi.rules.config_view import unknown_keys
+from brevi.rules.settings.view import unknown_keys
 from brevi.rules.stacks.detection import detect, files_to_read
 from brevi.rules.stacks.guess import Guess
 from brevi.system.config_file import parse_config, read_config_document

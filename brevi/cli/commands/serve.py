@@ -14,7 +14,7 @@ from brevi.protocol.base import explain
 from brevi.protocol.config import Config
 from brevi.protocol.errors import BreviError, InvalidError
 from brevi.rules.agents import agent_kind, connect_command, has_credential
-from brevi.rules.setting_names import Document
+from brevi.rules.settings.names import Document
 from brevi.system.home import find_home
 from brevi.system.logs import logs_as_json
 

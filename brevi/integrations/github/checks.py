@@ -10,7 +10,7 @@ from brevi.integrations.github import rest
 from brevi.integrations.github.api import GithubApi, repo_path
 from brevi.integrations.github.text import fenced, visible
 from brevi.integrations.http import RefusedError, ServiceError, TryLaterError
-from brevi.rules.ci import RED, log_excerpt, shortened
+from brevi.rules.pulls.ci import RED, log_excerpt, shortened
 
 MAX_LOG_BYTES = 32 * 2**20
 MAX_EXPLAINED = 5  # a matrix mostly fails in one way many times

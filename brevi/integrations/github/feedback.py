@@ -11,8 +11,8 @@ from brevi.integrations.github.text import fenced, is_own, visible
 from brevi.integrations.github.threads import Thread, read_threads
 from brevi.protocol.errors import ConflictError
 from brevi.protocol.follow_ups import FollowUp
-from brevi.protocol.pull_log import Question
-from brevi.rules.autopilot import asks_for_work
+from brevi.protocol.pull_records import Question
+from brevi.rules.pulls.autopilot import asks_for_work
 
 HUNK_LINES = 12  # a hunk ends at the line that the comment is about
 

@@ -31,7 +31,7 @@ def credential_fields() -> dict[str, list[str]]:
     # Imported here, since the settings' shapes bring in pydantic.
     from pydantic.alias_generators import to_snake
 
-    from brevi.rules.setting_marks import saved_by
+    from brevi.rules.settings.marks import saved_by
 
     return {
         name: [to_snake(setting.key) for setting in saved_by(adapter.connector)] if adapter.connector else []

@@ -2,8 +2,7 @@
 
 from brevi.protocol.errors import ConflictError, InvalidError
 from brevi.protocol.sessions import MAX_STEERING_CHARS
-from brevi.rules import approvals
-from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle import approvals, events
 from brevi.rules.lifecycle.draft import Draft
 from brevi.rules.lifecycle.effects import Deed, ForgetRound, NoteSteering, SendSteering, StopWorker
 from brevi.rules.lifecycle.state import BeforeRound, RunState

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from brevi.protocol.runs import ErrorCode, RunAttempt
-from brevi.rules import approvals
+from brevi.rules.lifecycle import approvals
 from brevi.rules.lifecycle.effects import Effect, Note, WritePull
-from brevi.rules.lifecycle.state import Outcome, RunState, open_attempt
+from brevi.rules.lifecycle.state import Outcome, RunState, has_news_for_pull, open_attempt
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,11 +160,3 @@ class Draft:
 
     def _clear_ending(self) -> None:
         self.show(finished_at=None, resume_at=None, archived_at=None, error=None, error_code=None)
-
-
-def has_news_for_pull(state: RunState) -> bool:
-    """Has the run pushed a branch, or held back a follow-up's commit, which its pull request gets a comment about?"""
-    run = state.run
-    if run.result and run.result.commit and run.result.branch:
-        return True
-    return bool(state.notes.follow_up and run.pr_url and approvals.is_held_back(run))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from brevi.protocol.pull_log import Round
+from brevi.protocol.pull_records import Round
 
 
 @dataclass(frozen=True)

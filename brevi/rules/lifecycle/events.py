@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from brevi.protocol.dispatch import TicketComment
 from brevi.protocol.follow_ups import Autopilot, FollowUp
 from brevi.protocol.frames import Patch, RunComplete
-from brevi.protocol.pull_log import Round
+from brevi.protocol.pull_records import Round
 from brevi.protocol.runs import CostEntry, ErrorCode, PrState, Ticket
 from brevi.protocol.waits import ForgeWait
 from brevi.rules.lifecycle.state import Parking

@@ -12,7 +12,7 @@ from brevi.protocol.waits import (
     Need,
     Wait,
 )
-from brevi.rules import approvals
+from brevi.rules.lifecycle import approvals
 from brevi.rules.lifecycle.state import FINISHED, Parking, RunState
 
 _STOPS: dict[ErrorCode | None, str] = {

@@ -6,9 +6,8 @@ from brevi.protocol.frames import RunChanges, RunComplete
 from brevi.protocol.runs import Plan, Run
 from brevi.protocol.usage import WaitCause
 from brevi.protocol.waits import HostWait
-from brevi.rules import approvals
 from brevi.rules.costs import total_costs
-from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle import approvals, events
 from brevi.rules.lifecycle.draft import Draft
 from brevi.rules.lifecycle.effects import BeginAttempt
 from brevi.rules.lifecycle.state import EXECUTING, Outcome, is_planning, open_attempt

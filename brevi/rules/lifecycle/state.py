@@ -8,12 +8,12 @@ from pydantic import Field
 from brevi.protocol.base import FrozenShape
 from brevi.protocol.dispatch import TicketComment
 from brevi.protocol.follow_ups import FollowUp
-from brevi.protocol.pull_log import Round
+from brevi.protocol.pull_records import Round
 from brevi.protocol.runs import Approval, Run, RunAttempt, RunStatus
 from brevi.protocol.tasks import RunOrder
 from brevi.protocol.usage import WaitCause
-from brevi.rules import approvals
-from brevi.rules.labels import wants_plan
+from brevi.rules.lifecycle import approvals
+from brevi.rules.scheduling.labels import wants_plan
 
 Outcome = Literal["completed", "failed", "cancelled", "waiting"]
 # Finer than a run's status, which does not tell who has the run.
@@ -125,6 +125,14 @@ def open_attempt(run: Run) -> RunAttempt | None:
 def has_not_started(state: RunState) -> bool:
     """Is it queued for an attempt that no worker has been given yet?"""
     return state.stage == "queued" and open_attempt(state.run) is None
+
+
+def has_news_for_pull(state: RunState) -> bool:
+    """Has the run pushed a branch, or held back a follow-up's commit, which its pull request gets a comment about?"""
+    run = state.run
+    if run.result and run.result.commit and run.result.branch:
+        return True
+    return bool(state.notes.follow_up and run.pr_url and approvals.is_held_back(run))
 
 
 def _stage_of(run: Run, notes: RunNotes) -> Stage:

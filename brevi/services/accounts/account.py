@@ -13,7 +13,7 @@ from brevi.integrations.http import CredentialError, RefusedError, ServiceError,
 from brevi.integrations.oauth import Grant
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.health import ConnectorStatus
-from brevi.services.broadcast import Broadcast
+from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.settings import Settings
 from brevi.system.clock import timestamp
 from brevi.system.wakeup import Wakeup

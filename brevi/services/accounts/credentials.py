@@ -12,7 +12,7 @@ from brevi.integrations.oauth import Grant
 from brevi.protocol.config import MASK, AgentCredentials
 from brevi.protocol.connect import CredentialResult, CredentialsUpdated
 from brevi.protocol.errors import BreviError
-from brevi.rules.setting_marks import is_credential, saved_by
+from brevi.rules.settings.marks import is_credential, saved_by
 from brevi.services.accounts.directory import Accounts
 from brevi.services.settings import Settings
 

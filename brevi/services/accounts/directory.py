@@ -17,11 +17,11 @@ from brevi.integrations.registry import CONNECTORS
 from brevi.integrations.tracker import Tracker
 from brevi.protocol.config import Config
 from brevi.protocol.health import ConnectorStatus
-from brevi.rules.setting_names import Document
+from brevi.rules.settings.names import Document
 from brevi.services.accounts.account import Account
 from brevi.services.accounts.commit_author import CommitAuthor
 from brevi.services.accounts.model_logins import ModelLogins
-from brevi.services.broadcast import Broadcast
+from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.settings import Settings
 from brevi.system.reactions import Reactions
 

@@ -10,7 +10,7 @@ from standardwebhooks.webhooks import WebhookVerificationError
 from brevi.api.v1.discovery import all_routes
 from brevi.protocol.problems import KINDS
 from brevi.protocol.scopes import SCOPES
-from brevi.rules.task_states import STATES
+from brevi.rules.lifecycle.tasks import STATES
 from tests.api.agents import ok, subscriber
 from tests.harness import Host, eventually
 from tests.isolation import ROOT

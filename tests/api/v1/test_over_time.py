@@ -10,11 +10,11 @@ from brevi.protocol.actors import OPERATOR
 from brevi.protocol.problems import ProblemError
 from brevi.protocol.tasks import NewTask, TaskPatch
 from brevi.protocol.timeline import Delivery, NewWebhook
-from brevi.services import timeline
-from brevi.services.api_assembly import ApiServices
-from brevi.services.assembly import Services
-from brevi.services.rate_limits import RateLimiter
-from brevi.services.webhook_sender import RETRY_SECONDS
+from brevi.services.access.rate_limits import RateLimiter
+from brevi.services.access.webhook_sender import RETRY_SECONDS
+from brevi.services.api_wiring import ApiServices
+from brevi.services.feeds import timeline
+from brevi.services.wiring import Services
 from brevi.store import webhooks
 from brevi.store.store import Store
 from tests.api.agents import CONFIG, subscriber

@@ -7,7 +7,7 @@ from brevi.client import ApiError, Client
 from tests.api.agents import CONFIG, add, everything, ok, refusal, subscriber
 from tests.doubles.github import GithubDouble
 from tests.harness import Host
-from tests.host.test_pull_requests import deliver
+from tests.services.pulls.test_deliveries import deliver
 from tests.sockets import STAMP, Puppet, frame, line
 
 COMMIT = "a" * 40

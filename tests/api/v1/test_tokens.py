@@ -7,7 +7,7 @@ import pytest
 
 from brevi.client import ApiError, Client
 from brevi.protocol.scopes import SCOPES
-from brevi.services.rate_limits import MAX_OPEN_REQUESTS
+from brevi.services.access.rate_limits import MAX_OPEN_REQUESTS
 from tests.api.agents import CONFIG, add, everything, ok, refusal
 from tests.cli.shell import Shell
 from tests.harness import TOKEN, Host, eventually, files_holding

@@ -4,9 +4,9 @@ import signal
 from brevi.protocol.config import AgentConfig, Config
 from brevi.protocol.errands import ERRANDS_FEATURE, Errand
 from brevi.protocol.tasks import RunOrder
-from brevi.rules.labels import Choices
-from brevi.rules.orders import agent_for, has_any_credential
-from brevi.rules.placement import Candidate, Needs, place
+from brevi.rules.scheduling.labels import Choices
+from brevi.rules.scheduling.orders import agent_for, has_any_credential
+from brevi.rules.scheduling.placement import Candidate, Needs, place
 from tests.cli.calculator import CHECK, make_calculator, unit_tests
 from tests.cli.shell import finish, read_until
 from tests.harness import Host, free_port

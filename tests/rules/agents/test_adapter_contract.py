@@ -18,8 +18,8 @@ from brevi.rules.activity import steps_of
 from brevi.rules.agents import AGENTS, CLI_AGENTS, adapter_for, agent_problem, credential_fields
 from brevi.rules.agents.adapter import Endpoint, LaunchRequest
 from brevi.rules.agents.stored_steps import pack_steps
-from brevi.rules.labels import Choices, choices_of
-from brevi.rules.orders import agent_for
+from brevi.rules.scheduling.labels import Choices, choices_of
+from brevi.rules.scheduling.orders import agent_for
 from brevi_worker.proxy.routes import every_route
 
 SECRET = "the-real-credential"

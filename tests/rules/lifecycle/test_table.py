@@ -9,7 +9,7 @@ import pytest
 from brevi.protocol.errors import BreviError
 from brevi.protocol.follow_ups import Autopilot, FollowUp
 from brevi.protocol.frames import Patch, RunComplete
-from brevi.protocol.pull_log import Round
+from brevi.protocol.pull_records import Round
 from brevi.protocol.runs import Approval, CostEntry, Plan, Proof, Run, RunResult, Ticket
 from brevi.protocol.waits import ForgeWait
 from brevi.rules.lifecycle import events

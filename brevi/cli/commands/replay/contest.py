@@ -15,7 +15,7 @@ from brevi.protocol.documents import Json
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.tasks import Checkout
 from brevi.rules.agents import AGENTS
-from brevi.rules.labels import choices_of
+from brevi.rules.scheduling.labels import choices_of
 
 LABEL_CHARS = 32
 # After one of these failures a contestant drops out, since its next attempt would end in the same way.

@@ -8,7 +8,7 @@ import pytest
 from brevi.protocol.config import AgentConfig, Config, LinearConfig
 from brevi.protocol.dispatch import RunConfig
 from brevi.protocol.follow_ups import FollowUp
-from brevi.rules.secrets import withheld_from
+from brevi.rules.settings.secrets import withheld_from
 from brevi_worker.redactor import PIECE_BYTES
 from tests.harness import eventually, free_port
 from tests.network import git_daemon

@@ -1,0 +1,130 @@
+"""What happens to the record of a pull request. Each function returns a changed copy."""
+
+from collections.abc import Iterable
+from typing import Any, Protocol
+
+from brevi.protocol.follow_ups import Autopilot
+from brevi.protocol.pull_records import Post, PullRecord, Round
+from brevi.protocol.runs import PrState, Run
+from brevi.rules.lifecycle.state import RunNotes
+
+
+class Sighting(Protocol):
+    """A pull request as its forge has just described it."""
+
+    @property
+    def url(self) -> str: ...
+    @property
+    def node_id(self) -> str: ...
+    @property
+    def state(self) -> PrState: ...
+    @property
+    def head_sha(self) -> str: ...
+    @property
+    def opened_at(self) -> str: ...
+    @property
+    def merged_at(self) -> str | None: ...
+
+
+def first_record(url: str, run: Run) -> PullRecord:
+    """The record of a pull request that this run is the first to have. Only autopilot's switch carries over."""
+    switch = Autopilot(enabled=run.autopilot.enabled) if run.autopilot else None
+    return PullRecord(url=url, ticket_id=run.ticket.id, run_ids=(run.id,), holder_id=run.id, autopilot=switch)
+
+
+def with_sighting(pull: PullRecord, seen: Sighting) -> PullRecord:
+    """`merged` is final, so an answer that was on its way during the merge cannot undo it."""
+    if pull.state == "merged" and seen.state != "merged":
+        return pull
+    pull = pull.replace(
+        url=seen.url, state=seen.state, node_id=seen.node_id, opened_at=seen.opened_at, merged_at=seen.merged_at
+    )
+    if pull.state == "merged":
+        pull = pull.replace(paused=None)
+    return pull if pull.is_open else without_giving_up(pull)  # an ended one needs nobody any more
+
+
+def with_idle_head(pull: PullRecord, head: str, *, is_red: bool) -> PullRecord:
+    """What the forge shows while no run is at work on the pull request."""
+    if pull.heads and head not in pull.heads:
+        pull = pull.replace(was_edited=True)
+    if is_red and pull.is_first_pass_green and not pull.follow_ups and is_ours(pull, head):
+        pull = pull.replace(is_first_pass_green=False)
+    return pull
+
+
+def with_run(pull: PullRecord, run_id: str) -> PullRecord:
+    return pull.replace(run_ids=joined(pull.run_ids, [run_id]))
+
+
+def with_holder(pull: PullRecord, run_id: str) -> PullRecord:
+    """Another run of the ticket takes it over, with a fresh start for autopilot but for its count of rounds."""
+    if pull.holder_id == run_id:
+        return pull
+    return without_giving_up(with_run(pull, run_id)).replace(holder_id=run_id)
+
+
+def with_pushes(pull: PullRecord, notes: RunNotes) -> PullRecord:
+    """Take in what a run has just pushed to it, and that run's first verdict."""
+    newest = notes.pushed_heads[-1:]
+    earlier = [head for head in joined(pull.heads, notes.pushed_heads) if head not in newest]
+    verdict = notes.is_first_pass_green if pull.is_first_pass_green is None else pull.is_first_pass_green
+    return pull.replace(heads=(*earlier, *newest), is_first_pass_green=verdict)
+
+
+def with_round(pull: PullRecord, started: Round) -> PullRecord:
+    pull = pull.replace(
+        follow_ups=started.number,
+        tried=joined(pull.tried, _trials_of(started)),
+        taken_remarks=joined(pull.taken_remarks, started.remark_ids),
+        paused=None,
+    )
+    return with_autopilot(pull, rounds=autopilot_of(pull).rounds + 1) if started.causes else pull
+
+
+def without_round(pull: PullRecord, withdrawn: Round) -> PullRecord:
+    """A person took the round out of the queue. It does not count, and the same trouble starts no other."""
+    pull = pull.replace(declined=joined(pull.declined, _trials_of(withdrawn)))
+    return with_autopilot(pull, rounds=max(autopilot_of(pull).rounds - 1, 0)) if withdrawn.causes else pull
+
+
+def with_switch(pull: PullRecord, *, enabled: bool) -> PullRecord:
+    """After autopilot gave up or was declined, this allows another try at the same trouble. Its rounds still count."""
+    if autopilot_of(pull).gave_up or pull.declined:
+        pull = pull.replace(tried=(), declined=(), taken_remarks=pull.answered_remarks)
+    return with_autopilot(pull, enabled=enabled, gave_up=None)
+
+
+def with_posts(pull: PullRecord, posts: Iterable[Post]) -> PullRecord:
+    return pull.replace(posts=(*pull.posts, *posts))
+
+
+def with_autopilot(pull: PullRecord, **fields: Any) -> PullRecord:
+    return pull.replace(autopilot=autopilot_of(pull).replace(**fields))
+
+
+def without_giving_up(pull: PullRecord) -> PullRecord:
+    return with_autopilot(pull, gave_up=None) if pull.autopilot else pull
+
+
+def autopilot_of(pull: PullRecord) -> Autopilot:
+    return pull.autopilot or Autopilot()
+
+
+def is_ours(pull: PullRecord, head: str) -> bool:
+    """Is this the commit that brevi pushed last?"""
+    return head in pull.heads[-1:]
+
+
+def trial(cause: str, head: str) -> str:
+    """How `tried` and `declined` name one trouble on one commit."""
+    return f"{cause} {head}"
+
+
+def joined(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:
+    """Both, in order and without repeats."""
+    return tuple(dict.fromkeys([*first, *second]))
+
+
+def _trials_of(started: Round) -> list[str]:
+    return [trial(cause, started.head) for cause in started.causes if cause != "reviews"]

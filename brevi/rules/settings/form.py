@@ -1,0 +1,65 @@
+"""The settings as form fields. They are read off the config's own shape, so none can be left out."""
+
+from typing import Any
+
+from brevi.protocol.config import Config
+from brevi.protocol.dashboard import FieldKind, FormField, SettingsForm
+from brevi.protocol.scopes import SCOPES
+from brevi.rules.agents import AGENTS
+from brevi.rules.settings.marks import is_credential, is_write_only
+from brevi.rules.settings.words import WORDS
+
+Schema = dict[str, Any]
+
+NOT_IN_FORMS = {"configVersion", "repos.covers"}  # nor are credentials, which Connect saves
+KINDS: dict[str, FieldKind] = {
+    "string": "text",
+    "integer": "number",
+    "number": "number",
+    "boolean": "switch",
+    "array": "lines",
+    "object": "variables",
+}
+SPECIAL_KINDS: dict[str, FieldKind] = {"tls": "tls", "instructions": "prose"}
+
+
+def settings_form() -> SettingsForm:
+    schema = Config.model_json_schema()
+    sections: dict[str, Schema] = {"": {}}
+    for name, spec in schema["properties"].items():
+        if reference := spec.get("additionalProperties", spec).get("$ref"):
+            sections[name] = schema["$defs"][reference.rpartition("/")[2]]["properties"]
+        else:
+            sections[""][name] = spec
+    return SettingsForm(
+        sections={name: _fields(name, specs) for name, specs in sections.items()},
+        scopes=list(SCOPES),
+        agent_connectors={name: agent.connector for name, agent in AGENTS.items() if agent.connector},
+    )
+
+
+def _fields(section: str, specs: Schema) -> list[FormField]:
+    """In the order of WORDS. A setting that has no words yet comes last, under its own name."""
+    paths = {f"{section}.{key}".lstrip("."): key for key in specs}
+    ordered = [path for path in WORDS | paths if path in paths and path not in NOT_IN_FORMS]
+    return [_field(path, paths[path], specs[paths[path]]) for path in ordered if not is_credential(path.split("."))]
+
+
+def _field(path: str, key: str, spec: Schema) -> FormField:
+    label, explanation = WORDS.get(path, (key, ""))
+    main = spec.get("anyOf", [spec])[0]
+    options = main.get("enum", [])
+    kind = SPECIAL_KINDS.get(key) or ("choice" if options else KINDS[main["type"]])
+    if is_write_only(path.split(".")):
+        kind = "secret"
+    default = spec.get("default")
+    bounds = _bounds(main)
+    return FormField(key=key, label=label, help=explanation, kind=kind, options=options, bounds=bounds, default=default)
+
+
+def _bounds(spec: Schema) -> str:
+    if "maximum" in spec:
+        return f"{spec['minimum']} to {spec['maximum']}"
+    if "exclusiveMinimum" in spec:
+        return f"more than {spec['exclusiveMinimum']}"
+    return f"{spec['minimum']} or more" if "minimum" in spec else ""

@@ -1,0 +1,124 @@
+"""What a patch may do to config.json. No refusal quotes a value, which may be a secret."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from brevi.protocol.config import MASK, Config
+from brevi.protocol.errors import InvalidError
+from brevi.rules.settings.marks import is_write_only, marked_settings
+from brevi.rules.settings.merge_patch import merged
+from brevi.rules.settings.names import Document, resolve, with_proper_names
+from brevi.rules.settings.view import without_login
+
+Path = tuple[str, ...]
+
+_BOUND_AT_START = {
+    "server": ("port",),
+    "fleet": ("host", "port", "tls", "publicUrl"),
+    "api": ("host", "port", "tls"),
+}
+RESTART_SETTINGS = [(section, key) for section, keys in _BOUND_AT_START.items() for key in keys]
+ABSENT = object()
+
+
+def patched(document: Document, patch: Document) -> Document:
+    """`document` has proper names. Raises InvalidError with the path of the first setting at fault."""
+    patch = with_proper_names(patch)
+    result: Document = merged(document, patch)
+    _refuse_credential_changes(document, result)
+    for path, value in _leaves(patch):
+        stored = value_at(document, path)
+        if value is not None or stored is ABSENT:  # a misspelt key that is in the file may be removed
+            resolve(path)
+        if isinstance(value, str):
+            _check_url(path, value)
+            value_at(result, path[:-1])[path[-1]] = _unmasked(path, value, stored)
+    _validate(result, patch)
+    return result
+
+
+def needs_restart(patch: Document, at_start: Config, now: Config) -> bool:
+    """Whether the patch changed a setting that the host reads only when it starts."""
+    patch = with_proper_names(patch)
+    before = at_start.model_dump()
+    after = now.model_dump()
+    return any(_touches(patch, path) and value_at(before, path) != value_at(after, path) for path in RESTART_SETTINGS)
+
+
+def value_at(document: Any, path: Sequence[object]) -> Any:
+    """The value at this path, or ABSENT."""
+    for key in path:
+        document = document.get(key, ABSENT) if isinstance(document, dict) else ABSENT
+    return document
+
+
+def _leaves(patch: Document, parents: Path = ()) -> Iterator[tuple[Path, Any]]:
+    for key, value in patch.items():
+        if isinstance(value, dict) and value:
+            yield from _leaves(value, (*parents, key))
+        else:
+            yield (*parents, key), value
+
+
+def _touches(patch: Any, path: Sequence[object]) -> bool:
+    if not path or not isinstance(patch, dict):
+        return True
+    return path[0] in patch and _touches(patch[path[0]], path[1:])
+
+
+def _refuse_credential_changes(before: Document, after: Document) -> None:
+    """Values are compared, not paths, so that deleting a whole section is caught too."""
+    for setting in marked_settings():
+        old = value_at(before, setting.path)
+        new = value_at(after, setting.path)
+        if setting.connector and old != new and not (old in ("", ABSENT) and new in ("", ABSENT)):
+            fix = f"use `brevi connect {setting.connector}` or PUT /api/settings/credentials"
+            raise InvalidError(f"{'.'.join(setting.path)}: a credential cannot be changed here; {fix}.")
+
+
+def _unmasked(path: Path, value: str, stored: Any) -> Any:
+    """A form sends back what it was shown. That means "as it is", and is never saved as the secret."""
+    if is_write_only(path) and value.strip() == MASK:
+        if path[0] == "repos" and stored is not ABSENT:
+            return stored
+    elif (len(path), path[0], path[-1]) == (3, "repos", "remote") and MASK in value:
+        # Only for the same address: the login is not carried to another.
+        if isinstance(stored, str) and without_login(stored.strip()) == value.strip():
+            return stored
+    else:
+        return value
+    raise InvalidError(f"{'.'.join(path)}: {MASK} only stands for a hidden secret; give the real one, or leave it out.")
+
+
+def _check_url(path: Path, value: str) -> None:
+    if path[-1].endswith(("Url", "apiBase", "remote")) and value.strip().startswith(("http://", "https://")):
+        try:
+            _ = urlsplit(value.strip()).port
+        except ValueError:
+            raise InvalidError(f"{'.'.join(path)}: the URL's host or port is malformed") from None
+
+
+def _validate(document: Document, patch: Document) -> None:
+    """What the patch brings must have the right type: `true` is no number. The rest need only load as it does."""
+    try:
+        Config.model_validate_json(json.dumps(document), strict=True)
+    except ValidationError as error:
+        for problem in error.errors():
+            if problem["loc"] and _touches(patch, problem["loc"]):
+                raise _refusal(problem) from None
+    try:
+        Config.model_validate(document)
+    except ValidationError as error:
+        raise _refusal(error.errors()[0]) from None
+
+
+def _refusal(problem: ErrorDetails) -> InvalidError:
+    if problem["loc"][:2] in (("fleet", "tls"), ("api", "tls")):
+        return InvalidError(f'{problem["loc"][0]}.tls: must be "auto", "off", or an object with certFile and keyFile')
+    path = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+    return InvalidError(f"{path}: {problem['msg'].removeprefix('Value error, ')}")

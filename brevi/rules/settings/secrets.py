@@ -1,0 +1,48 @@
+"""Which values in the settings are secret, and how a worker can recognise one that it is not given."""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from brevi.protocol.config import Config
+from brevi.protocol.dispatch import Fingerprint, RunConfig
+from brevi.rules.settings.marks import secret_settings
+
+START_CHARS = 4
+MIN_FINGERPRINTED_CHARS = 16  # a shorter one could be guessed from its digest
+
+
+def run_secrets(config: RunConfig | Config) -> list[str]:
+    """The secrets in a run's or the host's settings. A repository's set-up secrets travel with it, and are not here."""
+    document = config.model_dump(exclude={"repos"})
+    found: list[str] = []
+    for setting in secret_settings():
+        for section in setting.sections_in(document):
+            if value := section[setting.key]:
+                found += _login_secrets(value) if setting.secret and setting.secret.is_login_file else [value]
+    return found
+
+
+def withheld_from(run: RunConfig, config: Config) -> list[Fingerprint]:
+    """Fingerprints of the host's secrets that this run is not given, so that its worker can still spot one."""
+    withheld = {*run_secrets(config)} - {*run_secrets(run)}
+    return [_fingerprint(secret) for secret in sorted(withheld) if len(secret) >= MIN_FINGERPRINTED_CHARS]
+
+
+def _fingerprint(secret: str) -> Fingerprint:
+    data = secret.encode()
+    return Fingerprint(start=secret[:START_CHARS], length=len(data), sha256=hashlib.sha256(data).hexdigest())
+
+
+def _login_secrets(login_json: str) -> list[str]:
+    """The keys and tokens in a CLI's auth.json, without its dates and mode names."""
+    found: list[str] = []
+
+    def collect(pairs: list[tuple[str, Any]]) -> None:
+        found.extend(value for key, value in pairs if isinstance(value, str) and re.search("(?i)key|token|secret", key))
+
+    with suppress(ValueError, RecursionError):
+        json.loads(login_json, object_pairs_hook=collect)
+    return found or [login_json]

@@ -1,0 +1,47 @@
+"""Settings as they may be shown, and the keys that mean nothing."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel
+
+from brevi.protocol.config import MASK, Config
+from brevi.rules.settings.marks import secret_settings
+
+
+def redacted(config: Config) -> dict[str, Any]:
+    """The settings as a document, with each secret that is set replaced by the mask."""
+    document = config.model_dump(exclude_none=True)
+    for setting in secret_settings():
+        for section in setting.sections_in(document):
+            value = section[setting.key]
+            section[setting.key] = dict.fromkeys(value, MASK) if isinstance(value, dict) else value and MASK
+    for repo in document["repos"].values():
+        repo["remote"] = without_login(repo["remote"])
+    return document
+
+
+def without_login(remote: str) -> str:
+    """A token is often pasted into an https remote, as its user name or its password."""
+    if not remote.startswith(("http://", "https://")):
+        return remote
+    login, at, _ = urlsplit(remote).netloc.rpartition("@")
+    return remote.replace(f"{login}@", f"{MASK}@", 1) if at else remote
+
+
+def unknown_keys(document: dict[str, Any], parsed: BaseModel, prefix: str = "") -> Iterator[str]:
+    """A warning for each key of `document` that validation ignored."""
+    fields = type(parsed).model_fields
+    names = {field.alias or name: name for name, field in fields.items()}
+    for key, value in document.items():
+        name = names.get(key, key)
+        if name not in fields:
+            guess = get_close_matches(key, names, n=1)
+            yield f"{prefix}{key} is not a setting" + (f"; did you mean {prefix}{guess[0]}?" if guess else ".")
+        elif isinstance(child := getattr(parsed, name), BaseModel):
+            yield from unknown_keys(value, child, f"{prefix}{key}.")
+        elif name == "repos":
+            for repo_key, repo in child.items():
+                yield from unknown_keys(value[repo_key], repo, f"repos.{repo_key}.")

@@ -1,0 +1,79 @@
+"""What an agent token may see and change, beyond its routes' scopes. The operator may do everything."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from brevi.protocol.errors import ForbiddenError, NotFoundError
+from brevi.protocol.tasks import NewTask, Task, TaskPatch
+from brevi.rules.lifecycle.state import RunState
+from brevi.rules.scheduling.labels import choices_of, wants_plan
+from brevi.services.access.tokens import Caller
+from brevi.services.runs.writer import Runs
+from brevi.services.settings import Settings
+from brevi.services.tickets.tasks import Tasks
+
+AGENT_BRANCHES = "brevi/"
+
+
+class Permissions:
+    """Looks things up on a caller's behalf, and refuses a change that is not theirs to make."""
+
+    def __init__(self, settings: Settings, tasks: Tasks, runs: Runs) -> None:
+        self._settings = settings
+        self._tasks = tasks
+        self._runs = runs
+
+    def repos(self, caller: Caller) -> list[str] | None:
+        """The repositories whose tasks, runs and events the caller sees. None for all, configured or not."""
+        return None if caller.is_operator else [*self._settings.config.repos]
+
+    def task(self, caller: Caller, task_id: str) -> Task:
+        """The task, if the caller may see it. One that they may not does not exist for them."""
+        task = self._tasks.find(task_id)
+        if task is None or not self._sees(caller, task.repo):
+            raise NotFoundError(f"There is no task {task_id}; `brevi task list` shows them.")
+        return task
+
+    def run(self, caller: Caller, name: str) -> RunState:
+        state = self._runs.find(name, self.repos(caller))
+        if not self._sees(caller, state.run.ticket.repo):
+            raise NotFoundError(f"There is no run {name}; `brevi runs` lists them.")
+        return state
+
+    def check_new_task(self, caller: Caller, request: NewTask) -> None:
+        _check_overrides(caller, request.model_dump(include={"base", "verify"}, exclude_none=True))
+        _check_labels(caller, [], request.labels)
+
+    def check_patch(self, caller: Caller, task: Task, patch: TaskPatch) -> None:
+        if task.run_id:
+            self.check_control(caller, self._runs.get(task.run_id))
+        changes = patch.changes_to(task)
+        # Moving a task takes its base and checks along, to a repository for which nobody chose them.
+        carried = task.model_dump(include={"base", "verify"}, exclude_none=True) if "repo" in changes else {}
+        _check_overrides(caller, carried | changes)
+        _check_labels(caller, task.labels, changes.get("labels", task.labels))
+
+    def check_control(self, caller: Caller, state: RunState) -> None:
+        """Only the operator controls a run in their own checkout: it has whatever network and login they gave it."""
+        if state.notes.order.checkout and not caller.is_operator:
+            raise ForbiddenError(f"The operator started {state.run.ticket.identifier} in a checkout of their own.")
+
+    def _sees(self, caller: Caller, repo: str | None) -> bool:
+        return caller.is_operator or repo in self._settings.config.repos
+
+
+def _check_overrides(caller: Caller, fields: Mapping[str, Any]) -> None:
+    """`verify` decides what counts as proof. A base's set-up runs with the repository's secrets and the internet."""
+    for name in ("verify", "base"):
+        if name in fields:
+            caller.require("tasks:override", f"Choosing `{name}`")
+    if (fields.get("base") or "").casefold().startswith(AGENT_BRANCHES) and not caller.is_operator:
+        raise ForbiddenError("An agent wrote that branch, so only the operator may make it a base; use `blocked_by`.")
+
+
+def _check_labels(caller: Caller, before: list[str], after: list[str]) -> None:
+    """Labels choose which of the operator's accounts pays, at what price, and whether a plan is approved first."""
+    if choices_of(after) != choices_of(before):
+        caller.require("tasks:override", "Choosing the agent, the model or a race with a label")
+    if wants_plan(before) and not wants_plan(after):
+        caller.require("tasks:override", "Removing the `plan` label")

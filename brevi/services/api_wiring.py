@@ -1,0 +1,40 @@
+"""Wiring the services that /api/v1 adds to the core ones. It holds them and decides nothing."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from brevi.protocol.tokens import ApiListener
+from brevi.services.access.idempotency import Idempotency
+from brevi.services.access.permissions import Permissions
+from brevi.services.access.rate_limits import RateLimiter
+from brevi.services.access.tokens import Tokens
+from brevi.services.access.webhook_sender import WebhookSender
+from brevi.services.access.webhooks import Webhooks
+from brevi.services.wiring import Services, unless_errand
+
+if TYPE_CHECKING:
+    from brevi.services.status.metrics import Metrics
+
+
+class ApiServices:
+    def __init__(self, core: Services) -> None:
+        store, settings = core.store, core.settings
+        self.core = core
+        self.listener: ApiListener | None = None
+        self.tokens = tokens = Tokens(store)
+        self.limiter = RateLimiter()
+        self.idempotency = Idempotency(store)
+        self.permissions = Permissions(settings, core.tasks, core.runs)
+        self.timeline = timeline = core.timeline
+        self.webhooks = webhooks = Webhooks(store, settings, timeline)
+        self.webhook_sender = WebhookSender(store, settings, timeline, webhooks)
+        # The second makes the revoked token's streams notice.
+        tokens.revocations.add(webhooks.delete_those_of, lambda _token: timeline.changed.notify())
+
+    @cached_property
+    def metrics(self) -> "Metrics":
+        from brevi.services.status.metrics import Metrics  # at the first scrape
+
+        metrics = Metrics(self.core)
+        self.core.runs.reactions.add(unless_errand(metrics.see_change))
+        return metrics

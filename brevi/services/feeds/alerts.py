@@ -1,0 +1,33 @@
+"""Telling a person, once, about something that stops work until it is mended."""
+
+import logging
+
+from pydantic_core import to_json
+
+from brevi.protocol.usage import Alert, WaitCause
+from brevi.services.feeds.broadcast import Broadcast
+from brevi.system.clock import timestamp
+
+log = logging.getLogger(__name__)
+
+
+class Alerts:
+    def __init__(self, broadcast: Broadcast) -> None:
+        self.standing: dict[str, Alert] = {}
+        self._broadcast = broadcast
+
+    def to_json(self) -> bytes:
+        return to_json([*self.standing.values()], by_alias=True, exclude_none=True)
+
+    def settle(self, troubles: dict[str, tuple[WaitCause, str]]) -> None:
+        """Takes all that is wrong now, by id. Only what has begun or ended is news."""
+        for key in self.standing.keys() - troubles.keys():
+            self._send(self.standing.pop(key).model_copy(update={"resolved_at": timestamp()}))
+        for key, (cause, message) in troubles.items():
+            if key not in self.standing:
+                self.standing[key] = Alert(id=key, cause=cause, message=message, raised_at=timestamp())
+                log.warning("%s", message)
+                self._send(self.standing[key])
+
+    def _send(self, alert: Alert) -> None:
+        self._broadcast.send(lambda: b'{"type":"alert","alert":%b}' % alert.to_json())

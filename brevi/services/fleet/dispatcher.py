@@ -1,0 +1,307 @@
+"""Handing queued runs to workers. It wakes on change and never polls."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from brevi.protocol.actors import HOST
+from brevi.protocol.config import AgentConfig, AgentCredentials, RepoConfig
+from brevi.protocol.dispatch import Author, Dispatch, Prompts, RunConfig, Steering
+from brevi.protocol.errands import ERRANDS_FEATURE
+from brevi.protocol.frames import Discard
+from brevi.rules.agents import CLI_AGENTS, agent_kind, agent_problem, switch_agent
+from brevi.rules.lifecycle import approvals, events
+from brevi.rules.lifecycle.change import Change
+from brevi.rules.lifecycle.state import RunState
+from brevi.rules.remotes import is_github, is_local
+from brevi.rules.scheduling import orders
+from brevi.rules.scheduling.labels import choices_of
+from brevi.rules.scheduling.placement import Candidate, Needs, place
+from brevi.rules.scheduling.races import line_up
+from brevi.rules.scheduling.run_queue import Lane, RunQueue, queue_order
+from brevi.rules.settings.secrets import withheld_from
+from brevi.services.accounts.directory import Accounts
+from brevi.services.fleet.leases import Leases
+from brevi.services.fleet.roster import Roster, Worker
+from brevi.services.money.budgets import Budgets
+from brevi.services.runs.holds import Holds
+from brevi.services.runs.memories import Memories
+from brevi.services.runs.writer import Runs
+from brevi.services.settings import Settings
+from brevi.store.images import load_images
+from brevi.store.retained import retain
+from brevi.store.store import Store
+from brevi.system.reactions import contained
+from brevi.system.wakeup import Wakeup
+
+NEEDS_HOST = "Waiting for `brevi serve`."
+
+
+def _race_size(state: RunState) -> int:
+    if state.run.race or state.notes.follow_up or state.is_planning or state.run.approval:
+        return 1
+    return state.notes.order.race or choices_of(state.run.ticket.labels).race or 1
+
+
+def _possible_rivals(state: RunState) -> tuple[str, ...]:
+    """None where someone has chosen the agent or the model: that one then races against itself."""
+    choices = choices_of(state.run.ticket.labels)
+    is_chosen = state.notes.order.agent or choices.agent or choices.model
+    return tuple(CLI_AGENTS) if not is_chosen and _race_size(state) > 1 else ()
+
+
+class _Start(NamedTuple):
+    worker_id: str
+    repo: RepoConfig
+    agent: AgentConfig
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        roster: Roster,
+        runs: Runs,
+        leases: Leases,
+        holds: Holds,
+        accounts: Accounts,
+        budgets: Budgets,
+        memories: Memories,
+    ) -> None:
+        self.queue = RunQueue()
+        self.author: Author | None = None
+        self.is_stopped = False
+        self.only_requested = False  # a temporary host runs nothing else
+        # Runs that the operator asked this process for, with any credentials discovered for them alone.
+        self.requested: dict[str, AgentCredentials | None] = {}
+        self.gates: list[Callable[[RunState, AgentConfig], str | None]] = []  # each may say why a run cannot start
+        self._store = store
+        self._settings = settings
+        self._roster = roster
+        self._runs = runs
+        self._leases = leases
+        self._holds = holds
+        self._accounts = accounts
+        self._budgets = budgets
+        self._memories = memories
+        self._changed = Wakeup()
+
+    def restore(self) -> None:
+        for state in self._runs.unfinished.values():
+            with contained(f"Queueing run {state.id}"):
+                self._refresh(state)
+
+    def see_change(self, change: Change) -> None:
+        if change.has_new_stage or isinstance(change.event, events.TicketEdited):
+            self._refresh(self._runs.get(change.after.id))
+
+    def see_settings(self) -> None:
+        self.wake()
+        self.renew_credentials(self._leases.live)
+
+    def wake(self) -> None:
+        self._changed.notify()
+
+    def agent_of(self, state: RunState) -> AgentConfig:
+        """While its race is open, with the credentials of every agent that may take part."""
+        discovered, choices = self.requested.get(state.id), orders.choices_for(state.run)
+        return orders.agent_for(
+            self._settings.config, state.notes.order, discovered, choices, rivals=_possible_rivals(state)
+        )
+
+    def request(self, state: RunState, credentials: AgentCredentials | None) -> None:
+        self.requested[state.id] = credentials
+        self._refresh(state)
+
+    def _refresh(self, state: RunState) -> None:
+        run, order = state.run, state.notes.order
+        # A temporary host does not stay for an approval, which may take days.
+        if state.is_finished or (self.only_requested and run.awaiting):
+            self.requested.pop(run.id, None)
+        if state.stage != "queued":
+            self.queue.remove(run.id)
+            return
+        has_own_needs = (
+            run.id in self.requested or run.errand or order.checkout or order.agent or state.notes.parking or run.race
+        )
+        lane_key = run.id if has_own_needs or run.approval else (run.ticket.repo, choices_of(run.ticket.labels))
+        self.queue.add(run.id, lane_key, queue_order(run))
+        self._changed.notify()
+
+    def renew_credentials(self, lease_ids: Iterable[str]) -> None:
+        config = self._settings.config
+        for lease in (self._leases.live[lease_id] for lease_id in lease_ids):
+            state = self._runs.get(lease.run_id)
+            if repo := orders.repo_for(config, state.run.ticket.repo, state.notes.order):
+                agent = self.agent_of(state)
+                self._leases.pass_on(lease, RunConfig(agent=agent, github=orders.github_for(config, repo)))
+
+    async def dispatch_forever(self) -> None:
+        while True:
+            await self._changed.take()
+            if not self.is_stopped:
+                self._place_all()
+
+    def lacks_only_a_worker(self, state: RunState) -> bool:
+        """Its queueReason cannot tell: with no worker connected, that hides every other obstacle."""
+
+        def newcomer(needs: Needs) -> Candidate | str:
+            remote = Candidate("", local=False, draining=False, free_slots=1, agent_commands=[needs.agent_command])
+            return place(needs, [remote])
+
+        return not isinstance(self._consider(state, newcomer), str)
+
+    def obstacle(self, state: RunState, *, may_wait: bool) -> str | None:
+        """Why an errand could not start. With `may_wait`, a worker that is only busy is no obstacle."""
+        workers = [replace(worker, free_slots=1) if may_wait else worker for worker in self._candidates()]
+        start = self._consider(state, lambda needs: place(needs, workers))
+        return start if isinstance(start, str) else None
+
+    def _place_all(self) -> None:
+        stuck: set[Lane] = set()
+        while lane := self.queue.next_lane(stuck):
+            run_id = lane.first
+            with contained(f"Dispatching run {run_id}", partial(self._give_up, run_id)):
+                if reason := self._place(self._runs.unfinished[run_id]):
+                    stuck.add(lane)
+                    self._explain(lane, reason)
+
+    def _explain(self, lane: Lane, reason: str) -> None:
+        held = events.HeldInQueue(reason, needs_host=reason == NEEDS_HOST)
+        for run_id in lane.explain(reason):
+            if self._runs.get(run_id).run.queue_reason != reason:
+                self._runs.apply(run_id, held, HOST)
+
+    def _give_up(self, run_id: str) -> None:
+        """Fail a run that cannot be dispatched, so that the runs behind it can be."""
+        self.queue.remove(run_id)
+        error = "brevi met a fault of its own while starting this run; see the host's log, and retry."
+        with contained(f"Failing run {run_id}"):
+            if lease := self._leases.of_run(run_id):
+                self._leases.complete(lease)
+            self._runs.apply(run_id, events.Faulted(error), HOST)
+
+    def _place(self, state: RunState) -> str | None:
+        """Dispatch the run, or say why not."""
+        start = self._consider(state, lambda needs: place(needs, self._candidates()))
+        if isinstance(start, str):
+            return start
+        self._dispatch(state, self._roster.workers[start.worker_id], start.repo, start.agent)
+        return None
+
+    def _consider(self, state: RunState, choose: Callable[[Needs], Candidate | str]) -> _Start | str:
+        run, config = state.run, self._settings.config
+        errand = state.notes.order.errand
+        needs_agent = errand.needs_agent if errand else not approvals.only_push_is_left(run)
+        if run.id not in self.requested and not errand:
+            if self.only_requested:
+                return NEEDS_HOST
+            if needs_agent and (reason := self._holds.reason(run.ticket.repo)):
+                return reason
+        repo = orders.repo_for(config, run.ticket.repo, state.notes.order)
+        if repo is None:
+            return f"The repository `{run.ticket.repo}` is not in config.json; add it under `repos`."
+        if problem := choices_of(run.ticket.labels).problem:
+            return problem
+        agent = self.agent_of(state)
+        is_local_only = is_local(repo.remote) or state.notes.order.checkout is not None
+        holder = self._roster.workers.get(approvals.holding_worker(run) or "")
+        choice = choose(Needs(agent.command, is_local_only, run.sandbox.worker_id, ERRANDS_FEATURE if errand else None))
+        if holder and (isinstance(choice, str) or choice.id != holder.id):
+            return (
+                f"Only worker {holder.enrolment.name} has its commit, so it waits for that worker. "
+                f"If that is gone for good, run `brevi worker revoke {holder.id}`."
+            )
+        if isinstance(choice, str):
+            return choice
+        if needs_agent and (problem := self._why_not_now(state, agent)):
+            return problem
+        if is_github(repo.remote) and (problem := self._accounts.forge_problem(needs_author=not self.author)):
+            return problem
+        return _Start(choice.id, repo, agent)
+
+    def _why_not_now(self, state: RunState, agent: AgentConfig) -> str | None:
+        held = (reason for gate in self.gates if (reason := gate(state, agent)))
+        return agent_problem(agent) or next(held, None) or self._budgets.refusal()
+
+    def _line_up(self, state: RunState, worker: Worker, agent: AgentConfig) -> list[str]:
+        """A rival takes part if it could have had the run by itself, now and on this worker."""
+        if (size := _race_size(state)) < 2 or agent_kind(agent.command) == "exec":
+            return [agent.command] * size if size > 1 else []
+        installed = worker.enrolment.capabilities.agent_commands if worker.enrolment.capabilities else []
+        others = (kind for kind in _possible_rivals(state) if kind in installed and kind != agent_kind(agent.command))
+        rivals = [kind for kind in others if not self._why_not_now(state, switch_agent(agent, kind))]
+        return line_up([agent.command, *rivals], size)
+
+    def _candidates(self) -> list[Candidate]:
+        return [
+            Candidate(
+                id=worker.id,
+                local=bool(worker.enrolment.local),
+                draining=worker.enrolment.state == "draining",
+                free_slots=0 if worker.session.is_refusing else worker.free_slots,
+                agent_commands=capabilities.agent_commands,
+                features=capabilities.features,
+            )
+            for worker in self._roster.workers.values()
+            if worker.session and (capabilities := worker.enrolment.capabilities)
+        ]
+
+    def _dispatch(self, state: RunState, worker: Worker, repo: RepoConfig, agent: AgentConfig) -> None:
+        self._leave_former_worker(state, worker)
+        prompts = self._prompts(state, repo)
+        state = self._runs.apply(state.id, events.Dispatched(worker.id), HOST)
+        run, notes = state.run, state.notes
+        race = self._line_up(state, worker, agent)
+        lease, session = self._leases.grant(state, worker, agent), worker.session
+
+        def send() -> None:
+            if lease.is_live and session:
+                prompts.images = load_images(self._store, run.ticket.id) if notes.has_images else []
+                config = RunConfig(agent=agent, github=orders.github_for(self._settings.config, repo))
+                session.send(
+                    Dispatch(
+                        lease=self._leases.terms(lease),
+                        kind="follow-up" if notes.follow_up else "implementation",
+                        run=run,
+                        repo_key=run.ticket.repo or "",
+                        repo=repo,
+                        prompts=prompts,
+                        config=config,
+                        author=self.author or (self._accounts.commit_author.author if is_github(repo.remote) else None),
+                        base_commit=notes.order.checkout.commit if notes.order.checkout else None,
+                        search_path=notes.order.checkout.search_path if notes.order.checkout else None,
+                        must_pass_outright=notes.order.recipe.verify is not None,
+                        follow_up=notes.follow_up,
+                        errand=notes.order.errand,
+                        plan_only=state.is_planning,
+                        race=race,
+                        withheld=withheld_from(config, self._settings.config),
+                    )
+                )
+                lease.is_sent = True
+
+        def send_or_give_up() -> None:
+            with contained(f"Sending run {run.id}", partial(self._give_up, run.id)):
+                send()
+
+        self._store.after_commit(send_or_give_up)  # no worker ever executes a run that the host has no record of
+
+    def _leave_former_worker(self, state: RunState, worker: Worker) -> None:
+        """What it keeps would be stale, were the run ever to come back to it."""
+        run, former = state.run, self._roster.workers.get(state.run.sandbox.worker_id or "")
+        if former and former is not worker:
+            former.send(Discard(run_id=run.id))
+            retain(self._store, run.id, former.id, until="")  # to tell it again: it may be away, or still unwinding
+
+    def _prompts(self, state: RunState, repo: RepoConfig) -> Prompts:
+        notes, told = state.notes, state.notes.steered_through
+        return Prompts(
+            comments=[*notes.comments],
+            memories=[] if state.run.errand else self._memories.recall(repo),  # they may tell of a fix's future
+            record_memories=self._settings.config.memory.enabled and not state.run.errand,
+            steering=[Steering(number=at, text=text) for at, text in enumerate(notes.steering[told:], told + 1)],
+            earlier_steering=[*notes.steering[:told]],
+        )

@@ -1,0 +1,70 @@
+"""Starting errands. An errand is a run in all that takes a worker, a lease or money, and in nothing else."""
+
+import hashlib
+
+from brevi.protocol.actors import HOST, OPERATOR
+from brevi.protocol.errands import ERRAND_PREFIX, CheckRequest, Errand
+from brevi.protocol.errors import ConflictError
+from brevi.protocol.runs import Run, Ticket
+from brevi.protocol.tasks import RunOrder, RunRequest
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.state import RunNotes, RunState
+from brevi.rules.scheduling.routing import repo_key
+from brevi.services.fleet.dispatcher import Dispatcher
+from brevi.services.runs.writer import Runs, random_letters
+from brevi.services.settings import Settings
+from brevi.store.runs import newest_run_of
+from brevi.store.store import Store
+from brevi.system.clock import timestamp
+
+
+class Errands:
+    def __init__(self, store: Store, settings: Settings, runs: Runs, dispatcher: Dispatcher) -> None:
+        self._store = store
+        self._settings = settings
+        self._runs = runs
+        self._dispatcher = dispatcher
+
+    def restore(self) -> None:
+        """Whoever asked for an errand has lost it with the last host, and no list would show it to anyone else."""
+        for state in [*self._runs.unfinished.values()]:
+            if state.run.errand:
+                self._runs.apply(state.id, events.Cancel(), HOST)
+
+    def start(self, request: RunRequest, key: str) -> RunState:
+        """An errand in the operator's own checkout."""
+        ticket = _stand_in(ERRAND_PREFIX + random_letters(8), request.title, key)
+        ticket = ticket.replace(description=request.description)
+        state = self._runs.create(ticket, RunNotes(order=request.order, stays_shown=True), OPERATOR)
+        self._dispatcher.request(state, request.credentials)
+        return state
+
+    def check(self, request: CheckRequest) -> RunState:
+        """Check a configured repository's base, or join the check that is under way. It never waits for a person."""
+        key = repo_key(self._settings.config, request.repo)
+        ticket = _stand_in(self._ticket_id_of_checks(key), f"Check {key}", key)
+        if under_way := self._runs.of_ticket(ticket.id):
+            return under_way
+        notes = RunNotes(order=RunOrder(errand=Errand(kind="check")), stays_shown=True)
+        unsaved = Run(id="", ticket=ticket, status="queued", created_at=ticket.updated_at)
+        if obstacle := self._dispatcher.obstacle(RunState(unsaved, notes), may_wait=request.may_wait):
+            raise ConflictError(obstacle)
+        state = self._runs.create(ticket, notes, OPERATOR)
+        self._dispatcher.request(state, None)
+        return state
+
+    async def latest_checks(self) -> dict[str, Run]:
+        """By key, for the configured repositories that have had one."""
+        await self._store.caught_up()
+        ids = {key: newest_run_of(self._store, self._ticket_id_of_checks(key)) for key in self._settings.config.repos}
+        return {key: self._runs.get(run_id).run for key, run_id in ids.items() if run_id}
+
+    def _ticket_id_of_checks(self, key: str) -> str:
+        """All checks of one repository share it, so the newest is found as any ticket's newest run is."""
+        place = repr((key, self._settings.config.repos[key].remote))
+        return ERRAND_PREFIX + hashlib.sha256(place.encode()).hexdigest()[:12]
+
+
+def _stand_in(ticket_id: str, title: str, key: str) -> Ticket:
+    """Urgent, since someone is waiting for the answer."""
+    return Ticket(id=ticket_id, identifier=ticket_id, title=title, repo=key, updated_at=timestamp(), priority=1)

@@ -1,0 +1,290 @@
+"""A worker's claim on a run. Each is a cancel scope whose deadline is its expiry."""
+
+import secrets
+from dataclasses import dataclass, field
+from functools import partial
+from math import inf
+
+import trio
+
+from brevi.protocol.actors import HOST
+from brevi.protocol.codec import Frame
+from brevi.protocol.config import AgentConfig
+from brevi.protocol.dispatch import RunConfig, RunLease
+from brevi.protocol.frames import Cancel, LeaseAck, LeaseLost, Renewal, RunCompleteAck
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.change import Change
+from brevi.rules.lifecycle.effects import StopWorker
+from brevi.rules.lifecycle.state import RunState
+from brevi.rules.scheduling import orders
+from brevi.rules.watermark import Watermark
+from brevi.services.fleet.roster import Roster, Worker
+from brevi.services.fleet.session import Session
+from brevi.services.money.budgets import Budgets, Purse
+from brevi.services.runs.history import History
+from brevi.services.runs.writer import Runs
+from brevi.services.settings import Settings
+from brevi.store.leases import COMPLETED, LEASES, LeaseRow, live_leases, load_lease
+from brevi.store.store import Store
+from brevi.system.clock import timestamp
+from brevi.system.reactions import contained
+
+
+@dataclass(eq=False)
+class Lease:
+    """One worker's claim on one run, with what the host keeps in memory about its reports."""
+
+    row: LeaseRow
+    worker: Worker
+    order: Watermark[Frame]
+    durable: int  # the committed watermark, and so the most that may be acknowledged
+    purse: Purse
+    agent: AgentConfig | None = None  # as dispatched, if this process did that
+    is_sent: bool = False
+    told: tuple[Session, RunConfig] | None = None
+    accepted: bool = False
+    was_turned_away: bool = False  # some of its frames came while the disk was full
+    awaits_replay: bool = False
+    unacked_bytes: int = 0
+    artifact_bytes: int = 0
+    scope: trio.CancelScope = field(default_factory=trio.CancelScope)
+
+    @property
+    def run_id(self) -> str:
+        return self.row.run_id
+
+    @property
+    def is_live(self) -> bool:
+        return not self.scope.cancel_called
+
+
+class Leases:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        roster: Roster,
+        runs: Runs,
+        history: History,
+        budgets: Budgets,
+    ) -> None:
+        self.live: dict[str, Lease] = {}
+        self._by_run: dict[str, Lease] = {}
+        self._store = store
+        self._settings = settings
+        self._roster = roster
+        self._runs = runs
+        self._history = history
+        self._budgets = budgets
+        self._to_watch, self._unwatched = trio.open_memory_channel[Lease](inf)  # bounded by the fleet's capacity
+
+    def restore(self) -> None:
+        """Stored leases get a full term: the time this host was down is not held against their workers."""
+        for row in live_leases(self._store):
+            with contained(f"Restoring the lease of run {row.run_id}"):
+                self._restore(row)
+        for state in [*self._runs.unfinished.values()]:
+            if state.notes.is_leased and state.id not in self._by_run:
+                self._interrupt(state.id, "Its lease was not stored.", counts=True)
+        self._budgets.finish_restoring()
+
+    def see_change(self, change: Change) -> None:
+        lease = self._by_run.get(change.after.id)
+        if lease and change.effect(StopWorker):
+            self._cancel(lease)
+
+    async def watch_forever(self) -> None:
+        async with trio.open_nursery() as nursery:
+            async for lease in self._unwatched:
+                nursery.start_soon(self._watch, lease, name=f"lease {lease.row.id}")
+
+    def of_run(self, run_id: str) -> Lease | None:
+        return self._by_run.get(run_id)
+
+    def held_by(self, worker: Worker, lease_id: object) -> Lease | None:
+        lease = self.live.get(lease_id) if isinstance(lease_id, str) else None
+        return lease if lease and lease.worker is worker and lease.is_live else None
+
+    def grant(self, state: RunState, worker: Worker, agent: AgentConfig) -> Lease:
+        row = LeaseRow(f"ls-{secrets.token_hex(8)}", state.id, worker.id, timestamp())
+        self._store.put(LEASES, row.id, row)
+        tell, has_credential = partial(self._tell_allowance, row.id), orders.has_any_credential(agent)
+        purse = self._budgets.open(row.id, state.run, has_credential=has_credential, tell=tell)
+        lease = self._hold(row, worker, purse)
+        lease.agent = agent
+        return lease
+
+    def terms(self, lease: Lease) -> RunLease:
+        left = max(lease.scope.deadline - trio.current_time(), 0)
+        return RunLease(
+            id=lease.row.id,
+            run_id=lease.row.run_id,
+            issued_at=lease.row.issued_at,
+            expires_at=timestamp(seconds_ahead=left),
+            ttl_ms=int(left * 1000),
+            allowance_usd=lease.purse.allowance.usd,
+            allowance_ends=lease.purse.allowance.ends,
+        )
+
+    def reconcile(self, worker: Worker, claims: dict[str, str], *, registering: bool) -> None:
+        """Settle the worker's claims, given as lease ids with run ids where known, against what it holds."""
+        for lease_id in [held for held in worker.lease_ids if held not in claims]:
+            # Between registrations, a dispatch may still be on its way.
+            if (lease := self.held_by(worker, lease_id)) and (registering or lease.accepted):
+                self.lose(lease, f"Worker {worker.enrolment.name} stopped working on it.", counts=lease.accepted)
+        for lease_id, run_id in claims.items():
+            if lease := self.held_by(worker, lease_id):
+                lease.accepted = True
+                self._renew(lease)
+                if self._runs.get(lease.run_id).notes.is_cancelling:
+                    worker.send(Cancel(lease_id=lease_id, run_id=lease.row.run_id))
+                self.acknowledge(lease)
+            else:
+                self.tell_ending(worker, lease_id, run_id)
+
+    def record_progress(self, lease: Lease) -> None:
+        """Stage the watermark, in the transaction of the frames it covers."""
+        watermark = lease.row.watermark = lease.order.applied
+        self._store.put(LEASES, lease.row.id, lease.row)
+        self._store.after_commit(lambda: setattr(lease, "durable", watermark), is_urgent=False)
+
+    def acknowledge(self, lease: Lease) -> None:
+        def send() -> None:
+            if lease.is_live:
+                terms = self.terms(lease)
+                lease.worker.send(
+                    LeaseAck(
+                        lease_id=terms.id,
+                        run_id=terms.run_id,
+                        seq=lease.durable,
+                        expires_at=terms.expires_at or "",
+                        ttl_ms=terms.ttl_ms or 0,
+                        allowance_usd=terms.allowance_usd,
+                        allowance_ends=terms.allowance_ends,
+                    )
+                )
+
+        lease.unacked_bytes = 0
+        if self._store.error or lease.durable == lease.row.watermark:
+            send()  # with a full disk the number stands still, and the lease lives on
+        else:
+            self._store.after_commit(send)
+
+    def turn_away(self, lease: Lease) -> None:
+        """The disk is full, so the worker must keep these frames. A repeated ack will be its cue to replay them."""
+
+        def ask_for_replay() -> None:
+            lease.awaits_replay = False
+            self.acknowledge(lease)
+            self.acknowledge(lease)
+
+        if not lease.awaits_replay:
+            lease.was_turned_away = lease.awaits_replay = True
+            self._store.after_commit(ask_for_replay)
+
+    def tell_ending(self, worker: Worker, lease_id: str, run_id: str) -> None:
+        """Answer a worker that speaks of a lease it does not hold."""
+        row = load_lease(self._store, lease_id)
+        if row and row.worker_id == worker.id:
+            if row.ending:
+                self._send_ending(worker, row)
+        elif run_id:
+            worker.send(LeaseLost(lease_id=lease_id, run_id=run_id, reason="This host gave you no such lease."))
+
+    def pass_on(self, lease: Lease, config: RunConfig) -> None:
+        """Give the worker its run's credentials, if they are not those that this connection last carried."""
+        session = lease.worker.session
+        if session and lease.is_sent and lease.told != (session, config):
+            lease.told = (session, config)
+            session.send(Renewal(lease_id=lease.row.id, run_id=lease.row.run_id, config=config))
+
+    def complete(self, lease: Lease) -> None:
+        self._end(lease, COMPLETED)
+        self._budgets.close(lease.purse, may_have_spent=False)
+
+    def take_back(self, lease: Lease, reason: str) -> None:
+        """From a worker that turned the dispatch down."""
+        lease.is_sent = lease.accepted
+        self.lose(lease, reason, counts=False)
+
+    def lose(self, lease: Lease, reason: str, *, counts: bool = True) -> None:
+        self._end(lease, reason)
+        if presumed := self._budgets.close(lease.purse, may_have_spent=lease.is_sent):
+            note = f"Its worker may have spent ${presumed:,.2f} more than it reported, so the budgets count that too."
+            self._history.note(lease.run_id, note)
+        self._interrupt(lease.run_id, reason, counts=counts)
+
+    def _tell_allowance(self, lease_id: str) -> None:
+        if (lease := self.live.get(lease_id)) and lease.is_sent:
+            self.acknowledge(lease)
+
+    def _hold(self, row: LeaseRow, worker: Worker, purse: Purse) -> Lease:
+        lease = Lease(row, worker, Watermark(row.watermark), durable=row.watermark, purse=purse)
+        self.live[row.id] = self._by_run[row.run_id] = lease
+        worker.lease_ids.append(row.id)
+        self._renew(lease)
+        self._to_watch.send_nowait(lease)
+        self._roster.changed()
+        return lease
+
+    def _renew(self, lease: Lease) -> None:
+        fleet = self._settings.config.fleet
+        expiry = trio.current_time() + fleet.heartbeat_timeout_seconds + fleet.reconnect_grace_seconds
+        # Never earlier than before: the worker has been promised that time.
+        lease.scope.deadline = expiry if lease.scope.deadline == inf else max(expiry, lease.scope.deadline)
+
+    async def _watch(self, lease: Lease) -> None:
+        with lease.scope:
+            await trio.sleep_forever()
+        if not lease.row.ending:
+            with contained(f"Ending the lease of run {lease.run_id}"):
+                self.lose(lease, f"Worker {lease.worker.enrolment.name} was out of touch until its lease expired.")
+
+    def see_revoked(self, worker: Worker) -> None:
+        for lease_id in [*worker.lease_ids]:
+            self.lose(self.live[lease_id], f"Worker {worker.enrolment.name} was revoked.", counts=False)
+
+    def _end(self, lease: Lease, ending: str) -> None:
+        row = lease.row
+        row.ending, row.watermark = ending, lease.order.applied
+        self._store.put(LEASES, row.id, row)
+        del self.live[row.id], self._by_run[row.run_id]
+        lease.worker.lease_ids.remove(row.id)
+        lease.scope.cancel()
+        self._send_ending(lease.worker, row)
+        self._roster.changed()
+
+    def _send_ending(self, worker: Worker, row: LeaseRow) -> None:
+        if row.ending == COMPLETED:
+            self._store.after_commit(lambda: worker.send(RunCompleteAck(lease_id=row.id, run_id=row.run_id)))
+        else:
+            worker.send(LeaseLost(lease_id=row.id, run_id=row.run_id, reason=row.ending or ""))
+
+    def _restore(self, row: LeaseRow) -> None:
+        state = self._runs.unfinished.get(row.run_id)
+        worker = self._roster.workers.get(row.worker_id)
+        is_wanted = state is not None and state.notes.is_leased
+        if state and is_wanted and worker:
+            purse = self._budgets.adopt(row.id, state.run, partial(self._tell_allowance, row.id))
+            lease = self._hold(row, worker, purse)
+            lease.is_sent = True
+            lease.accepted = row.watermark > 0
+            return
+        if not is_wanted:
+            row.ending = "Its run could not be read."
+        elif row.worker_id:
+            row.ending = "Its worker is no longer enrolled."
+        else:
+            row.ending = "The host was restored from a backup."
+        self._store.put(LEASES, row.id, row)
+        if is_wanted:
+            self._interrupt(row.run_id, row.ending, counts=True)
+
+    def _cancel(self, lease: Lease) -> None:
+        if lease.worker.session and lease.is_sent:
+            lease.worker.send(Cancel(lease_id=lease.row.id, run_id=lease.run_id))
+        else:
+            self.lose(lease, "The run was cancelled while out of its worker's reach.", counts=False)
+
+    def _interrupt(self, run_id: str, reason: str, *, counts: bool) -> None:
+        self._runs.apply(run_id, events.LeaseLost(reason, counts), HOST)

@@ -1,0 +1,55 @@
+"""Telling workers which workspaces are no longer wanted."""
+
+from contextlib import suppress
+
+import trio
+
+from brevi.protocol.actors import HOST
+from brevi.protocol.errors import BreviError
+from brevi.protocol.frames import Discard
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.change import Change
+from brevi.services.fleet.roster import Roster
+from brevi.services.fleet.terminals import Terminals
+from brevi.services.runs.writer import Runs
+from brevi.store.retained import RETAINED, Retained, retain, retained_before
+from brevi.store.store import Store
+from brevi.system.calendar import LOOK_SECONDS, Calendar
+
+
+class Retention:
+    def __init__(self, store: Store, roster: Roster, runs: Runs, terminals: Terminals, calendar: Calendar) -> None:
+        self._store = store
+        self._roster = roster
+        self._runs = runs
+        self._terminals = terminals
+        self._calendar = calendar
+
+    async def sweep_forever(self) -> None:
+        while True:
+            await trio.sleep(LOOK_SECONDS)
+            if await self._store.caught_up():
+                for due in retained_before(self._store, self._calendar.stamp()):
+                    if not (self._store.staged(RETAINED, due.key) or self._terminals.is_open(due.run_id)):
+                        self._discard(due)
+
+    def _discard(self, due: Retained) -> None:
+        worker = self._roster.workers.get(due.worker_id)
+        if worker and not worker.session:
+            return  # it is told when it is back
+        self._store.put(RETAINED, due.key, None)
+        with suppress(BreviError):
+            state = self._runs.get(due.run_id)
+            if state.run.sandbox.worker_id == due.worker_id:
+                if not state.is_finished:
+                    return  # it is listed anew when it ends
+                self._runs.apply(state.id, events.SandboxKept(None), HOST)
+            if worker:
+                worker.send(Discard(run_id=due.run_id))
+
+    def see_change(self, change: Change) -> None:
+        """List a finished run's workspace for the time until which it is kept."""
+        if change.after.is_finished and (change.has_new_status or isinstance(change.event, events.SandboxKept)):
+            sandbox = change.after.run.sandbox
+            if sandbox.retained_until and sandbox.worker_id:
+                retain(self._store, change.after.id, sandbox.worker_id, sandbox.retained_until)

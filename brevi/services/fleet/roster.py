@@ -1,0 +1,205 @@
+"""The enrolled workers, and their connections."""
+
+import hashlib
+import hmac
+import secrets
+from dataclasses import dataclass, field
+
+import trio
+
+from brevi.protocol.actors import Actor
+from brevi.protocol.base import Shape
+from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
+from brevi.protocol.fleet import Enrolment, FleetFile, FleetResponse, WorkerIdentity, WorkerView
+from brevi.protocol.frames import RejectionCode, Revoked, WorkerCapabilities, WorkerState, WorkerStateChanged
+from brevi.services.feeds.broadcast import Broadcast
+from brevi.services.fleet.session import Session
+from brevi.store.fleet import load_fleet, save_fleet
+from brevi.store.store import Store
+from brevi.system.clock import timestamp
+from brevi.system.reactions import Reactions
+
+PAIRING_SECONDS = 15 * 60
+MAX_NAME_CHARS = 60
+
+
+class RejectionError(BreviError):
+    def __init__(self, code: RejectionCode, reason: str) -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+@dataclass(eq=False)
+class Worker:
+    enrolment: Enrolment
+    session: Session | None = None
+    lease_ids: list[str] = field(default_factory=list)
+
+    @property
+    def id(self) -> str:
+        return self.enrolment.id
+
+    @property
+    def free_slots(self) -> int:
+        capabilities = self.enrolment.capabilities
+        return max(capabilities.max_concurrency - len(self.lease_ids), 0) if capabilities else 0
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(kind="worker", name=f"the worker {self.enrolment.name}", id=self.id)
+
+    def send(self, frame: Shape) -> None:
+        """Best effort: what matters is said again when the worker next registers."""
+        if self.session:
+            self.session.send(frame)
+
+    def view(self) -> WorkerView:
+        return WorkerView(
+            **self.enrolment.model_dump(exclude={"secret_hash"}),
+            connection="online" if self.session else "offline",
+            active_runs=len(self.lease_ids),
+            connected_at=self.session.connected_at if self.session else None,
+            address=self.session.address if self.session else None,
+        )
+
+
+class Roster:
+    def __init__(self, store: Store, broadcast: Broadcast) -> None:
+        saved = load_fleet(store.home)
+        self.workers = {enrolment.id: Worker(enrolment) for enrolment in saved.workers}
+        self.pools = {pool.id: pool for pool in saved.pools}
+        self.reactions = Reactions[[]]()
+        self.revocations = Reactions[[Worker]]()
+        self._pairing_deadlines: dict[str, float] = {}  # by the token's hash, oldest first
+        self._store = store
+        self._broadcast = broadcast
+
+    def get(self, worker_id: str) -> Worker:
+        if worker := self.workers.get(worker_id):
+            return worker
+        raise NotFoundError(f"There is no worker {worker_id}; `brevi worker list` shows them.")
+
+    def names(self) -> dict[str, str]:
+        """By id."""
+        return {worker.id: worker.enrolment.name for worker in self.workers.values()}
+
+    def online_ids(self) -> set[str]:
+        return {worker_id for worker_id, worker in self.workers.items() if worker.session}
+
+    def count_slots(self) -> int:
+        """How many runs the connected workers can hold at once."""
+        connected = (worker for worker in self.workers.values() if worker.session)
+        return sum(worker.free_slots + len(worker.lease_ids) for worker in connected)
+
+    def local_worker(self) -> Worker | None:
+        return next((worker for worker in self.workers.values() if worker.enrolment.local), None)
+
+    def listing(self) -> FleetResponse:
+        return FleetResponse(workers=[worker.view() for worker in self.workers.values()])
+
+    def mint_pairing_token(self, suffix: str = "") -> str:
+        now = trio.current_time()
+        # A dead token is remembered for a day, to tell its holder that it expired rather than that it is wrong.
+        self._pairing_deadlines = {key: at for key, at in self._pairing_deadlines.items() if at > now - 86_400}
+        token = f"brv_pair_{secrets.token_hex(20)}{suffix}"
+        self._pairing_deadlines[hash_secret(token)] = now + PAIRING_SECONDS
+        return token
+
+    def redeem(self, token: str, name: str) -> tuple[Worker, str]:
+        """The new worker and its credential."""
+        deadline = self._pairing_deadlines.get(hash_secret(token))
+        advice = "get a new one with `brevi worker pair`."
+        if deadline is None:
+            raise RejectionError("invalid-token", f"This pairing token is unknown or already used; {advice}")
+        if trio.current_time() >= deadline:
+            raise RejectionError("expired-token", f"This pairing token has expired; {advice}")
+        del self._pairing_deadlines[hash_secret(token)]
+        return self.admit(name)
+
+    def admit(self, name: str, pool_id: str | None = None) -> tuple[Worker, str]:
+        worker = self._enrol(clean_name(name) or "worker", pool_id=pool_id)
+        return worker, self._issue_credential(worker)
+
+    def enrol_local(self, name: str, host_url: str) -> WorkerIdentity:
+        """The local worker keeps its id and state across launches, and gets a new credential for each."""
+        worker = self.local_worker() or self._enrol(clean_name(name), local=True)
+        return WorkerIdentity(worker_id=worker.id, credential=self._issue_credential(worker), host=host_url)
+
+    def authenticate(self, worker_id: str, secret: str) -> Worker | None:
+        worker = self.workers.get(worker_id)
+        return worker if worker and hmac.compare_digest(worker.enrolment.secret_hash, hash_secret(secret)) else None
+
+    def connect(self, worker: Worker, session: Session, capabilities: WorkerCapabilities) -> None:
+        if worker.session:
+            worker.session.close()
+        worker.session = session
+        worker.enrolment.capabilities, worker.enrolment.last_seen_at = capabilities, timestamp()
+        self.save()
+
+    def disconnect(self, worker: Worker, session: Session) -> None:
+        if worker.session is session:
+            worker.session = None
+            self.save()
+
+    def rename(self, worker_id: str, name: str) -> None:
+        worker = self._get_remote(worker_id, "renamed")
+        if not (name := clean_name(name)):
+            raise InvalidError("A worker's name cannot be empty.")
+        worker.enrolment.name = name
+        self.save()
+
+    def set_state(self, worker_id: str, state: WorkerState) -> None:
+        worker = self.get(worker_id)
+        if worker.enrolment.pool_id and (worker.enrolment.state, state) == ("draining", "active"):
+            raise ConflictError("A pool's worker leaves once it has drained, and cannot be enabled; start another.")
+        worker.enrolment.state = state
+        worker.send(WorkerStateChanged(state=state))
+        self.save()
+
+    def revoke(self, worker_id: str) -> None:
+        worker = self._get_remote(worker_id, "revoked")
+        del self.workers[worker_id]
+        session, worker.session = worker.session, None
+        if session:
+            session.close(Revoked(reason="The operator revoked this worker."))
+        self.revocations.tell(worker)
+        self.save()
+
+    def save(self) -> None:
+        save_fleet(self._store, self._to_file)
+        self.changed()
+
+    def changed(self) -> None:
+        self._broadcast.send_snapshot("workers", lambda: b'{"type":"workers",' + self.listing().to_json()[1:])
+        self.reactions.tell()
+
+    def _get_remote(self, worker_id: str, verb: str) -> Worker:
+        worker = self.get(worker_id)
+        if worker.enrolment.local:
+            raise InvalidError(f"The local worker cannot be {verb}; drain it to keep runs off this machine.")
+        return worker
+
+    def _enrol(self, name: str, *, local: bool | None = None, pool_id: str | None = None) -> Worker:
+        worker_id = f"wk-{secrets.token_hex(5)}"
+        enrolment = Enrolment(
+            id=worker_id, name=name, local=local, pool_id=pool_id, enrolled_at=timestamp(), secret_hash=""
+        )
+        worker = self.workers[worker_id] = Worker(enrolment)
+        return worker
+
+    def _issue_credential(self, worker: Worker) -> str:
+        credential = f"brv_worker_{secrets.token_hex(32)}"
+        worker.enrolment.secret_hash = hash_secret(credential)
+        self.save()
+        return credential
+
+    def _to_file(self) -> FleetFile:
+        return FleetFile(workers=[worker.enrolment for worker in self.workers.values()], pools=[*self.pools.values()])
+
+
+def hash_secret(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def clean_name(name: str) -> str:
+    return "".join(filter(str.isprintable, name[:1000])).strip()[:MAX_NAME_CHARS].strip()

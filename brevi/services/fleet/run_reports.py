@@ -1,0 +1,46 @@
+"""Turning a worker's patches and its last report into events of its run, and booking what they cost."""
+
+from brevi.protocol.frames import Patch, RunChanges, RunComplete
+from brevi.rules.lifecycle import events
+from brevi.services.fleet.leases import Lease, Leases
+from brevi.services.fleet.waits import Waits
+from brevi.services.money.budgets import Budgets
+from brevi.services.money.ledger import Ledger
+from brevi.services.runs.writer import Runs
+
+
+class ChangeReports:
+    """The reports of a lease that change its run."""
+
+    def __init__(self, leases: Leases, runs: Runs, budgets: Budgets, ledger: Ledger, waits: Waits) -> None:
+        self._leases = leases
+        self._runs = runs
+        self._budgets = budgets
+        self._ledger = ledger
+        self._waits = waits
+
+    def patch(self, lease: Lease, patch: Patch) -> None:
+        self._book(lease, patch, patch.spent_usd)
+        state = self._runs.apply(lease.run_id, events.Progressed(patch), lease.worker.actor)
+        if lease.purse.row.spent and state.notes.parking:
+            self._runs.apply(lease.run_id, events.ModelAnswered(), lease.worker.actor)
+
+    def complete(self, lease: Lease, completion: RunComplete) -> None:
+        self._book(lease, completion, None)
+        self._leases.complete(lease)
+        setback = self._waits.judge(self._runs.get(lease.run_id), completion, lease.agent)
+        self._runs.apply(lease.run_id, events.WorkerFinished(completion, setback), lease.worker.actor)
+
+    def complete_invalid(self, lease: Lease, problem: str) -> None:
+        """End a run whose last report could not be used."""
+        if not lease.row.ending:
+            self._leases.complete(lease)
+        if self._runs.get(lease.run_id).notes.is_leased:
+            error = f"The worker's final report could not be used ({problem}); see the host's log, and retry."
+            self._runs.apply(lease.run_id, events.Faulted(error), lease.worker.actor)
+
+    def _book(self, lease: Lease, report: RunChanges, spent_usd: float | None) -> None:
+        if report.costs:
+            run = self._runs.get(lease.run_id).run
+            self._ledger.book(run, lease.worker.id, run.costs, report.costs)
+        self._budgets.count(lease.purse, spent_usd, report.costs)

@@ -1,0 +1,253 @@
+"""Terminals in finished runs' sandboxes. A run has one session on its worker, however many people look at it."""
+
+import secrets
+from dataclasses import dataclass, field
+
+import trio
+from pydantic_core import to_json
+
+from brevi.protocol.channel import Channel, ChannelClosedError
+from brevi.protocol.config import AgentConfig, AgentCredentials
+from brevi.protocol.dispatch import RunConfig
+from brevi.protocol.errors import BreviError, ConflictError, InvalidError
+from brevi.protocol.frames import (
+    AttachClose,
+    AttachCost,
+    AttachData,
+    AttachError,
+    AttachExit,
+    AttachFrame,
+    AttachInput,
+    AttachOpen,
+    AttachResize,
+)
+from brevi.protocol.runs import CostEntry
+from brevi.protocol.sessions import AttachInfo, GoneError, ResumeResponse, TerminalInput, TerminalResize
+from brevi.rules.agents import agent_kind
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.change import Change
+from brevi.rules.lifecycle.state import FINISHED, RunState
+from brevi.rules.scheduling import orders
+from brevi.services.fleet.roster import Roster, Worker
+from brevi.services.fleet.session import Session
+from brevi.services.fleet.terminal_viewers import Output, Viewer
+from brevi.services.money.budgets import Budgets, Purse
+from brevi.services.money.ledger import Ledger
+from brevi.services.runs.writer import Runs
+from brevi.services.settings import Settings
+from brevi.store.store import Store
+from brevi.system.calendar import Calendar
+
+RECENT_CHARS = 2**18
+CLOSE_SECONDS = 10
+MAX_VIEWERS = 32
+
+
+@dataclass(eq=False)
+class _Terminal:
+    id: str
+    run_id: str
+    worker: Worker
+    session: Session
+    purse: Purse
+    viewers: list[Viewer] = field(default_factory=list)
+    recent: Output = field(default_factory=lambda: Output(RECENT_CHARS))
+    cost: CostEntry | None = None
+    cost_index: int | None = None  # in its run's costs
+    is_closing: bool = False
+    is_superseded: bool = False  # by a new attempt, whose worker now keeps the run's costs
+    opened: trio.Event = field(default_factory=trio.Event)
+    ended: trio.Event = field(default_factory=trio.Event)
+
+
+class Terminals:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        roster: Roster,
+        runs: Runs,
+        budgets: Budgets,
+        ledger: Ledger,
+        calendar: Calendar,
+    ) -> None:
+        self._store = store
+        self._settings = settings
+        self._roster = roster
+        self._runs = runs
+        self._budgets = budgets
+        self._ledger = ledger
+        self._calendar = calendar
+        self._by_id: dict[str, _Terminal] = {}
+        self._by_run: dict[str, _Terminal] = {}
+        self._lent: dict[str, AgentCredentials] = {}  # by run: discovered for its next session alone
+
+    def is_open(self, run_id: str) -> bool:
+        return run_id in self._by_run
+
+    def count_on(self, worker: Worker) -> int:
+        return sum(terminal.worker is worker for terminal in self._by_id.values())
+
+    def resume(self, state: RunState, credentials: AgentCredentials | None) -> ResumeResponse:
+        """A sandbox starts in an instant, so this only checks that one can, and the first viewer starts it."""
+        worker, _ = self._holder(state)
+        if credentials:
+            self._lent[state.id] = credentials
+        return ResumeResponse(run=state.run, attach=AttachInfo(worker_id=worker.id, worker_name=worker.enrolment.name))
+
+    async def release(self, run_id: str) -> None:
+        self._lent.pop(run_id, None)
+        if terminal := self._by_run.get(run_id):
+            self._close(terminal, "The sandbox was released.")
+            await _wait_for_end(terminal)
+
+    async def serve(self, name: str, channel: Channel, size: TerminalResize) -> None:
+        try:
+            try:
+                terminal = await self._find_or_open(name, size)
+            except BreviError as error:
+                await channel.send(to_json({"type": "error", "message": str(error)}))
+            else:
+                await self._host_viewer(terminal, Viewer(channel))
+        except* ChannelClosedError:
+            pass
+
+    def receive(self, worker: Worker, frame: AttachFrame) -> None:
+        terminal = self._by_id.get(frame.attach_id)
+        if terminal is None or terminal.worker is not worker:
+            return
+        match frame:
+            case AttachData(data=data) if data:
+                terminal.recent.add(data)
+                for viewer in terminal.viewers:
+                    viewer.show(data)
+            case AttachCost():
+                self._count(terminal, frame)
+            case AttachExit():
+                self._end(terminal, {"type": "exit", "code": frame.code})
+            case AttachError():
+                self._end(terminal, {"type": "error", "message": frame.message[:2000]})
+
+    def _holder(self, state: RunState) -> tuple[Worker, Session]:
+        run, until = state.run, state.run.sandbox.retained_until
+        if run.status not in FINISHED:
+            raise ConflictError(f"Run {run.id} is {run.status}; wait for it to end, or use `brevi steer`.")
+        if run.id in self._runs.awaiting_feedback:
+            raise ConflictError(f"A follow-up of run {run.id} is starting; wait for it to end.")
+        worker = self._roster.workers.get(run.sandbox.worker_id or "")
+        if not (worker and until and (self._calendar.seconds_until(until) > 0 or self.is_open(run.id))):
+            raise GoneError(f"Run {run.id} has no sandbox any more; sandbox.retentionHours says how long one is kept.")
+        if not run.agent_session_id and agent_kind(self._agent(state, None).command) != "exec":
+            raise InvalidError(f"Run {run.id} has no conversation to resume, as its agent never began one.")
+        if not worker.session:
+            raise ConflictError(f"Worker {worker.enrolment.name} holds this sandbox, and is not connected; start it.")
+        return worker, worker.session
+
+    def _agent(self, state: RunState, lent: AgentCredentials | None) -> AgentConfig:
+        config, choices = self._settings.config, orders.choices_for(state.run)
+        return orders.agent_for(config, state.notes.order, lent, choices, with_review=False)
+
+    async def _find_or_open(self, name: str, size: TerminalResize) -> _Terminal:
+        state = self._runs.find(name)
+        if (former := self._by_run.get(state.id)) and former.is_closing:
+            await _wait_for_end(former)
+            state = self._runs.get(state.id)
+        worker, session = self._holder(state)
+        terminal = self._by_run.get(state.id)
+        if terminal is None:
+            return self._open(state, worker, session, size)
+        if terminal.is_closing:
+            raise ConflictError(f"The last terminal of run {state.id} is still stopping; try again in a moment.")
+        if len(terminal.viewers) >= MAX_VIEWERS:
+            raise ConflictError(f"This terminal already has {MAX_VIEWERS} viewers; close one.")
+        return terminal
+
+    def _open(self, state: RunState, worker: Worker, session: Session, size: TerminalResize) -> _Terminal:
+        self._store.require_writable()
+        run, attach_id = state.run, f"at-{secrets.token_hex(8)}"
+        agent = self._agent(state, self._lent.pop(run.id, None))
+        purse = self._budgets.open(attach_id, run, has_credential=orders.has_any_credential(agent), tell=None)
+        terminal = self._by_id[attach_id] = self._by_run[run.id] = _Terminal(attach_id, run.id, worker, session, purse)
+        request = AttachOpen(attach_id=attach_id, run_id=run.id, config=RunConfig(agent=agent))
+        request.cols, request.rows, request.allowance_usd = size.cols, size.rows, purse.allowance.usd
+
+        def send() -> None:
+            if not terminal.ended.is_set():
+                session.send(request)
+                terminal.opened.set()
+
+        self._store.after_commit(send)
+        return terminal
+
+    async def _host_viewer(self, terminal: _Terminal, viewer: Viewer) -> None:
+        terminal.viewers.append(viewer)
+        viewer.show("".join(terminal.recent.pieces))
+        try:
+            with viewer.scope:
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(_pass_on_requests, terminal, viewer)
+                    await viewer.write()
+                    nursery.cancel_scope.cancel()
+        finally:
+            terminal.viewers.remove(viewer)
+            if not terminal.viewers:
+                self._close(terminal, None)
+
+    def _count(self, terminal: _Terminal, report: AttachCost) -> None:
+        state = self._runs.get(terminal.run_id)
+        run, before, terminal.cost = state.run, terminal.cost, report.entry
+        self._ledger.book(run, terminal.worker.id, [before] if before else [], [report.entry])
+        self._budgets.count(terminal.purse, report.spent_usd, None)
+        self._budgets.review(terminal.purse)
+        if not terminal.is_superseded:
+            index = terminal.cost_index = len(run.costs) if terminal.cost_index is None else terminal.cost_index
+            self._runs.apply(run.id, events.TerminalSpent(index, report.entry), terminal.worker.actor)
+
+    def _close(self, terminal: _Terminal, reason: str | None) -> None:
+        """The session lasts until its worker has stopped it, and so has reported all that it spent."""
+        if terminal.is_closing or terminal.ended.is_set():
+            return
+        terminal.is_closing = True
+        for viewer in terminal.viewers:
+            viewer.end({"type": "error", "message": reason})
+        if terminal.opened.is_set():
+            terminal.session.send(AttachClose(attach_id=terminal.id))
+        else:
+            self._end(terminal, {})
+
+    def _end(self, terminal: _Terminal, farewell: dict[str, object], *, is_cut_off: bool = False) -> None:
+        del self._by_id[terminal.id], self._by_run[terminal.run_id]
+        terminal.ended.set()
+        for viewer in () if terminal.is_closing else terminal.viewers:
+            viewer.end(farewell)
+        self._budgets.close(terminal.purse, may_have_spent=is_cut_off and terminal.opened.is_set())
+
+    def see_change(self, change: Change) -> None:
+        terminal = self._by_run.get(change.after.id)
+        if terminal and not change.after.is_finished:
+            terminal.is_superseded = True
+            self._close(terminal, "The run has started another attempt, which takes over its sandbox.")
+
+    def see_workers(self) -> None:
+        for terminal in [each for each in self._by_id.values() if each.worker.session is not each.session]:
+            message = f"Worker {terminal.worker.enrolment.name} disconnected; attach again when it is back."
+            # No network lies between this host and its own worker, whose reports stop only when it does.
+            self._end(terminal, {"type": "error", "message": message}, is_cut_off=not terminal.worker.enrolment.local)
+
+
+async def _pass_on_requests(terminal: _Terminal, viewer: Viewer) -> None:
+    await terminal.opened.wait()
+    while True:
+        request = await viewer.next_request()
+        await terminal.session.room()  # a long paste must not overflow the queue that the worker's leases share
+        if terminal.is_closing:
+            continue
+        if isinstance(request, TerminalInput):
+            terminal.session.send(AttachInput(attach_id=terminal.id, data=request.data))
+        else:
+            terminal.session.send(AttachResize(attach_id=terminal.id, cols=request.cols, rows=request.rows))
+
+
+async def _wait_for_end(terminal: _Terminal) -> None:
+    with trio.move_on_after(CLOSE_SECONDS):
+        await terminal.ended.wait()

@@ -1,0 +1,79 @@
+"""Tokens and cost by day, machine, repository and model, booked as they are reported."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+
+from brevi.protocol.runs import CostEntry, Run, Usage
+from brevi.protocol.usage import BudgetStanding, MachineUsage, ModelUsage, RepoUsage, UsageDay, UsageResponse
+from brevi.rules.costs import add_usage, by_model, revised
+from brevi.services.money.budgets import Budgets
+from brevi.services.settings import Settings
+from brevi.store.money import UsageKey, set_usage, usage_of, usage_since
+from brevi.store.store import Store
+from brevi.system.calendar import Calendar
+
+MAX_DAYS = 3660
+
+
+class Ledger:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        worker_names: Callable[[], Mapping[str, str]],
+        budgets: Budgets,
+        calendar: Calendar,
+    ) -> None:
+        self._store = store
+        self._settings = settings
+        self._worker_names = worker_names  # by id
+        self._budgets = budgets
+        self._calendar = calendar
+
+    def book(self, run: Run, worker_id: str, before: Sequence[CostEntry], after: Sequence[CostEntry]) -> None:
+        """Workers report running totals, so only the difference is new."""
+        old, new, nothing = by_model(before), by_model(after), Usage()
+        for model in old.keys() | new.keys():
+            if old.get(model) != new.get(model):
+                key = UsageKey(str(self._calendar.today()), worker_id, run.ticket.repo or "", *model)
+                total = revised(usage_of(self._store, key), old.get(model, nothing), new.get(model, nothing))
+                set_usage(self._store, key, total)
+
+    async def report(self, days: int) -> UsageResponse:
+        await self._store.caught_up()
+        first = self._calendar.today() - timedelta(days=min(days, MAX_DAYS) - 1)
+        names = self._worker_names()
+        machines: dict[str, dict[str, list[tuple[UsageKey, Usage]]]] = {each: {} for each in names}
+        for key, usage in usage_since(self._store, str(first)):
+            if usage != Usage():
+                machines.setdefault(key.worker_id, {}).setdefault(key.day, []).append((key, usage))
+        budget = self._settings.config.budget
+        return UsageResponse(
+            machines=[
+                MachineUsage(
+                    id=each,
+                    name=names.get(each, f"{each} (gone)"),
+                    days=[_day(day, rows) for day, rows in by_day.items()],
+                )
+                for each, by_day in machines.items()
+            ],
+            collected_at=self._calendar.stamp(),
+            budget=BudgetStanding(
+                daily_usd=budget.daily_usd, ticket_usd=budget.ticket_usd, spent_today_usd=self._budgets.spent_today()
+            ),
+        )
+
+
+def _day(day: str, rows: list[tuple[UsageKey, Usage]]) -> UsageDay:
+    models: defaultdict[tuple[str, str], list[Usage]] = defaultdict(list)
+    repos: defaultdict[str, list[Usage]] = defaultdict(list)
+    for key, usage in rows:
+        models[key.provider, key.model].append(usage)
+        repos[key.repo].append(usage)
+    return UsageDay(
+        **add_usage([usage for _, usage in rows]),
+        date=day,
+        models=[ModelUsage(**add_usage(parts), provider=key[0], model=key[1]) for key, parts in models.items()],
+        repos=[RepoUsage(**add_usage(parts), repo=repo) for repo, parts in repos.items()],
+    )

@@ -1,0 +1,132 @@
+"""A run's events and artifacts: adding to them, and reading them back."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import trio
+from pydantic import TypeAdapter, ValidationError
+
+from brevi.protocol.actors import Actor
+from brevi.protocol.errors import InvalidError, NotFoundError
+from brevi.protocol.events import Event, LogEvent, StatusEvent
+from brevi.protocol.runs import FileName, RunStatus
+from brevi.rules.activity import STEERING_LABEL
+from brevi.services.feeds.broadcast import Broadcast
+from brevi.store import event_log
+from brevi.store.event_log import Log
+from brevi.store.runs import LOGS, committed_log
+from brevi.store.store import Store
+from brevi.system.clock import timestamp
+
+_FILE_NAME: TypeAdapter[str] = TypeAdapter(FileName)
+
+
+class History:
+    """The logs and files of all runs. The log of an unfinished run is open: its length is kept in memory."""
+
+    def __init__(self, store: Store, broadcast: Broadcast) -> None:
+        self.files_at_once = False  # keep no line in the database alone, as a host that is about to leave must not
+        self._store = store
+        self._broadcast = broadcast
+        self._open: dict[str, Log] = {}
+        self._logged_status: dict[str, RunStatus] = {}  # of each open log's newest status line, if this process saw it
+        self._grew: dict[str, trio.Event] = {}
+
+    def start(self, run_id: str) -> None:
+        """Open the log of a new run."""
+        self._open[run_id] = Log()
+
+    def open(self, run_id: str) -> None:
+        """Open a log that exists, after making its file and its committed length agree."""
+        known = self._open[run_id] = self.log_of(run_id)
+        if self._store.staged(LOGS, run_id):
+            return
+        found = self._open[run_id] = event_log.reconcile(self._store.log_path(run_id), known)
+        if found.lines != known.lines:
+            self.note(run_id, f"This run's log was damaged on disk: {known.lines - found.lines} events are missing.")
+
+    def close(self, run_id: str) -> None:
+        self._open.pop(run_id, None)
+        self._logged_status.pop(run_id, None)
+
+    def log_of(self, run_id: str) -> Log:
+        """The log's length, with all that is staged."""
+        if log := self._open.get(run_id):
+            return log
+        staged = self._store.staged(LOGS, run_id)
+        return staged[1] if staged else committed_log(self._store, run_id)
+
+    def append(self, run_id: str, events: list[bytes]) -> None:
+        log = self.log_of(run_id)
+        block = b"\n".join([*events, b""])
+        self._broadcast.send_events(run_id, log.lines + 1, events, len(block))
+        log.size += len(block)
+        log.lines += len(events)
+        log.tail += block
+        self._store.put(LOGS, run_id, (run_id, log))
+        if len(log.tail) > event_log.MAX_TAIL_BYTES or self.files_at_once or self._store.is_appending(run_id):
+            self.file_tail(run_id)
+        if (grew := self._grew.pop(run_id, None)) is not None:
+            grew.set()
+
+    def file_tail(self, run_id: str) -> None:
+        """Move the log's last lines from the database to its file."""
+        log = self.log_of(run_id)
+        if log.tail:
+            self._store.append(run_id, log.filed_size, log.tail)
+            log.tail = b""
+            self._store.put(LOGS, run_id, (run_id, log))
+
+    def add(self, event: Event) -> None:
+        self.append(event.run_id, [event.to_json()])
+
+    def note(self, run_id: str, text: str, by: Actor | None = None) -> None:
+        self.add(LogEvent(run_id=run_id, ts=timestamp(), stream="system", text=text, by=by))
+
+    def note_steering(self, run_id: str, message: str, by: Actor) -> None:
+        """Log a person's message to the agent."""
+        text = STEERING_LABEL + message
+        self.add(LogEvent(run_id=run_id, ts=timestamp(), stream="system", text=text, steering=True, by=by))
+
+    def add_status(self, run_id: str, status: RunStatus, by: Actor) -> None:
+        """Add a status line, unless the newest one says the same."""
+        if self._logged_status.get(run_id) != status:
+            self.see_status(run_id, status)
+            self.add(StatusEvent(run_id=run_id, ts=timestamp(), status=status, by=by))
+
+    def see_status(self, run_id: str, status: RunStatus) -> None:
+        """A status line is about to be appended."""
+        self._logged_status[run_id] = status
+
+    async def wait_for_more(self, run_id: str, after: int) -> None:
+        """Wait until the log has more than `after` lines, unless its run has finished."""
+        log = self._open.get(run_id)
+        if log and log.lines <= after:
+            await self._grew.setdefault(run_id, trio.Event()).wait()
+
+    async def read(self, run_id: str, *, after: int | None, before: int | None, limit: int | None) -> Iterator[bytes]:
+        """Blocks of JSON lines. With `before` alone, `limit` keeps the newest; otherwise the oldest."""
+        await self._store.caught_up()  # so that history meets the live events a dashboard has already seen
+        log = committed_log(self._store, run_id)
+        first, last = after or 0, log.lines if before is None else min(before - 1, log.lines)
+        if limit is not None and after is None and before is not None:
+            first = max(last - limit, 0)
+        elif limit is not None:
+            last = min(last, first + limit)
+        return event_log.read_lines(self._store.log_path(run_id), log, skip=first, count=last - first)
+
+    def add_artifact(self, run_id: str, name: str, data: bytes) -> None:
+        self._store.put_file(self._artifact_path(run_id, name), lambda: data, len(data))
+
+    async def find_artifact(self, run_id: str, name: str) -> Path:
+        path = self._artifact_path(run_id, name)
+        await self._store.caught_up()
+        if not path.is_file():
+            raise NotFoundError(f"Run {run_id} has no artifact named {name}.")
+        return path
+
+    def _artifact_path(self, run_id: str, name: str) -> Path:
+        try:
+            return self._store.run_directory(run_id) / "artifacts" / _FILE_NAME.validate_python(name)
+        except ValidationError as error:
+            raise InvalidError("An artifact's name is one file name, not a path.") from error

@@ -1,0 +1,52 @@
+"""What earlier runs learned about each repository."""
+
+from brevi.protocol.config import RepoConfig
+from brevi.protocol.errors import NotFoundError
+from brevi.protocol.frames import RunMemories
+from brevi.protocol.sessions import MemoriesResponse
+from brevi.rules.lifecycle.state import RunState
+from brevi.rules.memories import for_prompt, memory_key, remember
+from brevi.rules.scheduling import orders
+from brevi.services.settings import Settings
+from brevi.store.memories import load_memories, save_memories
+from brevi.store.store import Store
+from brevi.system.clock import timestamp
+
+
+class Memories:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self._settings = settings
+        self._repos = load_memories(store)
+
+    def listing(self) -> MemoriesResponse:
+        return MemoriesResponse(repos={remote: [*known] for remote, known in self._repos.items() if known})
+
+    def recall(self, repo: RepoConfig) -> list[str]:
+        config = self._settings.config.memory
+        if not (config.enabled and self._repos):
+            return []
+        return for_prompt(self._repos.get(memory_key(repo.remote), [])[: config.max_entries], config.max_chars)
+
+    def harvest(self, state: RunState, report: RunMemories) -> None:
+        """Raises ValueError if the run speaks for another repository, whose prompts it could otherwise write."""
+        run, config = state.run, self._settings.config
+        repo, key = orders.repo_for(config, run.ticket.repo, state.notes.order), memory_key(report.repo)
+        if repo is None or memory_key(repo.remote) != key:
+            raise ValueError("the memories are for another repository")
+        if config.memory.enabled:
+            known, most = self._repos.get(key, []), config.memory.max_entries
+            self._repos[key] = remember(
+                known, report.learned, run_id=run.id, ident=run.ticket.identifier, now=timestamp(), most=most
+            )
+            save_memories(self._store, key, self._repos[key])
+
+    def forget(self, remote: str, memory_id: str | None) -> None:
+        """One memory, or with no id all of the repository's."""
+        key = memory_key(remote)
+        known = self._repos.get(key, [])
+        kept = [memory for memory in known if memory_id not in (None, memory.id)]
+        if len(kept) == len(known):
+            raise NotFoundError(f"{key} has no {'memories' if memory_id is None else 'such memory'}.")
+        self._repos[key] = kept
+        save_memories(self._store, key, kept)

@@ -1,0 +1,234 @@
+"""One worker's connection, from its `register` frame to its end."""
+
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+
+import trio
+from pydantic import TypeAdapter, ValidationError
+
+from brevi import __version__
+from brevi.protocol import codec
+from brevi.protocol.base import DEFERRED, explain
+from brevi.protocol.channel import Channel, ChannelClosedError, InboundChannel
+from brevi.protocol.codec import Frame
+from brevi.protocol.frames import (
+    PROTOCOL_VERSION,
+    AttachFrame,
+    CredentialAuth,
+    DispatchAccepted,
+    DispatchRejected,
+    Heartbeat,
+    HeartbeatAck,
+    LeaseGap,
+    PairingAuth,
+    Register,
+    Registered,
+    Rejected,
+    RepoAnswer,
+    UnsequencedFrame,
+    UsageSnapshot,
+    WorkerLog,
+)
+from brevi.services.fleet.roster import RejectionError, Worker
+from brevi.services.fleet.session import Session
+from brevi.services.wiring import Services
+from brevi.store.transcripts import archive_transcript
+from brevi.system.clock import timestamp
+from brevi.system.logs import log_context
+
+log = logging.getLogger(__name__)
+
+REGISTER_SECONDS = 10
+HOST_FEATURES = ["proof", "batch", "repo-query", "renewal", "steer", "attach"]
+LOG_LEVELS = {"info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
+
+_UNSEQUENCED: TypeAdapter[UnsequencedFrame] = TypeAdapter(UnsequencedFrame, config=DEFERRED)
+
+
+async def serve_worker(services: Services, channel: InboundChannel) -> None:
+    try:
+        try:
+            register = await _receive_register(channel)
+            worker, credential = await _admit(services, register)
+        except RejectionError as rejection:
+            with trio.move_on_after(REGISTER_SECONDS):
+                await channel.send(Rejected(code=rejection.code, reason=str(rejection)).to_json())
+        else:
+            channel.trust()
+            trio.lowlevel.current_task().name = f"worker {worker.id}"
+            with log_context(worker_id=worker.id):
+                await _Conversation(services, worker, channel).hold(register, credential)
+    except* ChannelClosedError:
+        pass
+
+
+async def _receive_register(channel: Channel) -> Register:
+    message = None
+    with trio.move_on_after(REGISTER_SECONDS):
+        message = await channel.receive()
+    if message is None:
+        raise RejectionError("malformed", f"No register frame came within {REGISTER_SECONDS} seconds.")
+    with suppress(ValueError, TypeError, KeyError, RecursionError):
+        # Ahead of validation, since another version's frame may have another shape.
+        if (version := json.loads(message)["protocolVersion"]) != PROTOCOL_VERSION and isinstance(version, int):
+            raise RejectionError("protocol", f"This host speaks protocol {PROTOCOL_VERSION}, not {version}; upgrade.")
+    try:
+        register = Register.model_validate_json(message)
+    except ValidationError as error:
+        raise RejectionError("malformed", f"The first frame is not a valid register ({explain(error)}).") from error
+    if "proof" not in register.capabilities.features:
+        raise RejectionError("protocol", "This worker does not verify what it delivers; upgrade brevi-worker.")
+    return register
+
+
+async def _admit(services: Services, register: Register) -> tuple[Worker, str | None]:
+    auth = register.auth
+    if not isinstance(auth, CredentialAuth):
+        if services.store.error:
+            raise ChannelClosedError  # the token is not spent, so the worker can try again
+        enrol = services.roster.redeem if isinstance(auth, PairingAuth) else services.fleet.pools.join
+        worker, credential = enrol(auth.token, register.name)
+        await services.store.caught_up()
+        return worker, credential
+    if known := services.roster.authenticate(auth.worker_id, auth.secret):
+        return known, None
+    raise RejectionError("unauthorized", "This worker is not enrolled here; pair it again with `brevi worker pair`.")
+
+
+class _Conversation:
+    def __init__(self, services: Services, worker: Worker, channel: InboundChannel) -> None:
+        self._services = services
+        self._worker = worker
+        self._channel = channel
+        self._session = Session(channel)
+
+    async def hold(self, register: Register, credential: str | None) -> None:
+        roster, worker, session = self._services.roster, self._worker, self._session
+        name = worker.enrolment.name
+        session.send(
+            Registered(
+                host_version=__version__,
+                worker_id=worker.id,
+                name=name,
+                state=worker.enrolment.state,
+                credential=credential,
+                features=HOST_FEATURES,
+            )
+        )
+        roster.connect(worker, session, register.capabilities)
+        log.info("Worker %s connected.", name)
+        try:
+            claims = {lease.id: lease.run_id for lease in register.active_leases}
+            self._services.dispatcher.renew_credentials(worker.lease_ids)  # ahead of the acks that allow a push
+            self._services.leases.reconcile(worker, claims, registering=True)
+            self._services.steering.repeat(worker)
+            with session.scope:
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(session.write, name="writer")
+                    nursery.start_soon(self._drop_when_silent, name="silence timer")
+                    await self._read()
+        finally:
+            roster.disconnect(worker, session)
+            log.info("Worker %s disconnected.", name)
+
+    async def _drop_when_silent(self) -> None:
+        heard_at = None
+        while heard_at != self._channel.heard_at:
+            heard_at = self._channel.heard_at
+            await trio.sleep_until(heard_at + self._services.settings.config.fleet.heartbeat_timeout_seconds)
+        self._session.close()
+
+    async def _read(self) -> None:
+        store, broadcast, session = self._services.store, self._services.broadcast, self._session
+        while session.is_open:
+            messages = await self._channel.receive_all()
+            if session.is_open:
+                self._handle(messages)
+            if store.is_full:
+                await store.room()
+            if broadcast.subscribers and broadcast.is_full:
+                await broadcast.room()
+
+    def _handle(self, messages: Iterable[str]) -> None:
+        frames: list[Frame] = []
+        for message in messages:
+            try:
+                frames += codec.split(message)
+            except ValueError as error:
+                log.warning("Skipped a malformed message from worker %s (%.200s).", self._worker.enrolment.name, error)
+        by_lease: defaultdict[str, list[Frame]] = defaultdict(list)
+        for frame in frames:
+            envelope = frame[0]
+            if type(envelope.seq) is int and type(envelope.lease_id) is str:
+                by_lease[envelope.lease_id].append(frame)
+            else:
+                self._report(by_lease)
+                self._handle_unsequenced(frame)
+        self._report(by_lease)
+
+    def _report(self, by_lease: dict[str, list[Frame]]) -> None:
+        services = self._services
+        for lease_id, frames in by_lease.items():
+            if not (lease := services.leases.held_by(self._worker, lease_id)):
+                if frames[-1][0].type == "run-complete":
+                    services.leases.tell_ending(self._worker, lease_id, "")
+            elif services.store.error:
+                services.leases.turn_away(lease)
+            else:
+                services.reports.receive(lease, frames)
+        by_lease.clear()
+
+    def _handle_unsequenced(self, frame: Frame) -> None:
+        services, worker = self._services, self._worker
+        try:
+            parsed = _UNSEQUENCED.validate_json(frame[1] if isinstance(frame[1], str) else bytes(frame[1]))
+        except ValidationError as error:
+            log.warning("Skipped a frame from worker %s (%.200r).", worker.enrolment.name, explain(error))
+            return
+        lease = services.leases.held_by(worker, frame[0].lease_id)
+        match parsed:
+            case Heartbeat():
+                self._heartbeat(parsed)
+            case DispatchAccepted() if lease:
+                lease.accepted = True
+            case DispatchRejected() if lease:
+                self._session.is_refusing = True
+                reason = f"Worker {worker.enrolment.name} turned it down ({parsed.reason[:200]})."
+                services.leases.take_back(lease, reason)
+            case LeaseGap() if lease and services.store.error:
+                services.leases.turn_away(lease)
+            case LeaseGap() if lease:
+                services.reports.receive_gap(lease, parsed)
+            case WorkerLog():
+                log.log(LOG_LEVELS[parsed.level], "Worker %s says %.1000r", worker.enrolment.name, parsed.message)
+            case RepoAnswer():
+                services.repo_watch.receive(worker, parsed)
+            case AttachFrame():
+                services.terminals.receive(worker, parsed)
+            case UsageSnapshot() if not services.store.error:
+                self._archive(parsed)
+
+    def _archive(self, snapshot: UsageSnapshot) -> None:
+        try:
+            archive_transcript(self._services.store, snapshot)
+        except ValueError as error:
+            log.warning("Skipped a frame from worker %s (%s).", self._worker.enrolment.name, error)
+
+    def _heartbeat(self, heartbeat: Heartbeat) -> None:
+        worker = self._worker
+        worker.enrolment.last_seen_at = now = timestamp()
+        if heartbeat.draining and worker.enrolment.state == "active":
+            self._services.roster.set_state(worker.id, "draining")
+        capabilities = worker.enrolment.capabilities
+        if capabilities and heartbeat.max_concurrency and heartbeat.max_concurrency != capabilities.max_concurrency:
+            capabilities.max_concurrency = heartbeat.max_concurrency
+            self._services.roster.save()
+        # Ahead of the lease-acks, so that the worker knows they were written after this heartbeat left it.
+        worker.send(HeartbeatAck(ts=now, state=worker.enrolment.state))
+        self._services.leases.reconcile(worker, dict.fromkeys(heartbeat.lease_ids, ""), registering=False)
+        if self._session.is_refusing:
+            self._session.is_refusing = False
+            self._services.roster.changed()

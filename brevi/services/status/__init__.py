@@ -1,0 +1,4 @@
+"""How the whole host stands, for `brevi status`, Prometheus and autoscalers.
+
+It reads every service, and changes none.
+"""

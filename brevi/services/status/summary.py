@@ -1,0 +1,44 @@
+"""How the host stands at this moment, for `brevi status` and the metrics."""
+
+import os
+from collections import Counter
+
+from brevi import __version__
+from brevi.protocol.health import HostStatus
+from brevi.protocol.runs import RunStatus
+from brevi.services.fleet.roster import Worker
+from brevi.services.status.demand import ready_runs
+from brevi.services.wiring import Services
+
+UNFINISHED: tuple[RunStatus, ...] = ("queued", "preparing", "running", "finalizing", "waiting")
+WORKER_STATES = ("online", "draining", "offline")
+
+
+def host_status(services: Services) -> HostStatus:
+    runs = [state.run for state in services.runs.unfinished.values() if not state.run.errand]
+    statuses = Counter(run.status for run in runs)
+    workers = services.roster.workers.values()
+    states = Counter(map(_state_of, workers))
+    entrance = services.fleet.entrance
+    reasons = Counter(run.queue_reason for run in runs if run.status == "queued" and run.queue_reason)
+    return HostStatus(
+        version=__version__,
+        pid=os.getpid(),
+        home=str(services.store.home),
+        fleet_url=entrance.url if entrance.is_remote else None,
+        storage_error=services.store.error,
+        runs={status: statuses[status] for status in UNFINISHED},
+        awaiting_approval=sum(run.awaiting is not None for run in runs),
+        ready_runs=ready_runs(services),
+        queue_reasons=dict(reasons.most_common()),
+        workers={state: states[state] for state in WORKER_STATES},
+        leases=len(services.leases.live),
+        free_slots=sum(worker.free_slots for worker in workers if _state_of(worker) == "online"),
+        connectors={name: account.status for name, account in services.accounts.by_name.items()},
+        spent_today_usd=services.budgets.spent_today(),
+        daily_budget_usd=services.settings.config.budget.daily_usd,
+    )
+
+
+def _state_of(worker: Worker) -> str:
+    return "offline" if not worker.session else "draining" if worker.enrolment.state == "draining" else "online"

@@ -1,0 +1,158 @@
+"""The eligible tickets of every source, and queueing them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic_core import to_json
+
+from brevi.integrations.tracker import TrackedComment, TrackedTicket
+from brevi.protocol.actors import Actor
+from brevi.protocol.dispatch import TicketComment
+from brevi.protocol.errors import BreviError, InvalidError, NotFoundError
+from brevi.protocol.runs import Ticket
+from brevi.protocol.tasks import Task
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.state import RunNotes, RunState, has_not_started
+from brevi.rules.scheduling.routing import UNROUTED, route
+from brevi.services.feeds.broadcast import Broadcast
+from brevi.services.runs.history import History
+from brevi.services.runs.writer import Runs
+from brevi.services.settings import Settings
+from brevi.services.tickets.tasks import Tasks
+from brevi.store.revisions import mark_queued, was_queued
+from brevi.store.store import Store
+from brevi.system.reactions import contained
+
+
+class Tickets:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        broadcast: Broadcast,
+        runs: Runs,
+        history: History,
+        tasks: Tasks,
+    ) -> None:
+        self._polled: dict[str, dict[str, TrackedTicket]] = {}  # by source, then id: what the last poll saw
+        self._store = store
+        self._settings = settings
+        self._broadcast = broadcast
+        self._runs = runs
+        self._history = history
+        self._tasks = tasks
+
+    def to_json(self) -> bytes:
+        outside = [tracked.ticket for source in self._polled.values() for tracked in source.values()]
+        tickets: list[Ticket] = [*map(self._tasks.ticket, self._tasks.todo.values()), *outside]
+        return to_json(tickets, by_alias=True, exclude_none=True)
+
+    def is_new(self, tracked: TrackedTicket) -> bool:
+        revisions = (tracked.revision, tracked.ticket.updated_at)  # an imported run knows only the second
+        return not any(was_queued(self._store, tracked.ticket.id, revision) for revision in revisions)
+
+    def take_poll(self, source: str, polled: list[TrackedTicket], *, is_whole: bool) -> list[RunState]:
+        """Returns the runs that it queued."""
+        seen = {tracked.ticket.id: self._routed(tracked) for tracked in polled}
+        if seen != self._polled.get(source):
+            self._changed()
+        self._polled[source] = seen
+        by = tracker_actor(source)
+        self._withdraw(source, seen, is_whole=is_whole)
+        queued = []
+        for tracked in seen.values():
+            with contained(f"Queueing {tracked.ticket.identifier!r}"):
+                if state := self._take(tracked, by):
+                    queued.append(state)
+        return queued
+
+    def take_comments(self, run_id: str, comments: Sequence[TrackedComment]) -> None:
+        """Takes all of the ticket's trusted comments. Each that the run has not seen steers it."""
+        state = self._runs.get(run_id)
+        seen = state.notes.comment_ids
+        news = [comment for comment in comments if comment.id not in (seen or ())]
+        if news or seen is None:
+            ids = tuple(comment.id for comment in news)
+            self._runs.apply(run_id, events.CommentsSeen(ids), tracker_actor(state.run.ticket.source))
+        if seen is None:
+            return  # an imported run has seen none, so which of them are new cannot be told
+        for comment in news:
+            author = Actor(kind="tracker", name=comment.author)
+            try:
+                self._runs.apply(
+                    run_id, events.Steer(f"{comment.author} commented on the ticket:\n\n{comment.body}"), author
+                )
+            except BreviError as error:
+                self._history.note(run_id, f"A comment by {comment.author} was not passed on. {error}")
+
+    def see_task(self, _task: Task, _change: str) -> None:
+        self._changed()
+
+    def forget(self, source: str) -> None:
+        if self._polled.pop(source, None):
+            self._changed()
+
+    def queue_by_hand(self, ticket_id: str, by: Actor) -> RunState:
+        """Also takes a ticket that is held, or that was queued before."""
+        tracked = next((source[ticket_id] for source in self._polled.values() if ticket_id in source), None)
+        if tracked is None and (task := self._tasks.find(ticket_id)):
+            return self._tasks.queue(task, by)
+        if tracked is None:
+            raise NotFoundError(f"There is no eligible ticket {ticket_id}; check its label, state and assignee.")
+        if tracked.ticket.repo is None:
+            raise InvalidError(UNROUTED)
+        return self._queue(tracked, by, is_by_hand=True)
+
+    def _withdraw(self, source: str, seen: dict[str, TrackedTicket], *, is_whole: bool) -> None:
+        """A run that has not started leaves the queue with its ticket, and comes back with it."""
+        for state in [*self._runs.unfinished.values()]:
+            ticket = state.run.ticket
+            if ticket.source != source or state.run.attempts or state.notes.is_by_hand:
+                continue
+            tracked = seen.get(ticket.id)
+            if reason := tracked.ticket.hold_reason if tracked else is_whole and "it was closed, moved or unlabelled":
+                cancel = events.Cancel(f"Its ticket is no longer eligible: {reason}")
+                self._runs.apply(state.id, cancel, tracker_actor(source))
+                mark_queued(self._store, ticket.id, "")
+
+    def _take(self, tracked: TrackedTicket, by: Actor) -> RunState | None:
+        """Queue a run for a new revision of a ticket, or edit the one that is queued. Returns a new run."""
+        if tracked.ticket.hold_reason or not self.is_new(tracked):
+            return None
+        state = self._runs.of_ticket(tracked.ticket.id)
+        if state is None:
+            return self._queue(tracked, by)
+        if has_not_started(state):
+            edit = events.TicketEdited(tracked.ticket, bool(tracked.image_urls), *_comments_of(tracked))
+            self._runs.apply(state.id, edit, by)
+            mark_queued(self._store, tracked.ticket.id, tracked.revision)
+        return None
+
+    def _queue(self, tracked: TrackedTicket, by: Actor, *, is_by_hand: bool = False) -> RunState:
+        comments, comment_ids = _comments_of(tracked)
+        notes = RunNotes(
+            has_images=bool(tracked.image_urls), is_by_hand=is_by_hand, comments=comments, comment_ids=comment_ids
+        )
+        state = self._runs.create(tracked.ticket, notes, by)
+        mark_queued(self._store, tracked.ticket.id, tracked.revision)
+        return state
+
+    def _routed(self, tracked: TrackedTicket) -> TrackedTicket:
+        ticket = tracked.ticket
+        repo = tracked.repo_hint or route(ticket.labels, tracked.project, self._settings.config.repos)
+        changes = {"repo": repo, "hold_reason": ticket.hold_reason or (None if repo else UNROUTED)}
+        return replace(tracked, ticket=ticket.model_copy(update=changes))
+
+    def _changed(self) -> None:
+        self._broadcast.send_snapshot("tickets", lambda: b'{"type":"tickets","tickets":%b}' % self.to_json())
+
+
+def tracker_actor(source: str) -> Actor:
+    """Who acts when a poll of this tracker changes a run."""
+    return Actor(kind="tracker", name=f"the tracker {source}")
+
+
+def _comments_of(tracked: TrackedTicket) -> tuple[tuple[TicketComment, ...], tuple[str, ...]]:
+    """The ticket's comments for the agent, and their ids."""
+    comments = tuple(TicketComment(author=comment.author, body=comment.body) for comment in tracked.comments)
+    return comments, tuple(comment.id for comment in tracked.comments)

@@ -1,0 +1,100 @@
+"""Runs in the operator's own checkout, as `brevi run` orders them."""
+
+from pathlib import Path
+
+import trio
+
+from brevi.protocol.errors import ConflictError, InvalidError
+from brevi.protocol.health import HostExecution
+from brevi.protocol.tasks import NewTask, RunRequest
+from brevi.rules.agents import agent_problem
+from brevi.rules.lifecycle.state import RunState
+from brevi.rules.remotes import is_local
+from brevi.rules.scheduling import orders
+from brevi.rules.scheduling.labels import Choices
+from brevi.services.fleet.dispatcher import Dispatcher
+from brevi.services.fleet.errands import Errands
+from brevi.services.fleet.roster import Roster, Worker
+from brevi.services.fleet.waits import NEEDS_A_PERSON, Waits, explain_wait
+from brevi.services.money.budgets import Budgets
+from brevi.services.settings import Settings
+from brevi.services.tickets.tasks import Tasks
+from brevi.system.wakeup import Wakeup
+
+WORKER_START_SECONDS = 30
+
+
+class LocalRuns:
+    def __init__(
+        self,
+        settings: Settings,
+        roster: Roster,
+        tasks: Tasks,
+        errands: Errands,
+        dispatcher: Dispatcher,
+        waits: Waits,
+        budgets: Budgets,
+    ) -> None:
+        self.execution = HostExecution(kind="local-worker")
+        self._settings = settings
+        self._roster = roster
+        self._tasks = tasks
+        self._errands = errands
+        self._dispatcher = dispatcher
+        self._waits = waits
+        self._budgets = budgets
+        self._changed = Wakeup()
+
+    def see_workers(self) -> None:
+        self._changed.notify()
+
+    def set_execution(self, execution: HostExecution) -> None:
+        self.execution = execution
+        self._changed.notify()
+
+    async def start(self, request: RunRequest) -> RunState:
+        """Someone is waiting at a terminal, so what would leave the run in the queue is refused instead."""
+        checkout = request.order.checkout
+        if checkout is None or not Path(checkout.path).is_absolute():
+            raise InvalidError("order.checkout.path must be the absolute path of a repository on this machine.")
+        agent = orders.agent_for(self._settings.config, request.order, request.credentials, Choices())
+        if problem := agent_problem(agent):
+            raise InvalidError(problem)
+        if (blocker := self._waits.blocker(agent)) and blocker.run.error_code in NEEDS_A_PERSON:
+            raise ConflictError(explain_wait(blocker))
+        problem, worker = await self.problem(), self._connected_worker()
+        if worker is None:
+            raise ConflictError(problem)
+        enrolment = worker.enrolment
+        if enrolment.state == "draining":
+            raise ConflictError(f"The local worker is draining; run `brevi worker enable {enrolment.id}`.")
+        if enrolment.capabilities and agent.command not in enrolment.capabilities.agent_commands:
+            raise ConflictError(f"`{agent.command}` was not on the PATH when the host started; install it and restart.")
+        if errand := request.order.errand:
+            if errand.needs_agent and not self._budgets.left_today():
+                raise ConflictError(self._budgets.refusal())
+            return self._errands.start(request, self._repo_key(checkout.path))
+        task = NewTask(title=request.title, description=request.description, repo=self._repo_key(checkout.path))
+        state = self._tasks.create_and_queue(task, request.order)
+        self._dispatcher.request(state, request.credentials)
+        return state
+
+    async def problem(self) -> str | None:
+        """Wait for the local worker to join, or say why it will not."""
+        with trio.move_on_after(WORKER_START_SECONDS):
+            await self._changed.until(lambda: self._connected_worker() or self.execution.kind == "none")
+        if self._connected_worker():
+            return None
+        return self.execution.detail or "The local worker has not started; the host's log says why."
+
+    def _connected_worker(self) -> Worker | None:
+        worker = self._roster.local_worker()
+        return worker if worker and worker.session else None
+
+    def _repo_key(self, path: str) -> str:
+        """The configured repository that this checkout is, or else the path itself."""
+        for key, repo in self._settings.config.repos.items():
+            places = [repo.path, repo.remote.removeprefix("file://") if is_local(repo.remote) else None]
+            if any(place and Path(place).expanduser().resolve() == Path(path) for place in places):
+                return key
+        return path

@@ -1,0 +1,114 @@
+"""Asking the trackers which tickets wait, and what has become of those that run."""
+
+import logging
+from contextlib import suppress
+
+import trio
+
+from brevi.integrations.http import CredentialError, RefusedError, TryLaterError
+from brevi.integrations.tracker import TrackedTicket, Tracker
+from brevi.rules.lifecycle import events
+from brevi.services.accounts.directory import Accounts
+from brevi.services.runs.history import History
+from brevi.services.runs.writer import Runs
+from brevi.services.settings import Settings
+from brevi.services.tickets.intake import Tickets, tracker_actor
+from brevi.store.images import save_images
+from brevi.store.store import Store
+from brevi.system.poll_trigger import PollTrigger
+
+log = logging.getLogger(__name__)
+
+
+class Poller:
+    """Polls one tracker: it queues the tickets that wait, and passes on what people do to those that have started."""
+
+    def __init__(
+        self,
+        source: str,
+        store: Store,
+        settings: Settings,
+        accounts: Accounts,
+        tickets: Tickets,
+        runs: Runs,
+        history: History,
+        trigger: PollTrigger,
+    ) -> None:
+        self.source = source  # the tracker's name
+        self._store = store
+        self._settings = settings
+        self._accounts = accounts
+        self._account = accounts.trackers[source]
+        self._tickets = tickets
+        self._runs = runs
+        self._history = history
+        self._warnings: set[str] = set()
+        self._fetched: dict[str, tuple[str, list[str]]] = {}  # by ticket: whose revision's images, with any warnings
+        self._trigger = trigger
+
+    async def poll_forever(self) -> None:
+        while True:
+            config = self._settings.config
+            pause = 0.0
+            if not self._accounts.is_watched(self.source):
+                self._tickets.forget(self.source)
+            elif self._account.is_worth_trying:
+                pause = await self._poll_once()
+            next_poll = trio.current_time() + config.poll_interval_seconds
+            await trio.sleep(pause)
+            await self._trigger.wait(next_poll)
+
+    async def _poll_once(self) -> float:
+        """Poll, and return for how many seconds the service wants to be left alone."""
+        try:
+            with suppress(CredentialError), self._account.in_use():
+                await self._poll(self._accounts.tracker(self.source))
+        except TryLaterError as error:
+            return error.delay if error.rate_limited else 0
+        except RefusedError as error:
+            self._warn({str(error)})
+        return 0
+
+    async def _poll(self, tracker: Tracker) -> None:
+        poll = await tracker.poll()
+        self._warn(set(poll.warnings))
+        waiting = {tracked.ticket.id for tracked in poll.tickets}
+        self._fetched = {key: fetched for key, fetched in self._fetched.items() if key in waiting}
+        for tracked in poll.tickets:
+            if tracked.image_urls and self._tickets.is_new(tracked):
+                await self._fetch_images(tracker, tracked)
+        for state in self._tickets.take_poll(self.source, poll.tickets, is_whole=not poll.warnings):
+            for warning in self._fetched.get(state.run.ticket.id, ("", []))[1]:
+                self._history.note(state.id, warning)
+        await self._follow_started(tracker, poll.tickets)
+
+    async def _fetch_images(self, tracker: Tracker, tracked: TrackedTicket) -> None:
+        """Download a ticket's images ahead of its run, since a dispatch makes no outside call."""
+        key = tracked.ticket.id
+        version = " ".join(tracked.image_urls)
+        if self._fetched.get(key, ("",))[0] != version:
+            images = await tracker.download_images(tracked.image_urls)
+            save_images(self._store, key, images.files)
+            self._fetched[key] = (version, images.warnings)
+            await self._store.room()
+
+    async def _follow_started(self, tracker: Tracker, waiting: list[TrackedTicket]) -> None:
+        """Give unfinished runs their tickets' new comments, and cancel those whose ticket was closed."""
+        tickets = (state.run.ticket for state in self._runs.unfinished.values())
+        started = {ticket.id for ticket in tickets if ticket.source == self.source}
+        comments = {tracked.ticket.id: tracked.comments for tracked in waiting}
+        followed = await tracker.follow(started - comments.keys())
+        for ticket_id, all_comments in (comments | followed.comments).items():
+            if state := self._runs.of_ticket(ticket_id):
+                self._tickets.take_comments(state.id, all_comments)
+        for ticket_id in followed.closed:
+            state = self._runs.of_ticket(ticket_id)
+            if state and not state.notes.follow_up and state.stage != "delivering":
+                cancel = events.Cancel("Its ticket was closed, so the run is cancelled.")
+                self._runs.apply(state.id, cancel, tracker_actor(self.source))
+
+    def _warn(self, warnings: set[str]) -> None:
+        """Log those that the poll before did not have."""
+        for warning in warnings - self._warnings:
+            log.warning("%s", warning)
+        self._warnings = warnings

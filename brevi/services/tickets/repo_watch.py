@@ -1,0 +1,108 @@
+"""Asking workers, who alone speak git, whether a base has moved and which tasks have landed in it."""
+
+import logging
+import secrets
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import trio
+
+from brevi.protocol.config import RepoConfig
+from brevi.protocol.errors import BreviError
+from brevi.protocol.frames import RepoAnswer, RepoQuery
+from brevi.rules.remotes import is_local
+from brevi.rules.scheduling import orders
+from brevi.services.fleet.roster import Roster, Worker
+from brevi.services.runs.holds import Holds
+from brevi.services.runs.writer import Runs
+from brevi.services.settings import Settings
+from brevi.services.tickets.tasks import Tasks
+from brevi.system.wakeup import Wakeup
+
+log = logging.getLogger(__name__)
+
+ANSWER_SECONDS = 120
+MAX_WATCHED_TASKS = 500
+
+
+@dataclass
+class _Subject:
+    repo: RepoConfig
+    tasks: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # ids, by delivered commit
+
+
+class RepoWatch:
+    def __init__(self, settings: Settings, roster: Roster, runs: Runs, tasks: Tasks, holds: Holds) -> None:
+        self._settings = settings
+        self._roster = roster
+        self._runs = runs
+        self._tasks = tasks
+        self._holds = holds
+        self._unmerged: dict[tuple[str, str | None], tuple[str, set[str]]] = {}  # with the base they were not in
+        self._awaited: tuple[Worker, str] | None = None
+        self._answer: RepoAnswer | None = None
+        self._changed = Wakeup()
+
+    def see_workers(self) -> None:
+        self._changed.notify()
+
+    def receive(self, worker: Worker, answer: RepoAnswer) -> None:
+        if self._awaited == (worker, answer.request_id):
+            self._answer = answer
+            self._changed.notify()
+
+    async def watch_forever(self) -> None:
+        while True:
+            await self._changed.until(lambda: any(map(_is_connected, self._roster.workers.values())))
+            for key, repo in [*self._settings.config.repos.items()]:
+                if self._holds.reason(key) and (answer := await self._ask(repo, [])) and answer.base_commit:
+                    self._holds.see_base(key, answer.base_commit)
+            subjects = self._subjects()
+            self._unmerged = {key: known for key, known in self._unmerged.items() if key in subjects}
+            for place, subject in subjects.items():
+                await self._settle_tasks(place, subject)
+            await trio.sleep(self._settings.config.poll_interval_seconds)
+
+    def _subjects(self) -> dict[tuple[str, str | None], _Subject]:
+        subjects: dict[tuple[str, str | None], _Subject] = {}
+        for task in self._tasks.in_review(MAX_WATCHED_TASKS):
+            try:
+                state = self._runs.get(task.run_id or "")
+            except BreviError as error:
+                log.debug("Not watching task %s: %s", task.id, error)
+                continue
+            result, repo = state.run.result, orders.repo_for(self._settings.config, task.repo, state.notes.order)
+            if repo and result and result.commit:
+                subject = subjects.setdefault((repo.remote, repo.default_branch), _Subject(repo))
+                subject.tasks[result.commit].append(task.id)
+        return subjects
+
+    async def _settle_tasks(self, place: tuple[str, str | None], subject: _Subject) -> None:
+        # Looking for a squashed commit is costly, so each commit is asked about once per base.
+        base, known = self._unmerged.get(place, ("", set()))
+        answer = await self._ask(subject.repo, [*subject.tasks.keys() - known])
+        if known and answer and answer.base_commit != base:
+            answer = await self._ask(subject.repo, [*subject.tasks])
+        if answer and answer.base_commit:
+            self._unmerged[place] = (answer.base_commit, subject.tasks.keys() - answer.merged)
+            for commit in answer.merged:
+                for task_id in subject.tasks.get(commit, ()):
+                    self._tasks.mark_landed(task_id)
+
+    async def _ask(self, repo: RepoConfig, commits: list[str]) -> RepoAnswer | None:
+        able = [worker for worker in self._roster.workers.values() if _is_connected(worker)]
+        worker = max(able, key=lambda worker: bool(worker.enrolment.local), default=None)
+        if worker is None or (is_local(repo.remote) and not worker.enrolment.local):
+            return None
+        github = orders.github_for(self._settings.config, repo)
+        where = RepoConfig(remote=repo.remote, default_branch=repo.default_branch, path=repo.path)
+        query = RepoQuery(request_id=secrets.token_hex(8), repo=where, github=github, commits=commits)
+        self._awaited, self._answer, session = (worker, query.request_id), None, worker.session
+        worker.send(query)
+        with trio.move_on_after(ANSWER_SECONDS):
+            await self._changed.until(lambda: self._answer or worker.session is not session)
+        return self._answer
+
+
+def _is_connected(worker: Worker) -> bool:
+    return worker.session is not None

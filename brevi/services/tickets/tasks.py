@@ -1,0 +1,192 @@
+"""Built-in tasks: the ticket source that needs no account."""
+
+from typing import Any
+
+from brevi.protocol.actors import HOST, OPERATOR, Actor
+from brevi.protocol.config import Recipe
+from brevi.protocol.errors import ConflictError, InvalidError, NotFoundError
+from brevi.protocol.problems import ProblemError
+from brevi.protocol.runs import Ticket
+from brevi.protocol.tasks import NewTask, RunOrder, Task, TaskPatch, TaskStatus
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.change import Change
+from brevi.rules.lifecycle.state import RunNotes, RunState, has_not_started
+from brevi.rules.lifecycle.tasks import STATES, after_run
+from brevi.rules.scheduling.routing import repo_key
+from brevi.services.runs.writer import Runs, random_letters
+from brevi.services.settings import Settings
+from brevi.store.store import Store
+from brevi.store.tasks import TASKS, load_task, newest_tasks
+from brevi.system.clock import timestamp
+from brevi.system.reactions import Reactions
+
+_ORDER_FIELDS = {"repo", "base", "verify"}  # a run keeps these from when it was queued
+
+
+class Tasks:
+    def __init__(self, store: Store, settings: Settings, runs: Runs) -> None:
+        self.todo = {task.id: task for task in reversed(newest_tasks(store, "todo"))}
+        self.reactions = Reactions[[Task, str]]()  # with "created", "updated" or its new status
+        self._store = store
+        self._settings = settings
+        self._runs = runs
+
+    def find(self, task_id: str) -> Task | None:
+        return self.todo.get(task_id) or load_task(self._store, task_id.upper())
+
+    def get(self, task_id: str) -> Task:
+        if task := self.find(task_id):
+            return task
+        raise NotFoundError(f"There is no task {task_id}; `brevi task list` shows them.")
+
+    def in_review(self, limit: int) -> list[Task]:
+        return newest_tasks(self._store, "in_review", limit)
+
+    def create(self, request: NewTask, by: Actor) -> Task:
+        checked = {
+            "repo": repo_key(self._settings.config, request.repo),
+            "blocked_by": self._checked_blockers(None, request.blocked_by),
+        }
+        task = self._add(request.model_copy(update=checked), by.id)
+        self._queue_if_ready(task, by)
+        return task
+
+    def create_and_queue(self, request: NewTask, order: RunOrder) -> RunState:
+        """For the operator alone, who may name any checkout."""
+        return self._runs.create(self.ticket(self._add(request, None)), RunNotes(order=order), OPERATOR)
+
+    def update(self, task_id: str, patch: TaskPatch, by: Actor) -> Task:
+        task = self.get(task_id)
+        changes = self._checked_changes(task, patch)
+        status = changes.pop("status", None)
+        task = task.model_copy(update=changes)
+        self._save(task, status=status)
+        state = self._runs.of_ticket(task.id)
+        if state and (task.status == "blocked" or STATES[task.status].is_closed):
+            self._runs.apply(state.id, events.Cancel(), by)
+        elif state and has_not_started(state):
+            self._runs.apply(state.id, events.TicketEdited(self.ticket(task)), by)
+            if self._open_blockers(task) or changes.keys() & _ORDER_FIELDS:
+                self._runs.apply(state.id, events.Cancel(keeps_task_ready=True), by)
+        self._queue_if_ready(task, by)
+        self._release_dependents(task)
+        return task
+
+    def see_change(self, change: Change) -> None:
+        """A task follows its run."""
+        run = change.after.run
+        if run.ticket.source != "task" or not change.has_new_status:
+            return
+        if isinstance(change.event, events.Cancel) and change.event.keeps_task_ready:
+            return
+        if task := self.find(run.ticket.id):
+            status = after_run(task.status, run.status, has_begun_anew=change.has_begun_anew)
+            if status != task.status or run.id != task.run_id:
+                task.run_id = run.id
+                self._save(task, status=status)
+
+    def is_closed(self, task_id: str) -> bool:
+        return bool((task := self.find(task_id)) and STATES[task.status].is_closed)
+
+    def mark_landed(self, task_id: str) -> None:
+        task = self.find(task_id)
+        if task and STATES[task.status].can_land:
+            self._save(task, status="done")
+            self._release_dependents(task)
+
+    def queue(self, task: Task, by: Actor) -> RunState:
+        order = RunOrder(base=task.base, recipe=Recipe(verify=task.verify))
+        if task.run_id and (earlier := self._runs.get(task.run_id).notes.order).checkout:
+            order = earlier
+        return self._runs.create(self.ticket(task), RunNotes(order=order), by)
+
+    def ticket(self, task: Task) -> Ticket:
+        blockers = self._open_blockers(task)
+        return Ticket(
+            id=task.id,
+            identifier=task.id,
+            title=task.title,
+            description=task.description,
+            labels=task.labels,
+            state=task.status,
+            repo=task.repo,
+            updated_at=task.updated_at,
+            priority=task.priority,
+            created_at=task.created_at,
+            hold_reason=f"Waiting on {', '.join(blockers)}" if blockers else None,
+        )
+
+    def _add(self, request: NewTask, created_by: str | None) -> Task:
+        while self.find(task_id := f"T-{random_letters(6).upper()}"):
+            pass
+        now = timestamp()
+        task = Task(**dict(request), id=task_id, created_by=created_by, created_at=now, updated_at=now)
+        self._save(task, is_new=True)
+        return task
+
+    def _checked_changes(self, task: Task, patch: TaskPatch) -> dict[str, Any]:
+        patch = patch.model_copy()
+        if patch.repo not in (None, task.repo):
+            patch.repo = repo_key(self._settings.config, patch.repo)
+        if patch.blocked_by is not None:
+            patch.blocked_by = self._checked_blockers(task.id, patch.blocked_by)
+        changes = patch.changes_to(task)
+        if "status" in changes:
+            self._check_move(task, changes["status"])
+        if task.run_id and changes.keys() & _ORDER_FIELDS:
+            _check_reorder(task, self._runs.get(task.run_id), moves_repo="repo" in changes)
+        return changes
+
+    def _check_move(self, task: Task, status: TaskStatus) -> None:
+        moves = STATES[task.status].moves
+        if status not in moves:
+            message = f"Task {task.id} is {task.status}, so it can only become {', '.join(moves)}."
+            raise ProblemError("invalid_transition", message, legal_transitions=moves)
+        if status == "todo" and (state := self._runs.of_ticket(task.id)):
+            raise ConflictError(f"The run {state.id} of task {task.id} is still ending; try again in a moment.")
+
+    def _checked_blockers(self, task_id: str | None, names: list[str]) -> list[str]:
+        if unknown := [name for name in names if not self.find(name)]:
+            raise InvalidError(f"There is no task {unknown[0]} to wait for; `brevi task list` shows them.")
+        blockers = [*dict.fromkeys(name.upper() for name in names)]
+        seen, frontier = set(blockers), [*blockers]
+        while frontier:
+            further = set(self.get(frontier.pop()).blocked_by) - seen
+            seen |= further
+            frontier += further
+        if task_id in seen:
+            message = f"Task {task_id} would end up waiting for itself; remove one of the blockers."
+            raise ProblemError("blocker_cycle", message)
+        return blockers
+
+    def _open_blockers(self, task: Task) -> list[str]:
+        return [name for name in task.blocked_by if not self.is_closed(name)]
+
+    def _queue_if_ready(self, task: Task, by: Actor) -> None:
+        if task.status == "todo" and not self._runs.of_ticket(task.id) and not self._open_blockers(task):
+            self.queue(task, by)
+
+    def _release_dependents(self, task: Task) -> None:
+        if STATES[task.status].is_closed:
+            for waiting in [other for other in self.todo.values() if task.id in other.blocked_by]:
+                self._queue_if_ready(waiting, HOST)
+
+    def _save(self, task: Task, *, status: TaskStatus | None = None, is_new: bool = False) -> None:
+        change = "created" if is_new else status if status and status != task.status else "updated"
+        task.status, task.updated_at, task.version = status or task.status, timestamp(), task.version + 1
+        self._store.put(TASKS, task.id, task)
+        if task.status == "todo":
+            self.todo[task.id] = task
+        else:
+            self.todo.pop(task.id, None)
+        self.reactions.tell(task, change)
+
+
+def _check_reorder(task: Task, newest: RunState, *, moves_repo: bool) -> None:
+    run = newest.run
+    if newest.notes.order.checkout:
+        raise ConflictError(f"`brevi run` chose the repository, base and checks of task {task.id}; start a new task.")
+    if not newest.is_finished and not has_not_started(newest):
+        raise ConflictError(f"The run of task {task.id} has started, so its repository, base and checks are fixed.")
+    if moves_repo and (run.attempts or run.pr_url):
+        raise ConflictError(f"Task {task.id} has already run in {task.repo}; add a new task for another repository.")

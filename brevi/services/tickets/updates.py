@@ -1,0 +1,76 @@
+"""Telling an outside ticket how its run stands: its state, and one comment that is edited in place."""
+
+import logging
+from collections.abc import Mapping
+
+from brevi.integrations.http import RefusedError
+from brevi.integrations.tracker import Stage
+from brevi.protocol.actors import HOST
+from brevi.protocol.runs import Run
+from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.change import Change
+from brevi.rules.pulls.text import ticket_comment
+from brevi.services.accounts.directory import Accounts
+from brevi.services.outbox import Outbox
+from brevi.services.runs.writer import Runs
+from brevi.store.runs import newest_run_of
+from brevi.store.store import Store
+from brevi.system.poll_trigger import PollTrigger
+
+log = logging.getLogger(__name__)
+
+MERGED = "merged"
+
+
+class TicketUpdates:
+    def __init__(
+        self, store: Store, accounts: Accounts, outbox: Outbox, runs: Runs, triggers: Mapping[str, PollTrigger]
+    ) -> None:
+        self._store = store
+        self._accounts = accounts
+        self._outbox = outbox
+        self._runs = runs
+        self._triggers = triggers
+
+    async def send_forever(self, provider: str) -> None:
+        await self._outbox.send_forever(
+            provider, self._accounts.trackers[provider], lambda run_id: self._send(provider, run_id)
+        )
+
+    def see_merge(self, run: Run) -> None:
+        """The pull request that this run holds was merged."""
+        if any(attempt.kind is None for attempt in run.attempts):
+            self._outbox.put(run.ticket.source, run.id)
+
+    def see_change(self, change: Change) -> None:
+        run = change.after.run
+        if not change.has_new_status or change.after.notes.follow_up:
+            return
+        is_news = run.status not in ("queued", "finalizing") and run.attempts
+        if is_news and run.ticket.source != "task":
+            self._outbox.put(run.ticket.source, run.id)
+
+    async def _send(self, provider: str, run_id: str) -> None:
+        state, tracker = await self._runs.committed(run_id), self._accounts.tracker(provider)
+        run, ticket = state.run, state.run.ticket
+        attempt = next(attempt for attempt in reversed(run.attempts) if attempt.kind is None)
+        stage: Stage = "in_review" if attempt.outcome == "completed" else "started"
+        move, comment = f"{attempt.number} {stage}", ticket_comment(run)
+        is_merged = run.pr_state == "merged" and not self._runs.of_ticket(ticket.id)
+        is_settled = is_merged and state.notes.ticket_move == MERGED
+        try:
+            # Each move is made once, so that a person who moves the ticket meanwhile is not overruled.
+            if not is_settled and state.notes.ticket_move != move and newest_run_of(self._store, ticket.id) == run.id:
+                if stage == "in_review" and state.notes.ticket_move is None:
+                    await tracker.move(ticket.id, "started")  # where it stays if the team has no review state
+                await tracker.move(ticket.id, stage)
+                self._runs.apply(run_id, events.TicketTold(move=move), HOST)
+            if is_merged and not is_settled:
+                await tracker.complete(ticket.id, stage)
+                self._runs.apply(run_id, events.TicketTold(move=MERGED), HOST)
+                self._triggers[provider].ring()  # for the tickets that it was blocking
+            if state.notes.ticket_comment != comment:
+                await tracker.set_status_comment(ticket.id, run.id, comment)
+                self._runs.apply(run_id, events.TicketTold(comment=comment), HOST)
+        except RefusedError as error:
+            log.warning("Could not update ticket %s. %s", ticket.identifier, error)

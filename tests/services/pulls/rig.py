@@ -1,0 +1,81 @@
+"""The host's services on a mock clock, with a scripted worker that pushes into the GitHub double."""
+
+from contextlib import asynccontextmanager
+
+import httpx
+import trio
+
+from brevi.protocol.actors import OPERATOR
+from brevi.rules.pulls.stats import summarise
+from brevi.store.pulls import tallies_since
+from tests.doubles.vendor import Request
+from tests.services.rig import Rig, settle
+
+POLL = 16
+BURST = 2 * POLL + 30
+
+
+class PullRig(Rig):
+    """It calls the double without a socket, which the mock clock would not wait for."""
+
+    def __init__(self, home, repo):
+        super().__init__(home, github=repo.github.settings, repos={"web": {"remote": repo.name}})
+        self.repo, self.script = repo, None
+
+    @asynccontextmanager
+    async def running(self):
+        async with super().running():
+            services = self.services
+            services.accounts.client = httpx.AsyncClient(transport=httpx.MockTransport(self._serve))
+            for branch in (
+                services.accounts.commit_author.look_up_forever,
+                services.deliveries.send_forever,
+                services.pull_posts.send_forever,
+                services.pull_watch.watch_forever,
+            ):
+                self.nursery.start_soon(branch)
+            self.script = await self.worker(self.script and self.script.auth, slots=3)
+            yield self
+
+    def _serve(self, sent):
+        request = Request(sent.method, sent.url.path, dict(sent.url.params), dict(sent.headers), sent.content)
+        if (answer := self.repo.github.serve(request)) is None:
+            raise httpx.ReadError("the answer was lost")
+        body = {"content" if isinstance(answer.body, bytes) else "json": answer.body}
+        return httpx.Response(
+            answer.status, headers={name: str(value) for name, value in answer.headers.items()}, **body
+        )
+
+    async def open_pull(self, **options):
+        run_id = await self.task()
+        await self.deliver(run_id, **options)
+        return run_id, self.repo.pulls[-1]
+
+    async def deliver(self, run_id, *, pushes=True, status="green", usd=None, replies=(), **fields):
+        branch = f"brevi/{self.run(run_id).ticket.identifier.lower()}"
+        files = {"app.py": f"{self.script.leases[run_id]['id']}\n"}
+        commit = self.repo.commit(files, branch=branch) if pushes else self.repo.branches[branch]
+        result = {"summary": "Do it", "branch": branch, "baseBranch": "main", "commit": commit, "replies": replies}
+        if usd:
+            fields["costs"] = [{"label": "a", "provider": "claude", "model": "sonnet", "costUsd": usd}]
+        outcome = "failed" if status == "red" else "completed"
+        await self.script.complete(run_id, outcome, result=result, proof={"commit": commit, "status": status}, **fields)
+        await trio.sleep(5)
+
+    async def round_after(self, seconds, run_id):
+        """The follow-up that was dispatched meanwhile, if any."""
+        await trio.sleep(seconds)
+        while trio.to_thread.current_default_thread_limiter().borrowed_tokens:  # the mock clock waits for no thread
+            await trio.lowlevel.checkpoint()
+        await settle()
+        return self.script.dispatches[run_id]["followUp"] if run_id in self.script.leases else None
+
+    async def switch(self, run_id, enabled):
+        self.services.autopilot.switch(run_id, OPERATOR, enabled=enabled)
+        await settle()
+
+    def task_status(self, run_id):
+        return self.services.tasks.get(self.run(run_id).ticket.id).status
+
+    def stats(self):
+        return summarise(tallies_since(self.services.store, ""), 1)
