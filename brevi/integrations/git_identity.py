@@ -8,7 +8,8 @@ from brevi.protocol.dispatch import Author
 
 
 async def operator_identity() -> Author | None:
-    name, email = await _setting("user.name"), await _setting("user.email")
+    name = await _setting("user.name")
+    email = await _setting("user.email")
     return Author(name=name, email=email) if name and email else None
 
 

@@ -41,11 +41,13 @@ OUTAGE_DELAY_SECONDS = 15
 
 
 class ServiceError(BreviError):
+    """A call to an outside service failed."""
+
     status = 400
 
 
 class CredentialError(ServiceError):
-    pass
+    """The credential is dead until a person connects again."""
 
 
 class TryLaterError(ServiceError):
@@ -70,6 +72,8 @@ class RefusedError(ServiceError):
 
 
 class TokenSource(Protocol):
+    """Where a `Service` gets its token for each call."""
+
     async def __call__(self, rejected: str | None = None) -> str:
         """The current token, or "" when there is none.
 
@@ -88,6 +92,8 @@ def fixed_token(token: str) -> TokenSource:
 
 @dataclass(frozen=True)
 class Patience:
+    """How long and how often a call is tried before it fails."""
+
     timeout: float = 30  # for one whole exchange, so that a trickle cannot hold it open
     tries: int = 3
     backoff: float = 0.5  # before the second try; doubles
@@ -114,6 +120,8 @@ class Fault:
 
 @dataclass(frozen=True)
 class Vendor:
+    """What is particular to one service's HTTP: its errors, its headers and its limits on writes."""
+
     name: str
     find_fault: Callable[[httpx.Response], Fault | None]
     authorization: Callable[[str], str] = "Bearer {}".format
@@ -123,6 +131,8 @@ class Vendor:
 
 @dataclass(frozen=True)
 class Call:
+    """One request, and what may be done with it."""
+
     method: str
     url: httpx.URL
     json: object = None
@@ -134,6 +144,8 @@ class Call:
 
 
 class Service:
+    """Sends calls to one vendor, with retries, rate limits and ETags."""
+
     def __init__(
         self, client: httpx.AsyncClient, vendor: Vendor, tokens: TokenSource | None, patience: Patience | None = None
     ) -> None:
@@ -186,7 +198,9 @@ class Service:
             target = url.join(response.headers["location"])
             if url.scheme == "https" and target.scheme != "https":
                 raise RefusedError(self.name, response.status_code, "it redirected to an address without TLS")
-            url, headers = target, headers if same_origin(url, target) else {}
+            if not same_origin(url, target):
+                headers = {}
+            url = target
         raise RefusedError(self.name, 310, "too many redirects")
 
     def parse(self, shape: type[T], data: object) -> T:
@@ -325,7 +339,7 @@ class Service:
 
 
 class _NeverSentError(TryLaterError):
-    pass
+    """The connection failed before the request left, so even a write may be repeated."""
 
 
 class EtagCache:

@@ -21,6 +21,8 @@ GRANT_FIELDS = ("access_token", "refresh_token", "expires_in")
 
 @dataclass(frozen=True)
 class RelaySettings:
+    """The OAuth apps that a relay shares, and where their vendors are."""
+
     github_client_id: str
     linear_client_id: str
     linear_client_secret: str = field(repr=False)
@@ -30,12 +32,16 @@ class RelaySettings:
 
 @dataclass(frozen=True)
 class Relayed:
+    """A vendor's answer, as it is passed back to the client."""
+
     status: int
     body: dict[str, Any] = field(repr=False)
     headers: dict[str, str] = field(default_factory=dict)
 
 
 class OAuthRelay:
+    """Adds the apps' ids and secrets to a client's OAuth requests, and passes them to the vendor."""
+
     def __init__(self, client: httpx.AsyncClient, settings: RelaySettings) -> None:
         self._settings = settings
         self._github, self._linear = (

@@ -23,6 +23,8 @@ WITHOUT_CERTIFICATES = "-*-cert-v01@openssh.com"
 
 
 class Machine:
+    """A machine that brevi has logged in to."""
+
     def __init__(self, connection: asyncssh.SSHClientConnection, host_key: HostKey) -> None:
         self.host_key = host_key
         self._connection = connection
@@ -73,6 +75,8 @@ async def look_at_host_key(target: SshTarget) -> HostKey:
 
 
 class _UnconfirmedKeyError(BreviError):
+    """The machine showed a host key that nobody has confirmed."""
+
     def __init__(self, host_key: HostKey) -> None:
         self.host_key = host_key
 
@@ -141,11 +145,14 @@ class _HostKeys(asyncssh.SSHClient):
         )
 
     def _describe(self, key: SSHKey, status: Literal["known", "new", "recorded"]) -> HostKey:
-        fingerprint, algorithm = key.get_fingerprint(), key.get_algorithm()
+        fingerprint = key.get_fingerprint()
+        algorithm = key.get_algorithm()
         return HostKey(fingerprint=fingerprint, algorithm=algorithm, status=status, file=str(self._file))
 
 
 class _Attempt:
+    """One try at logging in to a machine."""
+
     def __init__(self, target: SshTarget) -> None:
         self._target = target
         self._given: dict[str, Any] = {"host": target.host, "port": target.port or (), "username": target.user or ()}
@@ -179,7 +186,8 @@ class _Attempt:
             ) from error
 
     def _identities(self) -> dict[str, Any]:
-        config, named = self._options.config, self._target.identity_file
+        config = self._options.config
+        named = self._target.identity_file
         if named and not Path(named).expanduser().is_file():
             raise InvalidError(f"There is no key file {named} on the host's machine; check the path.")
         candidates = [named] if named else cast(list[str], config.get("IdentityFile", []))

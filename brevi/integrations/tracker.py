@@ -41,6 +41,8 @@ _SIGNATURES = {"png": rb"\x89PNG\r\n", "jpg": rb"\xff\xd8\xff", "gif": rb"GIF8[7
 
 @dataclass(frozen=True)
 class TrackedComment:
+    """A trusted person's comment on a ticket."""
+
     id: str
     author: str
     body: str
@@ -48,6 +50,8 @@ class TrackedComment:
 
 @dataclass(frozen=True)
 class TrackedTicket:
+    """A ticket as a poll found it, with what routing and the prompt need."""
+
     ticket: Ticket  # `repo` is unset: routing is the host's
     revision: str
     project: str | None = None
@@ -58,18 +62,24 @@ class TrackedTicket:
 
 @dataclass(frozen=True)
 class Poll:
+    """The tickets that wait."""
+
     tickets: list[TrackedTicket]
     warnings: tuple[str, ...] = ()  # parts that could not be read, such as one repository of several
 
 
 @dataclass(frozen=True)
 class Followed:
+    """What has become of tickets whose runs have started."""
+
     closed: set[str]
     comments: dict[str, tuple[TrackedComment, ...]]  # of the open ones, by ticket
 
 
 @dataclass(frozen=True)
 class Images:
+    """A ticket's downloaded images, and a warning for each that was left out."""
+
     files: list[TicketImage]
     warnings: list[str]
 

@@ -32,7 +32,8 @@ async def allowed_addresses(url: str, private_hosts: Iterable[str]) -> list[str]
         target = httpx.URL(url)
     except (httpx.InvalidURL, UnicodeError) as error:
         raise InvalidError(f"url: {error}") from error
-    host, port = target.raw_host.decode().removesuffix("."), target.port or (443 if target.scheme == "https" else 80)
+    host = target.raw_host.decode().removesuffix(".")
+    port = target.port or (443 if target.scheme == "https" else 80)
     addresses = []
     with suppress(socket.gaierror, UnicodeError), trio.move_on_after(CONNECT_SECONDS):
         found = await trio.socket.getaddrinfo(target.raw_host, port, type=socket.SOCK_STREAM)
@@ -59,7 +60,8 @@ async def post(
     transport: httpx.AsyncHTTPTransport, url: str, private_hosts: Iterable[str], headers: dict[str, str], body: bytes
 ) -> int:
     """The answer's status. It dials the addresses that were checked, so a second look-up cannot swap them."""
-    target, reason = httpx.URL(url), "its name does not resolve"
+    target = httpx.URL(url)
+    reason = "its name does not resolve"
     headers = headers | {"host": target.netloc.decode()}
     extensions = {"sni_hostname": target.raw_host.decode(), "timeout": {"connect": CONNECT_SECONDS}}
     with trio.move_on_after(ANSWER_SECONDS) as patience:

@@ -63,6 +63,8 @@ class Recipe(Shape):
 
 
 class RepoConfig(Recipe):
+    """A repository that brevi works on, with any of its recipe that the operator has set here."""
+
     remote: Annotated[Trimmed, StringConstraints(pattern=r"^[^-\x00][^\x00]*$")]  # owner/name, a git URL or a path
     default_branch: str | None = None
     projects: list[str] = Field(default_factory=list)
@@ -114,6 +116,8 @@ class AgentCredentials(Shape):
 
 
 class AgentConfig(AgentCredentials):
+    """Which agent runs, on which models, and with which credentials."""
+
     command: Annotated[Trimmed, StringConstraints(min_length=1)] = "claude"
     args: list[Argument] = Field(default_factory=list)  # for `exec`, the shell command
     model: str | None = None
@@ -127,6 +131,8 @@ class AgentConfig(AgentCredentials):
 
 
 class SandboxConfig(Shape):
+    """A worker's slots, and the limits of each sandbox."""
+
     concurrency: int = Field(default=1, ge=1, le=64)
     timeout_minutes: float = Field(default=240, gt=0)
     retention_hours: float = Field(default=24, ge=0)
@@ -139,11 +145,15 @@ class SandboxConfig(Shape):
 
 
 class Certificate(Shape):
+    """The operator's own TLS certificate."""
+
     cert_file: str
     key_file: str
 
 
 class FleetConfig(Shape):
+    """The listener that remote workers dial."""
+
     host: Trimmed = ""
     port: Port = 4410
     heartbeat_timeout_seconds: int = Field(default=45, ge=30, le=600)
@@ -153,29 +163,39 @@ class FleetConfig(Shape):
 
 
 class MemoryConfig(Shape):
+    """How much is remembered of a repository from one run to the next."""
+
     enabled: bool = True
     max_entries: int = Field(default=60, ge=1, le=500)
     max_chars: int = Field(default=8000, ge=200, le=50_000)
 
 
 class RestartConfig(Shape):
+    """Whether and how often an interrupted or waiting run is tried again."""
+
     auto: bool = True
     max_attempts: int = Field(default=5, ge=1)
     probe_interval_minutes: float = Field(default=15, gt=0)
 
 
 class ArchiveConfig(Shape):
+    """When finished runs leave the list."""
+
     after_days: float = Field(default=30, ge=0)
     merged_after_days: float = Field(default=7, ge=0)
     closed_ticket_after_days: float = Field(default=7, ge=0)
 
 
 class R2Config(Shape):
+    """The public bucket for evidence."""
+
     bucket: Trimmed = ""
     public_base_url: Url = ""
 
 
 class ConnectConfig(Shape):
+    """The OAuth apps, or the relay, for signing in through the browser."""
+
     api_base: Url = ""
     github_client_id: Trimmed = ""
     linear_client_id: Trimmed = ""
@@ -183,6 +203,8 @@ class ConnectConfig(Shape):
 
 
 class TriggerConfig(Shape):
+    """What makes a ticket brevi's."""
+
     label: Annotated[Trimmed, StringConstraints(min_length=1)] = "brevi"
 
 
@@ -193,11 +215,15 @@ class ServerConfig(Shape):
 
 
 class BudgetConfig(Shape):
+    """The caps on spending."""
+
     ticket_usd: float = Field(default=25, ge=0)
     daily_usd: float = Field(default=200, ge=0)
 
 
 class AutopilotConfig(Shape):
+    """What is mended on an open pull request without being asked."""
+
     ci: bool = True
     reviews: bool = True
     conflicts: bool = True
@@ -206,6 +232,8 @@ class AutopilotConfig(Shape):
 
 
 class ApiConfig(Shape):
+    """The listener that serves /api/v1 to other machines."""
+
     host: Trimmed = ""
     port: Port = 4420
     tls: Literal["auto", "off"] | Certificate = "auto"
@@ -213,6 +241,8 @@ class ApiConfig(Shape):
 
 
 class Config(Shape):
+    """The whole of config.json."""
+
     config_version: Literal[1] = 1
     linear: LinearConfig = Field(default_factory=LinearConfig)
     github: GithubConfig = Field(default_factory=GithubConfig)

@@ -12,10 +12,14 @@ RedactedConfig = dict[str, Any]
 
 
 class SettingsUpdate(Shape):
+    """A person's change to the settings, as a JSON merge patch."""
+
     patch: dict[str, Any] = Field(repr=False)
 
 
 class SettingsUpdated(Shape):
+    """The settings after a change, and whether it needs a restart."""
+
     config: RedactedConfig
     applied: Literal["live", "restart"]
 
@@ -34,21 +38,29 @@ class ConnectorInfo(Shape):
 
 
 class CredentialResult(Shape):
+    """What became of one pasted key."""
+
     ok: bool
     detail: str
 
 
 class CredentialsUpdated(Shape):
+    """What became of each pasted key, by connector, and the settings after."""
+
     results: dict[str, CredentialResult]
     config: RedactedConfig
 
 
 class ConnectRequest(Shape):
+    """The start of connecting a service."""
+
     environment: dict[str, Argument] | None = Field(default=None, repr=False)  # to discover in, instead of the host's
     port: Annotated[int, Field(ge=1, le=65535)] | None = None  # for a redirect flow, instead of the host's
 
 
 class Connected(Shape):
+    """A credential was found, checked and saved."""
+
     status: Literal["connected"] = "connected"
     provider: str
     detail: str
@@ -56,6 +68,8 @@ class Connected(Shape):
 
 
 class DevicePrompt(Shape):
+    """The person must type this code at that address."""
+
     status: Literal["device"] = "device"
     provider: str
     user_code: str
@@ -65,12 +79,16 @@ class DevicePrompt(Shape):
 
 
 class Redirect(Shape):
+    """The person must open this link."""
+
     status: Literal["redirect"] = "redirect"
     provider: str
     url: str
 
 
 class Manual(Shape):
+    """The person must paste a key."""
+
     status: Literal["manual"] = "manual"
     provider: str
     reason: str
@@ -80,16 +98,22 @@ ConnectResponse = Connected | DevicePrompt | Redirect | Manual
 
 
 class SignInProgress(Shape):
+    """How a sign-in in the browser stands."""
+
     status: Literal["pending", "connected", "error"]
     detail: str | None = None
     config: RedactedConfig | None = None
 
 
 class ModelStatus(ConnectorStatus):
+    """How the login to a model provider stands."""
+
     source: str | None = None  # of a login that is borrowed from a CLI
 
 
 class R2Status(Shape):
+    """How wrangler and the bucket stand."""
+
     installed: bool
     logged_in: bool
     account: str | None = None
@@ -100,6 +124,8 @@ class R2Status(Shape):
 
 
 class R2ConnectResponse(Shape):
+    """How far the set-up of the bucket got."""
+
     status: Literal["connected", "login-started", "unavailable", "provision-failed"]
     detail: str | None = None
     reason: str | None = None

@@ -21,6 +21,8 @@ ESTABLISHED = h11.Response(status_code=200, reason=b"Connection established", he
 
 
 class EgressProxy:
+    """An HTTP proxy that lets a sandbox reach the hosts that it is allowed, and no others."""
+
     def __init__(self, egress: Egress, private_hosts: Sequence[str], upstream: Upstream) -> None:
         self._egress = egress
         self._private_hosts = private_hosts

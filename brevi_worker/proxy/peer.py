@@ -24,6 +24,8 @@ class RefusedError(Exception):
 
 
 class Peer:
+    """Our end of one HTTP/1.1 connection, as its client or its server."""
+
     def __init__(self, stream: trio.abc.Stream, role: type[h11.CLIENT] | type[h11.SERVER]) -> None:
         self.stream = stream
         self.state = h11.Connection(role, max_incomplete_event_size=MAX_HEAD_BYTES)

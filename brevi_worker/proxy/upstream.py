@@ -21,6 +21,8 @@ NETWORK_ERRORS = (OSError, trio.BrokenResourceError, h11.ProtocolError)
 
 @dataclass(frozen=True)
 class Proxy:
+    """An HTTP proxy that the worker must go through."""
+
     host: str
     port: int
     tls: bool
@@ -28,6 +30,8 @@ class Proxy:
 
 
 class Upstream:
+    """Opens the worker's own connections, with the proxy and the certificates that its environment names."""
+
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
 

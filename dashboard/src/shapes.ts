@@ -42,6 +42,9 @@ export type Shape =
   | UsageResponse
   | Alert;
 
+/**
+ * The whole of config.json.
+ */
 export interface Config {
   configVersion: 1;
   linear: LinearConfig;
@@ -88,6 +91,9 @@ export interface GithubConfig {
   apiUrl: string;
   webUrl: string;
 }
+/**
+ * A repository that brevi works on, with any of its recipe that the operator has set here.
+ */
 export interface RepoConfig {
   tools?: {
     [k: string]: string;
@@ -123,6 +129,9 @@ export interface RepoConfig {
     [k: string]: string;
   };
 }
+/**
+ * Which agent runs, on which models, and with which credentials.
+ */
 export interface AgentConfig {
   anthropicApiKey: string;
   claudeCodeOauthToken: string;
@@ -145,6 +154,9 @@ export interface AgentConfig {
   reviewEffort: "minimal" | "low" | "medium" | "high";
   verifyRounds: number;
 }
+/**
+ * A worker's slots, and the limits of each sandbox.
+ */
 export interface SandboxConfig {
   concurrency: number;
   timeoutMinutes: number;
@@ -156,6 +168,9 @@ export interface SandboxConfig {
   readOnlyPaths: string[];
   toolsChannelUrl: string;
 }
+/**
+ * The listener that remote workers dial.
+ */
 export interface FleetConfig {
   host: string;
   port: number;
@@ -164,35 +179,56 @@ export interface FleetConfig {
   tls: "auto" | "off" | Certificate;
   publicUrl: string;
 }
+/**
+ * The operator's own TLS certificate.
+ */
 export interface Certificate {
   certFile: string;
   keyFile: string;
 }
+/**
+ * How much is remembered of a repository from one run to the next.
+ */
 export interface MemoryConfig {
   enabled: boolean;
   maxEntries: number;
   maxChars: number;
 }
+/**
+ * Whether and how often an interrupted or waiting run is tried again.
+ */
 export interface RestartConfig {
   auto: boolean;
   maxAttempts: number;
   probeIntervalMinutes: number;
 }
+/**
+ * When finished runs leave the list.
+ */
 export interface ArchiveConfig {
   afterDays: number;
   mergedAfterDays: number;
   closedTicketAfterDays: number;
 }
+/**
+ * The public bucket for evidence.
+ */
 export interface R2Config {
   bucket: string;
   publicBaseUrl: string;
 }
+/**
+ * The OAuth apps, or the relay, for signing in through the browser.
+ */
 export interface ConnectConfig {
   apiBase: string;
   githubClientId: string;
   linearClientId: string;
   linearClientSecret: string;
 }
+/**
+ * What makes a ticket brevi's.
+ */
 export interface TriggerConfig {
   label: string;
 }
@@ -202,10 +238,16 @@ export interface TriggerConfig {
 export interface ServerConfig {
   port: number;
 }
+/**
+ * The caps on spending.
+ */
 export interface BudgetConfig {
   ticketUsd: number;
   dailyUsd: number;
 }
+/**
+ * What is mended on an open pull request without being asked.
+ */
 export interface AutopilotConfig {
   ci: boolean;
   reviews: boolean;
@@ -213,12 +255,18 @@ export interface AutopilotConfig {
   maxRounds: number;
   quietSeconds: number;
 }
+/**
+ * The listener that serves /api/v1 to other machines.
+ */
 export interface ApiConfig {
   host: string;
   port: number;
   tls: "auto" | "off" | Certificate;
   requestsPerMinute: number;
 }
+/**
+ * A credential was found, checked and saved.
+ */
 export interface Connected {
   status: "connected";
   provider: string;
@@ -227,6 +275,9 @@ export interface Connected {
     [k: string]: unknown;
   };
 }
+/**
+ * The person must type this code at that address.
+ */
 export interface DevicePrompt {
   status: "device";
   provider: string;
@@ -235,16 +286,25 @@ export interface DevicePrompt {
   interval: number;
   expiresIn: number;
 }
+/**
+ * The person must open this link.
+ */
 export interface Redirect {
   status: "redirect";
   provider: string;
   url: string;
 }
+/**
+ * The person must paste a key.
+ */
 export interface Manual {
   status: "manual";
   provider: string;
   reason: string;
 }
+/**
+ * How a sign-in in the browser stands.
+ */
 export interface SignInProgress {
   status: "pending" | "connected" | "error";
   detail?: string;
@@ -252,6 +312,9 @@ export interface SignInProgress {
     [k: string]: unknown;
   };
 }
+/**
+ * How the login to a model provider stands.
+ */
 export interface ModelStatus {
   state: "disconnected" | "connected" | "auth-error" | "refresh-failing";
   error?: string;
@@ -261,6 +324,9 @@ export interface ConnectorStatus {
   state: "disconnected" | "connected" | "auth-error" | "refresh-failing";
   error?: string;
 }
+/**
+ * What became of each pasted key, by connector, and the settings after.
+ */
 export interface CredentialsUpdated {
   results: {
     [k: string]: CredentialResult;
@@ -269,16 +335,25 @@ export interface CredentialsUpdated {
     [k: string]: unknown;
   };
 }
+/**
+ * What became of one pasted key.
+ */
 export interface CredentialResult {
   ok: boolean;
   detail: string;
 }
+/**
+ * The settings after a change, and whether it needs a restart.
+ */
 export interface SettingsUpdated {
   config: {
     [k: string]: unknown;
   };
   applied: "live" | "restart";
 }
+/**
+ * How wrangler and the bucket stand.
+ */
 export interface R2Status {
   installed: boolean;
   loggedIn: boolean;
@@ -288,6 +363,9 @@ export interface R2Status {
   ready: boolean;
   error?: string;
 }
+/**
+ * How far the set-up of the bucket got.
+ */
 export interface R2ConnectResponse {
   status: "connected" | "login-started" | "unavailable" | "provision-failed";
   detail?: string;

@@ -17,6 +17,8 @@ MAX_DELIVERY_BYTES = STRANGER_BYTES - 8 * 2**10  # the rest is for its headers
 
 
 class Woken(Answer):
+    """The answer to a delivery that was accepted."""
+
     woken: bool = True
 
 

@@ -26,6 +26,8 @@ MAX_REPO_PAGES = 10
 
 @dataclass(frozen=True)
 class Viewer:
+    """The user whose token it is."""
+
     login: str
     name: str
     email: str  # the no-reply address, which GitHub credits to the account and never blocks in a push

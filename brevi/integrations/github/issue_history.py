@@ -8,6 +8,8 @@ from brevi.protocol.base import Shape
 
 
 class Label(Shape):
+    """A label that an event added."""
+
     name: str
 
 
@@ -22,12 +24,16 @@ class Event(Shape):
 
 
 class Edit(Shape):
+    """One version of an issue's body."""
+
     edited_at: str
     deleted_at: str | None = None
     diff: str | None = None  # despite its name, the whole text after the edit
 
 
 class Comment(Shape):
+    """A comment on an issue."""
+
     full_database_id: int
     body: str
     is_minimized: bool
@@ -35,6 +41,8 @@ class Comment(Shape):
 
 
 class IssueHistory(Shape):
+    """An issue with its edits and labellings, from which its text at an earlier moment can be told."""
+
     id: str
     title: str
     body: str

@@ -67,11 +67,15 @@ UNRESOLVE = "mutation Unresolve($id: ID!) { unresolveReviewThread(input: {thread
 
 
 class PageInfo(Shape):
+    """Whether a list goes on, and from where."""
+
     has_next_page: bool = False
     end_cursor: str | None = None
 
 
 class Connection(Shape, Generic[T]):
+    """One page of a GraphQL list."""
+
     nodes: list[T | None] | None = None
     total_count: int = 0
     page_info: PageInfo = Field(default_factory=PageInfo)
@@ -82,6 +86,8 @@ class Connection(Shape, Generic[T]):
 
 
 class Actor(Shape):
+    """A person or a bot."""
+
     login: str
     kind: str
 

@@ -32,6 +32,8 @@ _PUBLIC_UPLOAD_HOSTS = ("user-images.githubusercontent.com", "private-user-image
 
 @dataclass(frozen=True)
 class _Reading:
+    """A ticket as last read. It is good until its listing changes, or until `expiry`."""
+
     listed: rest.Issue
     tracked: TrackedTicket
     expiry: float
@@ -92,11 +94,12 @@ class GithubTracker:
 
     async def _poll_repository(self, remote: str) -> list[TrackedTicket]:
         listed = {issue.node_id: issue for issue in await self._labelled_issues(remote)}
-        readings = self._readings[remote] = {
+        readings = {
             node_id: reading
             for node_id, reading in self._readings[remote].items()
             if reading.listed == listed.get(node_id) and reading.expiry > trio.current_time()
         }
+        self._readings[remote] = readings
         due = [node_id for node_id in listed if node_id not in readings]
         for start in range(0, len(due), HISTORIES_PER_REQUEST):
             ids = due[start : start + HISTORIES_PER_REQUEST]

@@ -60,6 +60,8 @@ class Layout:
 
 @dataclass(frozen=True)
 class Bundle:
+    """A command to run on another machine, and the archive to give it on stdin."""
+
     command: str
     archive: bytes = field(repr=False)
 
@@ -96,7 +98,8 @@ def _bundle(action: Action, layout: Layout, settings: Mapping[str, str], content
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for name, content in everything.items():
             member = tarfile.TarInfo(name)
-            member.size, member.mode = len(content), 0o600 if name == TOKEN_FILE else 0o644
+            member.size = len(content)
+            member.mode = 0o600 if name == TOKEN_FILE else 0o644
             archive.addfile(member, io.BytesIO(content))
     return Bundle(_unpack_and_run(action, buffer.tell()), buffer.getvalue())
 

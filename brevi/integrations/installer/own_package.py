@@ -18,7 +18,8 @@ WHEEL_FACTS = b"Wheel-Version: 1.0\nGenerator: brevi\nRoot-Is-Purelib: true\nTag
 
 
 def own_wheel() -> bytes:
-    root, installed = Path(brevi.__file__).parent.parent, metadata.distribution("brevi")
+    root = Path(brevi.__file__).parent.parent
+    installed = metadata.distribution("brevi")
     files = {
         path.relative_to(root).as_posix(): path.read_bytes()
         for package in PACKAGES
@@ -36,7 +37,8 @@ def own_wheel() -> bytes:
 
 
 def pack_wheel(info: str, files: Mapping[str, bytes], compression: int = zipfile.ZIP_DEFLATED) -> bytes:
-    record, buffer = "", io.BytesIO()
+    record = ""
+    buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", compression) as wheel:
         for name, content in files.items():
             wheel.writestr(zipfile.ZipInfo(name), content, compression)

@@ -40,20 +40,28 @@ _STATUS_OF_ERROR_TYPE = {
 
 
 class PageInfo(Shape):
+    """Whether a list goes on, and from where."""
+
     has_next_page: bool = False
     end_cursor: str | None = None
 
 
 class Page(Shape):
+    """One page of a list, with its items still unread."""
+
     nodes: list[Any]
     page_info: PageInfo = Field(default_factory=PageInfo)
 
 
 class Nodes(Shape, Generic[T]):
+    """A list inside an answer, which is not paged."""
+
     nodes: list[T] = Field(default_factory=list)
 
 
 class Viewer(Shape):
+    """The user whose token it is."""
+
     id: str
     name: str
 
@@ -110,8 +118,11 @@ def _find_fault(response: httpx.Response) -> Fault | None:
         case _ if response.is_success:
             return None
         case _:
-            error, extensions, message = {}, {}, status_line(response)
-    code, kind = extensions.get("code"), extensions.get("type", "")
+            error = {}
+            extensions = {}
+            message = status_line(response)
+    code = extensions.get("code")
+    kind = extensions.get("type", "")
     if code == "RATELIMITED" or kind == "ratelimited" or response.status_code == 429:
         return Fault(429, message, wait=number_header(response, "retry-after") or RATE_LIMIT_SECONDS)
     if code == "AUTHENTICATION_ERROR":

@@ -17,14 +17,20 @@ CLOSED_TYPES = ("completed", "canceled", "duplicate")
 
 
 class Entity(Shape):
+    """Anything that has an id."""
+
     id: str
 
 
 class Named(Entity):
+    """A label or a project."""
+
     name: str
 
 
 class State(Shape):
+    """A step of a team's workflow."""
+
     type: str
     id: str = ""
     name: str = ""
@@ -32,12 +38,16 @@ class State(Shape):
 
 
 class User(Shape):
+    """A person, or an app that acts as one."""
+
     name: str
     is_me: bool = False
     app: bool = False
 
 
-class Standing(Entity):
+class IssueStatus(Entity):
+    """As much of an issue as tells whether it is closed."""
+
     identifier: str
     state: State
     archived_at: str | None = None  # deleting an issue archives it too
@@ -48,17 +58,23 @@ class Standing(Entity):
 
 
 class Relation(Shape):
+    """A link to this issue from another, such as one that blocks it."""
+
     type: str
-    issue: Standing
+    issue: IssueStatus
 
 
 class Comment(Entity):
+    """A comment on an issue."""
+
     body: str
     created_at: str
     user: User | None = None  # unset for integrations, and for outsiders writing through Slack or email
 
 
-class Issue(Standing):
+class Issue(IssueStatus):
+    """All that brevi reads of an issue."""
+
     title: str
     description: str | None = None
     url: str
@@ -74,7 +90,7 @@ class Issue(Standing):
     last_stay: Nodes[Entity] | None = None
 
     @property
-    def blockers(self) -> list[Standing]:
+    def blockers(self) -> list[IssueStatus]:
         return [relation.issue for relation in self.inverse_relations.nodes if relation.type == "blocks"]
 
 

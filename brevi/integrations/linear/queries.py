@@ -30,7 +30,7 @@ DETAILS = """query Details($ids: [ID!]!, $count: Int!, $labels: Int!, $relations
   }
 }"""
 
-STANDINGS = """query Standings($ids: [ID!]!, $count: Int!) {
+STATUSES = """query Statuses($ids: [ID!]!, $count: Int!) {
   issues(filter: {id: {in: $ids}}, first: $count, includeArchived: true) {
     nodes { id identifier archivedAt updatedAt state { type } }
   }

@@ -17,7 +17,7 @@ from brevi.integrations.linear.issues import (
     WAITING_TYPES,
     Entity,
     Issue,
-    Standing,
+    IssueStatus,
     State,
     own_comment_id,
     people_comments,
@@ -30,11 +30,11 @@ from brevi.protocol.base import Shape
 # longest ago are read again in each poll.
 STALE_SECONDS = 300
 STALE_PER_POLL = 20
-STANDINGS_PER_REQUEST = 250
+STATUSES_PER_REQUEST = 250
 
 
 @dataclass(frozen=True)
-class _Reach:
+class _ReadSize:
     """How much one request reads; both of these come to just under the complexity limit."""
 
     issues: int
@@ -50,25 +50,33 @@ class _Reach:
         )
 
 
-_USUAL = _Reach(issues=100, labels=12, relations=8, comments=16)
-_DEEP = _Reach(issues=8, labels=100, relations=100, comments=250)
+_USUAL = _ReadSize(issues=100, labels=12, relations=8, comments=16)
+_DEEP = _ReadSize(issues=8, labels=100, relations=100, comments=250)
 
 
 @dataclass(frozen=True)
 class _Reading:
+    """An issue as last read, and when that was."""
+
     issue: Issue
     at: float
 
 
 class _Listed(Entity):
+    """An issue as a poll lists it: only enough to tell whether it changed."""
+
     updated_at: str
 
 
-class _Dated(Standing):
+class _Dated(IssueStatus):
+    """An issue's status, and when it last changed."""
+
     updated_at: str
 
 
 class _Team(Shape):
+    """A team's workflow."""
+
     states: Nodes[State]
 
     def of(self, kind: str) -> list[State]:
@@ -80,15 +88,21 @@ class _Team(Shape):
         )
 
 
-class _Movable(Standing):
+class _Movable(IssueStatus):
+    """An issue's status, with the states that it can be moved to."""
+
     team: _Team
 
 
 class _Outcome(Shape):
+    """The answer to a write."""
+
     success: bool
 
 
 class LinearTracker:
+    """Linear's labelled issues as tickets. A poll lists them all, and reads in full those that changed."""
+
     def __init__(self, api: LinearApi, *, label: str, team_keys: Sequence[str] = ()) -> None:
         self._api = api
         self._readings: dict[str, _Reading] = {}
@@ -115,17 +129,18 @@ class LinearTracker:
         return Poll([track(issue, closed) for issue in issues if issue.state.type in WAITING_TYPES])
 
     async def closed(self, ticket_ids: Collection[str]) -> set[str]:
-        return {issue.id for issue in await self._standings(ticket_ids) if issue.is_closed}
+        return {issue.id for issue in await self._statuses(ticket_ids) if issue.is_closed}
 
     async def follow(self, ticket_ids: Collection[str]) -> Followed:
-        standings = await self._standings(ticket_ids)
-        still_open = {issue.id: issue.updated_at for issue in standings if not issue.is_closed}
-        readings = self._followed = {
+        statuses = await self._statuses(ticket_ids)
+        still_open = {issue.id: issue.updated_at for issue in statuses if not issue.is_closed}
+        readings = {
             key: reading for key, reading in self._followed.items() if reading.issue.updated_at == still_open.get(key)
         }
+        self._followed = readings
         await self._read([key for key in still_open if key not in readings] + _stalest(readings), readings)
         comments = {key: people_comments(reading.issue) for key, reading in readings.items()}
-        return Followed({issue.id for issue in standings if issue.is_closed}, comments)
+        return Followed({issue.id for issue in statuses if issue.is_closed}, comments)
 
     async def move(self, ticket_id: str, stage: Stage) -> None:
         issue = await self._api.ask(_Movable, queries.STATES, id=ticket_id)
@@ -136,7 +151,8 @@ class LinearTracker:
     async def complete(self, ticket_id: str, stage: Stage) -> None:
         """Only from `stage`, where brevi put it: a person, or the team's own automation, may have sent it elsewhere."""
         issue = await self._api.ask(_Movable, queries.STATES, id=ticket_id)
-        left_in, done = issue.team.state_for(stage) or issue.team.state_for("started"), issue.team.of("completed")
+        left_in = issue.team.state_for(stage) or issue.team.state_for("started")
+        done = issue.team.of("completed")
         if done and left_in and left_in.id == issue.state.id and not issue.is_closed:
             await self._write(queries.MOVE, id=ticket_id, stateId=done[0].id)
 
@@ -157,26 +173,26 @@ class LinearTracker:
             self._api.service, urls, lambda url: "token" if same_origin(url, self._api.uploads_url) else "elsewhere"
         )
 
-    async def _standings(self, ticket_ids: Collection[str]) -> list[_Dated]:
-        standings: list[_Dated] = []
-        for ids in _batches(sorted(ticket_ids), STANDINGS_PER_REQUEST):
-            standings += (await self._api.ask(Nodes[_Dated], queries.STANDINGS, ids=ids, count=len(ids))).nodes
-        return standings
+    async def _statuses(self, ticket_ids: Collection[str]) -> list[_Dated]:
+        statuses: list[_Dated] = []
+        for ids in _batches(sorted(ticket_ids), STATUSES_PER_REQUEST):
+            statuses += (await self._api.ask(Nodes[_Dated], queries.STATUSES, ids=ids, count=len(ids))).nodes
+        return statuses
 
     async def _read(self, ticket_ids: list[str], readings: dict[str, _Reading]) -> None:
         """Keeps each batch as it comes, so that a poll cut short by a rate limit is not wasted."""
-        for reach in (_USUAL, _DEEP):
+        for size in (_USUAL, _DEEP):
             cut = []
-            for ids in _batches(ticket_ids, reach.issues):
-                for issue in await self._details(ids, reach):
-                    if reach is _USUAL and reach.may_have_cut(issue):
+            for ids in _batches(ticket_ids, size.issues):
+                for issue in await self._details(ids, size):
+                    if size is _USUAL and size.may_have_cut(issue):
                         cut.append(issue.id)
                     else:
                         readings[issue.id] = _Reading(issue, trio.current_time())
             ticket_ids = cut
 
-    async def _details(self, ids: list[str], reach: _Reach) -> list[Issue]:
-        sizes = {"count": len(ids), "labels": reach.labels, "relations": reach.relations, "comments": reach.comments}
+    async def _details(self, ids: list[str], size: _ReadSize) -> list[Issue]:
+        sizes = {"count": len(ids), "labels": size.labels, "relations": size.relations, "comments": size.comments}
         return (await self._api.ask(Nodes[Issue], queries.DETAILS, ids=ids, **sizes)).nodes
 
     async def _closed_blockers(self, issues: list[Issue], just_read: set[str]) -> set[str]:
