@@ -1,10 +1,11 @@
 """The host's background work. A temporary host does only what its own runs need."""
 
+import logging
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import trio
 
-from brevi.nurseries.core import start_core, start_restarting
 from brevi.protocol.dispatch import Dispatch
 from brevi.protocol.fleet import Enrolment, FleetResponse, WorkerView
 from brevi.protocol.runs import Run
@@ -12,35 +13,69 @@ from brevi.services.runs.log_filing import file_logs_forever
 from brevi.services.wiring import Services
 from brevi.system.config_watch import watch_config
 
+log = logging.getLogger(__name__)
+
+RESTART_SECONDS = 10
 WARM_UP_PAUSE_SECONDS = 0.2
+
+Branch = Callable[[], Awaitable[None]]
 
 
 def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool) -> None:
     start_core(nursery, services)
+    for name, branch in background_work(services, temporary=temporary).items():
+        start_restarting(nursery, name, branch)
+
+
+def start_core(nursery: trio.Nursery, services: Services) -> None:
+    """Start the branches that runs cannot do without. A fault in one ends the host, which would else do nothing."""
+    nursery.start_soon(services.leases.watch_forever, name="leases")
+    nursery.start_soon(services.dispatcher.dispatch_forever, name="dispatcher")
+    nursery.start_soon(services.broadcast.send_snapshots_forever, name="snapshots")
+
+
+def start_restarting(nursery: trio.Nursery, name: str, branch: Branch) -> None:
+    """Start a branch whose fault is logged, and starts it afresh."""
+
+    async def run() -> None:
+        while True:
+            try:
+                return await branch()
+            except Exception:
+                log.exception("The %s failed; starting it again in %d s.", name, RESTART_SECONDS)
+            await trio.sleep(RESTART_SECONDS)
+
+    nursery.start_soon(run, name=name)
+
+
+def background_work(services: Services, *, temporary: bool) -> dict[str, Branch]:
+    """The pollers, writers and timers, by the name that `brevi status --tree` shows."""
+    branches: dict[str, Branch] = {}
     config_file = services.store.home / "config.json"
-    start_restarting(nursery, "config watch", partial(watch_config, config_file, services.settings.reload))
-    start_restarting(nursery, "pull request writer", services.deliveries.send_forever)
-    start_restarting(nursery, "pull request commenter", services.pull_posts.send_forever)
+    branches["config watch"] = partial(watch_config, config_file, services.settings.reload)
+    branches["pull request writer"] = services.deliveries.send_forever
+    branches["pull request commenter"] = services.pull_posts.send_forever
     accounts = services.accounts
     for account in [accounts.forge] if temporary else accounts.by_name.values():
-        start_restarting(nursery, f"{account.connector.title} token refresh", account.keep_fresh)
-    start_restarting(nursery, "borrowed login watch", accounts.models.keep_fresh)
-    start_restarting(nursery, f"{accounts.storage.title} login", accounts.storage.log_in_when_asked)
-    start_restarting(nursery, "commit author lookup", accounts.commit_author.look_up_forever)
-    start_restarting(nursery, "parked run watch", services.waits.watch_forever)
-    start_restarting(nursery, "retention", services.retention.sweep_forever)
+        branches[f"{account.connector.title} token refresh"] = account.keep_fresh
+    branches["borrowed login watch"] = accounts.models.keep_fresh
+    branches[f"{accounts.storage.title} login"] = accounts.storage.log_in_when_asked
+    branches["commit author lookup"] = accounts.commit_author.look_up_forever
+    branches["parked run watch"] = services.waits.watch_forever
+    branches["retention"] = services.retention.sweep_forever
     filing = partial(file_logs_forever, services.store, services.history)
-    start_restarting(nursery, "log filing", filing)
+    branches["log filing"] = filing
     if temporary:
-        return
-    nursery.start_soon(_build_shapes, name="warm-up")
-    start_restarting(nursery, "repository watch", services.repo_watch.watch_forever)
-    start_restarting(nursery, "pull request watch", services.pull_watch.watch_forever)
-    start_restarting(nursery, "archive timers", services.archive.sweep_forever)
+        return branches
+    branches["warm-up"] = _build_shapes
+    branches["repository watch"] = services.repo_watch.watch_forever
+    branches["pull request watch"] = services.pull_watch.watch_forever
+    branches["archive timers"] = services.archive.sweep_forever
     for poller in services.pollers:
-        start_restarting(nursery, f"{poller.source} poller", poller.poll_forever)
+        branches[f"{poller.source} poller"] = poller.poll_forever
         writer = partial(services.ticket_updates.send_forever, poller.source)
-        start_restarting(nursery, f"{poller.source} ticket writer", writer)
+        branches[f"{poller.source} ticket writer"] = writer
+    return branches
 
 
 async def _build_shapes() -> None:

@@ -17,8 +17,7 @@ import trio
 from brevi.api.doors import management_door
 from brevi.api.transport.listener import Listener, bind
 from brevi.integrations.git_identity import operator_identity
-from brevi.nurseries.branches import start_branches
-from brevi.nurseries.core import start_restarting
+from brevi.nurseries.branches import start_branches, start_restarting
 from brevi.nurseries.local_worker import supervise_local_worker
 from brevi.protocol.config import Config
 from brevi.protocol.errors import ConflictError

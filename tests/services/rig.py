@@ -6,7 +6,7 @@ from datetime import datetime
 
 import trio
 
-from brevi.nurseries.core import start_core
+from brevi.nurseries.branches import background_work, start_core
 from brevi.protocol.actors import OPERATOR
 from brevi.protocol.channel import ChannelClosedError
 from brevi.protocol.tasks import NewTask
@@ -31,6 +31,9 @@ async def settle():
 class Rig:
     """`async with Rig(home).running() as rig:` It may be started again on the same state."""
 
+    # All of the host's background work runs, but for these. They wake every few seconds, and a test passes days.
+    LEFT_OUT = ("config watch", "log filing")
+
     def __init__(self, home, **config):
         self.home = home
         self.slept = 0  # seconds that passed for the wall clock alone
@@ -45,15 +48,21 @@ class Rig:
 
         with Store(self.home, inline) as store:
             self.services = services = Services(store, self.calendar)
+            self.prepare(services)
             services.restore()
             async with trio.open_nursery() as self.nursery:
+                self.nursery.start_soon(store.write_forever)
                 start_core(self.nursery, services)
-                for branch in (store.write_forever, services.waits.watch_forever, services.retention.sweep_forever):
-                    self.nursery.start_soon(branch)
+                for name, branch in background_work(services, temporary=False).items():
+                    if name not in self.LEFT_OUT:
+                        self.nursery.start_soon(branch, name=name)
                 yield self
                 await settle()
                 await store.caught_up()  # as the host does when it stops
                 self.nursery.cancel_scope.cancel()
+
+    def prepare(self, services):
+        """For a subclass to adjust the services before anything runs."""
 
     async def worker(self, auth=None, **register):
         worker = Script(self, auth or {"kind": "pairing", "token": self.services.roster.mint_pairing_token()})

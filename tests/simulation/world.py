@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, closing, suppress
 
 import trio
 
-from brevi.nurseries.core import start_core
+from brevi.nurseries.branches import start_core
 from brevi.protocol.actors import OPERATOR
 from brevi.protocol.channel import ChannelClosedError
 from brevi.protocol.errors import BreviError

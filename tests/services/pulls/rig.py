@@ -22,18 +22,12 @@ class PullRig(Rig):
         super().__init__(home, github=repo.github.settings, repos={"web": {"remote": repo.name}})
         self.repo, self.script = repo, None
 
+    def prepare(self, services):
+        services.accounts.client = httpx.AsyncClient(transport=httpx.MockTransport(self._serve))
+
     @asynccontextmanager
     async def running(self):
         async with super().running():
-            services = self.services
-            services.accounts.client = httpx.AsyncClient(transport=httpx.MockTransport(self._serve))
-            for branch in (
-                services.accounts.commit_author.look_up_forever,
-                services.deliveries.send_forever,
-                services.pull_posts.send_forever,
-                services.pull_watch.watch_forever,
-            ):
-                self.nursery.start_soon(branch)
             self.script = await self.worker(self.script and self.script.auth, slots=3)
             yield self
 
