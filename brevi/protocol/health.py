@@ -35,6 +35,7 @@ class HostStatus(Shape):
     storage_error: str | None = None
     runs: dict[str, int]  # the unfinished ones, by status
     awaiting_approval: int  # the waiting ones whose plan or change needs a person
+    needs: dict[str, list[str]]  # the tickets of the unfinished ones that need a person, by the need's label
     ready_runs: int  # queued, and lacking only a remote worker
     queue_reasons: dict[str, int]  # the commonest first
     workers: dict[str, int]  # online, draining, offline

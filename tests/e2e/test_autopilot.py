@@ -173,7 +173,7 @@ def test_a_bot_flipping_ci_a_stranger_and_a_restart_cause_no_loop_and_no_duplica
             flip_ci()
         after_attempt(host, run_id, 4)
         assert "has had 3 rounds" in " ".join(brevi("autopilot", ticket).split())
-        assert "needs you" in brevi("runs")
+        assert "Autopilot gave up" in brevi("runs")
         assert json.loads(brevi("autopilot", ticket, "off", "--json")) == {"enabled": False, "rounds": 3}
 
     assert [comment.author for comment in thread.comments] == ["maintainer", github.viewer, "chatty[bot]"]

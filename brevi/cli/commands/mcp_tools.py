@@ -28,6 +28,7 @@ from brevi.protocol.errors import BreviError, UnavailableError
 from brevi.protocol.runs import Approval, Diffstat, FileNote, Proof, RunStatus
 from brevi.protocol.tasks import Commands, Description, RunOrder, Title
 from brevi.protocol.views import RunView
+from brevi.protocol.waits import ForgeWait, Need
 from brevi.rules.lifecycle.state import FINISHED
 from brevi.system.config_file import load_config
 from brevi.system.home import find_home
@@ -58,6 +59,7 @@ class TaskProgress(BaseModel):
     verified: bool = Field(description="It completed, and its proof is green: no test broke or was weakened.")
     branch: str | None
     commit: str | None
+    need: Need | None = Field(description="What the user has to do about it.")
     next_step: str
 
 
@@ -106,7 +108,7 @@ def wait_for_task(task_id: TaskId, seconds: Annotated[float, Field(ge=0)] = WAIT
     with _connected() as (_, client):
         while True:
             run = client.get_run(task_id)
-            if run.status in FINISHED or run.awaits_approval or time.monotonic() >= deadline:
+            if run.status in FINISHED or run.need or time.monotonic() >= deadline:
                 return _report(client, run)
             trio.from_thread.check_cancelled()
             time.sleep(POLL_SECONDS)
@@ -234,8 +236,13 @@ def _next_step(run: RunView) -> str:
                 f"{_verdict(run)}The change {why}. Read it with get_diff, and send it back with steer_task, or ask "
                 f"the user. Only they may accept it, with `brevi approve {name}`: do not run that yourself."
             )
-        case "waiting" if run.awaits_approval:
+        case "waiting" if run.awaiting == "plan":
             return f"Its plan awaits the user, who can read it with `brevi logs {name}` and run `brevi approve {name}`."
-    if cause := run.queue_reason or run.error:
+    cause = run.wait.reason if isinstance(run.wait, ForgeWait) else run.queue_reason or run.error
+    if run.need:
+        return (
+            f"{run.need.label}: {cause} Only the user can mend that. Tell them, and call wait_for_task once they have."
+        )
+    if cause:
         return f"It is {run.status}: {cause} Call wait_for_task again, and tell the user if this lasts."
     return f"It is {run.status}. Call wait_for_task."

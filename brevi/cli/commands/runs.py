@@ -10,6 +10,7 @@ from brevi.cli.host.runs import FINISHED, RUNS, find_run
 from brevi.cli.output.outcome import show_heading, show_outcome
 from brevi.cli.output.progress import ProgressView
 from brevi.cli.output.screen import Part, Screen, Style, json_option, print_json, spelled_out
+from brevi.cli.output.waits import styled_need
 from brevi.cli.output.words import ago, dollars, styled_status
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import NotFoundError
@@ -36,8 +37,13 @@ def runs(limit: int, with_archived: bool, as_json: bool) -> None:
     if not listed:
         screen.line("No runs yet; start one with `brevi run` or `brevi demo`.")
         return
-    headings = ["run", "ticket", "status", "created", "cost", "title"]
-    screen.table(headings, [_row(run) for run in listed[:limit]], spare=["run", "cost", "created"])
+    shown = listed[:limit]
+    cells = [_cells(run) for run in shown]
+    headings = [*cells[0]]
+    if not any("need" in run for run in shown):
+        headings.remove("needs you")
+    rows = [[run_cells[heading] for heading in headings] for run_cells in cells]
+    screen.table(headings, rows, spare=["run", "cost", "created"])
     if len(listed) > limit:
         screen.line((f"There are older runs; see more with --limit {limit * 5}.", "dim"))
 
@@ -127,21 +133,18 @@ class _JsonLines(ProgressView):
         """Say nothing, since a delay is not an event."""
 
 
-def _row(run: Json) -> list[Part]:
+def _cells(run: Json) -> dict[str, Part]:
+    """A run's line of the list, by heading."""
     cost = run.get("costTotals", {}).get("costUsd")
     status = styled_status(run["status"])
     if run["status"] == "completed":
         status = _PROOF_STATUSES.get(run.get("proof", {}).get("status"), ("unverified", "warn"))
-    if "awaiting" in run:
-        status = ("to approve", "warn")
-    if run.get("autopilot", {}).get("gaveUp") and run["status"] in FINISHED:
-        status = ("needs you", "warn")
-    ticket = run["ticket"]
-    return [
-        (run["id"], "dim"),
-        ticket["identifier"],
-        status,
-        ago(run["createdAt"]),
-        "-" if cost is None else dollars(cost),
-        ticket["title"],
-    ]
+    return {
+        "run": (run["id"], "dim"),
+        "ticket": run["ticket"]["identifier"],
+        "status": status,
+        "needs you": styled_need(run),
+        "created": ago(run["createdAt"]),
+        "cost": "-" if cost is None else dollars(cost),
+        "title": run["ticket"]["title"],
+    }

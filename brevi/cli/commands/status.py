@@ -6,7 +6,8 @@ import click
 
 from brevi.cli.host.client import Host
 from brevi.cli.host.locate import live_address
-from brevi.cli.output.screen import Part, Screen, Style, json_option, print_json
+from brevi.cli.output.rows import LabelledRow, listed, show_rows
+from brevi.cli.output.screen import Part, Screen, json_option, print_json
 from brevi.cli.output.words import count, dollars
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import UnavailableError
@@ -36,19 +37,18 @@ def status(tree: bool, as_json: bool) -> None:
         screen.line(
             (f"brevi {answer['version']}", "bold"), f" is {how} as process {answer['pid']}, on port {address.port}"
         )
-        for label, text, style in _rows(answer):
-            screen.paragraph((f"  {label:<9}", "dim"), text, style)
+        show_rows(screen, _rows(answer))
 
 
-def _rows(host: Json) -> Iterator[tuple[str, str, Style]]:
+def _rows(host: Json) -> Iterator[LabelledRow]:
     yield "Home", host["home"], ""
     if problem := host.get("storageError"):
         yield "Disk", problem, "bad"
     yield "Runs", _tally(host["runs"]) or "none unfinished", ""
-    if awaiting := host.get("awaitingApproval"):
-        yield "", f"{awaiting:,} waiting for your approval; `brevi runs` shows which", "warn"
     for reason, runs in [*host["queueReasons"].items()][:SHOWN_REASONS]:
-        yield "", f"{runs:,} queued: {reason}", "warn"
+        yield "Runs", f"{runs:,} queued: {reason}", "warn"
+    for label, tickets in host.get("needs", {}).items():
+        yield "For you", f"{label}: {listed(tickets)}", "warn"
     workers = _tally(host["workers"])
     yield "Workers", f"{workers}; {count(host['freeSlots'], 'free slot')}" if workers else "none", ""
     yield "Fleet", host.get("fleetUrl", "off"), ""

@@ -5,8 +5,10 @@ from itertools import islice
 import click
 
 from brevi.cli.host.client import Host, every_item, route
+from brevi.cli.host.runs import find_run
 from brevi.cli.inputs.task_text import file_option, given_list, given_task
 from brevi.cli.output.screen import Part, Screen, json_option, one_line, print_json
+from brevi.cli.output.waits import describe_delay
 from brevi.cli.output.words import ago, styled_status
 from brevi.protocol.documents import Json
 
@@ -78,12 +80,13 @@ def show(task_id: str, as_json: bool) -> None:
     """Show one task in full."""
     with Host() as host:
         found = host.get(route(TASKS, task_id, view="full"))
+        run = find_run(host, found["run_id"]) if found.get("run_id") and not as_json else {}
     if as_json:
         print_json(found)
         return
     screen = Screen()
     screen.paragraph((f"{found['id']}  ", "accent"), one_line(found["title"]), "bold")
-    for label, text in _details(found).items():
+    for label, text in _details(found, run).items():
         if text:
             screen.paragraph((f"  {label:<12}", "dim"), text)
     if found.get("description"):
@@ -155,7 +158,8 @@ def _row(found: Json) -> list[Part]:
     return [found["id"], status, priority, found.get("repo") or "-", ago(found["created_at"]), found["title"]]
 
 
-def _details(found: Json) -> dict[str, str | None]:
+def _details(found: Json, run: Json) -> dict[str, str | None]:
+    """A task's facts by their labels, with what holds up its newest `run`."""
     return {
         "Status": found["status"],
         "Repo": found.get("repo"),
@@ -165,5 +169,7 @@ def _details(found: Json) -> dict[str, str | None]:
         "Blocked by": ", ".join(found.get("blocked_by") or []),
         "Verify": "\n".join(found.get("verify") or []),
         "Run": found.get("run_id"),
+        "Delay": describe_delay(run),
+        "For you": run.get("need", {}).get("label"),
         "Added": ago(found["created_at"]),
     }

@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from brevi.cli.output.progress import delay_of
 from brevi.cli.output.proof_rows import approval_of, proof_rows
 from brevi.cli.output.rows import LabelledRow, listed, show_rows
 from brevi.cli.output.screen import Screen, Style, one_line
+from brevi.cli.output.waits import describe_delay, styled_need
 from brevi.cli.output.words import count, dollars, duration, seconds_between
 from brevi.protocol.documents import Json
 
@@ -65,10 +65,15 @@ def _verdict(run: Json) -> tuple[str, str, Style]:
         case "waiting" if "awaiting" in run:
             verdict = "Verified" if proved == "green" else "Not verified"
             return "!", f"{verdict}; its change to CI waits for approval", "warn"
-    return "…", delay_of(run) or f"Still {run['status']}", "accent"
+    return "…", describe_delay(run) or f"Still {run['status']}", "accent"
 
 
 def _rows(run: Json) -> Iterator[LabelledRow]:
+    need = run.get("need", {})
+    if need.get("kind") == "access":  # the verdict already tells of an approval, a failure or a finished change
+        yield "For you", *styled_need(run)
+    elif need.get("kind") == "autopilot":
+        yield "For you", f"{need['label']}: {run['autopilot']['gaveUp']}", need["tone"]
     yield from proof_rows(run)
     result = run.get("result", {})
     if "branch" in result and "commit" in result:  # a change that is held back names a branch that it is not on
@@ -116,6 +121,11 @@ def _next_steps(run: Json, checkout: Path | None) -> list[str]:
     if checkout and branch and "commit" in run["result"]:
         git = "git" if Path.cwd().is_relative_to(checkout) else f"git -C {shlex.quote(str(checkout))}"
         git_steps = [f"{git} diff HEAD...{branch}", f"{git} merge {branch}"]
+    need_kind = run.get("need", {}).get("kind")
+    if need_kind == "autopilot":
+        return [f"brevi autopilot {name} on"]
+    if need_kind == "access" and run["wait"]["kind"] == "usage-limit":
+        return [f"brevi retry -f {name}"]
     match run["status"]:
         case "completed":
             return git_steps

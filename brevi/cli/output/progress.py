@@ -6,7 +6,8 @@ from collections import deque
 from typing import TYPE_CHECKING
 
 from brevi.cli.output.screen import Part, Screen, one_line
-from brevi.cli.output.words import count, duration, local_time, seconds_between
+from brevi.cli.output.waits import describe_delay
+from brevi.cli.output.words import count, duration, seconds_between
 from brevi.protocol.documents import Json
 
 if TYPE_CHECKING:
@@ -32,12 +33,15 @@ class ProgressView:
         self._phase_start: str | None = None
         self._thinking = False
         self._reason = ""
+        self._last_system_line = ""
         self._output_lines = 0
         self._held_back = 0
         self._tail: deque[str] = deque(maxlen=TAIL_LINES)
         self._last_tail = ""
 
     def show(self, event: Json) -> None:
+        if event["type"] == "status":
+            self._reason = ""  # the run has moved on
         match event["type"]:
             case "log" if event["stream"] != "system":
                 self._output(event["text"], _mark(event))
@@ -58,16 +62,26 @@ class ProgressView:
 
     def show_delay(self, run: Json) -> None:
         """Say, once, why nothing is happening."""
-        reason = delay_of(run)
-        if reason and reason != self._reason:
+        reason = describe_delay(run)
+        # The host also logs each new reason why a pull request has to wait, and that line may just have been shown.
+        forge_reason = run.get("wait", {}).get("reason")
+        was_logged = forge_reason is not None and forge_reason in self._last_system_line
+        if reason and reason != self._reason and not was_logged:
             self._note(reason)
         self._reason = reason
 
     def tick(self) -> None:
         """Redraw the status row: the phase, its time so far, and what is happening."""
         if self._phase_start:
-            doing = "thinking" if self._thinking else one_line(self._tail[-1]) if self._tail else ""
-            self.screen.status(f"  {_title(self._phase)} {duration(seconds_between(self._phase_start))}  {doing}")
+            elapsed = duration(seconds_between(self._phase_start))
+            self.screen.status(f"  {_title(self._phase)} {elapsed}  {one_line(self._doing_now())}")
+
+    def _doing_now(self) -> str:
+        if self._reason:
+            return self._reason
+        if self._thinking:
+            return "thinking"
+        return self._tail[-1] if self._tail else ""
 
     def flush(self) -> None:
         """End the current stretch of output."""
@@ -98,6 +112,7 @@ class ProgressView:
             self._thinking = False
             self._last_tail = ""
             self.screen.line(("● ", "accent"), (_title(phase), "bold"))
+        self._last_system_line = event["text"]
         self.screen.paragraph("  ", event["text"])
 
     def _note(self, text: str) -> None:
@@ -169,15 +184,6 @@ class StatusRow(ProgressView):
     def tick(self) -> None:
         if self._started:
             self.screen.status(f"{self._label}  {duration(seconds_between(self._started))}  {self._doing}")
-
-
-def delay_of(run: Json) -> str:
-    if run["status"] == "queued":
-        return f"Queued: {run['queueReason']}" if "queueReason" in run else ""
-    if run["status"] == "waiting":
-        until = f" until {local_time(run['resumeAt'])}" if "resumeAt" in run else ""
-        return f"Waiting{until}: {run['error']}" if "error" in run else f"Waiting{until}"
-    return ""
 
 
 def _mark(event: Json) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 
 from brevi import __version__
 from brevi.protocol.health import HostStatus
-from brevi.protocol.runs import RunStatus
+from brevi.protocol.runs import Run, RunStatus
 from brevi.services.fleet.roster import Worker
 from brevi.services.status.demand import ready_runs
 from brevi.services.wiring import Services
@@ -29,6 +29,7 @@ def host_status(services: Services) -> HostStatus:
         storage_error=services.store.error,
         runs={status: statuses[status] for status in UNFINISHED},
         awaiting_approval=sum(run.awaiting is not None for run in runs),
+        needs=_tickets_by_need(runs),
         ready_runs=ready_runs(services),
         queue_reasons=dict(reasons.most_common()),
         workers={state: states[state] for state in WORKER_STATES},
@@ -42,3 +43,11 @@ def host_status(services: Services) -> HostStatus:
 
 def _state_of(worker: Worker) -> str:
     return "offline" if not worker.session else "draining" if worker.enrolment.state == "draining" else "online"
+
+
+def _tickets_by_need(runs: list[Run]) -> dict[str, list[str]]:
+    tickets: dict[str, list[str]] = {}
+    for run in runs:
+        if run.need:
+            tickets.setdefault(run.need.label, []).append(run.ticket.identifier)
+    return tickets

@@ -56,3 +56,13 @@ def test_output_that_repeats_but_for_its_timing_is_shown_once(capsys):
     events = [event for output in outputs for event in (log("$ pytest", "system"), log(output))]
     shown = [line.removeprefix("  │ ") for line in told(capsys, events, brief=True) if "│" in line]
     assert shown == ["F", "1 failed in 0.31s", "(ends as before)", "F", "2 failed in 0.29s"]
+
+
+def test_a_wait_for_the_forge_is_said_unless_the_log_has_just_said_it(capsys):
+    run = {"status": "finalizing", "wait": {"kind": "forge", "reason": "GitHub is down."}}
+    ProgressView(Screen(), brief=True).show_delay(run)
+    assert capsys.readouterr().out == "  Waiting to write the pull request: GitHub is down.\n"
+    progress = ProgressView(Screen(), brief=True)
+    progress.show(log("It has to wait. GitHub is down.", "system"))
+    progress.show_delay(run)
+    assert capsys.readouterr().out == "  It has to wait. GitHub is down.\n"
