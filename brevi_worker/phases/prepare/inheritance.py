@@ -65,11 +65,9 @@ async def _files_left(job: Job, earlier: Journal) -> str | None:
 async def _is_current(job: Job, earlier: Journal, tree: AgentTree, left: str) -> bool:
     """Whether a new checkout and its set-up would give no more than the tree has."""
     head = job.journal.head
-    if (
-        earlier.progress.error_code
-        or earlier.base != job.journal.base
-        or not await history.same_tree(job.mirror, left, head)
-    ):
+    if earlier.progress.error_code or earlier.base != job.journal.base:
+        return False
+    if not await history.same_tree(job.mirror, left, head):
         return False
     set_up_for = await take_inventory(job.mirror, tree.parts[0].commit)
     return set_up_for.dependency_files == (await job.source(head)).inventory.dependency_files

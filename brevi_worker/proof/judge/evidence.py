@@ -76,9 +76,8 @@ def weigh_evidence(case: Case, number: int, verdict: Verdict) -> None:
         elif failure in WEAK and is_own:
             verdict.add("weakly-proving", entry)
     if case.without and case.without.check(number).ran.was_stopped and not base.ran.was_stopped:
-        verdict.add(
-            "proving", FindingEntry(change.ran.command, number, is_whole_check=True)
-        )  # its tests hang without it
+        # The change's tests hang without it.
+        verdict.add("proving", FindingEntry(change.ran.command, number, is_whole_check=True))
 
 
 def _was_hidden(base: CheckRun, test: Result) -> bool:

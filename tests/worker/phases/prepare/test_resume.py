@@ -111,6 +111,15 @@ async def test_a_tree_that_git_cannot_read_is_kept_and_does_not_block_a_retry(tm
     assert len(list(rig.workspace().glob("unpushed-*/work"))) == 1
 
 
+async def test_a_run_whose_tree_was_cleared_before_it_was_collected_calls_the_agent_again(tmp_path):
+    rig = Rig(tmp_path)
+    await rig.run("touch locked; chmod 0 locked")
+    await rig.executor.discard("run-T-ABC123")
+    await rig.complete("touch new")
+    assert "Going on from" in rig.host.console
+    assert "new" in list_files(rig.remote, BRANCH)
+
+
 async def test_a_damaged_journal_means_a_fresh_start(tmp_path):
     rig = Rig(tmp_path)
     await rig.interrupt("touch new", "checkpoint")
