@@ -4,6 +4,7 @@ from tests.repos import commit, make_repo
 
 CHECK = "python3 -m unittest"
 RECIPE = {"brevi.toml": f'verify = "{CHECK}"\n'}
+OFFLINE = {"uv.toml": "offline = true\n"}  # or a detected set-up would fetch pytest from the public index
 BUGGY = "def add(a, b):\n    return a + b\n\n\ndef half(n):\n    return n // 2\n"
 FIXED = BUGGY.replace("//", "/")
 
@@ -15,7 +16,8 @@ def unit_tests(**assertions):
 
 
 def make_calculator(path, files=RECIPE):
-    return make_repo(path, {"calc.py": BUGGY, "test_calc.py": unit_tests(add="calc.add(1, 2) == 3"), **files})
+    sources = {"calc.py": BUGGY, "test_calc.py": unit_tests(add="calc.add(1, 2) == 3")}
+    return make_repo(path, sources | OFFLINE | files)
 
 
 def fix_half(repo, more_files=None):

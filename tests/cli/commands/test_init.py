@@ -9,7 +9,8 @@ from brevi.rules.recipes import parse_recipe
 from tests.cli.calculator import CHECK, make_calculator, unit_tests
 from tests.repos import make_repo, write_files
 
-MAKEFILE = {"Makefile": f"test:\n\t{CHECK}\n"}
+# With more C than Python, the Makefile is what is detected, and nothing has to be installed.
+MAKEFILE = {"Makefile": f"test:\n\t{CHECK}\n", "a.c": "", "b.c": "", "c.c": ""}
 
 
 @pytest.mark.parametrize(
