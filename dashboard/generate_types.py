@@ -16,6 +16,7 @@ from brevi.protocol import (
     dashboard,
     fleet,
     health,
+    live,
     provisioning,
     pulls,
     runs,
@@ -39,6 +40,7 @@ MODELS: list[type[BaseModel]] = [
     *(dashboard.Challenge, dashboard.SignedIn, dashboard.LatestChecks),
     *(fleet.FleetResponse, fleet.Pairing, fleet.PoolsResponse, fleet.IssuedPool),
     health.Health,
+    *(live.HelloMessage, live.BatchMessage, live.SubscriptionRequest),
     *(pulls.PullListResponse, pulls.PullDetailResponse, pulls.GithubRepo),
     runs.Run,
     *(sessions.MemoriesResponse, sessions.TerminalInput, sessions.TerminalResize),
@@ -61,6 +63,8 @@ class SchemaAsSent(GenerateJsonSchema):
         self.sends_null = issubclass(schema["cls"], V1Shape)
         generated = super().model_schema(schema)
         self.sends_null = outer
+        if issubclass(schema["cls"], live.ConnectorStatuses):
+            del generated["additionalProperties"]  # TypeScript cannot give one type to "every other field"
         return generated
 
     def field_is_required(self, field: Any, total: bool) -> bool:

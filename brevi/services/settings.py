@@ -4,11 +4,10 @@ import json
 import logging
 from pathlib import Path
 
-from pydantic_core import to_json
-
 from brevi.protocol.config import Config
 from brevi.protocol.connect import SettingsUpdated
 from brevi.protocol.errors import BreviError, InvalidError, UnavailableError
+from brevi.protocol.live import ConfigMessage
 from brevi.rules.settings.merge_patch import merged
 from brevi.rules.settings.names import Document, with_proper_names
 from brevi.rules.settings.patch import needs_restart, patched
@@ -37,9 +36,6 @@ class Settings:
     def shown(self) -> Document:
         """The settings with their secrets masked."""
         return redacted(self.config)
-
-    def to_json(self) -> bytes:
-        return to_json(self.shown())
 
     def read(self) -> Document:
         """The file as it is now, unknown keys included. Raises InvalidError."""
@@ -104,5 +100,5 @@ class Settings:
         self._document = document
         if config != self.config:
             self.config = config
-            self._broadcast.send(lambda: b'{"type":"config","config":%b}' % self.to_json())
+            self._broadcast.send(lambda: ConfigMessage(config=self.shown()))
             self.reactions.tell()

@@ -25,6 +25,9 @@ export type Shape =
   | PoolsResponse
   | IssuedPool
   | Health
+  | HelloMessage
+  | BatchMessage
+  | SubscriptionRequest
   | PullListResponse
   | PullDetailResponse
   | GithubRepo
@@ -939,6 +942,189 @@ export interface HostExecution {
   reason?: "bwrap-unavailable" | "unsupported-platform" | "disabled";
   detail?: string;
 }
+/**
+ * The first message: all that the later ones keep up to date.
+ */
+export interface HelloMessage {
+  type: "hello";
+  runs: Run[];
+  tickets: Ticket[];
+  config: Config;
+  alerts: Alert[];
+  workers: WorkerView[];
+}
+/**
+ * Sent once when it is raised, and again with `resolved_at`.
+ */
+export interface Alert {
+  id: string;
+  cause: "usage-limit" | "login" | "no-credit" | "daily-budget";
+  message: string;
+  raisedAt: string;
+  resolvedAt?: string;
+}
+/**
+ * Several updates, in order, for a client that asked for batches.
+ */
+export interface BatchMessage {
+  type: "batch";
+  messages: (
+    | RunUpdatedMessage
+    | RunEventMessage
+    | TicketsMessage
+    | WorkersMessage
+    | ConfigMessage
+    | AlertMessage
+    | ConnectorStatusMessage
+  )[];
+}
+/**
+ * A run is new, or has changed.
+ */
+export interface RunUpdatedMessage {
+  type: "run-updated";
+  run: Run;
+}
+/**
+ * A line was added to a run's history. `n` is its number there, from 1.
+ */
+export interface RunEventMessage {
+  type: "run-event";
+  n: number;
+  event: StatusEvent | LogEvent | AgentEvent | ThinkingEvent | ArtifactEvent | CostEvent | LimitEvent | AttemptEvent;
+}
+/**
+ * The run has moved to this status.
+ */
+export interface StatusEvent {
+  runId: string;
+  ts: string;
+  type: "status";
+  status: "queued" | "preparing" | "running" | "finalizing" | "waiting" | "completed" | "failed" | "cancelled";
+  by?: Actor;
+}
+/**
+ * Who asked for a change. A run's history names one on each line that a change writes.
+ */
+export interface Actor {
+  kind: "operator" | "token" | "worker" | "tracker" | "forge" | "autopilot" | "host";
+  name: string;
+  id?: string;
+}
+/**
+ * A command's output, or on the `system` stream a note of brevi's.
+ */
+export interface LogEvent {
+  runId: string;
+  ts: string;
+  type: "log";
+  stream: "stdout" | "stderr" | "system";
+  text: string;
+  phase?: "prepare" | "setup" | "plan" | "implement" | "checkpoint" | "verify" | "review" | "deliver";
+  candidate?: number;
+  steering?: boolean;
+  by?: Actor;
+}
+/**
+ * One of an agent's own JSON events, as it came, and the steps that the worker read from it.
+ */
+export interface AgentEvent {
+  runId: string;
+  ts: string;
+  type: "agent";
+  event: unknown;
+  steps?: {
+    [k: string]: unknown;
+  }[];
+  candidate?: number;
+}
+/**
+ * The model has started or finished thinking.
+ */
+export interface ThinkingEvent {
+  runId: string;
+  ts: string;
+  type: "thinking";
+  phase: "started" | "finished";
+  durationMs?: number;
+}
+/**
+ * A file was added to the run.
+ */
+export interface ArtifactEvent {
+  runId: string;
+  ts: string;
+  type: "artifact";
+  artifact: ArtifactRef;
+}
+/**
+ * The final cost of one agent execution.
+ */
+export interface CostEvent {
+  runId: string;
+  ts: string;
+  type: "cost";
+  entry: CostEntry;
+}
+/**
+ * The agent met a usage limit.
+ */
+export interface LimitEvent {
+  runId: string;
+  ts: string;
+  type: "limit";
+  limit: LimitInfo;
+}
+/**
+ * A new attempt starts here.
+ */
+export interface AttemptEvent {
+  runId: string;
+  ts: string;
+  type: "attempt";
+  number: number;
+}
+/**
+ * Every ticket that could be run, in place of the last such list.
+ */
+export interface TicketsMessage {
+  type: "tickets";
+  tickets: Ticket[];
+}
+/**
+ * Every enrolled worker, in place of the last such list.
+ */
+export interface WorkersMessage {
+  type: "workers";
+  workers: WorkerView[];
+}
+/**
+ * The settings have changed.
+ */
+export interface ConfigMessage {
+  type: "config";
+  config: Config;
+}
+/**
+ * An alert was raised, or was resolved.
+ */
+export interface AlertMessage {
+  type: "alert";
+  alert: Alert;
+}
+/**
+ * One connector's status has changed. Its type names the connector, as in `linear-status`.
+ */
+export interface ConnectorStatusMessage {
+  type: `${string}-status`;
+}
+/**
+ * From a client: start or stop sending it one run's events. With no subscription it gets those of every run.
+ */
+export interface SubscriptionRequest {
+  type: "subscribe" | "unsubscribe";
+  runId: string;
+}
 export interface PullListResponse {
   pulls: PullSummary[];
   errors: PullListError[];
@@ -1275,14 +1461,4 @@ export interface BudgetStanding {
   dailyUsd: number;
   ticketUsd: number;
   spentTodayUsd: number;
-}
-/**
- * Sent once when it is raised, and again with `resolved_at`.
- */
-export interface Alert {
-  id: string;
-  cause: "usage-limit" | "login" | "no-credit" | "daily-budget";
-  message: string;
-  raisedAt: string;
-  resolvedAt?: string;
 }

@@ -3,6 +3,7 @@
 import mimetypes
 
 import trio
+from pydantic_core import to_json
 from quart import Blueprint, Response
 from quart_trio.wrappers import TrioResponse
 
@@ -28,7 +29,7 @@ def ticket_routes(services: Services) -> Blueprint:
 
     @routes.get("")
     async def list_tickets() -> Response:
-        return answer(services.tickets.to_json())
+        return answer(to_json(services.tickets.listing(), by_alias=True, exclude_none=True))
 
     @routes.post("/<path:ticket_id>/run")
     async def queue_ticket(ticket_id: str) -> Response:

@@ -37,6 +37,6 @@ def status_routes(services: Services) -> Blueprint:
 
     @routes.get("/config")
     async def config() -> Response:
-        return answer(services.settings.to_json())
+        return answer(services.settings.shown())
 
     return routes

@@ -13,6 +13,7 @@ from brevi.integrations.http import CredentialError, RefusedError, ServiceError,
 from brevi.integrations.oauth import Grant
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.health import ConnectorStatus
+from brevi.protocol.live import ConnectorStatusMessage
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.settings import Settings
 from brevi.system.clock import timestamp
@@ -159,7 +160,6 @@ class Account:
         if status.error and (status.state != self.status.state or not self.status.error):
             log.warning("%s", status.error)
         self.status = status
-        name = self.connector.name.encode()
-        self._broadcast.send(lambda: b'{"type":"%b-status","%bStatus":%b}' % (name, name, status.to_json()))
+        self._broadcast.send(lambda: ConnectorStatusMessage.of(self.connector.name, status))
         self.changed.notify()
         self._after_status()

@@ -2,8 +2,7 @@
 
 import logging
 
-from pydantic_core import to_json
-
+from brevi.protocol.live import AlertMessage
 from brevi.protocol.usage import Alert, WaitCause
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.system.clock import timestamp
@@ -16,9 +15,6 @@ class Alerts:
         self.standing: dict[str, Alert] = {}
         self._broadcast = broadcast
 
-    def to_json(self) -> bytes:
-        return to_json([*self.standing.values()], by_alias=True, exclude_none=True)
-
     def settle(self, troubles: dict[str, tuple[WaitCause, str]]) -> None:
         """Takes all that is wrong now, by id. Only what has begun or ended is news."""
         for key in self.standing.keys() - troubles.keys():
@@ -30,4 +26,4 @@ class Alerts:
                 self._send(self.standing[key])
 
     def _send(self, alert: Alert) -> None:
-        self._broadcast.send(lambda: b'{"type":"alert","alert":%b}' % alert.to_json())
+        self._broadcast.send(lambda: AlertMessage(alert=alert))

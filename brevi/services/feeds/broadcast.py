@@ -6,6 +6,7 @@ from math import inf
 
 import trio
 
+from brevi.protocol.live import Update, run_events_json
 from brevi.system.wakeup import Wakeup
 
 MAX_QUEUED_BYTES = 2 * 2**20
@@ -46,7 +47,7 @@ class Broadcast:
     def __init__(self) -> None:
         self.subscribers: list[Subscriber] = []
         self._progress = Wakeup()
-        self._stale: dict[str, Callable[[], bytes]] = {}
+        self._stale: dict[str, Callable[[], Update]] = {}
         self._went_stale = Wakeup()
 
     @contextmanager
@@ -60,9 +61,9 @@ class Broadcast:
             self.subscribers.remove(subscriber)
             self._progress.notify()
 
-    def send(self, render: Callable[[], bytes]) -> None:
+    def send(self, render: Callable[[], Update]) -> None:
         if self.subscribers:
-            message = render()
+            message = render().to_json()
             for subscriber in self.subscribers:
                 subscriber.push([message], len(message))
 
@@ -70,12 +71,10 @@ class Broadcast:
         messages: list[bytes] = []
         for subscriber in self.subscribers:
             if not subscriber.run_ids or run_id in subscriber.run_ids:
-                messages = messages or [
-                    b'{"type":"run-event","n":%d,"event":%b}' % numbered for numbered in enumerate(events, first_line)
-                ]
+                messages = messages or run_events_json(first_line, events)
                 subscriber.push(messages, size)
 
-    def send_snapshot(self, topic: str, render: Callable[[], bytes]) -> None:
+    def send_snapshot(self, topic: str, render: Callable[[], Update]) -> None:
         """For a message that replaces the one before it: a burst of changes is rendered once."""
         if self.subscribers:
             self._stale[topic] = render

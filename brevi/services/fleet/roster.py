@@ -12,6 +12,7 @@ from brevi.protocol.base import Shape
 from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
 from brevi.protocol.fleet import Enrolment, FleetFile, FleetResponse, WorkerIdentity, WorkerView
 from brevi.protocol.frames import RejectionCode, Revoked, WorkerCapabilities, WorkerState, WorkerStateChanged
+from brevi.protocol.live import WorkersMessage
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.fleet.session import Session
 from brevi.store.fleet import load_fleet, save_fleet
@@ -170,7 +171,7 @@ class Roster:
         self.changed()
 
     def changed(self) -> None:
-        self._broadcast.send_snapshot("workers", lambda: b'{"type":"workers",' + self.listing().to_json()[1:])
+        self._broadcast.send_snapshot("workers", lambda: WorkersMessage(workers=self.listing().workers))
         self.reactions.tell()
 
     def _get_remote(self, worker_id: str, verb: str) -> Worker:

@@ -11,6 +11,7 @@ import trio
 from brevi.protocol.actors import HOST, OPERATOR, Actor
 from brevi.protocol.errors import ConflictError, InvalidError, NotFoundError
 from brevi.protocol.events import AttemptEvent
+from brevi.protocol.live import RunUpdatedMessage
 from brevi.protocol.runs import Run, RunSandbox, Ticket
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.draft import Circumstances
@@ -162,7 +163,7 @@ class Runs:
         elif change.has_new_status:
             self._untrack(state)
         if not state.run.errand:
-            self._broadcast.send(lambda: b'{"type":"run-updated","run":%b}' % state.run.to_json())
+            self._broadcast.send(lambda: RunUpdatedMessage(run=state.run))
         # On a worker, the worker writes the status lines.
         if change.has_new_stage and not state.notes.is_leased:
             self._history.add_status(state.id, state.run.status, change.by)

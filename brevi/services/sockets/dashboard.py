@@ -1,24 +1,19 @@
 """One dashboard's live connection."""
 
 from contextlib import suppress
-from typing import Literal
+from itertools import chain
 
 import trio
 from pydantic import ValidationError
 
-from brevi.protocol.base import Identifier, Shape
 from brevi.protocol.channel import Channel, ChannelClosedError, InboundChannel
+from brevi.protocol.live import HelloMessage, SubscriptionRequest, batch_json, hello_json, status_field
 from brevi.services.feeds.broadcast import Subscriber
 from brevi.services.wiring import Services
 from brevi.store.runs import newest_runs
 
 MAX_SUBSCRIPTIONS = 1000
 MAX_BATCH_MESSAGES = 256
-
-
-class _Request(Shape):
-    type: Literal["subscribe", "unsubscribe"]
-    run_id: Identifier
 
 
 async def serve_dashboard(services: Services, channel: InboundChannel, *, batches: bool, newest: int | None) -> None:
@@ -35,17 +30,16 @@ async def serve_dashboard(services: Services, channel: InboundChannel, *, batche
 
 
 def _hello(services: Services, newest: int | None) -> bytes:
-    runs = b",".join(b",".join(page) for page in newest_runs(services.store, newest, with_unfinished=True))
-    accounts = services.accounts.by_name.items()
-    statuses = b",".join(b'"%bStatus":%b' % (name.encode(), account.status.to_json()) for name, account in accounts)
-    return b'{"type":"hello","runs":[%b],"tickets":%b,"config":%b,%b,"alerts":%b,%b' % (
-        runs,
-        services.tickets.to_json(),
-        services.settings.to_json(),
-        statuses,
-        services.alerts.to_json(),
-        services.roster.listing().to_json()[1:],
-    )
+    """The first message, with the `newest` runs and the unfinished ones, or with all."""
+    statuses = {status_field(name): account.status for name, account in services.accounts.by_name.items()}
+    state = {
+        "tickets": services.tickets.listing(),
+        "config": services.settings.shown(),
+        "alerts": [*services.alerts.standing.values()],
+        "workers": services.roster.listing().workers,
+    }
+    pages = newest_runs(services.store, newest, with_unfinished=True)
+    return hello_json(HelloMessage.model_validate(state | statuses), chain.from_iterable(pages))
 
 
 async def _pump(subscriber: Subscriber, channel: InboundChannel, batches: bool) -> None:
@@ -53,7 +47,7 @@ async def _pump(subscriber: Subscriber, channel: InboundChannel, batches: bool) 
         messages = await subscriber.take()
         if batches and len(messages) > 1:
             groups = (messages[at : at + MAX_BATCH_MESSAGES] for at in range(0, len(messages), MAX_BATCH_MESSAGES))
-            await channel.send_all(b'{"type":"batch","messages":[%b]}' % b",".join(group) for group in groups)
+            await channel.send_all(map(batch_json, groups))
         else:
             await channel.send_all(messages)
 
@@ -61,7 +55,7 @@ async def _pump(subscriber: Subscriber, channel: InboundChannel, batches: bool) 
 async def _read(subscriber: Subscriber, channel: Channel) -> None:
     while True:
         with suppress(ValidationError):
-            request = _Request.model_validate_json(await channel.receive())
+            request = SubscriptionRequest.model_validate_json(await channel.receive())
             if request.type == "unsubscribe":
                 subscriber.run_ids.discard(request.run_id)
             elif len(subscriber.run_ids) < MAX_SUBSCRIPTIONS:

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pydantic_core import to_json
-
 from brevi.integrations.tracker import TrackedComment, TrackedTicket
 from brevi.protocol.actors import Actor
 from brevi.protocol.dispatch import TicketComment
 from brevi.protocol.errors import BreviError, InvalidError, NotFoundError
+from brevi.protocol.live import TicketsMessage
 from brevi.protocol.runs import Ticket
 from brevi.protocol.tasks import Task
 from brevi.rules.lifecycle import events
@@ -42,10 +41,10 @@ class Tickets:
         self._history = history
         self._tasks = tasks
 
-    def to_json(self) -> bytes:
+    def listing(self) -> list[Ticket]:
+        """Every ticket that could be run: the tasks to do, then what the trackers last gave."""
         outside = [tracked.ticket for source in self._polled.values() for tracked in source.values()]
-        tickets: list[Ticket] = [*map(self._tasks.ticket, self._tasks.todo.values()), *outside]
-        return to_json(tickets, by_alias=True, exclude_none=True)
+        return [*map(self._tasks.ticket, self._tasks.todo.values()), *outside]
 
     def is_new(self, tracked: TrackedTicket) -> bool:
         revisions = (tracked.revision, tracked.ticket.updated_at)  # an imported run knows only the second
@@ -144,7 +143,7 @@ class Tickets:
         return replace(tracked, ticket=ticket.model_copy(update=changes))
 
     def _changed(self) -> None:
-        self._broadcast.send_snapshot("tickets", lambda: b'{"type":"tickets","tickets":%b}' % self.to_json())
+        self._broadcast.send_snapshot("tickets", lambda: TicketsMessage(tickets=self.listing()))
 
 
 def tracker_actor(source: str) -> Actor:

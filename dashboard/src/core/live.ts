@@ -1,6 +1,15 @@
 // The host's state, kept current over the live socket.
 import { batch, signal } from "@preact/signals";
-import type { Alert, Config, ConnectorStatus, Health, Run, RunPage, Ticket, WorkerView } from "../shapes";
+import type {
+  Alert,
+  BatchMessage,
+  ConnectorStatus,
+  Health,
+  HelloMessage,
+  Run,
+  RunPage,
+  SubscriptionRequest,
+} from "../shapes";
 import { get, openSocket } from "./api";
 import { announce, notify } from "./notifications";
 import { signIn } from "./session";
@@ -8,22 +17,10 @@ import { signIn } from "./session";
 const NEWEST_RUNS = "100";
 const LONGEST_WAIT_MS = 3000;
 
-interface State {
-  config: Config;
-  tickets: Ticket[];
-  workers: WorkerView[];
-  linearStatus: ConnectorStatus;
-  githubStatus: ConnectorStatus;
-  alerts: Alert[];
-}
-
-type Message =
-  | ({ type: "hello"; runs: Run[] } & State)
-  | ({ type: "config" | "tickets" | "workers" | "linear-status" | "github-status" } & Partial<State>)
-  | { type: "batch"; messages: Message[] }
-  | { type: "alert"; alert: Alert }
-  | { type: "run-updated"; run: Run }
-  | { type: "run-event"; n: number; event: { runId: string } };
+type Statuses = Record<"linearStatus" | "githubStatus", ConnectorStatus>;
+type Hello = HelloMessage & Statuses;
+type State = Omit<Hello, "type" | "runs">;
+type Message = Hello | BatchMessage | BatchMessage["messages"][number];
 
 export const connection = signal<"starting" | "live" | "lost" | "refused">("starting");
 /** Counts connections. What was fetched during an earlier one may be out of date. */
@@ -85,7 +82,7 @@ function receive(received: Message) {
   if (received.type !== "run-event" && health.value?.hostExecution.kind === "none") readHealth();
 }
 
-function begin({ runs: newest, ...state }: State & { runs: Run[] }) {
+function begin({ runs: newest, ...state }: Hello) {
   host.value = state;
   runs.value = new Map(byId(newest));
   connection.value = "live";
@@ -109,7 +106,7 @@ function readHealth() {
   }, console.warn);
 }
 
-function send(type: string, runId: string) {
+function send(type: SubscriptionRequest["type"], runId: string) {
   if (socket?.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ type, runId }));
 }
 

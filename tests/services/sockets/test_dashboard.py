@@ -1,8 +1,14 @@
+import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
+from brevi.protocol.dashboard import RunPage
+from brevi.protocol.health import ConnectorStatus
+from brevi.protocol.live import BatchMessage, ConnectorStatusMessage, HelloMessage, Update
 from tests.sockets import STAMP, Puppet, dashboard, line
 
 
@@ -32,6 +38,35 @@ def test_hello_can_be_limited_to_unfinished_runs_and_the_newest(host):
     for run_id in others:
         host.post(f"/api/runs/{run_id}/cancel")
     assert [run["id"] for run in dashboard(host, "&runs=1").hello["runs"]] == [others[-1], waiting]
+
+
+def test_every_message_is_exactly_what_its_model_would_write(host):
+    """Some are spliced from stored bytes, and never pass through their model on the host."""
+    worker = Puppet(host)
+    host.add_task("Before the dashboard connects")
+    lease = worker.take()
+    board = dashboard(host, "&batch=1")
+    host.add_task("After")
+    host.call("PUT", "/api/settings", {"patch": {"linear": {"webhookSecret": "hush"}}})
+    worker.send({"type": "batch", "frames": [line(lease, seq, "output") for seq in (1, 2)]})
+    worker.complete(lease, 3, "failed", errorCode="login", error="The key was refused.")
+    adapter = TypeAdapter(HelloMessage | BatchMessage | Update)
+    awaited = {"hello", "batch", "run-updated", "run-event", "tickets", "workers", "config", "alert"}
+    message = board.hello
+    assert message["runs"]
+    while True:
+        assert json.loads(adapter.validate_python(message).to_json()) == message
+        awaited -= {each["type"] for each in [message, *message.get("messages", [])]}
+        if not awaited:
+            break
+        message = board.receive()
+    page = host.get("/api/dashboard/runs")
+    assert json.loads(RunPage.model_validate(page).to_json()) == page
+
+
+def test_a_connectors_status_is_named_after_it():
+    message = ConnectorStatusMessage.of("linear", ConnectorStatus(state="connected"))
+    assert json.loads(message.to_json()) == {"type": "linear-status", "linearStatus": {"state": "connected"}}
 
 
 def peak_mib(process):
