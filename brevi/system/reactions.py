@@ -4,8 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
-from typing import Generic, ParamSpec
+from typing import Any, Generic, ParamSpec
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +28,7 @@ def call_contained(callback: Callable[[], object]) -> None:
     try:
         callback()
     except Exception:
-        log.exception(FAULT, repr(getattr(callback, "func", callback)))
+        log.exception(FAULT, repr(callback))
 
 
 class Reactions(Generic[News]):
@@ -41,20 +40,24 @@ class Reactions(Generic[News]):
 
     def __init__(self) -> None:
         self._listeners: list[Callable[News, object]] = []
-        self._due: deque[partial[object]] = deque()
-        self._is_telling = False
+        self._untold: deque[tuple[Any, Any]] = deque()  # the arguments of each change; the first is being told
 
     def add(self, *listeners: Callable[News, object]) -> None:
         self._listeners += listeners
 
     def tell(self, *args: News.args, **kwargs: News.kwargs) -> None:
-        """Call every listener with the news: now, or after the news that is being told."""
-        self._due += [partial(listener, *args, **kwargs) for listener in self._listeners]
-        if self._is_telling:
-            return
-        self._is_telling = True
-        try:
-            while self._due:
-                call_contained(self._due.popleft())
-        finally:
-            self._is_telling = False
+        self._untold.append((args, kwargs))
+        if len(self._untold) > 1:
+            return  # a listener has caused this change, and the call that is telling it will get here
+        while self._untold:
+            try:
+                self._tell_all(*self._untold[0])
+            finally:
+                self._untold.popleft()
+
+    def _tell_all(self, args: Any, kwargs: Any) -> None:
+        for listener in self._listeners:
+            try:
+                listener(*args, **kwargs)
+            except Exception:
+                log.exception(FAULT, repr(listener))

@@ -149,6 +149,29 @@ def test_a_five_hour_limit_parks_the_run_until_the_reset_across_a_restart(world)
     assert {"first", "second"} <= set(list_files(world.remote, run["result"]["branch"]))
 
 
+def test_steering_during_verify_is_done_though_the_host_restarts_during_its_turn(world, tmp_path):
+    gate = tmp_path / "gate"
+    gate.mkdir()
+    verify = f"test ! -e work || {{ echo checking; until [ -e {gate}/open ]; do sleep 0.1; done; }}"
+    repos = {"shop": {"remote": str(world.remote), "verify": verify}}
+    first_turn = [Shell("touch work"), Say("Done")]
+    cut_short = Shell(f"touch steered; {unique_sleep()}")
+    steps = [*first_turn, cut_short, Shell("touch blue"), Say("Blue it is")]
+    with world.host(*steps, repos=repos, sandbox={"readOnlyPaths": [str(gate)]}) as host:
+        run_id = host.add_task()
+        eventually(lambda: "\nchecking" in host.console(run_id))
+        host.post(f"/api/runs/{run_id}/steer", {"text": "Make it blue"})
+        (gate / "open").touch()
+        eventually((host.state / "workspaces" / run_id / "agent/tree/steered").exists)
+        eventually(lambda: "Steering 1 reached the agent" in host.console(run_id))
+        assert host.run(run_id)["proof"]["status"] == "green"
+        host.stop()
+        host.start()
+        run = host.finished(run_id)
+    assert run["status"] == "completed"
+    assert "blue" in list_files(world.remote, run["result"]["branch"])
+
+
 @pytest.mark.parametrize("agent", ["claude", "codex"])
 def test_steering_appears_in_the_next_model_request(world, agent):
     # Claude's step ends once its transcript shows the message queued. Codex's is interrupted.

@@ -186,33 +186,6 @@ def test_behind_a_tunnel_tls_can_be_off(tmp_path):
         assert f"--host http://localhost:{port} " in host.post("/api/workers/pair")["command"]
 
 
-def test_steering_during_verify_is_done_though_the_host_restarts_during_its_turn(home, tmp_path):
-    origin, _ = make_remote(tmp_path / "web.git")
-    gate = tmp_path / "gate"
-    gate.mkdir()
-    steered = f"echo steered; until [ -e {gate}/agent ]; do sleep 0.1; done; echo blue > work.txt"
-    agent = f'if grep -q "Make it blue"; then {steered}; else echo plain > work.txt; fi'
-    verify = f"test ! -e work.txt || {{ echo checking; until [ -e {gate}/check ]; do sleep 0.1; done; }}"
-    config = {
-        "repos": {"web": {"remote": str(origin), "verify": verify}},
-        "agent": {"command": "exec", "args": [agent]},
-        "sandbox": {"readOnlyPaths": [str(gate)]},
-    }
-    with Host(home, config) as host:
-        run_id = host.add_task()
-        eventually(lambda: "checking" in printed(host, run_id), describe=lambda: host.console(run_id))
-        host.post(f"/api/runs/{run_id}/steer", {"text": "Make it blue"})
-        (gate / "check").touch()
-        eventually(lambda: "steered" in printed(host, run_id), describe=lambda: host.console(run_id))
-        assert host.run(run_id)["proof"]["status"] == "green"
-        host.stop()
-        (gate / "agent").touch()
-        host.start()
-        run = host.finished(run_id)
-    assert run["status"] == "completed"
-    assert read_file(origin, run["result"]["branch"], "work.txt") == "blue"
-
-
 def test_the_local_worker_is_restarted_and_does_not_outlive_a_killed_host(home):
     with Host(home) as host:
         [local] = eventually(host.online_workers)
