@@ -17,7 +17,7 @@ from pathlib import Path
 import httpx
 import trio
 
-from brevi.api.v1.lists import DEFAULT_LIMIT, cursor_for
+from brevi.api.v1.paging import DEFAULT_LIMIT, cursor_for
 from brevi.protocol.runs import Check, Proof, Run, RunAttempt, RunResult, Ticket
 from brevi.protocol.tasks import Task
 from brevi.rules.lifecycle.state import RunNotes, RunState

@@ -13,7 +13,7 @@ from brevi.api.management.sockets import operator_socket
 from brevi.api.management.workers import supervisor_routes
 from brevi.api.origins import is_foreign
 from brevi.api.transport.asgi import AsgiScope, Door, Receive, Send
-from brevi.api.transport.connection import Connection
+from brevi.api.transport.connection import PeerConnection
 from brevi.api.transport.websocket import upgrade
 from brevi.services.api_wiring import ApiServices
 from brevi.services.sockets.worker import serve_worker
@@ -21,33 +21,38 @@ from brevi.services.wiring import Services
 
 
 def management_door(api: ApiServices, token: str) -> Door:
+    """The door of the loopback listener. `token` is the launch token, which makes its bearer the operator."""
     services = api.core
-    management, shell, v1 = management_app(services), pages_app(token), v1_door(api)
+    management = management_app(services)
+    pages = pages_app(token)
+    v1 = v1_door(api)
 
     async def door(scope: AsgiScope, receive: Receive, send: Send) -> None:
-        connection: Connection = scope["state"]["connection"]
+        connection: PeerConnection = scope["state"]["connection"]
         query = dict(parse_qsl(scope["query_string"].decode("latin-1")))
-        is_operator = scope["state"]["is_operator"] = _presents(token, scope, query)
+        is_operator = _presents(token, scope, query)
+        scope["state"]["is_operator"] = is_operator
         if is_operator:
             connection.is_operator = True
             connection.trust(2 * MAX_BODY_BYTES)
         is_http = scope["type"] == "http"
+        serve_socket = operator_socket(services, scope["path"], query) if is_operator and not is_http else None
         if is_http and f"{scope['path']}/".startswith("/api/v1/"):
             scope["state"]["is_foreign"] = is_foreign(scope)
             await v1(scope, receive, send)
         elif is_foreign(scope):
             await _refuse(scope, send, 403)
-        elif is_operator and not is_http and (serve := operator_socket(services, scope["path"], query)):
-            upgrade(scope, serve)
+        elif serve_socket:
+            upgrade(scope, serve_socket)
         else:
-            app = management if scope["path"].startswith("/api/") else shell
+            app = management if scope["path"].startswith("/api/") else pages
             await _pass_on(services, app, scope, receive, send, refusal=404 if is_operator else 403)
 
     return door
 
 
 def v1_door(api: ApiServices) -> Door:
-    """Also a listener's whole door, where the launch token then opens nothing."""
+    """The door to /api/v1. On a listener of its own it is the whole door, and the launch token then opens nothing."""
 
     @cache
     def app() -> QuartTrio:
@@ -59,7 +64,8 @@ def v1_door(api: ApiServices) -> Door:
         if scope["type"] != "http":
             await _refuse(scope, send, 404)
             return
-        state, connection = scope["state"], scope["state"]["connection"]
+        state = scope["state"]
+        connection = scope["state"]["connection"]
         caller = api.tokens.operator if state.get("is_operator") else api.tokens.authenticate(_bearer(scope) or b"")
         state["caller"] = caller
         if caller is None:
@@ -76,6 +82,7 @@ def v1_door(api: ApiServices) -> Door:
 
 
 def fleet_door(services: Services) -> Door:
+    """The door of the fleet listener: the workers' socket, and their supervisors' routes."""
     app = new_app()
     app.register_blueprint(supervisor_routes(services))
 
@@ -88,6 +95,7 @@ def fleet_door(services: Services) -> Door:
 async def _pass_on(
     services: Services, app: QuartTrio, scope: AsgiScope, receive: Receive, send: Send, refusal: int
 ) -> None:
+    """Hand an HTTP request to `app`, and a worker's socket to its service. Any other socket gets `refusal`."""
     if scope["type"] == "http":
         scope["state"]["connection"].welcome_stranger()
         await app(scope, receive, send)  # type: ignore[arg-type]
@@ -109,4 +117,5 @@ def _bearer(scope: AsgiScope) -> bytes | None:
 
 
 def _presents(token: str, scope: AsgiScope, query: dict[str, str]) -> bool:
+    """Whether the request carries `token`, as a bearer or, since a browser's socket has no headers, in its query."""
     return hmac.compare_digest(_bearer(scope) or query.get("token", "").encode(), token.encode())

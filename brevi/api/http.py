@@ -16,7 +16,7 @@ from brevi.protocol.errors import BreviError, InvalidError
 
 log = logging.getLogger(__name__)
 
-Body = TypeVar("Body", bound=BaseModel)
+BodyModel = TypeVar("BodyModel", bound=BaseModel)
 
 MAX_BODY_BYTES = 16 * 2**20
 # An artifact is the agent's work. Opened in a browser, it must not run as a page of this origin.
@@ -24,6 +24,7 @@ ARTIFACT_HEADERS = {"Content-Security-Policy": "sandbox", "X-Content-Type-Option
 
 
 def new_app(answer_error: Callable[[Exception], Awaitable[Response]] | None = None) -> QuartTrio:
+    """A Quart application with brevi's limits, whose errors are answered by `answer_error` or as {"error": …}."""
     app = QuartTrio("brevi", static_folder=None)
     app.config.update(MAX_CONTENT_LENGTH=MAX_BODY_BYTES, RESPONSE_TIMEOUT=None)
     app.url_map.merge_slashes = False
@@ -32,10 +33,12 @@ def new_app(answer_error: Callable[[Exception], Awaitable[Response]] | None = No
 
 
 def answer(content: Shape | bytes | dict[str, object], status: int = 200) -> Response:
-    body = (
-        content if isinstance(content, bytes) else content.to_json() if isinstance(content, Shape) else to_json(content)
-    )
-    return TrioResponse(body, status, content_type="application/json")
+    """A JSON response. Bytes are taken to be JSON already."""
+    if isinstance(content, Shape):
+        content = content.to_json()
+    elif isinstance(content, dict):
+        content = to_json(content)
+    return TrioResponse(content, status, content_type="application/json")
 
 
 def answer_array(pieces: Iterable[bytes]) -> Response:
@@ -51,7 +54,8 @@ def answer_array(pieces: Iterable[bytes]) -> Response:
     return TrioResponse(body(), content_type="application/json")
 
 
-async def read_body(shape: type[Body]) -> Body:
+async def read_body(shape: type[BodyModel]) -> BodyModel:
+    """The request's JSON body as `shape`. An empty body counts as {}."""
     try:
         return shape.model_validate_json(await request.get_data() or b"{}")
     except ValidationError as error:
@@ -59,6 +63,7 @@ async def read_body(shape: type[Body]) -> Body:
 
 
 def number_argument(name: str) -> int | None:
+    """A query argument that must be a whole number, or None if it was left out."""
     text = request.args.get(name)
     if text and not (text.isascii() and text.isdigit() and len(text) <= 15):
         raise InvalidError(f"{name}: must be a whole number, 0 or more")
@@ -66,7 +71,7 @@ def number_argument(name: str) -> int | None:
 
 
 def describe_error(error: Exception) -> tuple[int, str]:
-    """Its status, and the sentence that the caller may see."""
+    """An error's HTTP status, and the sentence that the caller may see. A fault of brevi's own is logged."""
     if isinstance(error, BreviError):
         return error.status, str(error)
     if isinstance(error, RequestEntityTooLarge):

@@ -13,7 +13,11 @@ CORS_HEADERS = {
 
 
 def is_foreign(scope: AsgiScope) -> bool:
-    """A site can point its own name at 127.0.0.1, or call it from a page, but the browser then says so."""
+    """Whether a request comes from another site's page.
+
+    A site can point its own name at 127.0.0.1, or call that address from a page, but the browser's Host or Origin
+    header then says so.
+    """
     headers: dict[bytes, bytes] = dict(scope["headers"])
     host = headers.get(b"host", b"").lower()
     if host not in LOOPBACK_NAMES and host.rpartition(b":")[0] not in LOOPBACK_NAMES:

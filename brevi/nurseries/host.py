@@ -15,7 +15,7 @@ from typing import BinaryIO
 import trio
 
 from brevi.api.doors import management_door
-from brevi.api.transport.listener import Listener, bind
+from brevi.api.transport.listener import HttpListener, bind
 from brevi.integrations.git_identity import operator_identity
 from brevi.nurseries.branches import start_branches, start_restarting
 from brevi.nurseries.local_worker import supervise_local_worker
@@ -125,7 +125,7 @@ async def _serve(
             else:
                 services.local_runs.set_execution(HostExecution(kind="none", reason="disabled", detail=NO_LOCAL_WORKER))
             services.dispatcher.author = await operator_identity()
-            listener = Listener(bound, management_door(api, token))
+            listener = HttpListener(bound, management_door(api, token))
             start_branches(nursery, services, temporary=options.temporary)
             if not options.temporary:
                 start_restarting(nursery, "webhook sender", api.webhook_sender.send_forever)
@@ -185,7 +185,7 @@ def _read_holder(server_file: Path) -> dict[str, object]:
     return {}
 
 
-async def _stop_when_idle(services: Services, listener: Listener, stop: trio.Event) -> None:
+async def _stop_when_idle(services: Services, listener: HttpListener, stop: trio.Event) -> None:
     leave_at, visits = trio.current_time() + FIRST_USE_SECONDS, 0
     while trio.current_time() < leave_at:
         await trio.sleep(0.1)

@@ -7,7 +7,7 @@ import trio
 
 from brevi.api.oauth_relay import relay_app
 from brevi.api.transport.asgi import AsgiScope, Receive, Send
-from brevi.api.transport.listener import Listener, bind
+from brevi.api.transport.listener import HttpListener, bind
 from brevi.integrations.oauth_relay import OAuthRelay, RelaySettings
 from brevi.system.daemon import start_logging, stop_on_signal
 from brevi.system.groups import ungrouped
@@ -30,6 +30,6 @@ async def _relay(settings: RelaySettings, host: str, port: int, on_ready: Callab
 
         await nursery.start(stop_on_signal, stop)
         on_ready(bound.getsockname()[1])
-        nursery.start_soon(Listener(bound, door).serve, name="relay listener")
+        nursery.start_soon(HttpListener(bound, door).serve, name="relay listener")
         await stop.wait()
         nursery.cancel_scope.cancel()

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from brevi.api.doors import fleet_door, v1_door
 from brevi.api.transport.asgi import Door
-from brevi.api.transport.listener import Listener, bind
+from brevi.api.transport.listener import HttpListener, bind
 from brevi.protocol.config import ApiConfig, Certificate, FleetConfig
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.tokens import ApiListener
@@ -21,7 +21,7 @@ from brevi.services.wiring import Services
 from brevi.store.certificate import fingerprint, own_certificate
 
 
-def open_fleet_listener(services: Services) -> Listener:
+def open_fleet_listener(services: Services) -> HttpListener:
     fleet, home = services.settings.config.fleet, services.store.home
     listener, url = _open("fleet", fleet, home, fleet_door(services))
     pin = fingerprint(own_certificate(home)) if fleet.tls == "auto" else None
@@ -29,7 +29,7 @@ def open_fleet_listener(services: Services) -> Listener:
     return listener
 
 
-def open_api_listener(api: ApiServices) -> Listener:
+def open_api_listener(api: ApiServices) -> HttpListener:
     config, home = api.core.settings.config.api, api.core.store.home
     listener, url = _open("api", config, home, v1_door(api))
     api.listener = ApiListener(url=url)
@@ -41,7 +41,7 @@ def open_api_listener(api: ApiServices) -> Listener:
     return listener
 
 
-def _open(section: str, config: FleetConfig | ApiConfig, home: Path, door: Door) -> tuple[Listener, str]:
+def _open(section: str, config: FleetConfig | ApiConfig, home: Path, door: Door) -> tuple[HttpListener, str]:
     tls = None
     if isinstance(config.tls, Certificate):
         tls = _server_context(section, Path(config.tls.cert_file).expanduser(), Path(config.tls.key_file).expanduser())
@@ -50,7 +50,7 @@ def _open(section: str, config: FleetConfig | ApiConfig, home: Path, door: Door)
     bound = bind(config.host, config.port, f"{section}.port")
     name = socket.gethostname() if config.host in ("0.0.0.0", "::") else config.host
     url = f"{'https' if tls else 'http'}://{f'[{name}]' if ':' in name else name}:{bound.getsockname()[1]}"
-    return Listener(bound, door, tls), url
+    return HttpListener(bound, door, tls), url
 
 
 def _server_context(section: str, certificate: Path, key: Path) -> ssl.SSLContext:

@@ -10,6 +10,8 @@ LOOK_SECONDS = 30  # the longest that anything may go without looking at it
 
 
 class Calendar:
+    """The time of day and the date, from a clock that a test can replace."""
+
     def __init__(self, now: Callable[[], float] = time.time) -> None:
         self._now = now
 
@@ -17,7 +19,7 @@ class Calendar:
         return format_time(datetime.fromtimestamp(self._now() + seconds_ahead, UTC))
 
     def seconds_until(self, stamp: str) -> float:
-        """A stamp that names no real moment counts as past."""
+        """How long it is until a timestamp. One that names no real moment counts as past."""
         try:
             return datetime.fromisoformat(stamp).timestamp() - self._now()
         except ValueError:
@@ -27,4 +29,5 @@ class Calendar:
         return datetime.fromtimestamp(self._now(), UTC).astimezone().date()
 
     def midnight(self) -> str:
+        """When today ends, in the machine's own time zone."""
         return format_time(datetime.combine(self.today() + timedelta(days=1), datetime.min.time()))

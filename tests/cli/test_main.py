@@ -41,3 +41,9 @@ def test_the_token_command_imports_no_heavy_library():
     code = "import sys, brevi.cli.commands.tokens; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pydantic", "trio", "httpx"} & set(modules)
+
+
+def test_neither_config_nor_connect_imports_the_server():
+    modules = "brevi.cli.commands.config, brevi.cli.commands.connect"
+    code = f"import sys, {modules}; print({{'trio', 'httpx', 'quart'}} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -14,7 +14,8 @@ RUN = ("run", "Add a greeting", "--exec", "echo hi > hi.txt")
 @pytest.fixture
 def brevi(home, tmp_path):
     with Shell(home) as shell:
-        shell.cwd = repo = make_repo(tmp_path / "app")
+        repo = make_repo(tmp_path / "app")
+        shell.cwd = repo
         yield shell
     assert list_branches(repo) == ["main"]
 

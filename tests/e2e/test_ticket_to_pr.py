@@ -161,7 +161,8 @@ def test_killing_the_host_at_each_outside_write_doubles_nothing(home, github, li
                     host.start()
             return issue.comments and "finished" in issue.comments[-1].body and "comment-edited" in killed_at
 
-        github.on_write = linear.on_write = kill_once
+        github.on_write = kill_once
+        linear.on_write = kill_once
         host.configure(settings(github, linear))
         eventually(lambda: is_settled() and not is_down.wait(1), 150, lambda: f"{killed_at}\n{host.log}")
         run = completed(host, only_run(host))

@@ -4,13 +4,14 @@ from quart import Response, request
 from quart_trio import QuartTrio
 
 from brevi.api.http import new_app
-from brevi.api.management.checks import check_routes
-from brevi.api.management.connect import CALLBACK_PATHS, connect_routes, settings_routes
+from brevi.api.management.connect import CALLBACK_PATHS, connect_routes
 from brevi.api.management.dashboard import dashboard_routes
+from brevi.api.management.memories import memory_routes
 from brevi.api.management.pulls import pull_routes
-from brevi.api.management.runs import run_routes, ticket_routes
-from brevi.api.management.sessions import memory_routes, session_routes, usage_routes
-from brevi.api.management.status import status_routes
+from brevi.api.management.runs import check_routes, run_routes, ticket_routes
+from brevi.api.management.sessions import session_routes
+from brevi.api.management.settings import settings_routes
+from brevi.api.management.status import status_routes, usage_routes
 from brevi.api.management.workers import supervisor_routes, worker_routes
 from brevi.api.origins import CORS_HEADERS, DESKTOP_ORIGIN
 from brevi.protocol.errors import ForbiddenError
@@ -20,6 +21,7 @@ OPEN_PATHS = ("/api/health", "/api/worker/demand", "/api/worker/state", *CALLBAC
 
 
 def management_app(services: Services) -> QuartTrio:
+    """Every route under /api but v1. All need the launch token, except those in OPEN_PATHS."""
     app = new_app()
     for routes in (
         status_routes,

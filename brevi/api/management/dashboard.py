@@ -21,7 +21,8 @@ MAX_WORDS = 10
 
 def dashboard_routes(services: Services) -> Blueprint:
     routes = Blueprint("dashboard", __name__, url_prefix="/api/dashboard")
-    reader, form = ActivityReader(services.history), cache(settings_form)
+    reader = ActivityReader(services.history)
+    form = cache(settings_form)
 
     @routes.get("/runs")
     async def find_runs() -> Response:
@@ -30,12 +31,14 @@ def dashboard_routes(services: Services) -> Blueprint:
             raise InvalidError(f"filter: must be one of {', '.join(CONDITIONS)}")
         words = request.args.get("q", "").split()[:MAX_WORDS]
         rows = await search_runs(services.store, kind, words, number_argument("before"), PAGE_RUNS + 1)
+        # This is a RunPage, spliced so that the stored runs need not be parsed.
         more = b',"next":%b' % to_json(rows[PAGE_RUNS - 1][0]) if len(rows) > PAGE_RUNS else b""
         return answer(b'{"runs":[%b]%b}' % (b",".join(body for _, body in rows[:PAGE_RUNS]), more))
 
     @routes.get("/runs/<name>/activity")
     async def activity(name: str) -> Response:
-        after, before = number_argument("after"), number_argument("before")
+        after = number_argument("after")
+        before = number_argument("before")
         return answer(await reader.page(services.runs.find(name).id, after=after, before=before))
 
     @routes.get("/runs/<name>/outline")

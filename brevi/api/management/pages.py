@@ -41,6 +41,7 @@ HEADERS = {
 
 
 def pages_app(token: str) -> QuartTrio:
+    """The dashboard's page and assets, and the routes by which a browser signs in."""
     app = new_app()
     app.register_blueprint(_sign_in_routes(Passes(find_home(), token)))
 
@@ -49,7 +50,7 @@ def pages_app(token: str) -> QuartTrio:
         path = trio.Path(safe_join(str(STATIC / "assets"), name) or STATIC)
         if path.suffix not in TYPES or not await path.is_file():
             raise NotFoundError("The dashboard has no such file; reload the page.")
-        forever = {"Cache-Control": "max-age=31536000, immutable"}  # its name holds its digest
+        forever = {"Cache-Control": "max-age=31536000, immutable"}  # an asset's name holds its digest
         return TrioResponse(await path.read_bytes(), headers=forever, mimetype=TYPES[path.suffix])
 
     @app.get("/")

@@ -24,7 +24,7 @@ from brevi.protocol.provisioning import (
 from brevi.services.fleet.provisioning import Listener
 from brevi.services.wiring import Services
 
-Job = Callable[[Listener], Awaitable[Provisioned]]
+ProvisioningJob = Callable[[Listener], Awaitable[Provisioned]]
 
 JSON_LINES = "application/x-ndjson"
 MAX_WAITING_LINES = 4096
@@ -49,16 +49,17 @@ def provisioning_routes(services: Services) -> Blueprint:
     return routes
 
 
-async def _answer_job(job: Job) -> Response:
+async def _answer_job(job: ProvisioningJob) -> Response:
+    """Do the job. A client that accepts JSON lines gets its progress as it goes, and any other only its outcome."""
     if JSON_LINES in request.accept_mimetypes.values():
         return TrioResponse(_ProgressBody(job), content_type=JSON_LINES)
     return answer(await job(lambda _: None))
 
 
 class _ProgressBody(ResponseBody):
-    """Runs the job while its lines are sent. A generator cannot hold a nursery, but this context can."""
+    """A response body that runs the job while its lines are sent. A generator could not hold the nursery."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: ProvisioningJob) -> None:
         self._job = job
         self._stack = AsyncExitStack()
         self._sender, self._receiver = trio.open_memory_channel[bytes](MAX_WAITING_LINES)

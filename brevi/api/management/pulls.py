@@ -52,7 +52,8 @@ def pull_routes(services: Services) -> Blueprint:
 
     @routes.post(f"{PULL}/merge")
     async def merge(repo: str, number: int) -> Response:
-        remote, body = requests.remote_of(repo), await read_body(PullMergeRequest)
+        remote = requests.remote_of(repo)
+        body = await read_body(PullMergeRequest)
         return answer(await requests.merge(remote, number, body))
 
     @routes.post(f"{PULL}/<any(close, reopen, ready):action>")

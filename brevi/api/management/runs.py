@@ -1,4 +1,4 @@
-"""/api/runs and /api/tickets"""
+"""/api/runs, /api/tickets and /api/checks: starting runs, reading them and stopping them."""
 
 import mimetypes
 
@@ -9,6 +9,8 @@ from quart_trio.wrappers import TrioResponse
 
 from brevi.api.http import ARTIFACT_HEADERS, answer, answer_array, number_argument, read_body
 from brevi.protocol.actors import OPERATOR
+from brevi.protocol.dashboard import LatestChecks
+from brevi.protocol.errands import CheckRequest
 from brevi.protocol.tasks import RetryRequest, RunRequest
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.state import RunState
@@ -87,5 +89,21 @@ def run_routes(services: Services) -> Blueprint:
         guess = "text/plain" if path.suffix == ".log" else mimetypes.guess_type(path)[0]
         content = await trio.Path(path).read_bytes()
         return TrioResponse(content, headers=ARTIFACT_HEADERS, mimetype=guess or "application/octet-stream")
+
+    return routes
+
+
+def check_routes(services: Services) -> Blueprint:
+    routes = Blueprint("checks", __name__, url_prefix="/api/checks")
+
+    @routes.get("")
+    async def latest_checks() -> Response:
+        return answer(LatestChecks(repos=await services.errands.latest_checks()))
+
+    @routes.post("")
+    async def start_check() -> Response:
+        request = await read_body(CheckRequest)
+        await services.local_runs.problem()  # the worker of a host that has just started is on its way
+        return await answer_saved(services, services.errands.check(request))
 
     return routes

@@ -1,21 +1,13 @@
-"""Steering, approvals, the terminal, usage and memories."""
+"""The routes by which a person joins a run: steering, approvals and the terminal."""
 
 from quart import Blueprint, Response
-from werkzeug.routing import PathConverter
 
-from brevi.api.http import answer, number_argument, read_body
+from brevi.api.http import answer, read_body
 from brevi.api.management.runs import answer_saved
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.sessions import ApproveRequest, ForgetRequest, SteerRequest
+from brevi.protocol.sessions import ApproveRequest, SteerRequest
 from brevi.protocol.tasks import RetryRequest
 from brevi.services.wiring import Services
-
-USAGE_DAYS = 90
-
-
-class _RemoteConverter(PathConverter):
-    regex = ".+?"  # a local repository's remote starts with a slash
-    part_isolating = False
 
 
 def session_routes(services: Services) -> Blueprint:
@@ -46,34 +38,5 @@ def session_routes(services: Services) -> Blueprint:
         run_id = services.runs.find(name).run.id
         await services.terminals.release(run_id)
         return await answer_saved(services, services.runs.get(run_id))
-
-    return routes
-
-
-def usage_routes(services: Services) -> Blueprint:
-    routes = Blueprint("usage", __name__, url_prefix="/api/usage")
-
-    @routes.get("")
-    async def usage() -> Response:
-        return answer(await services.ledger.report(number_argument("days") or USAGE_DAYS))
-
-    return routes
-
-
-def memory_routes(services: Services) -> Blueprint:
-    routes = Blueprint("memories", __name__, url_prefix="/api/memories")
-
-    @routes.get("")
-    async def list_memories() -> Response:
-        return answer(services.memories.listing())
-
-    routes.record_once(lambda state: state.app.url_map.converters.update(remote=_RemoteConverter))
-
-    @routes.post("/<remote:remote>/<any(forget, clear):action>")
-    async def drop(remote: str, action: str) -> Response:
-        memory_id = (await read_body(ForgetRequest)).id if action == "forget" else None
-        services.memories.forget(remote, memory_id)
-        await services.store.committed()
-        return answer(services.memories.listing())
 
     return routes

@@ -1,4 +1,4 @@
-"""The WebSocket doors."""
+"""The operator's WebSockets: the dashboard's live socket, and a run's terminal."""
 
 import re
 from functools import partial
@@ -10,6 +10,7 @@ from brevi.services.wiring import Services
 
 
 def operator_socket(services: Services, path: str, query: dict[str, str]) -> SocketHandler | None:
+    """What serves the socket at `path`, or None if there is no such socket."""
     if attach := re.fullmatch(r"/ws/runs/([^/]+)/attach", path):
         size = TerminalResize(cols=_cells(query.get("cols", ""), 80), rows=_cells(query.get("rows", ""), 24))
         return partial(services.terminals.serve, attach[1], size=size)
@@ -21,4 +22,7 @@ def operator_socket(services: Services, path: str, query: dict[str, str]) -> Soc
 
 
 def _cells(text: str, default: int) -> int:
-    return min(int(text[:9]), 1000) or default if text.isdecimal() else default
+    """A terminal's width or height, from a query that may hold anything."""
+    if not text.isdecimal():
+        return default
+    return min(int(text[:9]), 1000) or default

@@ -1,15 +1,17 @@
-"""/api/health, /api/status and /api/config"""
+"""/api/health, /api/status and /api/usage: how the host stands, and what it has spent."""
 
 import os
 
 from quart import Blueprint, Response
 
 from brevi import __version__
-from brevi.api.http import answer
+from brevi.api.http import answer, number_argument
 from brevi.protocol.health import Health
 from brevi.services.status.summary import host_status
 from brevi.services.wiring import Services
 from brevi.system.task_tree import task_tree
+
+USAGE_DAYS = 90
 
 
 def status_routes(services: Services) -> Blueprint:
@@ -35,8 +37,14 @@ def status_routes(services: Services) -> Blueprint:
     async def tree() -> Response:
         return answer(task_tree())
 
-    @routes.get("/config")
-    async def config() -> Response:
-        return answer(services.settings.shown())
+    return routes
+
+
+def usage_routes(services: Services) -> Blueprint:
+    routes = Blueprint("usage", __name__, url_prefix="/api/usage")
+
+    @routes.get("")
+    async def usage() -> Response:
+        return answer(await services.ledger.report(number_argument("days") or USAGE_DAYS))
 
     return routes

@@ -55,7 +55,8 @@ def worker_routes(services: Services) -> Blueprint:
 
 
 def _pool_routes(services: Services) -> Blueprint:
-    routes, pools = Blueprint("pools", __name__, url_prefix="/pools"), services.fleet.pools
+    routes = Blueprint("pools", __name__, url_prefix="/pools")
+    pools = services.fleet.pools
 
     @routes.get("")
     async def list_pools() -> Response:
@@ -77,6 +78,7 @@ def _pool_routes(services: Services) -> Blueprint:
 
 
 def supervisor_routes(services: Services) -> Blueprint:
+    """The routes that take a worker's own credential or a pool's demand token, and not the launch token."""
     routes = Blueprint("supervisor", __name__, url_prefix="/api/worker")
 
     def bearer() -> str:
@@ -94,7 +96,8 @@ def supervisor_routes(services: Services) -> Blueprint:
     @routes.post("/state")
     async def set_state() -> Response:
         worker = caller()
-        if not (state := STATES.get(request.args.get("state", ""))):
+        state = STATES.get(request.args.get("state", ""))
+        if state is None:
             raise InvalidError("state: must be active or draining")
         services.roster.set_state(worker.id, state)
         await services.store.committed()

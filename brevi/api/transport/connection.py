@@ -12,8 +12,12 @@ STRANGER_SECONDS = 15
 OVERDRAFT_SECONDS = 5
 
 
-class Connection:
-    """Stands in for the stream. It reads only as much as the peer has been allowed, which bounds memory."""
+class PeerConnection:
+    """A stream that reads only as much as its peer has been allowed, which bounds memory.
+
+    Hypercorn is given this in place of the real stream. Until it shows a credential the peer is a stranger, with few
+    bytes and seconds. `scope` ends the whole connection, and `http_scope` only its HTTP part.
+    """
 
     def __init__(self, stream: trio.SocketStream | trio.SSLStream[trio.SocketStream]) -> None:
         self.is_trusted = False
@@ -29,16 +33,18 @@ class Connection:
         return getattr(self.stream, name)
 
     def trust(self, allowance: int) -> None:
-        """The peer has shown a credential: it may stay, and send this much more."""
+        """Let a peer that has shown a credential stay, and send `allowance` more bytes."""
         if not self.is_trusted:
-            self.is_trusted, self.scope.deadline = True, float("inf")
+            self.is_trusted = True
+            self.scope.deadline = float("inf")
         self._allowance = allowance
         self._allowed.notify()
 
     def welcome_stranger(self) -> None:
-        """An open route, such as health, was answered: the next such request may follow."""
+        """Renew a stranger's bytes and seconds, because a whole request of its has arrived."""
         if not self.is_trusted:
-            self._allowance, self.scope.relative_deadline = STRANGER_BYTES, STRANGER_SECONDS
+            self._allowance = STRANGER_BYTES
+            self.scope.relative_deadline = STRANGER_SECONDS
 
     async def receive_some(self, max_bytes: int) -> bytes | bytearray:
         if self._allowance <= 0:

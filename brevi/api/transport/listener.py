@@ -16,7 +16,7 @@ from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 
 from brevi.api.transport.asgi import Door
-from brevi.api.transport.connection import Connection
+from brevi.api.transport.connection import PeerConnection
 from brevi.protocol.errors import InvalidError
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,7 @@ IDLE_SECONDS = 300
 
 
 def bind(host: str, port: int, setting: str) -> socket.socket:
+    """A listening socket. `setting` names what the person should change if the address cannot be used."""
     try:
         if host == "::":
             return socket.create_server((host, port), family=socket.AF_INET6, dualstack_ipv6=True, backlog=1024)
@@ -41,9 +42,11 @@ def bind(host: str, port: int, setting: str) -> socket.socket:
         ) from error
 
 
-class Listener:
+class HttpListener:
+    """Serves one listening socket, and passes every request to `door`."""
+
     def __init__(self, bound: socket.socket, door: Door, tls: ssl.SSLContext | None = None) -> None:
-        self.connections: dict[Connection, None] = {}  # oldest first
+        self.connections: dict[PeerConnection, None] = {}  # oldest first
         self.operator_visits = 0  # connections that showed the launch token, and have ended
         self._bound = bound
         self._app = ASGIWrapper(cast(Any, door))
@@ -60,8 +63,9 @@ class Listener:
         await trio.serve_listeners(self._hold, [trio.SocketListener(trio.socket.from_stdlib_socket(self._bound))])
 
     async def _hold(self, plain: trio.SocketStream) -> None:
+        """Serve one connection to its end: HTTP, and then a WebSocket if it becomes one."""
         self._make_room()
-        connection = Connection(
+        connection = PeerConnection(
             trio.SSLStream(plain, self._tls, server_side=True, https_compatible=True) if self._tls else plain
         )
         self.connections[connection] = None
@@ -80,6 +84,7 @@ class Listener:
             connection.abort()
 
     def _make_room(self) -> None:
+        """Drop the oldest strangers once there are too many, so that they cannot keep anyone else out."""
         if len(self.connections) >= MAX_STRANGERS:
             strangers = [connection for connection in self.connections if not connection.is_trusted]
             for connection in strangers[: 1 - MAX_STRANGERS]:
@@ -87,7 +92,9 @@ class Listener:
 
 
 class _Server(TCPServer):
-    def __init__(self, app: ASGIWrapper, config: Config, context: WorkerContext, connection: Connection) -> None:
+    """Hypercorn's handler of one connection, with its time-outs and its sends put under our cancel scopes."""
+
+    def __init__(self, app: ASGIWrapper, config: Config, context: WorkerContext, connection: PeerConnection) -> None:
         super().__init__(app, config, context, {"connection": connection}, cast(Any, connection))
         self._connection = connection
 
@@ -100,7 +107,7 @@ class _Server(TCPServer):
             await self._write(event.data)
 
     async def _write(self, data: bytes) -> None:
-        """Hypercorn shields its send, so a peer that stopped reading could hold up any cancellation."""
+        """Send, cancellably. Hypercorn shields its send, so a peer that stopped reading could hold up any cancel."""
         async with self.send_lock:
             try:
                 await self._connection.stream.send_all(data)
@@ -111,8 +118,9 @@ class _Server(TCPServer):
                 raise
 
     async def _idle_timeout(self) -> None:
-        """The connection's scopes have the deadlines."""
+        """Do nothing, since the connection's scopes have the deadlines."""
 
     async def _close(self) -> None:
+        """Close the stream, unless a WebSocket is taking it over."""
         if not self._connection.successor:
             await super()._close()

@@ -15,7 +15,7 @@ from websockets.protocol import Protocol, Side, State
 from websockets.utils import accept_key
 
 from brevi.api.transport.asgi import AsgiScope
-from brevi.api.transport.connection import STRANGER_BYTES, Connection
+from brevi.api.transport.connection import STRANGER_BYTES, PeerConnection
 from brevi.protocol.channel import ChannelClosedError
 from brevi.protocol.frames import MAX_MESSAGE_BYTES
 
@@ -24,7 +24,9 @@ CLOSE_SECONDS = 1
 
 
 class WebSocket:
-    def __init__(self, connection: Connection, address: str) -> None:
+    """The server's end of one WebSocket. Once it is closed or broken, each call raises ChannelClosedError."""
+
+    def __init__(self, connection: PeerConnection, address: str) -> None:
         self.address = address
         self.heard_at = trio.current_time()
         self._connection = connection
@@ -40,6 +42,7 @@ class WebSocket:
         await self._write(f"{head}{accept_key(key.decode('latin-1'))}\r\n\r\n".encode())
 
     def trust(self) -> None:
+        """Lift a stranger's limits, once the peer has shown a credential in a message."""
         self._connection.trust(0)
 
     async def send(self, message: bytes) -> None:
@@ -58,13 +61,15 @@ class WebSocket:
         return self._messages.popleft()
 
     async def receive_all(self) -> Iterable[str]:
+        """Every message that has arrived, waiting for the first."""
         while not self._messages:
             await self._read()
-        messages, self._messages = self._messages, deque()
+        messages = self._messages
+        self._messages = deque()
         return messages
 
     async def close(self) -> None:
-        """Waits briefly for the peer's own close: a reset could cost it our last message."""
+        """Close, and wait briefly for the peer's own close: a reset could cost it our last message."""
         with trio.move_on_after(CLOSE_SECONDS), suppress(ChannelClosedError):
             if self._protocol.state is State.OPEN:
                 self._protocol.send_close(CloseCode.NORMAL_CLOSURE)
@@ -97,6 +102,7 @@ class WebSocket:
             await self._flush()
 
     def _take(self, frame: Frame) -> None:
+        """Add a frame to the message that is being put together."""
         if frame.fin and not self._message:
             self._messages.append(str(frame.data, errors="replace"))
             return
@@ -130,8 +136,8 @@ SocketHandler = Callable[[WebSocket], Awaitable[None]]
 
 
 def upgrade(scope: AsgiScope, serve: SocketHandler) -> None:
-    """Take the connection from hypercorn, which has checked the handshake."""
-    connection: Connection = scope["state"]["connection"]
+    """Take a connection from hypercorn, which has checked the handshake, and have `serve` speak WebSocket on it."""
+    connection: PeerConnection = scope["state"]["connection"]
 
     async def hold() -> None:
         socket = WebSocket(connection, scope["client"][0])

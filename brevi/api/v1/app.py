@@ -9,9 +9,9 @@ from quart_trio import QuartTrio
 from brevi.api.http import new_app
 from brevi.api.origins import CORS_HEADERS, DESKTOP_ORIGIN
 from brevi.api.v1.discovery import all_routes
-from brevi.api.v1.exchange import leaves_body_unread, serve
-from brevi.api.v1.failures import answer_problem
+from brevi.api.v1.problems import answer_problem
 from brevi.api.v1.routing import BASE
+from brevi.api.v1.serving import leaves_body_unread, serve
 from brevi.protocol.errors import ForbiddenError
 from brevi.protocol.problems import ProblemError
 from brevi.services.access.rate_limits import MAX_OPEN_REQUESTS, WINDOW_SECONDS, Allowance
@@ -39,6 +39,7 @@ def v1_app(api: ApiServices) -> QuartTrio:
 
 
 async def _admit(api: ApiServices) -> None:
+    """Count the request against its caller's quota. Refuse it if that is spent, or if another site's page sent it."""
     caller: Caller | None = request.scope["state"]["caller"]
     quota = api.core.settings.config.api.requests_per_minute * (OPERATOR_FACTOR if caller and caller.is_operator else 1)
     g.allowance = api.limiter.spend(str(caller or _address()), quota)
@@ -51,6 +52,7 @@ async def _admit(api: ApiServices) -> None:
 
 
 async def _finish(response: Response) -> Response:
+    """Add the headers that every answer has, and log the request."""
     allowance: Allowance = g.allowance
     response.headers["RateLimit-Policy"] = f'"default";q={allowance.quota};w={WINDOW_SECONDS}'
     response.headers["RateLimit"] = f'"default";r={allowance.remaining};t={allowance.reset_seconds}'

@@ -21,6 +21,7 @@ from brevi.services.api_wiring import ApiServices
 
 
 def all_routes() -> list[Route]:
+    """Every route of /api/v1, in the order of openapi.json."""
     modules = (tasks, runs, run_output, stats, fleet, events, webhooks, tokens)
     declared = [value for module in modules for value in vars(module).values() if isinstance(value, Route)]
     return [get_manifest, get_openapi, explain_error, *declared, *hooks.ROUTES]

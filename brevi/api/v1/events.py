@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field
 from quart import Response, request
 from quart_trio.wrappers import TrioResponse
 
-from brevi.api.v1.lists import Page, PageQuery
-from brevi.api.v1.routing import Call, route
+from brevi.api.v1.paging import EntityPage, PageQuery
+from brevi.api.v1.routing import ApiCall, route
 from brevi.protocol.entity import V1Shape
 from brevi.protocol.timeline import TimelineEvent, known_pattern, types_matching
 from brevi.services.feeds.timeline import event_id, event_of
@@ -26,6 +26,8 @@ def _known_patterns(text: str) -> str:
 
 
 class EventChoice(V1Shape):
+    """The query that says which of the timeline's events are wanted."""
+
     since: str | None = Field(default=None, description="Only what came after this event's id, or from this time.")
     type: Annotated[str, AfterValidator(_known_patterns)] | None = Field(
         default=None, description="Types such as run.completed or task.*, separated by commas."
@@ -34,34 +36,35 @@ class EventChoice(V1Shape):
     task_id: str | None = None
     run_id: str | None = None
 
-    def filter(self, call: Call) -> EventFilter:
+    def filter(self, call: ApiCall) -> EventFilter:
         types = types_matching(self.type.split(",")) if self.type else None
         task_id = self.task_id and self.task_id.upper()
-        return EventFilter(
-            types, call.repo_filter(self.repo), task_id, self.run_id, call.api.permissions.repos(call.caller)
-        )
+        allowed_repos = call.api.permissions.repos(call.caller)
+        return EventFilter(types, call.repo_filter(self.repo), task_id, self.run_id, allowed_repos)
 
 
 class EventQuery(EventChoice, PageQuery):
-    pass
+    """The same choice, for one page of events."""
 
 
 @route("GET", "/events", "events:read")
-async def list_events(call: Call, query: EventQuery) -> Page[TimelineEvent]:
+async def list_events(call: ApiCall, query: EventQuery) -> EntityPage[TimelineEvent]:
     """List the timeline, oldest first."""
-    timeline, start = call.api.timeline, query.cursor or query.since
+    timeline = call.api.timeline
+    start = query.cursor or query.since
     found, _ = timeline.read(query.filter(call), timeline.position_of(start) if start else 0, query.limit + 1)
     events = [*map(event_of, found[: query.limit])]
-    return Page(events, events[-1].id if len(found) > query.limit else None)
+    return EntityPage(events, events[-1].id if len(found) > query.limit else None)
 
 
 @route("GET", "/events/stream", "events:read", media=EVENT_STREAM)
-async def stream_events(call: Call, query: EventChoice) -> Response:
+async def stream_events(call: ApiCall, query: EventChoice) -> Response:
     """Follow the timeline as server-sent events.
 
     It starts after Last-Event-ID, or else after `since`, or else now.
     """
-    timeline, start = call.api.timeline, call.headers.get("Last-Event-ID") or query.since
+    timeline = call.api.timeline
+    start = call.headers.get("Last-Event-ID") or query.since
     position = timeline.position_of(start) if start else timeline.committed
     # An id alone is no event, but a client that is cut off before the first one resumes from it.
     opening = ": resumed\n\n" if start else f"id: {event_id(position)}\n\n"
@@ -69,7 +72,8 @@ async def stream_events(call: Call, query: EventChoice) -> Response:
     return TrioResponse(b"" if request.method == "HEAD" else stream, mimetype=EVENT_STREAM)
 
 
-async def _stream(call: Call, wanted: EventFilter, position: int, opening: str) -> AsyncIterator[bytes]:
+async def _stream(call: ApiCall, wanted: EventFilter, position: int, opening: str) -> AsyncIterator[bytes]:
+    """The server-sent events after `position`, with a keep-alive in each silence, until the token is revoked."""
     timeline = call.api.timeline
     yield opening.encode()
     quiet_until = trio.current_time() + KEEP_ALIVE_SECONDS
@@ -84,7 +88,8 @@ async def _stream(call: Call, wanted: EventFilter, position: int, opening: str) 
             await _news(call, position)
 
 
-async def _news(call: Call, position: int) -> None:
+async def _news(call: ApiCall, position: int) -> None:
+    """Wait until the timeline has an event after `position`, or the token is revoked."""
     timeline = call.api.timeline
     await timeline.changed.until(lambda: timeline.committed > position or call.caller.is_revoked)
 

@@ -3,8 +3,8 @@
 from quart import Response
 from quart_trio.wrappers import TrioResponse
 
-from brevi.api.v1.lists import Page, PageQuery, View, page_by_id
-from brevi.api.v1.routing import Call, route
+from brevi.api.v1.paging import EntityPage, PageQuery, View, page_by_id
+from brevi.api.v1.routing import ApiCall, route
 from brevi.protocol.config import RepoConfig
 from brevi.protocol.errors import NotFoundError
 from brevi.protocol.views import Repo, WorkerSummary
@@ -15,25 +15,25 @@ PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
 @route("GET", "/workers", "workers:read")
-async def list_workers(call: Call, query: PageQuery) -> Page[WorkerSummary]:
+async def list_workers(call: ApiCall, query: PageQuery) -> EntityPage[WorkerSummary]:
     """List the enrolled workers."""
     return page_by_id("workers", map(_worker, call.core.roster.workers.values()), query)
 
 
 @route("GET", "/workers/{worker_id}", "workers:read")
-async def get_worker(call: Call, query: View, worker_id: str) -> WorkerSummary:
+async def get_worker(call: ApiCall, query: View, worker_id: str) -> WorkerSummary:
     """Read a worker."""
     return _worker(call.core.roster.get(worker_id))
 
 
 @route("GET", "/repos", "repos:read")
-async def list_repos(call: Call, query: PageQuery) -> Page[Repo]:
+async def list_repos(call: ApiCall, query: PageQuery) -> EntityPage[Repo]:
     """List the repositories that a task may name."""
     return page_by_id("repos", (_repo(*each) for each in call.core.settings.config.repos.items()), query)
 
 
 @route("GET", "/repos/{key}", "repos:read")
-async def get_repo(call: Call, query: View, key: str) -> Repo:
+async def get_repo(call: ApiCall, query: View, key: str) -> Repo:
     """Read a repository."""
     if repo := call.core.settings.config.repos.get(key):
         return _repo(key, repo)
@@ -41,7 +41,7 @@ async def get_repo(call: Call, query: View, key: str) -> Repo:
 
 
 @route("GET", "/metrics", "metrics:read", media="text/plain")
-async def get_metrics(call: Call) -> Response:
+async def get_metrics(call: ApiCall) -> Response:
     """Read the host's metrics, in Prometheus's text format."""
     return TrioResponse(await call.api.metrics.scrape(), content_type=PROMETHEUS_TEXT)
 

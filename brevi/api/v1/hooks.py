@@ -27,7 +27,7 @@ class _Hook(Route):
 
     @property
     def is_write(self) -> bool:
-        """It stores nothing, so it needs no token and no Idempotency-Key."""
+        """False: a delivery stores nothing, so it needs no token and no Idempotency-Key."""
         return False
 
 

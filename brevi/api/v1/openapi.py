@@ -9,10 +9,10 @@ from pydantic.json_schema import models_json_schema
 
 from brevi import __version__
 from brevi.api.v1.events import EVENT_STREAM
-from brevi.api.v1.exchange import KEY_PATTERN
-from brevi.api.v1.failures import PROBLEM_JSON
-from brevi.api.v1.lists import MAX_LIMIT
+from brevi.api.v1.paging import MAX_LIMIT
+from brevi.api.v1.problems import PROBLEM_JSON
 from brevi.api.v1.routing import BASE, Route
+from brevi.api.v1.serving import KEY_PATTERN
 from brevi.protocol.documents import Json
 from brevi.protocol.entity import Entity
 from brevi.protocol.problems import KINDS
@@ -32,6 +32,7 @@ HEADERS = {
 
 
 def document(routes: list[Route]) -> Json:
+    """The whole OpenAPI document."""
     paths: dict[str, Json] = {}
     for route in routes:
         paths.setdefault(BASE + route.path, {})[route.method.lower()] = _operation(route)
@@ -60,6 +61,7 @@ def document(routes: list[Route]) -> Json:
 
 
 def _schemas(routes: list[Route]) -> Json:
+    """The schema of every model that a route takes or returns, by name."""
     used: list[type[BaseModel] | None] = [Problem, *(route.body for route in routes), *map(_returned, routes)]
     models = [model for model in dict.fromkeys(used) if model]
     _, top = models_json_schema(
@@ -101,7 +103,8 @@ def _parameters(route: Route) -> Iterator[Json]:
         yield {"name": name, "in": "query", "description": field.get("description", ""), "schema": schema}
     if route.is_write:
         description = "A repeat within a day gets the first answer. Only the launch token may go without."
-        required, schema = route.access != "operator", TEXT | {"pattern": KEY_PATTERN}
+        required = route.access != "operator"
+        schema = TEXT | {"pattern": KEY_PATTERN}
         yield _header("Idempotency-Key", description) | {"required": required, "schema": schema}
     elif route.media == EVENT_STREAM:
         yield _header("Last-Event-ID", "Resume after this event.")
@@ -125,6 +128,7 @@ def _responses(route: Route) -> Json:
 
 
 def _answer_schema(route: Route) -> Json:
+    """The schema of a route's answer: a model, a page of one, or raw content."""
     model = _returned(route)
     if model is None:
         return {"type": "object"} if route.media == "application/json" else {}

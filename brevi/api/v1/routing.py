@@ -18,12 +18,14 @@ from brevi.services.wiring import Services
 
 BASE = "/api/v1"
 
-Access = Scope | Literal["open", "operator"]
+RouteAccess = Scope | Literal["open", "operator"]
 Handler = Callable[..., Awaitable[Any]]
 
 
 @dataclass(frozen=True)
-class Call:
+class ApiCall:
+    """What a handler knows of its request: the services, who is calling, and the headers."""
+
     api: ApiServices
     caller: Caller
     headers: Headers
@@ -33,7 +35,10 @@ class Call:
         return self.api.core
 
     def repo_filter(self, name: str | None) -> str | None:
-        """The operator may also name a checkout of their own, or a repository that is no longer configured."""
+        """The key of the repository that a query names.
+
+        The operator may also name a checkout of their own, or a repository that is no longer configured.
+        """
         try:
             return name and repo_key(self.core.settings.config, name)
         except ProblemError:
@@ -42,7 +47,7 @@ class Call:
             raise
 
     def require_unchanged(self, entity: Entity) -> None:
-        """If-Match. Nothing may wait between this and the change."""
+        """Refuse the request if its If-Match is not the entity's ETag. Nothing may wait between this and the change."""
         expected = self.headers.get("If-Match")
         if expected is not None and not parse_etags(expected).contains(entity.etag()):
             raise ProblemError("conflict_version", f"{entity.id} has changed since the ETag in If-Match was read.")
@@ -50,14 +55,15 @@ class Call:
 
 @dataclass(frozen=True)
 class Route:
-    """A handler takes the path's {names}, and any of `call` (`api` if it is open), `query` and `body`.
+    """One operation of the API, with its handler.
 
-    A write must not wait after its change, so that its Idempotency-Key joins the same transaction.
+    A handler takes the path's {names}, and any of `call` (`api` if it is open), `query` and `body`. A write must not
+    wait after its change, so that its Idempotency-Key joins the same transaction.
     """
 
     method: str
     path: str
-    access: Access
+    access: RouteAccess
     handler: Handler
     hints: dict[str, Any]
     status: int = 200
@@ -92,5 +98,6 @@ class Route:
         return self.hints.get("body")
 
 
-def route(method: str, path: str, access: Access, **options: Any) -> Callable[[Handler], Route]:
+def route(method: str, path: str, access: RouteAccess, **options: Any) -> Callable[[Handler], Route]:
+    """A decorator that turns a handler into a Route."""
     return lambda handler: Route(method, path, access, handler, get_type_hints(handler), **options)

@@ -12,8 +12,8 @@ from quart import Response, request
 from quart_trio.wrappers import TrioResponse
 
 from brevi.api.http import ARTIFACT_HEADERS
-from brevi.api.v1.lists import Page, PageQuery, cursor_for, page_by_id, position_in
-from brevi.api.v1.routing import Call, route
+from brevi.api.v1.paging import EntityPage, PageQuery, cursor_for, page_by_id, position_in
+from brevi.api.v1.routing import ApiCall, route
 from brevi.protocol.entity import digest
 from brevi.protocol.errors import NotFoundError
 from brevi.protocol.views import Artifact, RunLine
@@ -27,11 +27,13 @@ FILE_TYPE = "application/octet-stream"
 
 
 class LineQuery(PageQuery):
+    """The query of a run's history."""
+
     since: str | None = Field(default=None, description="Only the lines after the one with this id.")
 
 
 @route("GET", "/runs/{run_id}/events", "runs:read")
-async def list_run_events(call: Call, query: LineQuery, run_id: str) -> Page[RunLine]:
+async def list_run_events(call: ApiCall, query: LineQuery, run_id: str) -> EntityPage[RunLine]:
     """List a run's history, oldest first: its statuses, its output, and its agent's own events with their steps."""
     state = call.api.permissions.run(call.caller, run_id)
     start = query.cursor or query.since
@@ -41,22 +43,22 @@ async def list_run_events(call: Call, query: LineQuery, run_id: str) -> Page[Run
 
 
 @route("GET", "/runs/{run_id}/artifacts", "runs:read")
-async def list_artifacts(call: Call, query: PageQuery, run_id: str) -> Page[Artifact]:
+async def list_artifacts(call: ApiCall, query: PageQuery, run_id: str) -> EntityPage[Artifact]:
     """List a run's files."""
     folder = call.core.store.run_directory(call.api.permissions.run(call.caller, run_id).run.id) / "artifacts"
-    paths = (path for path in folder.glob("*") if not path.name.startswith(".draft-"))  # one that is being written
+    paths = (path for path in folder.glob("*") if not path.name.startswith(".draft-"))  # a draft is being written
     files = (Artifact(id=path.name, size=path.stat().st_size) for path in paths)
     return page_by_id("artifacts", files, query)
 
 
 @route("GET", "/runs/{run_id}/artifacts/{name}", "runs:read", media=FILE_TYPE)
-async def get_artifact(call: Call, run_id: str, name: str) -> Response:
+async def get_artifact(call: ApiCall, run_id: str, name: str) -> Response:
     """Download one of a run's files."""
     return await _file(call, call.api.permissions.run(call.caller, run_id), name, FILE_TYPE)
 
 
 @route("GET", "/runs/{run_id}/diff", "runs:read", media=DIFF_TYPE)
-async def get_diff(call: Call, run_id: str) -> Response:
+async def get_diff(call: ApiCall, run_id: str) -> Response:
     """Read the diff from the base to the commit that the run last pushed, or holds back for approval."""
     state = call.api.permissions.run(call.caller, run_id)
     result = state.run.result
@@ -65,22 +67,24 @@ async def get_diff(call: Call, run_id: str) -> Response:
     return await _file(call, state, DIFF, DIFF_TYPE)
 
 
-async def _file(call: Call, state: RunState, name: str, media: str) -> Response:
+async def _file(call: ApiCall, state: RunState, name: str, media: str) -> Response:
+    """One of a run's artifacts as a download, or 304 if the caller has it."""
     content = await trio.Path(await call.core.history.find_artifact(state.id, name)).read_bytes()
     response = TrioResponse(content, headers=ARTIFACT_HEADERS, mimetype=media)
     response.set_etag(await trio.to_thread.run_sync(digest, content))
     return await response.make_conditional(request)
 
 
-def _page_of_lines(lines: Iterable[bytes], after: int, limit: int) -> Page[RunLine]:
+def _page_of_lines(lines: Iterable[bytes], after: int, limit: int) -> EntityPage[RunLine]:
+    """The page of the lines that follow line number `after`. It ends early once it is large."""
     items: list[RunLine] = []
     size = 0
     for number, line in enumerate(lines, after + 1):
         if len(items) == limit or size > MAX_PAGE_CHARS:
-            return Page(items, items[-1].id)
+            return EntityPage(items, items[-1].id)
         size += len(line)
         items.append(_run_line(json.loads(line), number))
-    return Page(items, None)
+    return EntityPage(items, None)
 
 
 def _run_line(stored: dict[str, Any], number: int) -> RunLine:
@@ -92,7 +96,7 @@ def _run_line(stored: dict[str, Any], number: int) -> RunLine:
 
 
 def _snake_case(value: Any) -> Any:
-    """An agent's own `event` stays as it wrote it."""
+    """A stored line with its keys in snake case. An agent's own `event` stays as the agent wrote it."""
     if isinstance(value, dict):
         return {to_snake(key): part if key == "event" else _snake_case(part) for key, part in value.items()}
     return [*map(_snake_case, value)] if isinstance(value, list) else value

@@ -1,7 +1,7 @@
 """/api/v1/runs: reading runs, and what can be done to one."""
 
-from brevi.api.v1.lists import DeltaQuery, Page, View, stored_page
-from brevi.api.v1.routing import Call, route
+from brevi.api.v1.paging import DeltaQuery, EntityPage, View, stored_page
+from brevi.api.v1.routing import ApiCall, route
 from brevi.protocol.runs import Run, RunResult, RunStatus
 from brevi.protocol.views import Reviewed, RunView, SteeringMessage
 from brevi.rules.lifecycle import events
@@ -10,12 +10,14 @@ from brevi.store.pages import RUN_LISTING, filtered_page
 
 
 class RunQuery(DeltaQuery):
+    """The query of the list of runs."""
+
     status: RunStatus | None = None
     task_id: str | None = None
 
 
 @route("GET", "/runs", "runs:read")
-async def list_runs(call: Call, query: RunQuery) -> Page[RunView]:
+async def list_runs(call: ApiCall, query: RunQuery) -> EntityPage[RunView]:
     """List runs, newest first.
 
     With `since`, those whose status has changed.
@@ -26,7 +28,7 @@ async def list_runs(call: Call, query: RunQuery) -> Page[RunView]:
 
 
 @route("GET", "/runs/{run_id}", "runs:read")
-async def get_run(call: Call, query: View, run_id: str) -> RunView:
+async def get_run(call: ApiCall, query: View, run_id: str) -> RunView:
     """Read a run.
 
     A task's id stands for its newest run, here and in the routes below this one.
@@ -35,7 +37,7 @@ async def get_run(call: Call, query: View, run_id: str) -> RunView:
 
 
 @route("POST", "/runs/{run_id}/cancel", "runs:write", has_precondition=True, works_on_full_disk=True)
-async def cancel_run(call: Call, query: View, run_id: str) -> RunView:
+async def cancel_run(call: ApiCall, query: View, run_id: str) -> RunView:
     """Cancel a run.
 
     One that is on a worker keeps its status until the worker has stopped it.
@@ -45,14 +47,14 @@ async def cancel_run(call: Call, query: View, run_id: str) -> RunView:
 
 
 @route("POST", "/runs/{run_id}/retry", "runs:write", has_precondition=True)
-async def retry_run(call: Call, query: View, run_id: str) -> RunView:
+async def retry_run(call: ApiCall, query: View, run_id: str) -> RunView:
     """Give a failed, cancelled or waiting run another attempt."""
     state = call.core.controls.retry(_controlled(call, run_id).id, call.caller.actor)
     return _view(state.run)
 
 
 @route("POST", "/runs/{run_id}/follow-up", "runs:write", has_precondition=True)
-async def follow_up_run(call: Call, query: View, run_id: str) -> RunView:
+async def follow_up_run(call: ApiCall, query: View, run_id: str) -> RunView:
     """Rebase a finished run's pull request, and address its feedback."""
     state = await call.core.pull_requests.follow_up(
         _controlled(call, run_id).id, call.caller.actor, precondition=lambda now: call.require_unchanged(_view(now.run))
@@ -61,7 +63,7 @@ async def follow_up_run(call: Call, query: View, run_id: str) -> RunView:
 
 
 @route("POST", "/runs/{run_id}/steer", "runs:write", has_precondition=True)
-async def steer_run(call: Call, query: View, body: SteeringMessage, run_id: str) -> RunView:
+async def steer_run(call: ApiCall, query: View, body: SteeringMessage, run_id: str) -> RunView:
     """Tell an unfinished run's agent something.
 
     This sends a plan or a change that awaits approval back for revision.
@@ -71,7 +73,7 @@ async def steer_run(call: Call, query: View, body: SteeringMessage, run_id: str)
 
 
 @route("POST", "/runs/{run_id}/approve", "runs:write", has_precondition=True)
-async def approve_run(call: Call, query: View, body: Reviewed, run_id: str) -> RunView:
+async def approve_run(call: ApiCall, query: View, body: Reviewed, run_id: str) -> RunView:
     """Let a run go ahead with its plan, or accept its change.
 
     A change that weakens the checks or edits CI also needs the scope `runs:approve`.
@@ -83,7 +85,8 @@ async def approve_run(call: Call, query: View, body: Reviewed, run_id: str) -> R
     return _view(state.run)
 
 
-def _controlled(call: Call, run_id: str) -> RunState:
+def _controlled(call: ApiCall, run_id: str) -> RunState:
+    """The run, once it is known that the caller may act on it and that its If-Match holds."""
     state = call.api.permissions.run(call.caller, run_id)
     call.api.permissions.check_control(call.caller, state)
     call.require_unchanged(_view(state.run))
@@ -91,6 +94,7 @@ def _controlled(call: Call, run_id: str) -> RunState:
 
 
 def _view(run: Run) -> RunView:
+    """A run as /api/v1 shows it."""
     ticket = run.ticket
     derived = {
         "task_id": ticket.id if ticket.source == "task" else None,

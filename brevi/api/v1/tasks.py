@@ -1,17 +1,19 @@
 """/api/v1/tasks"""
 
-from brevi.api.v1.lists import DeltaQuery, Page, View, stored_page
-from brevi.api.v1.routing import Call, route
+from brevi.api.v1.paging import DeltaQuery, EntityPage, View, stored_page
+from brevi.api.v1.routing import ApiCall, route
 from brevi.protocol.tasks import NewTask, Task, TaskPatch, TaskStatus
 from brevi.store.pages import TASK_LISTING, filtered_page
 
 
 class TaskQuery(DeltaQuery):
+    """The query of the list of tasks."""
+
     status: TaskStatus | None = None
 
 
 @route("GET", "/tasks", "tasks:read")
-async def list_tasks(call: Call, query: TaskQuery) -> Page[Task]:
+async def list_tasks(call: ApiCall, query: TaskQuery) -> EntityPage[Task]:
     """List tasks, newest first."""
     wanted = query.filter(call, query.status)
     rows = filtered_page(call.core.store, TASK_LISTING, wanted, query.position("tasks"), query.limit)
@@ -19,7 +21,7 @@ async def list_tasks(call: Call, query: TaskQuery) -> Page[Task]:
 
 
 @route("POST", "/tasks", "tasks:write", status=201)
-async def create_task(call: Call, query: View, body: NewTask) -> Task:
+async def create_task(call: ApiCall, query: View, body: NewTask) -> Task:
     """Create a task, and queue its run unless it is blocked.
 
     `base`, `verify` and the labels `agent:` and `model:` also need the scope tasks:override.
@@ -29,13 +31,13 @@ async def create_task(call: Call, query: View, body: NewTask) -> Task:
 
 
 @route("GET", "/tasks/{task_id}", "tasks:read")
-async def get_task(call: Call, query: View, task_id: str) -> Task:
+async def get_task(call: ApiCall, query: View, task_id: str) -> Task:
     """Read a task."""
     return call.api.permissions.task(call.caller, task_id)
 
 
 @route("PATCH", "/tasks/{task_id}", "tasks:write", has_precondition=True)
-async def update_task(call: Call, query: View, body: TaskPatch, task_id: str) -> Task:
+async def update_task(call: ApiCall, query: View, body: TaskPatch, task_id: str) -> Task:
     """Change a task.
 
     A run that has not started takes up the change. Blocking or closing the task cancels its run.

@@ -1,31 +1,31 @@
 """/api/v1/webhooks"""
 
-from brevi.api.v1.lists import Page, PageQuery, View, page_by_id, stored_page
-from brevi.api.v1.routing import Call, route
+from brevi.api.v1.paging import EntityPage, PageQuery, View, page_by_id, stored_page
+from brevi.api.v1.routing import ApiCall, route
 from brevi.protocol.timeline import Delivery, IssuedWebhook, NewWebhook, Webhook, WebhookPatch
 from brevi.store.webhooks import delivery_page
 
 
 @route("GET", "/webhooks", "webhooks:read")
-async def list_webhooks(call: Call, query: PageQuery) -> Page[Webhook]:
+async def list_webhooks(call: ApiCall, query: PageQuery) -> EntityPage[Webhook]:
     """List this token's webhooks."""
     return page_by_id("webhooks", (hook.view() for hook in call.api.webhooks.seen_by(call.caller)), query)
 
 
 @route("POST", "/webhooks", "webhooks:write", status=201)
-async def create_webhook(call: Call, body: NewWebhook) -> IssuedWebhook:
+async def create_webhook(call: ApiCall, body: NewWebhook) -> IssuedWebhook:
     """Have the timeline's events from now on sent to a URL, signed as Standard Webhooks."""
     return IssuedWebhook.model_validate(dict(await call.api.webhooks.create(call.caller, body)))
 
 
 @route("GET", "/webhooks/{webhook_id}", "webhooks:read")
-async def get_webhook(call: Call, query: View, webhook_id: str) -> Webhook:
+async def get_webhook(call: ApiCall, query: View, webhook_id: str) -> Webhook:
     """Read a webhook."""
     return call.api.webhooks.get(call.caller, webhook_id).view()
 
 
 @route("PATCH", "/webhooks/{webhook_id}", "webhooks:write", has_precondition=True)
-async def update_webhook(call: Call, query: View, body: WebhookPatch, webhook_id: str) -> Webhook:
+async def update_webhook(call: ApiCall, query: View, body: WebhookPatch, webhook_id: str) -> Webhook:
     """Change a webhook's filter, pause it, or resume it where it stopped."""
     hook = call.api.webhooks.get(call.caller, webhook_id)
     call.require_unchanged(hook.view())
@@ -33,7 +33,7 @@ async def update_webhook(call: Call, query: View, body: WebhookPatch, webhook_id
 
 
 @route("DELETE", "/webhooks/{webhook_id}", "webhooks:write", has_precondition=True)
-async def delete_webhook(call: Call, webhook_id: str) -> Webhook:
+async def delete_webhook(call: ApiCall, webhook_id: str) -> Webhook:
     """Delete a webhook and its delivery log."""
     hook = call.api.webhooks.get(call.caller, webhook_id)
     call.require_unchanged(hook.view())
@@ -42,7 +42,7 @@ async def delete_webhook(call: Call, webhook_id: str) -> Webhook:
 
 
 @route("GET", "/webhooks/{webhook_id}/deliveries", "webhooks:read")
-async def list_deliveries(call: Call, query: PageQuery, webhook_id: str) -> Page[Delivery]:
+async def list_deliveries(call: ApiCall, query: PageQuery, webhook_id: str) -> EntityPage[Delivery]:
     """List a webhook's latest attempts, newest first."""
     hook = call.api.webhooks.get(call.caller, webhook_id)
     rows = delivery_page(call.core.store, hook.id, query.position("deliveries"), query.limit)

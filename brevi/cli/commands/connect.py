@@ -9,7 +9,7 @@ import click
 
 from brevi.cli.host.client import Host, route
 from brevi.cli.inputs.secret_input import read_secret
-from brevi.cli.output.screen import Part, Screen, Style, json_option, print_json
+from brevi.cli.output.screen import Screen, Style, StyledText, json_option, print_json
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import BreviError, InvalidError
 
@@ -99,6 +99,10 @@ def _ask_for_key(connector: Json) -> str:
 
 
 def _send_key(host: Host, connector: Json, key: str) -> str:
+    """Have the host check and save a key, or forget the saved one if `key` is empty.
+
+    Returns what to tell the person.
+    """
     results = host.call("PUT", "/api/settings/credentials", {connector["requestKey"]: key})["results"]
     result = results[connector["name"]]
     if not result["ok"]:
@@ -108,7 +112,7 @@ def _send_key(host: Host, connector: Json, key: str) -> str:
 
 def _connect_r2(host: Host) -> str:
     status = host.get(route(CONNECT, "r2"))
-    # It logs in here and not in the host, so that the person sees the link when no browser opens.
+    # wrangler logs in here and not in the host, so that the person sees the link when no browser opens.
     must_log_in = not status["loggedIn"] and "error" not in status and shutil.which("wrangler")
     if must_log_in and subprocess.run(["wrangler", "login"], cwd=host.home, stdout=sys.stderr).returncode:
         raise BreviError("`wrangler login` did not finish; try again, or give the host CLOUDFLARE_API_TOKEN.")
@@ -139,14 +143,14 @@ def _show_statuses(host: Host, offered: list[Json], as_json: bool) -> None:
 
 
 def _storage_status(connector: Json) -> Json:
-    """Its status by the settings alone, since asking its tool would take seconds."""
+    """A storage service's status by the settings alone, since asking its tool would take seconds."""
     return {"state": "connected", "source": connector["place"]} if connector["isSetUp"] else {"state": "disconnected"}
 
 
-def _row(name: str, status: Json) -> list[Part]:
+def _row(name: str, status: Json) -> list[StyledText]:
     return [name, STATES[status["state"]], status.get("source", "")]
 
 
 def _typed(connector: Json) -> str:
-    """The name by which people know it on the command line."""
+    """The name by which people know a connector on the command line."""
     return str(connector["title"]).lower()

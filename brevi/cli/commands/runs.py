@@ -9,7 +9,7 @@ from brevi.cli.host.follow import EventReader, follow
 from brevi.cli.host.runs import FINISHED, RUNS, find_run
 from brevi.cli.output.outcome import show_heading, show_outcome
 from brevi.cli.output.progress import ProgressView
-from brevi.cli.output.screen import Part, Screen, Style, json_option, print_json, spelled_out
+from brevi.cli.output.screen import Screen, Style, StyledText, json_option, print_json, spelled_out
 from brevi.cli.output.waits import styled_need
 from brevi.cli.output.words import ago, dollars, styled_status
 from brevi.protocol.documents import Json
@@ -133,7 +133,7 @@ class _JsonLines(ProgressView):
         """Say nothing, since a delay is not an event."""
 
 
-def _cells(run: Json) -> dict[str, Part]:
+def _cells(run: Json) -> dict[str, StyledText]:
     """A run's line of the list, by heading."""
     cost = run.get("costTotals", {}).get("costUsd")
     status = styled_status(run["status"])

@@ -57,6 +57,7 @@ def _parsed(settings: str) -> Document:
 
 
 def _announce(ready: Ready, options: HostOptions) -> None:
+    """Say that the host is up, how it is set up, and what to do next."""
     if logs_as_json():  # a collector gets no link, which holds the launch token
         log.info(
             "brevi %s is listening on %s; the fleet listener is %s.", __version__, ready.url, ready.fleet_url or "off"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import click
 
 from brevi.cli.host.client import Host, route
-from brevi.cli.output.screen import Part, Screen, json_option, print_json
+from brevi.cli.output.screen import Screen, StyledText, json_option, print_json
 from brevi.cli.output.words import count, dollars, duration
 from brevi.protocol.documents import Json
 
@@ -46,5 +46,5 @@ def stats(days: int, as_json: bool) -> None:
     screen.paragraph("", LEGEND, "dim")
 
 
-def _row(name: Part, outcomes: Json) -> list[Part]:
+def _row(name: StyledText, outcomes: Json) -> list[StyledText]:
     return [*("-" if outcomes[field] is None else show(outcomes[field]) for field, show in FIGURES.values()), name]

@@ -7,7 +7,7 @@ import click
 from brevi.cli.host.client import Host
 from brevi.cli.host.locate import live_address
 from brevi.cli.output.rows import LabelledRow, listed, show_rows
-from brevi.cli.output.screen import Part, Screen, json_option, print_json
+from brevi.cli.output.screen import Screen, StyledText, json_option, print_json
 from brevi.cli.output.words import count, dollars
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import UnavailableError
@@ -63,7 +63,8 @@ def _tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)
 
 
-def _tree_rows(task: Json, lead: str, indent: str) -> Iterator[list[Part]]:
+def _tree_rows(task: Json, lead: str, indent: str) -> Iterator[list[StyledText]]:
+    """A task and those under it, drawn as a tree. `lead` starts its own line, and `indent` the lines below."""
     yield [(lead, "dim"), task["name"], (f"  {task['waitingIn']}" if "waitingIn" in task else "", "dim")]
     nurseries = task["nurseries"]
     for depth, children in enumerate(nurseries, 1):

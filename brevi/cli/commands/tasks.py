@@ -7,7 +7,7 @@ import click
 from brevi.cli.host.client import Host, every_item, route
 from brevi.cli.host.runs import find_run
 from brevi.cli.inputs.task_text import file_option, given_list, given_task
-from brevi.cli.output.screen import Part, Screen, json_option, one_line, print_json
+from brevi.cli.output.screen import Screen, StyledText, json_option, one_line, print_json
 from brevi.cli.output.waits import describe_delay
 from brevi.cli.output.words import ago, styled_status
 from brevi.protocol.documents import Json
@@ -152,7 +152,7 @@ def _report(found: Json, sentence: str, *, as_json: bool) -> None:
         Screen().line(sentence)
 
 
-def _row(found: Json) -> list[Part]:
+def _row(found: Json) -> list[StyledText]:
     priority = PRIORITIES[found["priority"]] if found.get("priority") else "-"
     status = styled_status(found["status"])
     return [found["id"], status, priority, found.get("repo") or "-", ago(found["created_at"]), found["title"]]

@@ -5,7 +5,7 @@ import sys
 import click
 
 from brevi.cli.host.client import Host, every_item, route
-from brevi.cli.output.screen import Part, Screen, json_option, print_json
+from brevi.cli.output.screen import Screen, StyledText, json_option, print_json
 from brevi.cli.output.words import ago
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import InvalidError, NotFoundError
@@ -88,6 +88,6 @@ def _id_of(tokens: list[Json], name: str) -> str:
     return ids[0]
 
 
-def _row(found: Json) -> list[Part]:
+def _row(found: Json) -> list[StyledText]:
     used = ago(found["last_used_at"]) if found["last_used_at"] else "never"
     return [found["id"], found["name"], found["machine"] or "-", used, " ".join(found["scopes"])]

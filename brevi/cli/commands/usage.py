@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from brevi.cli.host.client import Host, route
-from brevi.cli.output.screen import Part, Screen, json_option, print_json
+from brevi.cli.output.screen import Screen, StyledText, json_option, print_json
 from brevi.cli.output.words import count, dollars
 from brevi.protocol.documents import Json
 
@@ -60,7 +60,7 @@ def _cost(rows: list[Json]) -> float:
     return float(sum(row.get("costUsd", 0) for row in rows))
 
 
-def _row(name: Part, rows: list[Json]) -> list[Part]:
+def _row(name: StyledText, rows: list[Json]) -> list[StyledText]:
     cost = dollars(_cost(rows)) if any("costUsd" in row for row in rows) else "unknown"
     return [cost, *(f"{sum(row[field] for row in rows):,}" for field in TOKENS.values()), name]
 

@@ -8,7 +8,7 @@ from brevi.cli.commands.worker_install import add, uninstall
 from brevi.cli.commands.worker_pools import pool
 from brevi.cli.host.client import Host, route
 from brevi.cli.host.locate import require_lasting_host
-from brevi.cli.output.screen import Part, Screen, json_option, print_json
+from brevi.cli.output.screen import Screen, StyledText, json_option, print_json
 from brevi.cli.output.words import ago, local_time, styled_status
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import InvalidError, NotFoundError
@@ -106,7 +106,7 @@ def _choose(workers: list[Json], name: str) -> Json:
     return matches[0]
 
 
-def _row(view: Json) -> list[Part]:
+def _row(view: Json) -> list[StyledText]:
     capabilities = view.get("capabilities", {})
     online = view["connection"] == "online"
     status = view["connection"] if view["state"] == "active" else f"{view['connection']}, draining"

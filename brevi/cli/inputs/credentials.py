@@ -23,6 +23,7 @@ def borrow_credential(kind: str, saved: AgentConfig) -> Found | None:
 
 
 def borrow_any_credentials(saved: AgentConfig) -> list[Found]:
+    """The user's own logins for the usual agents, leaving out any that cannot be found."""
     found = []
     for kind in (name for name, agent in CLI_AGENTS.items() if agent.is_installed_by_default):
         try:
@@ -33,7 +34,7 @@ def borrow_any_credentials(saved: AgentConfig) -> list[Found]:
 
 
 def for_one_run(found: list[Found], saved: AgentConfig) -> AgentCredentials:
-    """A credential that brings no URL of its own goes where config.json says."""
+    """Borrowed logins as a request carries them. One that brings no URL of its own goes where config.json says."""
     settings = {"anthropicBaseUrl": saved.anthropic_base_url, "openaiBaseUrl": saved.openai_base_url}
     for each in found:
         settings |= each.credentials.model_dump(exclude_unset=True)

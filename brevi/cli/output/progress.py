@@ -5,7 +5,7 @@ import sys
 from collections import deque
 from typing import TYPE_CHECKING
 
-from brevi.cli.output.screen import Part, Screen, one_line
+from brevi.cli.output.screen import Screen, StyledText, one_line
 from brevi.cli.output.waits import describe_delay
 from brevi.cli.output.words import count, duration, seconds_between
 from brevi.protocol.documents import Json
@@ -159,7 +159,7 @@ class ProgressView:
             reason = _gist(step.text) if step.kind == "result" else ""
             self._step_row((f"{indent}! ", "warn"), reason or "That failed")
 
-    def _step_row(self, lead: Part, text: str) -> None:
+    def _step_row(self, lead: StyledText, text: str) -> None:
         self.flush()
         if self._brief:
             self.screen.clipped(lead, _shorten(text))

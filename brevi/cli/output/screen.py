@@ -15,7 +15,7 @@ ERROR_PREFIX = "Error: "
 LAST_COLUMN_CELLS = 24
 
 Style = Literal["", "bold", "dim", "good", "bad", "warn", "accent"]
-Part = str | tuple[str, Style]
+StyledText = str | tuple[str, Style]  # a piece of a line, plain or in one style
 
 _COLOURS: dict[Style, str] = {"bold": "1", "dim": "2", "good": "32", "bad": "31", "warn": "33", "accent": "36"}
 # Whole sequences go first, so that coloured output leaves no "[31m" behind.
@@ -55,14 +55,14 @@ class Screen:
         self._coloured = self.live and not os.environ.get("NO_COLOR")
         self._showing_status = False
 
-    def line(self, *parts: Part) -> None:
+    def line(self, *parts: StyledText) -> None:
         self._write(self._paint(parts, None) + "\n")
 
-    def clipped(self, *parts: Part) -> None:
+    def clipped(self, *parts: StyledText) -> None:
         """One row, cut at the terminal's edge."""
         self._write(self._paint(parts, self._width()) + "\n")
 
-    def paragraph(self, lead: Part, text: str, style: Style = "") -> None:
+    def paragraph(self, lead: StyledText, text: str, style: Style = "") -> None:
         """`text` after `lead`, with its later lines hanging under its first."""
         indent = cell_len(_split(lead)[0])
         width = self._width()
@@ -72,7 +72,9 @@ class Screen:
                 self.line(lead, (row, style))
                 lead = " " * indent
 
-    def table(self, headings: Sequence[str], rows: Sequence[Sequence[Part]], *, spare: Sequence[str] = ()) -> None:
+    def table(
+        self, headings: Sequence[str], rows: Sequence[Sequence[StyledText]], *, spare: Sequence[str] = ()
+    ) -> None:
         """Aligned columns. A narrow terminal goes without the `spare` ones, in that order, and cuts the last."""
         cells: list[list[tuple[str, Style]]] = [[(heading.upper(), "dim") for heading in headings]]
         cells += [[(one_line(text), style) for text, style in map(_split, row)] for row in rows]
@@ -100,7 +102,7 @@ class Screen:
         except OSError:  # the terminal hung up
             return None
 
-    def _paint(self, parts: Sequence[Part], room: int | None) -> str:
+    def _paint(self, parts: Sequence[StyledText], room: int | None) -> str:
         """The parts made inert and coloured, and cut to `room` cells if that is given."""
         painted = []
         for raw, style in map(_split, parts):
@@ -125,5 +127,5 @@ class Screen:
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
 
 
-def _split(part: Part) -> tuple[str, Style]:
+def _split(part: StyledText) -> tuple[str, Style]:
     return (part, "") if isinstance(part, str) else part

@@ -19,7 +19,8 @@ def toml(**keys):
 
 def test_check_sorts_the_failures_and_really_runs_each_time(brevi, tmp_path):
     tests = unit_tests(add="calc.add(1, 2) == 3", half="calc.half(1) == 0.5", odd="calc.half(3) == 1.5")
-    repo = brevi.cwd = make_calculator(tmp_path / "app", {"test_calc.py": tests})
+    repo = make_calculator(tmp_path / "app", {"test_calc.py": tests})
+    brevi.cwd = repo
     knock = f"curl -sf --noproxy '' http://127.0.0.1:{free_port()}/ || true"
     write_files(repo, toml(verify=[CHECK, knock], known_failures=["test_half", "test_add"]))
 
@@ -43,7 +44,8 @@ def test_check_sorts_the_failures_and_really_runs_each_time(brevi, tmp_path):
 
 
 def test_check_names_the_cause_and_the_fix_when_nothing_can_be_proved(brevi, tmp_path):
-    repo = brevi.cwd = make_calculator(tmp_path / "app", toml(setup="no-such-installer", verify=CHECK))
+    repo = make_calculator(tmp_path / "app", toml(setup="no-such-installer", verify=CHECK))
+    brevi.cwd = repo
     report = brevi.json("check", code=1)
     [obstacle] = report["obstacles"]
     assert not report["isSetUp"]

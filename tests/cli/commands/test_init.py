@@ -63,7 +63,8 @@ def test_init_writes_nothing_when_detection_fails(brevi, tmp_path):
 
 
 def test_an_agents_recipe_is_accepted_only_once_it_runs_a_test_and_gets_no_secret_or_cache(brevi, tmp_path):
-    repo = brevi.cwd = make_calculator(tmp_path / "app", {})
+    repo = make_calculator(tmp_path / "app", {})
+    brevi.cwd = repo
     entry = {"remote": str(repo), "setupSecrets": {"TOKEN": "a-private-token"}}
     write_files(brevi.state, {"config.json": json.dumps({"repos": {"app": entry}})})
     setup = 'test -z "$TOKEN" && mkdir ~/.cache/planted -p'

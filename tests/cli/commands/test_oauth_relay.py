@@ -59,10 +59,13 @@ async def sign_in_to_linear(oauth, linear, browser):
     async def code_for(authorization):
         at_linear = (await browser.get(authorization.url)).headers["location"]
         back = httpx.URL((await browser.get(at_linear)).headers["location"])
-        assert (back.host, back.port, back.params["state"]) == ("localhost", 4400, authorization.state)
+        assert back.host == "localhost"
+        assert back.port == 4400
+        assert back.params["state"] == authorization.state
         return back.params["code"]
 
-    mine, another = oauth.authorize(4400), oauth.authorize(4400)
+    mine = oauth.authorize(4400)
+    another = oauth.authorize(4400)
     with pytest.raises(CredentialError):  # a stolen code is of no use without its verifier
         await oauth.exchange(another, await code_for(mine))
     grant = await oauth.exchange(mine, await code_for(mine))
@@ -80,5 +83,6 @@ async def tell_a_dead_grant_from_an_outage(linear, client):
     ]:
         linear.answer_next(upstream)
         answer = await client.post("/oauth/linear/refresh", json={"refresh_token": "any"})
-        assert (answer.status_code, linear.oauth.client_secret in answer.text) == (status, False)
+        assert answer.status_code == status
+        assert linear.oauth.client_secret not in answer.text
     assert answer.headers["retry-after"] == "42"

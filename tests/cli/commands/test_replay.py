@@ -37,7 +37,8 @@ def test_code_alone_counts_where_there_are_no_test_files(tmp_path):
 
 
 def test_replay_proves_a_fix_names_the_cause_of_a_miss_and_leaves_no_trace(brevi, tmp_path):
-    repo = brevi.cwd = make_calculator(tmp_path / "app", {"old.txt": "gone\n"})
+    repo = make_calculator(tmp_path / "app", {"old.txt": "gone\n"})
+    brevi.cwd = repo
     proved = fix_half(repo, {".github/workflows/ci.yml": "on: push\n", "old.txt": None})
     tests = unit_tests(add="calc.add(1, 2) == 3", half="calc.half(1) == 0.5", zero="calc.half(0) == 0")
     commit(repo, {"calc.py": FIXED.replace("+", "-"), "test_calc.py": tests}, "Fix \x1b[31mnothing")

@@ -33,7 +33,8 @@ def test_models_go_to_the_agent_that_is_named_or_else_the_configured_one():
 
 def test_claude_gets_the_message_and_nothing_of_the_future_and_each_model_has_its_totals(brevi, tmp_path):
     recipe = f'setup = "mkdir -p ~/.cache && cat calc.py >> ~/.cache/built"\nverify = "{CHECK}"\n'
-    repo = brevi.cwd = make_calculator(tmp_path / "app", {"brevi.toml": recipe})
+    repo = make_calculator(tmp_path / "app", {"brevi.toml": recipe})
+    brevi.cwd = repo
     git(repo, "tag", "--annotate", "v1", "--message", "The past")
     fix = fix_half(repo)
     later = commit(repo, {"README.md": "Later\n"})
@@ -62,7 +63,8 @@ def test_claude_gets_the_message_and_nothing_of_the_future_and_each_model_has_it
 
 
 def test_the_fixs_own_tests_judge_and_nobody_is_called_where_they_cannot(brevi, tmp_path):
-    repo = brevi.cwd = make_calculator(tmp_path / "app")
+    repo = make_calculator(tmp_path / "app")
+    brevi.cwd = repo
     write_files(brevi.state, {"config.json": '{"agent": {"verifyRounds": 0}}'})
     fix_half(repo)
     tests = unit_tests(add="calc.add(1, 2) == 3", half="calc.half(1) == 0.5", zero="calc.half(0) == 0")

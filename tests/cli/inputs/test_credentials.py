@@ -79,4 +79,6 @@ def test_a_saved_credential_wins_and_a_borrowed_one_keeps_the_saved_url(monkeypa
     assert borrow_credential("claude", AgentConfig(anthropic_api_key="saved")) is None
     saved = AgentConfig(anthropic_base_url="https://gateway.test", codex_api_key="other")
     lent = for_one_run([borrow_credential("claude", saved)], saved)
-    assert (lent.anthropic_api_key, lent.anthropic_base_url, lent.codex_api_key) == ("key", "https://gateway.test", "")
+    assert lent.anthropic_api_key == "key"
+    assert lent.anthropic_base_url == "https://gateway.test"
+    assert lent.codex_api_key == ""

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from brevi.cli.commands.replay import contest, proving
-from brevi.cli.commands.replay.contest import Contestant
+from brevi.cli.commands.replay.contest import ReplayContestant
 from brevi.cli.commands.replay.fixes import Fix, find_fixes
 from brevi.cli.host.client import Host
 from brevi.cli.host.errands import errand_progress, run_errand, verbose_option
@@ -110,7 +110,7 @@ class _Replay:
                 print_json({"proved": proved, "total": len(results), "fixes": results})
         return proved == len(results)
 
-    def compare(self, contestants: list[Contestant]) -> bool:
+    def compare(self, contestants: list[ReplayContestant]) -> bool:
         """Have every contestant try every fix. Returns whether each fix was solved by one of them."""
         results: list[Json] = []
         try:
@@ -125,7 +125,7 @@ class _Replay:
         solved = {result["commit"] for result in results if result["outcome"] == "solved"}
         return len(solved) == len(self.fixes)
 
-    def _attempts(self, contestants: list[Contestant]) -> Iterator[Json]:
+    def _attempts(self, contestants: list[ReplayContestant]) -> Iterator[Json]:
         """Make each attempt, and yield its result.
 
         The oldest fix is first, as an agent may have only earlier caches.

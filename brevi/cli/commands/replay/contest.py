@@ -8,7 +8,7 @@ from pathlib import Path
 from brevi.cli.commands.replay.fixes import Fix
 from brevi.cli.commands.replay.proving import MAX_NAMED_TESTS, show_miss
 from brevi.cli.output.rows import listed
-from brevi.cli.output.screen import Part, Screen, Style, one_line
+from brevi.cli.output.screen import Screen, Style, StyledText, one_line
 from brevi.cli.output.words import dollars, duration, shortened
 from brevi.protocol.config import AgentConfig
 from brevi.protocol.documents import Json
@@ -31,7 +31,7 @@ _OUTCOMES: dict[str, tuple[str, Style]] = {
 
 
 @dataclass(frozen=True)
-class Contestant:
+class ReplayContestant:
     """One party to a comparison: an agent, an agent with a model, or a shell command."""
 
     agent: str
@@ -46,16 +46,18 @@ class Contestant:
 
 def line_up(
     agents: Sequence[str], models: Sequence[str], commands: Sequence[str], saved: AgentConfig
-) -> list[Contestant]:
+) -> list[ReplayContestant]:
     """The contestants that the flags name. An agent that is given models takes part only with those."""
     with_models = [_with_model(model, agents or [saved.command]) for model in models]
-    plain = [Contestant(agent) for agent in agents if all(agent != other.agent for other in with_models)]
+    plain = [ReplayContestant(agent) for agent in agents if all(agent != other.agent for other in with_models)]
     if not all(command.strip() for command in commands):
         raise InvalidError("--exec is empty; give it a shell command.")
-    return [*dict.fromkeys([*plain, *with_models, *(Contestant("exec", command=command) for command in commands)])]
+    return [
+        *dict.fromkeys([*plain, *with_models, *(ReplayContestant("exec", command=command) for command in commands)])
+    ]
 
 
-def _with_model(given: str, agents: Sequence[str]) -> Contestant:
+def _with_model(given: str, agents: Sequence[str]) -> ReplayContestant:
     """The contestant of one `--model [AGENT:]MODEL`."""
     agent, _, model = given.partition(":")
     if agent not in AGENTS:
@@ -67,7 +69,7 @@ def _with_model(given: str, agents: Sequence[str]) -> Contestant:
         model = given
     if choices_of([f"model:{model}"]).problem:
         raise InvalidError(f'"{given}" is not a model\'s id; give one such as claude-sonnet-5 or codex:gpt-5.')
-    return Contestant(agent, model)
+    return ReplayContestant(agent, model)
 
 
 def without_own_programs(checkout: Checkout) -> Checkout:
@@ -80,7 +82,7 @@ def without_own_programs(checkout: Checkout) -> Checkout:
     return checkout.model_copy(update={"search_path": os.pathsep.join(outside) or os.defpath})
 
 
-def result_of(fix: Fix, contestant: Contestant, run: Json) -> Json:
+def result_of(fix: Fix, contestant: ReplayContestant, run: Json) -> Json:
     """One attempt, as `--json` prints it."""
     grade = run.get("grade", {})
     outcome = grade.get("outcome", "error")
@@ -108,7 +110,7 @@ def _cause(run: Json) -> str:
     return " ".join(reasons)
 
 
-def totals_of(contestants: Sequence[Contestant], results: list[Json]) -> list[Json]:
+def totals_of(contestants: Sequence[ReplayContestant], results: list[Json]) -> list[Json]:
     """Each contestant's score, cost and time, as `--json` prints them."""
     totals = []
     for contestant in contestants:
@@ -127,7 +129,7 @@ def totals_of(contestants: Sequence[Contestant], results: list[Json]) -> list[Js
 
 
 def show_results(screen: Screen, results: list[Json], totals: list[Json]) -> None:
-    rows: list[list[Part]] = [
+    rows: list[list[StyledText]] = [
         [
             (result["commit"][:7], "accent"),
             _label(result),

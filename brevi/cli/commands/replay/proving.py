@@ -2,7 +2,7 @@
 
 from brevi.cli.commands.replay.fixes import Fix
 from brevi.cli.output.rows import listed
-from brevi.cli.output.screen import Part, Screen, Style, one_line
+from brevi.cli.output.screen import Screen, Style, StyledText, one_line
 from brevi.cli.output.words import duration, seconds_taken
 from brevi.protocol.documents import Json
 
@@ -55,7 +55,7 @@ def _cause(run: Json) -> str:
 
 
 def show_results(screen: Screen, results: list[Json]) -> None:
-    rows: list[list[Part]] = []
+    rows: list[list[StyledText]] = []
     for result in results:
         verdict = _VERDICTS[result["verdict"]]
         rows.append([(result["commit"][:7], "accent"), verdict, duration(result["seconds"]), result["subject"]])

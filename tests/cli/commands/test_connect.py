@@ -2,9 +2,7 @@ import json
 import os
 import pty
 import re
-import subprocess
 import termios
-from pathlib import Path
 
 import httpx
 
@@ -15,7 +13,6 @@ from tests.doubles.linear import LinearDouble
 from tests.doubles.model_keys import ModelKeysDouble
 from tests.doubles.wrangler import FakeWrangler
 from tests.harness import Host, eventually, free_port
-from tests.isolation import PYTHON_BIN
 from tests.logins import saved
 
 
@@ -72,38 +69,3 @@ def test_linear_returns_to_the_configured_port_with_no_host_running(brevi):
         assert "Linear is connected" in httpx.get(url, follow_redirects=True).text
         assert finish(command).stdout.startswith("Linear: Connected as ")
         assert linear.oauth.accepts(saved(brevi)["linear"]["apiKey"])
-
-
-def test_config_changes_settings_by_their_type(brevi, home):
-    assert brevi("config", "path").stdout == f"{brevi.state}/config.json\n"
-    assert brevi("config", "get", "agent.command").stdout == "claude\n"
-    assert not brevi.state.exists(), "reading starts no host"
-    brevi.cwd = home / "my.site"
-    subprocess.run(["git", "init", "--quiet", brevi.cwd], check=True)
-    with Host(home, local_worker=False) as host:
-        brevi("config", "add-repo")
-        subprocess.run(["git", "remote", "add", "origin", "git@github.com:acme/web.git"], cwd=brevi.cwd, check=True)
-        assert "brevi connect github" in brevi("config", "add-repo", "--issues").stdout
-        assert "--name" in brevi.refusal("config", "add-repo", "other/web", code=1)
-        assert brevi("config", "set", "repos.web.verify", "true").stdout == 'repos.web.verify = ["true"]\n'
-        brevi("config", "set", "agent.args", "--max-turns", "5")
-        assert "Restart" in brevi("config", "set", "fleet.port", "5000").stdout
-        secret = "repos.web.setupSecrets.NPM_TOKEN"
-        assert "hunter" not in brevi.refusal("config", "set", secret, "hunter")
-        assert brevi("config", "set", secret, stdin="hunter\n").stdout == f'{secret} = "***"\n'
-        assert "did you mean agent.model?" in brevi.refusal("config", "set", "agent.modle", "x")
-        assert "sandbox.concurrency: " in brevi.refusal("config", "set", "sandbox.concurrency", "many")
-        brevi("config", "unset", "fleet.port")
-        web = {"remote": "acme/web", "path": str(brevi.cwd), "issues": True, "verify": ["true"]}
-        assert saved(host) == {
-            "repos": {"my-site": {"remote": str(brevi.cwd)}, "web": web | {"setupSecrets": {"NPM_TOKEN": "hunter"}}},
-            "agent": {"args": ["--max-turns", "5"]},
-            "fleet": {},
-        }
-        assert brevi.json("config", "show") == host.get("/api/config")
-
-
-def test_neither_command_imports_the_server():
-    modules = "brevi.cli.commands.config, brevi.cli.commands.connect"
-    code = f"import sys, {modules}; print({{'trio', 'httpx', 'quart'}} & set(sys.modules))"
-    assert subprocess.check_output([Path(PYTHON_BIN, "python"), "-c", code], text=True) == "set()\n"

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from quart import Response, g, request
 from quart_trio.wrappers import TrioResponse
 
-from brevi.api.v1.lists import View, shown
-from brevi.api.v1.routing import Call, Route
+from brevi.api.v1.paging import View, shown
+from brevi.api.v1.routing import ApiCall, Route
 from brevi.protocol.base import explain
 from brevi.protocol.entity import Entity, V1Shape, digest
 from brevi.protocol.errors import ForbiddenError, InvalidError
@@ -25,12 +25,13 @@ KEY_PATTERN = r"^[!-~]{1,255}$"
 
 
 async def serve(api: ApiServices, route: Route, **path: str) -> Response:
+    """Answer one request: check its access, read its query, and call its handler as a read or as a write."""
     caller: Caller | None = request.scope["state"]["caller"]
-    content = await _take_body() if caller and route.is_write else b""  # first, or a refusal cuts its sender off
+    content = await _take_body() if caller and route.is_write else b""  # before any refusal, which would cut it off
     _check_access(route, caller)
     query = _read_query(route.query)
     names = query.names(route.returned) if isinstance(query, View) else None
-    offered = {"api": api, "query": query, "call": caller and Call(api, caller, request.headers)}
+    offered = {"api": api, "query": query, "call": caller and ApiCall(api, caller, request.headers)}
     arguments = path | {name: value for name, value in offered.items() if name in route.hints}
     if route.is_write:
         assert caller
@@ -39,6 +40,7 @@ async def serve(api: ApiServices, route: Route, **path: str) -> Response:
 
 
 def leaves_body_unread() -> bool:
+    """Whether the request has a body that nothing has read."""
     return bool(request.content_length or "Transfer-Encoding" in request.headers) and not g.get("has_read_body")
 
 
@@ -60,6 +62,7 @@ def _check_access(route: Route, caller: Caller | None) -> None:
 
 
 async def _read(api: ApiServices, route: Route, arguments: dict[str, Any], names: set[str] | None) -> Response:
+    """Answer a read, with an ETag, and only with what is already on disk."""
     await api.core.store.caught_up()
     as_of = event_id(api.timeline.committed)
     result = await route.handler(**arguments)
@@ -77,7 +80,9 @@ async def _read(api: ApiServices, route: Route, arguments: dict[str, Any], names
 async def _write(
     api: ApiServices, route: Route, caller: Caller, content: bytes, arguments: dict[str, Any], names: set[str] | None
 ) -> Response:
-    key, body = _idempotency_key(caller), _read_body(route.body or V1Shape, content)
+    """Answer a write once it is on disk. A repeat of its Idempotency-Key gets the first answer."""
+    key = _idempotency_key(caller)
+    body = _read_body(route.body or V1Shape, content)
     write = partial(_apply, api, route, caller, arguments | ({"body": body} if route.body else {}), names)
     # Spacing and the order of keys may differ between a request and its retry.
     request_hash = digest(_encode([request.method, request.path, body.model_dump(mode="json", exclude_unset=True)]))
@@ -92,6 +97,7 @@ async def _write(
 async def _apply(
     api: ApiServices, route: Route, caller: Caller, arguments: dict[str, Any], names: set[str] | None
 ) -> Written:
+    """Call a write's handler. Returns its answer, and a copy without secrets that is kept for repeats."""
     caller.require_live()
     if not route.works_on_full_disk:
         api.core.store.require_writable()
@@ -102,6 +108,7 @@ async def _apply(
 
 
 def _idempotency_key(caller: Caller) -> str | None:
+    """The request's Idempotency-Key. Only the operator may go without."""
     key = request.headers.get("Idempotency-Key")
     if key is None and caller.is_operator:
         return None
@@ -130,7 +137,7 @@ def _read_body(shape: type[V1Shape], content: bytes) -> V1Shape:
 
 
 def _encode(content: object) -> bytes:
-    """An agent's output may hold half of a surrogate pair, which only an escape can carry."""
+    """Compact JSON. An agent's output may hold half of a surrogate pair, which is written as an escape."""
     return json.dumps(content, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
 
 
@@ -138,5 +145,5 @@ def _answer(body: bytes, status: int, etag: str) -> Response:
     response = TrioResponse(body, status, content_type="application/json")
     response.set_etag(etag)
     if status == 304:
-        del response.headers["Content-Length"]  # it would have to be that of the answer left out
+        del response.headers["Content-Length"]  # a 304 may carry only the length of the body that it omits
     return response

@@ -10,15 +10,18 @@ from brevi.protocol.problems import KINDS, ProblemError, code_of_status
 from brevi.protocol.views import Problem
 
 PROBLEM_JSON = "application/problem+json"
-MAX_DETAIL_CHARS = 1000  # it may quote the request
+MAX_DETAIL_CHARS = 1000  # a detail may quote the request
 
 
 async def answer_problem(error: Exception) -> Response:
     status, detail = describe_error(error)
-    code, extras = "unknown_route" if isinstance(error, NotFound) else code_of_status(status), {}
+    code = "unknown_route" if isinstance(error, NotFound) else code_of_status(status)
+    extras = {}
     if isinstance(error, ProblemError):
-        code, extras = error.code, error.extras
-    kind, url = KINDS[code], f"{request.scheme}://{request.headers.get('Host', 'localhost')}{BASE}/errors/{code}"
+        code = error.code
+        extras = error.extras
+    kind = KINDS[code]
+    url = f"{request.scheme}://{request.headers.get('Host', 'localhost')}{BASE}/errors/{code}"
     fields = {"type": url, "code": code, "detail": detail[:MAX_DETAIL_CHARS], "docs_url": url}
     problem = Problem.model_validate(kind._asdict() | fields | extras)
     response = TrioResponse(problem.model_dump_json(exclude_none=True), kind.status, content_type=PROBLEM_JSON)
