@@ -71,17 +71,15 @@ class ProgressView:
         self._reason = reason
 
     def tick(self) -> None:
-        """Redraw the status row: the phase, its time so far, and what is happening."""
-        if self._phase_start:
-            elapsed = duration(seconds_between(self._phase_start))
-            self.screen.status(f"  {_title(self._phase)} {elapsed}  {one_line(self._doing_now())}")
-
-    def _doing_now(self) -> str:
+        """Redraw the status row: the phase, its time so far and what is happening, or else why the run waits."""
+        if not self._phase_start:
+            return
+        elapsed = duration(seconds_between(self._phase_start))
         if self._reason:
-            return self._reason
-        if self._thinking:
-            return "thinking"
-        return self._tail[-1] if self._tail else ""
+            self.screen.status(f"  {elapsed}  {one_line(self._reason)}")
+            return
+        last_output = one_line(self._tail[-1]) if self._tail else ""
+        self.screen.status(f"  {_title(self._phase)} {elapsed}  {'thinking' if self._thinking else last_output}")
 
     def flush(self) -> None:
         """End the current stretch of output."""
