@@ -103,7 +103,7 @@ class Controls:
         A provider that is left out keeps its credential.
         """
         self.redactor.add_credentials(renewed)
-        self._config.github.token = renewed.github.token or self._config.github.token
+        self._config.git.token = renewed.git.token or self._config.git.token
         for names in credential_fields().values():
             if any(getattr(renewed.agent, name) for name in names):
                 for agent, name in product(self._agents.values(), names):

@@ -23,7 +23,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import httpx
 
 from brevi.integrations.discovery import Environment, Found
-from brevi.integrations.github.pulls import GithubPulls
+from brevi.integrations.forge import Forge
 from brevi.integrations.hooks import Delivery
 from brevi.integrations.http import CredentialError, Patience, TokenSource
 from brevi.integrations.oauth import DeviceFlow, Grant, RedirectFlow
@@ -31,15 +31,13 @@ from brevi.integrations.tracker import Tracker
 from brevi.protocol.base import Shape
 from brevi.protocol.config import AgentCredentials, Config
 from brevi.protocol.connect import R2ConnectResponse, R2Status
-from brevi.protocol.dispatch import Author
+from brevi.protocol.dispatch import GitAccess
 from brevi.protocol.errors import BreviError
 from brevi.protocol.runs import Ticket
 from brevi.rules.settings.marks import saved_by
 from brevi.rules.settings.names import Document
 
 T = TypeVar("T")
-
-Forge = GithubPulls  # a forge's pull requests, feedback and checks
 
 
 class ConnectorHost(Protocol):
@@ -226,14 +224,29 @@ class TrackerConnector(TokenConnector):
 
 
 class ForgeConnector(TokenConnector):
-    """A service that has repositories and pull requests."""
+    """A service that has repositories and pull requests. It must claim no remote or URL of another site."""
+
+    pulls_per_poll: int  # how many one `Forge.poll` may take. With more, the host polls as much less often
 
     @abstractmethod
-    def forge(self, tokens: TokenSource) -> Forge: ...
+    def repo_at(self, remote: str) -> str | None:
+        """The repository that a `remote` setting names, as its `Forge` spells it. None if it is not on this forge."""
 
     @abstractmethod
-    async def author(self, tokens: TokenSource) -> Author:
-        """The name and address under which the service credits commits to the account."""
+    def pull_at(self, url: str) -> tuple[str, int] | None:
+        """The remote and the number in a pull request's URL. None if that is not one of this forge's."""
+
+    @abstractmethod
+    def pull_url(self, remote: str, number: int) -> str:
+        """The reverse of `pull_at`."""
+
+    @abstractmethod
+    def git_access(self, remote: str) -> GitAccess:
+        """What a worker needs to fetch from one of its repositories, and to push there. This asks nobody."""
+
+    @abstractmethod
+    def forge(self, tokens: TokenSource) -> Forge:
+        """Its pull requests, under the settings in force."""
 
 
 class StorageError(BreviError):

@@ -53,14 +53,15 @@ def background_work(services: Services, *, temporary: bool) -> dict[str, Branch]
     branches: dict[str, Branch] = {}
     config_file = services.store.home / "config.json"
     branches["config watch"] = partial(watch_config, config_file, services.settings.reload)
-    branches["pull request writer"] = services.deliveries.send_forever
-    branches["pull request commenter"] = services.pull_posts.send_forever
     accounts = services.accounts
-    for account in [accounts.forge] if temporary else accounts.by_name.values():
+    for site in accounts.forges.sites:
+        branches[f"{site.name} pull request writer"] = partial(services.deliveries.send_forever, site)
+        branches[f"{site.name} pull request commenter"] = partial(services.pull_posts.send_forever, site)
+        branches[f"{site.name} commit author lookup"] = site.commit_author.look_up_forever
+    for account in [site.account for site in accounts.forges.sites] if temporary else accounts.by_name.values():
         branches[f"{account.connector.title} token refresh"] = account.keep_fresh
     branches["borrowed login watch"] = accounts.models.keep_fresh
     branches[f"{accounts.storage.title} login"] = accounts.storage.log_in_when_asked
-    branches["commit author lookup"] = accounts.commit_author.look_up_forever
     branches["parked run watch"] = services.waits.watch_forever
     branches["retention"] = services.retention.sweep_forever
     filing = partial(file_logs_forever, services.store, services.history)
@@ -69,7 +70,8 @@ def background_work(services: Services, *, temporary: bool) -> dict[str, Branch]
         return branches
     branches["warm-up"] = _build_shapes
     branches["repository watch"] = services.repo_watch.watch_forever
-    branches["pull request watch"] = services.pull_watch.watch_forever
+    for watch in services.pull_watches:
+        branches[f"{watch.site.name} pull request watch"] = watch.watch_forever
     branches["archive timers"] = services.archive.sweep_forever
     for poller in services.pollers:
         branches[f"{poller.source} poller"] = poller.poll_forever

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp
-from brevi.protocol.config import AgentConfig, GithubConfig, RepoConfig
+from brevi.protocol.config import AgentConfig, RepoConfig
 from brevi.protocol.errands import Errand
 from brevi.protocol.follow_ups import FollowUp
 from brevi.protocol.runs import MAX_CANDIDATES, FileName, Run
@@ -47,11 +47,19 @@ class Prompts(Shape):
     earlier_steering: list[str] = Field(default_factory=list)  # for an agent that starts a new conversation
 
 
+class GitAccess(Shape):
+    """How git reaches a forge. It is empty for a repository on none, which a worker reaches with its own login."""
+
+    web_url: str | None = None  # an `owner/name` remote lies under it, and the token goes to no other address
+    user: str = "x-access-token"
+    token: str = Field(default="", repr=False)
+
+
 class RunConfig(Shape):
     """The part of the host's settings, and the credentials, that this run needs."""
 
     agent: AgentConfig = Field(default_factory=AgentConfig)
-    github: GithubConfig = Field(default_factory=GithubConfig)
+    git: GitAccess = Field(default_factory=GitAccess, alias="github")  # of any forge, whatever its name on the wire
 
 
 class Author(Shape):

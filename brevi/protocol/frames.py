@@ -6,8 +6,8 @@ import pydantic_core
 from pydantic import Field, StringConstraints
 
 from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp
-from brevi.protocol.config import GithubConfig, RepoConfig
-from brevi.protocol.dispatch import Dispatch, RunConfig, RunLease, Steering
+from brevi.protocol.config import RepoConfig
+from brevi.protocol.dispatch import Dispatch, GitAccess, RunConfig, RunLease, Steering
 from brevi.protocol.errands import CheckReport, Grade
 from brevi.protocol.runs import (
     Approval,
@@ -342,7 +342,7 @@ class RepoQuery(Shape):
     type: Literal["repo-query"] = "repo-query"
     request_id: str
     repo: RepoConfig
-    github: GithubConfig
+    git: GitAccess = Field(alias="github")
     commits: list[CommitId] = Field(default_factory=list)
 
 

@@ -15,7 +15,7 @@ class Question(FrozenShape):
     """A review thread that is owed an answer."""
 
     thread_id: str
-    first_comment_id: int  # GitHub takes replies to this one alone
+    first_comment_id: int  # an answer is a reply to this one
     last_remark_id: str  # each gets one answer
 
 
@@ -54,7 +54,7 @@ class PullRecord(FrozenShape):
     run_ids: tuple[str, ...]
     holder_id: str  # the run that worked on it last, and gets its next round
     autopilot: Autopilot | None = None
-    node_id: str | None = None  # the forge's own id, which a rename of the repository leaves alone
+    forge_id: str | None = None  # the forge's own id, which a rename of the repository leaves alone
     opened_at: str | None = None
     merged_at: str | None = None
     heads: tuple[str, ...] = ()  # that brevi pushed, oldest first

@@ -83,7 +83,8 @@ class Checkout(Shape):
     branch: str | None = None  # unset when HEAD is detached
     recipe: Recipe = Field(default_factory=Recipe)  # the working tree's brevi.toml
     search_path: Argument | None = None  # the terminal's PATH, whose tools the run gets
-    github_remote: str | None = None  # owner/name: deliver a pull request there instead of a local branch
+    # A repository on a forge: deliver a pull request there instead of a local branch.
+    forge_remote: str | None = Field(default=None, alias="githubRemote")
 
 
 class RunOrder(Shape):

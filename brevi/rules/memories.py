@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from brevi.protocol.sessions import RepoMemory
-from brevi.rules.remotes import is_github
+from brevi.rules.remotes import is_owner_and_name
 
 MAX_FACT_CHARS = 500
 
@@ -15,8 +15,8 @@ class Memory(RepoMemory):
 
 
 def memory_key(remote: str) -> str:
-    """The remote without any password in it. GitHub ignores case, which other hosts and paths may not."""
-    if is_github(remote):
+    """The remote without any password in it. `owner/name` ignores case, which a URL or a path may not."""
+    if is_owner_and_name(remote):
         return remote.lower().removesuffix(".git")
     return re.sub(r"(?<=://)[^/]*@", "", remote, count=1)
 

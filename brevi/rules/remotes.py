@@ -7,8 +7,8 @@ def is_local(remote: str) -> bool:
     return remote.startswith(("/", "~", "./", "../", "file://"))
 
 
-def is_github(remote: str) -> bool:
-    """Only the `owner/name` form gets pull requests and the GitHub token."""
+def is_owner_and_name(remote: str) -> bool:
+    """Whether it is the short form, `owner/name`, which names no site and so needs a forge to say where it is."""
     return not is_local(remote) and re.fullmatch(r"[\w.-]+/[\w.-]+", remote, re.ASCII) is not None
 
 

@@ -25,10 +25,11 @@ from brevi.services.fleet.waits import Waits
 from brevi.services.money.budgets import Budgets
 from brevi.services.money.ledger import Ledger
 from brevi.services.outbox import Outbox
-from brevi.services.pulls.actions import PullRequests
-from brevi.services.pulls.autopilot import Autopilot
+from brevi.services.pulls.actions import PullActions
+from brevi.services.pulls.autopilot import AutopilotRounds
 from brevi.services.pulls.deliveries import Deliveries
-from brevi.services.pulls.evidence import Evidence
+from brevi.services.pulls.destinations import Destinations
+from brevi.services.pulls.evidence import EvidencePublisher
 from brevi.services.pulls.merges import Merges
 from brevi.services.pulls.posts import PullPosts
 from brevi.services.pulls.records import PullRecords
@@ -60,12 +61,15 @@ class Services:
         self.accounts = accounts = Accounts(store.home, settings, broadcast)
         self.connecting = Connecting(settings, accounts)
         self.history = history = History(store, broadcast)
-        self.runs = runs = Runs(store, settings, history, broadcast)
+        forges = accounts.forges
+        destinations = Destinations(settings, forges)
+        self.runs = runs = Runs(store, history, broadcast, destinations.has_forge)
         self.roster = roster = Roster(store, broadcast)
         self.outbox = outbox = Outbox(store)
         self.triggers = triggers = {provider: PollTrigger() for provider in accounts.trackers}
         self.pull_records = records = PullRecords(store, runs)
-        self.deliveries = Deliveries(accounts, outbox, runs, history, Evidence(store, accounts.storage), records)
+        evidence = EvidencePublisher(store, accounts.storage)
+        self.deliveries = Deliveries(destinations, outbox, runs, history, evidence, records)
         self.ticket_updates = TicketUpdates(store, accounts, outbox, runs, triggers)
         self.budgets = budgets = Budgets(store, settings, roster.count_slots, calendar)
         self.ledger = ledger = Ledger(store, settings, roster.names, budgets, calendar)
@@ -73,7 +77,7 @@ class Services:
         self.leases = leases = Leases(store, settings, roster, runs, history, budgets)
         self.holds = holds = Holds(store)
         self.dispatcher = dispatcher = Dispatcher(
-            store, settings, roster, runs, leases, holds, accounts, budgets, memories
+            store, settings, roster, runs, leases, holds, forges, budgets, memories
         )
         self.alerts = Alerts(broadcast)
         self.waits = waits = Waits(settings, runs, dispatcher, budgets, self.alerts, calendar)
@@ -94,18 +98,21 @@ class Services:
             Poller(each, store, settings, accounts, tickets, runs, history, triggers[each])
             for each in accounts.trackers
         ]
-        self.pull_requests = requests = PullRequests(settings, accounts, runs, records, dispatcher)
-        self.pull_posts = PullPosts(accounts, outbox, runs, records)
+        self.pull_requests = requests = PullActions(settings, forges, runs, records, dispatcher)
+        self.pull_posts = PullPosts(forges, outbox, runs, records)
         self.merges = Merges(runs, records, tasks, self.ticket_updates, calendar)
-        watch_trigger = PollTrigger()
-        self.autopilot = Autopilot(settings, runs, history, tasks, budgets, terminals, requests, records, watch_trigger)
-        self.pull_watch = PullWatch(
-            store, settings, accounts, requests, records, self.autopilot, calendar, watch_trigger
+        self.watch_triggers = watch_triggers = {site.name: PollTrigger() for site in forges.sites}
+        self.autopilot = AutopilotRounds(
+            settings, forges, runs, history, tasks, budgets, terminals, requests, records, watch_triggers
         )
+        self.pull_watches = [
+            PullWatch(site, store, settings, requests, records, self.autopilot, calendar, watch_triggers[site.name])
+            for site in forges.sites
+        ]
         self.archive = Archive(store, settings, accounts, runs, tasks)
         self.errands = Errands(store, settings, runs, dispatcher)
         self.local_runs = LocalRuns(settings, roster, tasks, self.errands, dispatcher, waits, budgets)
-        self.repo_watch = RepoWatch(settings, roster, runs, tasks, holds)
+        self.repo_watch = RepoWatch(settings, forges, roster, runs, tasks, holds)
         self.fleet = Fleet(roster, leases, dispatcher, terminals)
         self.provisioning = Provisioning(store, settings, roster, self.fleet)
         self.timeline = Timeline(store, roster.online_ids)
@@ -132,7 +139,9 @@ class Services:
             unless_errand(log_status),
         )
         self.pull_records.reactions.add(
-            self.pull_posts.see_pull_change, self.merges.see_pull_change, self.pull_watch.see_pull_change
+            self.pull_posts.see_pull_change,
+            self.merges.see_pull_change,
+            *(watch.see_pull_change for watch in self.pull_watches),
         )
         self.tasks.reactions.add(self.tickets.see_task, self.timeline.see_task)
         self.roster.reactions.add(
@@ -152,10 +161,11 @@ class Services:
             self.budgets.review_all,
             self.dispatcher.see_settings,
             self.waits.wake,
-            self.pull_watch.trigger.hurry,
+            self.deliveries.see_forges,
+            *(trigger.hurry for trigger in self.watch_triggers.values()),
             *(trigger.hurry for trigger in self.triggers.values()),
         )
-        self.accounts.reactions.add(self.dispatcher.wake, self.deliveries.see_accounts)
+        self.accounts.reactions.add(self.dispatcher.wake, self.deliveries.see_forges)
 
     def restore(self) -> None:
         self.runs.restore()

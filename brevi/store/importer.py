@@ -19,7 +19,7 @@ from brevi.protocol.runs import Run, Ticket
 from brevi.rules.lifecycle.imports import imported_state
 from brevi.rules.memories import Memory, memory_key
 from brevi.rules.pulls import records as record_rules
-from brevi.rules.pulls.outcomes import outcome_of
+from brevi.rules.pulls.stats import outcome_of
 from brevi.store.event_log import Log
 from brevi.store.fleet import load_fleet, save_fleet
 from brevi.store.memories import load_memories, save_memories

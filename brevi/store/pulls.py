@@ -7,8 +7,7 @@ from pydantic import ValidationError
 
 from brevi.protocol.base import explain
 from brevi.protocol.pull_records import PullRecord
-from brevi.rules.pulls.outcomes import PullOutcome
-from brevi.rules.pulls.stats import Tally
+from brevi.rules.pulls.stats import PullOutcome, Tally
 from brevi.store.store import Row, Store, Table
 
 log = logging.getLogger(__name__)
@@ -59,14 +58,14 @@ def load_pull(store: Store, url: str) -> PullRecord | None:
     return None
 
 
-def watched_pulls(store: Store, now: str, limit: int) -> dict[str, str | None]:
-    """The newest that are open, or closed with a round to resume: each URL, with its forge's id once that is known."""
+def watched_pulls(store: Store, now: str) -> list[tuple[str, str | None]]:
+    """Those that are open, or closed with a round to resume, newest first: each URL, with its forge's id if known."""
     sql = """
-        SELECT url, json_extract(body, '$.nodeId') FROM pulls INDEXED BY watched_pulls
+        SELECT url, json_extract(body, '$.forgeId') FROM pulls INDEXED BY watched_pulls
         WHERE (state IN ('open', 'draft') OR watch_until IS NOT NULL) AND (state != 'closed' OR watch_until > ?)
-        ORDER BY position DESC LIMIT ?
+        ORDER BY position DESC
     """
-    return dict(store.query(sql, now, limit))
+    return store.query(sql, now)
 
 
 def tallies_since(store: Store, moment: str) -> list[Tally]:

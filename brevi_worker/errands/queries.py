@@ -18,11 +18,11 @@ async def answer_query(disk: Disk, query: RepoQuery) -> RepoAnswer:
     try:
         return await _look(disk, query)
     except (GitError, OSError) as error:
-        return RepoAnswer(request_id=query.request_id, error=Redactor([query.github.token]).redact(str(error)))
+        return RepoAnswer(request_id=query.request_id, error=Redactor([query.git.token]).redact(str(error)))
 
 
 async def _look(disk: Disk, query: RepoQuery) -> RepoAnswer:
-    remote = resolve_remote(query.repo.remote, query.github)
+    remote = resolve_remote(query.repo.remote, query.git)
     mirror = Mirror.of(disk.mirrors, remote)
     async with hold(mirror.use_lock, shared=True):
         refs = await remote.list_refs(everything=not query.repo.default_branch)

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from brevi.protocol.config import GithubConfig
+from brevi.protocol.dispatch import GitAccess
 from brevi_worker.git.remote import LIST_SECONDS, Remote, resolve_remote
 
 # What a checkout's own settings may say about reaching its remote. CI systems put their login there.
@@ -22,6 +22,6 @@ async def find_promisor(clone: Remote) -> Remote | None:
     if name is None:
         return None
     url = (await clone.git("-C", clone.url, "ls-remote", "--get-url", "--", name, seconds=LIST_SECONDS)).text
-    remote = resolve_remote(url if ":" in url else str(Path(clone.url, url)), GithubConfig())
+    remote = resolve_remote(url if ":" in url else str(Path(clone.url, url)), GitAccess())
     access = {key: value for key, value in settings.items() if _ACCESS_SETTING.fullmatch(key)}
     return Remote(remote.url, {**access, **remote.login})

@@ -9,8 +9,8 @@ from urllib.parse import unquote, urlsplit
 
 import trio
 
-from brevi.protocol.config import GithubConfig
-from brevi.rules.remotes import is_github, is_local
+from brevi.protocol.dispatch import GitAccess
+from brevi.rules.remotes import is_local, is_owner_and_name
 from brevi_worker.git.process import Argument, ProgramResult
 from brevi_worker.git.repository import MEMORY_SETTINGS, GitError, as_environment, complaint, run_git
 
@@ -95,26 +95,27 @@ class Remote:
         return GitError(f"Cannot read {self.url} ({complaint(done)}); check the address and the credentials for it.")
 
 
-def resolve_remote(remote: str, github: GithubConfig) -> Remote:
+def resolve_remote(remote: str, access: GitAccess) -> Remote:
     """The remote that a repository's `remote` setting names: a path, a git URL or owner/name."""
     try:
-        return _resolve(remote, github)
+        return _resolve(remote, access)
     except (ValueError, RuntimeError) as error:
         raise GitError("The repository's `remote` is not a path, a git URL or owner/name; correct it.") from error
 
 
-def _resolve(remote: str, github: GithubConfig) -> Remote:
+def _resolve(remote: str, access: GitAccess) -> Remote:
     if is_local(remote):
         path = unquote(urlsplit(remote).path) if remote.startswith("file://") else remote
         return Remote(str(Path(path).expanduser().resolve()))
-    url = f"{github.web_url}/{remote.removesuffix('.git')}.git" if is_github(remote) else remote
+    site = access.web_url
+    url = f"{site}/{remote.removesuffix('.git')}.git" if site and is_owner_and_name(remote) else remote
     if password := _password_in(url):
         parts = urlsplit(url)
         host = parts.netloc.rpartition("@")[2]
         login = _basic_login(f"{parts.scheme}://{host}", unquote(parts.username or ""), password)
         return Remote(parts._replace(netloc=host).geturl(), login)
-    if is_github(remote) and github.token:
-        return Remote(url, _basic_login(github.web_url, "x-access-token", github.token))
+    if site and access.token and url.startswith(f"{site}/"):
+        return Remote(url, _basic_login(site, access.user, access.token))
     return Remote(url)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from brevi.protocol.config import GithubConfig
+from brevi.protocol.dispatch import GitAccess
 from brevi.rules.remotes import is_local
 from brevi_worker.git.inventory import Inventory, take_inventory
 from brevi_worker.git.lfs import fetch_lfs
@@ -44,7 +44,7 @@ class ContentOrigin:
 class PartGatherer:
     """Brings a commit's submodules and LFS files into the mirrors."""
 
-    github: GithubConfig
+    access: GitAccess
     open_mirror: Callable[[Remote], Awaitable[Mirror]]
 
     async def gather(self, origin: ContentOrigin, wanted: Inventory, trusted: Inventory, path: str = "") -> list[Part]:
@@ -91,9 +91,9 @@ class PartGatherer:
         """
         site = urlsplit(parent.url)
         if not parent.login:
-            return resolve_remote(url, self.github)
+            return resolve_remote(url, self.access)
         ssh = re.fullmatch(rf"(?:ssh://)?git@{re.escape(site.hostname or '')}[:/](.+)", url)
-        remote = resolve_remote(f"{site.scheme}://{site.netloc}/{ssh[1]}" if ssh else url, self.github)
+        remote = resolve_remote(f"{site.scheme}://{site.netloc}/{ssh[1]}" if ssh else url, self.access)
         return Remote(remote.url, remote.login or parent.login)  # a login names its site, and goes nowhere else
 
 

@@ -68,13 +68,13 @@ class RunContext:
     # Remotes are resolved at each use, so that a token renewed in the dispatch is the one that is sent.
     @property
     def remote(self) -> Remote:
-        return resolve_remote(self.dispatch.repo.remote, self.dispatch.config.github)
+        return resolve_remote(self.dispatch.repo.remote, self.dispatch.config.git)
 
     @property
     def branch_remote(self) -> Remote:
         """Where the branch lives: for a follow-up, that may be a fork."""
         follow_up = self.dispatch.follow_up
-        return resolve_remote(follow_up.head_remote, self.dispatch.config.github) if follow_up else self.remote
+        return resolve_remote(follow_up.head_remote, self.dispatch.config.git) if follow_up else self.remote
 
     @property
     def checkout(self) -> Path | None:
@@ -148,7 +148,7 @@ class Job(RunContext):
         """A commit, with its submodules and LFS files brought into the mirrors."""
         if commit not in self._sources:
             inventory = self.base if commit == self.base.commit else await take_inventory(self.mirror, commit)
-            gatherer = PartGatherer(self.dispatch.config.github, self.open_mirror)
+            gatherer = PartGatherer(self.dispatch.config.git, self.open_mirror)
             parts = await gatherer.gather(ContentOrigin(self.mirror, self.remote, self.checkout), inventory, self.base)
             self._sources[commit] = Source(inventory, parts)
         return self._sources[commit]

@@ -66,10 +66,10 @@ def deliver_hook(config, provider, body=b"{}", secret=SECRET):
 def poll_now(host, github, times=1):
     """Any change of the settings wakes the pollers. A poll has ended once the next has begun."""
     for _ in range(times):
-        before = github.count("Glances")
+        before = github.count("PollPulls")
         days = host.get("/api/config")["archive"]["afterDays"]
         host.call("PUT", "/api/settings", {"patch": {"archive": {"afterDays": days + 1}}})
-        eventually(lambda before=before: github.count("Glances") > before, describe=lambda: host.log)
+        eventually(lambda before=before: github.count("PollPulls") > before, describe=lambda: host.log)
 
 
 def after_attempt(host, run_id, number):
@@ -207,12 +207,12 @@ def test_watching_fifty_unchanged_pull_requests_spends_under_a_tenth_of_the_quot
         host.start()
         poll_now(host, github, times=3)
         at_start = sum(github.quota_used.values())
-        asked = github.count("Glances")
+        asked = github.count("PollPulls")
         for number in range(polls):
             repo.pushed_at = f"2027-01-01T00:00:{number:02}Z"  # others work in the repository meanwhile
             poll_now(host, github)
         host.stop()
-        per_poll = (sum(github.quota_used.values()) - at_start) / (github.count("Glances") - asked)
+        per_poll = (sum(github.quota_used.values()) - at_start) / (github.count("PollPulls") - asked)
         host.start()
         polls_an_hour = 3600 / host.get("/api/config")["pollIntervalSeconds"]
 

@@ -1,11 +1,11 @@
 import pytest
 import trio
 
-from brevi.integrations.github.pull import locate_pull
-from brevi.integrations.github.pulls import GithubPulls
+from brevi.integrations.github.forge import GithubForge
 from brevi.integrations.http import RefusedError, TryLaterError
 from brevi.protocol.errors import ConflictError, InvalidError
 from brevi.protocol.pulls import MAX_BODY_CHARS
+from brevi.services.pulls.actions import follow_up_on
 from tests.doubles.vendor import Response
 
 REMOTE = "acme/web"
@@ -21,7 +21,7 @@ def repo(github):
 
 @pytest.fixture
 def pulls(connect_github):
-    return GithubPulls(connect_github())
+    return GithubForge(connect_github())
 
 
 @pytest.fixture
@@ -30,15 +30,19 @@ def deliver(repo, connect_github):
 
     async def deliver(pulls=None, **fields):
         fields = {"branch": BRANCH, "commit": repo.branches[BRANCH], "base": None, "title": "Fix", "body": ""} | fields
-        return await (pulls or GithubPulls(connect_github())).find_or_create(REMOTE, **fields)
+        return await (pulls or GithubForge(connect_github())).find_or_create(REMOTE, **fields)
 
     return deliver
+
+
+async def read_follow_up(pulls, answered=()):
+    pull = await pulls.get(REMOTE, 1)
+    return follow_up_on(pull, await pulls.feedback(pull, answered=answered))
 
 
 async def test_a_pull_request_goes_from_draft_to_ready_and_back(github, repo, pulls, deliver):
     pull = await deliver(title='修复 "$(form)"\n🎉')
     assert (pull.state, pull.title, pull.base_branch) == ("draft", '修复 "$(form)" 🎉', "rel#1(a)@b")
-    assert locate_pull(pull.url) == (REMOTE, 1)
 
     steps = (pulls.mark_ready, pulls.mark_ready, pulls.mark_draft, pulls.mark_draft, pulls.close, pulls.mark_ready)
     states = [(await step(REMOTE, 1)).state for step in (*steps, pulls.reopen)]
@@ -204,15 +208,15 @@ async def test_reviewing_replying_and_resolving(repo, pulls):
 
     await pulls.review(REMOTE, 1, "COMMENT", "Looks fine")
     await pulls.reply(REMOTE, 1, later.id, "Because")
-    await pulls.resolve_thread(thread.id, resolved=True)
+    await pulls.resolve_thread(REMOTE, 1, thread.id, resolved=True)
     assert (pull.reviews[0].state, thread.comments[-1].body, thread.resolved) == ("COMMENTED", "Because", True)
 
-    await pulls.resolve_thread(thread.id, resolved=False)
+    await pulls.resolve_thread(REMOTE, 1, thread.id, resolved=False)
     assert not thread.resolved
     with pytest.raises(RefusedError, match="your own pull request"):
         await pulls.review(REMOTE, 1, "APPROVE")
     with pytest.raises(RefusedError) as caught:
-        await pulls.resolve_thread("unknown", resolved=True)
+        await pulls.resolve_thread(REMOTE, 1, "unknown", resolved=True)
     assert caught.value.status == 404
 
 
@@ -245,7 +249,7 @@ async def test_feedback_is_what_writers_said_and_is_still_open(github, repo, pul
     await pulls.comment_once(REMOTE, 1, "run-1", "brevi's summary")
     await pulls.comment(REMOTE, 1, "Two\n\n## lines")
 
-    follow_up = (await pulls.feedback(REMOTE, 1, answered=answered)).to_follow_up()
+    follow_up = await read_follow_up(pulls, answered)
 
     assert (follow_up.head_remote, follow_up.head_branch, follow_up.base_branch) == (REMOTE, BRANCH, "rel#1(a)@b")
     assert follow_up.thread_ids == [thread.id]
@@ -261,12 +265,12 @@ async def test_a_follow_up_pushes_to_the_fork_and_needs_an_open_pull_request(git
     fork = github.fork(repo, "visitor/web")
     fork.commit({"form.py": "theirs\n"}, branch="theirs")
     pull = repo.add_pull("theirs", fork=fork)
-    follow_up = (await pulls.feedback(REMOTE, 1)).to_follow_up()
+    follow_up = await read_follow_up(pulls)
     assert (follow_up.head_remote, follow_up.head_branch, follow_up.feedback) == ("visitor/web", "theirs", "")
 
     pull.merge()
     with pytest.raises(ConflictError, match="is merged"):
-        (await pulls.feedback(REMOTE, 1)).to_follow_up()
+        await read_follow_up(pulls)
 
 
 @pytest.mark.parametrize("remote", ["acme/..", "acme/web/../../user", "acme/web?x=1", "/srv/web", "acme/web\n"])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from pydantic import ValidationError
 
-from brevi.integrations.github.text import fenced, marker, shorten, visible
+from brevi.integrations.forge_text import fenced, marker, shorten, visible
 from brevi.integrations.linear.issues import is_own_comment, own_comment_id
 from brevi.protocol.base import explain
 from brevi.protocol.pulls import PullCommentRequest, PullMergeRequest, PullReviewRequest

@@ -15,6 +15,7 @@ from brevi.protocol.pulls import (
     PullReviewRequest,
 )
 from brevi.protocol.tasks import RetryRequest
+from brevi.services.accounts.forges import PullAddress
 from brevi.services.wiring import Services
 
 PULL = "/pulls/<path:repo>/<int(min=1, max=9999999999):number>"
@@ -22,18 +23,16 @@ PULL = "/pulls/<path:repo>/<int(min=1, max=9999999999):number>"
 
 def pull_routes(services: Services) -> Blueprint:
     routes = Blueprint("pulls", __name__, url_prefix="/api")
-    requests = services.pull_requests
+    actions = services.pull_requests
 
     @routes.get("/runs/<name>/pr")
     async def pull_status(name: str) -> Response:
-        return answer(await requests.status(services.runs.find(name)))
+        return answer(await actions.status(services.runs.find(name)))
 
     @routes.post("/runs/<name>/followup")
     async def follow_up(name: str) -> Response:
         credentials = (await read_body(RetryRequest)).credentials
-        return await answer_saved(
-            services, await requests.follow_up(services.runs.find(name).id, OPERATOR, credentials)
-        )
+        return await answer_saved(services, await actions.follow_up(services.runs.find(name).id, OPERATOR, credentials))
 
     @routes.post("/runs/<name>/autopilot")
     async def switch_autopilot(name: str) -> Response:
@@ -43,53 +42,59 @@ def pull_routes(services: Services) -> Blueprint:
 
     @routes.get("/pulls")
     async def list_pulls() -> Response:
-        return answer(await requests.listing())
+        return answer(await actions.listing())
 
     @routes.get(PULL)
     async def pull_detail(repo: str, number: int) -> Response:
-        async with requests.github() as pulls:
-            return answer(await pulls.detail(repo, requests.remote_of(repo), number))
+        site, remote = actions.repo_called(repo)
+        with site.in_use() as forge:
+            return answer(await forge.detail(repo, remote, number))
 
     @routes.post(f"{PULL}/merge")
     async def merge(repo: str, number: int) -> Response:
-        remote = requests.remote_of(repo)
+        site, remote = actions.repo_called(repo)
         body = await read_body(PullMergeRequest)
-        return answer(await requests.merge(remote, number, body))
+        return answer(await actions.merge(PullAddress(site, remote, number), body))
 
     @routes.post(f"{PULL}/<any(close, reopen, ready):action>")
     async def change_state(repo: str, number: int, action: str) -> Response:
-        async with requests.github() as pulls:
-            change = {"close": pulls.close, "reopen": pulls.reopen, "ready": pulls.mark_ready}[action]
-            changed = await change(requests.remote_of(repo), number)
-        requests.see(changed, trio.current_time())  # the answer to a write is as new as its arrival
+        site, remote = actions.repo_called(repo)
+        with site.in_use() as forge:
+            change = {"close": forge.close, "reopen": forge.reopen, "ready": forge.mark_ready}[action]
+            changed = await change(remote, number)
+        actions.see(site, changed, trio.current_time())  # the answer to a write is as new as its arrival
         return answer({"ok": True})
 
     @routes.post(f"{PULL}/comment")
     async def comment(repo: str, number: int) -> Response:
-        async with requests.github() as pulls:
-            await pulls.comment(requests.remote_of(repo), number, (await read_body(PullCommentRequest)).body)
+        site, remote = actions.repo_called(repo)
+        body = await read_body(PullCommentRequest)
+        with site.in_use() as forge:
+            await forge.comment(remote, number, body.body)
         return answer({"ok": True})
 
     @routes.post(f"{PULL}/review")
     async def review(repo: str, number: int) -> Response:
-        async with requests.github() as pulls:
-            body = await read_body(PullReviewRequest)
-            await pulls.review(requests.remote_of(repo), number, body.event, body.body)
+        site, remote = actions.repo_called(repo)
+        body = await read_body(PullReviewRequest)
+        with site.in_use() as forge:
+            await forge.review(remote, number, body.event, body.body)
         return answer({"ok": True})
 
     @routes.post(f"{PULL}/reply")
     async def reply(repo: str, number: int) -> Response:
-        async with requests.github() as pulls:
-            body = await read_body(PullReplyRequest)
-            await pulls.reply(requests.remote_of(repo), number, body.comment_id, body.body)
+        site, remote = actions.repo_called(repo)
+        body = await read_body(PullReplyRequest)
+        with site.in_use() as forge:
+            await forge.reply(remote, number, body.comment_id, body.body)
         return answer({"ok": True})
 
     @routes.post(f"{PULL}/resolve-thread")
     async def resolve_thread(repo: str, number: int) -> Response:
-        async with requests.github() as pulls:
-            requests.remote_of(repo)
-            body = await read_body(PullResolveThreadRequest)
-            await pulls.resolve_thread(body.thread_id, resolved=body.resolved)
+        site, remote = actions.repo_called(repo)
+        body = await read_body(PullResolveThreadRequest)
+        with site.in_use() as forge:
+            await forge.resolve_thread(remote, number, body.thread_id, resolved=body.resolved)
         return answer({"ok": True})
 
     return routes

@@ -8,7 +8,7 @@ from brevi.api.v1.routing import ApiCall, route
 from brevi.protocol.config import RepoConfig
 from brevi.protocol.errors import NotFoundError
 from brevi.protocol.views import Repo, WorkerSummary
-from brevi.rules.remotes import is_github
+from brevi.rules.remotes import is_owner_and_name
 from brevi.services.fleet.roster import Worker
 
 PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
@@ -56,4 +56,6 @@ def _worker(worker: Worker) -> WorkerSummary:
 
 
 def _repo(key: str, repo: RepoConfig) -> Repo:
-    return Repo(id=key, github=repo.remote if is_github(repo.remote) else None, default_branch=repo.default_branch)
+    return Repo(
+        id=key, github=repo.remote if is_owner_and_name(repo.remote) else None, default_branch=repo.default_branch
+    )

@@ -39,8 +39,8 @@ def _hook(name: str, title: str) -> Route:
         account.connector.check_webhook(Delivery(request.headers.get, await _body(), time.time()))
         if name in api.core.triggers:
             api.core.triggers[name].ring()
-        if account is api.core.accounts.forge:
-            api.core.pull_watch.trigger.ring()
+        if name in api.core.watch_triggers:
+            api.core.watch_triggers[name].ring()
         return Woken()
 
     # openapi.json takes the operation's id and description from these.

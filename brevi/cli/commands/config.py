@@ -22,7 +22,7 @@ from brevi.cli.output.screen import Screen, json_option, print_json
 from brevi.protocol.documents import Json
 from brevi.protocol.errands import CheckRequest
 from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
-from brevi.rules.remotes import is_github, is_local
+from brevi.rules.remotes import is_local, is_owner_and_name
 from brevi.rules.settings.marks import is_credential, is_write_only
 from brevi.rules.settings.names import resolve
 from brevi.rules.settings.patch import ABSENT, value_at
@@ -112,13 +112,13 @@ def add_repo(
     name = name or key_for(entry["remote"])
     if name.casefold() in map(str.casefold, shown["repos"]):
         raise ConflictError(f'There is already a repository "{name}"; choose another key with --name.')
-    if issues and not is_github(entry["remote"]):
+    if issues and not is_owner_and_name(entry["remote"]):
         raise InvalidError("--issues needs a repository on GitHub; give it as owner/name.")
     entry |= ({"issues": True} if issues else {}) | ({"projects": list(projects)} if projects else {})
     outcome = _send(["repos", name], entry)
     screen = progress_screen(as_json=as_json)
     screen.line(f"Added {without_login(entry['remote'])} as ", (name, "bold"), ".")
-    if is_github(entry["remote"]) and not shown["github"]["token"]:
+    if is_owner_and_name(entry["remote"]) and not shown["github"]["token"]:
         screen.line(("Next: ", "bold"), f"run `brevi connect github`, then `brevi check {shlex.quote(name)}`.")
     elif check or (check is None and (screen.live or lasting_address(find_home()))):
         outcome["check"] = _check_added(name, screen, may_wait=screen.live or bool(check))
@@ -202,7 +202,7 @@ def _entry_for(remote: str, github_url: str) -> Json:
     """The `repos` entry for a remote or a folder. A folder whose origin is on GitHub stands for that repository."""
     folder = Path(remote).expanduser()
     is_path = remote in (".", "..") or (is_local(remote) and not remote.startswith("file://"))
-    if not is_path and (is_github(remote) or ":" in remote):
+    if not is_path and (is_owner_and_name(remote) or ":" in remote):
         return {"remote": short_remote(remote, github_url)}
     found = git(folder, "rev-parse", "--show-toplevel")
     if found.returncode:

@@ -25,7 +25,7 @@ def aim_at_github(order: RunOrder, checkout: Checkout, github: GithubConfig) -> 
     found = _REPOSITORY_URL.fullmatch(_git(top, "config", f"remote.{name}.url"))
     if not found or found[1].lower() != site:
         raise InvalidError(f"The remote `{name}` of {top} is not a repository on {site}; add one, or leave out --pr.")
-    checkout.github_remote = found[2]
+    checkout.forge_remote = found[2]
     tracked = _git(top, "config", f"branch.{branch}.merge").removeprefix("refs/heads/") if branch else ""
     default = _git(top, "symbolic-ref", "--quiet", f"refs/remotes/{name}/HEAD").removeprefix(f"refs/remotes/{name}/")
     order.base = tracked or default or None

@@ -1,1 +1,6 @@
-"""GitHub: `api` for the connection, `tracker` for issues, `pulls` for pull requests, `oauth` for signing in."""
+"""GitHub, and GitHub Enterprise. `connector.py` is the way in: it hands out `forge.py`, `tracker.py` and `oauth.py`.
+
+`api.py` is the connection that they share, `faults.py` reads its errors, and `rest.py` and `queries.py` hold the shapes
+of its answers. The forge's parts are `pulls.py`, `conversation.py`, `checks.py` and `pull_detail.py`; the tracker's is
+`issue_history.py`.
+"""

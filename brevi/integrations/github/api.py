@@ -7,13 +7,13 @@ from urllib.parse import quote
 import httpx
 import trio
 
-from brevi.integrations.github import rest
 from brevi.integrations.github.faults import find_fault
+from brevi.integrations.github.rest import RestPermission, RestProfile, RestRepository, with_milliseconds
 from brevi.integrations.http import Call, Pace, Patience, RefusedError, Service, TokenSource, Vendor, object_of
 from brevi.protocol.config import GithubConfig
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.pulls import GithubRepo
-from brevi.rules.remotes import is_github
+from brevi.rules.remotes import is_owner_and_name
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ MAX_REPO_PAGES = 10
 
 
 @dataclass(frozen=True)
-class Viewer:
+class GithubUser:
     """The user whose token it is."""
 
     login: str
@@ -34,7 +34,7 @@ class Viewer:
 
 
 class GithubApi:
-    """Takes only its URLs from `config`; the credential comes from `tokens`."""
+    """GitHub's REST and GraphQL APIs. It takes only its URLs from `config`; the credential comes from `tokens`."""
 
     def __init__(
         self, client: httpx.AsyncClient, config: GithubConfig, tokens: TokenSource, patience: Patience | None = None
@@ -47,22 +47,24 @@ class GithubApi:
         self._graphql_url = httpx.URL(config.api_url.removesuffix("/v3") + "/graphql")
         self._writers: dict[tuple[str, str], tuple[bool, float]] = {}
 
-    async def viewer(self) -> Viewer:
-        """Checks the credential."""
-        user = await self.get(rest.Profile, "/user")
-        return Viewer(user.login, user.name or user.login, f"{user.id}+{user.login}@users.noreply.{self.web_url.host}")
+    async def viewer(self) -> GithubUser:
+        """Ask whose token it is, which also checks it."""
+        user = await self.get(RestProfile, "/user")
+        return GithubUser(
+            user.login, user.name or user.login, f"{user.id}+{user.login}@users.noreply.{self.web_url.host}"
+        )
 
     async def repos(self) -> list[GithubRepo]:
-        """The 1,000 most recently pushed."""
-        found = await self.get_all(list[rest.Repository], "/user/repos", most_pages=MAX_REPO_PAGES, sort="pushed")
+        """The 1,000 repositories that were pushed to last."""
+        found = await self.get_all(list[RestRepository], "/user/repos", most_pages=MAX_REPO_PAGES, sort="pushed")
         return [_offered(repo) for repo in found]
 
     async def repo(self, remote: str) -> GithubRepo:
-        """Under its present name, if it was renamed."""
-        return _offered(await self.get(rest.Repository, repo_path(remote)))
+        """One repository, under its present name if it was renamed."""
+        return _offered(await self.get(RestRepository, repo_path(remote)))
 
     async def can_write(self, remote: str, login: str | None) -> bool:
-        """Asks for the permission itself: `author_association` also covers people who can only read."""
+        """Whether that person has write access. `author_association` cannot tell: it also covers readers."""
         if login is None:
             return False
         allowed, expiry = self._writers.get((remote, login), (False, None))
@@ -87,7 +89,7 @@ class GithubApi:
         return await self.service.download(self._url(path, {}), max_bytes=max_bytes, with_token=True)
 
     async def write(self, shape: type[T], method: str, path: str, **body: object) -> T:
-        """Only a PATCH is tried again after an unclear failure: the others may have been applied."""
+        """Send a write. Only a PATCH is tried again after an unclear failure: the others may have been applied."""
         call = Call(method, self._url(path, {}), body, writes=True, repeatable=method == "PATCH")
         return self.service.parse(shape, await self.service.send(call))
 
@@ -104,7 +106,7 @@ class GithubApi:
     async def _permission(self, remote: str, login: str) -> str:
         path = f"{repo_path(remote)}/collaborators/{quote(login, safe='')}/permission"
         try:
-            return (await self.get(rest.Permission, path)).permission
+            return (await self.get(RestPermission, path)).permission
         except RefusedError as error:
             if error.vendor_status != 404:
                 raise
@@ -112,17 +114,18 @@ class GithubApi:
 
 
 def repo_path(remote: str) -> str:
-    if not is_github(remote) or {".", ".."} & set(remote.split("/")):
+    """The start of a repository's REST paths. It refuses a remote that could lead anywhere else."""
+    if not is_owner_and_name(remote) or {".", ".."} & set(remote.split("/")):
         # The remote is not quoted: as a URL it may hold a password.
         raise InvalidError("This repository is not on GitHub; give its remote as owner/name")
     return f"/repos/{remote}"
 
 
-def _offered(repo: rest.Repository) -> GithubRepo:
+def _offered(repo: RestRepository) -> GithubRepo:
     return GithubRepo(
         full_name=repo.full_name,
         default_branch=repo.default_branch,
         private=repo.private,
         description=repo.description or "",
-        pushed_at=rest.with_milliseconds(repo.pushed_at or ""),
+        pushed_at=with_milliseconds(repo.pushed_at or ""),
     )

@@ -1,5 +1,6 @@
 """Connecting GitHub, or GitHub Enterprise."""
 
+import re
 import subprocess
 from collections.abc import Sequence
 from urllib.parse import urlsplit
@@ -14,18 +15,19 @@ from brevi.integrations.connector import (
 )
 from brevi.integrations.discovery import Environment, output_of
 from brevi.integrations.github.api import GithubApi
+from brevi.integrations.github.forge import GithubForge
 from brevi.integrations.github.oauth import GithubOAuth
-from brevi.integrations.github.pulls import GithubPulls
 from brevi.integrations.github.tracker import GithubTracker
 from brevi.integrations.hooks import Delivery, check_signature
 from brevi.integrations.http import Patience, TokenSource, fixed_token
 from brevi.protocol.config import GithubConfig
-from brevi.protocol.dispatch import Author
+from brevi.protocol.dispatch import GitAccess
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.pulls import GithubRepo
 from brevi.protocol.runs import Ticket
-from brevi.rules.remotes import is_github
+from brevi.rules.remotes import is_owner_and_name
 
+_PULL_URL = re.compile(r"https?://(?P<site>[^/]+)/(?P<remote>[\w.-]+/[\w.-]+)/pull/(?P<number>\d{1,10})/?", re.ASCII)
 _GH_PLACES = ("HOME", "PATH", "GH_CONFIG_DIR", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
 _GH_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
@@ -40,6 +42,7 @@ class GithubConnector(TrackerConnector, ForgeConnector, DeviceFlowConnector):
     token_key = "token"
     key_prompt = "token"
     choices_name = "repos"
+    pulls_per_poll = 50  # with two connections each, this costs one point of the quota
     discovery_variables = (*_GH_PLACES, *_GH_TOKENS)
 
     def __init__(self, host: ConnectorHost) -> None:
@@ -70,7 +73,7 @@ class GithubConnector(TrackerConnector, ForgeConnector, DeviceFlowConnector):
 
     def discover(self, environment: Environment) -> FoundToken:
         """`gh`'s token for this host alone, so that a github.com token is never offered to an Enterprise server."""
-        hostname = urlsplit(self.settings.web_url).netloc.rpartition("@")[2]
+        hostname = self._site
         try:
             token = output_of(["gh", "auth", "token", f"--hostname={hostname}"], environment)
         except FileNotFoundError as error:
@@ -88,32 +91,51 @@ class GithubConnector(TrackerConnector, ForgeConnector, DeviceFlowConnector):
         viewer = await GithubApi(self.host.client, self.settings, fixed_token(token), patience).viewer()
         return viewer.login
 
-    async def author(self, tokens: TokenSource) -> Author:
-        viewer = await self._api(tokens).viewer()
-        return Author(name=viewer.name, email=viewer.email)
-
     async def choices(self, tokens: TokenSource) -> Sequence[GithubRepo]:
         return await self._api(tokens).repos()
 
     def check_webhook(self, delivery: Delivery) -> None:
-        """GitHub signs no time. A replay is harmless, since a delivery only wakes the pollers."""
+        """Check its signature. GitHub signs no time. A replay is harmless, since it only wakes the pollers."""
         secret = self.settings.webhook_secret
         check_signature(delivery, section=self.name, secret=secret, header="X-Hub-Signature-256", prefix="sha256=")
 
-    def forge(self, tokens: TokenSource) -> GithubPulls:
-        return GithubPulls(self._api(tokens))
+    def repo_at(self, remote: str) -> str | None:
+        """Only the `owner/name` form is GitHub's. A URL is a plain git remote, even on the same site."""
+        return remote.removesuffix(".git") if is_owner_and_name(remote) else None
+
+    def pull_at(self, url: str) -> tuple[str, int] | None:
+        match = _PULL_URL.fullmatch(url)
+        if match is None or match["site"].lower() != self._site.lower():
+            return None
+        return match["remote"], int(match["number"])
+
+    def pull_url(self, remote: str, number: int) -> str:
+        return f"{self.settings.web_url}/{remote}/pull/{number}"
+
+    def git_access(self, remote: str) -> GitAccess:
+        return GitAccess(web_url=self.settings.web_url, token=self.settings.token)
+
+    def forge(self, tokens: TokenSource) -> GithubForge:
+        return GithubForge(self._api(tokens))
 
     def tracker(self, tokens: TokenSource) -> GithubTracker:
         api = self._api(tokens)
         config = self.host.config
         label = config.trigger.label
-        remotes = {key: repo.remote for key, repo in config.repos.items() if repo.issues and is_github(repo.remote)}
+        remotes = {
+            key: repo.remote for key, repo in config.repos.items() if repo.issues and is_owner_and_name(repo.remote)
+        }
         return self._kept_tracker.get((api, label, remotes), lambda: GithubTracker(api, label=label, remotes=remotes))
 
     @staticmethod
     def fixes_line(ticket: Ticket) -> str:
         number = ticket.id.rpartition(":")[2]
         return f"Fixes #{number}"
+
+    @property
+    def _site(self) -> str:
+        """The host name of its pages, with any port."""
+        return urlsplit(self.settings.web_url).netloc.rpartition("@")[2]
 
     def _api(self, tokens: TokenSource) -> GithubApi:
         inputs = (self.settings.api_url, self.settings.web_url, tokens)

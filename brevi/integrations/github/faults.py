@@ -21,6 +21,7 @@ _STATUS_OF_GRAPHQL_TYPE = {
 
 
 def find_fault(response: httpx.Response) -> Fault | None:
+    """What went wrong, or None if nothing did. GraphQL reports its errors with status 200."""
     body = object_of(response)
     errors = body["errors"] if isinstance(body.get("errors"), list) else []
     if response.is_success and all(map(_is_hole, errors)):
@@ -32,7 +33,7 @@ def find_fault(response: httpx.Response) -> Fault | None:
 
 
 def _is_hole(error: Any) -> bool:
-    """In an answer whose query has said, by the name `partial`, that it can do with the rest."""
+    """Whether an error is about one item of an answer whose query, by the name `partial`, can do with the rest."""
     path = error.get("path") if isinstance(error, dict) else None
     return isinstance(path, list) and len(path) > 1 and path[0] == "partial"
 
@@ -50,6 +51,7 @@ def _graphql_status(error: Any, message: str) -> int:
 
 
 def _rate_limit(response: httpx.Response, status: int, message: str) -> Fault | None:
+    """The fault, with its wait, if the answer is any of GitHub's rate limits."""
     retry_after = number_header(response, "retry-after")
     used_up = number_header(response, "x-ratelimit-remaining") == 0
     named = "rate limit" in message.lower() or "submitted too quickly" in message
@@ -64,6 +66,6 @@ def _rate_limit(response: httpx.Response, status: int, message: str) -> Fault | 
 
 
 def _server_time(response: httpx.Response) -> float:
-    """The reset is by GitHub's clock, which ours may not match."""
+    """Now by GitHub's clock, which a quota's reset follows and ours may not match."""
     date = parsedate_tz(response.headers.get("date", ""))
     return mktime_tz(date) if date else time.time()

@@ -3,27 +3,27 @@
 Its author may be anyone, and may edit it afterwards. Only the text that the labeller saw is approved.
 """
 
-from brevi.integrations.github.queries import Actor, Connection
+from brevi.integrations.github.queries import ActorNode, NodePage
 from brevi.protocol.base import Shape
 
 
-class Label(Shape):
+class LabelNode(Shape):
     """A label that an event added."""
 
     name: str
 
 
-class Event(Shape):
+class EventNode(Shape):
     """A labelling or a change of title."""
 
     id: str
     created_at: str
-    label: Label | None = None
-    actor: Actor | None = None
+    label: LabelNode | None = None
+    actor: ActorNode | None = None
     previous_title: str | None = None
 
 
-class Edit(Shape):
+class EditNode(Shape):
     """One version of an issue's body."""
 
     edited_at: str
@@ -31,13 +31,13 @@ class Edit(Shape):
     diff: str | None = None  # despite its name, the whole text after the edit
 
 
-class Comment(Shape):
+class CommentNode(Shape):
     """A comment on an issue."""
 
     full_database_id: int
     body: str
     is_minimized: bool
-    author: Actor | None = None
+    author: ActorNode | None = None
 
 
 class IssueHistory(Shape):
@@ -48,21 +48,22 @@ class IssueHistory(Shape):
     body: str
     created_at: str
     last_edited_at: str | None = None
-    user_content_edits: Connection[Edit] | None = None
-    timeline_items: Connection[Event]
-    comments: Connection[Comment]
+    user_content_edits: NodePage[EditNode] | None = None
+    timeline_items: NodePage[EventNode]
+    comments: NodePage[CommentNode]
 
-    def last_labelling(self, label: str) -> Event | None:
+    def last_labelling(self, label: str) -> EventNode | None:
         events = reversed(self.timeline_items.items)
         return next((event for event in events if event.label and event.label.name.casefold() == label), None)
 
-    def title_at(self, labelling: Event) -> str:
+    def title_at(self, labelling: EventNode) -> str:
+        """The title as it was at that labelling."""
         events = self.timeline_items.items
         later = events[events.index(labelling) :]
         return next((event.previous_title for event in later if event.previous_title is not None), self.title)
 
-    def body_at(self, labelling: Event) -> str | None:
-        """None when it cannot be recovered. An edit in the same second as the labelling counts as later."""
+    def body_at(self, labelling: EventNode) -> str | None:
+        """The body as it was at that labelling, if that can be told. An edit in the same second counts as later."""
         if self.last_edited_at is None or self.last_edited_at < labelling.created_at:
             return self.body
         history = self.user_content_edits

@@ -31,7 +31,7 @@ class GithubOAuth:
         return self._endpoint.service.parse(DeviceCode, response)
 
     async def poll(self, code: DeviceCode) -> Grant | Pending:
-        """Asks once, and lengthens `code.interval` when told to. A denied or expired code raises RefusedError."""
+        """Ask once, and lengthen `code.interval` when told to. A denied or expired code raises RefusedError."""
         grant_type = "urn:ietf:params:oauth:grant-type:device_code"
         response = await self._ask_for_token(grant_type, "/oauth/github/device/token", device_code=code.device_code)
         match object_of(response):
@@ -46,7 +46,7 @@ class GithubOAuth:
         return Pending(code.interval)
 
     async def refresh(self, refresh_token: str) -> Grant:
-        """Raises CredentialError when the grant is dead. Both old tokens stop working."""
+        """Trade a refresh token, which ends both old tokens. Raises CredentialError when the grant is dead."""
         response = await self._ask_for_token("refresh_token", "/oauth/github/refresh", refresh_token=refresh_token)
         return self._endpoint.service.parse(Grant, response)
 

@@ -1,11 +1,10 @@
 """Everything that the page of one pull request shows."""
 
-from brevi.integrations.github import rest
 from brevi.integrations.github.api import GithubApi, repo_path
 from brevi.integrations.github.checks import read_checks
-from brevi.integrations.github.comments import list_comments
-from brevi.integrations.github.pull import summarise
-from brevi.integrations.github.threads import Thread, read_threads
+from brevi.integrations.github.conversation import ThreadNode, list_comments, read_threads
+from brevi.integrations.github.pulls import summary_of
+from brevi.integrations.github.rest import RestCommit, RestFile, RestPull, RestReview, RestSignature
 from brevi.integrations.http import RefusedError, TryLaterError
 from brevi.protocol.pulls import (
     PullCheck,
@@ -18,14 +17,14 @@ from brevi.protocol.pulls import (
 )
 
 
-async def gather_detail(api: GithubApi, repo_key: str, remote: str, pull: rest.Pull) -> PullDetailResponse:
-    """One request after another, as GitHub asks. Those that have not changed cost no quota."""
+async def gather_detail(api: GithubApi, repo_key: str, remote: str, pull: RestPull) -> PullDetailResponse:
+    """Read the page's parts one after another, as GitHub asks. Those that have not changed cost no quota."""
     path = f"{repo_path(remote)}/pulls/{pull.number}"
     comments = await list_comments(api, remote, pull.number)
-    reviews = await api.get_all(list[rest.Review], f"{path}/reviews")
+    reviews = await api.get_all(list[RestReview], f"{path}/reviews")
     checks, complete = await read_checks(api, remote, pull.head.sha, tolerated=(RefusedError, TryLaterError))
     return PullDetailResponse(
-        pull=summarise(repo_key, remote, pull),
+        pull=summary_of(repo_key, remote, pull),
         body=pull.body or "",
         draft=pull.draft,
         head_sha=pull.head.sha,
@@ -36,23 +35,23 @@ async def gather_detail(api: GithubApi, repo_key: str, remote: str, pull: rest.P
         comments=[PullComment(id=c.id, author=c.author, body=c.body, created_at=c.created_at) for c in comments],
         reviews=[_review(review) for review in reviews if _says_something(review)],
         threads=[_thread(thread) for thread in await read_threads(api, pull.node_id)],
-        files=[_file(file) for file in await api.get_all(list[rest.File], f"{path}/files")],
-        commits=[_commit(commit) for commit in await api.get_all(list[rest.Commit], f"{path}/commits")],
+        files=[_file(file) for file in await api.get_all(list[RestFile], f"{path}/files")],
+        commits=[_commit(commit) for commit in await api.get_all(list[RestCommit], f"{path}/commits")],
         checks=[PullCheck(name=check.name, status=check.status, url=check.url) for check in checks],
         checks_lookup_failed=not complete,
     )
 
 
-def _says_something(review: rest.Review) -> bool:
-    """GitHub wraps each lone comment on a thread in an empty review."""
+def _says_something(review: RestReview) -> bool:
+    """Whether a review is worth showing. GitHub wraps each lone comment on a thread in an empty one."""
     return review.state != "PENDING" and bool(review.body or review.state != "COMMENTED")
 
 
-def _review(review: rest.Review) -> PullReview:
+def _review(review: RestReview) -> PullReview:
     return PullReview(author=review.author, state=review.state, body=review.body, submitted_at=review.submitted_at)
 
 
-def _thread(thread: Thread) -> PullThread:
+def _thread(thread: ThreadNode) -> PullThread:
     comments = [
         PullComment(
             id=comment.full_database_id,
@@ -73,7 +72,7 @@ def _thread(thread: Thread) -> PullThread:
     )
 
 
-def _file(file: rest.File) -> PullFile:
+def _file(file: RestFile) -> PullFile:
     return PullFile(
         path=file.filename,
         previous_path=file.previous_filename,
@@ -84,7 +83,7 @@ def _file(file: rest.File) -> PullFile:
     )
 
 
-def _commit(commit: rest.Commit) -> PullCommit:
-    signature = commit.commit.author or rest.Signature()
+def _commit(commit: RestCommit) -> PullCommit:
+    signature = commit.commit.author or RestSignature()
     author = (commit.author and commit.author.login) or signature.name
     return PullCommit(sha=commit.sha, message=commit.commit.message, author=author, date=signature.date)

@@ -41,7 +41,7 @@ THREADS = """query Threads($id: ID!, $after: String) {
 }"""
 
 # An answer named `partial` may have holes: one pull request that is gone must not hide the others.
-GLANCES = """query Glances($ids: [ID!]!) {
+POLL = """query PollPulls($ids: [ID!]!) {
   partial: nodes(ids: $ids) {
     ... on PullRequest {
       id url closed isDraft createdAt updatedAt mergedAt mergeable headRefOid
@@ -66,26 +66,26 @@ RESOLVE = "mutation Resolve($id: ID!) { resolveReviewThread(input: {threadId: $i
 UNRESOLVE = "mutation Unresolve($id: ID!) { unresolveReviewThread(input: {threadId: $id}) { thread { id } } }"
 
 
-class PageInfo(Shape):
+class NodePageInfo(Shape):
     """Whether a list goes on, and from where."""
 
     has_next_page: bool = False
     end_cursor: str | None = None
 
 
-class Connection(Shape, Generic[T]):
+class NodePage(Shape, Generic[T]):
     """One page of a GraphQL list."""
 
     nodes: list[T | None] | None = None
     total_count: int = 0
-    page_info: PageInfo = Field(default_factory=PageInfo)
+    page_info: NodePageInfo = Field(default_factory=NodePageInfo)
 
     @property
     def items(self) -> list[T]:
         return [node for node in self.nodes or () if node is not None]
 
 
-class Actor(Shape):
+class ActorNode(Shape):
     """A person or a bot."""
 
     login: str
@@ -93,5 +93,5 @@ class Actor(Shape):
 
     @property
     def person(self) -> str | None:
-        """Here a bot's login lacks its `[bot]`, and so may be the same as some person's."""
+        """Its login, unless it is a bot. Here a bot's login lacks its `[bot]`, and so may be some person's too."""
         return self.login if self.kind == "User" else None

@@ -7,24 +7,30 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 
 def with_milliseconds(time: str) -> str:
-    """GitHub's times are in whole seconds. In brevi's format they can be compared with brevi's as text."""
+    """One of GitHub's times, which are in whole seconds, in brevi's format, so that the two compare as text."""
     return re.sub(r"(:\d\d)Z$", r"\1.000Z", time)
 
 
 Time = Annotated[str, AfterValidator(with_milliseconds)]
 
 
-class Answer(BaseModel):
+class RestAnswer(BaseModel):
+    """The base of them all. Unknown fields are ignored."""
+
     model_config = ConfigDict(defer_build=True)
 
 
-class Account(Answer):
+class RestAccount(RestAnswer):
+    """A user, an organisation or a bot."""
+
     login: str | None = None
     type: str | None = None
 
 
-class Authored(Answer):
-    user: Account | None = None  # unset once the account is deleted
+class RestAuthored(RestAnswer):
+    """Anything that someone wrote."""
+
+    user: RestAccount | None = None  # unset once the account is deleted
 
     @property
     def author(self) -> str:
@@ -36,79 +42,103 @@ class Authored(Answer):
         return self.user.login if self.user and self.user.type == "User" else None
 
 
-class Profile(Answer):
+class RestProfile(RestAnswer):
+    """The connected user."""
+
     id: int
     login: str
     name: str | None = None
 
 
-class Permission(Answer):
+class RestPermission(RestAnswer):
+    """What one user may do in a repository."""
+
     permission: str
 
 
-class RepositoryName(Answer):
+class RestRepositoryName(RestAnswer):
+    """A repository that something refers to."""
+
     full_name: str
 
 
-class Repository(RepositoryName):
+class RestRepository(RestRepositoryName):
+    """A repository that was asked for."""
+
     default_branch: str
     private: bool
     description: str | None = None
     pushed_at: str | None = None
 
 
-class Label(Answer):
+class RestLabel(RestAnswer):
+    """An issue's label."""
+
     name: str = ""
 
 
-class Dependencies(Answer):
+class RestDependencies(RestAnswer):
+    """How many issues block an issue: the open ones, and all."""
+
     blocked_by: int
     total_blocked_by: int
 
 
-class Issue(Answer):
+class RestIssue(RestAnswer):
+    """An issue, or a pull request in the list of issues."""
+
     node_id: str
     number: int
     title: str
     body: str | None = None
     state: str
     html_url: str
-    labels: list[Label | str]
+    labels: list[RestLabel | str]
     comments: int
     created_at: Time
     updated_at: Time
-    pull_request: Answer | None = None
-    issue_dependencies_summary: Dependencies | None = None
+    pull_request: RestAnswer | None = None
+    issue_dependencies_summary: RestDependencies | None = None
 
     @property
     def label_names(self) -> list[str]:
         return [label if isinstance(label, str) else label.name for label in self.labels]
 
 
-class Comment(Authored):
+class RestComment(RestAuthored):
+    """A comment on an issue, a pull request or a review thread."""
+
     id: int
     body: str = ""
     created_at: Time
 
 
-class ReviewComment(Comment):
+class RestReviewComment(RestComment):
+    """A comment on a review thread, with the comment that opens the thread."""
+
     in_reply_to_id: int | None = None
 
 
-class Review(Authored):
+class RestReview(RestAuthored):
+    """A review, submitted or not."""
+
     id: int
     state: str
     body: str
     submitted_at: Time | None = None
 
 
-class Branch(Answer):
+class RestBranch(RestAnswer):
+    """A pull request's head or base."""
+
     ref: str
     sha: str
-    repo: RepositoryName | None = None  # unset once a fork is deleted
+    repo: RestRepositoryName | None = None  # unset once a fork is deleted
 
 
-class Pull(Authored):
+class RestPull(RestAuthored):
+    """A pull request."""
+
     node_id: str
     number: int
     html_url: str
@@ -116,8 +146,8 @@ class Pull(Authored):
     body: str | None = None
     state: str
     draft: bool = False
-    head: Branch
-    base: Branch
+    head: RestBranch
+    base: RestBranch
     created_at: Time
     updated_at: Time
     merged_at: Time | None = None
@@ -129,12 +159,16 @@ class Pull(Authored):
     changed_files: int = 0
 
 
-class MergeResult(Answer):
+class RestMergeResult(RestAnswer):
+    """The answer to a merge."""
+
     merged: bool
     message: str
 
 
-class File(Answer):
+class RestFile(RestAnswer):
+    """One changed file of a pull request."""
+
     filename: str
     previous_filename: str | None = None
     status: str
@@ -143,23 +177,31 @@ class File(Answer):
     patch: str | None = None
 
 
-class Signature(Answer):
+class RestSignature(RestAnswer):
+    """The author of a commit, as git has it."""
+
     name: str = ""
     date: Time | None = None
 
 
-class GitCommit(Answer):
+class RestGitCommit(RestAnswer):
+    """A commit, as git has it."""
+
     message: str
-    author: Signature | None = None
+    author: RestSignature | None = None
 
 
-class Commit(Answer):
+class RestCommit(RestAnswer):
+    """A commit, with the account that GitHub credits."""
+
     sha: str
-    commit: GitCommit
-    author: Account | None = None
+    commit: RestGitCommit
+    author: RestAccount | None = None
 
 
-class CheckOutput(Answer):
+class RestCheckOutput(RestAnswer):
+    """What a check run says of itself."""
+
     title: str | None = None
     summary: str | None = None
     text: str | None = None
@@ -169,52 +211,70 @@ class CheckOutput(Answer):
         return "\n\n".join(filter(None, [self.title, self.summary, self.text]))
 
 
-class CheckRun(Answer):
+class RestCheckRun(RestAnswer):
+    """A check that an app reports, such as GitHub Actions."""
+
     id: int
-    output: CheckOutput
+    output: RestCheckOutput
     name: str
     status: str
     conclusion: str | None = None
     html_url: str | None = None
 
 
-class CheckRuns(Answer):
-    check_runs: list[CheckRun]
+class RestCheckRuns(RestAnswer):
+    """One page of a commit's check runs."""
+
+    check_runs: list[RestCheckRun]
 
 
-class Status(Answer):
+class RestStatus(RestAnswer):
+    """A check that is reported through the older API of commit statuses."""
+
     context: str
     state: str
     target_url: str | None = None
     description: str | None = None
 
 
-class Statuses(Answer):
-    statuses: list[Status] = Field(default_factory=list)
+class RestStatuses(RestAnswer):
+    """One page of a commit's statuses."""
+
+    statuses: list[RestStatus] = Field(default_factory=list)
 
 
-class WorkflowRun(Answer):
+class RestWorkflowRun(RestAnswer):
+    """One run of a workflow of GitHub Actions."""
+
     id: int
     conclusion: str | None = None
 
 
-class WorkflowRuns(Answer):
-    workflow_runs: list[WorkflowRun]
+class RestWorkflowRuns(RestAnswer):
+    """One page of workflow runs."""
+
+    workflow_runs: list[RestWorkflowRun]
 
 
-class Step(Answer):
+class RestStep(RestAnswer):
+    """One step of a job."""
+
     name: str
     conclusion: str | None = None
     started_at: str | None = None
 
 
-class Job(Answer):
+class RestJob(RestAnswer):
+    """One job of a workflow run. Each is also a check run."""
+
     id: int
     name: str
     workflow_name: str | None = None
     check_run_url: str
-    steps: list[Step] = Field(default_factory=list)
+    steps: list[RestStep] = Field(default_factory=list)
 
 
-class Jobs(Answer):
-    jobs: list[Job]
+class RestJobs(RestAnswer):
+    """One page of jobs."""
+
+    jobs: list[RestJob]

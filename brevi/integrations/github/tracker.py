@@ -13,11 +13,12 @@ import httpx
 import trio
 
 from brevi.integrations import tracker
-from brevi.integrations.github import queries, rest
+from brevi.integrations.forge_text import is_own, visible
+from brevi.integrations.github import queries
 from brevi.integrations.github.api import GithubApi, repo_path
-from brevi.integrations.github.comments import set_comment
-from brevi.integrations.github.issue_history import Event, IssueHistory
-from brevi.integrations.github.text import is_own, visible
+from brevi.integrations.github.conversation import set_comment
+from brevi.integrations.github.issue_history import EventNode, IssueHistory
+from brevi.integrations.github.rest import RestIssue
 from brevi.integrations.http import RefusedError, same_origin
 from brevi.integrations.tracker import Access, Followed, Images, Poll, Stage, TrackedComment, TrackedTicket
 from brevi.protocol.errors import InvalidError
@@ -31,16 +32,16 @@ _PUBLIC_UPLOAD_HOSTS = ("user-images.githubusercontent.com", "private-user-image
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _ReadIssue:
     """A ticket as last read. It is good until its listing changes, or until `expiry`."""
 
-    listed: rest.Issue
+    listed: RestIssue
     tracked: TrackedTicket
     expiry: float
 
 
 class GithubTracker:
-    """`remotes` maps the key of each repository with `issues: true` to its owner/name."""
+    """GitHub's `Tracker`. `remotes` maps the key of each repository with `issues: true` to its owner/name."""
 
     def __init__(self, api: GithubApi, *, label: str, remotes: Mapping[str, str]) -> None:
         self._api = api
@@ -48,8 +49,8 @@ class GithubTracker:
         self._keys: dict[str, str] = {}
         for key, remote in remotes.items():
             self._keys.setdefault(remote.lower(), key)  # two keys for one repository must not double its tickets
-        self._readings: dict[str, dict[str, _Reading]] = {remote: {} for remote in self._keys}
-        self._followed: dict[str, tuple[rest.Issue, tuple[TrackedComment, ...]]] = {}
+        self._readings: dict[str, dict[str, _ReadIssue]] = {remote: {} for remote in self._keys}
+        self._followed: dict[str, tuple[RestIssue, tuple[TrackedComment, ...]]] = {}
 
     async def poll(self) -> Poll:
         tickets: list[TrackedTicket] = []
@@ -88,6 +89,7 @@ class GithubTracker:
         return await tracker.download_images(self._api.service, urls, self._access_to)
 
     def _access_to(self, url: httpx.URL) -> Access:
+        """How an image may be fetched. The token goes only to GitHub's own uploads."""
         if same_origin(url, self._api.web_url) and _UPLOAD_PATH.fullmatch(url.path):
             return "token"
         return "public" if url.scheme == "https" and url.host in _PUBLIC_UPLOAD_HOSTS else "elsewhere"
@@ -107,17 +109,18 @@ class GithubTracker:
                 readings[history.id] = await self._read(remote, listed[history.id], history)
         return [reading.tracked for reading in readings.values()]
 
-    async def _labelled_issues(self, remote: str) -> list[rest.Issue]:
+    async def _labelled_issues(self, remote: str) -> list[RestIssue]:
         # The filter is a comma-separated list, with no way to escape a comma.
         query: dict[str, Any] = {"state": "open"} | ({} if "," in self._label else {"labels": self._label})
-        issues = await self._api.get_all(list[rest.Issue], f"{repo_path(remote)}/issues", **query)
+        issues = await self._api.get_all(list[RestIssue], f"{repo_path(remote)}/issues", **query)
         return [
             issue
             for issue in issues
             if issue.pull_request is None and self._label.casefold() in map(str.casefold, issue.label_names)
         ]
 
-    async def _read(self, remote: str, issue: rest.Issue, history: IssueHistory) -> _Reading:
+    async def _read(self, remote: str, issue: RestIssue, history: IssueHistory) -> _ReadIssue:
+        """The issue as a ticket: with the text that its labeller saw, or held with the reason why not."""
         labelling = history.last_labelling(self._label.casefold())
         ticket = Ticket(
             id=ticket_id_of(remote, issue.number),
@@ -134,9 +137,9 @@ class GithubTracker:
         if labelling is None:
             reason = "GitHub does not show who added the label; remove it and add it again"
             held = replace(tracked, ticket=ticket.replace(hold_reason=reason))
-            return _Reading(issue, held, trio.current_time() + UNSEEN_LABELLING_SECONDS)
+            return _ReadIssue(issue, held, trio.current_time() + UNSEEN_LABELLING_SECONDS)
         if refusal := await self._why_not_approved(remote, history, labelling):
-            return _Reading(issue, replace(tracked, ticket=ticket.replace(hold_reason=refusal)), float("inf"))
+            return _ReadIssue(issue, replace(tracked, ticket=ticket.replace(hold_reason=refusal)), float("inf"))
         ticket = ticket.replace(
             title=history.title_at(labelling),
             description=visible(history.body_at(labelling) or ""),
@@ -144,9 +147,9 @@ class GithubTracker:
         )
         comments = await self._trusted_comments(remote, history)
         images = tracker.find_image_urls([ticket.description, *(comment.body for comment in comments)])
-        return _Reading(issue, replace(tracked, ticket=ticket, comments=comments, image_urls=images), float("inf"))
+        return _ReadIssue(issue, replace(tracked, ticket=ticket, comments=comments, image_urls=images), float("inf"))
 
-    async def _why_not_approved(self, remote: str, history: IssueHistory, labelling: Event) -> str | None:
+    async def _why_not_approved(self, remote: str, history: IssueHistory, labelling: EventNode) -> str | None:
         actor = labelling.actor
         if not (actor and await self._api.can_write(remote, actor.person)):
             who = actor.login if actor else "a deleted account"
@@ -165,44 +168,46 @@ class GithubTracker:
         ]
         return tuple(comment for comment in trusted if comment.body)
 
-    async def _open_blockers(self, remote: str, issue: rest.Issue) -> list[str]:
-        """The listed issue counts its open blockers, so one that closes makes the issue look changed."""
+    async def _open_blockers(self, remote: str, issue: RestIssue) -> list[str]:
+        """The issues that block this one. The listing counts them, so one that closes makes the issue look changed."""
         summary = issue.issue_dependencies_summary  # older Enterprise servers have none
         if summary is None or summary.total_blocked_by == 0:
             return []
         path = f"{repo_path(remote)}/issues/{issue.number}/dependencies/blocked_by"
-        blockers = await self._api.get_all(list[rest.Issue], path)
+        blockers = await self._api.get_all(list[RestIssue], path)
         return [_reference(blocker, issue) for blocker in blockers if blocker.state == "open"]
 
-    async def _comments_on(self, ticket_id: str, issue: rest.Issue) -> tuple[TrackedComment, ...]:
+    async def _comments_on(self, ticket_id: str, issue: RestIssue) -> tuple[TrackedComment, ...]:
         if ticket_id not in self._followed or self._followed[ticket_id][0] != issue:
             [history] = await self._api.graphql(list[IssueHistory], queries.ISSUE_HISTORIES, ids=[issue.node_id])
             self._followed[ticket_id] = (issue, await self._trusted_comments(locate(ticket_id)[0], history))
         return self._followed[ticket_id][1]
 
-    async def _look_up(self, ticket_id: str) -> tuple[bool, rest.Issue | None]:
+    async def _look_up(self, ticket_id: str) -> tuple[bool, RestIssue | None]:
         """Whether it is closed; and the issue, if it can be read."""
         remote, number = locate(ticket_id)
         try:
-            issue = await self._api.get(rest.Issue, f"{repo_path(remote)}/issues/{number}")
+            issue = await self._api.get(RestIssue, f"{repo_path(remote)}/issues/{number}")
         except RefusedError as error:
             return error.vendor_status == 410, None  # deleted; a 404 may only mean that this token cannot see it
         return issue.state == "closed", issue
 
 
 def ticket_id_of(remote: str, number: int) -> str:
-    """Has no slash, so that it fits in one segment of a route."""
+    """An issue's id as a ticket. It has no slash, so that it fits in one segment of a route."""
     return f"github:{remote.lower().replace('/', ':')}:{number}"
 
 
 def locate(ticket_id: str) -> tuple[str, int]:
-    """The remote and the number."""
+    """The remote and the number in a ticket's id."""
     match = re.fullmatch(r"github:([^:]+):([^:]+):(\d+)", ticket_id, re.ASCII)
     if match is None:
         raise InvalidError(f"{ticket_id!r} is not the id of a GitHub issue")
     return f"{match[1]}/{match[2]}", int(match[3])
 
 
-def _reference(blocker: rest.Issue, blocked: rest.Issue) -> str:
-    home, other_home = (issue.html_url.split("/")[-4:-2] for issue in (blocked, blocker))
+def _reference(blocker: RestIssue, blocked: RestIssue) -> str:
+    """How the blocked issue would name its blocker: with the repository, if that is another."""
+    home = blocked.html_url.split("/")[-4:-2]
+    other_home = blocker.html_url.split("/")[-4:-2]
     return f"{'' if home == other_home else '/'.join(other_home)}#{blocker.number}"

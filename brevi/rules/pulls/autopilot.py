@@ -11,7 +11,7 @@ from brevi.rules.pulls.records import autopilot_of, is_ours, trial
 from brevi.rules.scheduling.allowances import room
 
 CAUSES: tuple[Cause, ...] = get_args(Cause)
-TROUBLES: dict[Cause, str] = {
+_WORDS_FOR: dict[Cause, str] = {
     "ci": "CI fails",
     "reviews": "there is new feedback",
     "conflicts": "the branch conflicts with its base",
@@ -19,17 +19,21 @@ TROUBLES: dict[Cause, str] = {
 
 
 @dataclass(frozen=True)
-class Start:
+class NewRound:
+    """The decision to start a round, for these causes."""
+
     causes: list[Cause]
 
 
 @dataclass(frozen=True)
 class GiveUp:
+    """The decision to leave the pull request to a person."""
+
     reason: str
 
 
 def causes_to_watch(run: Run, pull: PullRecord, head: str, config: AutopilotConfig) -> set[Cause]:
-    """The troubles that could start a round on this head. `run` is the one that holds the pull request."""
+    """The causes that could start a round on this head. `run` is the one that holds the pull request."""
     state = autopilot_of(pull)
     if run.status not in FINISHED or not state.enabled or state.gave_up:
         return set()
@@ -44,16 +48,16 @@ def causes_to_watch(run: Run, pull: PullRecord, head: str, config: AutopilotConf
 
 
 def asks_for_work(body: str, verdict: str | None) -> bool:
-    """An approval does not, nor does a command to some other tool."""
+    """Whether a remark is reason for a round. An approval is not, nor is a command to some other tool."""
     return verdict != "approved" and not (body.startswith("/") and "\n" not in body and "/" not in body.split()[0][1:])
 
 
 def decide(
-    run: Run, pull: PullRecord, head: str, troubles: set[Cause], config: Config, spent_usd: float
-) -> Start | GiveUp | None:
-    """What to do about the troubles on this head. `spent_usd` is all that the ticket has cost."""
+    run: Run, pull: PullRecord, head: str, found: set[Cause], config: Config, spent_usd: float
+) -> NewRound | GiveUp | None:
+    """What to do about the causes that were found on this head. `spent_usd` is all that the ticket has cost."""
     watched = causes_to_watch(run, pull, head, config.autopilot)
-    causes = [cause for cause in CAUSES if cause in troubles & watched]
+    causes = [cause for cause in CAUSES if cause in found & watched]
     fresh = [cause for cause in causes if trial(cause, head) not in pull.tried]
     if not fresh:
         # On an earlier head of ours, the forge may just be behind.
@@ -66,9 +70,10 @@ def decide(
     cap = config.budget.ticket_usd
     if not room(cap, spent_usd):
         return GiveUp(f"{describe(fresh)}, but the ticket has spent its ${cap:,.2f} (budget.ticketUsd).")
-    return Start(fresh)
+    return NewRound(fresh)
 
 
 def describe(causes: list[Cause]) -> str:
-    text = " and ".join(TROUBLES[cause] for cause in causes)
+    """The causes as the start of a sentence."""
+    text = " and ".join(_WORDS_FOR[cause] for cause in causes)
     return text[0].upper() + text[1:]

@@ -25,6 +25,7 @@ def plain(text: str) -> str:
 
 
 def without_hidden_parts(text: str) -> str:
+    """The text with its HTML comments made visible."""
     return text.replace("<!--", "<!\N{ZERO WIDTH SPACE}--")
 
 
@@ -35,7 +36,7 @@ def bullets(items: Sequence[str], total: int) -> str:
 
 
 def folded(heading: str, content: str) -> str:
-    """`content` behind a heading that opens it, on GitHub."""
+    """`content` behind a heading that opens it."""
     return f"<details><summary>{heading}</summary>\n\n{content}\n\n</details>" if content else ""
 
 

@@ -6,7 +6,7 @@ from brevi.protocol.runs import Approval, Check, FileNote, Finding, Proof, Run, 
 from brevi.rules.lifecycle import approvals
 from brevi.rules.pulls.markdown import MAX_LISTED, bullets, code, folded, paragraphs, plain
 
-MAX_PROOF_CHARS = 16_000  # with the agent's summary, this fits the 65,536 of a body on GitHub
+MAX_PROOF_CHARS = 16_000  # with the agent's summary, this fits a body's MAX_BODY_CHARS
 MAX_FINDINGS = 16
 # How many names each list shows. Long names make the lists shorter, and never push a heading out.
 LIST_LENGTHS = (8, 4, 2, 1, 0)
@@ -15,16 +15,17 @@ _MARKS = {"bad": "❌ ", "warn": "⚠️ ", "info": "", "good": "✅ "}
 
 
 def proof_for_pull(run: Run) -> str:
-    """For a pull request's body, and for a follow-up's comment."""
+    """The whole proof, for a pull request's body and for a follow-up's comment."""
     return _fitted(lambda most: _in_full(run, most))
 
 
 def proof_for_ticket(run: Run) -> str:
-    """Without the checks and the folded details, which are in the pull request."""
+    """The proof without the checks and the folded details, which are in the pull request."""
     return _fitted(lambda most: paragraphs(*_at_a_glance(run, most))) if _current_proof(run) else ""
 
 
 def _fitted(write: Callable[[int], str]) -> str:
+    """What `write` gives for the longest lists that still fit."""
     for most in LIST_LENGTHS:
         text = write(most)
         if len(text) <= MAX_PROOF_CHARS:
@@ -150,7 +151,7 @@ def _listed(heading: str, items: Sequence[str], total: int) -> str:
 
 
 def _without_change(trial: WithoutChange) -> str:
-    """For a proof that was stored with no summary."""
+    """What the checks did without the change, for a proof that was stored with no summary."""
     failed = ", ".join([code(check.command) for check in trial.checks if check.exit_code][:3])
     if trial.outcome == "fails":
         return f"✅ **Fails without the change, passes with it.** With only its tests on the base, {failed} failed."

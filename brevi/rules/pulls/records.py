@@ -1,29 +1,12 @@
 """What happens to the record of a pull request. Each function returns a changed copy."""
 
 from collections.abc import Iterable
-from typing import Any, Protocol
+from typing import Any
 
 from brevi.protocol.follow_ups import Autopilot
 from brevi.protocol.pull_records import Post, PullRecord, Round
-from brevi.protocol.runs import PrState, Run
+from brevi.protocol.runs import Run
 from brevi.rules.lifecycle.state import RunNotes
-
-
-class Sighting(Protocol):
-    """A pull request as its forge has just described it."""
-
-    @property
-    def url(self) -> str: ...
-    @property
-    def node_id(self) -> str: ...
-    @property
-    def state(self) -> PrState: ...
-    @property
-    def head_sha(self) -> str: ...
-    @property
-    def opened_at(self) -> str: ...
-    @property
-    def merged_at(self) -> str | None: ...
 
 
 def first_record(url: str, run: Run) -> PullRecord:
@@ -32,20 +15,8 @@ def first_record(url: str, run: Run) -> PullRecord:
     return PullRecord(url=url, ticket_id=run.ticket.id, run_ids=(run.id,), holder_id=run.id, autopilot=switch)
 
 
-def with_sighting(pull: PullRecord, seen: Sighting) -> PullRecord:
-    """`merged` is final, so an answer that was on its way during the merge cannot undo it."""
-    if pull.state == "merged" and seen.state != "merged":
-        return pull
-    pull = pull.replace(
-        url=seen.url, state=seen.state, node_id=seen.node_id, opened_at=seen.opened_at, merged_at=seen.merged_at
-    )
-    if pull.state == "merged":
-        pull = pull.replace(paused=None)
-    return pull if pull.is_open else without_giving_up(pull)  # an ended one needs nobody any more
-
-
 def with_idle_head(pull: PullRecord, head: str, *, is_red: bool) -> PullRecord:
-    """What the forge shows while no run is at work on the pull request."""
+    """Take in the head that the forge shows while no run is at work on the pull request."""
     if pull.heads and head not in pull.heads:
         pull = pull.replace(was_edited=True)
     if is_red and pull.is_first_pass_green and not pull.follow_ups and is_ours(pull, head):
@@ -58,7 +29,7 @@ def with_run(pull: PullRecord, run_id: str) -> PullRecord:
 
 
 def with_holder(pull: PullRecord, run_id: str) -> PullRecord:
-    """Another run of the ticket takes it over, with a fresh start for autopilot but for its count of rounds."""
+    """Hand it to another run of the ticket, with a fresh start for autopilot but for its count of rounds."""
     if pull.holder_id == run_id:
         return pull
     return without_giving_up(with_run(pull, run_id)).replace(holder_id=run_id)
@@ -73,6 +44,7 @@ def with_pushes(pull: PullRecord, notes: RunNotes) -> PullRecord:
 
 
 def with_round(pull: PullRecord, started: Round) -> PullRecord:
+    """Count a round that has started, with the causes and the remarks that it takes on."""
     pull = pull.replace(
         follow_ups=started.number,
         tried=joined(pull.tried, _trials_of(started)),
@@ -83,13 +55,13 @@ def with_round(pull: PullRecord, started: Round) -> PullRecord:
 
 
 def without_round(pull: PullRecord, withdrawn: Round) -> PullRecord:
-    """A person took the round out of the queue. It does not count, and the same trouble starts no other."""
+    """Forget a round that a person took out of the queue. It does not count, and its causes start no other."""
     pull = pull.replace(declined=joined(pull.declined, _trials_of(withdrawn)))
     return with_autopilot(pull, rounds=max(autopilot_of(pull).rounds - 1, 0)) if withdrawn.causes else pull
 
 
 def with_switch(pull: PullRecord, *, enabled: bool) -> PullRecord:
-    """After autopilot gave up or was declined, this allows another try at the same trouble. Its rounds still count."""
+    """Turn autopilot on or off. After it gave up or was declined, it may then try again. Its rounds still count."""
     if autopilot_of(pull).gave_up or pull.declined:
         pull = pull.replace(tried=(), declined=(), taken_remarks=pull.answered_remarks)
     return with_autopilot(pull, enabled=enabled, gave_up=None)
@@ -117,7 +89,7 @@ def is_ours(pull: PullRecord, head: str) -> bool:
 
 
 def trial(cause: str, head: str) -> str:
-    """How `tried` and `declined` name one trouble on one commit."""
+    """How `tried` and `declined` name one cause on one commit."""
     return f"{cause} {head}"
 
 

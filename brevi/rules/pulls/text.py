@@ -5,59 +5,74 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from brevi.protocol.pull_records import Post, Question, Round
 from brevi.protocol.runs import ArtifactRef, CostTotals, Plan, RaceCandidate, Run
 from brevi.rules.pulls.markdown import MAX_LISTED, code, paragraphs, without_hidden_parts
 from brevi.rules.pulls.proof_text import proof_for_pull, proof_for_ticket
 
 MAX_TITLE_CHARS = 200
-MAX_SUMMARY_CHARS = 40_000  # with the proof, this fits GitHub's 65,536 in any script
+MAX_SUMMARY_CHARS = 40_000  # with the proof, this fits a body's MAX_BODY_CHARS in any script
 _BLOCK = re.compile(r"<!-- brevi:proof (\w+) (\w+) -->.*?<!-- /brevi:proof -->", re.DOTALL)
 
-Evidence = Sequence[tuple[ArtifactRef, str]]
+EvidenceLinks = Sequence[tuple[ArtifactRef, str]]  # each file, with its public address
 
 
 @dataclass(frozen=True)
 class PullText:
+    """A pull request's title and body."""
+
     title: str
     body: str
 
 
-def pull_text(run: Run, *, fixes: str, evidence: Evidence, existing: PullText | None, keep_words: bool) -> PullText:
-    """The proof comes first, where nothing in the agent's summary can hide or imitate it.
+def pull_text(
+    run: Run, *, fixes: str, evidence: EvidenceLinks, existing: PullText | None, keep_words: bool
+) -> PullText:
+    """A pull request's title and body. The proof comes first, where the agent's summary cannot hide or imitate it.
 
     Its marker holds digests of the title and summary as brevi wrote them, so that a person's edits are kept.
+    With `keep_words`, only the proof changes.
     """
     title, summary = split_summary(run)
-    digests, before = (_digest(title), _digest(summary)), ""
+    title_digest = _digest(title)
+    summary_digest = _digest(summary)
+    before = ""
     if existing:
         block = _BLOCK.search(existing.body)
-        written = (block[1], block[2]) if block else ("none", "none")
-        before, after = (existing.body[: block.start()], existing.body[block.end() :]) if block else ("", existing.body)
-        if keep_words or _digest(existing.title) != written[0]:
-            title, digests = existing.title, (written[0], digests[1])
-        if keep_words or _digest(after) != written[1]:
-            summary, digests = after.strip(), (digests[0], written[1])
+        written_title, written_summary = block.groups() if block else ("none", "none")
+        before = existing.body[: block.start()] if block else ""
+        after = existing.body[block.end() :] if block else existing.body
+        if keep_words or _digest(existing.title) != written_title:
+            title = existing.title
+            title_digest = written_title
+        if keep_words or _digest(after) != written_summary:
+            summary = after.strip()
+            summary_digest = written_summary
     facts = paragraphs(proof_for_pull(run), _race(run.race), _evidence(evidence), _cost(run.cost_totals), fixes)
-    marked = f"<!-- brevi:proof {digests[0]} {digests[1]} -->\n{facts}\n\n---\n<!-- /brevi:proof -->"
+    marked = f"<!-- brevi:proof {title_digest} {summary_digest} -->\n{facts}\n\n---\n<!-- /brevi:proof -->"
     return PullText(title, f"{before}{marked}\n\n{summary}".rstrip())
 
 
 def split_summary(run: Run) -> tuple[str, str]:
+    """The agent's summary as a title, which is its first line, and the rest."""
     first, _, rest = (run.result.summary if run.result else "").strip().partition("\n")
     title = " ".join((first.lstrip("# ") or run.ticket.title).split())
     if len(title) > MAX_TITLE_CHARS:
-        title, rest = title[: MAX_TITLE_CHARS - 1] + "…", f"{first}\n{rest}"
+        title = title[: MAX_TITLE_CHARS - 1] + "…"
+        rest = f"{first}\n{rest}"
     if len(rest) > MAX_SUMMARY_CHARS:
         rest = f"_Shortened; run {run.id} has the whole summary._\n\n{rest[:MAX_SUMMARY_CHARS]}…"
     return title, rest.strip()
 
 
-def follow_up_comment(run: Run, evidence: Evidence) -> str:
+def follow_up_comment(run: Run, evidence: EvidenceLinks) -> str:
+    """The comment that reports a round: its proof, and then the agent's summary."""
     title, summary = split_summary(run)
     return paragraphs(proof_for_pull(run), _evidence(evidence), _cost(run.cost_totals), "---", f"**{title}**", summary)
 
 
 def ticket_comment(run: Run) -> str:
+    """The one comment that tells a ticket how its run stands. Follow-ups do not change it."""
     attempt = next(attempt for attempt in reversed(run.attempts) if attempt.kind is None)
     pull = f"Pull request: {run.pr_url}" if run.pr_url else ""
     pushed_to = run.result.branch if run.result and run.result.commit else None
@@ -82,6 +97,31 @@ def ticket_comment(run: Run) -> str:
     return paragraphs(*lines, f"Run {code(run.id)}. {_cost(run.cost_totals)}".strip())
 
 
+def thread_answers(run: Run, ended: Round) -> list[Post]:
+    """A reply to each review thread that a round was given."""
+    return [_answer(run, ended, question) for question in ended.questions]
+
+
+def giving_up(run: Run, rounds: int, reason: str) -> Post:
+    """The comment that says that autopilot has stopped, and why."""
+    command = code(f"brevi autopilot {run.ticket.identifier} on")
+    text = f"**brevi's autopilot has stopped.** {reason}\n\nThis needs a person now. {command} lets it try again."
+    return Post(key=f"gave-up-{rounds}", text=text)
+
+
+def _answer(run: Run, ended: Round, question: Question) -> Post:
+    key = f"answer-{question.last_remark_id}"
+    result = run.result
+    if run.status != "completed" or not (result and result.commit):
+        text = f"brevi could not settle this. Its round failed: {code(run.error or 'no reason given')}"
+        return Post(key=f"{key}-failed", text=text, reply_to=question.first_comment_id)
+    said = next((reply.text.strip() for reply in result.replies or () if reply.thread_id == question.thread_id), "")
+    # brevi's own line comes first, where the agent's words cannot hide it.
+    fact = "brevi changed nothing in this round." if result.commit == ended.head else f"brevi pushed {result.commit}."
+    text = f"{fact}\n\n{said or 'The agent gave no answer for this thread, so it may not have been addressed.'}"
+    return Post(key=key, text=text, reply_to=question.first_comment_id)
+
+
 def _plan_comment(run: Run, plan: Plan) -> str:
     text = without_hidden_parts(plan.text)  # the person must see all that they approve
     if len(text) > MAX_SUMMARY_CHARS:
@@ -91,6 +131,7 @@ def _plan_comment(run: Run, plan: Plan) -> str:
 
 
 def _race(race: Sequence[RaceCandidate] | None) -> str:
+    """The table of a race's candidates. Empty if there was no race."""
     if not race:
         return ""
     heading = f"The best of {len(race)} candidates: green first, then the smaller diff."
@@ -111,7 +152,7 @@ def _cost(totals: CostTotals | None) -> str:
     return f"Cost: {'about ' * totals.estimated}${totals.cost_usd:,.2f} for {tokens:,} tokens."
 
 
-def _evidence(evidence: Evidence) -> str:
+def _evidence(evidence: EvidenceLinks) -> str:
     return paragraphs(
         *(
             f"{'!' * (artifact.type == 'screenshot')}[{code(artifact.name)}](<{url}>)"
@@ -121,5 +162,5 @@ def _evidence(evidence: Evidence) -> str:
 
 
 def _digest(text: str) -> str:
-    """Blind to spacing, which GitHub's editor changes."""
+    """A short digest that is blind to spacing, which a forge's editor changes."""
     return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:12]

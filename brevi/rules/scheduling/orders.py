@@ -6,12 +6,11 @@ from itertools import chain
 
 from pydantic.alias_generators import to_snake
 
-from brevi.protocol.config import AgentConfig, AgentCredentials, Config, GithubConfig, Recipe, RepoConfig
+from brevi.protocol.config import AgentConfig, AgentCredentials, Config, Recipe, RepoConfig
 from brevi.protocol.runs import Run
 from brevi.protocol.tasks import RunOrder
 from brevi.rules.agents import AGENTS, agent_kind, credential_fields, switch_agent
 from brevi.rules.recipes import merge_recipes
-from brevi.rules.remotes import is_github
 from brevi.rules.scheduling.labels import Choices, choices_of
 from brevi.rules.scheduling.races import winner_of
 from brevi.rules.settings.marks import secret_settings
@@ -31,7 +30,7 @@ def repo_for(config: Config, repo_key: str | None, order: RunOrder) -> RepoConfi
         changes = {
             "remote": remote_for(config, repo_key, order),
             "path": checkout.path,
-            "default_branch": order.base if checkout.github_remote else checkout.branch,
+            "default_branch": order.base if checkout.forge_remote else checkout.branch,
         }
     if order.errand and order.errand.kind == "write-recipe":
         changes["setup_secrets"] = {}  # an agent writes the set-up
@@ -41,7 +40,7 @@ def repo_for(config: Config, repo_key: str | None, order: RunOrder) -> RepoConfi
 def remote_for(config: Config, repo_key: str | None, order: RunOrder) -> str | None:
     """Where a run delivers. None once its repository is no longer configured."""
     if order.checkout:
-        return order.checkout.github_remote or order.checkout.path
+        return order.checkout.forge_remote or order.checkout.path
     repo = config.repos.get(repo_key or "")
     return repo.remote if repo else None
 
@@ -101,12 +100,6 @@ def _keep_only_credentials_of(users: Collection[str | None], agent: AgentConfig)
 
 def has_any_credential(agent: AgentConfig) -> bool:
     return any(getattr(agent, name) for names in credential_fields().values() for name in names)
-
-
-def github_for(config: Config, repo: RepoConfig) -> GithubConfig:
-    """The GitHub settings to send to a worker. The token goes only with a repository that is on GitHub."""
-    token = config.github.token if is_github(repo.remote) else ""
-    return GithubConfig(token=token, api_url=config.github.api_url, web_url=config.github.web_url)
 
 
 def _without_refresh_token(auth_json: str) -> str:

@@ -4,9 +4,9 @@ import re
 from urllib.parse import urlsplit
 
 
-def short_remote(remote: str, github_url: str) -> str:
-    """`owner/name` for any spelling of a repository on this GitHub, since only that form gets pull requests."""
-    host = re.escape(urlsplit(github_url).hostname or "")
+def short_remote(remote: str, site_url: str) -> str:
+    """`owner/name` for any spelling of a repository on this site, since only that form gets pull requests."""
+    host = re.escape(urlsplit(site_url).hostname or "")
     start = rf"(?:(?:https?|ssh)://(?:[^/@]+@)?{host}(?::\d+)?/|[^/@:]+@{host}:)"
     found = re.fullmatch(rf"{start}([\w.-]+/[\w.-]+?)(?:\.git)?/?", remote, re.ASCII | re.IGNORECASE)
     return found[1] if found else remote

@@ -16,8 +16,8 @@ MIN_FINGERPRINTED_CHARS = 16  # a shorter one could be guessed from its digest
 
 def run_secrets(config: RunConfig | Config) -> list[str]:
     """The secrets in a run's or the host's settings. A repository's set-up secrets travel with it, and are not here."""
-    document = config.model_dump(exclude={"repos"})
-    found: list[str] = []
+    document = config.model_dump(exclude={"repos", "git"})
+    found = [config.git.token] if isinstance(config, RunConfig) and config.git.token else []
     for setting in secret_settings():
         for section in setting.sections_in(document):
             if value := section[setting.key]:

@@ -59,6 +59,10 @@ class Account:
             return self.status.error
         return f"Renewing the {self.connector.title} token." if self._must_refresh_within(0) else None
 
+    @property
+    def advice_to_connect(self) -> str:
+        return f"{self.connector.title} is not connected; run `brevi connect {self.connector.name}`."
+
     async def __call__(self, rejected: str | None = None) -> str:
         if rejected or self._must_refresh_within(0):
             await self._renew(instead_of=rejected or self.token)
@@ -67,7 +71,7 @@ class Account:
     def require(self) -> "Account":
         """Return this account, or raise InvalidError if it is not connected."""
         if not self.token:
-            raise InvalidError(f"{self.connector.title} is not connected; run `brevi connect {self.connector.name}`.")
+            raise InvalidError(self.advice_to_connect)
         return self
 
     def keep_grant(self, grant: Grant) -> None:

@@ -1,4 +1,4 @@
-"""Whose commits a run makes on a host where git has no identity: those of the forge's connected user."""
+"""Whose commits a run makes on a host where git has no identity: those of a forge's connected user."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -40,7 +40,7 @@ class CommitAuthor:
             await account.changed.until(lambda: account.is_worth_trying)
             token = account.token
             with trio.move_on_after(LOOKUP_SECONDS), suppress(ServiceError), account.in_use():
-                self.author = await self._connector.author(account)
+                self.author = await self._connector.forge(account).author()
             self._has_asked = True
             self._after_lookup()
             has_succeeded = self.author and not account.status.error

@@ -6,7 +6,6 @@ from pathlib import Path
 import httpx
 
 from brevi.integrations.connector import (
-    Forge,
     ForgeConnector,
     ModelConnector,
     StorageConnector,
@@ -19,7 +18,7 @@ from brevi.protocol.config import Config
 from brevi.protocol.health import ConnectorStatus
 from brevi.rules.settings.names import Document
 from brevi.services.accounts.account import Account
-from brevi.services.accounts.commit_author import CommitAuthor
+from brevi.services.accounts.forges import Forges, ForgeSite
 from brevi.services.accounts.model_logins import ModelLogins
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.settings import Settings
@@ -27,7 +26,7 @@ from brevi.system.reactions import Reactions
 
 
 class Accounts:
-    """Where other services find an account, a tracker or the forge. It is also each connector's `ConnectorHost`."""
+    """Where other services find an account, a tracker or a forge. It is also each connector's `ConnectorHost`."""
 
     def __init__(self, home: Path, settings: Settings, broadcast: Broadcast) -> None:
         self.home = home
@@ -42,9 +41,11 @@ class Accounts:
         }
         self._trackers = {each.name: each for each in connectors if isinstance(each, TrackerConnector)}
         self.trackers = {name: self.by_name[name] for name in self._trackers}
-        [self._forge] = [each for each in connectors if isinstance(each, ForgeConnector)]
-        self.forge = self.by_name[self._forge.name]
-        self.commit_author = CommitAuthor(self._forge, self.forge, self.reactions.tell)
+        self.forges = Forges(
+            ForgeSite(each, self.by_name[each.name], self.reactions.tell)
+            for each in connectors
+            if isinstance(each, ForgeConnector)
+        )
         self.models = ModelLogins(home, settings, [each for each in connectors if isinstance(each, ModelConnector)])
         [self.storage] = [each for each in connectors if isinstance(each, StorageConnector)]
 
@@ -76,11 +77,3 @@ class Accounts:
         """Whether that tracker is connected, and the settings ask for any of its tickets."""
         connector = self._trackers[tracker_name]
         return connector.is_set_up and connector.is_watched
-
-    def pulls(self) -> Forge:
-        """The forge's pull requests. Call it inside `forge.in_use`."""
-        return self._forge.forge(self.forge)
-
-    def forge_problem(self, *, needs_author: bool) -> str | None:
-        """Why a run on one of the forge's repositories cannot start now."""
-        return self.forge.problem or (self.commit_author.problem if needs_author else None)

@@ -14,14 +14,14 @@ from brevi.rules.agents import CLI_AGENTS, agent_kind, agent_problem, switch_age
 from brevi.rules.lifecycle import approvals, events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.state import RunState
-from brevi.rules.remotes import is_github, is_local
+from brevi.rules.remotes import is_local
 from brevi.rules.scheduling import orders
 from brevi.rules.scheduling.labels import choices_of
 from brevi.rules.scheduling.placement import Candidate, Needs, place
 from brevi.rules.scheduling.races import line_up
 from brevi.rules.scheduling.run_queue import Lane, RunQueue, queue_order
 from brevi.rules.settings.secrets import withheld_from
-from brevi.services.accounts.directory import Accounts
+from brevi.services.accounts.forges import Forges
 from brevi.services.fleet.leases import Leases
 from brevi.services.fleet.roster import Roster, Worker
 from brevi.services.money.budgets import Budgets
@@ -66,7 +66,7 @@ class Dispatcher:
         runs: Runs,
         leases: Leases,
         holds: Holds,
-        accounts: Accounts,
+        forges: Forges,
         budgets: Budgets,
         memories: Memories,
     ) -> None:
@@ -83,7 +83,7 @@ class Dispatcher:
         self._runs = runs
         self._leases = leases
         self._holds = holds
-        self._accounts = accounts
+        self._forges = forges
         self._budgets = budgets
         self._memories = memories
         self._changed = Wakeup()
@@ -136,7 +136,7 @@ class Dispatcher:
             state = self._runs.get(lease.run_id)
             if repo := orders.repo_for(config, state.run.ticket.repo, state.notes.order):
                 agent = self.agent_of(state)
-                self._leases.pass_on(lease, RunConfig(agent=agent, github=orders.github_for(config, repo)))
+                self._leases.pass_on(lease, RunConfig(agent=agent, git=self._forges.git_access(repo.remote)))
 
     async def dispatch_forever(self) -> None:
         while True:
@@ -218,7 +218,8 @@ class Dispatcher:
             return choice
         if needs_agent and (problem := self._why_not_now(state, agent)):
             return problem
-        if is_github(repo.remote) and (problem := self._accounts.forge_problem(needs_author=not self.author)):
+        on_forge = self._forges.repo_at(repo.remote)
+        if on_forge and (problem := on_forge.site.problem(needs_author=not self.author)):
             return problem
         return _Start(choice.id, repo, agent)
 
@@ -260,7 +261,7 @@ class Dispatcher:
         def send() -> None:
             if lease.is_live and session:
                 prompts.images = load_images(self._store, run.ticket.id) if notes.has_images else []
-                config = RunConfig(agent=agent, github=orders.github_for(self._settings.config, repo))
+                config = RunConfig(agent=agent, git=self._forges.git_access(repo.remote))
                 session.send(
                     Dispatch(
                         lease=self._leases.terms(lease),
@@ -270,7 +271,7 @@ class Dispatcher:
                         repo=repo,
                         prompts=prompts,
                         config=config,
-                        author=self.author or (self._accounts.commit_author.author if is_github(repo.remote) else None),
+                        author=self._author_for(repo),
                         base_commit=notes.order.checkout.commit if notes.order.checkout else None,
                         search_path=notes.order.checkout.search_path if notes.order.checkout else None,
                         must_pass_outright=notes.order.recipe.verify is not None,
@@ -288,6 +289,11 @@ class Dispatcher:
                 send()
 
         self._store.after_commit(send_or_give_up)  # no worker ever executes a run that the host has no record of
+
+    def _author_for(self, repo: RepoConfig) -> Author | None:
+        """Whose commits a run makes: the operator's git identity, or else the account's at the repository's forge."""
+        on_forge = self._forges.repo_at(repo.remote)
+        return self.author or (on_forge.site.commit_author.author if on_forge else None)
 
     def _leave_former_worker(self, state: RunState, worker: Worker) -> None:
         """What it keeps would be stale, were the run ever to come back to it."""

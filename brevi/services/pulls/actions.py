@@ -1,87 +1,87 @@
-"""Pull requests once they exist: their state, the Pull Requests page, and follow-ups."""
+"""What people ask of pull requests: the list, a pull request's state, its merge, and follow-ups."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import trio
 
-from brevi.integrations.github.feedback import Feedback
-from brevi.integrations.github.pull import Pull, locate_pull
-from brevi.integrations.github.pulls import GithubPulls
+from brevi.integrations.feedback import Feedback
+from brevi.integrations.forge import Pull
 from brevi.integrations.http import ServiceError
 from brevi.protocol.actors import Actor
 from brevi.protocol.config import AgentCredentials
 from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
-from brevi.protocol.pull_records import Cause, PullRecord, Round
+from brevi.protocol.follow_ups import FollowUp
+from brevi.protocol.pull_records import Cause, Round
 from brevi.protocol.pulls import PrStatusResponse, PullListError, PullListResponse, PullMergeRequest, PullMergeResponse
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.state import RunState
-from brevi.rules.remotes import is_github
-from brevi.services.accounts.directory import Accounts
+from brevi.rules.pulls.markdown import paragraphs
+from brevi.services.accounts.forges import Forges, ForgeSite, PullAddress, RepoAddress
 from brevi.services.fleet.dispatcher import Dispatcher
 from brevi.services.pulls.records import PullRecords
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
 
 
-class PullRequests:
+class PullActions:
+    """The actions on a pull request that change what the host knows of it. The API sends the rest to the forge."""
+
     def __init__(
-        self, settings: Settings, accounts: Accounts, runs: Runs, records: PullRecords, dispatcher: Dispatcher
+        self, settings: Settings, forges: Forges, runs: Runs, records: PullRecords, dispatcher: Dispatcher
     ) -> None:
         self._settings = settings
-        self._accounts = accounts
+        self._forges = forges
         self._runs = runs
         self._records = records
         self._dispatcher = dispatcher
 
-    @asynccontextmanager
-    async def github(self) -> AsyncIterator[GithubPulls]:
-        with self._accounts.forge.require().in_use():
-            yield self._accounts.pulls()
-
-    def remote_of(self, repo_key: str) -> str:
-        self._accounts.forge.require()
-        repo = self._settings.config.repos.get(repo_key)
-        if repo is None or not is_github(repo.remote):
-            raise NotFoundError(f"There is no GitHub repository with the key {repo_key!r} in config.json.")
-        return repo.remote.removesuffix(".git")
+    def repo_called(self, repo_key: str) -> RepoAddress:
+        """The repository with this key in the settings. Raises a BreviError unless it is on a forge."""
+        config = self._settings.config.repos.get(repo_key)
+        if repo := config and self._forges.repo_at(config.remote):
+            return repo
+        self._require_some_forge()
+        titles = " or ".join(site.connector.title for site in self._forges.sites)
+        raise NotFoundError(f"There is no {titles} repository with the key {repo_key!r} in config.json.")
 
     async def listing(self) -> PullListResponse:
+        """The recent pull requests of every repository, with an error for each repository that cannot be read."""
+        self._require_some_forge()
         listing = PullListResponse(pulls=[], errors=[])
-        self._accounts.forge.require()
-        for key, repo in [*self._settings.config.repos.items()]:
+        for key, config in [*self._settings.config.repos.items()]:
             try:
-                if is_github(repo.remote):
-                    async with self.github() as pulls:
-                        listing.pulls += await pulls.recent(key, self.remote_of(key))
+                if repo := self._forges.repo_at(config.remote):
+                    with repo.site.in_use() as forge:
+                        listing.pulls += await forge.recent(key, repo.remote)
             except BreviError as error:
-                listing.errors.append(PullListError(repo=key, remote=repo.remote, message=str(error)))
+                listing.errors.append(PullListError(repo=key, remote=config.remote, message=str(error)))
         listing.pulls.sort(key=lambda pull: pull.updated_at, reverse=True)
         return listing
 
-    async def merge(self, remote: str, number: int, request: PullMergeRequest) -> PullMergeResponse:
-        async with self.github() as pulls:
-            merged = await pulls.merge(remote, number, request.method, request.sha)
+    async def merge(self, address: PullAddress, request: PullMergeRequest) -> PullMergeResponse:
+        with address.site.in_use() as forge:
+            merged = await forge.merge(address.remote, address.number, request.method, request.sha)
         with suppress(ServiceError):  # it is merged all the same, and the watch will see that
-            await self.refresh(remote, number)
+            await self.refresh(address)
         return merged
 
     async def status(self, state: RunState) -> PrStatusResponse:
-        url = _pull_url(state)
-        pull = await self.refresh(*locate_pull(url))
-        return PrStatusResponse(url=url, number=pull.number, state=pull.state)
+        """Ask the forge how the run's pull request stands."""
+        pull = await self.refresh(self._address_of(state))
+        return PrStatusResponse(url=state.run.pr_url or pull.url, number=pull.number, state=pull.state)
 
-    async def refresh(self, remote: str, number: int) -> Pull:
+    async def refresh(self, address: PullAddress) -> Pull:
+        """Read a pull request, and bring its record up to date."""
         asked_at = trio.current_time()
-        async with self.github() as pulls:
-            pull = await pulls.get(remote, number)
-        self.see(pull, asked_at)
+        with address.site.in_use() as forge:
+            pull = await forge.get(address.remote, address.number)
+        self.see(address.site, pull, asked_at)
         return pull
 
-    def see(self, pull: Pull, asked_at: float) -> PullRecord | None:
+    def see(self, site: ForgeSite, pull: Pull, asked_at: float) -> None:
         """Pass on what the forge answered to a request that began at `asked_at`."""
-        known_as = f"{self._settings.config.github.web_url}/{pull.remote}/pull/{pull.number}"  # it may be renamed
-        return self._records.see(pull, asked_at, known_as=known_as)
+        self._records.see(pull, asked_at, known_as=site.connector.pull_url(pull.remote, pull.number))
 
     async def follow_up(
         self,
@@ -92,24 +92,26 @@ class PullRequests:
     ) -> RunState:
         """Start a round with the pull request's feedback. `precondition` may refuse the run as it is by then."""
         state = self._runs.require_possible(run_id, events.StartRound)
-        remote, number = locate_pull(_pull_url(state))
+        site, remote, number = self._address_of(state)
         known = self._records.find(state.run.pr_url)
         asked_at = trio.current_time()
         self._runs.awaiting_feedback.append(run_id)
         try:
-            async with self.github() as pulls:
-                feedback = await pulls.feedback(remote, number, answered=known.answered_remarks if known else ())
+            with site.in_use() as forge:
+                pull = await forge.get(remote, number)
+                feedback = await forge.feedback(pull, answered=known.answered_remarks if known else ())
         finally:
             self._runs.awaiting_feedback.remove(run_id)
         precondition(self._runs.get(run_id))
-        self.see(feedback.pull, asked_at)
-        state = self.begin_round(run_id, feedback, asked_at, by)
+        self.see(site, pull, asked_at)
+        state = self.begin_round(run_id, pull, feedback, asked_at, by)
         self._dispatcher.request(state, credentials)
         return state
 
     def begin_round(
         self,
         run_id: str,
+        pull: Pull,
         feedback: Feedback,
         asked_at: float,
         by: Actor,
@@ -118,22 +120,45 @@ class PullRequests:
     ) -> RunState:
         """Queue the run again, to work on this feedback and on these failures of CI."""
         state = self._runs.require_possible(run_id, events.StartRound)
-        follow_up = feedback.to_follow_up(failures)
+        follow_up = follow_up_on(pull, feedback, failures)
         self._runs.require_idle(state.run.ticket)
-        pull = self._records.claim(run_id, feedback.pull, asked_at)
-        if not pull.is_open:  # it has ended since the feedback was read
-            raise ConflictError(f"Pull request #{feedback.pull.number} is {pull.state}; a follow-up needs an open one")
+        record = self._records.claim(run_id, pull, asked_at)
+        if not record.is_open:  # it has ended since the feedback was read
+            raise ConflictError(f"Pull request #{pull.number} is {record.state}; a follow-up needs an open one")
         started = Round(
-            number=pull.follow_ups + 1,
-            head=feedback.pull.head_sha,
+            number=record.follow_ups + 1,
+            head=pull.head_sha,
             causes=[*causes],
             remark_ids=[remark.id for remark in feedback.remarks],
             questions=feedback.questions,
         )
         return self._runs.apply(run_id, events.StartRound(follow_up, started), by)
 
+    def _address_of(self, state: RunState) -> PullAddress:
+        url = state.run.pr_url
+        if not url:
+            raise InvalidError(f"Run {state.id} has no pull request.")
+        if address := self._forges.pull_at(url):
+            return address
+        raise InvalidError(f"The pull request {url} is on no forge in config.json; check the forge's `webUrl`.")
 
-def _pull_url(state: RunState) -> str:
-    if not state.run.pr_url:
-        raise InvalidError(f"Run {state.id} has no pull request.")
-    return state.run.pr_url
+    def _require_some_forge(self) -> None:
+        """Raise InvalidError if no forge at all is connected, which the dashboard shows as a first step."""
+        accounts = [site.account for site in self._forges.sites]
+        if not any(account.token for account in accounts):
+            raise InvalidError(" ".join(account.advice_to_connect for account in accounts))
+
+
+def follow_up_on(pull: Pull, feedback: Feedback, failures: str = "") -> FollowUp:
+    """What a worker is told about a round. Raises ConflictError if the pull request can take none."""
+    if not pull.is_open:
+        raise ConflictError(f"Pull request #{pull.number} is {pull.state}; a follow-up needs an open one")
+    if pull.head_remote is None:
+        raise ConflictError(f"The fork behind pull request #{pull.number} was deleted; there is nowhere to push")
+    return FollowUp(
+        head_remote=pull.head_remote,
+        head_branch=pull.head_branch,
+        base_branch=pull.base_branch,
+        feedback=paragraphs(failures, feedback.to_markdown()),
+        thread_ids=[thread.id for thread in feedback.threads],
+    )

@@ -2,14 +2,14 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Iterable, Mapping
 from math import inf
 
 import trio
 
-from brevi.integrations.github.glances import Glance
+from brevi.integrations.forge import PolledPull
 from brevi.protocol.actors import AUTOPILOT, Actor
-from brevi.protocol.follow_ups import Autopilot as Switch
+from brevi.protocol.follow_ups import Autopilot
 from brevi.protocol.pull_records import Cause, PullRecord, Round
 from brevi.protocol.runs import Run
 from brevi.rules.lifecycle.change import Change
@@ -18,10 +18,11 @@ from brevi.rules.lifecycle.state import RunState
 from brevi.rules.pulls import autopilot as rules
 from brevi.rules.pulls import records as record_rules
 from brevi.rules.pulls.markdown import code
-from brevi.rules.pulls.round_text import giving_up, thread_answers
+from brevi.rules.pulls.text import giving_up, thread_answers
+from brevi.services.accounts.forges import Forges, PullAddress
 from brevi.services.fleet.terminals import Terminals
 from brevi.services.money.budgets import Budgets
-from brevi.services.pulls.actions import PullRequests
+from brevi.services.pulls.actions import PullActions
 from brevi.services.pulls.merge_blockers import MergeBlockerFinder, MergeBlockers
 from brevi.services.pulls.records import PullRecords
 from brevi.services.runs.history import History
@@ -32,23 +33,24 @@ from brevi.system.poll_trigger import PollTrigger
 
 log = logging.getLogger(__name__)
 
-Decision = rules.Start | rules.GiveUp | None
+RoundDecision = rules.NewRound | rules.GiveUp | None
 
 
-class Autopilot:
+class AutopilotRounds:
     """Starts a round when CI fails, a reviewer asks or the branch conflicts, and says so when it gives up."""
 
     def __init__(
         self,
         settings: Settings,
+        forges: Forges,
         runs: Runs,
         history: History,
         tasks: Tasks,
         budgets: Budgets,
         terminals: Terminals,
-        requests: PullRequests,
+        actions: PullActions,
         records: PullRecords,
-        watch_trigger: PollTrigger,
+        watch_triggers: Mapping[str, PollTrigger],
     ) -> None:
         self._settings = settings
         self._runs = runs
@@ -56,10 +58,11 @@ class Autopilot:
         self._tasks = tasks
         self._budgets = budgets
         self._terminals = terminals
-        self._requests = requests
+        self._actions = actions
         self._records = records
-        self._watch_trigger = watch_trigger
-        self._lookouts: defaultdict[str, MergeBlockerFinder] = defaultdict(MergeBlockerFinder)  # by URL
+        self._forges = forges
+        self._watch_triggers = watch_triggers  # by forge
+        self._finders: defaultdict[str, MergeBlockerFinder] = defaultdict(MergeBlockerFinder)  # by URL
 
     def switch(self, run_id: str, by: Actor, *, enabled: bool) -> RunState:
         """Turn autopilot on or off for the run's pull request, or for the one that it will open."""
@@ -68,33 +71,35 @@ class Autopilot:
             self._records.save(record_rules.with_switch(pull, enabled=enabled), by)
             self._start_afresh(pull.url)
         else:
-            self._runs.apply(run_id, PullChanged(run.pr_url, run.pr_state, Switch(enabled=enabled)), by)
+            self._runs.apply(run_id, PullChanged(run.pr_url, run.pr_state, Autopilot(enabled=enabled)), by)
         return self._runs.get(run_id)
 
-    def forget_all_but(self, urls: Collection[str]) -> None:
-        for url in self._lookouts.keys() - urls:
-            del self._lookouts[url]
+    def forget(self, urls: Iterable[str]) -> None:
+        """Drop what is remembered of pull requests that are no longer watched."""
+        for url in urls:
+            self._finders.pop(url, None)
 
-    async def look(self, pull: PullRecord, glance: Glance) -> float:
+    async def look(self, address: PullAddress, pull: PullRecord, polled: PolledPull) -> float:
         """Start a round, or give up, or do nothing. Returns when it wants another look."""
         holder = self._records.holder_of(pull)
-        wanted = self._wanted(holder, pull, glance) if holder else None
+        wanted = self._wanted(holder, pull, polled) if holder else None
         if not (holder and wanted):
             return inf
-        lookout = self._lookouts[glance.url]
+        finder = self._finders[polled.url]
         asked_at = trio.current_time()
-        async with self._requests.github() as pulls:
-            quiet_seconds = self._settings.config.autopilot.quiet_seconds
-            troubles = await lookout.find(pulls, glance, pull, wanted, quiet_seconds)
-            if troubles is None:
-                return lookout.burst_ends if lookout.burst_ends > trio.current_time() else inf
-            decision = self._decide(holder.id, glance, troubles.causes)
-            is_for_ci = isinstance(decision, rules.Start) and "ci" in decision.causes
-            failures = await pulls.explain_failures(troubles.feedback.pull, troubles.failed) if is_for_ci else ""
+        quiet_seconds = self._settings.config.autopilot.quiet_seconds
+        blockers = await finder.find(address, polled, pull, wanted, quiet_seconds)
+        if blockers is None:
+            return finder.burst_ends if finder.burst_ends > trio.current_time() else inf
+        decision = self._decide(holder.id, polled, blockers.causes)
+        failures = ""
+        if isinstance(decision, rules.NewRound) and "ci" in decision.causes:
+            with address.site.in_use() as forge:
+                failures = await forge.explain_failures(blockers.pull, blockers.failed)
         # A person may have acted meanwhile.
         has_run_since = len(self._runs.get(holder.id).run.attempts) != len(holder.run.attempts)
-        if not has_run_since and decision == self._decide(holder.id, glance, troubles.causes):
-            self._carry_out(holder.id, decision, troubles, failures, asked_at)
+        if not has_run_since and decision == self._decide(holder.id, polled, blockers.causes):
+            self._carry_out(holder.id, decision, blockers, failures, asked_at)
         return inf
 
     def see_change(self, change: Change) -> None:
@@ -112,46 +117,50 @@ class Autopilot:
             pull = _after_round(pull, run, ended)
         self._records.save(pull, AUTOPILOT)
 
-    def _wanted(self, holder: RunState, pull: PullRecord, glance: Glance) -> set[Cause]:
+    def _wanted(self, holder: RunState, pull: PullRecord, polled: PolledPull) -> set[Cause]:
+        """The causes that could start a round now. There are none while a run or a person works on the ticket."""
         is_busy = self._runs.of_ticket(pull.ticket_id) or holder.id in self._runs.awaiting_feedback
         if is_busy or self._terminals.is_open(holder.id) or self._tasks.is_closed(pull.ticket_id):
             return set()
-        return rules.causes_to_watch(holder.run, pull, glance.head_sha, self._settings.config.autopilot)
+        return rules.causes_to_watch(holder.run, pull, polled.head_sha, self._settings.config.autopilot)
 
-    def _decide(self, run_id: str, glance: Glance, causes: set[Cause]) -> Decision:
+    def _decide(self, run_id: str, polled: PolledPull, causes: set[Cause]) -> RoundDecision:
+        """What to do about these causes, by the run and the record as they are at this moment."""
         state = self._runs.get(run_id)
         pull = self._records.find(state.run.pr_url)
         if pull is None or pull.holder_id != run_id:
             return None
-        wanted = causes & self._wanted(state, pull, glance)
+        wanted = causes & self._wanted(state, pull, polled)
         spent = self._budgets.spent_on(pull.ticket_id)
-        return rules.decide(state.run, pull, glance.head_sha, wanted, self._settings.config, spent)
+        return rules.decide(state.run, pull, polled.head_sha, wanted, self._settings.config, spent)
 
     def _carry_out(
-        self, run_id: str, decision: Decision, troubles: MergeBlockers, failures: str, asked_at: float
+        self, run_id: str, decision: RoundDecision, blockers: MergeBlockers, failures: str, asked_at: float
     ) -> None:
         run = self._runs.get(run_id).run
         pull = self._records.find(run.pr_url)
         if pull and isinstance(decision, rules.GiveUp):
             self._records.save(_given_up(pull, run, decision.reason), AUTOPILOT)
-        elif pull and isinstance(decision, rules.Start):
-            feedback = troubles.feedback.unanswered()
-            self._requests.begin_round(run_id, feedback, asked_at, AUTOPILOT, decision.causes, failures)
+        elif pull and isinstance(decision, rules.NewRound):
+            feedback = blockers.feedback.unanswered()
+            self._actions.begin_round(run_id, blockers.pull, feedback, asked_at, AUTOPILOT, decision.causes, failures)
             number = record_rules.autopilot_of(pull).rounds + 1
             most = self._settings.config.autopilot.max_rounds
             note = f"Autopilot, round {number} of {most}. {rules.describe(decision.causes)}."
             self._history.note(run_id, note, AUTOPILOT)
 
     def _start_afresh(self, url: str) -> None:
-        self._lookouts.pop(url, None)
-        self._watch_trigger.ring()
+        """Forget what was found on a pull request, and have it looked at again."""
+        self._finders.pop(url, None)
+        if address := self._forges.pull_at(url):
+            self._watch_triggers[address.site.name].ring()
 
 
 def _after_round(pull: PullRecord, run: Run, ended: Round) -> PullRecord:
+    """The record after a round: with the answers to its threads, and given up if the round did not end well."""
     if run.status == "cancelled":
-        return record_rules.with_autopilot(
-            pull, gave_up="Its follow-up was cancelled."
-        )  # who did that needs no comment
+        # Whoever cancelled it needs no comment to say so.
+        return record_rules.with_autopilot(pull, gave_up="Its follow-up was cancelled.")
     pull = record_rules.with_posts(pull, thread_answers(run, ended))
     if run.status == "completed":
         return pull.replace(answered_remarks=record_rules.joined(pull.answered_remarks, ended.remark_ids))
@@ -163,6 +172,7 @@ def _after_round(pull: PullRecord, run: Run, ended: Round) -> PullRecord:
 
 
 def _given_up(pull: PullRecord, run: Run, reason: str, *, in_markdown: str | None = None) -> PullRecord:
+    """The record with autopilot stopped, and with a comment that says so."""
     log.warning("Autopilot has stopped on %s. %s", pull.url, reason)
     farewell = giving_up(run, record_rules.autopilot_of(pull).rounds, in_markdown or reason)
     return record_rules.with_posts(record_rules.with_autopilot(pull, gave_up=reason), [farewell])

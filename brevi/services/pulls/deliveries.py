@@ -1,9 +1,10 @@
 """The host's side of delivering: one pull request per branch, a draft at the checkpoint and ready when it is proved."""
 
+from functools import partial
+
 import trio
 
-from brevi.integrations.github.pull import Pull, locate_pull
-from brevi.integrations.github.text import fit_body
+from brevi.integrations.forge import Pull
 from brevi.integrations.http import CredentialError, RefusedError, ServiceError
 from brevi.integrations.registry import fixes_line
 from brevi.protocol.actors import HOST
@@ -13,26 +14,29 @@ from brevi.rules.lifecycle import approvals, events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.effects import WritePull
 from brevi.rules.lifecycle.state import RunState, has_news_for_pull
-from brevi.rules.pulls.text import Evidence as Links
-from brevi.rules.pulls.text import PullText, follow_up_comment, pull_text
-from brevi.services.accounts.directory import Accounts
+from brevi.rules.pulls.text import EvidenceLinks, PullText, follow_up_comment, pull_text
+from brevi.services.accounts.forges import ForgeSite, PullAddress
 from brevi.services.outbox import Outbox
-from brevi.services.pulls.evidence import Evidence
+from brevi.services.pulls.destinations import Destination, Destinations
+from brevi.services.pulls.evidence import EvidencePublisher
 from brevi.services.pulls.records import PullRecords
 from brevi.services.runs.history import History
 from brevi.services.runs.writer import Runs
-
-PULL = "pull"
-DISCONNECTED = "GitHub is not connected; run `brevi connect github`."
 
 
 class Deliveries:
     """Writes each run's pull request, and ends the run once that has landed."""
 
     def __init__(
-        self, accounts: Accounts, outbox: Outbox, runs: Runs, history: History, evidence: Evidence, records: PullRecords
+        self,
+        destinations: Destinations,
+        outbox: Outbox,
+        runs: Runs,
+        history: History,
+        evidence: EvidencePublisher,
+        records: PullRecords,
     ) -> None:
-        self._accounts = accounts
+        self._destinations = destinations
         self._outbox = outbox
         self._runs = runs
         self._history = history
@@ -42,30 +46,46 @@ class Deliveries:
 
     def see_change(self, change: Change) -> None:
         if change.effect(WritePull):
-            self._outbox.put(PULL, change.after.id)
-            self._explain_disconnection(change.after.id)
+            self._route(change.after.id)
         if change.after.is_finished:
             self._last_told.pop(change.after.id, None)
 
-    def see_accounts(self) -> None:
-        """Tell the runs whose pull request is still to be written, if their forge has been disconnected."""
-        if not self._accounts.forge.is_worth_trying:
-            for run_id in [*self._runs.unfinished]:
-                self._explain_disconnection(run_id)
+    def see_forges(self) -> None:
+        """A forge's account or the settings have changed, and with them perhaps what a delivering run waits for."""
+        for run_id in [*self._runs.unfinished]:
+            if self._runs.get(run_id).stage == "delivering":
+                self._route(run_id)
 
-    async def send_forever(self) -> None:
-        await self._outbox.send_forever(PULL, self._accounts.forge, self._send)
+    async def send_forever(self, site: ForgeSite) -> None:
+        """Write one forge's pull requests. A forge that is down holds up no other."""
+        await self._outbox.send_forever(_line_of(site), site.account, partial(self._send, site))
 
-    def _explain_disconnection(self, run_id: str) -> None:
-        if self._runs.get(run_id).stage == "delivering" and not self._accounts.forge.is_worth_trying:
-            self._runs.apply(run_id, events.DeliveryDelayed(ForgeWait(reason=DISCONNECTED, is_disconnected=True)), HOST)
+    def _route(self, run_id: str) -> None:
+        """Put the run in its forge's line, and tell a delivering run if that will not move."""
+        state = self._runs.get(run_id)
+        destination = self._destinations.of(state)
+        if destination:
+            self._outbox.put(_line_of(destination.site), run_id)
+        if state.stage != "delivering":
+            return
+        if destination is None:
+            refusal = f"the repository `{state.run.ticket.repo}` is on no forge in config.json"
+            self._runs.apply(run_id, events.Delivered(refusal), HOST)
+        elif not destination.site.account.is_worth_trying:
+            wait = ForgeWait(reason=destination.site.account.advice_to_connect, is_disconnected=True)
+            self._runs.apply(run_id, events.DeliveryDelayed(wait), HOST)
 
-    async def _send(self, run_id: str) -> None:
+    async def _send(self, site: ForgeSite, run_id: str) -> None:
+        """Write the run's pull request. A run that waited only for that then ends, well or with the forge's refusal."""
         written = await self._runs.committed(run_id)
+        destination = self._destinations.of(written)
+        if destination is None or destination.site is not site:  # the settings have changed since it joined this line
+            self._route(run_id)
+            return
         refusal = None
         try:
             if has_news_for_pull(written):
-                await self._write(written)
+                await self._write(destination, written)
         except RefusedError as error:
             refusal = str(error)
         except ServiceError as error:
@@ -85,51 +105,34 @@ class Deliveries:
         else:
             self._tell(run_id, f"The pull request has to wait, and brevi keeps trying. {error}")
 
-    async def _write(self, state: RunState) -> None:
-        run, notes = state.run, state.notes
+    async def _write(self, destination: Destination, state: RunState) -> None:
+        """Bring the pull request up to date with the run: its existence, a round's comment, its text and its state."""
+        run = state.run
+        notes = state.notes
+        forge = destination.site.forge
         asked_at = trio.current_time()
-        pull = await self._find_or_create(state)
+        pull = await _find_or_create(destination, state)
         self._record(run.id, pull, asked_at)
         is_over = notes.outcome is not None or run.attempts[-1].finished_at is not None
         if not pull.is_open or (notes.follow_up and not is_over):
             return
-        pulls = self._accounts.pulls()
         links = await self._publish(run) if is_over else []
         if notes.follow_up:
-            comment = fit_body(follow_up_comment(run, links))
-            await pulls.comment_once(pull.remote, pull.number, _comment_key(state), comment)
+            comment = follow_up_comment(run, links)
+            await forge.comment_once(pull.remote, pull.number, _comment_key(state), comment)
         if pull.state == "open" and approvals.is_held_back(run):
             return  # its head has not moved, so its proof still stands
         existing = PullText(pull.title, pull.body)
         text = _text(state, links, existing)
         if text != existing:
-            await pulls.update(pull.remote, pull.number, title=text.title, body=text.body)
+            await forge.update(pull.remote, pull.number, title=text.title, body=text.body)
         asked_at = trio.current_time()
         if notes.outcome == "completed" and pull.state == "draft":
-            self._record(run.id, await pulls.mark_ready(pull.remote, pull.number), asked_at)
+            self._record(run.id, await forge.mark_ready(pull.remote, pull.number), asked_at)
         elif is_over and notes.outcome != "completed" and pull.state == "open" and not _is_proved(run):
-            self._record(run.id, await pulls.mark_draft(pull.remote, pull.number), asked_at)
+            self._record(run.id, await forge.mark_draft(pull.remote, pull.number), asked_at)
 
-    async def _find_or_create(self, state: RunState) -> Pull:
-        run = state.run
-        pulls = self._accounts.pulls()
-        remote = self._runs.forge_remote(state)
-        if run.pr_url and (state.notes.follow_up or remote is None):
-            return await pulls.get(*locate_pull(run.pr_url))
-        if remote is None:
-            raise RefusedError("brevi", 404, f"the repository `{run.ticket.repo}` is no longer in config.json")
-        assert run.result
-        text = _text(state, [], None)
-        return await pulls.find_or_create(
-            remote,
-            branch=run.result.branch or "",
-            commit=run.result.commit or "",
-            base=run.result.base_branch,
-            title=text.title,
-            body=text.body,
-        )
-
-    async def _publish(self, run: Run) -> Links:
+    async def _publish(self, run: Run) -> EvidenceLinks:
         published = await self._evidence.publish(run.id, run.result.artifacts if run.result else [])
         for warning in published.warnings:
             self._tell(run.id, warning)
@@ -147,14 +150,36 @@ class Deliveries:
             self._history.note(run_id, text)
 
 
-def _text(state: RunState, links: Links, existing: PullText | None) -> PullText:
+def _line_of(site: ForgeSite) -> str:
+    """The kind of that forge's errands in the outbox."""
+    return f"{site.name}-pull"
+
+
+async def _find_or_create(destination: Destination, state: RunState) -> Pull:
+    forge = destination.site.forge
+    if isinstance(destination, PullAddress):
+        return await forge.get(destination.remote, destination.number)
+    result = state.run.result
+    assert result
+    text = _text(state, [], None)
+    return await forge.find_or_create(
+        destination.remote,
+        branch=result.branch or "",
+        commit=result.commit or "",
+        base=result.base_branch,
+        title=text.title,
+        body=text.body,
+    )
+
+
+def _text(state: RunState, links: EvidenceLinks, existing: PullText | None) -> PullText:
     fixes = fixes_line(state.run.ticket)
     is_follow_up = state.notes.follow_up is not None
     return pull_text(state.run, fixes=fixes, evidence=links, existing=existing, keep_words=is_follow_up)
 
 
 def _comment_key(state: RunState) -> str:
-    """One comment for each round, for each head that a retry of it delivers, and for each that it holds back."""
+    """The key of a round's comment: one for each round, and for each head that it delivers or holds back."""
     run = state.run
     head = run.result.commit if run.result else None
     if run.approval and approvals.is_held_back(run):

@@ -33,12 +33,14 @@ CONTENT_TYPES = {
 
 
 @dataclass(frozen=True)
-class Published:
+class PublishedEvidence:
+    """The files that were uploaded, each with its address, and a warning for those that were not."""
+
     links: list[tuple[ArtifactRef, str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-class Evidence:
+class EvidencePublisher:
     """Publishes a run's media to the connected storage, under names that cannot be guessed."""
 
     def __init__(self, store: Store, storage: StorageConnector) -> None:
@@ -46,10 +48,10 @@ class Evidence:
         self._storage = storage
         self._turns = trio.CapacityLimiter(UPLOADS_AT_ONCE)
 
-    async def publish(self, run_id: str, artifacts: list[ArtifactRef]) -> Published:
-        """Never raises. The same files give the same links, so it is safe to repeat."""
+    async def publish(self, run_id: str, artifacts: list[ArtifactRef]) -> PublishedEvidence:
+        """Upload a run's media. It never raises, and the same files give the same links, so it is safe to repeat."""
         title = self._storage.title
-        published = Published()
+        published = PublishedEvidence()
         media = [artifact for artifact in artifacts if artifact.type in ("screenshot", "recording")]
         if not (self._storage.is_set_up and media):
             return published
@@ -92,11 +94,12 @@ class Evidence:
             problems[name] = "brevi met a fault of its own; the host's log has the details."
 
     async def _key_for(self, run_id: str, path: Path) -> str:
-        """It depends on the content, since a forge caches an image by its URL. It tells nothing of the ticket."""
+        """A file's name in the storage. It follows the content, since a forge caches an image by its URL."""
         digest = await trio.to_thread.run_sync(lambda: hashlib.sha256(path.read_bytes()).digest())
         return hmac.new(self._secret(), run_id.encode() + digest, "sha256").hexdigest()[:40] + path.suffix.lower()
 
     def _secret(self) -> bytes:
+        """This host's key for the names, which is made at its first use."""
         path = self._store.home / "evidence.key"
         if not path.exists():
             replace_file(path, secrets.token_bytes(32))

@@ -36,13 +36,14 @@ class Merges:
             self._resume_round(change.after.url)
 
     def see_change(self, change: Change) -> None:
-        """For a run that was still at work when its pull request was merged, or reopened."""
+        """Catch up on a run that was still at work when its pull request was merged, or reopened."""
         state = change.after
         if change.has_new_status and state.is_finished and state.run.pr_url:
             self._land(self._runs.get(state.id))
             self._resume_round(state.run.pr_url)
 
     def _see_end(self, state: RunState, pull: PullRecord) -> None:
+        """Deal with one run of a pull request that was merged or closed."""
         if state.is_finished:
             self._land(state)
         elif state.run.awaiting == "change" and pull.state == "merged" and not approvals.is_held_back(state.run):
@@ -53,6 +54,7 @@ class Merges:
             self._cancel(state, pull, "follow-up")
 
     def _cancel(self, state: RunState, pull: PullRecord, what: str) -> None:
+        """Cancel the run. A round that a closing interrupts is kept, for when the pull request is reopened."""
         notes = state.notes
         if pull.state == "closed" and notes.follow_up and notes.round and not notes.is_cancelling:
             watch_until = self._calendar.stamp(REOPEN_WITHIN_SECONDS)
@@ -62,6 +64,7 @@ class Merges:
         self._runs.apply(state.id, events.Cancel(reason), FORGE)
 
     def _resume_round(self, url: str) -> None:
+        """Start the paused round again, once the pull request is open and its ticket has no run at work."""
         pull = self._records.find(url)
         if not (pull and pull.paused and pull.is_open) or self._runs.of_ticket(pull.ticket_id):
             return
@@ -72,6 +75,7 @@ class Merges:
             self._runs.apply(holder.id, events.StartRound(pull.paused.follow_up, pull.paused.round), REOPENING)
 
     def _land(self, state: RunState) -> None:
+        """After a merge, let go of a finished run's workspace, and close its task or ticket."""
         run = state.run
         if run.pr_state != "merged" or not state.is_finished:
             return

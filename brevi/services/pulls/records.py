@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from math import inf
+from urllib.parse import urlsplit
 
 import trio
 
+from brevi.integrations.forge import PullStatus
 from brevi.protocol.actors import Actor
 from brevi.protocol.pull_records import PullRecord
 from brevi.rules.lifecycle.change import Change
@@ -12,8 +14,7 @@ from brevi.rules.lifecycle.effects import ForgetRound, WritePull
 from brevi.rules.lifecycle.events import PullChanged, StartRound
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.pulls import records as record_rules
-from brevi.rules.pulls.outcomes import outcome_of
-from brevi.rules.pulls.records import Sighting
+from brevi.rules.pulls.stats import outcome_of
 from brevi.services.runs.writer import Runs
 from brevi.store.pulls import delete_pull, load_pull, save_pull
 from brevi.store.store import Store
@@ -61,7 +62,7 @@ class PullRecords:
         state = self._runs.get_if_readable(pull.holder_id)
         return state if state and _has_url(state, pull.url) else None
 
-    def see(self, seen: Sighting, asked_at: float, *, known_as: str = "", is_red: bool = False) -> PullRecord | None:
+    def see(self, seen: PullStatus, asked_at: float, *, known_as: str = "", is_red: bool = False) -> PullRecord | None:
         """Take in the forge's answer to a request that began at `asked_at`. None if no run has this pull request.
 
         `known_as` is the URL that it was asked for by, which differs once its repository is renamed.
@@ -69,23 +70,22 @@ class PullRecords:
         before = self.find(seen.url) or self.find(known_as)
         if before is None:
             return None
-        pull = self._with_sighting(before, seen, asked_at)
+        pull = self._with_answer(before, seen, asked_at)
         if not self._runs.of_ticket(pull.ticket_id):
             pull = record_rules.with_idle_head(pull, seen.head_sha, is_red=is_red)
         return self._save(before, pull)
 
-    def claim(self, run_id: str, seen: Sighting, asked_at: float) -> PullRecord:
-        """This run works on the pull request now. If brevi has no record of that yet, it gets one."""
+    def claim(self, run_id: str, seen: PullStatus, asked_at: float) -> PullRecord:
+        """Note that this run works on the pull request now. If that has no record yet, it gets one."""
         state = self._runs.get(run_id)
         before = self.find(seen.url)
         if before is None:
             earlier = self.find(state.run.pr_url)
-            is_renamed = earlier is not None and earlier.node_id == seen.node_id
-            before = earlier if is_renamed else None
+            before = earlier if earlier and _is_renamed(earlier, seen) else None
         pull = before or record_rules.first_record(seen.url, state.run)
         if not _has_url(state, pull.url) or pull.holder_id != run_id or before is None:
             pull = record_rules.with_pushes(record_rules.with_holder(pull, run_id), state.notes)
-        return self._save(before, self._with_sighting(pull, seen, asked_at), joining=run_id)
+        return self._save(before, self._with_answer(pull, seen, asked_at), joining=run_id)
 
     def save(self, pull: PullRecord, by: Actor = FORGE) -> PullRecord:
         """Store a changed copy of a record. Nothing may have waited since that was read."""
@@ -111,8 +111,8 @@ class PullRecords:
         # A run that ends after the merge still adds to what the pull request cost.
         self._save(before, pull, change.by, has_new_costs=change.has_finished)
 
-    def _with_sighting(self, pull: PullRecord, seen: Sighting, asked_at: float) -> PullRecord:
-        """An answer that was asked for before the state last changed may be from before that change."""
+    def _with_answer(self, pull: PullRecord, seen: PullStatus, asked_at: float) -> PullRecord:
+        """The record with the forge's answer, unless that was asked for before the state last changed."""
         is_stale = asked_at < self._state_learnt_at.get(pull.url, -inf)
         if is_stale and seen.state != "merged":
             return pull
@@ -121,7 +121,7 @@ class PullRecords:
             recent = self._state_learnt_at.items()
             self._state_learnt_at = {url: at for url, at in recent if at > now - LONGEST_ANSWER_SECONDS}
             self._state_learnt_at[seen.url] = now
-        return record_rules.with_sighting(pull, seen)
+        return _with_status(pull, seen)
 
     def _save(
         self,
@@ -132,6 +132,7 @@ class PullRecords:
         joining: str = "",
         has_new_costs: bool = False,
     ) -> PullRecord:
+        """Store the record, show it on its runs and on the one that is `joining`, and tell the listeners."""
         if pull == before and not (joining or has_new_costs):
             return pull
         if before and before.url.lower() != pull.url.lower():
@@ -146,6 +147,7 @@ class PullRecords:
         return self.find(pull.url) or pull
 
     def _show_on(self, run_id: str, url: str, by: Actor) -> None:
+        """Give a run the pull request's URL, state and autopilot as they are now."""
         pull = self.find(url)
         assert pull
         if run_id != pull.holder_id:
@@ -157,6 +159,23 @@ class PullRecords:
     def _all_runs_of(self, pull: PullRecord) -> list[RunState]:
         states = map(self._runs.get_if_readable, pull.run_ids)
         return [state for state in states if state]
+
+
+def _with_status(pull: PullRecord, seen: PullStatus) -> PullRecord:
+    """The record as the forge describes it. `merged` is final, so an answer that crossed the merge cannot undo it."""
+    if pull.state == "merged" and seen.state != "merged":
+        return pull
+    pull = pull.replace(
+        url=seen.url, state=seen.state, forge_id=seen.forge_id, opened_at=seen.opened_at, merged_at=seen.merged_at
+    )
+    if pull.state == "merged":
+        pull = pull.replace(paused=None)
+    return pull if pull.is_open else record_rules.without_giving_up(pull)  # an ended one needs nobody any more
+
+
+def _is_renamed(pull: PullRecord, seen: PullStatus) -> bool:
+    """Is this the same pull request at a new URL? Two forges may use the same id."""
+    return pull.forge_id == seen.forge_id and urlsplit(pull.url).netloc == urlsplit(seen.url).netloc
 
 
 def _has_url(state: RunState, url: str) -> bool:

@@ -4,7 +4,7 @@ import base64
 import logging
 import secrets
 import time
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 
 import trio
 
@@ -19,11 +19,8 @@ from brevi.rules.lifecycle.effects import BeginAttempt, Deed, Note, NoteSteering
 from brevi.rules.lifecycle.events import Reloaded, RunEvent
 from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.rules.lifecycle.table import require_possible, step
-from brevi.rules.remotes import is_github
-from brevi.rules.scheduling import orders
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.runs.history import History
-from brevi.services.settings import Settings
 from brevi.store import runs as stored
 from brevi.store.runs import RUNS, RUNS_TO_RELOAD, DamagedRunError
 from brevi.store.store import Store
@@ -40,13 +37,15 @@ def random_letters(count: int) -> str:
 class Runs:
     """Every run. `create` and `apply` are the only ways to change one; everyone else holds frozen states."""
 
-    def __init__(self, store: Store, settings: Settings, history: History, broadcast: Broadcast) -> None:
+    def __init__(
+        self, store: Store, history: History, broadcast: Broadcast, has_forge: Callable[[RunState], bool]
+    ) -> None:
         self.reactions = Reactions[[Change]]()  # they run after the change, in its transaction
         self.awaiting_feedback: list[str] = []  # finished runs for which a follow-up is being gathered
         self._unfinished: dict[str, RunState] = {}
         self._id_by_ticket: dict[str, str] = {}
         self._store = store
-        self._settings = settings
+        self._has_forge = has_forge  # whether a run gets a pull request
         self._history = history
         self._broadcast = broadcast
 
@@ -124,8 +123,7 @@ class Runs:
         Raises a BreviError, and changes nothing, if the lifecycle refuses the event.
         """
         before = self.get(run_id)
-        has_forge = before.run.pr_url is not None or self.forge_remote(before) is not None
-        after, effects = step(before, event, Circumstances(timestamp(), has_forge))
+        after, effects = step(before, event, Circumstances(timestamp(), self._has_forge(before)))
         if not effects and after.run is before.run and after.notes is before.notes:
             return before
         if before.is_finished and not after.is_finished:
@@ -140,11 +138,6 @@ class Runs:
         state = self.get(run_id)
         require_possible(state, kind)
         return state
-
-    def forge_remote(self, state: RunState) -> str | None:
-        """The repository that takes the run's pull request, as owner/name. None for a plain git remote."""
-        remote = orders.remote_for(self._settings.config, state.run.ticket.repo, state.notes.order)
-        return remote.removesuffix(".git") if remote and is_github(remote) else None
 
     async def committed(self, run_id: str) -> RunState:
         """The run as a crash could no longer undo it, which is all that the outside world may be told."""

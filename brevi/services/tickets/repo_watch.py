@@ -12,6 +12,7 @@ from brevi.protocol.errors import BreviError
 from brevi.protocol.frames import RepoAnswer, RepoQuery
 from brevi.rules.remotes import is_local
 from brevi.rules.scheduling import orders
+from brevi.services.accounts.forges import Forges
 from brevi.services.fleet.roster import Roster, Worker
 from brevi.services.runs.holds import Holds
 from brevi.services.runs.writer import Runs
@@ -32,8 +33,11 @@ class _Subject:
 
 
 class RepoWatch:
-    def __init__(self, settings: Settings, roster: Roster, runs: Runs, tasks: Tasks, holds: Holds) -> None:
+    def __init__(
+        self, settings: Settings, forges: Forges, roster: Roster, runs: Runs, tasks: Tasks, holds: Holds
+    ) -> None:
         self._settings = settings
+        self._forges = forges
         self._roster = roster
         self._runs = runs
         self._tasks = tasks
@@ -94,9 +98,9 @@ class RepoWatch:
         worker = max(able, key=lambda worker: bool(worker.enrolment.local), default=None)
         if worker is None or (is_local(repo.remote) and not worker.enrolment.local):
             return None
-        github = orders.github_for(self._settings.config, repo)
+        access = self._forges.git_access(repo.remote)
         where = RepoConfig(remote=repo.remote, default_branch=repo.default_branch, path=repo.path)
-        query = RepoQuery(request_id=secrets.token_hex(8), repo=where, github=github, commits=commits)
+        query = RepoQuery(request_id=secrets.token_hex(8), repo=where, git=access, commits=commits)
         self._awaited, self._answer, session = (worker, query.request_id), None, worker.session
         worker.send(query)
         with trio.move_on_after(ANSWER_SECONDS):

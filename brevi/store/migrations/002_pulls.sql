@@ -48,11 +48,16 @@ SELECT
             'holderId', runs.id,
             'autopilot', json(json_extract(body, '$.autopilot')),
             'posts', json(posts),
+            'forgeId', json_extract(sharers.brief, '$.pull.nodeId'),
+            'nodeId', NULL,
             'earlierUsd', NULL
         )
     ),
     runs.pr_opened_at, pr_repo, pr_model, pr_first_pass_green, pr_edited, pr_seconds_to_merge, pr_cost_usd
 FROM holders JOIN runs USING (position) JOIN sharers USING (position) ORDER BY position;
+
+-- Each forge gets its own lines in the outbox. Until now, there was only GitHub.
+UPDATE outbox SET key = 'github-' || key WHERE key GLOB 'pull *' OR key GLOB 'posts *';
 
 DROP TABLE holders;
 DROP VIEW sharers;

@@ -1,7 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from brevi.rules.pulls.ci import MAX_EXCERPT_CHARS, log_excerpt, shortened
+from brevi.integrations.github.checks import log_excerpt
+from brevi.rules.pulls.ci import MAX_EXCERPT_CHARS, shortened
 
 
 def log(*steps):

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from brevi.protocol.config import AgentConfig, Config, GithubConfig
-from brevi.protocol.dispatch import RunConfig
+from brevi.protocol.config import AgentConfig, Config
+from brevi.protocol.dispatch import GitAccess, RunConfig
 from brevi.protocol.errors import InvalidError
 from brevi.rules.settings.form import settings_form
 from brevi.rules.settings.patch import patched
@@ -61,7 +61,7 @@ def test_exactly_the_credentials_are_hidden():
 
 def test_each_is_masked_in_logs_and_fingerprinted_for_a_worker_that_lacks_it():
     assert sorted(run_secrets(CONFIG)) == sorted(map(canary, HOST_SECRETS))
-    run = RunConfig(agent=AgentConfig(), github=GithubConfig(token=CONFIG.github.token))
+    run = RunConfig(agent=AgentConfig(), github=GitAccess(token=CONFIG.github.token))
     assert len(withheld_from(run, CONFIG)) == len(HOST_SECRETS) - 1
 
 

@@ -246,8 +246,8 @@ async def test_outcomes(rig, autojump_clock, repo, github):
 async def test_a_storm_of_webhooks_is_paced(rig, autojump_clock, github):
     async with rig.running():
         await rig.open_pull()
-        before = github.count("Glances")
+        before = github.count("PollPulls")
         for _ in range(1000):
-            rig.services.pull_watch.trigger.ring()
+            rig.services.watch_triggers["github"].ring()
             await trio.sleep(0.1)
-        assert 20 < github.count("Glances") - before <= 20 + 100 / 5
+        assert 20 < github.count("PollPulls") - before <= 20 + 100 / 5

@@ -9,7 +9,7 @@ from brevi.protocol.runs import ArtifactRef
 from brevi.services.accounts.directory import Accounts
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.pulls import evidence
-from brevi.services.pulls.evidence import Evidence, Published
+from brevi.services.pulls.evidence import EvidencePublisher, PublishedEvidence
 from brevi.services.settings import Settings
 from brevi.store.store import Store
 from tests.doubles.wrangler import PUBLIC_URL, FakeWrangler
@@ -77,7 +77,9 @@ def stored(home, wrangler):
         return ArtifactRef(name=name, type=kind, size=len(content))
 
     with Store(home) as store:
-        put.evidence = lambda: Evidence(store, Accounts(home, Settings(home, Broadcast()), Broadcast()).storage)
+        put.evidence = lambda: EvidencePublisher(
+            store, Accounts(home, Settings(home, Broadcast()), Broadcast()).storage
+        )
         yield put
 
 
@@ -108,7 +110,7 @@ async def test_a_failed_upload_is_a_warning_and_no_set_up_is_no_call(home, wrang
     [warning] = (await stored.evidence().publish("run-1", shots)).warnings
     assert re.fullmatch(r"Did not upload a.png, b.png to R2: .* Please enable R2 .* \[code: 10042\]", warning)
     (home / "config.json").unlink()
-    assert (await stored.evidence().publish("run-1", shots), len(wrangler.calls)) == (Published(), 2)
+    assert (await stored.evidence().publish("run-1", shots), len(wrangler.calls)) == (PublishedEvidence(), 2)
 
 
 async def test_a_hung_wrangler_is_ended_at_the_deadline(wrangler, stored, mock_clock):
@@ -120,7 +122,7 @@ async def test_a_hung_wrangler_is_ended_at_the_deadline(wrangler, stored, mock_c
     async with trio.open_nursery() as nursery:
         nursery.start_soon(let_time_run_out)
         published = await stored.evidence().publish("run-1", [stored("a.png")])
-    assert published == Published([], ["Did not upload a.png to R2: the uploads took over 120 s."])
+    assert published == PublishedEvidence([], ["Did not upload a.png to R2: the uploads took over 120 s."])
     eventually(lambda: not is_running(wrangler.calls[0]["pid"]))
 
 

@@ -70,10 +70,11 @@ async def test_an_answer_from_before_a_merge_or_a_closing_does_not_undo_it(rig, 
         for end, state in (("merge", "merged"), ("close", "closed")):
             run_id, pull = await rig.open_pull()
             asked_at = trio.current_time()
-            stale = await requests.refresh("acme/web", pull.number)
+            address = rig.services.accounts.forges.pull_at(pull.url)
+            stale = await requests.refresh(address)
             getattr(pull, end)()
             await trio.sleep(POLL)
-            requests.see(stale, asked_at if end == "close" else trio.current_time())
+            requests.see(address.site, stale, asked_at if end == "close" else trio.current_time())
             assert rig.run(run_id).pr_state == state
 
 

@@ -6,8 +6,7 @@ import os
 import pytest
 import trio
 
-from brevi.protocol.config import GithubConfig
-from brevi.protocol.dispatch import Author
+from brevi.protocol.dispatch import Author, GitAccess
 from brevi_worker.controls import Controls
 from brevi_worker.git.identity import find_author
 from brevi_worker.git.mirror import Mirror
@@ -37,7 +36,7 @@ async def test_a_token_is_only_ever_in_gits_environment(tmp_path, home, github, 
     write_files(home, {"hooks/reference-transaction": f"#!/bin/sh\nenv >> {trace}\n"})
     url = github.url.replace("://", f"://me:{github.token}@") + "/acme/web.git"
     remote, settings = ("acme/web", github.settings) if form == "owner/name" else (url, {})
-    await rig.complete("env > seen", repo={"remote": remote}, config={"github": GithubConfig(**settings)})
+    await rig.complete("env > seen", repo={"remote": remote}, config={"github": GitAccess(**settings)})
 
     assert BRANCH in github.repos[0].branches
     assert b"git-remote-http" in trace.read_bytes()
@@ -49,7 +48,7 @@ async def test_a_token_is_only_ever_in_gits_environment(tmp_path, home, github, 
 async def test_a_refused_token_is_one_clear_error_and_erases_no_stored_login(tmp_path, home, github):
     stored = github.url.replace("://", "://me:mine@") + "\n"
     write_files(home, {".gitconfig": "[credential]\nhelper = store\n", ".git-credentials": stored})
-    settings = GithubConfig(token="ghp_wrong-token", web_url=github.url)
+    settings = GitAccess(token="ghp_wrong-token", web_url=github.url)
     done = await Rig(tmp_path).run("touch new", repo={"remote": "acme/web"}, config={"github": settings})
     assert done.error_code == "git"
     assert done.error.startswith(f"Cannot read {github.url}/acme/web.git (")
@@ -60,7 +59,13 @@ async def test_a_refused_token_is_one_clear_error_and_erases_no_stored_login(tmp
 async def test_any_other_url_is_reached_with_the_workers_own_credentials(tmp_path, home, github):
     helper = f"!f() {{ echo username=me; echo password={github.token}; }}; f"
     write_files(home, {".gitconfig": f'[credential]\nhelper = "{helper}"\n[core]\nautocrlf = true\n'})
-    config = {"github": GithubConfig(token="not-for-this-remote", web_url=github.url)}
+    config = {"github": GitAccess(token="not-for-this-remote", web_url=github.url[:-1])}
+    await Rig(tmp_path).complete("touch new", repo={"remote": f"{github.url}/acme/web"}, config=config)
+    assert set(github.git_tokens) == {github.token}
+
+
+async def test_a_url_on_the_forges_site_is_reached_with_the_forges_token(tmp_path, github):
+    config = {"github": GitAccess(token=github.token, user="oauth2", web_url=github.url)}
     await Rig(tmp_path).complete("touch new", repo={"remote": f"{github.url}/acme/web"}, config=config)
     assert set(github.git_tokens) == {github.token}
 

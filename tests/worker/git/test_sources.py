@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from brevi.protocol.config import GithubConfig
+from brevi.protocol.dispatch import GitAccess
 from tests.doubles.github.double import GithubDouble
 from tests.repos import commit, git, list_branches, make_remote, push_commit, read_file
 from tests.worker.phases.registry import Registry, RegistryHandler
@@ -68,7 +68,7 @@ async def test_a_submodule_on_github_shares_the_token_but_cannot_name_a_path(tmp
         git(rig.clone, "update-index", "--add", "--cacheinfo", f"160000,{lib.branches['main']},lib")
         git(rig.clone, "commit", "--quiet", "--message", "Add lib")
         git(rig.clone, "push", "--quiet", web.git.path, "main")
-        config = {"github": GithubConfig(**github.settings)}
+        config = {"github": GitAccess(**github.settings)}
         done = await rig.run("cp lib/lib.txt .", repo={"remote": "acme/web"}, config=config)
     assert done.error is None if error is None else "points at a path on the worker" in done.error
 
@@ -141,7 +141,7 @@ async def test_lfs_files_travel_by_the_server_that_the_base_names(lfs_rig):
             "HEAD:refs/heads/main",
         )
         agent = f"printf ' and new' >> art/big.bin; git config -f .lfsconfig lfs.url {github.url}/elsewhere"
-        await lfs_rig.complete(agent, repo={"remote": "acme/web"}, config={"github": GithubConfig(**github.settings)})
+        await lfs_rig.complete(agent, repo={"remote": "acme/web"}, config={"github": GitAccess(**github.settings)})
         assert github.count("elsewhere") == 0
     assert server.files == stored(b"old", b"kept", b"old and new")
 

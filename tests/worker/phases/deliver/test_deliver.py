@@ -2,7 +2,8 @@
 
 import pytest
 
-from brevi.protocol.config import GithubConfig, RepoConfig
+from brevi.protocol.config import RepoConfig
+from brevi.protocol.dispatch import GitAccess
 from brevi.protocol.frames import RepoQuery
 from brevi_worker.controls import Controls
 from brevi_worker.phases.deliver import pushing
@@ -176,7 +177,7 @@ async def test_a_query_names_the_base_and_the_commits_that_have_reached_it(rig):
     query = RepoQuery(
         request_id="q",
         repo=RepoConfig(remote=str(rig.remote)),
-        github=GithubConfig(),
+        github=GitAccess(),
         commits=[merged, waiting, "0" * 40],
     )
     answer = await rig.new_executor(rig.folder / "other-worker").answer(query)

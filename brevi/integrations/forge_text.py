@@ -1,11 +1,9 @@
-"""Markdown on its way to and from GitHub."""
+"""Markdown on its way to and from a forge."""
 
 import re
 from urllib.parse import quote
 
 from brevi.protocol.pulls import MAX_BODY_CHARS
-
-MAX_TITLE_CHARS = 256
 
 _MARKER_START = "<!-- brevi:"
 _CUT_NOTE = "\n\n_Shortened to fit._"
@@ -21,18 +19,19 @@ _LONGEST_CLOSING_FENCE = 21
 
 
 def marker(key: str) -> str:
-    """Hidden by GitHub. It opens the body, so that quoting one of brevi's comments does not pass it on."""
+    """The hidden line that makes a comment brevi's. It opens the body, so that a quotation does not pass it on."""
     return f"{_MARKER_START}{quote(key, safe='').replace('--', '-%2D')} -->\n"
 
 
 def is_own(body: str) -> bool:
+    """Whether a comment claims to be brevi's. Anyone can copy a marker."""
     return body.startswith(_MARKER_START)
 
 
 def visible(text: str, *, is_markdown: bool = True) -> str:
-    """Without what its readers never saw: HTML comments, unused link definitions, and characters that show nothing.
+    """The text without what its readers never saw: HTML comments, unused link definitions, and blank characters.
 
-    Comments in code blocks go too: telling them apart would take GitHub's exact parser.
+    Comments in code blocks go too: telling them apart would take the forge's exact parser.
     """
     text = _INVISIBLE.sub("", text)
     if is_markdown:
@@ -44,16 +43,12 @@ def visible(text: str, *, is_markdown: bool = True) -> str:
     return text.strip()
 
 
-def fit_title(title: str) -> str:
-    title = " ".join(title.split())
-    return title if len(title) <= MAX_TITLE_CHARS else title[: MAX_TITLE_CHARS - 1] + "…"
-
-
 def fit_body(text: str) -> str:
     return shorten(text, MAX_BODY_CHARS)
 
 
 def shorten(text: str, limit: int) -> str:
+    """The text within `limit` characters, with a note if it was cut."""
     if len(text) <= limit:
         return text
     kept = text[: limit - len(_CUT_NOTE) - _LONGEST_CLOSING_FENCE]
@@ -61,12 +56,13 @@ def shorten(text: str, limit: int) -> str:
 
 
 def fenced(code: str, language: str) -> str:
+    """A code block that nothing in `code` can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
     return f"{fence}{language}\n{code}\n{fence}"
 
 
 def _closing_fence(text: str) -> str:
-    """A code block left open would swallow whatever follows, such as `Fixes #1`."""
+    """The fence that closes a block left open, which would swallow whatever follows, such as `Fixes #1`."""
     opened = ""
     for fence, rest in _FENCE.findall(text):
         if not opened:

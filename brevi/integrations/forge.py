@@ -1,0 +1,152 @@
+"""The narrow interface between the host and a place that has pull requests. A `ForgeConnector` hands one out.
+
+A repository is named by its `remote`, as its connector's `repo_at` spells it, and a pull request by that and a number.
+Every method may raise a ServiceError. What needs no request, such as whose a URL is, is on the connector.
+
+**Repeats.** `merge`, `comment`, `review` and `reply` are a person's actions, and are sent once: after a TryLaterError
+they may have been applied. Every other write is safe to repeat, by a host that remembers nothing.
+
+**Trust.** Anyone may be able to comment. Only the words of people with write access are feedback, and only their
+comments can stand for one of brevi's own. Those are known by `forge_text.marker`, and not by their author, since the
+operator may connect another account at any time.
+"""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from brevi.integrations.feedback import Feedback
+from brevi.protocol.dispatch import Author
+from brevi.protocol.pulls import (
+    MergeMethod,
+    PullCheck,
+    PullDetailResponse,
+    PullMergeResponse,
+    PullSummary,
+    ReviewEvent,
+)
+from brevi.protocol.runs import PrState
+
+
+@dataclass(frozen=True)
+class PullStatus:
+    """What every answer about a pull request tells, and the host keeps in its record."""
+
+    url: str
+    forge_id: str  # the forge's own id for it, which a rename of the repository leaves alone
+    state: PrState
+    head_sha: str
+    mergeable: bool | None  # None until the forge has worked it out
+    opened_at: str
+    merged_at: str | None
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("open", "draft")
+
+
+@dataclass(frozen=True)
+class Pull(PullStatus):
+    """A pull request that was asked for by itself, with its text and its branches."""
+
+    remote: str
+    number: int
+    title: str
+    body: str
+    base_branch: str
+    head_remote: str | None  # differs from `remote` for a fork; None once the fork is deleted
+    head_branch: str
+
+
+@dataclass(frozen=True)
+class PolledPull(PullStatus):
+    """A pull request as a poll of many found it: enough to tell whether it needs a closer look."""
+
+    base_sha: str | None
+    is_red: bool  # some check on the head has failed or was cancelled
+    activity: Hashable  # changes when someone comments or reviews; None while nobody has
+
+
+class CiCheck(PullCheck):
+    """One result of CI on a commit. `brevi.rules.pulls.ci` lists the statuses that count as red and as pending."""
+
+    report: str = ""  # what it says of itself
+    forge_id: str | None = None  # by which the forge finds its log
+
+
+class Forge(Protocol):
+    """One forge's pull requests, as the connected account sees them."""
+
+    async def author(self) -> Author:
+        """The name and address under which the forge credits commits to the account."""
+
+    # Delivering a change.
+
+    async def get(self, remote: str, number: int) -> Pull:
+        """Raises RefusedError if there is none."""
+
+    async def find_or_create(
+        self, remote: str, *, branch: str, commit: str, base: str | None, title: str, body: str
+    ) -> Pull:
+        """The one pull request of `branch`, whose head was pushed as `commit`. One that exists keeps its text.
+
+        A new one is a draft where the repository has drafts; with no `base` it goes to the default branch.
+        One that was closed or merged at `commit` is returned as it is. Newer work reopens a closed one.
+        """
+
+    async def update(self, remote: str, number: int, *, title: str | None, body: str) -> Pull:
+        """Set its text, shortened if it is too long. With no `title`, the old one stays."""
+
+    async def mark_ready(self, remote: str, number: int) -> Pull:
+        """Make a draft ready for review. One in any other state is returned as it is."""
+
+    async def mark_draft(self, remote: str, number: int) -> Pull:
+        """Take an open one back to a draft, if the repository has drafts. Any other is returned as it is."""
+
+    async def comment_once(self, remote: str, number: int, key: str, body: str) -> None:
+        """Post brevi's words: one comment for each `key`, edited if `body` changes, and never read as feedback."""
+
+    async def reply_once(self, remote: str, number: int, first_comment_id: int, key: str, body: str) -> None:
+        """Post brevi's words on the review thread that this comment opens: one reply for each `key`."""
+
+    # Watching it.
+
+    async def poll(self, forge_ids: Mapping[str, str]) -> dict[str, PolledPull]:
+        """Look at up to the connector's `pulls_per_poll`. Both mappings are keyed by the URLs that the host knows.
+
+        One that was deleted, or that the account cannot see, is left out.
+        """
+
+    async def feedback(self, pull: Pull, *, answered: Collection[str] = ()) -> Feedback:
+        """Every unresolved thread, and the reviews and comments whose ids are not in `answered`."""
+
+    async def checks(self, remote: str, sha: str) -> list[CiCheck]:
+        """Those of a commit's checks that the account may see."""
+
+    async def explain_failures(self, pull: Pull, failed: Sequence[CiCheck]) -> str:
+        """Markdown for the agent on why these checks of the head failed, with their logs where there are any."""
+
+    # What a person does through brevi.
+
+    async def recent(self, repo_key: str, remote: str) -> list[PullSummary]:
+        """A repository's open pull requests and its last closed ones, newest activity first."""
+
+    async def detail(self, repo_key: str, remote: str, number: int) -> PullDetailResponse:
+        """Everything that the page of one pull request shows."""
+
+    async def close(self, remote: str, number: int) -> Pull: ...
+
+    async def reopen(self, remote: str, number: int) -> Pull: ...
+
+    async def merge(self, remote: str, number: int, method: MergeMethod, sha: str | None = None) -> PullMergeResponse:
+        """Raises a RefusedError with status 409 if it cannot be merged, or if its head is no longer `sha`."""
+
+    async def comment(self, remote: str, number: int, body: str) -> None:
+        """Post the operator's own words, which a follow-up reads as feedback."""
+
+    async def review(self, remote: str, number: int, event: ReviewEvent, body: str = "") -> None: ...
+
+    async def reply(self, remote: str, number: int, comment_id: int, body: str) -> None:
+        """Post the operator's own words on the review thread that has this comment."""
+
+    async def resolve_thread(self, remote: str, number: int, thread_id: str, *, resolved: bool) -> None: ...

@@ -1,0 +1,147 @@
+"""What is said on issues and pull requests: comments, review threads, and the feedback that they amount to."""
+
+from brevi.integrations.feedback import Feedback, OpenThread, Remark
+from brevi.integrations.forge import Pull
+from brevi.integrations.forge_text import fit_body, is_own, marker, visible
+from brevi.integrations.github import queries
+from brevi.integrations.github.api import GithubApi, repo_path
+from brevi.integrations.github.queries import ActorNode, NodePage
+from brevi.integrations.github.rest import RestComment, RestReview, RestReviewComment, Time
+from brevi.protocol.base import Shape
+
+MAX_THREAD_PAGES = 40
+HUNK_LINES = 12  # a hunk ends at the line that the comment is about
+
+
+class ThreadCommentNode(Shape):
+    """One comment of a review thread."""
+
+    full_database_id: int
+    body: str
+    created_at: Time
+    is_minimized: bool
+    state: str
+    diff_hunk: str
+    author: ActorNode | None = None
+
+
+class ThreadNode(Shape):
+    """A review thread, which only the GraphQL API has."""
+
+    id: str
+    path: str
+    line: int | None = None
+    is_outdated: bool
+    is_resolved: bool
+    comments: NodePage[ThreadCommentNode]
+
+    @property
+    def submitted(self) -> list[ThreadCommentNode]:
+        """Its comments, without those of the review that the connected user is still writing."""
+        return [comment for comment in self.comments.items if comment.state != "PENDING"]
+
+
+class _PullThreadsNode(Shape):
+    """A pull request, with one page of its threads."""
+
+    review_threads: NodePage[ThreadNode]
+
+
+async def read_threads(api: GithubApi, pull_node_id: str) -> list[ThreadNode]:
+    threads: list[ThreadNode] = []
+    cursor = None
+    for _ in range(MAX_THREAD_PAGES):
+        page = (await api.graphql(_PullThreadsNode, queries.THREADS, id=pull_node_id, after=cursor)).review_threads
+        threads += [thread for thread in page.items if thread.submitted]
+        if not page.page_info.has_next_page:
+            break
+        cursor = page.page_info.end_cursor
+    return threads
+
+
+async def list_comments(api: GithubApi, remote: str, number: int) -> list[RestComment]:
+    return await api.get_all(list[RestComment], f"{repo_path(remote)}/issues/{number}/comments")
+
+
+async def add_comment(api: GithubApi, remote: str, number: int, body: str) -> int:
+    return (await api.write(RestComment, "POST", f"{repo_path(remote)}/issues/{number}/comments", body=body)).id
+
+
+async def set_comment(api: GithubApi, remote: str, number: int, key: str, text: str) -> int:
+    """Create or edit the one comment marked with `key`. GitHub takes no client id, so this looks first."""
+    body = fit_body(marker(key) + text)
+    async with api.look_then_write:
+        existing = await _find_marked(api, await list_comments(api, remote, number), key)
+        if existing is None:
+            return await add_comment(api, remote, number, body)
+        if existing.body != body:
+            await api.write(RestComment, "PATCH", f"{repo_path(remote)}/issues/comments/{existing.id}", body=body)
+        return existing.id
+
+
+async def add_reply(api: GithubApi, remote: str, number: int, first_comment_id: int, body: str) -> None:
+    path = f"{repo_path(remote)}/pulls/{number}/comments/{first_comment_id}/replies"
+    await api.write(RestReviewComment, "POST", path, body=body)
+
+
+async def reply_once(api: GithubApi, remote: str, number: int, first_comment_id: int, key: str, text: str) -> None:
+    """Reply on a review thread, unless the pull request has a reply marked with `key`."""
+    async with api.look_then_write:
+        comments = await api.get_all(list[RestComment], f"{repo_path(remote)}/pulls/{number}/comments")
+        if await _find_marked(api, comments, key) is None:
+            await add_reply(api, remote, number, first_comment_id, fit_body(marker(key) + text))
+
+
+async def gather_feedback(api: GithubApi, pull: Pull, answered: frozenset[str]) -> Feedback:
+    """Read a pull request's reviews, comments and threads. GitHub numbers each kind apart, so ids get a prefix."""
+
+    async def new(remarks: list[Remark]) -> list[Remark]:
+        return await _trusted(api, pull.remote, [each for each in remarks if not (each.is_own or each.id in answered)])
+
+    reviews = await api.get_all(list[RestReview], f"{repo_path(pull.remote)}/pulls/{pull.number}/reviews")
+    verdicts = [
+        _remark(f"review-{review.id}", review.person, review.body, review.state.lower().replace("_", " "))
+        for review in reviews
+        if review.state not in ("PENDING", "DISMISSED")
+    ]
+    comments = [
+        _remark(f"comment-{comment.id}", comment.person, comment.body)
+        for comment in await list_comments(api, pull.remote, pull.number)
+    ]
+    threads = [
+        await _open_thread(api, pull.remote, thread)
+        for thread in (await read_threads(api, pull.forge_id) if reviews else [])  # each thread is part of a review
+        if not thread.is_resolved
+    ]
+    return Feedback([each for each in threads if each.asked], await new(verdicts), await new(comments), answered)
+
+
+async def _open_thread(api: GithubApi, remote: str, thread: ThreadNode) -> OpenThread:
+    """An unresolved thread, with only the trusted comments that are not hidden."""
+    remarks = [
+        _remark(f"thread-{comment.full_database_id}", comment.author.person, comment.body)
+        for comment in thread.submitted
+        if comment.author and not comment.is_minimized
+    ]
+    trusted = await _trusted(api, remote, remarks)
+    first = thread.submitted[0]
+    hunk = "\n".join(first.diff_hunk.splitlines()[-HUNK_LINES:])
+    return OpenThread(thread.id, first.full_database_id, thread.path, thread.line, thread.is_outdated, hunk, trusted)
+
+
+def _remark(remark_id: str, person: str | None, body: str, verdict: str | None = None) -> Remark:
+    return Remark(remark_id, person or "", visible(body), verdict, is_own(body))
+
+
+async def _trusted(api: GithubApi, remote: str, remarks: list[Remark]) -> list[Remark]:
+    """The remarks of people with write access."""
+    return [each for each in remarks if each.author and each.body and await api.can_write(remote, each.author)]
+
+
+async def _find_marked(api: GithubApi, comments: list[RestComment], key: str) -> RestComment | None:
+    start = marker(key).rstrip()
+    marked = [comment for comment in comments if comment.body.startswith(start)]
+    if not marked:
+        return None
+    login = (await api.viewer()).login  # anyone can copy a marker
+    return next((comment for comment in marked if comment.author == login), None)

@@ -1,0 +1,77 @@
+"""Which forge a repository or a pull request is on. A token goes only to the forge that this finds."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from brevi.integrations.connector import ForgeConnector
+from brevi.integrations.forge import Forge
+from brevi.protocol.dispatch import GitAccess
+from brevi.services.accounts.account import Account
+from brevi.services.accounts.commit_author import CommitAuthor
+
+
+class ForgeSite:
+    """One forge, with the host's account there."""
+
+    def __init__(self, connector: ForgeConnector, account: Account, after_lookup: Callable[[], None]) -> None:
+        self.name = connector.name
+        self.connector = connector
+        self.account = account
+        self.commit_author = CommitAuthor(connector, account, after_lookup)
+
+    @property
+    def forge(self) -> Forge:
+        """For the outbox's writers, whose calls already become the account's status. Others take `in_use`."""
+        return self.connector.forge(self.account)
+
+    @contextmanager
+    def in_use(self) -> Iterator[Forge]:
+        """The forge, for calls whose end becomes the account's status. Raises InvalidError if it is not connected."""
+        with self.account.require().in_use():
+            yield self.forge
+
+    def problem(self, *, needs_author: bool) -> str | None:
+        """Why a run on one of its repositories cannot start now."""
+        return self.account.problem or (self.commit_author.problem if needs_author else None)
+
+
+class RepoAddress(NamedTuple):
+    """A repository on a forge."""
+
+    site: ForgeSite
+    remote: str
+
+
+class PullAddress(NamedTuple):
+    """A pull request on a forge."""
+
+    site: ForgeSite
+    remote: str
+    number: int
+
+
+class Forges:
+    """Every forge that the host knows, connected or not."""
+
+    def __init__(self, sites: Iterable[ForgeSite]) -> None:
+        self.sites = tuple(sites)
+
+    def repo_at(self, remote: str) -> RepoAddress | None:
+        """None for a path or a plain git remote, which has no pull requests."""
+        for site in self.sites:
+            if found := site.connector.repo_at(remote):
+                return RepoAddress(site, found)
+        return None
+
+    def pull_at(self, url: str) -> PullAddress | None:
+        """None if the settings no longer have the forge that this URL is on."""
+        for site in self.sites:
+            if found := site.connector.pull_at(url):
+                return PullAddress(site, *found)
+        return None
+
+    def git_access(self, remote: str) -> GitAccess:
+        """What a worker is given to reach this remote."""
+        repo = self.repo_at(remote)
+        return repo.site.connector.git_access(repo.remote) if repo else GitAccess()
