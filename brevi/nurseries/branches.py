@@ -63,6 +63,7 @@ def background_work(services: Services, *, temporary: bool) -> dict[str, Branch]
     branches["borrowed login watch"] = accounts.models.keep_fresh
     branches[f"{accounts.storage.title} login"] = accounts.storage.log_in_when_asked
     branches["parked run watch"] = services.waits.watch_forever
+    branches["outage probes"] = services.breakers.probe_forever
     branches["retention"] = services.retention.sweep_forever
     filing = partial(file_logs_forever, services.store, services.history)
     branches["log filing"] = filing

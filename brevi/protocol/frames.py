@@ -21,6 +21,7 @@ from brevi.protocol.runs import (
     RunSandbox,
     RunStatus,
 )
+from brevi.protocol.waits import Dependency
 
 PROTOCOL_VERSION = 5
 HEARTBEAT_SECONDS = 15
@@ -201,6 +202,7 @@ class Patch(RunChanges):
     # Under this lease so far, as the model proxy counts it: a model with no known price counts at a high rate.
     spent_usd: float | None = Field(default=None, ge=0)
     steered_through: Count | None = None  # the number of the last Steering that reached the agent
+    reached: Dependency | None = None  # this has just worked, which ends a run's wait for it
 
 
 class RunPatch(Shape):
@@ -221,10 +223,18 @@ class RunMemories(Shape):
     ident: Label | None = None
 
 
+class Outage(Shape):
+    """What was down, in a report whose `errorCode` is `outage`."""
+
+    dependency: Dependency
+    retry_after_seconds: float | None = Field(default=None, ge=0)  # where the service said so
+
+
 class RunComplete(RunChanges):
     type: Literal["run-complete"] = "run-complete"
     outcome: Literal["completed", "failed", "cancelled", "waiting"]
     artifacts: list[ArtifactRef] = Field(default_factory=list)
+    outage: Outage | None = None
 
 
 Report = Annotated[RunPatch | RunArtifact | RunMemories | UsageSnapshot | RunComplete, Field(discriminator="type")]

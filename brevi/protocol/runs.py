@@ -27,6 +27,7 @@ ErrorCode = Literal[
     "no-credit",
     "budget",  # the ticket's
     "daily-budget",
+    "outage",  # git, a package registry or the model API failed in a way that passes
     "timeout",
     "stall",
     "agent",  # any other failure of the agent

@@ -8,6 +8,7 @@ from brevi.protocol.base import Shape
 from brevi.protocol.runs import Usage
 
 WaitCause = Literal["usage-limit", "login", "no-credit", "daily-budget"]
+AlertCause = Literal[WaitCause, "outage"]
 
 
 class ModelUsage(Usage):
@@ -48,7 +49,7 @@ class Alert(Shape):
     """Sent once when it is raised, and again with `resolved_at`."""
 
     id: str
-    cause: WaitCause
+    cause: AlertCause
     message: str
     raised_at: str
     resolved_at: str | None = None

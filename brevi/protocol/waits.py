@@ -6,6 +6,9 @@ from pydantic import Field
 
 from brevi.protocol.base import FrozenShape, Timestamp
 
+# What a run needs from outside its worker: reading its remote, pushing to it, set-up's packages, the agent's model.
+Dependency = Literal["fetch", "push", "registry", "model"]
+
 
 class LimitWait(FrozenShape):
     """The agent's account is at its usage limit. The wait ends at `until`, or with another credential."""
@@ -16,10 +19,11 @@ class LimitWait(FrozenShape):
 
 
 class LoginWait(FrozenShape):
-    """The agent's login was refused. The wait ends with another credential."""
+    """The agent's login was refused. The run tries again at `until`, or with another credential."""
 
     kind: Literal["login"] = "login"
     agent: str
+    until: Timestamp | None = None
 
 
 class CreditWait(FrozenShape):
@@ -35,6 +39,16 @@ class BudgetWait(FrozenShape):
 
     kind: Literal["daily-budget"] = "daily-budget"
     until: Timestamp | None = None
+
+
+class OutageWait(FrozenShape):
+    """Something that the run depends on is down. One run that waits on it tries again after `until`, for them all."""
+
+    kind: Literal["outage"] = "outage"
+    dependency: Dependency
+    since: Timestamp
+    until: Timestamp | None = None
+    is_overdue: bool = False  # it has lasted so long that a person should look
 
 
 class ApprovalWait(FrozenShape):
@@ -59,15 +73,16 @@ class HostWait(FrozenShape):
 
 
 Wait = Annotated[
-    LimitWait | LoginWait | CreditWait | BudgetWait | ApprovalWait | ForgeWait | HostWait, Field(discriminator="kind")
+    LimitWait | LoginWait | CreditWait | BudgetWait | OutageWait | ApprovalWait | ForgeWait | HostWait,
+    Field(discriminator="kind"),
 ]
 
 
 class Need(FrozenShape):
     """What a person has to do about a run."""
 
-    # `approval`: approve or steer it. `access`: mend a login, credit or the day's budget. `autopilot`: take over its
-    # pull request. `failure`: look at why it failed. `review`: review its pull request.
+    # `approval`: approve or steer it. `access`: mend a login, credit, a budget or a long outage.
+    # `autopilot`: take over its pull request. `failure`: look at why it failed. `review`: review its pull request.
     kind: Literal["approval", "access", "autopilot", "failure", "review"]
     label: str  # a few words, such as "Plan to approve"
     tone: Literal["good", "warn", "bad"]

@@ -9,6 +9,7 @@ from brevi.services.accounts.directory import Accounts
 from brevi.services.feeds.alerts import Alerts
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.feeds.timeline import Timeline
+from brevi.services.fleet.breakers import Breakers
 from brevi.services.fleet.controls import Controls
 from brevi.services.fleet.dispatcher import Dispatcher
 from brevi.services.fleet.errands import Errands
@@ -85,8 +86,9 @@ class Services:
         dispatcher.gates.append(
             lambda state, agent: None if state.id in dispatcher.requested else accounts.models.problem_for(agent)
         )
-        dispatcher.gates.append(waits.gate)
-        changes = ChangeReports(leases, runs, budgets, ledger, waits)
+        self.breakers = Breakers(runs, dispatcher, self.alerts, calendar)
+        dispatcher.gates += [waits.gate, self.breakers.gate]
+        changes = ChangeReports(leases, runs, budgets, ledger, waits, self.breakers)
         self.reports = Reports(store, runs, leases, history, budgets, memories, changes)
         self.steering = SteeringRelay(store, runs, leases)
         self.terminals = terminals = Terminals(store, settings, roster, runs, budgets, ledger, calendar)
@@ -125,6 +127,7 @@ class Services:
             self.steering.see_change,
             self.dispatcher.see_change,
             self.controls.see_change,
+            self.breakers.see_change,
             unless_errand(self.waits.see_change),
             unless_errand(self.holds.see_change),
             unless_errand(self.terminals.see_change),
@@ -171,6 +174,7 @@ class Services:
         self.runs.restore()
         self.leases.restore()
         self.waits.restore()
+        self.breakers.restore()
         self.errands.restore()
         self.dispatcher.restore()
 

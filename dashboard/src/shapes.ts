@@ -457,6 +457,7 @@ export interface Run {
     | "no-credit"
     | "budget"
     | "daily-budget"
+    | "outage"
     | "timeout"
     | "stall"
     | "agent"
@@ -473,7 +474,7 @@ export interface Run {
   plan?: Plan;
   approval?: Approval;
   awaiting?: "plan" | "change";
-  wait?: LimitWait | LoginWait | CreditWait | BudgetWait | ApprovalWait | ForgeWait | HostWait;
+  wait?: LimitWait | LoginWait | CreditWait | BudgetWait | OutageWait | ApprovalWait | ForgeWait | HostWait;
   need?: Need;
   /**
    * @maxItems 8
@@ -659,11 +660,12 @@ export interface LimitWait {
   until?: string;
 }
 /**
- * The agent's login was refused. The wait ends with another credential.
+ * The agent's login was refused. The run tries again at `until`, or with another credential.
  */
 export interface LoginWait {
   kind: "login";
   agent: string;
+  until?: string;
 }
 /**
  * The agent's account has no credit. The run tries again at `until`, or with another credential.
@@ -679,6 +681,16 @@ export interface CreditWait {
 export interface BudgetWait {
   kind: "daily-budget";
   until?: string;
+}
+/**
+ * Something that the run depends on is down. One run that waits on it tries again after `until`, for them all.
+ */
+export interface OutageWait {
+  kind: "outage";
+  dependency: "fetch" | "push" | "registry" | "model";
+  since: string;
+  until?: string;
+  isOverdue: boolean;
 }
 /**
  * A plan or a change needs a person. The wait ends when one approves it, or steers the run.
@@ -958,7 +970,7 @@ export interface HelloMessage {
  */
 export interface Alert {
   id: string;
-  cause: "usage-limit" | "login" | "no-credit" | "daily-budget";
+  cause: "usage-limit" | "login" | "no-credit" | "daily-budget" | "outage";
   message: string;
   raisedAt: string;
   resolvedAt?: string;

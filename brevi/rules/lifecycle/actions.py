@@ -130,7 +130,7 @@ def _withdraw_round(draft: Draft, before: BeforeRound) -> None:
     draft.effects.append(Deed("The follow-up was taken out of the queue"))
     ending = ("status", "result", "proof", "approval", "refused_hosts", "limit", "error", "error_code", "finished_at")
     draft.show(**{name: getattr(before.run, name) for name in ending}, queue_reason=None)
-    draft.remember(before_round=None, follow_up=before.follow_up, round=before.round, parking=None)
+    draft.remember(before_round=None, follow_up=before.follow_up, round=before.round, parking=None, outage=None)
 
 
 def _refuse_errand(draft: Draft) -> None:

@@ -93,7 +93,7 @@ class Draft:
             self.remember(is_leased=False, is_cancelling=False)
         has_pull_to_write = self.see_push()
         # A person who is asked to approve must find the pull request written. Nobody looks at a parked run's.
-        is_parked = outcome == "waiting" and self.notes.parking is not None
+        is_parked = outcome == "waiting" and (self.notes.parking or self.notes.outage) is not None
         if has_pull_to_write and outcome != "cancelled" and not is_parked:
             self.remember(outcome=outcome)
             self.show(status="finalizing")
@@ -113,9 +113,9 @@ class Draft:
             finished_at=None if is_waiting else self.now,
             resume_at=self.run.resume_at if is_waiting else None,
         )
-        self.remember(
-            is_leased=False, is_cancelling=False, outcome=None, parking=self.notes.parking if is_waiting else None
-        )
+        self.remember(is_leased=False, is_cancelling=False, outcome=None)
+        if not is_waiting and (self.notes.parking or self.notes.outage):
+            self.remember(parking=None, outage=None)
         if outcome in ("completed", "cancelled") and (self.run.error or self.run.error_code):
             self.show(error=None, error_code=None)
         if outcome == "completed" and self.run.approval and not approvals.is_accepted(self.run):

@@ -8,7 +8,7 @@ from brevi.protocol.frames import Patch, RunComplete
 from brevi.protocol.pull_records import Round
 from brevi.protocol.runs import CostEntry, ErrorCode, PrState, Ticket
 from brevi.protocol.waits import ForgeWait
-from brevi.rules.lifecycle.state import Parking
+from brevi.rules.lifecycle.state import OutageNote, Parking
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,14 @@ class Park:
 
 
 @dataclass(frozen=True)
+class WaitOut:
+    """The host's decision that a stopped run waits for an outage to end."""
+
+    outage: OutageNote
+    resume_at: str
+
+
+@dataclass(frozen=True)
 class Fail:
     """The host's decision that a stopped run fails, and with which words."""
 
@@ -107,7 +115,7 @@ class WorkerFinished(RunEvent):
     """The worker has sent its last report."""
 
     completion: RunComplete
-    setback: Park | Fail | None = None  # what the host makes of a limit, a login or a budget that stopped the agent
+    setback: Park | WaitOut | Fail | None = None  # what the host makes of a passing cause that stopped the run
 
 
 @dataclass(frozen=True)
@@ -129,6 +137,7 @@ class WaitEnded(RunEvent):
 
     reason: str  # the start of a sentence
     counts: bool = False  # towards `restart.maxAttempts`
+    is_outage_over: bool = False  # otherwise a run that waited out an outage goes on as its probe
 
 
 @dataclass(frozen=True)

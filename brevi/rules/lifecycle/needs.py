@@ -10,6 +10,7 @@ from brevi.protocol.waits import (
     LimitWait,
     LoginWait,
     Need,
+    OutageWait,
     Wait,
 )
 from brevi.rules.lifecycle import approvals
@@ -43,6 +44,10 @@ def _wait_of(state: RunState) -> Wait | None:
     match state.stage:
         case "asking" if subject := approvals.awaited(run):
             return ApprovalWait(subject=subject)
+        case "parked" if outage := state.notes.outage:
+            return OutageWait(
+                dependency=outage.dependency, since=outage.since, until=run.resume_at, is_overdue=outage.is_overdue
+            )
         case "parked" if state.notes.parking:
             return _wait_of_parking(state.notes.parking, run.resume_at)
         case "delivering" if isinstance(run.wait, ForgeWait):
@@ -57,7 +62,7 @@ def _wait_of_parking(parking: Parking, until: str | None) -> Wait:
         case "usage-limit":
             return LimitWait(agent=parking.agent, until=until)
         case "login":
-            return LoginWait(agent=parking.agent)
+            return LoginWait(agent=parking.agent, until=until)
         case "no-credit":
             return CreditWait(agent=parking.agent, until=until)
         case "daily-budget":
@@ -95,6 +100,8 @@ def _need_of_wait(run: Run, wait: Wait) -> Need | None:
             return Need(kind="access", label=_STOPS[wait.kind], tone="warn")
         case LimitWait(until=None):
             return Need(kind="access", label="Usage limit, to retry", tone="warn")
+        case OutageWait(is_overdue=True):
+            return Need(kind="access", label="Down for over an hour", tone="warn")
         case ForgeWait(is_disconnected=True):
-            return Need(kind="access", label="Forge to connect", tone="warn")
+            return Need(kind="access", label="Account to reconnect", tone="warn")
     return None  # the wait ends by itself

@@ -1,15 +1,13 @@
 """What the reports of the dispatcher, the workers and the forge do to a run."""
 
-from typing import get_args
-
 from brevi.protocol.frames import RunChanges, RunComplete
 from brevi.protocol.runs import Plan, Run
-from brevi.protocol.usage import WaitCause
 from brevi.protocol.waits import HostWait
 from brevi.rules.costs import total_costs
 from brevi.rules.lifecycle import approvals, events
 from brevi.rules.lifecycle.draft import Draft
 from brevi.rules.lifecycle.effects import BeginAttempt
+from brevi.rules.lifecycle.failures import class_of
 from brevi.rules.lifecycle.state import EXECUTING, Outcome, is_planning, open_attempt
 
 MAX_INTERRUPTIONS = 5
@@ -52,6 +50,9 @@ def take_patch(draft: Draft, event: events.Progressed) -> None:
         confirmed = min(patch.steered_through, len(draft.notes.steering))
         draft.remember(steered_through=max(draft.notes.steered_through, confirmed))
     _take_report(draft, patch)
+    outage = draft.notes.outage
+    if outage and outage.dependency in (patch.reached, "model" if patch.spent_usd else None):
+        draft.remember(outage=None)
     if patch.approval and not is_planning(draft.run, draft.notes) and not approvals.is_accepted(draft.run):
         draft.show(approval=approvals.asked_for(patch.approval))  # or a lost worker's run could be adopted
     if patch.result or patch.proof:
@@ -66,8 +67,8 @@ def take_completion(draft: Draft, event: events.WorkerFinished) -> None:
     _take_report(draft, completion)
     if draft.run.result and completion.artifacts:
         draft.show(result=draft.run.result.replace(artifacts=completion.artifacts))
-    if draft.notes.parking:
-        draft.remember(parking=None)
+    if draft.notes.parking or draft.notes.outage:
+        draft.remember(parking=None, outage=None)
     if is_planning(draft.run, draft.notes):
         outcome = _outcome_of_planning(draft, completion)
     else:
@@ -104,6 +105,8 @@ def see_model_answer(draft: Draft, _event: events.ModelAnswered) -> None:
 
 def end_wait(draft: Draft, event: events.WaitEnded) -> None:
     draft.remember(restarts=draft.notes.restarts + event.counts)
+    if event.is_outage_over:
+        draft.remember(outage=None)
     draft.note(f"{event.reason}, so the run goes on.")
     draft.requeue()
 
@@ -162,7 +165,7 @@ def _outcome_of_approval(draft: Draft, completion: RunComplete) -> Outcome | Non
     run = draft.run
     if run.errand:  # it delivers nothing, so there is nothing to approve
         return None
-    is_stopped = run.error_code in get_args(WaitCause)
+    is_stopped = class_of(run.error_code) == "passing"
     is_asking = completion.outcome == "waiting" and completion.approval is not None and not is_stopped
     is_done = completion.outcome == "completed" or is_asking
     approval = approvals.after_attempt(run, completion.approval, draft.notes.approved, is_done=is_done)
@@ -179,6 +182,10 @@ def _outcome_of_setback(draft: Draft, event: events.WorkerFinished) -> Outcome:
         case events.Park(parking=parking, resume_at=resume_at):
             draft.remember(parking=parking)
             draft.show(error_code=parking.cause, resume_at=resume_at)
+            return "waiting"
+        case events.WaitOut(outage=outage, resume_at=resume_at):
+            draft.remember(outage=outage)
+            draft.show(error_code="outage", resume_at=resume_at)
             return "waiting"
         case events.Fail(code=code, error=error):
             draft.show(error_code=code, error=error)

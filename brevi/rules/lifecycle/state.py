@@ -5,13 +5,14 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from brevi.protocol.base import FrozenShape
+from brevi.protocol.base import FrozenShape, Timestamp
 from brevi.protocol.dispatch import TicketComment
 from brevi.protocol.follow_ups import FollowUp
 from brevi.protocol.pull_records import Round
 from brevi.protocol.runs import Approval, Run, RunAttempt, RunStatus
 from brevi.protocol.tasks import RunOrder
 from brevi.protocol.usage import WaitCause
+from brevi.protocol.waits import Dependency
 from brevi.rules.lifecycle import approvals
 from brevi.rules.scheduling.labels import wants_plan
 
@@ -22,7 +23,7 @@ Stage = Literal[
     "working",  # a worker holds its lease
     "cancelling",  # the same, and the worker has been told to stop
     "delivering",  # the worker is done, and the host writes the pull request
-    "parked",  # on a usage limit, a login, credit or the day's budget
+    "parked",  # on an outage, a usage limit, a login, credit or the day's budget
     "asking",  # a person to approve a plan or a change
     "completed",
     "failed",
@@ -42,6 +43,16 @@ class Parking(FrozenShape):
     credential: str | None = None  # a digest
     probes: int = 0  # how often in a row it has tried again in vain
     free_usd: float = 0  # of the day's budget, when it was parked
+
+
+class OutageNote(FrozenShape):
+    """The outage that a run waits out. It stays while the run tries again, until the run gets through."""
+
+    dependency: Dependency
+    subject: str  # the agent, for a model; otherwise the repository
+    since: Timestamp
+    probes: int = 0  # how often in a row the run has tried again in vain
+    is_overdue: bool = False
 
 
 class BeforeRound(FrozenShape):
@@ -67,6 +78,7 @@ class RunNotes(FrozenShape):
     outcome: Outcome | None = None  # the worker's, while the pull request is still to be written
     approved: Approval | None = None  # the last commit that a person approved
     parking: Parking | None = None
+    outage: OutageNote | None = None
     restarts: int = 0  # after usage limits, since a person last asked for it
 
     follow_up: FollowUp | None = None

@@ -10,9 +10,10 @@ from brevi.protocol.runs import Run
 Entry = tuple[tuple[int, str], int, str]  # order, arrival, run id
 
 
-def queue_order(run: Run) -> tuple[int, str]:
-    """What the queue is sorted by: priority, then age."""
-    return run.ticket.priority or 5, run.ticket.created_at or run.created_at
+def queue_order(run: Run, *, is_awaited: bool) -> tuple[int, str]:
+    """What the queue is sorted by: priority, then age. A run that someone waits for at a terminal goes first."""
+    priority = 0 if is_awaited else run.ticket.priority or 5
+    return priority, run.ticket.created_at or run.created_at
 
 
 @dataclass(eq=False)

@@ -1,9 +1,10 @@
 """Telling a person, once, about something that stops work until it is mended."""
 
 import logging
+from collections.abc import Container, Mapping
 
 from brevi.protocol.live import AlertMessage
-from brevi.protocol.usage import Alert, WaitCause
+from brevi.protocol.usage import Alert, AlertCause
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.system.clock import timestamp
 
@@ -15,9 +16,10 @@ class Alerts:
         self.standing: dict[str, Alert] = {}
         self._broadcast = broadcast
 
-    def settle(self, troubles: dict[str, tuple[WaitCause, str]]) -> None:
-        """Takes all that is wrong now, by id. Only what has begun or ended is news."""
-        for key in self.standing.keys() - troubles.keys():
+    def settle(self, troubles: Mapping[str, tuple[AlertCause, str]], among: Container[str]) -> None:
+        """Takes all that is wrong now among these causes, by id. Only what has begun or ended is news."""
+        ended = [key for key, alert in self.standing.items() if alert.cause in among and key not in troubles]
+        for key in ended:
             self._send(self.standing.pop(key).model_copy(update={"resolved_at": timestamp()}))
         for key, (cause, message) in troubles.items():
             if key not in self.standing:

@@ -124,10 +124,16 @@ class Dispatcher:
             self.queue.remove(run.id)
             return
         has_own_needs = (
-            run.id in self.requested or run.errand or order.checkout or order.agent or state.notes.parking or run.race
+            run.id in self.requested
+            or run.errand
+            or order.checkout
+            or order.agent
+            or state.notes.parking
+            or state.notes.outage
+            or run.race
         )
         lane_key = run.id if has_own_needs or run.approval else (run.ticket.repo, choices_of(run.ticket.labels))
-        self.queue.add(run.id, lane_key, queue_order(run))
+        self.queue.add(run.id, lane_key, queue_order(run, is_awaited=order.checkout is not None))
         self._changed.notify()
 
     def renew_credentials(self, lease_ids: Iterable[str]) -> None:

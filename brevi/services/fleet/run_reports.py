@@ -2,6 +2,7 @@
 
 from brevi.protocol.frames import Patch, RunChanges, RunComplete
 from brevi.rules.lifecycle import events
+from brevi.services.fleet.breakers import Breakers
 from brevi.services.fleet.leases import Lease, Leases
 from brevi.services.fleet.waits import Waits
 from brevi.services.money.budgets import Budgets
@@ -12,12 +13,15 @@ from brevi.services.runs.writer import Runs
 class ChangeReports:
     """The reports of a lease that change its run."""
 
-    def __init__(self, leases: Leases, runs: Runs, budgets: Budgets, ledger: Ledger, waits: Waits) -> None:
+    def __init__(
+        self, leases: Leases, runs: Runs, budgets: Budgets, ledger: Ledger, waits: Waits, breakers: Breakers
+    ) -> None:
         self._leases = leases
         self._runs = runs
         self._budgets = budgets
         self._ledger = ledger
         self._waits = waits
+        self._breakers = breakers
 
     def patch(self, lease: Lease, patch: Patch) -> None:
         self._book(lease, patch, patch.spent_usd)
@@ -28,7 +32,8 @@ class ChangeReports:
     def complete(self, lease: Lease, completion: RunComplete) -> None:
         self._book(lease, completion, None)
         self._leases.complete(lease)
-        setback = self._waits.judge(self._runs.get(lease.run_id), completion, lease.agent)
+        state = self._runs.get(lease.run_id)
+        setback = self._breakers.judge(state, completion) or self._waits.judge(state, completion, lease.agent)
         self._runs.apply(lease.run_id, events.WorkerFinished(completion, setback), lease.worker.actor)
 
     def complete_invalid(self, lease: Lease, problem: str) -> None:

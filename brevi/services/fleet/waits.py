@@ -155,7 +155,7 @@ class Waits:
             if state.stage == "parked" and self._may_resume(state):
                 with contained(f"Resuming run {state.id}"):
                     pause = min(pause, self._resume_if_due(state))
-        self._alerts.settle(self._troubles())
+        self._alerts.settle(self._troubles(), among=CAUSES)
         return pause
 
     def _resume_if_due(self, state: RunState) -> float:
@@ -195,9 +195,9 @@ class Waits:
         interval = min(restart.probe_interval_minutes * 60, LONGEST_LIMIT_SECONDS)
         if parking.cause == "daily-budget":
             return self._calendar.midnight()
-        if parking.cause == "login" or not restart.auto:
+        if not restart.auto:
             return None
-        if parking.cause == "no-credit":  # credit is bought at the vendor, and only trying shows it
+        if parking.cause in NEEDS_A_PERSON:  # either can be mended at the vendor, and only trying shows that
             return self._calendar.stamp(backoff(interval, parking.probes, LONGEST_CREDIT_PROBE_SECONDS))
         reset = run.resume_at or (run.limit.resets_at if run.limit else None)
         is_credible = reset and 0 < self._calendar.seconds_until(reset) < LONGEST_LIMIT_SECONDS

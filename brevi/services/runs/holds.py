@@ -2,6 +2,7 @@
 
 from brevi.rules.lifecycle import approvals, events
 from brevi.rules.lifecycle.change import Change
+from brevi.rules.lifecycle.failures import class_of
 from brevi.rules.lifecycle.state import RunState
 from brevi.store.repo_failures import STREAKS, Streak, load_streaks
 from brevi.store.store import Store
@@ -21,8 +22,8 @@ class Holds:
         if streak is None or streak.runs < FAILURES_TO_HOLD:
             return None
         return (
-            f"{streak.runs} runs in a row failed in set-up or on checks that are red on the base of `{repo}`; "
-            "mend the base, or `brevi retry` one of them to go on."
+            f"{streak.runs} runs in a row failed in set-up, on checks that are red on the base of `{repo}`, or on its "
+            "remote; mend that, or `brevi retry` one of them to go on."
         )
 
     def release(self, repo: str) -> None:
@@ -51,7 +52,7 @@ class Holds:
         if not run.ticket.repo or not order.is_empty:
             return
         repo = run.ticket.repo
-        if run.error_code not in ("setup", "recipe", "red-on-base"):
+        if class_of(run.error_code) != "repository":
             self.release(repo)
             return
         earlier = self._streaks[repo].runs if repo in self._streaks else 0

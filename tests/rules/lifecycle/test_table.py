@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
+from typing import get_args
 
 import pydantic
 import pytest
@@ -10,11 +11,12 @@ from brevi.protocol.errors import BreviError
 from brevi.protocol.follow_ups import Autopilot, FollowUp
 from brevi.protocol.frames import Patch, RunComplete
 from brevi.protocol.pull_records import Round
-from brevi.protocol.runs import Approval, CostEntry, Plan, Proof, Run, RunResult, Ticket
+from brevi.protocol.runs import Approval, CostEntry, ErrorCode, Plan, Proof, Run, RunResult, Ticket
 from brevi.protocol.waits import ForgeWait
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.draft import Circumstances
-from brevi.rules.lifecycle.state import STAGES, Parking, RunNotes, RunState, open_attempt
+from brevi.rules.lifecycle.failures import CLASS_OF
+from brevi.rules.lifecycle.state import STAGES, OutageNote, Parking, RunNotes, RunState, open_attempt
 from brevi.rules.lifecycle.table import MOVES, IllegalMoveError, step
 
 NOW = "2027-03-02T09:00:00.000Z"
@@ -49,8 +51,9 @@ def some_ending(chance):
     outcome = chance.choice(["completed", "completed", "failed", "cancelled", "waiting"])
     cause = chance.choice(["usage-limit", "login", "no-credit", "daily-budget"])
     park = events.Park(Parking(cause=cause, agent="claude"), chance.choice([None, NOW]))
+    wait_out = events.WaitOut(OutageNote(dependency="model", subject="claude", since=NOW), NOW)
     # The host judges every `waiting` that is not a question, and some failures.
-    setbacks = {"waiting": [park, events.Fail("usage-limit", "Stopped.")], "failed": [None, park]}
+    setbacks = {"waiting": [park, events.Fail("usage-limit", "Stopped.")], "failed": [None, park, wait_out]}
     setback = chance.choice(setbacks.get(outcome, [None]))
     return events.WorkerFinished(RunComplete(outcome=outcome, **some_report(chance)), setback)
 
@@ -202,6 +205,10 @@ def test_no_state_is_one_that_nothing_can_leave(steps):
                 state, _ = step(state, onward[state.stage], circumstances)
         assert state.stage == "completed"
     assert seen.keys() == set(STAGES)
+
+
+def test_every_error_has_a_class():
+    assert CLASS_OF.keys() == set(get_args(ErrorCode))
 
 
 def test_a_finished_run_cannot_be_set_running():

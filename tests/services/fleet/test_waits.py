@@ -70,7 +70,12 @@ async def test_a_dead_login_waits_for_another_credential(home, autojump_clock):
         with rig.services.broadcast.subscribe() as board:
             for run_id in run_ids[:2]:
                 await worker.fail(run_id, "login")
-            await trio.sleep(6 * HOUR)
+            for _ in range(6 * 60):  # for six hours, each try is refused again
+                await trio.sleep(60)
+                for run_id in [*worker.leases]:
+                    await worker.fail(run_id, "login")
+            assert 3 <= len(rig.run(run_ids[0]).attempts) <= 8
+            assert not rig.run(run_ids[2]).attempts
             await rig.configure(agent={"anthropicApiKey": ""})
             assert not worker.leases
             await rig.configure(agent={"anthropicApiKey": "second-key"})
