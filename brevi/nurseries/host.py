@@ -124,7 +124,7 @@ async def _serve(
                 first.start_soon(supervise_local_worker, services, url, name="local worker")
             else:
                 services.local_runs.set_execution(HostExecution(kind="none", reason="disabled", detail=NO_LOCAL_WORKER))
-            services.dispatcher.author = await operator_identity()
+            services.dispatch_builder.author = await operator_identity()
             listener = HttpListener(bound, management_door(api, token))
             start_branches(nursery, services, temporary=options.temporary)
             if not options.temporary:

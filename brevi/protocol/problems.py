@@ -49,7 +49,9 @@ class ProblemError(BreviError):
 
     def __init__(self, code: str, message: str, **extras: object) -> None:
         super().__init__(message)
-        self.code, self.status, self.extras = code, KINDS[code].status, extras
+        self.code = code
+        self.status = KINDS[code].status
+        self.extras = extras
 
 
 def code_of_status(status: int) -> str:

@@ -44,7 +44,8 @@ class Watermark(Generic[T]):
         return [*steps, *self._lose_through(through), *self._ready()]
 
     def _lose_through(self, seq: int) -> list[Loss]:
-        missing, self.applied = seq - self.applied, max(seq, self.applied)
+        missing = seq - self.applied
+        self.applied = max(seq, self.applied)
         return [Loss(missing)] if missing > 0 else []
 
     def _ready(self) -> Iterator[T]:

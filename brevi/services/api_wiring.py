@@ -18,18 +18,20 @@ if TYPE_CHECKING:
 
 class ApiServices:
     def __init__(self, core: Services) -> None:
-        store, settings = core.store, core.settings
+        store = core.store
+        settings = core.settings
         self.core = core
         self.listener: ApiListener | None = None
-        self.tokens = tokens = Tokens(store)
+        self.tokens = Tokens(store)
         self.limiter = RateLimiter()
         self.idempotency = Idempotency(store)
         self.permissions = Permissions(settings, core.tasks, core.runs)
-        self.timeline = timeline = core.timeline
-        self.webhooks = webhooks = Webhooks(store, settings, timeline)
-        self.webhook_sender = WebhookSender(store, settings, timeline, webhooks)
-        # The second makes the revoked token's streams notice.
-        tokens.revocations.add(webhooks.delete_those_of, lambda _token: timeline.changed.notify())
+        self.timeline = core.timeline
+        self.webhooks = Webhooks(store, settings, self.timeline)
+        self.webhook_sender = WebhookSender(store, settings, self.timeline, self.webhooks)
+        self.tokens.revocations.add(self.webhooks.delete_those_of)
+        # A revoked token's streams wait on the timeline, and must wake to see that they are over.
+        self.tokens.revocations.add(lambda _token: self.timeline.changed.notify())
 
     @cached_property
     def metrics(self) -> "Metrics":

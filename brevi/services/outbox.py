@@ -42,7 +42,8 @@ class Outbox:
             self._lines[errand.kind].versions[errand.run_id] = 0
 
     def put(self, kind: str, run_id: str) -> None:
-        line, errand = self._lines[kind], Errand(kind, run_id)
+        line = self._lines[kind]
+        errand = Errand(kind, run_id)
         if run_id not in line.versions:
             self._store.put(OUTBOX, errand.key, errand)
         line.versions[run_id] = line.versions.get(run_id, 0) + 1

@@ -11,6 +11,7 @@ from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.feeds.timeline import Timeline
 from brevi.services.fleet.breakers import Breakers
 from brevi.services.fleet.controls import Controls
+from brevi.services.fleet.dispatch_builder import DispatchBuilder
 from brevi.services.fleet.dispatcher import Dispatcher
 from brevi.services.fleet.errands import Errands
 from brevi.services.fleet.joining import Fleet
@@ -54,71 +55,123 @@ from brevi.system.poll_trigger import PollTrigger
 
 
 class Services:
+    """Every service of one host. Each step of the constructor builds one package, from those before it."""
+
     def __init__(self, store: Store, calendar: Calendar | None = None) -> None:
-        calendar = calendar or Calendar()
         self.store = store
-        self.broadcast = broadcast = Broadcast()
-        self.settings = settings = Settings(store.home, broadcast)
-        self.accounts = accounts = Accounts(store.home, settings, broadcast)
-        self.connecting = Connecting(settings, accounts)
-        self.history = history = History(store, broadcast)
-        forges = accounts.forges
-        destinations = Destinations(settings, forges)
-        self.runs = runs = Runs(store, history, broadcast, destinations.has_forge)
-        self.roster = roster = Roster(store, broadcast)
-        self.outbox = outbox = Outbox(store)
-        self.triggers = triggers = {provider: PollTrigger() for provider in accounts.trackers}
-        self.pull_records = records = PullRecords(store, runs)
-        evidence = EvidencePublisher(store, accounts.storage)
-        self.deliveries = Deliveries(destinations, outbox, runs, history, evidence, records)
-        self.ticket_updates = TicketUpdates(store, accounts, outbox, runs, triggers)
-        self.budgets = budgets = Budgets(store, settings, roster.count_slots, calendar)
-        self.ledger = ledger = Ledger(store, settings, roster.names, budgets, calendar)
-        self.memories = memories = Memories(store, settings)
-        self.leases = leases = Leases(store, settings, roster, runs, history, budgets)
-        self.holds = holds = Holds(store)
-        self.dispatcher = dispatcher = Dispatcher(
-            store, settings, roster, runs, leases, holds, forges, budgets, memories
+        self._calendar = calendar or Calendar()
+        self._wire_basics()
+        self._wire_feeds()
+        self._wire_runs()
+        self._wire_money()
+        self._wire_dispatching()
+        self._wire_fleet()
+        self._wire_tickets()
+        self._wire_pulls()
+        self._list_reactions()
+
+    def _wire_basics(self) -> None:
+        """Build what nearly every package is given."""
+        self.broadcast = Broadcast()
+        self.settings = Settings(self.store.home, self.broadcast)
+        self.accounts = Accounts(self.store.home, self.settings, self.broadcast)
+        self.connecting = Connecting(self.settings, self.accounts)
+        self.destinations = Destinations(self.settings, self.accounts.forges)
+        self.outbox = Outbox(self.store)
+        self.roster = Roster(self.store, self.broadcast)
+
+    def _wire_feeds(self) -> None:
+        self.alerts = Alerts(self.broadcast)
+        self.timeline = Timeline(self.store, self.roster.online_ids)
+
+    def _wire_runs(self) -> None:
+        self.history = History(self.store, self.broadcast)
+        self.runs = Runs(self.store, self.history, self.broadcast, self.destinations.has_forge)
+        self.memories = Memories(self.store, self.settings)
+        self.holds = Holds(self.store)
+
+    def _wire_money(self) -> None:
+        self.budgets = Budgets(self.store, self.settings, self.roster.count_slots, self._calendar)
+        self.ledger = Ledger(self.store, self.settings, self.roster.names, self.budgets, self._calendar)
+
+    def _wire_dispatching(self) -> None:
+        """Build the part of the fleet that takes a run to a worker and back."""
+        self.leases = Leases(self.store, self.settings, self.roster, self.runs, self.history, self.budgets)
+        self.dispatch_builder = DispatchBuilder(self.store, self.settings, self.accounts.forges, self.memories)
+        self.dispatcher = Dispatcher(
+            self.store,
+            self.settings,
+            self.roster,
+            self.runs,
+            self.leases,
+            self.holds,
+            self.accounts,
+            self.budgets,
+            self.dispatch_builder,
         )
-        self.alerts = Alerts(broadcast)
-        self.waits = waits = Waits(settings, runs, dispatcher, budgets, self.alerts, calendar)
-        # A command that waits for its run is better told of a dead login at once.
-        dispatcher.gates.append(
-            lambda state, agent: None if state.id in dispatcher.requested else accounts.models.problem_for(agent)
+        self.waits = Waits(self.settings, self.runs, self.dispatcher, self.budgets, self.alerts, self._calendar)
+        self.breakers = Breakers(self.runs, self.dispatcher, self.alerts, self._calendar)
+        self.dispatcher.gates += [self.waits.gate, self.breakers.gate]
+        changes = ChangeReports(self.leases, self.runs, self.budgets, self.ledger, self.waits, self.breakers)
+        self.reports = Reports(self.store, self.runs, self.leases, self.history, self.budgets, self.memories, changes)
+
+    def _wire_fleet(self) -> None:
+        """Build the part of the fleet that people ask things of."""
+        self.steering = SteeringRelay(self.store, self.runs, self.leases)
+        self.controls = Controls(self.runs, self.dispatcher)
+        self.errands = Errands(self.store, self.settings, self.runs, self.dispatcher)
+        self.terminals = Terminals(
+            self.store, self.settings, self.roster, self.runs, self.budgets, self.ledger, self._calendar
         )
-        self.breakers = Breakers(runs, dispatcher, self.alerts, calendar)
-        dispatcher.gates += [waits.gate, self.breakers.gate]
-        changes = ChangeReports(leases, runs, budgets, ledger, waits, self.breakers)
-        self.reports = Reports(store, runs, leases, history, budgets, memories, changes)
-        self.steering = SteeringRelay(store, runs, leases)
-        self.terminals = terminals = Terminals(store, settings, roster, runs, budgets, ledger, calendar)
-        self.retention = Retention(store, roster, runs, terminals, calendar)
-        self.controls = Controls(runs, dispatcher)
-        self.tasks = tasks = Tasks(store, settings, runs)
-        self.tickets = tickets = Tickets(store, settings, broadcast, runs, history, tasks)
+        self.retention = Retention(self.store, self.roster, self.runs, self.terminals, self._calendar)
+        self.fleet = Fleet(self.roster)
+        self.provisioning = Provisioning(self.store, self.settings, self.roster, self.fleet)
+
+    def _wire_tickets(self) -> None:
+        self.tasks = Tasks(self.store, self.settings, self.runs)
+        self.tickets = Tickets(self.store, self.settings, self.broadcast, self.runs, self.history, self.tasks)
+        self.triggers = {source: PollTrigger() for source in self.accounts.trackers}
         self.pollers = [
-            Poller(each, store, settings, accounts, tickets, runs, history, triggers[each])
-            for each in accounts.trackers
+            Poller(source, self.store, self.settings, self.accounts, self.tickets, self.runs, self.history, trigger)
+            for source, trigger in self.triggers.items()
         ]
-        self.pull_requests = requests = PullActions(settings, forges, runs, records, dispatcher)
-        self.pull_posts = PullPosts(forges, outbox, runs, records)
-        self.merges = Merges(runs, records, tasks, self.ticket_updates, calendar)
-        self.watch_triggers = watch_triggers = {site.name: PollTrigger() for site in forges.sites}
+        self.ticket_updates = TicketUpdates(self.store, self.accounts, self.outbox, self.runs, self.triggers)
+        self.local_runs = LocalRuns(
+            self.settings, self.roster, self.tasks, self.errands, self.dispatcher, self.waits, self.budgets
+        )
+        self.repo_watch = RepoWatch(self.settings, self.accounts.forges, self.roster, self.runs, self.tasks, self.holds)
+        self.archive = Archive(self.store, self.settings, self.accounts, self.runs, self.tasks)
+
+    def _wire_pulls(self) -> None:
+        forges = self.accounts.forges
+        records = PullRecords(self.store, self.runs)
+        actions = PullActions(self.settings, forges, self.runs, records, self.dispatcher)
+        evidence = EvidencePublisher(self.store, self.accounts.storage)
+        triggers = {site.name: PollTrigger() for site in forges.sites}
+        self.pull_records = records
+        self.pull_requests = actions
+        self.watch_triggers = triggers
+        self.deliveries = Deliveries(self.destinations, self.outbox, self.runs, self.history, evidence, records)
+        self.pull_posts = PullPosts(forges, self.outbox, self.runs, records)
+        self.merges = Merges(self.runs, records, self.tasks, self.ticket_updates, self._calendar)
         self.autopilot = AutopilotRounds(
-            settings, forges, runs, history, tasks, budgets, terminals, requests, records, watch_triggers
+            self.settings,
+            forges,
+            self.runs,
+            self.history,
+            self.tasks,
+            self.budgets,
+            self.terminals,
+            actions,
+            records,
+            triggers,
         )
         self.pull_watches = [
-            PullWatch(site, store, settings, requests, records, self.autopilot, calendar, watch_triggers[site.name])
+            PullWatch(
+                site, self.store, self.settings, actions, records, self.autopilot, self._calendar, triggers[site.name]
+            )
             for site in forges.sites
         ]
-        self.archive = Archive(store, settings, accounts, runs, tasks)
-        self.errands = Errands(store, settings, runs, dispatcher)
-        self.local_runs = LocalRuns(settings, roster, tasks, self.errands, dispatcher, waits, budgets)
-        self.repo_watch = RepoWatch(settings, forges, roster, runs, tasks, holds)
-        self.fleet = Fleet(roster, leases, dispatcher, terminals)
-        self.provisioning = Provisioning(store, settings, roster, self.fleet)
-        self.timeline = Timeline(store, roster.online_ids)
-        self._list_reactions()
 
     def _list_reactions(self) -> None:
         """Who hears of each kind of change, in this order. A fault in one is logged, and ends nothing else."""

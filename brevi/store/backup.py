@@ -25,7 +25,8 @@ def write_backup(home: Path, target: Path) -> int:
         raise InvalidError(f"{home} holds no state to back up; set BREVI_HOME to the host's home.")
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".brevi-backup-") as scratch:
         # The database comes first: whatever it names was on disk before it was committed.
-        snapshot, draft = Path(scratch, DATABASE), Path(scratch, "backup.zip")
+        snapshot = Path(scratch, DATABASE)
+        draft = Path(scratch, "backup.zip")
         logs = _snapshot(home / DATABASE, snapshot)
         draft.touch(mode=0o600)
         with draft.open("r+b") as file:

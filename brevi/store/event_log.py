@@ -29,27 +29,32 @@ class Log:
 
 def write_at(path: Path, offset: int, blocks: list[bytes]) -> None:
     flags = os.O_WRONLY | os.O_CREAT | os.O_DSYNC
-    if offset == 0:
-        path.parent.mkdir(parents=True, exist_ok=True)
     content = memoryview(b"".join(blocks))
-    descriptor = os.open(path, flags, 0o600)
+    try:
+        descriptor = os.open(path, flags, 0o600)
+    except FileNotFoundError:  # the run is new, or someone has deleted its folder
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(path, flags, 0o600)
     try:
         while content:
             written = os.pwrite(descriptor, content, offset)
-            content, offset = content[written:], offset + written
+            content = content[written:]
+            offset = offset + written
     finally:
         os.close(descriptor)
 
 
 def reconcile(path: Path, committed: Log) -> Log:
     """Cut off what a crash left uncommitted. The result is shorter than `committed` only for a damaged file."""
-    kept, size = committed, 0
+    kept = committed
+    size = 0
     with suppress(FileNotFoundError):
         size = path.stat().st_size
     if size < committed.filed_size:
         kept = Log(tail=committed.tail)
         for block in chain(_blocks(path, 0, size), [committed.tail]):
-            kept.size, kept.lines = kept.size + len(block), kept.lines + block.count(b"\n")
+            kept.size = kept.size + len(block)
+            kept.lines = kept.lines + block.count(b"\n")
     if size != kept.filed_size:
         os.truncate(path, kept.filed_size)
     return kept

@@ -72,7 +72,8 @@ async def import_home(store: Store, source: Path) -> Imported:
 
 
 def _import_settings(home: Path, source: Path, done: Imported) -> None:
-    theirs, ours = read_config_document(source), read_config_document(home)
+    theirs = read_config_document(source)
+    ours = read_config_document(home)
     if theirs and not ours:
         replace_file(home / "config.json", (source / "config.json").read_bytes())
         done.settings = True
@@ -168,14 +169,17 @@ def _copy_files(source: Path, target: Path) -> Log:
     """The log keeps its whole events. If that is not all of it, the original stays beside it."""
     if source != target:
         _copy_missing(source, target)
-    log, original, length = target / "events.jsonl", target / "events.original.jsonl", Log()
+    log = target / "events.jsonl"
+    original = target / "events.original.jsonl"
+    length = Log()
     origin = source / original.name if (source / original.name).exists() else source / log.name
     if not origin.exists():
         return length
     draft = target / ".draft-events"
     with draft.open("wb") as kept:
         for line in _whole_events(origin):
-            length.size, length.lines = length.size + kept.write(line + b"\n"), length.lines + 1
+            length.size = length.size + kept.write(line + b"\n")
+            length.lines = length.lines + 1
     if length.size != origin.stat().st_size and not original.exists():
         shutil.copyfile(origin, original)
     draft.replace(log)

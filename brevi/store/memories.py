@@ -1,14 +1,9 @@
 """The `memories` table: one row for each repository."""
 
-import logging
-
-from pydantic import ValidationError
-
-from brevi.protocol.base import Shape, explain
+from brevi.protocol.base import Shape
 from brevi.rules.memories import Memory
+from brevi.store.bodies import read_body
 from brevi.store.store import Store, Table
-
-log = logging.getLogger(__name__)
 
 
 class _Body(Shape):
@@ -25,10 +20,8 @@ _MEMORIES = Table[tuple[str, list[Memory]]](
 def load_memories(store: Store) -> dict[str, list[Memory]]:
     loaded = {}
     for remote, body in store.query("SELECT * FROM memories"):
-        try:
-            loaded[remote] = _Body.model_validate_json(body).memories
-        except ValidationError as error:
-            log.error("The memories of %s are damaged (%s), and are left out.", remote, explain(error))
+        if stored := read_body(_Body, body, f"list of memories of {remote}"):
+            loaded[remote] = stored.memories
     return loaded
 
 

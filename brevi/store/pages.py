@@ -76,7 +76,8 @@ def _search(store: Store, listing: Listing, wanted: Filter, before: int | None, 
     repos = wanted.among_repos
     if wanted.repo is not None:
         repos = [wanted.repo] if repos is None or wanted.repo in repos else []
-    source, plus = listing.table, ""
+    source = listing.table
+    plus = ""
     if wanted.changed_after is not None or wanted.ticket_id is not None:
         plus = "+"  # keeps SQLite off those columns' indexes, since another condition finds the page sooner
     elif repos is not None:

@@ -1,16 +1,11 @@
 """The `pulls` table: each pull request, and what it counts for in the statistics."""
 
 import json
-import logging
 
-from pydantic import ValidationError
-
-from brevi.protocol.base import explain
 from brevi.protocol.pull_records import PullRecord
 from brevi.rules.pulls.stats import PullOutcome, Tally
+from brevi.store.bodies import read_body
 from brevi.store.store import Row, Store, Table
-
-log = logging.getLogger(__name__)
 
 _CHANGING = "state, watch_until, body, opened_at, repo, model, first_pass_green, edited, seconds_to_merge, cost_usd"
 _TALLIES = """
@@ -50,12 +45,8 @@ def load_pull(store: Store, url: str) -> PullRecord | None:
     """None if brevi has no run with this pull request, or if its row is damaged."""
     if staged := store.staged(PULLS, url.lower()):
         return staged[0]
-    for (body,) in store.query("SELECT body FROM pulls WHERE url = ?", url):
-        try:
-            return PullRecord.model_validate_json(body)
-        except ValidationError as error:
-            log.error("The stored pull request %s is damaged (%s).", url, explain(error))
-    return None
+    rows = store.query("SELECT body FROM pulls WHERE url = ?", url)
+    return read_body(PullRecord, rows[0][0], f"pull request {url}") if rows else None
 
 
 def watched_pulls(store: Store, now: str) -> list[tuple[str, str | None]]:

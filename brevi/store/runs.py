@@ -138,14 +138,16 @@ def newest_runs(
     store: Store, limit: int | None, *, with_unfinished: bool = False, with_archived: bool = True
 ) -> Iterator[list[bytes]]:
     """Pages of stored JSON, newest first. Each page is its own query, so a slow reader holds no snapshot."""
-    before, left = 2**62, 2**62 if limit is None else limit
+    before = 2**62
+    left = 2**62 if limit is None else limit
     select = f"""
         SELECT position, CAST(body AS BLOB) FROM runs WHERE position < ? AND {IS_LISTED} {{}}
         ORDER BY position DESC LIMIT ?
     """
     condition = "" if with_archived else "AND json_extract(body, '$.archivedAt') IS NULL"
     while rows := store.query(select.format(condition), before, min(PAGE_ROWS, left)):
-        before, left = rows[-1][0], left - len(rows)
+        before = rows[-1][0]
+        left = left - len(rows)
         yield [body for _, body in rows]
     while with_unfinished and (rows := store.query(select.format("AND NOT finished"), before, PAGE_ROWS)):
         before = rows[-1][0]

@@ -148,10 +148,12 @@ class Store:
                     await self._hurried.until(lambda: self._open.is_urgent)
             await trio.lowlevel.checkpoint()  # lets the dispatcher join the commit of the run it is woken for
             self.urgent_commits += self._open.is_urgent
-            self._writing, self._open = self._open, _Batch()
+            self._writing = self._open
+            self._open = _Batch()
             self._progress.notify()
             await self._write_until_it_lands(self._writing)
-            written, self._writing = self._writing, _Batch()
+            written = self._writing
+            self._writing = _Batch()
             for callback in written.callbacks:
                 call_contained(callback)
             self._progress.notify()

@@ -1,6 +1,7 @@
 """The `tasks` table."""
 
 from brevi.protocol.tasks import Task, TaskStatus
+from brevi.store.bodies import read_body
 from brevi.store.store import Store, Table
 
 TASKS = Table[Task](
@@ -13,11 +14,15 @@ TASKS = Table[Task](
 
 
 def load_task(store: Store, task_id: str) -> Task | None:
-    stored = (Task.model_validate_json(body) for (body,) in store.query("SELECT body FROM tasks WHERE id = ?", task_id))
-    return store.staged(TASKS, task_id) or next(stored, None)
+    """The task, with any staged change. None if there is none, or if its row is damaged."""
+    if staged := store.staged(TASKS, task_id):
+        return staged
+    rows = store.query("SELECT body FROM tasks WHERE id = ?", task_id)
+    return read_body(Task, rows[0][0], f"task {task_id}") if rows else None
 
 
 def newest_tasks(store: Store, status: TaskStatus, limit: int = -1) -> list[Task]:
-    """As committed."""
-    rows = store.query("SELECT body FROM tasks WHERE status = ? ORDER BY position DESC LIMIT ?", status, limit)
-    return [Task.model_validate_json(body) for (body,) in rows]
+    """The committed tasks of this status, newest first, without any that are damaged."""
+    rows = store.query("SELECT id, body FROM tasks WHERE status = ? ORDER BY position DESC LIMIT ?", status, limit)
+    tasks = (read_body(Task, body, f"task {task_id}") for task_id, body in rows)
+    return [task for task in tasks if task]

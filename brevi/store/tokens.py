@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from brevi.protocol.tokens import Token
+from brevi.store.bodies import read_body
 from brevi.store.store import Store, Table
 
 
@@ -19,5 +20,9 @@ TOKENS = Table[TokenRow](
 
 
 def load_tokens(store: Store) -> list[TokenRow]:
-    rows = store.query("SELECT secret_hash, body FROM tokens")
-    return [TokenRow(secret_hash, Token.model_validate_json(body)) for secret_hash, body in rows]
+    """Every token. One whose row is damaged is left out, and so no longer works."""
+    loaded = []
+    for token_id, secret_hash, body in store.query("SELECT id, secret_hash, body FROM tokens"):
+        if token := read_body(Token, body, f"token {token_id}"):
+            loaded.append(TokenRow(secret_hash, token))
+    return loaded

@@ -61,7 +61,8 @@ def archive_transcript(store: Store, snapshot: UsageSnapshot) -> None:
 
 
 def _minimised(text: bytes) -> bytes:
-    decode, lines = msgspec.json.Decoder(_Line).decode, []
+    decode = msgspec.json.Decoder(_Line).decode
+    lines = []
     for line in text.splitlines():
         with suppress(msgspec.DecodeError, RecursionError):  # most lines of a transcript hold no usage
             lines.append(decode(line))

@@ -1,6 +1,7 @@
 """The `webhooks` and `webhook_deliveries` tables."""
 
 from brevi.protocol.timeline import Delivery, IssuedWebhook, Webhook
+from brevi.store.bodies import read_body
 from brevi.store.pages import Rows, page
 from brevi.store.store import Store, Table
 
@@ -35,7 +36,10 @@ _DELIVERIES = Table[tuple[str, Delivery]](
 
 
 def load_subscriptions(store: Store) -> list[Subscription]:
-    return [Subscription.model_validate_json(body) for (body,) in store.query("SELECT body FROM webhooks")]
+    """Every webhook whose row is not damaged."""
+    rows = store.query("SELECT id, body FROM webhooks")
+    hooks = (read_body(Subscription, body, f"webhook {hook_id}") for hook_id, body in rows)
+    return [hook for hook in hooks if hook]
 
 
 def log_delivery(store: Store, webhook_id: str, delivery: Delivery) -> None:

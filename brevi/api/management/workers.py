@@ -8,7 +8,7 @@ from brevi.protocol.errors import InvalidError
 from brevi.protocol.fleet import NameRequest
 from brevi.protocol.frames import WorkerState
 from brevi.services.fleet.roster import Worker
-from brevi.services.status.demand import pool_demand
+from brevi.services.status.demand import fleet_demand, pool_demand
 from brevi.services.wiring import Services
 
 STATES: dict[str, WorkerState] = {"active": "active", "draining": "draining"}
@@ -85,13 +85,13 @@ def supervisor_routes(services: Services) -> Blueprint:
         return (request.authorization.token if request.authorization else None) or ""
 
     def caller() -> Worker:
-        return services.fleet.identify(request.args.get("workerId", ""), bearer())
+        return services.roster.identify(request.args.get("workerId", ""), bearer())
 
     @routes.get("/demand")
     async def demand() -> Response:
         if "workerId" not in request.args:
             return answer(pool_demand(services, services.fleet.pools.of_demand_token(bearer())))
-        return answer(services.fleet.demand(caller()))
+        return answer(fleet_demand(services, caller()))
 
     @routes.post("/state")
     async def set_state() -> Response:
@@ -101,6 +101,6 @@ def supervisor_routes(services: Services) -> Blueprint:
             raise InvalidError("state: must be active or draining")
         services.roster.set_state(worker.id, state)
         await services.store.committed()
-        return answer(services.fleet.demand(worker))
+        return answer(fleet_demand(services, worker))
 
     return routes

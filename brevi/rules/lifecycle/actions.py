@@ -98,7 +98,8 @@ def approve(draft: Draft, event: events.Approve) -> None:
 
 def start_round(draft: Draft, event: events.StartRound) -> None:
     _refuse_errand(draft)
-    run, notes = draft.run, draft.notes
+    run = draft.run
+    notes = draft.notes
     if run.plan and not run.plan.approved_at:
         raise ConflictError(f"The plan of run {run.id} was never approved; retry the run instead.")
     # The ticket's text can be long, and a round leaves it alone.

@@ -74,7 +74,8 @@ class Draft:
         """Note a pushed commit and the first verdict. Returns whether there is a pull request to write."""
         if not self._has_forge:
             return False
-        run, notes = self.run, self.notes
+        run = self.run
+        notes = self.notes
         commit = run.result.commit if run.result else None
         # A follow-up that changed nothing reports the head that it found, which may be a person's.
         is_ours = commit is not None and not (notes.round and notes.round.head == commit)
@@ -146,7 +147,8 @@ class Draft:
 
     def _take_up_late_steering(self) -> None:
         """Only a message newer than the attempt's dispatch counts, so that none can make a run go round forever."""
-        run, notes = self.run, self.notes
+        run = self.run
+        notes = self.notes
         if len(notes.steering) == notes.steered_through:
             return
         is_late = len(notes.steering) > max(notes.steered_through, notes.steering_offered)

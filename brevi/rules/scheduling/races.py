@@ -4,9 +4,26 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 
 from brevi.protocol.runs import RaceCandidate
+from brevi.rules.agents import CLI_AGENTS
+from brevi.rules.lifecycle.state import RunState
+from brevi.rules.scheduling.labels import choices_of
 
 # Unfinished work may yet turn green, and red work has had its rounds.
 _PLACES = ("green", "unverified", "weakened", "unfinished", "red")
+
+
+def race_size(state: RunState) -> int:
+    """How many candidates the run's next attempt has. Only its first go at the change is ever a race."""
+    if state.run.race or state.notes.follow_up or state.is_planning or state.run.approval:
+        return 1
+    return state.notes.order.race or choices_of(state.run.ticket.labels).race or 1
+
+
+def possible_rivals(state: RunState) -> tuple[str, ...]:
+    """The agents that may join the run's race. An agent or a model that someone chose races only against itself."""
+    choices = choices_of(state.run.ticket.labels)
+    is_chosen = state.notes.order.agent or choices.agent or choices.model
+    return tuple(CLI_AGENTS) if not is_chosen and race_size(state) > 1 else ()
 
 
 def line_up(commands: Sequence[str], size: int) -> list[str]:

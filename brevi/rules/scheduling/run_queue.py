@@ -32,7 +32,8 @@ class Lane:
     def explain(self, reason: str) -> list[str]:
         """The runs to which this reason is news."""
         news = [*self.untold] if reason == self.reason else [run_id for _, _, run_id in self.entries]
-        self.reason, self.untold = reason, set()
+        self.reason = reason
+        self.untold = set()
         return news
 
 

@@ -28,7 +28,8 @@ class Passes:
 
     def new_code(self) -> str:
         """For a link that goes on a browser's command line, which other users can read: it works once."""
-        now, code = trio.current_time(), secrets.token_urlsafe(32)
+        now = trio.current_time()
+        code = secrets.token_urlsafe(32)
         self._codes = {each: end for each, end in self._codes.items() if end > now} | {code: now + CODE_SECONDS}
         return code
 

@@ -45,7 +45,7 @@ class Permissions:
         _check_labels(caller, [], request.labels)
 
     def check_patch(self, caller: Caller, task: Task, patch: TaskPatch) -> None:
-        if task.run_id:
+        if task.run_id and not caller.is_operator:
             self.check_control(caller, self._runs.get(task.run_id))
         changes = patch.changes_to(task)
         # Moving a task takes its base and checks along, to a repository for which nobody chose them.

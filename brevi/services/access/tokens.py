@@ -95,10 +95,12 @@ class Tokens:
         return token, secret
 
     def authenticate(self, secret: bytes) -> Caller | None:
-        secret_hash, now = _hash(secret), trio.current_time()
+        secret_hash = _hash(secret)
+        now = trio.current_time()
         caller = self._callers.get(secret_hash)
         if caller and caller.token and now - caller.use_noted_at >= LAST_USE_SECONDS:
-            caller.use_noted_at, caller.token.last_used_at = now, timestamp()
+            caller.use_noted_at = now
+            caller.token.last_used_at = timestamp()
             self._store.put(TOKENS, caller.token.id, TokenRow(secret_hash, caller.token))
         return caller
 

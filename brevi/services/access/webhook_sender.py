@@ -65,7 +65,8 @@ class WebhookSender:
             return
         log_delivery(self._store, hook.id, delivery)
         if delivery.outcome == "delivered":
-            hook.sent_through, hook.failures = entry.position, 0
+            hook.sent_through = entry.position
+            hook.failures = 0
         else:
             hook.failures += 1
         self._store.put(WEBHOOKS, hook.id, hook)
@@ -78,7 +79,9 @@ class WebhookSender:
     async def _post(self, transport: httpx.AsyncHTTPTransport, hook: Subscription, entry: Entry) -> Delivery:
         body = event_of(entry).model_dump_json().encode()
         headers = webhook_post.signed_headers(hook.secret, f"{hook.id}_{event_id(entry.position)}", body)
-        began, status, error = timestamp(), None, None
+        began = timestamp()
+        status = None
+        error = None
         try:
             status = await webhook_post.post(
                 transport, hook.url, self._settings.config.sandbox.private_hosts, headers, body

@@ -7,6 +7,7 @@ from math import inf
 import trio
 
 from brevi.protocol.live import Update, run_events_json
+from brevi.system.reactions import contained
 from brevi.system.wakeup import Wakeup
 
 MAX_QUEUED_BYTES = 2 * 2**20
@@ -36,9 +37,12 @@ class Subscriber:
 
     async def take(self) -> list[bytes]:
         await self._filled.take()
-        messages, self._messages, self._size = self._messages, [], 0
+        messages = self._messages
+        self._messages = []
+        self._size = 0
         if self.is_full:
-            self.is_full, self.scope.deadline = False, inf
+            self.is_full = False
+            self.scope.deadline = inf
             self._progress.notify()
         return messages
 
@@ -62,7 +66,9 @@ class Broadcast:
             self._progress.notify()
 
     def send(self, render: Callable[[], Update]) -> None:
-        if self.subscribers:
+        if not self.subscribers:
+            return
+        with contained("Telling the dashboards of a change"):
             message = render().to_json()
             for subscriber in self.subscribers:
                 subscriber.push([message], len(message))
@@ -83,7 +89,8 @@ class Broadcast:
     async def send_snapshots_forever(self) -> None:
         while True:
             await self._went_stale.take()
-            stale, self._stale = self._stale, {}
+            stale = self._stale
+            self._stale = {}
             for render in stale.values():
                 self.send(render)
             await trio.sleep(SNAPSHOT_SECONDS)

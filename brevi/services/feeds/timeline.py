@@ -33,7 +33,8 @@ def event_of(entry: Entry) -> TimelineEvent:
 
 class Timeline:
     def __init__(self, store: Store, online_workers: Callable[[], set[str]]) -> None:
-        self.staged = self.committed = stored.last_position(store)
+        self.staged = stored.last_position(store)  # the position of the newest event
+        self.committed = self.staged  # and of the newest that is on disk
         self.changed = Wakeup()
         self._store = store
         self._online_workers = online_workers
@@ -76,7 +77,8 @@ class Timeline:
         self._online = online
 
     def _add(self, kind: str, repo: str | None, task_id: str | None, run_id: str | None, worker_id: str | None) -> None:
-        self.staged = position = self.staged + 1
+        position = self.staged + 1
+        self.staged = position
         self._store.put(TIMELINE, str(position), Entry(position, timestamp(), kind, repo, task_id, run_id, worker_id))
         if position % PRUNE_EVERY == 0 and position > KEPT_EVENTS:
             self._store.put(TIMELINE, str(position - KEPT_EVENTS), None)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from brevi.protocol.actors import HOST
 from brevi.protocol.config import AgentConfig, AgentCredentials, RepoConfig
-from brevi.protocol.dispatch import Author, Dispatch, Prompts, RunConfig, Steering
 from brevi.protocol.errands import ERRANDS_FEATURE
 from brevi.protocol.frames import Discard
-from brevi.rules.agents import CLI_AGENTS, agent_kind, agent_problem, switch_agent
+from brevi.rules.agents import agent_kind, agent_problem, switch_agent
 from brevi.rules.lifecycle import approvals, events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.state import RunState
@@ -18,37 +17,22 @@ from brevi.rules.remotes import is_local
 from brevi.rules.scheduling import orders
 from brevi.rules.scheduling.labels import choices_of
 from brevi.rules.scheduling.placement import Candidate, Needs, place
-from brevi.rules.scheduling.races import line_up
+from brevi.rules.scheduling.races import line_up, possible_rivals, race_size
 from brevi.rules.scheduling.run_queue import Lane, RunQueue, queue_order
-from brevi.rules.settings.secrets import withheld_from
-from brevi.services.accounts.forges import Forges
+from brevi.services.accounts.directory import Accounts
+from brevi.services.fleet.dispatch_builder import DispatchBuilder
 from brevi.services.fleet.leases import Leases
 from brevi.services.fleet.roster import Roster, Worker
 from brevi.services.money.budgets import Budgets
 from brevi.services.runs.holds import Holds
-from brevi.services.runs.memories import Memories
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
-from brevi.store.images import load_images
 from brevi.store.retained import retain
 from brevi.store.store import Store
 from brevi.system.reactions import contained
 from brevi.system.wakeup import Wakeup
 
 NEEDS_HOST = "Waiting for `brevi serve`."
-
-
-def _race_size(state: RunState) -> int:
-    if state.run.race or state.notes.follow_up or state.is_planning or state.run.approval:
-        return 1
-    return state.notes.order.race or choices_of(state.run.ticket.labels).race or 1
-
-
-def _possible_rivals(state: RunState) -> tuple[str, ...]:
-    """None where someone has chosen the agent or the model: that one then races against itself."""
-    choices = choices_of(state.run.ticket.labels)
-    is_chosen = state.notes.order.agent or choices.agent or choices.model
-    return tuple(CLI_AGENTS) if not is_chosen and _race_size(state) > 1 else ()
 
 
 class _Start(NamedTuple):
@@ -66,12 +50,11 @@ class Dispatcher:
         runs: Runs,
         leases: Leases,
         holds: Holds,
-        forges: Forges,
+        accounts: Accounts,
         budgets: Budgets,
-        memories: Memories,
+        builder: DispatchBuilder,
     ) -> None:
         self.queue = RunQueue()
-        self.author: Author | None = None
         self.is_stopped = False
         self.only_requested = False  # a temporary host runs nothing else
         # Runs that the operator asked this process for, with any credentials discovered for them alone.
@@ -83,9 +66,9 @@ class Dispatcher:
         self._runs = runs
         self._leases = leases
         self._holds = holds
-        self._forges = forges
+        self._accounts = accounts
         self._budgets = budgets
-        self._memories = memories
+        self._builder = builder
         self._changed = Wakeup()
 
     def restore(self) -> None:
@@ -106,9 +89,10 @@ class Dispatcher:
 
     def agent_of(self, state: RunState) -> AgentConfig:
         """While its race is open, with the credentials of every agent that may take part."""
-        discovered, choices = self.requested.get(state.id), orders.choices_for(state.run)
+        discovered = self.requested.get(state.id)
+        choices = orders.choices_for(state.run)
         return orders.agent_for(
-            self._settings.config, state.notes.order, discovered, choices, rivals=_possible_rivals(state)
+            self._settings.config, state.notes.order, discovered, choices, rivals=possible_rivals(state)
         )
 
     def request(self, state: RunState, credentials: AgentCredentials | None) -> None:
@@ -116,7 +100,8 @@ class Dispatcher:
         self._refresh(state)
 
     def _refresh(self, state: RunState) -> None:
-        run, order = state.run, state.notes.order
+        run = state.run
+        order = state.notes.order
         # A temporary host does not stay for an approval, which may take days.
         if state.is_finished or (self.only_requested and run.awaiting):
             self.requested.pop(run.id, None)
@@ -131,18 +116,20 @@ class Dispatcher:
             or state.notes.parking
             or state.notes.outage
             or run.race
+            or run.approval
         )
-        lane_key = run.id if has_own_needs or run.approval else (run.ticket.repo, choices_of(run.ticket.labels))
+        lane_key = run.id if has_own_needs else (run.ticket.repo, choices_of(run.ticket.labels))
         self.queue.add(run.id, lane_key, queue_order(run, is_awaited=order.checkout is not None))
         self._changed.notify()
 
     def renew_credentials(self, lease_ids: Iterable[str]) -> None:
-        config = self._settings.config
-        for lease in (self._leases.live[lease_id] for lease_id in lease_ids):
-            state = self._runs.get(lease.run_id)
-            if repo := orders.repo_for(config, state.run.ticket.repo, state.notes.order):
-                agent = self.agent_of(state)
-                self._leases.pass_on(lease, RunConfig(agent=agent, git=self._forges.git_access(repo.remote)))
+        """Send the workers of these leases any credentials that have changed."""
+        for lease_id in lease_ids:
+            lease = self._leases.live[lease_id]
+            with contained(f"Renewing the credentials of run {lease.run_id}"):
+                state = self._runs.get(lease.run_id)
+                if repo := orders.repo_for(self._settings.config, state.run.ticket.repo, state.notes.order):
+                    self._leases.pass_on(lease, self._builder.run_config(repo, self.agent_of(state)))
 
     async def dispatch_forever(self) -> None:
         while True:
@@ -198,7 +185,8 @@ class Dispatcher:
         return None
 
     def _consider(self, state: RunState, choose: Callable[[Needs], Candidate | str]) -> _Start | str:
-        run, config = state.run, self._settings.config
+        run = state.run
+        config = self._settings.config
         errand = state.notes.order.errand
         needs_agent = errand.needs_agent if errand else not approvals.only_push_is_left(run)
         if run.id not in self.requested and not errand:
@@ -214,7 +202,8 @@ class Dispatcher:
         agent = self.agent_of(state)
         is_local_only = is_local(repo.remote) or state.notes.order.checkout is not None
         holder = self._roster.workers.get(approvals.holding_worker(run) or "")
-        choice = choose(Needs(agent.command, is_local_only, run.sandbox.worker_id, ERRANDS_FEATURE if errand else None))
+        feature = ERRANDS_FEATURE if errand else None
+        choice = choose(Needs(agent.command, is_local_only, run.sandbox.worker_id, feature))
         if holder and (isinstance(choice, str) or choice.id != holder.id):
             return (
                 f"Only worker {holder.enrolment.name} has its commit, so it waits for that worker. "
@@ -224,21 +213,32 @@ class Dispatcher:
             return choice
         if needs_agent and (problem := self._why_not_now(state, agent)):
             return problem
-        on_forge = self._forges.repo_at(repo.remote)
-        if on_forge and (problem := on_forge.site.problem(needs_author=not self.author)):
+        on_forge = self._accounts.forges.repo_at(repo.remote)
+        if on_forge and (problem := on_forge.site.problem(needs_author=not self._builder.author)):
             return problem
         return _Start(choice.id, repo, agent)
 
     def _why_not_now(self, state: RunState, agent: AgentConfig) -> str | None:
-        held = (reason for gate in self.gates if (reason := gate(state, agent)))
-        return agent_problem(agent) or next(held, None) or self._budgets.refusal()
+        if problem := agent_problem(agent):
+            return problem
+        # A command that waits for its run is better told of a dead login at once, by letting the run fail.
+        if state.id not in self.requested and (problem := self._accounts.models.problem_for(agent)):
+            return problem
+        for gate in self.gates:
+            if reason := gate(state, agent):
+                return reason
+        return self._budgets.refusal()
 
     def _line_up(self, state: RunState, worker: Worker, agent: AgentConfig) -> list[str]:
         """A rival takes part if it could have had the run by itself, now and on this worker."""
-        if (size := _race_size(state)) < 2 or agent_kind(agent.command) == "exec":
-            return [agent.command] * size if size > 1 else []
+        size = race_size(state)
+        if size < 2:
+            return []
+        own_kind = agent_kind(agent.command)
+        if own_kind == "exec":
+            return [agent.command] * size
         installed = worker.enrolment.capabilities.agent_commands if worker.enrolment.capabilities else []
-        others = (kind for kind in _possible_rivals(state) if kind in installed and kind != agent_kind(agent.command))
+        others = [kind for kind in possible_rivals(state) if kind in installed and kind != own_kind]
         rivals = [kind for kind in others if not self._why_not_now(state, switch_agent(agent, kind))]
         return line_up([agent.command, *rivals], size)
 
@@ -257,63 +257,25 @@ class Dispatcher:
         ]
 
     def _dispatch(self, state: RunState, worker: Worker, repo: RepoConfig, agent: AgentConfig) -> None:
+        """Lease the run to the worker, and tell it once that is on disk."""
         self._leave_former_worker(state, worker)
-        prompts = self._prompts(state, repo)
         state = self._runs.apply(state.id, events.Dispatched(worker.id), HOST)
-        run, notes = state.run, state.notes
         race = self._line_up(state, worker, agent)
-        lease, session = self._leases.grant(state, worker, agent), worker.session
+        lease = self._leases.grant(state, worker, agent)
+        session = worker.session
 
         def send() -> None:
-            if lease.is_live and session:
-                prompts.images = load_images(self._store, run.ticket.id) if notes.has_images else []
-                config = RunConfig(agent=agent, git=self._forges.git_access(repo.remote))
-                session.send(
-                    Dispatch(
-                        lease=self._leases.terms(lease),
-                        kind="follow-up" if notes.follow_up else "implementation",
-                        run=run,
-                        repo_key=run.ticket.repo or "",
-                        repo=repo,
-                        prompts=prompts,
-                        config=config,
-                        author=self._author_for(repo),
-                        base_commit=notes.order.checkout.commit if notes.order.checkout else None,
-                        search_path=notes.order.checkout.search_path if notes.order.checkout else None,
-                        must_pass_outright=notes.order.recipe.verify is not None,
-                        follow_up=notes.follow_up,
-                        errand=notes.order.errand,
-                        plan_only=state.is_planning,
-                        race=race,
-                        withheld=withheld_from(config, self._settings.config),
-                    )
-                )
-                lease.is_sent = True
+            with contained(f"Sending run {state.id}", partial(self._give_up, state.id)):
+                if lease.is_live and session:
+                    session.send(self._builder.build(state, self._leases.terms(lease), repo, agent, race))
+                    lease.is_sent = True
 
-        def send_or_give_up() -> None:
-            with contained(f"Sending run {run.id}", partial(self._give_up, run.id)):
-                send()
-
-        self._store.after_commit(send_or_give_up)  # no worker ever executes a run that the host has no record of
-
-    def _author_for(self, repo: RepoConfig) -> Author | None:
-        """Whose commits a run makes: the operator's git identity, or else the account's at the repository's forge."""
-        on_forge = self._forges.repo_at(repo.remote)
-        return self.author or (on_forge.site.commit_author.author if on_forge else None)
+        self._store.after_commit(send)  # no worker ever executes a run that the host has no record of
 
     def _leave_former_worker(self, state: RunState, worker: Worker) -> None:
         """What it keeps would be stale, were the run ever to come back to it."""
-        run, former = state.run, self._roster.workers.get(state.run.sandbox.worker_id or "")
+        run = state.run
+        former = self._roster.workers.get(state.run.sandbox.worker_id or "")
         if former and former is not worker:
             former.send(Discard(run_id=run.id))
             retain(self._store, run.id, former.id, until="")  # to tell it again: it may be away, or still unwinding
-
-    def _prompts(self, state: RunState, repo: RepoConfig) -> Prompts:
-        notes, told = state.notes, state.notes.steered_through
-        return Prompts(
-            comments=[*notes.comments],
-            memories=[] if state.run.errand else self._memories.recall(repo),  # they may tell of a fix's future
-            record_memories=self._settings.config.memory.enabled and not state.run.errand,
-            steering=[Steering(number=at, text=text) for at, text in enumerate(notes.steering[told:], told + 1)],
-            earlier_steering=[*notes.steering[:told]],
-        )

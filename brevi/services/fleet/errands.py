@@ -16,6 +16,7 @@ from brevi.services.settings import Settings
 from brevi.store.runs import newest_run_of
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
+from brevi.system.reactions import contained
 
 
 class Errands:
@@ -29,7 +30,8 @@ class Errands:
         """Whoever asked for an errand has lost it with the last host, and no list would show it to anyone else."""
         for state in [*self._runs.unfinished.values()]:
             if state.run.errand:
-                self._runs.apply(state.id, events.Cancel(), HOST)
+                with contained(f"Cancelling run {state.id}"):
+                    self._runs.apply(state.id, events.Cancel(), HOST)
 
     def start(self, request: RunRequest, key: str) -> RunState:
         """An errand in the operator's own checkout."""
@@ -56,8 +58,12 @@ class Errands:
     async def latest_checks(self) -> dict[str, Run]:
         """By key, for the configured repositories that have had one."""
         await self._store.caught_up()
-        ids = {key: newest_run_of(self._store, self._ticket_id_of_checks(key)) for key in self._settings.config.repos}
-        return {key: self._runs.get(run_id).run for key, run_id in ids.items() if run_id}
+        checks = {}
+        for key in self._settings.config.repos:
+            run_id = newest_run_of(self._store, self._ticket_id_of_checks(key))
+            if run_id and (state := self._runs.get_if_readable(run_id)):
+                checks[key] = state.run
+        return checks
 
     def _ticket_id_of_checks(self, key: str) -> str:
         """All checks of one repository share it, so the newest is found as any ticket's newest run is."""

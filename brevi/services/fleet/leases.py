@@ -36,12 +36,12 @@ class Lease:
 
     row: LeaseRow
     worker: Worker
-    order: Watermark[Frame]
+    order: Watermark[Frame]  # puts its frames in order
     durable: int  # the committed watermark, and so the most that may be acknowledged
     purse: Purse
     agent: AgentConfig | None = None  # as dispatched, if this process did that
     is_sent: bool = False
-    told: tuple[Session, RunConfig] | None = None
+    told: tuple[Session, RunConfig] | None = None  # the last renewal, and the connection that carried it
     accepted: bool = False
     was_turned_away: bool = False  # some of its frames came while the disk was full
     awaits_replay: bool = False
@@ -108,7 +108,8 @@ class Leases:
     def grant(self, state: RunState, worker: Worker, agent: AgentConfig) -> Lease:
         row = LeaseRow(f"ls-{secrets.token_hex(8)}", state.id, worker.id, timestamp())
         self._store.put(LEASES, row.id, row)
-        tell, has_credential = partial(self._tell_allowance, row.id), orders.has_any_credential(agent)
+        tell = partial(self._tell_allowance, row.id)
+        has_credential = orders.has_any_credential(agent)
         purse = self._budgets.open(row.id, state.run, has_credential=has_credential, tell=tell)
         lease = self._hold(row, worker, purse)
         lease.agent = agent
@@ -130,7 +131,8 @@ class Leases:
         """Settle the worker's claims, given as lease ids with run ids where known, against what it holds."""
         for lease_id in [held for held in worker.lease_ids if held not in claims]:
             # Between registrations, a dispatch may still be on its way.
-            if (lease := self.held_by(worker, lease_id)) and (registering or lease.accepted):
+            lease = self.held_by(worker, lease_id)
+            if lease and (registering or lease.accepted):
                 self.lose(lease, f"Worker {worker.enrolment.name} stopped working on it.", counts=lease.accepted)
         for lease_id, run_id in claims.items():
             if lease := self.held_by(worker, lease_id):
@@ -144,7 +146,8 @@ class Leases:
 
     def record_progress(self, lease: Lease) -> None:
         """Stage the watermark, in the transaction of the frames it covers."""
-        watermark = lease.row.watermark = lease.order.applied
+        watermark = lease.order.applied
+        lease.row.watermark = watermark
         self._store.put(LEASES, lease.row.id, lease.row)
         self._store.after_commit(lambda: setattr(lease, "durable", watermark), is_urgent=False)
 
@@ -179,7 +182,8 @@ class Leases:
             self.acknowledge(lease)
 
         if not lease.awaits_replay:
-            lease.was_turned_away = lease.awaits_replay = True
+            lease.was_turned_away = True
+            lease.awaits_replay = True
             self._store.after_commit(ask_for_replay)
 
     def tell_ending(self, worker: Worker, lease_id: str, run_id: str) -> None:
@@ -211,16 +215,19 @@ class Leases:
         self._end(lease, reason)
         if presumed := self._budgets.close(lease.purse, may_have_spent=lease.is_sent):
             note = f"Its worker may have spent ${presumed:,.2f} more than it reported, so the budgets count that too."
-            self._history.note(lease.run_id, note)
+            with contained(f"Noting the cost of run {lease.run_id}"):
+                self._history.note(lease.run_id, note)
         self._interrupt(lease.run_id, reason, counts=counts)
 
     def _tell_allowance(self, lease_id: str) -> None:
-        if (lease := self.live.get(lease_id)) and lease.is_sent:
+        lease = self.live.get(lease_id)
+        if lease and lease.is_sent:
             self.acknowledge(lease)
 
     def _hold(self, row: LeaseRow, worker: Worker, purse: Purse) -> Lease:
         lease = Lease(row, worker, Watermark(row.watermark), durable=row.watermark, purse=purse)
-        self.live[row.id] = self._by_run[row.run_id] = lease
+        self.live[row.id] = lease
+        self._by_run[row.run_id] = lease
         worker.lease_ids.append(row.id)
         self._renew(lease)
         self._to_watch.send_nowait(lease)
@@ -246,9 +253,11 @@ class Leases:
 
     def _end(self, lease: Lease, ending: str) -> None:
         row = lease.row
-        row.ending, row.watermark = ending, lease.order.applied
+        row.ending = ending
+        row.watermark = lease.order.applied
         self._store.put(LEASES, row.id, row)
-        del self.live[row.id], self._by_run[row.run_id]
+        del self.live[row.id]
+        del self._by_run[row.run_id]
         lease.worker.lease_ids.remove(row.id)
         lease.scope.cancel()
         self._send_ending(lease.worker, row)
@@ -287,4 +296,6 @@ class Leases:
             self.lose(lease, "The run was cancelled while out of its worker's reach.", counts=False)
 
     def _interrupt(self, run_id: str, reason: str, *, counts: bool) -> None:
-        self._runs.apply(run_id, events.LeaseLost(reason, counts), HOST)
+        """Tell the run that its lease is gone. A fault in that must not reach the worker's other leases."""
+        with contained(f"Interrupting run {run_id}"):
+            self._runs.apply(run_id, events.LeaseLost(reason, counts), HOST)

@@ -62,7 +62,8 @@ class Provisioning:
         if not self._fleet.entrance.is_remote:
             raise ConflictError(FLEET_OFF)
         agents = self._agents(request)
-        layout, url = Layout(request.prefix), self._fleet.entrance.url
+        layout = Layout(request.prefix)
+        url = self._fleet.entrance.url
         async with self._visit(request, listener) as visit:
             found = await visit.run(await trio.to_thread.run_sync(install_bundle, layout, agents))
             kept = self._enrolled(found)

@@ -69,7 +69,8 @@ class Reports:
             self._apply(lease, lease.order.skip(gap.through_seq))
 
     def _apply(self, lease: Lease, steps: list[Frame | Loss]) -> None:
-        lease.accepted, spent = True, lease.purse.row.spent
+        lease.accepted = True
+        spent = lease.purse.row.spent
         events: list[bytes] = []  # gathered, since appending costs per call and not per event
         for step in steps:
             try:

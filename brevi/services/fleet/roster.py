@@ -9,7 +9,7 @@ import trio
 
 from brevi.protocol.actors import Actor
 from brevi.protocol.base import Shape
-from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
+from brevi.protocol.errors import BreviError, ConflictError, ForbiddenError, InvalidError, NotFoundError
 from brevi.protocol.fleet import Enrolment, FleetFile, FleetResponse, WorkerIdentity, WorkerView
 from brevi.protocol.frames import RejectionCode, Revoked, WorkerCapabilities, WorkerState, WorkerStateChanged
 from brevi.protocol.live import WorkersMessage
@@ -130,11 +130,18 @@ class Roster:
         worker = self.workers.get(worker_id)
         return worker if worker and hmac.compare_digest(worker.enrolment.secret_hash, hash_secret(secret)) else None
 
+    def identify(self, worker_id: str, credential: str) -> Worker:
+        """The worker that makes a request. Raises ForbiddenError unless the credential is its own."""
+        if worker := self.authenticate(worker_id, credential):
+            return worker
+        raise ForbiddenError("This needs a worker's id as workerId, and its credential as the bearer token.")
+
     def connect(self, worker: Worker, session: Session, capabilities: WorkerCapabilities) -> None:
         if worker.session:
             worker.session.close()
         worker.session = session
-        worker.enrolment.capabilities, worker.enrolment.last_seen_at = capabilities, timestamp()
+        worker.enrolment.capabilities = capabilities
+        worker.enrolment.last_seen_at = timestamp()
         self.save()
 
     def disconnect(self, worker: Worker, session: Session) -> None:
@@ -144,14 +151,15 @@ class Roster:
 
     def rename(self, worker_id: str, name: str) -> None:
         worker = self._get_remote(worker_id, "renamed")
-        if not (name := clean_name(name)):
+        name = clean_name(name)
+        if not name:
             raise InvalidError("A worker's name cannot be empty.")
         worker.enrolment.name = name
         self.save()
 
     def set_state(self, worker_id: str, state: WorkerState) -> None:
         worker = self.get(worker_id)
-        if worker.enrolment.pool_id and (worker.enrolment.state, state) == ("draining", "active"):
+        if worker.enrolment.pool_id and worker.enrolment.state == "draining" and state == "active":
             raise ConflictError("A pool's worker leaves once it has drained, and cannot be enabled; start another.")
         worker.enrolment.state = state
         worker.send(WorkerStateChanged(state=state))
@@ -160,7 +168,8 @@ class Roster:
     def revoke(self, worker_id: str) -> None:
         worker = self._get_remote(worker_id, "revoked")
         del self.workers[worker_id]
-        session, worker.session = worker.session, None
+        session = worker.session
+        worker.session = None
         if session:
             session.close(Revoked(reason="The operator revoked this worker."))
         self.revocations.tell(worker)
@@ -185,7 +194,8 @@ class Roster:
         enrolment = Enrolment(
             id=worker_id, name=name, local=local, pool_id=pool_id, enrolled_at=timestamp(), secret_hash=""
         )
-        worker = self.workers[worker_id] = Worker(enrolment)
+        worker = Worker(enrolment)
+        self.workers[worker_id] = worker
         return worker
 
     def _issue_credential(self, worker: Worker) -> str:
@@ -203,4 +213,5 @@ def hash_secret(secret: str) -> str:
 
 
 def clean_name(name: str) -> str:
-    return "".join(filter(str.isprintable, name[:1000])).strip()[:MAX_NAME_CHARS].strip()
+    printable = "".join(filter(str.isprintable, name[:1000])).strip()
+    return printable[:MAX_NAME_CHARS].strip()

@@ -46,7 +46,8 @@ class Session:
             if not self._queue:
                 await self._changed.take()
             else:
-                frames, self._queue = self._queue, []
+                frames = self._queue
+                self._queue = []
                 self._sent.notify()
                 await self._channel.send_all(frames)
         self.scope.cancel()

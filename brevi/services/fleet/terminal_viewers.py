@@ -35,7 +35,8 @@ class Output:
             self._size -= len(self.pieces.popleft())
 
     def take(self) -> str:
-        data, self._size = "".join(self.pieces), 0
+        data = "".join(self.pieces)
+        self._size = 0
         self.pieces.clear()
         return data
 

@@ -129,7 +129,8 @@ class Terminals:
                 self._end(terminal, {"type": "error", "message": frame.message[:2000]})
 
     def _holder(self, state: RunState) -> tuple[Worker, Session]:
-        run, until = state.run, state.run.sandbox.retained_until
+        run = state.run
+        until = state.run.sandbox.retained_until
         if run.status not in FINISHED:
             raise ConflictError(f"Run {run.id} is {run.status}; wait for it to end, or use `brevi steer`.")
         if run.id in self._runs.awaiting_feedback:
@@ -144,7 +145,8 @@ class Terminals:
         return worker, worker.session
 
     def _agent(self, state: RunState, lent: AgentCredentials | None) -> AgentConfig:
-        config, choices = self._settings.config, orders.choices_for(state.run)
+        config = self._settings.config
+        choices = orders.choices_for(state.run)
         return orders.agent_for(config, state.notes.order, lent, choices, with_review=False)
 
     async def _find_or_open(self, name: str, size: TerminalResize) -> _Terminal:
@@ -164,12 +166,17 @@ class Terminals:
 
     def _open(self, state: RunState, worker: Worker, session: Session, size: TerminalResize) -> _Terminal:
         self._store.require_writable()
-        run, attach_id = state.run, f"at-{secrets.token_hex(8)}"
+        run = state.run
+        attach_id = f"at-{secrets.token_hex(8)}"
         agent = self._agent(state, self._lent.pop(run.id, None))
         purse = self._budgets.open(attach_id, run, has_credential=orders.has_any_credential(agent), tell=None)
-        terminal = self._by_id[attach_id] = self._by_run[run.id] = _Terminal(attach_id, run.id, worker, session, purse)
+        terminal = _Terminal(attach_id, run.id, worker, session, purse)
+        self._by_id[attach_id] = terminal
+        self._by_run[run.id] = terminal
         request = AttachOpen(attach_id=attach_id, run_id=run.id, config=RunConfig(agent=agent))
-        request.cols, request.rows, request.allowance_usd = size.cols, size.rows, purse.allowance.usd
+        request.cols = size.cols
+        request.rows = size.rows
+        request.allowance_usd = purse.allowance.usd
 
         def send() -> None:
             if not terminal.ended.is_set():
@@ -195,12 +202,15 @@ class Terminals:
 
     def _count(self, terminal: _Terminal, report: AttachCost) -> None:
         state = self._runs.get(terminal.run_id)
-        run, before, terminal.cost = state.run, terminal.cost, report.entry
+        run = state.run
+        before = terminal.cost
+        terminal.cost = report.entry
         self._ledger.book(run, terminal.worker.id, [before] if before else [], [report.entry])
         self._budgets.count(terminal.purse, report.spent_usd, None)
         self._budgets.review(terminal.purse)
         if not terminal.is_superseded:
-            index = terminal.cost_index = len(run.costs) if terminal.cost_index is None else terminal.cost_index
+            index = len(run.costs) if terminal.cost_index is None else terminal.cost_index
+            terminal.cost_index = index
             self._runs.apply(run.id, events.TerminalSpent(index, report.entry), terminal.worker.actor)
 
     def _close(self, terminal: _Terminal, reason: str | None) -> None:

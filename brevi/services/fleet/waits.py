@@ -183,7 +183,8 @@ class Waits:
         return "The credential has changed" if is_changed else None
 
     def _why_not_wait(self, state: RunState, outcome: Outcome) -> str | None:
-        restart, advice = self._settings.config.restart, f"`brevi retry {state.run.ticket.identifier}` goes on."
+        restart = self._settings.config.restart
+        advice = f"`brevi retry {state.run.ticket.identifier}` goes on."
         if not restart.auto:
             return f"restart.auto is off; {advice}" if outcome == "failed" else None
         if state.notes.restarts + 1 >= restart.max_attempts:
@@ -204,7 +205,8 @@ class Waits:
         return reset if is_credible else self._calendar.stamp(interval)
 
     def _over_budget(self, run: Run) -> str:
-        ticket, cap = run.ticket, self._settings.config.budget.ticket_usd
+        ticket = run.ticket
+        cap = self._settings.config.budget.ticket_usd
         spent = self._budgets.spent_on(ticket.id)
         higher = math.ceil(200 * max(spent, cap)) / 100
         return (
@@ -227,7 +229,8 @@ class Waits:
 
 
 def explain_wait(state: RunState) -> str:
-    parking, name = state.notes.parking, state.run.ticket.identifier
+    parking = state.notes.parking
+    name = state.run.ticket.identifier
     assert parking
     if parking.cause == "login":
         fix = connect_command(parking.agent)

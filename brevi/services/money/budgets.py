@@ -73,7 +73,8 @@ class Budgets:
     def open(self, holder_id: str, run: Run, *, has_credential: bool, tell: Callable[[], None] | None) -> Purse:
         """The caller tells the worker, once what is staged has been committed."""
         row = PurseRow(holder_id, run.ticket.id, has_credential, counted_usd(run.costs))
-        purse = self._purses[holder_id] = Purse(row, Allowance(), tell)
+        purse = Purse(row, Allowance(), tell)
+        self._purses[holder_id] = purse
         if self._refill(purse):
             self._save(purse)
             purse.allowance = Allowance(row.allowance, purse.ends)
@@ -151,11 +152,13 @@ class Budgets:
 
     def _refill(self, purse: Purse) -> bool:
         """True if its allowance changed."""
-        row, budget = purse.row, self._settings.config.budget
+        row = purse.row
+        budget = self._settings.config.budget
         before = (row.allowance, purse.ends)
         is_short = False
         if not (budget.ticket_usd or budget.daily_usd):
-            row.allowance = purse.ends = None
+            row.allowance = None
+            purse.ends = None
         elif purse.unspent < (wanted := self._wanted(purse)) / 2 or purse.ends or row.allowance is None:
             is_short = self._reserve(purse, wanted) < wanted and purse.tell is not None
         if is_short:
@@ -171,7 +174,8 @@ class Budgets:
 
     def _reserve(self, purse: Purse, wanted: float) -> float:
         """Bring what it holds up to `wanted`, or as near as the budgets go. Returns what it then holds."""
-        row, held = purse.row, purse.unspent
+        row = purse.row
+        held = purse.unspent
         others = [other for other in self._purses.values() if other is not purse and other.unspent]
         siblings = sum(other.unspent for other in others if other.row.ticket_id == row.ticket_id)
         ticket_left = room(self._settings.config.budget.ticket_usd, self.spent_on(row.ticket_id))

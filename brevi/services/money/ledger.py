@@ -33,7 +33,9 @@ class Ledger:
 
     def book(self, run: Run, worker_id: str, before: Sequence[CostEntry], after: Sequence[CostEntry]) -> None:
         """Workers report running totals, so only the difference is new."""
-        old, new, nothing = by_model(before), by_model(after), Usage()
+        old = by_model(before)
+        new = by_model(after)
+        nothing = Usage()
         for model in old.keys() | new.keys():
             if old.get(model) != new.get(model):
                 key = UsageKey(str(self._calendar.today()), worker_id, run.ticket.repo or "", *model)

@@ -38,16 +38,19 @@ class History:
 
     def open(self, run_id: str) -> None:
         """Open a log that exists, after making its file and its committed length agree."""
-        known = self._open[run_id] = self.log_of(run_id)
+        known = self.log_of(run_id)
+        self._open[run_id] = known
         if self._store.staged(LOGS, run_id):
             return
-        found = self._open[run_id] = event_log.reconcile(self._store.log_path(run_id), known)
+        found = event_log.reconcile(self._store.log_path(run_id), known)
+        self._open[run_id] = found
         if found.lines != known.lines:
             self.note(run_id, f"This run's log was damaged on disk: {known.lines - found.lines} events are missing.")
 
     def close(self, run_id: str) -> None:
         self._open.pop(run_id, None)
         self._logged_status.pop(run_id, None)
+        self._wake_followers(run_id)
 
     def log_of(self, run_id: str) -> Log:
         """The log's length, with all that is staged."""
@@ -66,8 +69,7 @@ class History:
         self._store.put(LOGS, run_id, (run_id, log))
         if len(log.tail) > event_log.MAX_TAIL_BYTES or self.files_at_once or self._store.is_appending(run_id):
             self.file_tail(run_id)
-        if (grew := self._grew.pop(run_id, None)) is not None:
-            grew.set()
+        self._wake_followers(run_id)
 
     def file_tail(self, run_id: str) -> None:
         """Move the log's last lines from the database to its file."""
@@ -108,7 +110,8 @@ class History:
         """Blocks of JSON lines. With `before` alone, `limit` keeps the newest; otherwise the oldest."""
         await self._store.caught_up()  # so that history meets the live events a dashboard has already seen
         log = committed_log(self._store, run_id)
-        first, last = after or 0, log.lines if before is None else min(before - 1, log.lines)
+        first = after or 0
+        last = log.lines if before is None else min(before - 1, log.lines)
         if limit is not None and after is None and before is not None:
             first = max(last - limit, 0)
         elif limit is not None:
@@ -124,6 +127,10 @@ class History:
         if not path.is_file():
             raise NotFoundError(f"Run {run_id} has no artifact named {name}.")
         return path
+
+    def _wake_followers(self, run_id: str) -> None:
+        if (grew := self._grew.pop(run_id, None)) is not None:
+            grew.set()
 
     def _artifact_path(self, run_id: str, name: str) -> Path:
         try:

@@ -43,7 +43,8 @@ class Holds:
             self._count(change.after)
 
     def _count(self, state: RunState) -> None:
-        run, order = state.run, state.notes.order
+        run = state.run
+        order = state.notes.order
         # A change counts when it is checked. Its approval may come days later, and says nothing new of the base.
         is_checked = run.awaiting == "change" or run.status in ("completed", "failed")
         if not is_checked or approvals.is_accepted(run):

@@ -30,12 +30,15 @@ class Memories:
 
     def harvest(self, state: RunState, report: RunMemories) -> None:
         """Raises ValueError if the run speaks for another repository, whose prompts it could otherwise write."""
-        run, config = state.run, self._settings.config
-        repo, key = orders.repo_for(config, run.ticket.repo, state.notes.order), memory_key(report.repo)
+        run = state.run
+        config = self._settings.config
+        repo = orders.repo_for(config, run.ticket.repo, state.notes.order)
+        key = memory_key(report.repo)
         if repo is None or memory_key(repo.remote) != key:
             raise ValueError("the memories are for another repository")
         if config.memory.enabled:
-            known, most = self._repos.get(key, []), config.memory.max_entries
+            known = self._repos.get(key, [])
+            most = config.memory.max_entries
             self._repos[key] = remember(
                 known, report.learned, run_id=run.id, ident=run.ticket.identifier, now=timestamp(), most=most
             )

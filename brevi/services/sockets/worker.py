@@ -106,7 +106,9 @@ class _Conversation:
         self._session = Session(channel)
 
     async def hold(self, register: Register, credential: str | None) -> None:
-        roster, worker, session = self._services.roster, self._worker, self._session
+        roster = self._services.roster
+        worker = self._worker
+        session = self._session
         name = worker.enrolment.name
         session.send(
             Registered(
@@ -142,7 +144,9 @@ class _Conversation:
         self._session.close()
 
     async def _read(self) -> None:
-        store, broadcast, session = self._services.store, self._services.broadcast, self._session
+        store = self._services.store
+        broadcast = self._services.broadcast
+        session = self._session
         while session.is_open:
             messages = await self._channel.receive_all()
             if session.is_open:
@@ -182,7 +186,8 @@ class _Conversation:
         by_lease.clear()
 
     def _handle_unsequenced(self, frame: Frame) -> None:
-        services, worker = self._services, self._worker
+        services = self._services
+        worker = self._worker
         try:
             parsed = _UNSEQUENCED.validate_json(frame[1] if isinstance(frame[1], str) else bytes(frame[1]))
         except ValidationError as error:
@@ -219,7 +224,8 @@ class _Conversation:
 
     def _heartbeat(self, heartbeat: Heartbeat) -> None:
         worker = self._worker
-        worker.enrolment.last_seen_at = now = timestamp()
+        now = timestamp()
+        worker.enrolment.last_seen_at = now
         if heartbeat.draining and worker.enrolment.state == "active":
             self._services.roster.set_state(worker.id, "draining")
         capabilities = worker.enrolment.capabilities

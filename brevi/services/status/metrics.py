@@ -37,7 +37,8 @@ class Metrics:
     def __init__(self, services: Services) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._services = services
-        self._registry = registry = CollectorRegistry()
+        registry = CollectorRegistry()
+        self._registry = registry
         self._waits = Histogram(
             "brevi_queue_wait_seconds", "From joining the queue to starting.", buckets=SECONDS, registry=registry
         )
@@ -72,7 +73,8 @@ class Metrics:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        host, oldest = host_status(self._services), min(self._queued_at.values(), default=None)
+        host = host_status(self._services)
+        oldest = min(self._queued_at.values(), default=None)
         yield _labelled("brevi_build_info", "The host's version.", "version", {host.version: 1})
         yield _labelled("brevi_runs", "Unfinished runs.", "status", host.runs)
         yield _labelled("brevi_workers", "Enrolled workers.", "state", host.workers)

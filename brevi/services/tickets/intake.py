@@ -52,7 +52,11 @@ class Tickets:
 
     def take_poll(self, source: str, polled: list[TrackedTicket], *, is_whole: bool) -> list[RunState]:
         """Returns the runs that it queued."""
-        seen = {tracked.ticket.id: self._routed(tracked) for tracked in polled}
+        seen = {}
+        for tracked in polled:
+            with contained(f"Reading {tracked.ticket.identifier!r}"):
+                tracked.ticket.to_json()  # one that cannot be written would spoil every list that it is in
+                seen[tracked.ticket.id] = self._routed(tracked)
         if seen != self._polled.get(source):
             self._changed()
         self._polled[source] = seen
@@ -77,10 +81,9 @@ class Tickets:
             return  # an imported run has seen none, so which of them are new cannot be told
         for comment in news:
             author = Actor(kind="tracker", name=comment.author)
+            message = events.Steer(f"{comment.author} commented on the ticket:\n\n{comment.body}")
             try:
-                self._runs.apply(
-                    run_id, events.Steer(f"{comment.author} commented on the ticket:\n\n{comment.body}"), author
-                )
+                self._runs.apply(run_id, message, author)
             except BreviError as error:
                 self._history.note(run_id, f"A comment by {comment.author} was not passed on. {error}")
 
@@ -108,8 +111,10 @@ class Tickets:
             ticket = state.run.ticket
             if ticket.source != source or state.run.attempts or state.notes.is_by_hand:
                 continue
-            tracked = seen.get(ticket.id)
-            if reason := tracked.ticket.hold_reason if tracked else is_whole and "it was closed, moved or unlabelled":
+            reason = _why_not_eligible(seen.get(ticket.id), is_whole=is_whole)
+            if not reason:
+                continue
+            with contained(f"Withdrawing run {state.id}"):
                 cancel = events.Cancel(f"Its ticket is no longer eligible: {reason}")
                 self._runs.apply(state.id, cancel, tracker_actor(source))
                 mark_queued(self._store, ticket.id, "")
@@ -149,6 +154,13 @@ class Tickets:
 def tracker_actor(source: str) -> Actor:
     """Who acts when a poll of this tracker changes a run."""
     return Actor(kind="tracker", name=f"the tracker {source}")
+
+
+def _why_not_eligible(tracked: TrackedTicket | None, *, is_whole: bool) -> str | None:
+    """Why a queued ticket should leave the queue. Being absent says nothing if the poll missed some tickets."""
+    if tracked:
+        return tracked.ticket.hold_reason
+    return "it was closed, moved or unlabelled" if is_whole else None
 
 
 def _comments_of(tracked: TrackedTicket) -> tuple[tuple[TicketComment, ...], tuple[str, ...]]:

@@ -62,7 +62,8 @@ class LocalRuns:
             raise InvalidError(problem)
         if (blocker := self._waits.blocker(agent)) and blocker.run.error_code in NEEDS_A_PERSON:
             raise ConflictError(explain_wait(blocker))
-        problem, worker = await self.problem(), self._connected_worker()
+        problem = await self.problem()
+        worker = self._connected_worker()
         if worker is None:
             raise ConflictError(problem)
         enrolment = worker.enrolment

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from typing import NamedTuple
 
 import trio
 
@@ -16,8 +17,16 @@ from brevi.services.tickets.intake import Tickets, tracker_actor
 from brevi.store.images import save_images
 from brevi.store.store import Store
 from brevi.system.poll_trigger import PollTrigger
+from brevi.system.reactions import contained
 
 log = logging.getLogger(__name__)
+
+
+class _FetchedImages(NamedTuple):
+    """The images of one ticket that were last downloaded, and what went wrong with any of them."""
+
+    urls: tuple[str, ...]
+    warnings: list[str]
 
 
 class Poller:
@@ -43,7 +52,7 @@ class Poller:
         self._runs = runs
         self._history = history
         self._warnings: set[str] = set()
-        self._fetched: dict[str, tuple[str, list[str]]] = {}  # by ticket: whose revision's images, with any warnings
+        self._fetched: dict[str, _FetchedImages] = {}  # by ticket
         self._trigger = trigger
 
     async def poll_forever(self) -> None:
@@ -78,18 +87,19 @@ class Poller:
             if tracked.image_urls and self._tickets.is_new(tracked):
                 await self._fetch_images(tracker, tracked)
         for state in self._tickets.take_poll(self.source, poll.tickets, is_whole=not poll.warnings):
-            for warning in self._fetched.get(state.run.ticket.id, ("", []))[1]:
-                self._history.note(state.id, warning)
+            if fetched := self._fetched.get(state.run.ticket.id):
+                for warning in fetched.warnings:
+                    self._history.note(state.id, warning)
         await self._follow_started(tracker, poll.tickets)
 
     async def _fetch_images(self, tracker: Tracker, tracked: TrackedTicket) -> None:
         """Download a ticket's images ahead of its run, since a dispatch makes no outside call."""
         key = tracked.ticket.id
-        version = " ".join(tracked.image_urls)
-        if self._fetched.get(key, ("",))[0] != version:
+        earlier = self._fetched.get(key)
+        if earlier is None or earlier.urls != tracked.image_urls:
             images = await tracker.download_images(tracked.image_urls)
             save_images(self._store, key, images.files)
-            self._fetched[key] = (version, images.warnings)
+            self._fetched[key] = _FetchedImages(tracked.image_urls, images.warnings)
             await self._store.room()
 
     async def _follow_started(self, tracker: Tracker, waiting: list[TrackedTicket]) -> None:
@@ -100,12 +110,14 @@ class Poller:
         followed = await tracker.follow(started - comments.keys())
         for ticket_id, all_comments in (comments | followed.comments).items():
             if state := self._runs.of_ticket(ticket_id):
-                self._tickets.take_comments(state.id, all_comments)
+                with contained(f"Passing comments on to run {state.id}"):
+                    self._tickets.take_comments(state.id, all_comments)
         for ticket_id in followed.closed:
             state = self._runs.of_ticket(ticket_id)
             if state and not state.notes.follow_up and state.stage != "delivering":
                 cancel = events.Cancel("Its ticket was closed, so the run is cancelled.")
-                self._runs.apply(state.id, cancel, tracker_actor(self.source))
+                with contained(f"Cancelling run {state.id}"):
+                    self._runs.apply(state.id, cancel, tracker_actor(self.source))
 
     def _warn(self, warnings: set[str]) -> None:
         """Log those that the poll before did not have."""

@@ -75,7 +75,8 @@ class RepoWatch:
             except BreviError as error:
                 log.debug("Not watching task %s: %s", task.id, error)
                 continue
-            result, repo = state.run.result, orders.repo_for(self._settings.config, task.repo, state.notes.order)
+            result = state.run.result
+            repo = orders.repo_for(self._settings.config, task.repo, state.notes.order)
             if repo and result and result.commit:
                 subject = subjects.setdefault((repo.remote, repo.default_branch), _Subject(repo))
                 subject.tasks[result.commit].append(task.id)
@@ -101,7 +102,9 @@ class RepoWatch:
         access = self._forges.git_access(repo.remote)
         where = RepoConfig(remote=repo.remote, default_branch=repo.default_branch, path=repo.path)
         query = RepoQuery(request_id=secrets.token_hex(8), repo=where, git=access, commits=commits)
-        self._awaited, self._answer, session = (worker, query.request_id), None, worker.session
+        self._awaited = (worker, query.request_id)
+        self._answer = None
+        session = worker.session
         worker.send(query)
         with trio.move_on_after(ANSWER_SECONDS):
             await self._changed.until(lambda: self._answer or worker.session is not session)

@@ -53,7 +53,8 @@ class Tasks:
 
     def create_and_queue(self, request: NewTask, order: RunOrder) -> RunState:
         """For the operator alone, who may name any checkout."""
-        return self._runs.create(self.ticket(self._add(request, None)), RunNotes(order=order), OPERATOR)
+        task = self._add(request, None)
+        return self._runs.create(self.ticket(task), RunNotes(order=order), OPERATOR)
 
     def update(self, task_id: str, patch: TaskPatch, by: Actor) -> Task:
         task = self.get(task_id)
@@ -86,7 +87,8 @@ class Tasks:
                 self._save(task, status=status)
 
     def is_closed(self, task_id: str) -> bool:
-        return bool((task := self.find(task_id)) and STATES[task.status].is_closed)
+        task = self.find(task_id)
+        return task is not None and STATES[task.status].is_closed
 
     def mark_landed(self, task_id: str) -> None:
         task = self.find(task_id)
@@ -96,8 +98,9 @@ class Tasks:
 
     def queue(self, task: Task, by: Actor) -> RunState:
         order = RunOrder(base=task.base, recipe=Recipe(verify=task.verify))
-        if task.run_id and (earlier := self._runs.get(task.run_id).notes.order).checkout:
-            order = earlier
+        newest = self._newest_run(task)
+        if newest and newest.notes.order.checkout:
+            order = newest.notes.order
         return self._runs.create(self.ticket(task), RunNotes(order=order), by)
 
     def ticket(self, task: Task) -> Ticket:
@@ -117,8 +120,9 @@ class Tasks:
         )
 
     def _add(self, request: NewTask, created_by: str | None) -> Task:
-        while self.find(task_id := f"T-{random_letters(6).upper()}"):
-            pass
+        task_id = _new_id()
+        while self.find(task_id):
+            task_id = _new_id()
         now = timestamp()
         task = Task(**dict(request), id=task_id, created_by=created_by, created_at=now, updated_at=now)
         self._save(task, is_new=True)
@@ -133,9 +137,13 @@ class Tasks:
         changes = patch.changes_to(task)
         if "status" in changes:
             self._check_move(task, changes["status"])
-        if task.run_id and changes.keys() & _ORDER_FIELDS:
-            _check_reorder(task, self._runs.get(task.run_id), moves_repo="repo" in changes)
+        if changes.keys() & _ORDER_FIELDS and (newest := self._newest_run(task)):
+            _check_reorder(task, newest, moves_repo="repo" in changes)
         return changes
+
+    def _newest_run(self, task: Task) -> RunState | None:
+        """The task's newest run. None if it has had none, or if that is damaged, so that it can still get another."""
+        return self._runs.get_if_readable(task.run_id) if task.run_id else None
 
     def _check_move(self, task: Task, status: TaskStatus) -> None:
         moves = STATES[task.status].moves
@@ -149,7 +157,8 @@ class Tasks:
         if unknown := [name for name in names if not self.find(name)]:
             raise InvalidError(f"There is no task {unknown[0]} to wait for; `brevi task list` shows them.")
         blockers = [*dict.fromkeys(name.upper() for name in names)]
-        seen, frontier = set(blockers), [*blockers]
+        seen = set(blockers)
+        frontier = [*blockers]
         while frontier:
             further = set(self.get(frontier.pop()).blocked_by) - seen
             seen |= further
@@ -172,14 +181,22 @@ class Tasks:
                 self._queue_if_ready(waiting, HOST)
 
     def _save(self, task: Task, *, status: TaskStatus | None = None, is_new: bool = False) -> None:
-        change = "created" if is_new else status if status and status != task.status else "updated"
-        task.status, task.updated_at, task.version = status or task.status, timestamp(), task.version + 1
+        change = "created" if is_new else "updated"
+        if status and status != task.status:
+            task.status = status
+            change = status
+        task.updated_at = timestamp()
+        task.version += 1
         self._store.put(TASKS, task.id, task)
         if task.status == "todo":
             self.todo[task.id] = task
         else:
             self.todo.pop(task.id, None)
         self.reactions.tell(task, change)
+
+
+def _new_id() -> str:
+    return f"T-{random_letters(6).upper()}"
 
 
 def _check_reorder(task: Task, newest: RunState, *, moves_repo: bool) -> None:

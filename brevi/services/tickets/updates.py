@@ -51,11 +51,14 @@ class TicketUpdates:
             self._outbox.put(run.ticket.source, run.id)
 
     async def _send(self, provider: str, run_id: str) -> None:
-        state, tracker = await self._runs.committed(run_id), self._accounts.tracker(provider)
-        run, ticket = state.run, state.run.ticket
+        state = await self._runs.committed(run_id)
+        tracker = self._accounts.tracker(provider)
+        run = state.run
+        ticket = state.run.ticket
         attempt = next(attempt for attempt in reversed(run.attempts) if attempt.kind is None)
         stage: Stage = "in_review" if attempt.outcome == "completed" else "started"
-        move, comment = f"{attempt.number} {stage}", ticket_comment(run)
+        move = f"{attempt.number} {stage}"
+        comment = ticket_comment(run)
         is_merged = run.pr_state == "merged" and not self._runs.of_ticket(ticket.id)
         is_settled = is_merged and state.notes.ticket_move == MERGED
         try:

@@ -1,0 +1,71 @@
+"""What a worker is told about a run that it is given."""
+
+from brevi.protocol.config import AgentConfig, RepoConfig
+from brevi.protocol.dispatch import Author, Dispatch, Prompts, RunConfig, RunLease, Steering
+from brevi.rules.lifecycle.state import RunState
+from brevi.rules.settings.secrets import withheld_from
+from brevi.services.accounts.forges import Forges
+from brevi.services.runs.memories import Memories
+from brevi.services.settings import Settings
+from brevi.store.images import load_images
+from brevi.store.store import Store
+
+
+class DispatchBuilder:
+    """Gathers a run's prompts, credentials and commit author into a dispatch. It changes nothing."""
+
+    def __init__(self, store: Store, settings: Settings, forges: Forges, memories: Memories) -> None:
+        self.author: Author | None = None  # the operator's git identity, which wins over the forge account's
+        self._store = store
+        self._settings = settings
+        self._forges = forges
+        self._memories = memories
+
+    def build(
+        self, state: RunState, lease: RunLease, repo: RepoConfig, agent: AgentConfig, race: list[str]
+    ) -> Dispatch:
+        """The dispatch of the run's open attempt. `race` has each candidate's command, and is empty for no race."""
+        notes = state.notes
+        checkout = notes.order.checkout
+        config = self.run_config(repo, agent)
+        return Dispatch(
+            lease=lease,
+            kind="follow-up" if notes.follow_up else "implementation",
+            run=state.run,
+            repo_key=state.run.ticket.repo or "",
+            repo=repo,
+            prompts=self._prompts(state, repo),
+            config=config,
+            author=self._author_for(repo),
+            base_commit=checkout.commit if checkout else None,
+            search_path=checkout.search_path if checkout else None,
+            must_pass_outright=notes.order.recipe.verify is not None,
+            follow_up=notes.follow_up,
+            errand=notes.order.errand,
+            plan_only=state.is_planning,
+            race=race,
+            withheld=withheld_from(config, self._settings.config),
+        )
+
+    def run_config(self, repo: RepoConfig, agent: AgentConfig) -> RunConfig:
+        """The credentials that a run in this repository needs, for its dispatch and for each renewal."""
+        return RunConfig(agent=agent, git=self._forges.git_access(repo.remote))
+
+    def _author_for(self, repo: RepoConfig) -> Author | None:
+        """Whose commits a run makes: the operator's git identity, or else the account's at the repository's forge."""
+        on_forge = self._forges.repo_at(repo.remote)
+        return self.author or (on_forge.site.commit_author.author if on_forge else None)
+
+    def _prompts(self, state: RunState, repo: RepoConfig) -> Prompts:
+        notes = state.notes
+        told = notes.steered_through
+        # An errand may replay a past fix, and memories could tell it of that fix's future.
+        uses_memories = not state.run.errand
+        return Prompts(
+            comments=[*notes.comments],
+            images=load_images(self._store, state.run.ticket.id) if notes.has_images else [],
+            memories=self._memories.recall(repo) if uses_memories else [],
+            record_memories=uses_memories and self._settings.config.memory.enabled,
+            steering=[Steering(number=at, text=text) for at, text in enumerate(notes.steering[told:], told + 1)],
+            earlier_steering=[*notes.steering[:told]],
+        )
