@@ -21,6 +21,7 @@ from tests.sockets import Puppet, line, printed
 WRITTEN = Path(__file__).with_name("format_1")
 FACTS = json.loads((WRITTEN / "facts.json").read_text())
 RUN_IDS = FACTS["run_ids"]
+RESUME_AT = FACTS["runs"][RUN_IDS["parked"]]["resumeAt"]
 
 
 @pytest.fixture
@@ -37,11 +38,12 @@ def pull(github):
 
 @pytest.fixture
 def as_of_today(github, pull):
-    """Puts today's double in the place of the one that the home knew."""
+    """Puts today's double in the place of the one that the home knew, and keeps its parked run from falling due."""
 
     def rewrite(text):
         text = text.replace(FACTS["github"]["webUrl"], github.settings["webUrl"])
         text = text.replace(FACTS["open_pull"]["node_id"], pull.node_id)
+        text = text.replace(RESUME_AT, "2999-01-01T00:00:00.000Z")
         return text.replace(FACTS["open_pull"]["sha"], pull.head_sha)
 
     return rewrite
@@ -51,7 +53,9 @@ def as_of_today(github, pull):
 def old_home(home, as_of_today):
     state = home / ".brevi"
     shutil.copytree(WRITTEN / "home", state)
-    (state / "config.json").write_text(as_of_today((state / "config.json").read_text()))
+    config = json.loads(as_of_today((state / "config.json").read_text()))
+    config["archive"] = {"afterDays": 0, "mergedAfterDays": 0, "closedTicketAfterDays": 0}  # its runs grow old
+    (state / "config.json").write_text(json.dumps(config))
     with closing(sqlite3.connect(state / "brevi.db")) as database:
         database.executescript(as_of_today((WRITTEN / "brevi.sql").read_text()))
     return home
@@ -92,8 +96,7 @@ def test_its_runs_go_on(old_home, pull):
         assert printed(host, RUN_IDS["leased"]) == ["before the upgrade", "after the upgrade"]
 
         host.post(f"/api/runs/{RUN_IDS['plan']}/approve")
-        if host.run(RUN_IDS["parked"])["status"] == "waiting":  # unless its time has come, by today's date
-            host.post(f"/api/runs/{RUN_IDS['parked']}/retry")
+        host.post(f"/api/runs/{RUN_IDS['parked']}/retry")
         for _ in range(3):
             worker.complete(worker.take())
         for name in ("queued", "plan", "parked"):
