@@ -24,7 +24,7 @@ from brevi.protocol.events import AgentEvent, Event, LogEvent
 from brevi.protocol.runs import CostTotals, Diffstat, Run, RunAttempt, RunResult, Ticket
 from brevi.rules.lifecycle.needs import with_needs
 from brevi.rules.lifecycle.state import RunNotes, RunState
-from brevi.store.event_log import Log
+from brevi.store.event_log import LogExtent
 from brevi.store.runs import LOGS, RUNS
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
@@ -106,7 +106,7 @@ async def fill(home: Path, runs: int, event_count: int) -> None:
     with Store(home) as store:
         block = b"".join(event.to_json() + b"\n" for event in events(event_count))
         store.append(LONG_RUN, 0, block)
-        store.put(LOGS, LONG_RUN, (LONG_RUN, Log(len(block), event_count)))
+        store.put(LOGS, LONG_RUN, (LONG_RUN, LogExtent(len(block), event_count)))
         store.put(RUNS, LONG_RUN, finished_run(LONG_RUN, 0))
         for number in range(1, runs):
             store.put(RUNS, f"run-{number}", finished_run(f"run-{number}", number))

@@ -25,7 +25,7 @@ from brevi.services.feeds.timeline import event_id
 from brevi.store.runs import RUNS
 from brevi.store.store import Store
 from brevi.store.tasks import TASKS
-from brevi.store.timeline import TIMELINE, Entry
+from brevi.store.timeline import TIMELINE, TimelineRow
 from brevi.system.clock import timestamp
 from tests.api.agents import CONFIG, Agents
 from tests.harness import Host
@@ -71,7 +71,7 @@ async def fill(state: Path, rows: int) -> None:
                 task, run = finished_task(number)
                 store.put(TASKS, task.id, task)
                 store.put(RUNS, run.id, RunState(run, RunNotes()))
-                entry = Entry(number, run.created_at, f"run.{run.status}", task.repo, task.id, run.id, None)
+                entry = TimelineRow(number, run.created_at, f"run.{run.status}", task.repo, task.id, run.id, None)
                 store.put(TIMELINE, str(number), entry)
                 if number % 1000 == 0 or number == rows:
                     await store.committed()

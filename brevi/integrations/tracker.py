@@ -32,7 +32,7 @@ MAX_IMAGES = 10
 MAX_IMAGE_BYTES = 5 * 2**20
 MAX_TOTAL_IMAGE_BYTES = 15 * 2**20
 
-Stage = Literal["started", "in_review"]
+TicketStage = Literal["started", "in_review"]
 
 _URL = r"(https?://[^\s<>\"')]{1,2000})"
 _IMAGE = re.compile(rf"!\[[^\]\n]{{0,300}}\]\(<?{_URL}|<img\s[^<>]{{0,500}}?src=[\"']{_URL}", re.IGNORECASE)
@@ -87,10 +87,10 @@ class Images:
 class TicketWriter(Protocol):
     """Both writes are safe to repeat after a crash at any point."""
 
-    async def move(self, ticket_id: str, stage: Stage) -> None:
+    async def move(self, ticket_id: str, stage: TicketStage) -> None:
         """Leaves a closed ticket alone, and does nothing where the tracker has no such state."""
 
-    async def complete(self, ticket_id: str, stage: Stage) -> None:
+    async def complete(self, ticket_id: str, stage: TicketStage) -> None:
         """After a merge: close the ticket, if it is still at the `stage` where brevi put it."""
 
     async def set_status_comment(self, ticket_id: str, key: str, body: str) -> str:

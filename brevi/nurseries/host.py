@@ -25,7 +25,7 @@ from brevi.protocol.health import HostExecution
 from brevi.rules.settings.names import Document
 from brevi.services.api_wiring import ApiServices
 from brevi.services.feeds.broadcast import Broadcast
-from brevi.services.fleet.joining import Entrance
+from brevi.services.fleet.joining import DialAddress
 from brevi.services.settings import Settings
 from brevi.services.wiring import Services
 from brevi.store.importer import awaits_import, import_home
@@ -116,7 +116,7 @@ async def _serve(
     bound = bind("127.0.0.1", wanted_port, "--port or server.port")
     port = bound.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
-    services.fleet.entrance = Entrance(url)
+    services.joining.address = DialAddress(url)
     server_file = options.home / "server.json"
     try:
         async with trio.open_nursery() as first:
@@ -129,7 +129,7 @@ async def _serve(
             start_branches(nursery, services, temporary=options.temporary)
             if not options.temporary:
                 start_restarting(nursery, "webhook sender", api.webhook_sender.send_forever)
-                start_restarting(nursery, "pool sweep", services.fleet.pools.forget_gone_forever)
+                start_restarting(nursery, "pool sweep", services.joining.pools.forget_gone_forever)
                 _start_remote_listeners(nursery, api)
             server = {"port": port, "token": token, "pid": os.getpid(), "temporary": options.temporary}
             replace_file(server_file, json.dumps(server).encode())
@@ -148,8 +148,8 @@ async def _serve(
 
 async def _announce(api: ApiServices, url: str, token: str, on_ready: Callable[[Ready], None]) -> None:
     services, api_url = api.core, api.listener.url if api.listener else None
-    problem, entrance = await services.local_runs.problem(), services.fleet.entrance
-    fleet_url = entrance.url if entrance.is_remote else None
+    problem, address = await services.local_runs.problem(), services.joining.address
+    fleet_url = address.url if address.is_remote else None
     on_ready(Ready(url, token, services.settings.config, problem, fleet_url, api_url))
 
 

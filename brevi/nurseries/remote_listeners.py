@@ -16,7 +16,7 @@ from brevi.protocol.config import ApiConfig, Certificate, FleetConfig
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.tokens import ApiListener
 from brevi.services.api_wiring import ApiServices
-from brevi.services.fleet.joining import Entrance
+from brevi.services.fleet.joining import DialAddress
 from brevi.services.wiring import Services
 from brevi.store.certificate import fingerprint, own_certificate
 
@@ -25,7 +25,7 @@ def open_fleet_listener(services: Services) -> HttpListener:
     fleet, home = services.settings.config.fleet, services.store.home
     listener, url = _open("fleet", fleet, home, fleet_door(services))
     pin = fingerprint(own_certificate(home)) if fleet.tls == "auto" else None
-    services.fleet.entrance = Entrance(fleet.public_url or url, pin, is_remote=True)
+    services.joining.address = DialAddress(fleet.public_url or url, pin, is_remote=True)
     return listener
 
 

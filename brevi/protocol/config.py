@@ -40,7 +40,7 @@ def _no_nul(text: str) -> str:
 
 Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
 Url = Annotated[Trimmed, AfterValidator(_http_url)]
-Port = Annotated[int, Field(ge=0, le=65535)]
+PortNumber = Annotated[int, Field(ge=0, le=65535)]
 Argument = Annotated[str, AfterValidator(_no_nul)]
 OneOrMany = Annotated[list[Argument], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Variables = dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], Argument]
@@ -155,7 +155,7 @@ class FleetConfig(Shape):
     """The listener that remote workers dial."""
 
     host: Trimmed = ""
-    port: Port = 4410
+    port: PortNumber = 4410
     heartbeat_timeout_seconds: int = Field(default=45, ge=30, le=600)
     reconnect_grace_seconds: int = Field(default=120, ge=10, le=3600)
     tls: Literal["auto", "off"] | Certificate = "auto"
@@ -211,7 +211,7 @@ class TriggerConfig(Shape):
 class ServerConfig(Shape):
     """The management listener, which is always on loopback."""
 
-    port: Port = 4400
+    port: PortNumber = 4400
 
 
 class BudgetConfig(Shape):
@@ -235,7 +235,7 @@ class ApiConfig(Shape):
     """The listener that serves /api/v1 to other machines."""
 
     host: Trimmed = ""
-    port: Port = 4420
+    port: PortNumber = 4420
     tls: Literal["auto", "off"] | Certificate = "auto"
     requests_per_minute: int = Field(default=600, ge=1)
 

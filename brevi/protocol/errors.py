@@ -21,6 +21,10 @@ class ConflictError(BreviError):
     status = 409
 
 
+class GoneError(BreviError):
+    status = 410
+
+
 class UnavailableError(BreviError):
     """Nothing is wrong with the request; something it needs is down."""
 

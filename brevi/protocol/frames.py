@@ -31,17 +31,17 @@ MAX_USAGE_SNAPSHOT_BYTES = 4 * 2**20
 TerminalSize = Annotated[int, Field(ge=1, le=1000)]
 WorkerState = Literal["active", "draining"]
 RejectionCode = Literal["invalid-token", "expired-token", "unauthorized", "protocol", "malformed"]
-Label = Annotated[str, StringConstraints(max_length=256)]
+ShortText = Annotated[str, StringConstraints(max_length=256)]
 
 
 class WorkerCapabilities(Shape):
-    os: Label
-    arch: Label
-    provider: Label = "bwrap"
+    os: ShortText
+    arch: ShortText
+    provider: ShortText = "bwrap"
     max_concurrency: int = Field(ge=1, le=64)
-    version: Label
-    agent_commands: list[Label] = Field(min_length=1, max_length=64)
-    features: list[Label] = Field(default_factory=list, max_length=64)
+    version: ShortText
+    agent_commands: list[ShortText] = Field(min_length=1, max_length=64)
+    features: list[ShortText] = Field(default_factory=list, max_length=64)
 
 
 # Worker to host
@@ -49,18 +49,18 @@ class WorkerCapabilities(Shape):
 
 class PairingAuth(Shape):
     kind: Literal["pairing"] = "pairing"
-    token: Label
+    token: ShortText
 
 
 class PoolAuth(Shape):
     kind: Literal["pool"] = "pool"
-    token: Label
+    token: ShortText
 
 
 class CredentialAuth(Shape):
     kind: Literal["credential"] = "credential"
-    worker_id: Label
-    secret: Label
+    worker_id: ShortText
+    secret: ShortText
 
 
 class Register(Shape):
@@ -75,7 +75,7 @@ class Register(Shape):
 class Heartbeat(Shape):
     type: Literal["heartbeat"] = "heartbeat"
     ts: str = ""
-    lease_ids: list[Label] = Field(default_factory=list, max_length=1024)
+    lease_ids: list[ShortText] = Field(default_factory=list, max_length=1024)
     draining: bool | None = None  # an ephemeral worker's word that it is on its way out
     max_concurrency: int | None = Field(default=None, ge=1, le=64)  # as its settings have it now
 
@@ -108,7 +108,7 @@ class WorkerLog(Shape):
 
 class RepoAnswer(Shape):
     type: Literal["repo-query-result"] = "repo-query-result"
-    request_id: Label
+    request_id: ShortText
     base_commit: CommitId | None = None
     merged: list[CommitId] = Field(default_factory=list)
     error: str | None = None
@@ -178,14 +178,14 @@ class RunChanges(Shape):
     error: str | None = None
     error_code: ErrorCode | None = None
     resume_at: Timestamp | None = None
-    agent_session_id: Label | None = None
+    agent_session_id: ShortText | None = None
     limit: LimitInfo | None = None
     base_commit: CommitId | None = None
     result: RunResult | None = None
     proof: Proof | None = None
     check_report: CheckReport | None = None
     grade: Grade | None = None
-    refused_hosts: list[Label] | None = None
+    refused_hosts: list[ShortText] | None = None
     plan: Plan | None = None
     approval: Approval | None = None  # with the outcome `waiting`
     costs: list[CostEntry] | None = None  # the run's whole list, earlier attempts included
@@ -220,7 +220,7 @@ class RunMemories(Shape):
     type: Literal["run-memories"] = "run-memories"
     repo: str = Field(max_length=2000)  # the remote
     learned: list[str] = Field(default_factory=list, max_length=1000)
-    ident: Label | None = None
+    ident: ShortText | None = None
 
 
 class Outage(Shape):
@@ -237,7 +237,9 @@ class RunComplete(RunChanges):
     outage: Outage | None = None
 
 
-Report = Annotated[RunPatch | RunArtifact | RunMemories | UsageSnapshot | RunComplete, Field(discriminator="type")]
+SequencedReport = Annotated[
+    RunPatch | RunArtifact | RunMemories | UsageSnapshot | RunComplete, Field(discriminator="type")
+]
 
 
 # Host to worker

@@ -36,7 +36,7 @@ def _prefix(text: str) -> str:
     return str(path)
 
 
-Line = Annotated[str, Field(max_length=1024), AfterValidator(_one_line)]
+OneLine = Annotated[str, Field(max_length=1024), AfterValidator(_one_line)]
 PlainName = Annotated[str, Field(min_length=1, max_length=255), AfterValidator(_plain_name)]
 
 
@@ -48,17 +48,17 @@ class SshTarget(Shape):
     host: PlainName
     port: int | None = Field(default=None, ge=1, le=65535)
     user: PlainName | None = None
-    identity_file: Line | None = None
-    agent_socket: Line | None = None
-    host_key: Annotated[Line, AfterValidator(_fingerprint)] | None = None
+    identity_file: OneLine | None = None
+    agent_socket: OneLine | None = None
+    host_key: Annotated[OneLine, AfterValidator(_fingerprint)] | None = None
 
 
 class Installation(SshTarget):
-    prefix: Annotated[Line, AfterValidator(_prefix)] | None = None
+    prefix: Annotated[OneLine, AfterValidator(_prefix)] | None = None
 
 
 class ProvisionRequest(Installation):
-    name: Line | None = None
+    name: OneLine | None = None
     concurrency: int | None = Field(default=None, ge=1, le=64)
     agents: list[AgentName] | None = None
 

@@ -18,7 +18,7 @@ Description = Annotated[str, StringConstraints(max_length=MAX_DESCRIPTION_CHARS)
 Priority = Annotated[int, Field(ge=0, le=4, description="1 is urgent and 4 is low; 0 is none, and runs last.")]
 Name = Annotated[str, StringConstraints(max_length=200)]
 Names = Annotated[list[Name], Field(max_length=100)]
-Branch = Annotated[str, StringConstraints(max_length=255, pattern=r"^[^-\x00-\x20][^\x00-\x20]*$")]
+BranchName = Annotated[str, StringConstraints(max_length=255, pattern=r"^[^-\x00-\x20][^\x00-\x20]*$")]
 _Commands = Annotated[list[Annotated[Argument, Field(max_length=10_000)]], Field(max_length=100)]
 Commands = Annotated[
     _Commands,
@@ -32,7 +32,7 @@ class _TaskFields(V1Shape):
     repo: str | None = Field(default=None, description="A key of `repos`; may be left out when there is only one.")
     priority: Priority = 0
     labels: Names = Field(default_factory=list)
-    base: Branch | None = Field(default=None, description="Start from this branch instead of the default one.")
+    base: BranchName | None = Field(default=None, description="Start from this branch instead of the default one.")
     verify: Commands | None = Field(default=None, description="These checks replace the repository's.")
     blocked_by: Names = Field(default_factory=list, description="Tasks that must be done or cancelled first.")
 
@@ -49,7 +49,7 @@ class TaskPatch(V1Shape):
     repo: str | None = None
     priority: Priority | None = None
     labels: Names | None = None
-    base: Branch | None = None
+    base: BranchName | None = None
     verify: Commands | None = None
     blocked_by: Names | None = None
     status: TaskStatus | None = None

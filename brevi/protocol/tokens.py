@@ -7,14 +7,14 @@ from pydantic import Field, StringConstraints
 from brevi.protocol.entity import Answer, Entity, V1Shape
 from brevi.protocol.scopes import Scope
 
-Label = Annotated[
+TokenLabel = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")
 ]
 
 
 class NewToken(V1Shape):
-    name: Label = Field(description="The agent that will hold it.")
-    machine: Label | None = Field(default=None, description="Where that agent runs.")
+    name: TokenLabel = Field(description="The agent that will hold it.")
+    machine: TokenLabel | None = Field(default=None, description="Where that agent runs.")
     scopes: list[Scope] = Field(min_length=1, max_length=50)
 
 

@@ -19,7 +19,7 @@ from brevi.protocol.runs import (
     RunAttempt,
     RunStatus,
 )
-from brevi.protocol.sessions import MAX_STEERING_CHARS
+from brevi.protocol.steering import MAX_STEERING_CHARS
 from brevi.protocol.tasks import TaskStatus
 from brevi.protocol.waits import Need, Wait
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Cause = Literal["login", "no-credit", "usage-limit", "other"]
+RefusalCause = Literal["login", "no-credit", "usage-limit", "other"]
 LimitKind = Literal["five-hour", "weekly", "unknown"]
 
 
@@ -11,7 +11,7 @@ LimitKind = Literal["five-hour", "weekly", "unknown"]
 class Refusal:
     """What a provider's error answer means, or an agent's result that is an error."""
 
-    cause: Cause
+    cause: RefusalCause
     message: str = ""  # in its own words. A provider's are given only where they say more than an agent's
     limit: LimitKind = "unknown"  # which of a plan's windows is full
     resets_at: int = 0  # in epoch seconds; 0 when it does not say

@@ -10,7 +10,7 @@ MAX_HELD_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
-class Loss:
+class LostFrames:
     count: int
 
 
@@ -35,18 +35,18 @@ class Watermark(Generic[T]):
     def missing(self, through: int) -> int:
         return max(through - self.applied, 0) - sum(seq <= through for seq in self._held)
 
-    def skip(self, through: int) -> list[T | Loss]:
+    def skip(self, through: int) -> list[T | LostFrames]:
         """Step over what the sender shed, keeping the frames of that range that did arrive."""
-        steps: list[T | Loss] = []
+        steps: list[T | LostFrames] = []
         for seq in sorted(seq for seq in self._held if seq <= through):
             steps += self._lose_through(seq - 1)
             steps.append(self._release(seq))
         return [*steps, *self._lose_through(through), *self._ready()]
 
-    def _lose_through(self, seq: int) -> list[Loss]:
+    def _lose_through(self, seq: int) -> list[LostFrames]:
         missing = seq - self.applied
         self.applied = max(seq, self.applied)
-        return [Loss(missing)] if missing > 0 else []
+        return [LostFrames(missing)] if missing > 0 else []
 
     def _ready(self) -> Iterator[T]:
         while self.applied + 1 in self._held:

@@ -10,17 +10,17 @@ from brevi.services.feeds.alerts import Alerts
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.feeds.timeline import Timeline
 from brevi.services.fleet.breakers import Breakers
-from brevi.services.fleet.controls import Controls
+from brevi.services.fleet.controls import RunControls
 from brevi.services.fleet.dispatch_builder import DispatchBuilder
 from brevi.services.fleet.dispatcher import Dispatcher
 from brevi.services.fleet.errands import Errands
-from brevi.services.fleet.joining import Fleet
+from brevi.services.fleet.joining import Joining
 from brevi.services.fleet.leases import Leases
 from brevi.services.fleet.provisioning import Provisioning
-from brevi.services.fleet.reports import Reports
+from brevi.services.fleet.reports import ReportReader
 from brevi.services.fleet.retention import Retention
 from brevi.services.fleet.roster import Roster
-from brevi.services.fleet.run_reports import ChangeReports
+from brevi.services.fleet.run_reports import RunReports
 from brevi.services.fleet.steering import SteeringRelay
 from brevi.services.fleet.terminals import Terminals
 from brevi.services.fleet.waits import Waits
@@ -37,13 +37,13 @@ from brevi.services.pulls.posts import PullPosts
 from brevi.services.pulls.records import PullRecords
 from brevi.services.pulls.watch import PullWatch
 from brevi.services.runs.history import History
-from brevi.services.runs.holds import Holds
+from brevi.services.runs.holds import RepoHolds
 from brevi.services.runs.host_log import log_status
 from brevi.services.runs.memories import Memories
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
-from brevi.services.tickets.archive_timers import Archive
-from brevi.services.tickets.intake import Tickets
+from brevi.services.tickets.archive_timers import ArchiveTimers
+from brevi.services.tickets.intake import TicketIntake
 from brevi.services.tickets.local_runs import LocalRuns
 from brevi.services.tickets.pollers import Poller
 from brevi.services.tickets.repo_watch import RepoWatch
@@ -88,7 +88,7 @@ class Services:
         self.history = History(self.store, self.broadcast)
         self.runs = Runs(self.store, self.history, self.broadcast, self.destinations.has_forge)
         self.memories = Memories(self.store, self.settings)
-        self.holds = Holds(self.store)
+        self.holds = RepoHolds(self.store)
 
     def _wire_money(self) -> None:
         self.budgets = Budgets(self.store, self.settings, self.roster.count_slots, self._calendar)
@@ -112,24 +112,26 @@ class Services:
         self.waits = Waits(self.settings, self.runs, self.dispatcher, self.budgets, self.alerts, self._calendar)
         self.breakers = Breakers(self.runs, self.dispatcher, self.alerts, self._calendar)
         self.dispatcher.gates += [self.waits.gate, self.breakers.gate]
-        changes = ChangeReports(self.leases, self.runs, self.budgets, self.ledger, self.waits, self.breakers)
-        self.reports = Reports(self.store, self.runs, self.leases, self.history, self.budgets, self.memories, changes)
+        changes = RunReports(self.leases, self.runs, self.budgets, self.ledger, self.waits, self.breakers)
+        self.reports = ReportReader(
+            self.store, self.runs, self.leases, self.history, self.budgets, self.memories, changes
+        )
 
     def _wire_fleet(self) -> None:
         """Build the part of the fleet that people ask things of."""
         self.steering = SteeringRelay(self.store, self.runs, self.leases)
-        self.controls = Controls(self.runs, self.dispatcher)
+        self.controls = RunControls(self.runs, self.dispatcher)
         self.errands = Errands(self.store, self.settings, self.runs, self.dispatcher)
         self.terminals = Terminals(
             self.store, self.settings, self.roster, self.runs, self.budgets, self.ledger, self._calendar
         )
         self.retention = Retention(self.store, self.roster, self.runs, self.terminals, self._calendar)
-        self.fleet = Fleet(self.roster)
-        self.provisioning = Provisioning(self.store, self.settings, self.roster, self.fleet)
+        self.joining = Joining(self.roster)
+        self.provisioning = Provisioning(self.store, self.settings, self.roster, self.joining)
 
     def _wire_tickets(self) -> None:
         self.tasks = Tasks(self.store, self.settings, self.runs)
-        self.tickets = Tickets(self.store, self.settings, self.broadcast, self.runs, self.history, self.tasks)
+        self.tickets = TicketIntake(self.store, self.settings, self.broadcast, self.runs, self.history, self.tasks)
         self.triggers = {source: PollTrigger() for source in self.accounts.trackers}
         self.pollers = [
             Poller(source, self.store, self.settings, self.accounts, self.tickets, self.runs, self.history, trigger)
@@ -140,7 +142,7 @@ class Services:
             self.settings, self.roster, self.tasks, self.errands, self.dispatcher, self.waits, self.budgets
         )
         self.repo_watch = RepoWatch(self.settings, self.accounts.forges, self.roster, self.runs, self.tasks, self.holds)
-        self.archive = Archive(self.store, self.settings, self.accounts, self.runs, self.tasks)
+        self.archive = ArchiveTimers(self.store, self.settings, self.accounts, self.runs, self.tasks)
 
     def _wire_pulls(self) -> None:
         forges = self.accounts.forges
@@ -205,7 +207,7 @@ class Services:
             self.terminals.see_workers,
             self.local_runs.see_workers,
             self.repo_watch.see_workers,
-            self.fleet.pools.see_workers,
+            self.joining.pools.see_workers,
             self.provisioning.see_workers,
             self.timeline.see_workers,
         )

@@ -17,7 +17,7 @@ MAX_TAIL_BYTES = 8 * 2**10
 
 
 @dataclass(slots=True)
-class Log:
+class LogExtent:
     size: int = 0  # in bytes, with the tail
     lines: int = 0
     tail: bytes = b""
@@ -44,14 +44,14 @@ def write_at(path: Path, offset: int, blocks: list[bytes]) -> None:
         os.close(descriptor)
 
 
-def reconcile(path: Path, committed: Log) -> Log:
+def reconcile(path: Path, committed: LogExtent) -> LogExtent:
     """Cut off what a crash left uncommitted. The result is shorter than `committed` only for a damaged file."""
     kept = committed
     size = 0
     with suppress(FileNotFoundError):
         size = path.stat().st_size
     if size < committed.filed_size:
-        kept = Log(tail=committed.tail)
+        kept = LogExtent(tail=committed.tail)
         for block in chain(_blocks(path, 0, size), [committed.tail]):
             kept.size = kept.size + len(block)
             kept.lines = kept.lines + block.count(b"\n")
@@ -60,7 +60,7 @@ def reconcile(path: Path, committed: Log) -> Log:
     return kept
 
 
-def read_lines(path: Path, log: Log, *, skip: int, count: int) -> Iterator[bytes]:
+def read_lines(path: Path, log: LogExtent, *, skip: int, count: int) -> Iterator[bytes]:
     """Blocks of whole lines: at most `count` lines after the first `skip`."""
     if count <= 0:
         return
@@ -84,7 +84,7 @@ def read_lines(path: Path, log: Log, *, skip: int, count: int) -> Iterator[bytes
             return
 
 
-def _find_start(path: Path, log: Log, skip: int) -> tuple[int, int]:
+def _find_start(path: Path, log: LogExtent, skip: int) -> tuple[int, int]:
     """Where to start reading so as to reach the line after `skip`: a line's offset, and how many lines precede it.
 
     A line in the log's second half is looked for from the end. So following a run costs the same at any length.

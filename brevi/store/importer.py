@@ -20,7 +20,7 @@ from brevi.rules.lifecycle.imports import imported_state
 from brevi.rules.memories import Memory, memory_key
 from brevi.rules.pulls import records as record_rules
 from brevi.rules.pulls.stats import outcome_of
-from brevi.store.event_log import Log
+from brevi.store.event_log import LogExtent
 from brevi.store.fleet import load_fleet, save_fleet
 from brevi.store.memories import load_memories, save_memories
 from brevi.store.pulls import load_pull, save_pull
@@ -37,7 +37,7 @@ _MEMORIES = TypeAdapter(list[Memory], config=DEFERRED)
 
 
 @dataclass
-class Imported:
+class ImportSummary:
     runs: int = 0
     requeued: int = 0
     memories: int = 0
@@ -51,11 +51,11 @@ def awaits_import(store: Store) -> bool:
     return not store.query("SELECT 1 FROM runs LIMIT 1") and any(store.home.glob("runs/*/run.json"))
 
 
-async def import_home(store: Store, source: Path) -> Imported:
+async def import_home(store: Store, source: Path) -> ImportSummary:
     """Copies the files, then commits the rest as one transaction. What is already here is left alone."""
     if not any((source / name).exists() for name in ("config.json", "runs", "fleet.json", "memories")):
         raise InvalidError(f"{source} is not a brevi home; name the folder that holds config.json and runs/.")
-    done = Imported()
+    done = ImportSummary()
     if not source.samefile(store.home):
         load_config(source)  # so that a broken one stops the import before anything is copied
         _import_workers(store, source, done)
@@ -71,7 +71,7 @@ async def import_home(store: Store, source: Path) -> Imported:
     return done
 
 
-def _import_settings(home: Path, source: Path, done: Imported) -> None:
+def _import_settings(home: Path, source: Path, done: ImportSummary) -> None:
     theirs = read_config_document(source)
     ours = read_config_document(home)
     if theirs and not ours:
@@ -83,7 +83,7 @@ def _import_settings(home: Path, source: Path, done: Imported) -> None:
         )
 
 
-def _import_workers(store: Store, source: Path, done: Imported) -> None:
+def _import_workers(store: Store, source: Path, done: ImportSummary) -> None:
     ours = load_fleet(store.home)
     known = {worker.id for worker in ours.workers}
     new = [worker for worker in load_fleet(source).workers if worker.id not in known and not worker.local]
@@ -93,7 +93,7 @@ def _import_workers(store: Store, source: Path, done: Imported) -> None:
         done.workers = len(new)
 
 
-def _import_memories(store: Store, source: Path, done: Imported) -> None:
+def _import_memories(store: Store, source: Path, done: ImportSummary) -> None:
     stored = load_memories(store)
     for path in sorted(source.glob("memories/*.json")):
         remote = memory_key(unquote(path.stem))
@@ -109,7 +109,7 @@ def _import_memories(store: Store, source: Path, done: Imported) -> None:
             done.memories += len(new)
 
 
-def _import_runs(store: Store, source: Path, done: Imported) -> None:
+def _import_runs(store: Store, source: Path, done: ImportSummary) -> None:
     known = {run_id for (run_id,) in store.query("SELECT id FROM runs")}
     busy = {ticket_id for (ticket_id,) in store.query("SELECT ticket_id FROM runs WHERE NOT finished")}
     folders = [path for path in source.glob("runs/*/") if path.name not in known and _is_run(path, done)]
@@ -139,7 +139,7 @@ def _import_pull(store: Store, run: Run) -> None:
     save_pull(store, pull, outcome_of(pull, [state.run for state in states if state]))
 
 
-def _is_run(folder: Path, done: Imported) -> bool:
+def _is_run(folder: Path, done: ImportSummary) -> bool:
     try:
         _RUN_ID.validate_python(folder.name)
     except ValidationError:
@@ -148,7 +148,7 @@ def _is_run(folder: Path, done: Imported) -> bool:
     return (folder / "run.json").exists() or (folder / "events.jsonl").exists()
 
 
-def _read_run(folder: Path, done: Imported) -> Run:
+def _read_run(folder: Path, done: ImportSummary) -> Run:
     path = folder / "run.json"
     try:
         run = Run.model_validate_json(codec.well_formed(path.read_bytes()))
@@ -165,13 +165,13 @@ def _read_run(folder: Path, done: Imported) -> Run:
     )
 
 
-def _copy_files(source: Path, target: Path) -> Log:
+def _copy_files(source: Path, target: Path) -> LogExtent:
     """The log keeps its whole events. If that is not all of it, the original stays beside it."""
     if source != target:
         _copy_missing(source, target)
     log = target / "events.jsonl"
     original = target / "events.original.jsonl"
-    length = Log()
+    length = LogExtent()
     origin = source / original.name if (source / original.name).exists() else source / log.name
     if not origin.exists():
         return length

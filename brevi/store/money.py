@@ -1,4 +1,4 @@
-"""The `spend`, `purses` and `usage` tables."""
+"""The `spend`, `purses` and `usage` tables. A row of `purses` is a reservation."""
 
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
@@ -11,7 +11,7 @@ _FIGURES = (*TOKEN_FIELDS, "cost_usd")
 
 
 @dataclass(slots=True)
-class PurseRow:
+class ReservationRow:
     id: str  # of a lease or a terminal session
     ticket_id: str
     has_credential: bool
@@ -29,7 +29,7 @@ class UsageKey(NamedTuple):
     model: str
 
 
-PURSES = Table[PurseRow](
+RESERVATIONS = Table[ReservationRow](
     upsert="REPLACE INTO purses VALUES (?, ?, ?, ?, ?, ?, ?)",
     delete="DELETE FROM purses WHERE id = ?",
     to_row=astuple,
@@ -41,8 +41,8 @@ _USAGE = Table[tuple[UsageKey, Usage]](
 )
 
 
-def load_purses(store: Store) -> list[PurseRow]:
-    return [PurseRow(*row) for row in store.query("SELECT * FROM purses")]
+def load_reservations(store: Store) -> list[ReservationRow]:
+    return [ReservationRow(*row) for row in store.query("SELECT * FROM purses")]
 
 
 def spend_of(store: Store, account: str) -> float:

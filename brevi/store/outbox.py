@@ -5,7 +5,7 @@ from typing import NamedTuple
 from brevi.store.store import Store, Table
 
 
-class Errand(NamedTuple):
+class OutboxEntry(NamedTuple):
     kind: str
     run_id: str
 
@@ -14,12 +14,12 @@ class Errand(NamedTuple):
         return f"{self.kind} {self.run_id}"
 
 
-OUTBOX = Table[Errand](
+OUTBOX = Table[OutboxEntry](
     upsert="INSERT OR IGNORE INTO outbox (key) VALUES (?)",
     delete="DELETE FROM outbox WHERE key = ?",
-    to_row=lambda errand: (errand.key,),
+    to_row=lambda entry: (entry.key,),
 )
 
 
-def load_errands(store: Store) -> list[Errand]:
-    return [Errand(*key.split(" ", 1)) for (key,) in store.query("SELECT key FROM outbox ORDER BY position")]
+def load_outbox(store: Store) -> list[OutboxEntry]:
+    return [OutboxEntry(*key.split(" ", 1)) for (key,) in store.query("SELECT key FROM outbox ORDER BY position")]

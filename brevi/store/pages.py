@@ -13,13 +13,13 @@ MAX_PAGE_CHARS = 4 * 2**20  # a page ends early past this, however few its rows
 _LISTED = "(SELECT value FROM json_each(?))"
 
 
-class Rows(NamedTuple):
+class RowPage(NamedTuple):
     bodies: list[str]
     next_before: int | None  # None on the last page
 
 
 @dataclass(frozen=True)
-class Filter:
+class ListFilter:
     """None lets everything through."""
 
     status: str | None = None
@@ -60,7 +60,7 @@ RUN_LISTING = Listing(
 )
 
 
-def filtered_page(store: Store, listing: Listing, wanted: Filter, before: int | None, limit: int) -> Rows:
+def filtered_page(store: Store, listing: Listing, wanted: ListFilter, before: int | None, limit: int) -> RowPage:
     found = _search(store, listing, replace(wanted, changed_after=None), before, limit)
     # Whatever was made since has changed since. Only a page that reaches further back has to read the timeline.
     if (event := wanted.changed_after) is not None and found and not _was_made_after(store, listing, found[-1], event):
@@ -68,11 +68,11 @@ def filtered_page(store: Store, listing: Listing, wanted: Filter, before: int | 
     return _read(store, listing.table, found, limit)
 
 
-def page(store: Store, table: str, conditions: dict[str, Any], before: int | None, limit: int) -> Rows:
+def page(store: Store, table: str, conditions: dict[str, Any], before: int | None, limit: int) -> RowPage:
     return _read(store, table, _positions(store, table, conditions, before, limit), limit)
 
 
-def _search(store: Store, listing: Listing, wanted: Filter, before: int | None, limit: int) -> list[int]:
+def _search(store: Store, listing: Listing, wanted: ListFilter, before: int | None, limit: int) -> list[int]:
     repos = wanted.among_repos
     if wanted.repo is not None:
         repos = [wanted.repo] if repos is None or wanted.repo in repos else []
@@ -107,15 +107,15 @@ def _positions(store: Store, source: str, conditions: dict[str, Any], before: in
     return [position for (position,) in store.query(sql, *values, limit + 1)]
 
 
-def _read(store: Store, table: str, positions: list[int], limit: int) -> Rows:
+def _read(store: Store, table: str, positions: list[int], limit: int) -> RowPage:
     bodies: list[str] = []
     size = 0
     for position in positions:
         if len(bodies) == limit or size > MAX_PAGE_CHARS:
-            return Rows(bodies, position + 1)
+            return RowPage(bodies, position + 1)
         bodies.append(store.query(f"SELECT body FROM {table} WHERE position = ?", position)[0][0])
         size += len(bodies[-1])
-    return Rows(bodies, None)
+    return RowPage(bodies, None)
 
 
 def where(conditions: dict[str, Any]) -> tuple[str, list[Any]]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from brevi.store.store import Store, Table
 
 
-class Replay(NamedTuple):
+class StoredAnswer(NamedTuple):
     key: str
     request_hash: str
     etag: str
@@ -13,19 +13,19 @@ class Replay(NamedTuple):
     expires_at: str
 
 
-_REPLAYS = Table[Replay](
+_REPLAYS = Table[StoredAnswer](
     upsert="REPLACE INTO replays VALUES (?, ?, ?, ?, ?)",
     delete="DELETE FROM replays WHERE expires_at <= ?",
     to_row=lambda replay: replay,
 )
 
 
-def load_replay(store: Store, key: str, now: str) -> Replay | None:
+def load_replay(store: Store, key: str, now: str) -> StoredAnswer | None:
     rows = store.query("SELECT * FROM replays WHERE key = ? AND expires_at > ?", key, now)
-    return store.staged(_REPLAYS, key) or (Replay(*rows[0]) if rows else None)
+    return store.staged(_REPLAYS, key) or (StoredAnswer(*rows[0]) if rows else None)
 
 
-def save_replay(store: Store, replay: Replay, now: str) -> None:
+def save_replay(store: Store, replay: StoredAnswer, now: str) -> None:
     """Also clears out the expired ones."""
     store.put(_REPLAYS, replay.key, replay)
     store.put(_REPLAYS, now, None)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from brevi.store.store import Store, Table
 
 
-class Streak(NamedTuple):
+class FailureStreak(NamedTuple):
     """Runs in a row that failed for a fault of the repository's base."""
 
     repo: str
@@ -13,12 +13,12 @@ class Streak(NamedTuple):
     base_commit: str | None
 
 
-STREAKS = Table[Streak](
+STREAKS = Table[FailureStreak](
     upsert="REPLACE INTO repo_failures VALUES (?, ?, ?)",
     delete="DELETE FROM repo_failures WHERE repo = ?",
     to_row=lambda streak: streak,
 )
 
 
-def load_streaks(store: Store) -> dict[str, Streak]:
-    return {row[0]: Streak(*row) for row in store.query("SELECT * FROM repo_failures")}
+def load_streaks(store: Store) -> dict[str, FailureStreak]:
+    return {row[0]: FailureStreak(*row) for row in store.query("SELECT * FROM repo_failures")}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from brevi.store.store import Store, Table
 
 
-class Retained(NamedTuple):
+class RetainedWorkspace(NamedTuple):
     run_id: str
     worker_id: str
     until: str
@@ -15,7 +15,7 @@ class Retained(NamedTuple):
         return f"{self.run_id} {self.worker_id}"
 
 
-RETAINED = Table[Retained](
+RETAINED = Table[RetainedWorkspace](
     upsert="REPLACE INTO retained VALUES (?, ?)",
     delete="DELETE FROM retained WHERE key = ?",
     to_row=lambda retained: (retained.key, retained.until),
@@ -23,10 +23,10 @@ RETAINED = Table[Retained](
 
 
 def retain(store: Store, run_id: str, worker_id: str, until: str) -> None:
-    retained = Retained(run_id, worker_id, until)
+    retained = RetainedWorkspace(run_id, worker_id, until)
     store.put(RETAINED, retained.key, retained)
 
 
-def retained_before(store: Store, moment: str) -> list[Retained]:
+def retained_before(store: Store, moment: str) -> list[RetainedWorkspace]:
     rows = store.query("SELECT key, until FROM retained WHERE until <= ?", moment)
-    return [Retained._make([*key.split(" ", 1), until]) for key, until in rows]
+    return [RetainedWorkspace._make([*key.split(" ", 1), until]) for key, until in rows]

@@ -10,7 +10,7 @@ from brevi.protocol.errands import ERRAND_PREFIX
 from brevi.protocol.errors import BreviError
 from brevi.protocol.runs import PrState, Run
 from brevi.rules.lifecycle.state import RunNotes, RunState
-from brevi.store.event_log import Log
+from brevi.store.event_log import LogExtent
 from brevi.store.store import Row, Store, Table
 
 PAGE_ROWS = 100  # buffers of this size are reused, where larger ones are mapped afresh
@@ -46,7 +46,7 @@ RUNS = Table[RunState](
     """,
     to_row=_row_of,
 )
-LOGS = Table[tuple[str, Log]](  # a run's id, and its log
+LOGS = Table[tuple[str, LogExtent]](  # a run's id, and its log
     upsert="REPLACE INTO logs VALUES (?, ?, ?, ?)",
     to_row=lambda entry: (entry[0], entry[1].size, entry[1].lines, entry[1].tail),
 )
@@ -73,9 +73,9 @@ def run_ids_to_reload(store: Store) -> list[str]:
     return [run_id for (run_id,) in store.query("SELECT id FROM runs_to_reload")]
 
 
-def committed_log(store: Store, run_id: str) -> Log:
+def committed_log(store: Store, run_id: str) -> LogExtent:
     rows = store.query("SELECT bytes, lines, tail FROM logs WHERE run_id = ?", run_id)
-    return Log(*rows[0]) if rows else Log()
+    return LogExtent(*rows[0]) if rows else LogExtent()
 
 
 def runs_with_tails(store: Store, after: str, limit: int) -> list[str]:
@@ -117,7 +117,7 @@ def open_pull_of(store: Store, ticket_id: str) -> tuple[str, PrState] | tuple[No
     return None, None
 
 
-class Shown(NamedTuple):
+class ShownRun(NamedTuple):
     run_id: str
     ticket_id: str
     source: str
@@ -125,13 +125,13 @@ class Shown(NamedTuple):
     is_merged: bool
 
 
-def shown_runs(store: Store, finished_before: str) -> list[Shown]:
+def shown_runs(store: Store, finished_before: str) -> list[ShownRun]:
     """Those that the archive timers may hide, oldest first."""
     sql = """
         SELECT id, ticket_id, json_extract(body, '$.ticket.source'), shown_since, pr_state IS 'merged'
         FROM runs WHERE shown_since < ? ORDER BY shown_since
     """
-    return [Shown(*row) for row in store.query(sql, finished_before)]
+    return [ShownRun(*row) for row in store.query(sql, finished_before)]
 
 
 def newest_runs(

@@ -8,7 +8,7 @@ from brevi.store.pages import json_list, where
 from brevi.store.store import Store, Table
 
 
-class Entry(NamedTuple):
+class TimelineRow(NamedTuple):
     position: int
     at: str
     type: str
@@ -29,7 +29,7 @@ class EventFilter:
     among_repos: list[str] | None = None
 
 
-TIMELINE = Table[Entry](
+TIMELINE = Table[TimelineRow](
     upsert="INSERT INTO timeline VALUES (?, ?, ?, ?, ?, ?, ?)",
     delete="DELETE FROM timeline WHERE position <= ?",
     to_row=lambda entry: entry,
@@ -55,7 +55,7 @@ def position_before(store: Store, moment: str) -> int:
     return kept[earlier - 1] if earlier else 0
 
 
-def entries(store: Store, wanted: EventFilter, after: int, through: int, limit: int) -> list[Entry]:
+def entries(store: Store, wanted: EventFilter, after: int, through: int, limit: int) -> list[TimelineRow]:
     clause, values = where(
         {
             "position > ?": after,
@@ -68,4 +68,4 @@ def entries(store: Store, wanted: EventFilter, after: int, through: int, limit: 
         }
     )
     rows = store.query(f"SELECT * FROM timeline WHERE {clause} ORDER BY position LIMIT ?", *values, limit)
-    return [Entry(*row) for row in rows]
+    return [TimelineRow(*row) for row in rows]

@@ -2,7 +2,7 @@
 
 from brevi.protocol.timeline import Delivery, IssuedWebhook, Webhook
 from brevi.store.bodies import read_body
-from brevi.store.pages import Rows, page
+from brevi.store.pages import RowPage, page
 from brevi.store.store import Store, Table
 
 KEPT_DELIVERIES = 200
@@ -52,7 +52,7 @@ def delete_subscription(store: Store, webhook_id: str) -> None:
     store.after_commit(lambda: _prune_deliveries(store, webhook_id))
 
 
-def delivery_page(store: Store, webhook_id: str, before: int | None, limit: int) -> Rows:
+def delivery_page(store: Store, webhook_id: str, before: int | None, limit: int) -> RowPage:
     return page(store, "webhook_deliveries", {"webhook_id = ?": webhook_id}, before, limit)
 
 

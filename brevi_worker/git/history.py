@@ -27,7 +27,7 @@ class Merge:
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     """The files that a head changes, and by how much."""
 
     paths: list[str]
@@ -71,12 +71,12 @@ async def recent_subjects(repo: Repository, commit: str) -> list[str]:
     return [line.rstrip() for line in done.stdout.decode(errors="replace").splitlines()]
 
 
-async def describe_change(repo: Repository, base: str, head: str) -> Change:
+async def describe_change(repo: Repository, base: str, head: str) -> FileChange:
     """What `head` changes since it left `base`, as a pull request shows it."""
     done = await repo.git("diff", "-z", "--numstat", "--no-renames", f"{base}...{head}")
     rows = [row.split("\t", 2) for row in done.stdout.decode(errors="replace").split("\0") if row]
     added, deleted = (sum(int(row[column]) for row in rows if row[column] != "-") for column in (0, 1))
-    return Change([row[2] for row in rows], Diffstat(files=len(rows), additions=added, deletions=deleted))
+    return FileChange([row[2] for row in rows], Diffstat(files=len(rows), additions=added, deletions=deleted))
 
 
 async def patch(

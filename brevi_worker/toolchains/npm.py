@@ -14,7 +14,7 @@ from brevi_worker.git.process import run_program
 from brevi_worker.quoting import brief
 from brevi_worker.sandbox.layout import ca_bundle
 from brevi_worker.toolchains.catalog import Tool
-from brevi_worker.toolchains.store import Store
+from brevi_worker.toolchains.store import ToolStore
 from brevi_worker.toolchains.tools import COMMANDS, Origin, Provided, ToolError
 from brevi_worker.workspace.causes import find_cause
 from brevi_worker.workspace.job import Job
@@ -62,7 +62,7 @@ class Npm:
     def _environment(self) -> dict[str, str]:
         env = dict(self._job.sandboxes.environ)
         if self._node and self._node.install:
-            programs = Store(self._job.disk).path(self._node.install) / COMMANDS
+            programs = ToolStore(self._job.disk).path(self._node.install) / COMMANDS
             env["PATH"] = os.pathsep.join([str(programs), env.get("PATH", os.defpath)])
         if bundle := ca_bundle(env):
             env.setdefault("NODE_EXTRA_CA_CERTS", bundle)

@@ -13,7 +13,7 @@ from brevi_worker.git.inventory import read_files
 from brevi_worker.sandbox.programs import is_system
 from brevi_worker.sandbox.spec import SandboxSpec, shell
 from brevi_worker.toolchains.catalog import Tool
-from brevi_worker.toolchains.store import Store
+from brevi_worker.toolchains.store import ToolStore
 from brevi_worker.toolchains.tools import ALIASES, Provided, Tools
 from brevi_worker.workspace.job import Job
 
@@ -79,7 +79,7 @@ class _Probe:
 
     async def answer(self, files: list[str]) -> _Answer:
         """In a folder that has these files of the base."""
-        store = Store(self.job.disk)
+        store = ToolStore(self.job.disk)
         key = self._key(files)
         known = store.recall(key, _Answer)
         if known and store.recall(key, _Answer, within=self._seconds_to_trust(known)):

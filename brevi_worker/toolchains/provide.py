@@ -13,7 +13,7 @@ from brevi_worker.toolchains.npm import Npm
 from brevi_worker.toolchains.own import find_own
 from brevi_worker.toolchains.requests import Request, read_requests
 from brevi_worker.toolchains.source import INSTALL_SECONDS, LISTING_SECONDS, Source, time_limit
-from brevi_worker.toolchains.store import Store, install_name
+from brevi_worker.toolchains.store import ToolStore, install_name
 from brevi_worker.toolchains.tools import COMMANDS, INSIDE, Provided, ToolError, Tools
 from brevi_worker.toolchains.versions import best_first, is_too_old, nearest_first, series, summarise
 from brevi_worker.workspace.job import Job
@@ -51,7 +51,7 @@ class _Provider:
         self._tool = request.tool
         self._requirement = request.requirement
         self._earlier = earlier
-        self._store = Store(job.disk)
+        self._store = ToolStore(job.disk)
         self._source: Source
         if request.tool.from_npm:
             self._source = Npm(job, earlier.find("node"))

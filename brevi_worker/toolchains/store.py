@@ -26,7 +26,7 @@ NOTE_SECONDS = 30 * 24 * 3600  # after which a sweep deletes it
 T = TypeVar("T")
 
 
-class Store:
+class ToolStore:
     def __init__(self, disk: Disk) -> None:
         self.index_cache = disk.tools / "index"  # the channel's list of packages
         self._disk = disk

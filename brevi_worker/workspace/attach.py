@@ -17,7 +17,7 @@ from brevi_worker.redactor import Redactor
 from brevi_worker.remote_terminal import RemoteTerminal
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.spec import Egress, SandboxSpec, ServiceError
-from brevi_worker.toolchains.store import Store
+from brevi_worker.toolchains.store import ToolStore
 from brevi_worker.toolchains.tools import Tools
 from brevi_worker.workspace.disk import Disk, Workspace
 from brevi_worker.workspace.journal import AgentTree, load_journal
@@ -62,7 +62,7 @@ async def _hold_tools(disk: Disk, workspace: Workspace, held: AsyncExitStack, te
         return Tools()
     present = []
     for tool in tools.described:
-        if not tool.install or await Store(disk).use(tool.install, held):
+        if not tool.install or await ToolStore(disk).use(tool.install, held):
             present.append(tool)
         else:
             await terminal.notice(f"{tool} has been removed from the worker; retry the run to install it again.")

@@ -13,7 +13,7 @@ from brevi.rules.stacks.guess import Guess
 from brevi_worker.contract import Reporter
 from brevi_worker.controls import Controls
 from brevi_worker.git.checkout import GitView, check_out
-from brevi_worker.git.history import Change, describe_change, merge_base
+from brevi_worker.git.history import FileChange, describe_change, merge_base
 from brevi_worker.git.identity import find_author
 from brevi_worker.git.inventory import Inventory, take_inventory
 from brevi_worker.git.locks import hold
@@ -126,7 +126,7 @@ class Job(RunContext):
     tools: Tools = field(default_factory=Tools)  # see `with_tools`
     egress: Egress = field(default_factory=Egress)  # of every sandbox but the one that sets up the base
     _sources: dict[str, Source] = field(default_factory=dict)
-    _changes: dict[str, Change] = field(default_factory=dict)
+    _changes: dict[str, FileChange] = field(default_factory=dict)
 
     @property
     def agent(self) -> AgentConfig:
@@ -153,7 +153,7 @@ class Job(RunContext):
             self._sources[commit] = Source(inventory, parts)
         return self._sources[commit]
 
-    async def change(self, head: str | None = None) -> Change:
+    async def change(self, head: str | None = None) -> FileChange:
         """What the head changes since it left the base."""
         head = head or self.journal.head
         if head not in self._changes:

@@ -10,7 +10,7 @@ from brevi.protocol.errors import BreviError
 from brevi_worker.git.locks import hold_if_free
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.sandbox.launcher import Sandboxes
-from brevi_worker.toolchains.store import Store
+from brevi_worker.toolchains.store import ToolStore
 from brevi_worker.workspace.disk import Disk, Workspace, measure
 from brevi_worker.workspace.journal import load_journal
 from brevi_worker.workspace.unpushed import keep_bundle_for_good, release_agent_folders
@@ -48,7 +48,7 @@ async def expire_workspaces(sandboxes: Sandboxes, disk: Disk) -> None:
 
 async def enforce_disk_limit(sandboxes: Sandboxes, disk: Disk) -> None:
     """Get under `sandbox.maxDiskGib`, oldest first: finished runs, then caches, installed tools and mirrors."""
-    store = Store(disk)
+    store = ToolStore(disk)
     store.tidy()
     workspaces = sorted(disk.all_workspaces(), key=_idle_hours, reverse=True)
     mirrors = sorted(_mirrors(disk), key=lambda mirror: _last_change(mirror.use_lock))

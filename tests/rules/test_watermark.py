@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brevi.rules.watermark import MAX_HELD_BYTES, Loss, Watermark
+from brevi.rules.watermark import MAX_HELD_BYTES, LostFrames, Watermark
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(-2, 25))))
@@ -11,8 +11,8 @@ def test_every_number_is_applied_or_lost_once_and_in_order(arrivals):
         steps += order.skip(seq) if is_gap else order.offer(seq, seq, size=1)
     position = 0
     for step in steps:
-        position += step.count if isinstance(step, Loss) else 1
-        assert isinstance(step, Loss) or step == position
+        position += step.count if isinstance(step, LostFrames) else 1
+        assert isinstance(step, LostFrames) or step == position
     assert position == order.applied
 
 

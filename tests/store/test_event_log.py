@@ -5,13 +5,13 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brevi.store.event_log import SEARCH_BYTES, Log, read_lines
+from brevi.store.event_log import SEARCH_BYTES, LogExtent, read_lines
 
 
 def write_log(path, filed, tail=(), uncommitted=b""):
     path.write_bytes(b"".join(filed) + uncommitted)
     lines = [*filed, *tail]
-    return Log(sum(map(len, lines)), len(lines), b"".join(tail))
+    return LogExtent(sum(map(len, lines)), len(lines), b"".join(tail))
 
 
 def bytes_read_so_far():

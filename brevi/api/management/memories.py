@@ -4,7 +4,7 @@ from quart import Blueprint, Response
 from werkzeug.routing import PathConverter
 
 from brevi.api.http import answer, read_body
-from brevi.protocol.sessions import ForgetRequest
+from brevi.protocol.memories import ForgetRequest
 from brevi.services.wiring import Services
 
 

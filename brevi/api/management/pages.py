@@ -11,7 +11,7 @@ from werkzeug.security import safe_join
 from brevi.api.http import answer, new_app, read_body
 from brevi.protocol.dashboard import Challenge, SignInRequest
 from brevi.protocol.errors import ForbiddenError, NotFoundError, UnavailableError
-from brevi.services.access.passes import Passes
+from brevi.services.access.passes import BrowserPasses
 from brevi.system.home import find_home
 
 STATIC = Path(__file__).parents[2] / "static"
@@ -43,7 +43,7 @@ HEADERS = {
 def pages_app(token: str) -> QuartTrio:
     """The dashboard's page and assets, and the routes by which a browser signs in."""
     app = new_app()
-    app.register_blueprint(_sign_in_routes(Passes(find_home(), token)))
+    app.register_blueprint(_sign_in_routes(BrowserPasses(find_home(), token)))
 
     @app.get("/assets/<name>")
     async def asset(name: str) -> Response:
@@ -71,7 +71,7 @@ def pages_app(token: str) -> QuartTrio:
     return app
 
 
-def _sign_in_routes(passes: Passes) -> Blueprint:
+def _sign_in_routes(passes: BrowserPasses) -> Blueprint:
     routes = Blueprint("sign_in", __name__, url_prefix="/sign-in")
 
     @routes.get("")

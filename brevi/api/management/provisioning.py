@@ -21,10 +21,10 @@ from brevi.protocol.provisioning import (
     ProvisionRequest,
     SshTarget,
 )
-from brevi.services.fleet.provisioning import Listener
+from brevi.services.fleet.provisioning import ProgressListener
 from brevi.services.wiring import Services
 
-ProvisioningJob = Callable[[Listener], Awaitable[Provisioned]]
+ProvisioningJob = Callable[[ProgressListener], Awaitable[Provisioned]]
 
 JSON_LINES = "application/x-ndjson"
 MAX_WAITING_LINES = 4096

@@ -5,7 +5,7 @@ from quart import Blueprint, Response
 from brevi.api.http import answer, read_body
 from brevi.api.management.runs import answer_saved
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.sessions import ApproveRequest, SteerRequest
+from brevi.protocol.steering import ApproveRequest, SteerRequest
 from brevi.protocol.tasks import RetryRequest
 from brevi.services.wiring import Services
 

@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from brevi.api.transport.websocket import SocketHandler
-from brevi.protocol.sessions import TerminalResize
+from brevi.protocol.terminals import TerminalResize
 from brevi.services.sockets.dashboard import serve_dashboard
 from brevi.services.wiring import Services
 

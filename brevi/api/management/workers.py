@@ -29,7 +29,7 @@ def worker_routes(services: Services) -> Blueprint:
 
     @routes.post("/pair")
     async def pair() -> Response:
-        return answer(services.fleet.pair())
+        return answer(services.joining.pair())
 
     @routes.post("/<worker_id>/rename")
     async def rename(worker_id: str) -> Response:
@@ -56,7 +56,7 @@ def worker_routes(services: Services) -> Blueprint:
 
 def _pool_routes(services: Services) -> Blueprint:
     routes = Blueprint("pools", __name__, url_prefix="/pools")
-    pools = services.fleet.pools
+    pools = services.joining.pools
 
     @routes.get("")
     async def list_pools() -> Response:
@@ -64,7 +64,7 @@ def _pool_routes(services: Services) -> Blueprint:
 
     @routes.post("")
     async def create() -> Response:
-        issued = services.fleet.create_pool((await read_body(NameRequest)).name)
+        issued = services.joining.create_pool((await read_body(NameRequest)).name)
         await services.store.committed()
         return answer(issued, 201)
 
@@ -90,7 +90,7 @@ def supervisor_routes(services: Services) -> Blueprint:
     @routes.get("/demand")
     async def demand() -> Response:
         if "workerId" not in request.args:
-            return answer(pool_demand(services, services.fleet.pools.of_demand_token(bearer())))
+            return answer(pool_demand(services, services.joining.pools.of_demand_token(bearer())))
         return answer(fleet_demand(services, caller()))
 
     @routes.post("/state")

@@ -14,7 +14,7 @@ from brevi.api.v1.routing import BASE
 from brevi.api.v1.serving import leaves_body_unread, serve
 from brevi.protocol.errors import ForbiddenError
 from brevi.protocol.problems import ProblemError
-from brevi.services.access.rate_limits import MAX_OPEN_REQUESTS, WINDOW_SECONDS, Allowance
+from brevi.services.access.rate_limits import MAX_OPEN_REQUESTS, WINDOW_SECONDS, RateVerdict
 from brevi.services.access.tokens import Caller
 from brevi.services.api_wiring import ApiServices
 
@@ -53,7 +53,7 @@ async def _admit(api: ApiServices) -> None:
 
 async def _finish(response: Response) -> Response:
     """Add the headers that every answer has, and log the request."""
-    allowance: Allowance = g.allowance
+    allowance: RateVerdict = g.allowance
     response.headers["RateLimit-Policy"] = f'"default";q={allowance.quota};w={WINDOW_SECONDS}'
     response.headers["RateLimit"] = f'"default";r={allowance.remaining};t={allowance.reset_seconds}'
     response.headers["Cache-Control"] = "no-store"
@@ -67,7 +67,7 @@ async def _finish(response: Response) -> Response:
     return response
 
 
-def _log_request(status: int, allowance: Allowance) -> None:
+def _log_request(status: int, allowance: RateVerdict) -> None:
     caller: Caller | None = request.scope["state"]["caller"]
     # The dashboard would drown out the agents, and a stranger past its limit could fill the disk.
     is_notable = not caller.is_operator if caller else allowance.is_granted

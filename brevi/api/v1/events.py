@@ -14,7 +14,7 @@ from brevi.api.v1.routing import ApiCall, route
 from brevi.protocol.entity import V1Shape
 from brevi.protocol.timeline import TimelineEvent, known_pattern, types_matching
 from brevi.services.feeds.timeline import event_id, event_of
-from brevi.store.timeline import Entry, EventFilter
+from brevi.store.timeline import EventFilter, TimelineRow
 
 EVENT_STREAM = "text/event-stream"
 KEEP_ALIVE_SECONDS = 15
@@ -94,6 +94,6 @@ async def _news(call: ApiCall, position: int) -> None:
     await timeline.changed.until(lambda: timeline.committed > position or call.caller.is_revoked)
 
 
-def _message(entry: Entry) -> str:
+def _message(entry: TimelineRow) -> str:
     event = event_of(entry)
     return f"id: {event.id}\nevent: {event.type}\ndata: {event.model_dump_json()}\n\n"

@@ -12,7 +12,7 @@ from brevi.api.v1.routing import ApiCall
 from brevi.protocol.entity import Entity, V1Shape
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.problems import ProblemError
-from brevi.store.pages import Filter, Rows
+from brevi.store.pages import ListFilter, RowPage
 
 E = TypeVar("E", bound=Entity)
 
@@ -60,10 +60,10 @@ class DeltaQuery(PageQuery):
     )
     repo: str | None = None
 
-    def filter(self, call: ApiCall, status: str | None, ticket_id: str | None = None) -> Filter:
+    def filter(self, call: ApiCall, status: str | None, ticket_id: str | None = None) -> ListFilter:
         changed_after = None if self.since is None else call.api.timeline.position_of(self.since)
         allowed_repos = call.api.permissions.repos(call.caller)
-        return Filter(status, call.repo_filter(self.repo), ticket_id, allowed_repos, changed_after)
+        return ListFilter(status, call.repo_filter(self.repo), ticket_id, allowed_repos, changed_after)
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def position_in(cursor: str, kind: str) -> int:
     return int(key)
 
 
-def stored_page(kind: str, rows: Rows, parse: Callable[[str], E]) -> EntityPage[E]:
+def stored_page(kind: str, rows: RowPage, parse: Callable[[str], E]) -> EntityPage[E]:
     """The page of rows that the store has found."""
     return EntityPage(
         [*map(parse, rows.bodies)], None if rows.next_before is None else cursor_for(kind, rows.next_before)

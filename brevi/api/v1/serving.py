@@ -16,7 +16,7 @@ from brevi.protocol.base import explain
 from brevi.protocol.entity import Entity, V1Shape, digest
 from brevi.protocol.errors import ForbiddenError, InvalidError
 from brevi.protocol.problems import ProblemError
-from brevi.services.access.idempotency import Written
+from brevi.services.access.idempotency import WriteResult
 from brevi.services.access.tokens import Caller
 from brevi.services.api_wiring import ApiServices
 from brevi.services.feeds.timeline import event_id
@@ -96,7 +96,7 @@ async def _write(
 
 async def _apply(
     api: ApiServices, route: Route, caller: Caller, arguments: dict[str, Any], names: set[str] | None
-) -> Written:
+) -> WriteResult:
     """Call a write's handler. Returns its answer, and a copy without secrets that is kept for repeats."""
     caller.require_live()
     if not route.works_on_full_disk:
@@ -104,7 +104,7 @@ async def _apply(
     entity: Entity = await route.handler(**arguments)
     content = shown(entity, names)
     kept = {name: None if name in entity.SHOWN_ONCE else value for name, value in content.items()}
-    return Written(entity.etag(), _encode(content), _encode(kept))
+    return WriteResult(entity.etag(), _encode(content), _encode(kept))
 
 
 def _idempotency_key(caller: Caller) -> str | None:

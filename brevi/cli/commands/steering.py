@@ -16,7 +16,7 @@ from brevi.cli.output.progress import progress_screen
 from brevi.cli.output.screen import Screen, json_option, print_json
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.sessions import MAX_STEERING_CHARS
+from brevi.protocol.steering import MAX_STEERING_CHARS
 
 
 @click.command()

@@ -20,7 +20,7 @@ from brevi.integrations.github.conversation import set_comment
 from brevi.integrations.github.issue_history import EventNode, IssueHistory
 from brevi.integrations.github.rest import RestIssue
 from brevi.integrations.http import RefusedError, same_origin
-from brevi.integrations.tracker import Access, Followed, Images, Poll, Stage, TrackedComment, TrackedTicket
+from brevi.integrations.tracker import Access, Followed, Images, Poll, TicketStage, TrackedComment, TrackedTicket
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.runs import Ticket
 
@@ -76,10 +76,10 @@ class GithubTracker:
                 followed.comments[ticket_id] = await self._comments_on(ticket_id, issue)
         return followed
 
-    async def move(self, ticket_id: str, stage: Stage) -> None:
+    async def move(self, ticket_id: str, stage: TicketStage) -> None:
         """An issue has no states between open and closed, and merging its pull request closes it."""
 
-    async def complete(self, ticket_id: str, stage: Stage) -> None:
+    async def complete(self, ticket_id: str, stage: TicketStage) -> None:
         """GitHub has closed it already."""
 
     async def set_status_comment(self, ticket_id: str, key: str, body: str) -> str:

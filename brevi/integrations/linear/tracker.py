@@ -23,7 +23,7 @@ from brevi.integrations.linear.issues import (
     people_comments,
     track,
 )
-from brevi.integrations.tracker import Followed, Images, Poll, Stage
+from brevi.integrations.tracker import Followed, Images, Poll, TicketStage
 from brevi.protocol.base import Shape
 
 # Some changes leave `updatedAt` alone, such as a renamed project. So a few of the tickets read
@@ -82,7 +82,7 @@ class _Team(Shape):
     def of(self, kind: str) -> list[State]:
         return sorted((state for state in self.states.nodes if state.type == kind), key=lambda state: state.position)
 
-    def state_for(self, stage: Stage) -> State | None:
+    def state_for(self, stage: TicketStage) -> State | None:
         return next(
             (each for each in self.of("started") if stage == "started" or "review" in each.name.casefold()), None
         )
@@ -142,13 +142,13 @@ class LinearTracker:
         comments = {key: people_comments(reading.issue) for key, reading in readings.items()}
         return Followed({issue.id for issue in statuses if issue.is_closed}, comments)
 
-    async def move(self, ticket_id: str, stage: Stage) -> None:
+    async def move(self, ticket_id: str, stage: TicketStage) -> None:
         issue = await self._api.ask(_Movable, queries.STATES, id=ticket_id)
         target = issue.team.state_for(stage)
         if target and target.id != issue.state.id and not issue.is_closed:
             await self._write(queries.MOVE, id=ticket_id, stateId=target.id)
 
-    async def complete(self, ticket_id: str, stage: Stage) -> None:
+    async def complete(self, ticket_id: str, stage: TicketStage) -> None:
         """Only from `stage`, where brevi put it: a person, or the team's own automation, may have sent it elsewhere."""
         issue = await self._api.ask(_Movable, queries.STATES, id=ticket_id)
         left_in = issue.team.state_for(stage) or issue.team.state_for("started")

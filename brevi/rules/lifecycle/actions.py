@@ -1,17 +1,17 @@
 """What the things that people ask for do to a run, and why one may be refused."""
 
 from brevi.protocol.errors import ConflictError, InvalidError
-from brevi.protocol.sessions import MAX_STEERING_CHARS
+from brevi.protocol.steering import MAX_STEERING_CHARS
 from brevi.rules.lifecycle import approvals, events
-from brevi.rules.lifecycle.draft import Draft
-from brevi.rules.lifecycle.effects import Deed, ForgetRound, NoteSteering, SendSteering, StopWorker
+from brevi.rules.lifecycle.draft import RunDraft
+from brevi.rules.lifecycle.effects import ForgetRound, NoteAction, NoteSteering, SendSteering, StopWorker
 from brevi.rules.lifecycle.state import BeforeRound, RunState
 
 MAX_MESSAGES = 200
 MAX_TOTAL_CHARS = 500_000
 
 
-def refusal(state: RunState, kind: type[events.RunEvent]) -> str:
+def refusal(state: RunState, kind: type[events.LifecycleEvent]) -> str:
     """Why the table has no such move, and what to do instead."""
     name = f"Run {state.id}"
     status = state.run.status
@@ -33,15 +33,15 @@ def refusal(state: RunState, kind: type[events.RunEvent]) -> str:
     return f"{name} is {state.stage}, where {kind.__name__} cannot happen."
 
 
-def stop_worker(draft: Draft, event: events.Cancel) -> None:
+def stop_worker(draft: RunDraft, event: events.Cancel) -> None:
     _give_reason(draft, event)
     if not (draft.notes.is_cancelling or event.reason):
-        draft.effects.append(Deed("A cancel was asked for"))
+        draft.effects.append(NoteAction("A cancel was asked for"))
     draft.remember(is_cancelling=True)
     draft.effects.append(StopWorker())
 
 
-def cancel(draft: Draft, event: events.Cancel) -> None:
+def cancel(draft: RunDraft, event: events.Cancel) -> None:
     _give_reason(draft, event)
     before = draft.notes.before_round
     if before and len(draft.run.attempts) == len(before.run.attempts):
@@ -50,7 +50,7 @@ def cancel(draft: Draft, event: events.Cancel) -> None:
         draft.conclude("cancelled")
 
 
-def retry(draft: Draft, _event: events.Retry) -> None:
+def retry(draft: RunDraft, _event: events.Retry) -> None:
     _refuse_errand(draft)
     draft.remember(restarts=0)
     if draft.run.status == "failed" and draft.run.error_code == "pull-request":
@@ -59,7 +59,7 @@ def retry(draft: Draft, _event: events.Retry) -> None:
         draft.requeue()
 
 
-def steer(draft: Draft, event: events.Steer) -> None:
+def steer(draft: RunDraft, event: events.Steer) -> None:
     text = event.text.strip()
     earlier = draft.notes.steering
     if not 0 < len(text) <= MAX_STEERING_CHARS:
@@ -74,7 +74,7 @@ def steer(draft: Draft, event: events.Steer) -> None:
         draft.requeue()  # what awaited approval goes back to the agent
 
 
-def approve(draft: Draft, event: events.Approve) -> None:
+def approve(draft: RunDraft, event: events.Approve) -> None:
     run = draft.run
     change = run.approval if approvals.awaited(run) == "change" else None
     if event.commit and not (change and change.commit.startswith(event.commit)):
@@ -83,20 +83,20 @@ def approve(draft: Draft, event: events.Approve) -> None:
     if change is None:
         assert run.plan
         draft.show(plan=run.plan.replace(approved_at=draft.now))
-        draft.effects.append(Deed("The plan is approved"))
+        draft.effects.append(NoteAction("The plan is approved"))
         draft.requeue()
         return
     given = change.replace(approved_at=draft.now)
     draft.show(approval=given)
     draft.remember(approved=given)
-    draft.effects.append(Deed(f"Commit {given.commit[:12]} is approved"))
+    draft.effects.append(NoteAction(f"Commit {given.commit[:12]} is approved"))
     if approvals.is_on_branch(run, given):
         draft.deliver_again()
     else:
         draft.requeue()  # a worker has to push it
 
 
-def start_round(draft: Draft, event: events.StartRound) -> None:
+def start_round(draft: RunDraft, event: events.StartRound) -> None:
     _refuse_errand(draft)
     run = draft.run
     notes = draft.notes
@@ -110,7 +110,7 @@ def start_round(draft: Draft, event: events.StartRound) -> None:
     draft.requeue()
 
 
-def archive(draft: Draft, event: events.Archive) -> None:
+def archive(draft: RunDraft, event: events.Archive) -> None:
     if event.is_archived:
         draft.show(archived_at=draft.run.archived_at or draft.now)
     else:
@@ -118,22 +118,22 @@ def archive(draft: Draft, event: events.Archive) -> None:
     draft.remember(stays_shown=not event.is_archived)  # the timers do not overrule a person
 
 
-def _give_reason(draft: Draft, event: events.Cancel) -> None:
+def _give_reason(draft: RunDraft, event: events.Cancel) -> None:
     if event.reason and not draft.notes.is_cancelling:
         draft.note(event.reason)
     draft.remember(steering_offered=len(draft.notes.steering))  # or late steering would start the run again
 
 
-def _withdraw_round(draft: Draft, before: BeforeRound) -> None:
+def _withdraw_round(draft: RunDraft, before: BeforeRound) -> None:
     """Put the run back as it was before a follow-up that no worker has begun."""
     assert draft.notes.round
     draft.effects.append(ForgetRound(draft.notes.round))
-    draft.effects.append(Deed("The follow-up was taken out of the queue"))
+    draft.effects.append(NoteAction("The follow-up was taken out of the queue"))
     ending = ("status", "result", "proof", "approval", "refused_hosts", "limit", "error", "error_code", "finished_at")
     draft.show(**{name: getattr(before.run, name) for name in ending}, queue_reason=None)
     draft.remember(before_round=None, follow_up=before.follow_up, round=before.round, parking=None, outage=None)
 
 
-def _refuse_errand(draft: Draft) -> None:
+def _refuse_errand(draft: RunDraft) -> None:
     if draft.run.errand:
         raise ConflictError(f"Run {draft.run.id} was an errand of another command; give that command again.")

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from brevi.protocol.actors import Actor
 from brevi.rules.lifecycle.effects import Effect, ForgetRound
-from brevi.rules.lifecycle.events import RunEvent
+from brevi.rules.lifecycle.events import LifecycleEvent
 from brevi.rules.lifecycle.state import RunState
 
 SomeEffect = TypeVar("SomeEffect", bound=Effect)
@@ -18,7 +18,7 @@ class Change:
 
     before: RunState | None  # None for a new run, and so is `event`
     after: RunState
-    event: RunEvent | None
+    event: LifecycleEvent | None
     by: Actor
     effects: Sequence[Effect] = ()
 

@@ -6,7 +6,7 @@ from typing import Any
 from brevi.protocol.runs import ErrorCode, RunAttempt
 from brevi.rules.lifecycle import approvals
 from brevi.rules.lifecycle.effects import Effect, Note, WritePull
-from brevi.rules.lifecycle.state import Outcome, RunState, has_news_for_pull, open_attempt
+from brevi.rules.lifecycle.state import AttemptOutcome, RunState, has_news_for_pull, open_attempt
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +17,7 @@ class Circumstances:
     has_forge: bool  # the run's repository takes pull requests, whether or not its forge is connected now
 
 
-class Draft:
+class RunDraft:
     """It starts as the state `before`. Nobody sees it until the step is over, so a refusal changes nothing."""
 
     def __init__(self, before: RunState, circumstances: Circumstances) -> None:
@@ -88,7 +88,7 @@ class Draft:
         self.effects.append(WritePull())
         return True
 
-    def conclude(self, outcome: Outcome) -> None:
+    def conclude(self, outcome: AttemptOutcome) -> None:
         """No worker has the run any more. One with a pull request to write is `finalizing` until that has landed."""
         if self.notes.is_leased:
             self.remember(is_leased=False, is_cancelling=False)
@@ -105,7 +105,7 @@ class Draft:
         self.show(error_code=code, error=error)
         self.finish("failed")
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: AttemptOutcome) -> None:
         """End the attempt with this outcome. Steering that came too late for it starts another."""
         is_waiting = outcome == "waiting"
         self.show(
@@ -130,7 +130,7 @@ class Draft:
         self._end_attempt(outcome)
         self._take_up_late_steering()
 
-    def _end_attempt(self, outcome: Outcome) -> None:
+    def _end_attempt(self, outcome: AttemptOutcome) -> None:
         if open_attempt(self.run) is None:
             return
         ending: str | None = outcome

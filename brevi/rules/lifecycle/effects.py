@@ -13,7 +13,7 @@ class Note:
 
 
 @dataclass(frozen=True)
-class Deed:
+class NoteAction:
     """Add a line that names who did this, unless that is the operator."""
 
     text: str  # a sentence that "by ..." can follow, with no full stop
@@ -55,4 +55,4 @@ class ForgetRound:
     round: Round
 
 
-Effect = Note | Deed | NoteSteering | BeginAttempt | StopWorker | SendSteering | WritePull | ForgetRound
+Effect = Note | NoteAction | NoteSteering | BeginAttempt | StopWorker | SendSteering | WritePull | ForgetRound

@@ -12,7 +12,7 @@ from brevi.rules.lifecycle.state import OutageNote, Parking
 
 
 @dataclass(frozen=True)
-class RunEvent:
+class LifecycleEvent:
     """The base of them all."""
 
 
@@ -20,7 +20,7 @@ class RunEvent:
 
 
 @dataclass(frozen=True)
-class Cancel(RunEvent):
+class Cancel(LifecycleEvent):
     """Stop the run. One that is on a worker ends when the worker says so, with whichever outcome came first."""
 
     reason: str | None = None  # a sentence for its history
@@ -28,26 +28,26 @@ class Cancel(RunEvent):
 
 
 @dataclass(frozen=True)
-class Retry(RunEvent):
+class Retry(LifecycleEvent):
     """Give the run another attempt."""
 
 
 @dataclass(frozen=True)
-class Steer(RunEvent):
+class Steer(LifecycleEvent):
     """A message for the agent. It reaches a running one now, and any other when it next starts."""
 
     text: str
 
 
 @dataclass(frozen=True)
-class Approve(RunEvent):
+class Approve(LifecycleEvent):
     """Accept the plan or the change that the run waits with."""
 
     commit: str | None = None  # or its start; anything but that commit is then refused
 
 
 @dataclass(frozen=True)
-class StartRound(RunEvent):
+class StartRound(LifecycleEvent):
     """Follow the run's pull request up."""
 
     follow_up: FollowUp
@@ -55,7 +55,7 @@ class StartRound(RunEvent):
 
 
 @dataclass(frozen=True)
-class Archive(RunEvent):
+class Archive(LifecycleEvent):
     """Hide a finished run, or bring it back."""
 
     is_archived: bool
@@ -65,7 +65,7 @@ class Archive(RunEvent):
 
 
 @dataclass(frozen=True)
-class HeldInQueue(RunEvent):
+class HeldInQueue(LifecycleEvent):
     """The dispatcher cannot place the run."""
 
     reason: str
@@ -73,14 +73,14 @@ class HeldInQueue(RunEvent):
 
 
 @dataclass(frozen=True)
-class Dispatched(RunEvent):
+class Dispatched(LifecycleEvent):
     """A worker has been given the run's lease."""
 
     worker_id: str
 
 
 @dataclass(frozen=True)
-class Progressed(RunEvent):
+class Progressed(LifecycleEvent):
     """The worker has sent a patch."""
 
     patch: Patch
@@ -111,7 +111,7 @@ class Fail:
 
 
 @dataclass(frozen=True)
-class WorkerFinished(RunEvent):
+class WorkerFinished(LifecycleEvent):
     """The worker has sent its last report."""
 
     completion: RunComplete
@@ -119,7 +119,7 @@ class WorkerFinished(RunEvent):
 
 
 @dataclass(frozen=True)
-class LeaseLost(RunEvent):
+class LeaseLost(LifecycleEvent):
     """The run's worker is gone, or has given the run back."""
 
     reason: str
@@ -127,12 +127,12 @@ class LeaseLost(RunEvent):
 
 
 @dataclass(frozen=True)
-class ModelAnswered(RunEvent):
+class ModelAnswered(LifecycleEvent):
     """A model call has succeeded, so whatever once parked the run is over."""
 
 
 @dataclass(frozen=True)
-class WaitEnded(RunEvent):
+class WaitEnded(LifecycleEvent):
     """What a parked run waited for has happened."""
 
     reason: str  # the start of a sentence
@@ -141,21 +141,21 @@ class WaitEnded(RunEvent):
 
 
 @dataclass(frozen=True)
-class DeliveryDelayed(RunEvent):
+class DeliveryDelayed(LifecycleEvent):
     """The pull request cannot be written for now."""
 
     wait: ForgeWait
 
 
 @dataclass(frozen=True)
-class Delivered(RunEvent):
+class Delivered(LifecycleEvent):
     """The pull request is written, or the forge has refused it for good."""
 
     refusal: str | None = None
 
 
 @dataclass(frozen=True)
-class Faulted(RunEvent):
+class Faulted(LifecycleEvent):
     """brevi itself cannot go on with the run."""
 
     error: str
@@ -165,7 +165,7 @@ class Faulted(RunEvent):
 
 
 @dataclass(frozen=True)
-class TicketEdited(RunEvent):
+class TicketEdited(LifecycleEvent):
     """The ticket of a run that has not started reads differently now."""
 
     ticket: Ticket
@@ -175,14 +175,14 @@ class TicketEdited(RunEvent):
 
 
 @dataclass(frozen=True)
-class CommentsSeen(RunEvent):
+class CommentsSeen(LifecycleEvent):
     """These comments on the ticket are no longer news."""
 
     comment_ids: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class TicketTold(RunEvent):
+class TicketTold(LifecycleEvent):
     """The tracker has taken a move of the ticket, or a status comment."""
 
     move: str | None = None
@@ -190,7 +190,7 @@ class TicketTold(RunEvent):
 
 
 @dataclass(frozen=True)
-class PullChanged(RunEvent):
+class PullChanged(LifecycleEvent):
     """What the run shows of its pull request. Before there is one, only autopilot's switch."""
 
     url: str | None
@@ -199,14 +199,14 @@ class PullChanged(RunEvent):
 
 
 @dataclass(frozen=True)
-class SandboxKept(RunEvent):
+class SandboxKept(LifecycleEvent):
     """Until when the run's worker keeps its workspace."""
 
     until: str | None
 
 
 @dataclass(frozen=True)
-class TerminalSpent(RunEvent):
+class TerminalSpent(LifecycleEvent):
     """What a terminal in the run's sandbox has cost so far."""
 
     index: int  # in the run's costs
@@ -214,5 +214,5 @@ class TerminalSpent(RunEvent):
 
 
 @dataclass(frozen=True)
-class Reloaded(RunEvent):
+class Reloaded(LifecycleEvent):
     """The run was stored by an earlier release, which worked out less about it."""

@@ -3,11 +3,11 @@
 from brevi.protocol.errors import ConflictError
 from brevi.rules.costs import total_costs
 from brevi.rules.lifecycle import events
-from brevi.rules.lifecycle.draft import Draft
+from brevi.rules.lifecycle.draft import RunDraft
 from brevi.rules.lifecycle.state import has_not_started
 
 
-def edit_ticket(draft: Draft, event: events.TicketEdited) -> None:
+def edit_ticket(draft: RunDraft, event: events.TicketEdited) -> None:
     if not has_not_started(draft.before):
         raise ConflictError(f"Run {draft.run.id} has started, so it keeps its ticket as that read then.")
     draft.show(ticket=event.ticket)
@@ -16,30 +16,30 @@ def edit_ticket(draft: Draft, event: events.TicketEdited) -> None:
         draft.remember(comments=event.comments, comment_ids=event.comment_ids)
 
 
-def see_comments(draft: Draft, event: events.CommentsSeen) -> None:
+def see_comments(draft: RunDraft, event: events.CommentsSeen) -> None:
     draft.remember(comment_ids=(*(draft.notes.comment_ids or ()), *event.comment_ids))
 
 
-def see_ticket_told(draft: Draft, event: events.TicketTold) -> None:
+def see_ticket_told(draft: RunDraft, event: events.TicketTold) -> None:
     notes = draft.notes
     draft.remember(ticket_move=event.move or notes.ticket_move, ticket_comment=event.comment or notes.ticket_comment)
 
 
-def show_pull(draft: Draft, event: events.PullChanged) -> None:
+def show_pull(draft: RunDraft, event: events.PullChanged) -> None:
     draft.show(pr_url=event.url, pr_state=event.state, autopilot=event.autopilot)
     if draft.run.result:
         draft.show(result=draft.run.result.replace(pr_url=event.url))
 
 
-def keep_sandbox(draft: Draft, event: events.SandboxKept) -> None:
+def keep_sandbox(draft: RunDraft, event: events.SandboxKept) -> None:
     draft.show(sandbox=draft.run.sandbox.replace(retained_until=event.until))
 
 
-def add_terminal_cost(draft: Draft, event: events.TerminalSpent) -> None:
+def add_terminal_cost(draft: RunDraft, event: events.TerminalSpent) -> None:
     earlier = draft.run.costs
     costs = (*earlier[: event.index], event.entry, *earlier[event.index + 1 :])
     draft.show(costs=costs, cost_totals=total_costs(costs))
 
 
-def change_nothing(_draft: Draft, _event: events.RunEvent) -> None:
+def change_nothing(_draft: RunDraft, _event: events.LifecycleEvent) -> None:
     """The step still works out what the run waits for, and whether it needs a person."""

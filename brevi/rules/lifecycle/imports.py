@@ -1,14 +1,14 @@
 """How a run of the TypeScript brevi enters the lifecycle."""
 
 from brevi.protocol.runs import Run
-from brevi.rules.lifecycle.draft import Circumstances, Draft
+from brevi.rules.lifecycle.draft import Circumstances, RunDraft
 from brevi.rules.lifecycle.needs import with_needs
 from brevi.rules.lifecycle.state import FINISHED, RunNotes, RunState
 
 
 def imported_state(run: Run, now: str, *, is_superseded: bool) -> RunState:
     """An unfinished run has lost its worker. It is queued again, unless its ticket has a newer run."""
-    draft = Draft(RunState(run, RunNotes(is_by_hand=True)), Circumstances(now, has_forge=False))
+    draft = RunDraft(RunState(run, RunNotes(is_by_hand=True)), Circumstances(now, has_forge=False))
     if run.status not in FINISHED:
         draft.finish("cancelled")
         if not is_superseded:

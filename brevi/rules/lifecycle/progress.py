@@ -5,10 +5,10 @@ from brevi.protocol.runs import Plan, Run
 from brevi.protocol.waits import HostWait
 from brevi.rules.costs import total_costs
 from brevi.rules.lifecycle import approvals, events
-from brevi.rules.lifecycle.draft import Draft
+from brevi.rules.lifecycle.draft import RunDraft
 from brevi.rules.lifecycle.effects import BeginAttempt
 from brevi.rules.lifecycle.failures import class_of
-from brevi.rules.lifecycle.state import EXECUTING, Outcome, is_planning, open_attempt
+from brevi.rules.lifecycle.state import EXECUTING, AttemptOutcome, is_planning, open_attempt
 
 MAX_INTERRUPTIONS = 5
 
@@ -30,11 +30,11 @@ def with_report(run: Run, report: RunChanges) -> Run:
     return run.replace(**fields) if fields else run
 
 
-def hold_in_queue(draft: Draft, event: events.HeldInQueue) -> None:
+def hold_in_queue(draft: RunDraft, event: events.HeldInQueue) -> None:
     draft.show(queue_reason=event.reason, wait=HostWait() if event.needs_host else None)
 
 
-def dispatch(draft: Draft, event: events.Dispatched) -> None:
+def dispatch(draft: RunDraft, event: events.Dispatched) -> None:
     sandbox = draft.run.sandbox
     if sandbox.worker_id != event.worker_id:
         sandbox = sandbox.replace(worker_id=event.worker_id, retained_until=None)
@@ -44,7 +44,7 @@ def dispatch(draft: Draft, event: events.Dispatched) -> None:
         draft.effects.append(BeginAttempt(draft.begin_attempt().number))
 
 
-def take_patch(draft: Draft, event: events.Progressed) -> None:
+def take_patch(draft: RunDraft, event: events.Progressed) -> None:
     patch = event.patch
     if patch.steered_through:
         confirmed = min(patch.steered_through, len(draft.notes.steering))
@@ -62,7 +62,7 @@ def take_patch(draft: Draft, event: events.Progressed) -> None:
         draft.show(status=patch.status)
 
 
-def take_completion(draft: Draft, event: events.WorkerFinished) -> None:
+def take_completion(draft: RunDraft, event: events.WorkerFinished) -> None:
     completion = event.completion
     _take_report(draft, completion)
     if draft.run.result and completion.artifacts:
@@ -79,7 +79,7 @@ def take_completion(draft: Draft, event: events.WorkerFinished) -> None:
     draft.conclude(outcome)
 
 
-def lose_lease(draft: Draft, event: events.LeaseLost) -> None:
+def lose_lease(draft: RunDraft, event: events.LeaseLost) -> None:
     attempt = open_attempt(draft.run)
     interruptions = ((attempt.interruptions or 0) if attempt else 0) + event.counts
     if attempt and event.counts:
@@ -99,11 +99,11 @@ def lose_lease(draft: Draft, event: events.LeaseLost) -> None:
         draft.show(status="queued")
 
 
-def see_model_answer(draft: Draft, _event: events.ModelAnswered) -> None:
+def see_model_answer(draft: RunDraft, _event: events.ModelAnswered) -> None:
     draft.remember(parking=None)
 
 
-def end_wait(draft: Draft, event: events.WaitEnded) -> None:
+def end_wait(draft: RunDraft, event: events.WaitEnded) -> None:
     draft.remember(restarts=draft.notes.restarts + event.counts)
     if event.is_outage_over:
         draft.remember(outage=None)
@@ -111,13 +111,13 @@ def end_wait(draft: Draft, event: events.WaitEnded) -> None:
     draft.requeue()
 
 
-def delay_delivery(draft: Draft, event: events.DeliveryDelayed) -> None:
+def delay_delivery(draft: RunDraft, event: events.DeliveryDelayed) -> None:
     if draft.run.wait != event.wait:
         draft.show(wait=event.wait)
         draft.note(f"The pull request has to wait, and brevi keeps trying. {event.wait.reason}")
 
 
-def end_delivery(draft: Draft, event: events.Delivered) -> None:
+def end_delivery(draft: RunDraft, event: events.Delivered) -> None:
     outcome = draft.notes.outcome
     assert outcome
     if event.refusal and outcome == "completed":
@@ -129,11 +129,11 @@ def end_delivery(draft: Draft, event: events.Delivered) -> None:
     draft.finish(outcome)
 
 
-def give_up(draft: Draft, event: events.Faulted) -> None:
+def give_up(draft: RunDraft, event: events.Faulted) -> None:
     draft.fail("internal", event.error)
 
 
-def _take_report(draft: Draft, report: RunChanges) -> None:
+def _take_report(draft: RunDraft, report: RunChanges) -> None:
     earlier_proof = draft.run.proof
     draft.run = with_report(draft.run, report)
     if is_planning(draft.run, draft.notes):
@@ -147,7 +147,7 @@ def _take_report(draft: Draft, report: RunChanges) -> None:
         draft.remember(proved_through=draft.notes.steered_through)
 
 
-def _outcome_of_planning(draft: Draft, completion: RunComplete) -> Outcome | None:
+def _outcome_of_planning(draft: RunDraft, completion: RunComplete) -> AttemptOutcome | None:
     """What comes of an attempt that was to write a plan. None if it was stopped before that."""
     run = draft.run
     is_stopped = run.limit or run.error_code
@@ -160,7 +160,7 @@ def _outcome_of_planning(draft: Draft, completion: RunComplete) -> Outcome | Non
     return "waiting"
 
 
-def _outcome_of_approval(draft: Draft, completion: RunComplete) -> Outcome | None:
+def _outcome_of_approval(draft: RunDraft, completion: RunComplete) -> AttemptOutcome | None:
     """What comes of a change that needs, or has, a person's approval. None for any other attempt."""
     run = draft.run
     if run.errand:  # it delivers nothing, so there is nothing to approve
@@ -177,7 +177,7 @@ def _outcome_of_approval(draft: Draft, completion: RunComplete) -> Outcome | Non
     return "waiting" if approvals.pending(draft.run) else "completed"
 
 
-def _outcome_of_setback(draft: Draft, event: events.WorkerFinished) -> Outcome:
+def _outcome_of_setback(draft: RunDraft, event: events.WorkerFinished) -> AttemptOutcome:
     match event.setback:
         case events.Park(parking=parking, resume_at=resume_at):
             draft.remember(parking=parking)
@@ -193,12 +193,12 @@ def _outcome_of_setback(draft: Draft, event: events.WorkerFinished) -> Outcome:
     return event.completion.outcome
 
 
-def _clear_setback(draft: Draft) -> None:
+def _clear_setback(draft: RunDraft) -> None:
     """Leave nothing that would make the run resume by itself."""
     draft.show(error=None, error_code=None, resume_at=None)
 
 
-def _is_adoptable(draft: Draft) -> bool:
+def _is_adoptable(draft: RunDraft) -> bool:
     """Did a lost worker push all that was asked for, in a commit that is approved, or green and needs nobody?"""
     run = draft.run
     if draft.notes.proved_through < len(draft.notes.steering):

@@ -16,7 +16,7 @@ from brevi.protocol.waits import Dependency
 from brevi.rules.lifecycle import approvals
 from brevi.rules.scheduling.labels import wants_plan
 
-Outcome = Literal["completed", "failed", "cancelled", "waiting"]
+AttemptOutcome = Literal["completed", "failed", "cancelled", "waiting"]
 # Finer than a run's status, which does not tell who has the run.
 Stage = Literal[
     "queued",
@@ -75,7 +75,7 @@ class RunNotes(FrozenShape):
 
     is_leased: bool = False
     is_cancelling: bool = False
-    outcome: Outcome | None = None  # the worker's, while the pull request is still to be written
+    outcome: AttemptOutcome | None = None  # the worker's, while the pull request is still to be written
     approved: Approval | None = None  # the last commit that a person approved
     parking: Parking | None = None
     outage: OutageNote | None = None

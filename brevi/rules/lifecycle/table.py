@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from brevi.protocol.errors import ConflictError
 from brevi.rules.lifecycle import actions, events, facts, progress
-from brevi.rules.lifecycle.draft import Circumstances, Draft
+from brevi.rules.lifecycle.draft import Circumstances, RunDraft
 from brevi.rules.lifecycle.effects import Effect
 from brevi.rules.lifecycle.needs import with_needs
 from brevi.rules.lifecycle.state import STAGES, RunState, Stage
@@ -23,10 +23,10 @@ STAYS: Stages = ()
 class Move(NamedTuple):
     """In one of the `sources`, this `event` may happen. The run then stays where it is, or goes to a `target`."""
 
-    event: type[events.RunEvent]
+    event: type[events.LifecycleEvent]
     sources: Stages
     targets: Stages
-    carry_out: Callable[[Draft, Any], None]
+    carry_out: Callable[[RunDraft, Any], None]
 
 
 # A run that would complete or ask goes to `queued` instead, if steering came too late for its attempt.
@@ -75,10 +75,10 @@ class IllegalMoveError(ConflictError):
     """The event cannot happen in the run's stage."""
 
 
-def step(state: RunState, event: events.RunEvent, circumstances: Circumstances) -> tuple[RunState, list[Effect]]:
+def step(state: RunState, event: events.LifecycleEvent, circumstances: Circumstances) -> tuple[RunState, list[Effect]]:
     """The run after the event, and what the host must do about it. Raises a BreviError to refuse the event."""
     move = require_possible(state, type(event))
-    draft = Draft(state, circumstances)
+    draft = RunDraft(state, circumstances)
     move.carry_out(draft, event)
     after = with_needs(RunState(draft.run, draft.notes))
     if after.stage != state.stage and after.stage not in move.targets:
@@ -86,7 +86,7 @@ def step(state: RunState, event: events.RunEvent, circumstances: Circumstances) 
     return after, draft.effects
 
 
-def require_possible(state: RunState, kind: type[events.RunEvent]) -> Move:
+def require_possible(state: RunState, kind: type[events.LifecycleEvent]) -> Move:
     """The table's row for such an event in the run's stage. Raises IllegalMoveError if it has none."""
     move = _MOVE_FOR.get((state.stage, kind))
     if move is None:

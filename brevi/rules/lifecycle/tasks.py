@@ -6,7 +6,7 @@ from brevi.protocol.runs import RunStatus
 from brevi.protocol.tasks import TaskStatus
 
 
-class State(NamedTuple):
+class TaskState(NamedTuple):
     moves: tuple[TaskStatus, ...]  # where a person or an agent may put it
     follows: tuple[RunStatus, ...] = ()  # the statuses of its run that bring it here
     can_land: bool = False  # it becomes `done` once its change is in the base
@@ -14,13 +14,13 @@ class State(NamedTuple):
 
 
 # Nobody moves a task to `in_progress` or `in_review`: those say what its run did.
-STATES: dict[TaskStatus, State] = {
-    "todo": State(("blocked", "done", "cancelled"), follows=("queued",)),
-    "in_progress": State(("blocked", "cancelled"), follows=("preparing", "running", "finalizing", "waiting")),
-    "in_review": State(("todo", "blocked", "done", "cancelled"), follows=("completed",), can_land=True),
-    "blocked": State(("todo", "done", "cancelled"), follows=("failed", "cancelled"), can_land=True),
-    "done": State(("todo",), is_closed=True),
-    "cancelled": State(("todo",), is_closed=True),
+STATES: dict[TaskStatus, TaskState] = {
+    "todo": TaskState(("blocked", "done", "cancelled"), follows=("queued",)),
+    "in_progress": TaskState(("blocked", "cancelled"), follows=("preparing", "running", "finalizing", "waiting")),
+    "in_review": TaskState(("todo", "blocked", "done", "cancelled"), follows=("completed",), can_land=True),
+    "blocked": TaskState(("todo", "done", "cancelled"), follows=("failed", "cancelled"), can_land=True),
+    "done": TaskState(("todo",), is_closed=True),
+    "cancelled": TaskState(("todo",), is_closed=True),
 }
 
 

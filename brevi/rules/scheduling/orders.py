@@ -11,7 +11,7 @@ from brevi.protocol.runs import Run
 from brevi.protocol.tasks import RunOrder
 from brevi.rules.agents import AGENTS, agent_kind, credential_fields, switch_agent
 from brevi.rules.recipes import merge_recipes
-from brevi.rules.scheduling.labels import Choices, choices_of
+from brevi.rules.scheduling.labels import LabelChoices, choices_of
 from brevi.rules.scheduling.races import winner_of
 from brevi.rules.settings.marks import secret_settings
 
@@ -45,7 +45,7 @@ def remote_for(config: Config, repo_key: str | None, order: RunOrder) -> str | N
     return repo.remote if repo else None
 
 
-def choices_for(run: Run) -> Choices:
+def choices_for(run: Run) -> LabelChoices:
     """What the run's labels choose. After a race the agent is the winner's, since that one has the conversation."""
     choices = choices_of(run.ticket.labels)
     winner = winner_of(run.race)
@@ -56,7 +56,7 @@ def agent_for(
     config: Config,
     order: RunOrder,
     discovered: AgentCredentials | None,
-    labels: Choices,
+    labels: LabelChoices,
     *,
     with_review: bool = True,
     rivals: Collection[str] = (),

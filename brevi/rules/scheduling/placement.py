@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
+class WorkerCandidate:
     """A connected worker."""
 
     id: str
@@ -17,14 +17,14 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Needs:
+class RunRequirements:
     agent_command: str
     local: bool  # the repository is a path on the host's machine
     preferred_worker: str | None = None  # it holds the run's workspace
     feature: str | None = None
 
 
-def place(needs: Needs, connected: Sequence[Candidate]) -> Candidate | str:
+def place(needs: RunRequirements, connected: Sequence[WorkerCandidate]) -> WorkerCandidate | str:
     """The worker to use, or the run's queueReason."""
     near = [worker for worker in connected if worker.local or not needs.local]
     if not near:

@@ -7,7 +7,7 @@ from itertools import count
 
 from brevi.protocol.runs import Run
 
-Entry = tuple[tuple[int, str], int, str]  # order, arrival, run id
+QueueEntry = tuple[tuple[int, str], int, str]  # order, arrival, run id
 
 
 def queue_order(run: Run, *, is_awaited: bool) -> tuple[int, str]:
@@ -21,7 +21,7 @@ class Lane:
     """Runs with the same needs. If the first cannot be placed none can, so a pass never walks the whole queue."""
 
     key: Hashable
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[QueueEntry] = field(default_factory=list)
     reason: str | None = None
     untold: set[str] = field(default_factory=set)  # runs that have not been given `reason` yet
 
@@ -40,7 +40,7 @@ class Lane:
 class RunQueue:
     def __init__(self) -> None:
         self._lanes: dict[Hashable, Lane] = {}
-        self._places: dict[str, tuple[Lane, Entry]] = {}
+        self._places: dict[str, tuple[Lane, QueueEntry]] = {}
         self._arrivals = count()
 
     def __len__(self) -> int:

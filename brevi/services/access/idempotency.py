@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from brevi.protocol.problems import ProblemError
 from brevi.services.access.tokens import Caller
-from brevi.store.replays import Replay, load_replay, save_replay
+from brevi.store.replays import StoredAnswer, load_replay, save_replay
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
 from brevi.system.wakeup import Wakeup
@@ -13,7 +13,7 @@ from brevi.system.wakeup import Wakeup
 KEPT_SECONDS = 24 * 3600
 
 
-class Written(NamedTuple):
+class WriteResult(NamedTuple):
     etag: str
     body: bytes
     body_to_keep: bytes  # without any secret that is shown once
@@ -27,8 +27,8 @@ class Idempotency:
         self._ended = Wakeup()
 
     async def once(
-        self, caller: Caller, key: str, request_hash: str, write: Callable[[], Awaitable[Written]]
-    ) -> Written:
+        self, caller: Caller, key: str, request_hash: str, write: Callable[[], Awaitable[WriteResult]]
+    ) -> WriteResult:
         """`write` must not wait after its change: that is what puts the key in the change's transaction.
 
         A refused write changes nothing, so it leaves its key unused.
@@ -39,13 +39,15 @@ class Idempotency:
         if first := load_replay(self._store, key, timestamp()):
             if first.request_hash != request_hash:
                 raise ProblemError("idempotency_key_reused", "This Idempotency-Key was used for a different request.")
-            return Written(first.etag, first.body, first.body, is_replay=True)
+            return WriteResult(first.etag, first.body, first.body, is_replay=True)
         self._running.add(key)
         try:
             written = await write()
             expires_at = timestamp(seconds_ahead=KEPT_SECONDS)
             save_replay(
-                self._store, Replay(key, request_hash, written.etag, written.body_to_keep, expires_at), timestamp()
+                self._store,
+                StoredAnswer(key, request_hash, written.etag, written.body_to_keep, expires_at),
+                timestamp(),
             )
             return written
         finally:

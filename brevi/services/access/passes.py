@@ -19,7 +19,7 @@ CODE_SECONDS = 300
 PASS_SECONDS = 30 * 24 * 3600
 
 
-class Passes:
+class BrowserPasses:
     def __init__(self, home: Path, token: str) -> None:
         self.challenge = secrets.token_urlsafe(32)
         self._key_file = home / "dashboard.key"

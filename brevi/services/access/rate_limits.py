@@ -11,7 +11,7 @@ WINDOW_SECONDS = 60
 MAX_OPEN_REQUESTS = 64
 
 
-class Allowance(NamedTuple):
+class RateVerdict(NamedTuple):
     is_granted: bool
     quota: int
     remaining: int
@@ -28,11 +28,11 @@ class RateLimiter:
     def __init__(self) -> None:
         self._windows: OrderedDict[str, _Window] = OrderedDict()  # the first to end comes first
 
-    def spend(self, who: str, quota: int) -> Allowance:
+    def spend(self, who: str, quota: int) -> RateVerdict:
         now = trio.current_time()
         while self._windows and next(iter(self._windows.values())).ends_at <= now:
             self._windows.popitem(last=False)
         window = self._windows.setdefault(who, _Window(now + WINDOW_SECONDS))
         window.used += 1
         reset_seconds = min(ceil(window.ends_at - now), WINDOW_SECONDS)
-        return Allowance(window.used <= quota, quota, max(quota - window.used, 0), reset_seconds)
+        return RateVerdict(window.used <= quota, quota, max(quota - window.used, 0), reset_seconds)

@@ -13,7 +13,7 @@ from brevi.services.access.webhooks import Webhooks
 from brevi.services.feeds.timeline import Timeline, event_id, event_of
 from brevi.services.settings import Settings
 from brevi.store.store import Store
-from brevi.store.timeline import Entry, EventFilter
+from brevi.store.timeline import EventFilter, TimelineRow
 from brevi.store.webhooks import WEBHOOKS, Subscription, log_delivery
 from brevi.system.clock import timestamp
 
@@ -59,7 +59,7 @@ class WebhookSender:
                 hook.sent_through = reached
                 await self._timeline.changed.until(lambda: self._timeline.committed > hook.sent_through)
 
-    async def _attempt(self, transport: httpx.AsyncHTTPTransport, hook: Subscription, entry: Entry) -> None:
+    async def _attempt(self, transport: httpx.AsyncHTTPTransport, hook: Subscription, entry: TimelineRow) -> None:
         delivery = await self._post(transport, hook, entry)
         if not self._is_current(hook):
             return
@@ -76,7 +76,7 @@ class WebhookSender:
         elif delivery.outcome == "retrying":
             await trio.sleep(RETRY_SECONDS[hook.failures - 1])
 
-    async def _post(self, transport: httpx.AsyncHTTPTransport, hook: Subscription, entry: Entry) -> Delivery:
+    async def _post(self, transport: httpx.AsyncHTTPTransport, hook: Subscription, entry: TimelineRow) -> Delivery:
         body = event_of(entry).model_dump_json().encode()
         headers = webhook_post.signed_headers(hook.secret, f"{hook.id}_{event_id(entry.position)}", body)
         began = timestamp()

@@ -14,7 +14,7 @@ from brevi.protocol.timeline import Subject, TimelineEvent
 from brevi.rules.lifecycle.change import Change
 from brevi.store import timeline as stored
 from brevi.store.store import Store
-from brevi.store.timeline import TIMELINE, Entry, EventFilter
+from brevi.store.timeline import TIMELINE, EventFilter, TimelineRow
 from brevi.system.clock import format_time, timestamp
 from brevi.system.wakeup import Wakeup
 
@@ -26,7 +26,7 @@ def event_id(position: int) -> str:
     return f"evt_{position}"
 
 
-def event_of(entry: Entry) -> TimelineEvent:
+def event_of(entry: TimelineRow) -> TimelineEvent:
     subject = Subject(repo=entry.repo, task_id=entry.task_id, run_id=entry.run_id, worker_id=entry.worker_id)
     return TimelineEvent(id=event_id(entry.position), type=entry.type, timestamp=entry.at, data=subject)
 
@@ -54,7 +54,7 @@ class Timeline:
             raise ProblemError("cursor_expired", f"Only the newest {KEPT_EVENTS:,} events are kept; that is older.")
         return position
 
-    def read(self, wanted: EventFilter, after: int, limit: int) -> tuple[list[Entry], int]:
+    def read(self, wanted: EventFilter, after: int, limit: int) -> tuple[list[TimelineRow], int]:
         """The next matching events, and the position that the search has reached."""
         found = stored.entries(self._store, wanted, after, self.committed, limit)
         return found, found[-1].position if len(found) == limit else max(self.committed, after)
@@ -79,7 +79,9 @@ class Timeline:
     def _add(self, kind: str, repo: str | None, task_id: str | None, run_id: str | None, worker_id: str | None) -> None:
         position = self.staged + 1
         self.staged = position
-        self._store.put(TIMELINE, str(position), Entry(position, timestamp(), kind, repo, task_id, run_id, worker_id))
+        self._store.put(
+            TIMELINE, str(position), TimelineRow(position, timestamp(), kind, repo, task_id, run_id, worker_id)
+        )
         if position % PRUNE_EVERY == 0 and position > KEPT_EVENTS:
             self._store.put(TIMELINE, str(position - KEPT_EVENTS), None)
         self._store.after_commit(partial(self._publish, position))

@@ -14,7 +14,7 @@ from brevi.system.wakeup import Wakeup
 CANCEL_PATIENCE_SECONDS = 3
 
 
-class Controls:
+class RunControls:
     """The actions that do more than apply one event: they wait for a worker, or ask this host to run the run."""
 
     def __init__(self, runs: Runs, dispatcher: Dispatcher) -> None:

@@ -16,7 +16,7 @@ from brevi.rules.lifecycle.state import RunState
 from brevi.rules.remotes import is_local
 from brevi.rules.scheduling import orders
 from brevi.rules.scheduling.labels import choices_of
-from brevi.rules.scheduling.placement import Candidate, Needs, place
+from brevi.rules.scheduling.placement import RunRequirements, WorkerCandidate, place
 from brevi.rules.scheduling.races import line_up, possible_rivals, race_size
 from brevi.rules.scheduling.run_queue import Lane, RunQueue, queue_order
 from brevi.services.accounts.directory import Accounts
@@ -24,7 +24,7 @@ from brevi.services.fleet.dispatch_builder import DispatchBuilder
 from brevi.services.fleet.leases import Leases
 from brevi.services.fleet.roster import Roster, Worker
 from brevi.services.money.budgets import Budgets
-from brevi.services.runs.holds import Holds
+from brevi.services.runs.holds import RepoHolds
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
 from brevi.store.retained import retain
@@ -35,7 +35,7 @@ from brevi.system.wakeup import Wakeup
 NEEDS_HOST = "Waiting for `brevi serve`."
 
 
-class _Start(NamedTuple):
+class _Placement(NamedTuple):
     worker_id: str
     repo: RepoConfig
     agent: AgentConfig
@@ -49,7 +49,7 @@ class Dispatcher:
         roster: Roster,
         runs: Runs,
         leases: Leases,
-        holds: Holds,
+        holds: RepoHolds,
         accounts: Accounts,
         budgets: Budgets,
         builder: DispatchBuilder,
@@ -140,8 +140,10 @@ class Dispatcher:
     def lacks_only_a_worker(self, state: RunState) -> bool:
         """Its queueReason cannot tell: with no worker connected, that hides every other obstacle."""
 
-        def newcomer(needs: Needs) -> Candidate | str:
-            remote = Candidate("", local=False, draining=False, free_slots=1, agent_commands=[needs.agent_command])
+        def newcomer(needs: RunRequirements) -> WorkerCandidate | str:
+            remote = WorkerCandidate(
+                "", local=False, draining=False, free_slots=1, agent_commands=[needs.agent_command]
+            )
             return place(needs, [remote])
 
         return not isinstance(self._consider(state, newcomer), str)
@@ -184,7 +186,9 @@ class Dispatcher:
         self._dispatch(state, self._roster.workers[start.worker_id], start.repo, start.agent)
         return None
 
-    def _consider(self, state: RunState, choose: Callable[[Needs], Candidate | str]) -> _Start | str:
+    def _consider(
+        self, state: RunState, choose: Callable[[RunRequirements], WorkerCandidate | str]
+    ) -> _Placement | str:
         run = state.run
         config = self._settings.config
         errand = state.notes.order.errand
@@ -203,7 +207,7 @@ class Dispatcher:
         is_local_only = is_local(repo.remote) or state.notes.order.checkout is not None
         holder = self._roster.workers.get(approvals.holding_worker(run) or "")
         feature = ERRANDS_FEATURE if errand else None
-        choice = choose(Needs(agent.command, is_local_only, run.sandbox.worker_id, feature))
+        choice = choose(RunRequirements(agent.command, is_local_only, run.sandbox.worker_id, feature))
         if holder and (isinstance(choice, str) or choice.id != holder.id):
             return (
                 f"Only worker {holder.enrolment.name} has its commit, so it waits for that worker. "
@@ -216,7 +220,7 @@ class Dispatcher:
         on_forge = self._accounts.forges.repo_at(repo.remote)
         if on_forge and (problem := on_forge.site.problem(needs_author=not self._builder.author)):
             return problem
-        return _Start(choice.id, repo, agent)
+        return _Placement(choice.id, repo, agent)
 
     def _why_not_now(self, state: RunState, agent: AgentConfig) -> str | None:
         if problem := agent_problem(agent):
@@ -242,18 +246,18 @@ class Dispatcher:
         rivals = [kind for kind in others if not self._why_not_now(state, switch_agent(agent, kind))]
         return line_up([agent.command, *rivals], size)
 
-    def _candidates(self) -> list[Candidate]:
+    def _candidates(self) -> list[WorkerCandidate]:
         return [
-            Candidate(
+            WorkerCandidate(
                 id=worker.id,
                 local=bool(worker.enrolment.local),
                 draining=worker.enrolment.state == "draining",
-                free_slots=0 if worker.session.is_refusing else worker.free_slots,
+                free_slots=0 if worker.connection.is_refusing else worker.free_slots,
                 agent_commands=capabilities.agent_commands,
                 features=capabilities.features,
             )
             for worker in self._roster.workers.values()
-            if worker.session and (capabilities := worker.enrolment.capabilities)
+            if worker.connection and (capabilities := worker.enrolment.capabilities)
         ]
 
     def _dispatch(self, state: RunState, worker: Worker, repo: RepoConfig, agent: AgentConfig) -> None:
@@ -262,12 +266,12 @@ class Dispatcher:
         state = self._runs.apply(state.id, events.Dispatched(worker.id), HOST)
         race = self._line_up(state, worker, agent)
         lease = self._leases.grant(state, worker, agent)
-        session = worker.session
+        connection = worker.connection
 
         def send() -> None:
             with contained(f"Sending run {state.id}", partial(self._give_up, state.id)):
-                if lease.is_live and session:
-                    session.send(self._builder.build(state, self._leases.terms(lease), repo, agent, race))
+                if lease.is_live and connection:
+                    connection.send(self._builder.build(state, self._leases.terms(lease), repo, agent, race))
                     lease.is_sent = True
 
         self._store.after_commit(send)  # no worker ever executes a run that the host has no record of

@@ -13,7 +13,7 @@ FLEET_OFF = "The fleet listener is off, so only this machine can join; set fleet
 
 
 @dataclass(frozen=True)
-class Entrance:
+class DialAddress:
     """Where a new worker should dial."""
 
     url: str
@@ -25,25 +25,25 @@ class Entrance:
         return FINGERPRINT_SEPARATOR + self.fingerprint if self.fingerprint else ""
 
 
-class Fleet:
+class Joining:
     def __init__(self, roster: Roster) -> None:
-        self.entrance = Entrance("")  # set once the listeners are bound
+        self.address = DialAddress("")  # set once the listeners are bound
         self.pools = Pools(roster)
         self._roster = roster
 
     def pair(self) -> Pairing:
-        entrance = self.entrance
-        token = self._roster.mint_pairing_token(entrance.token_suffix)
+        address = self.address
+        token = self._roster.mint_pairing_token(address.token_suffix)
         return Pairing(
             token=token,
             expires_at=timestamp(seconds_ahead=PAIRING_SECONDS),
-            command=shlex.join(["brevi-worker", "--host", entrance.url, "--token", token]),
-            note=None if entrance.is_remote else FLEET_OFF,
+            command=shlex.join(["brevi-worker", "--host", address.url, "--token", token]),
+            note=None if address.is_remote else FLEET_OFF,
         )
 
     def create_pool(self, name: str) -> IssuedPool:
-        if not self.entrance.is_remote:  # its token would lack the certificate's fingerprint
+        if not self.address.is_remote:  # its token would lack the certificate's fingerprint
             raise ConflictError(
                 "The fleet listener is off; run `brevi config set fleet.host 0.0.0.0` and restart the host."
             )
-        return self.pools.create(name, self.entrance.token_suffix, self.entrance.url)
+        return self.pools.create(name, self.address.token_suffix, self.address.url)

@@ -18,9 +18,9 @@ from brevi.rules.lifecycle.effects import StopWorker
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.scheduling import orders
 from brevi.rules.watermark import Watermark
+from brevi.services.fleet.connection import WorkerConnection
 from brevi.services.fleet.roster import Roster, Worker
-from brevi.services.fleet.session import Session
-from brevi.services.money.budgets import Budgets, Purse
+from brevi.services.money.budgets import Budgets, Reservation
 from brevi.services.runs.history import History
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
@@ -38,10 +38,10 @@ class Lease:
     worker: Worker
     order: Watermark[Frame]  # puts its frames in order
     durable: int  # the committed watermark, and so the most that may be acknowledged
-    purse: Purse
+    reservation: Reservation
     agent: AgentConfig | None = None  # as dispatched, if this process did that
     is_sent: bool = False
-    told: tuple[Session, RunConfig] | None = None  # the last renewal, and the connection that carried it
+    told: tuple[WorkerConnection, RunConfig] | None = None  # the last renewal, and the connection that carried it
     accepted: bool = False
     was_turned_away: bool = False  # some of its frames came while the disk was full
     awaits_replay: bool = False
@@ -110,8 +110,8 @@ class Leases:
         self._store.put(LEASES, row.id, row)
         tell = partial(self._tell_allowance, row.id)
         has_credential = orders.has_any_credential(agent)
-        purse = self._budgets.open(row.id, state.run, has_credential=has_credential, tell=tell)
-        lease = self._hold(row, worker, purse)
+        reservation = self._budgets.open(row.id, state.run, has_credential=has_credential, tell=tell)
+        lease = self._hold(row, worker, reservation)
         lease.agent = agent
         return lease
 
@@ -123,8 +123,8 @@ class Leases:
             issued_at=lease.row.issued_at,
             expires_at=timestamp(seconds_ahead=left),
             ttl_ms=int(left * 1000),
-            allowance_usd=lease.purse.allowance.usd,
-            allowance_ends=lease.purse.allowance.ends,
+            allowance_usd=lease.reservation.allowance.usd,
+            allowance_ends=lease.reservation.allowance.ends,
         )
 
     def reconcile(self, worker: Worker, claims: dict[str, str], *, registering: bool) -> None:
@@ -197,14 +197,14 @@ class Leases:
 
     def pass_on(self, lease: Lease, config: RunConfig) -> None:
         """Give the worker its run's credentials, if they are not those that this connection last carried."""
-        session = lease.worker.session
-        if session and lease.is_sent and lease.told != (session, config):
-            lease.told = (session, config)
-            session.send(Renewal(lease_id=lease.row.id, run_id=lease.row.run_id, config=config))
+        connection = lease.worker.connection
+        if connection and lease.is_sent and lease.told != (connection, config):
+            lease.told = (connection, config)
+            connection.send(Renewal(lease_id=lease.row.id, run_id=lease.row.run_id, config=config))
 
     def complete(self, lease: Lease) -> None:
         self._end(lease, COMPLETED)
-        self._budgets.close(lease.purse, may_have_spent=False)
+        self._budgets.close(lease.reservation, may_have_spent=False)
 
     def take_back(self, lease: Lease, reason: str) -> None:
         """From a worker that turned the dispatch down."""
@@ -213,7 +213,7 @@ class Leases:
 
     def lose(self, lease: Lease, reason: str, *, counts: bool = True) -> None:
         self._end(lease, reason)
-        if presumed := self._budgets.close(lease.purse, may_have_spent=lease.is_sent):
+        if presumed := self._budgets.close(lease.reservation, may_have_spent=lease.is_sent):
             note = f"Its worker may have spent ${presumed:,.2f} more than it reported, so the budgets count that too."
             with contained(f"Noting the cost of run {lease.run_id}"):
                 self._history.note(lease.run_id, note)
@@ -224,8 +224,8 @@ class Leases:
         if lease and lease.is_sent:
             self.acknowledge(lease)
 
-    def _hold(self, row: LeaseRow, worker: Worker, purse: Purse) -> Lease:
-        lease = Lease(row, worker, Watermark(row.watermark), durable=row.watermark, purse=purse)
+    def _hold(self, row: LeaseRow, worker: Worker, reservation: Reservation) -> Lease:
+        lease = Lease(row, worker, Watermark(row.watermark), durable=row.watermark, reservation=reservation)
         self.live[row.id] = lease
         self._by_run[row.run_id] = lease
         worker.lease_ids.append(row.id)
@@ -274,8 +274,8 @@ class Leases:
         worker = self._roster.workers.get(row.worker_id)
         is_wanted = state is not None and state.notes.is_leased
         if state and is_wanted and worker:
-            purse = self._budgets.adopt(row.id, state.run, partial(self._tell_allowance, row.id))
-            lease = self._hold(row, worker, purse)
+            reservation = self._budgets.adopt(row.id, state.run, partial(self._tell_allowance, row.id))
+            lease = self._hold(row, worker, reservation)
             lease.is_sent = True
             lease.accepted = row.watermark > 0
             return
@@ -290,7 +290,7 @@ class Leases:
             self._interrupt(row.run_id, row.ending, counts=True)
 
     def _cancel(self, lease: Lease) -> None:
-        if lease.worker.session and lease.is_sent:
+        if lease.worker.connection and lease.is_sent:
             lease.worker.send(Cancel(lease_id=lease.row.id, run_id=lease.run_id))
         else:
             self.lose(lease, "The run was cancelled while out of its worker's reach.", counts=False)

@@ -81,7 +81,7 @@ class Pools:
         gone_at: dict[Worker, float] = {}
         while True:
             now = trio.current_time()
-            away = [each for each in self._roster.workers.values() if each.enrolment.pool_id and not each.session]
+            away = [each for each in self._roster.workers.values() if each.enrolment.pool_id and not each.connection]
             gone_at = {worker: gone_at.get(worker, now + GONE_SECONDS) for worker in away}
             for worker in away:
                 if not worker.lease_ids and (gone_at[worker] <= now or worker.enrolment.state == "draining"):

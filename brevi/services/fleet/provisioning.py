@@ -18,7 +18,7 @@ from brevi.protocol.provisioning import (
     SshTarget,
 )
 from brevi.rules.agents import CLI_AGENTS, agent_kind, list_names
-from brevi.services.fleet.joining import Fleet
+from brevi.services.fleet.joining import Joining
 from brevi.services.fleet.roster import Roster, Worker
 from brevi.services.settings import Settings
 from brevi.store.store import Store
@@ -27,9 +27,9 @@ from brevi.system.wakeup import Wakeup
 if TYPE_CHECKING:
     from brevi.integrations.ssh import Machine
 
-Listener = Callable[[Progress], None]
+ProgressListener = Callable[[Progress], None]
 
-VISIT_SECONDS = 45 * 60
+LOGIN_SECONDS = 45 * 60
 ONLINE_SECONDS = 60
 MAX_OUTPUT_LINES = 2000
 MARK = "@brevi "
@@ -42,11 +42,11 @@ FLEET_OFF = (
 class Provisioning:
     """The work belongs to the task that asks for it, and is cancelled with it."""
 
-    def __init__(self, store: Store, settings: Settings, roster: Roster, fleet: Fleet) -> None:
+    def __init__(self, store: Store, settings: Settings, roster: Roster, joining: Joining) -> None:
         self._store = store
         self._settings = settings
         self._roster = roster
-        self._fleet = fleet
+        self._joining = joining
         self._busy: set[tuple[str, int | None]] = set()
         self._roster_changed = Wakeup()
 
@@ -58,20 +58,20 @@ class Provisioning:
 
         return await look_at_host_key(target)
 
-    async def install(self, request: ProvisionRequest, listener: Listener) -> Provisioned:
-        if not self._fleet.entrance.is_remote:
+    async def install(self, request: ProvisionRequest, listener: ProgressListener) -> Provisioned:
+        if not self._joining.address.is_remote:
             raise ConflictError(FLEET_OFF)
         agents = self._agents(request)
         layout = Layout(request.prefix)
-        url = self._fleet.entrance.url
-        async with self._visit(request, listener) as visit:
-            found = await visit.run(await trio.to_thread.run_sync(install_bundle, layout, agents))
+        url = self._joining.address.url
+        async with self._log_in(request, listener) as login:
+            found = await login.run(await trio.to_thread.run_sync(install_bundle, layout, agents))
             kept = self._enrolled(found)
             if "enrolment" in found and not kept:
-                visit.step("Replacing an enrolment that this host does not know")
-            earlier_session = kept.session if kept else None
-            token = None if kept else self._fleet.pair().token  # only now, since it is short-lived
-            started = await visit.run(start_bundle(layout, url, request.name, request.concurrency, token))
+                login.step("Replacing an enrolment that this host does not know")
+            earlier_connection = kept.connection if kept else None
+            token = None if kept else self._joining.pair().token  # only now, since it is short-lived
+            started = await login.run(start_bundle(layout, url, request.name, request.concurrency, token))
             if not (worker := self._enrolled(started)):
                 raise ConflictError("The worker was revoked while it was being set up; run this again.")
             if kept and request.name:
@@ -80,22 +80,22 @@ class Provisioning:
             done = f"{worker.enrolment.name} is {'upgraded' if kept else 'enrolled'}"
             if "started" not in started:
                 summary = f"{done}, but no systemd runs there to start it."
-                return visit.outcome(summary, worker, layout.start_command(url))
-            visit.step("Waiting for the worker to connect")
-            await self._await_service(worker, earlier_session, layout)
-            return visit.outcome(f"{done} and online.", worker)
+                return login.outcome(summary, worker, layout.start_command(url))
+            login.step("Waiting for the worker to connect")
+            await self._await_service(worker, earlier_connection, layout)
+            return login.outcome(f"{done} and online.", worker)
 
-    async def uninstall(self, request: Installation, listener: Listener) -> Provisioned:
-        async with self._visit(request, listener) as visit:
-            worker = self._enrolled(await visit.run(uninstall_bundle(Layout(request.prefix))))
+    async def uninstall(self, request: Installation, listener: ProgressListener) -> Provisioned:
+        async with self._log_in(request, listener) as login:
+            worker = self._enrolled(await login.run(uninstall_bundle(Layout(request.prefix))))
             if not worker:
-                return visit.outcome(f"Removed brevi from {request.host}; it was not enrolled with this host.", None)
+                return login.outcome(f"Removed brevi from {request.host}; it was not enrolled with this host.", None)
             self._roster.revoke(worker.id)
             await self._store.committed()
-            return visit.outcome(f"Removed brevi from {request.host}, and revoked {worker.enrolment.name}.", worker)
+            return login.outcome(f"Removed brevi from {request.host}, and revoked {worker.enrolment.name}.", worker)
 
     @asynccontextmanager
-    async def _visit(self, target: SshTarget, listener: Listener) -> AsyncIterator["_Visit"]:
+    async def _log_in(self, target: SshTarget, listener: ProgressListener) -> AsyncIterator["_SshLogin"]:
         from brevi.integrations.ssh import connect
 
         address = (target.host, target.port)
@@ -103,12 +103,12 @@ class Provisioning:
             raise ConflictError(f"brevi is already at work on {target.host}; wait for that to end.")
         self._busy.add(address)
         try:
-            with trio.move_on_after(VISIT_SECONDS):
+            with trio.move_on_after(LOGIN_SECONDS):
                 listener(Progress(type="step", text=f"Connecting to {target.host}"))
                 async with connect(target) as machine:
-                    yield _Visit(machine, listener)
+                    yield _SshLogin(machine, listener)
                 return
-            raise UnavailableError(f"{target.host} was not done in {VISIT_SECONDS // 60} minutes; run this again.")
+            raise UnavailableError(f"{target.host} was not done in {LOGIN_SECONDS // 60} minutes; run this again.")
         finally:
             self._busy.remove(address)
 
@@ -126,11 +126,11 @@ class Provisioning:
         workers = self._roster.workers.values()
         return next((each for each in workers if each.enrolment.secret_hash == facts.get("enrolment")), None)
 
-    async def _await_service(self, worker: Worker, earlier_session: object, layout: Layout) -> None:
+    async def _await_service(self, worker: Worker, earlier_connection: object, layout: Layout) -> None:
         def is_working() -> bool:
             """The connection that enrolled it has no agents, not even `exec`."""
             capabilities = worker.enrolment.capabilities
-            is_new = worker.session not in (None, earlier_session)
+            is_new = worker.connection not in (None, earlier_connection)
             return is_new and capabilities is not None and "exec" in capabilities.agent_commands
 
         with trio.move_on_after(ONLINE_SECONDS):
@@ -139,10 +139,10 @@ class Provisioning:
         raise UnavailableError(f"The service started but did not connect; `{journal} -u brevi-worker` there says why.")
 
 
-class _Visit:
+class _SshLogin:
     """One login, and all that was said during it."""
 
-    def __init__(self, machine: "Machine", listener: Listener) -> None:
+    def __init__(self, machine: "Machine", listener: ProgressListener) -> None:
         self._machine = machine
         self._listener = listener
         self._output: deque[str] = deque(maxlen=MAX_OUTPUT_LINES)

@@ -9,11 +9,19 @@ from pydantic import TypeAdapter, ValidationError
 from brevi.protocol.base import DEFERRED, explain
 from brevi.protocol.codec import Frame, read_event_head
 from brevi.protocol.events import RunEvent, StatusEvent
-from brevi.protocol.frames import LeaseGap, Report, RunArtifact, RunComplete, RunMemories, RunPatch, UsageSnapshot
+from brevi.protocol.frames import (
+    LeaseGap,
+    RunArtifact,
+    RunComplete,
+    RunMemories,
+    RunPatch,
+    SequencedReport,
+    UsageSnapshot,
+)
 from brevi.protocol.runs import MAX_ARTIFACT_BYTES
-from brevi.rules.watermark import Loss
+from brevi.rules.watermark import LostFrames
 from brevi.services.fleet.leases import Lease, Leases
-from brevi.services.fleet.run_reports import ChangeReports
+from brevi.services.fleet.run_reports import RunReports
 from brevi.services.money.budgets import Budgets
 from brevi.services.runs.history import History
 from brevi.services.runs.memories import Memories
@@ -32,10 +40,10 @@ BULKY_TYPES = ("run-artifact", "run-usage-snapshot")  # with limits of their own
 APPLIED_TYPES = ("run-patch", "run-memories", "run-complete", *BULKY_TYPES)
 
 _EVENT: TypeAdapter[RunEvent] = TypeAdapter(RunEvent, config=DEFERRED)
-_REPORT: TypeAdapter[Report] = TypeAdapter(Report, config=DEFERRED)
+_REPORT: TypeAdapter[SequencedReport] = TypeAdapter(SequencedReport, config=DEFERRED)
 
 
-class Reports:
+class ReportReader:
     def __init__(
         self,
         store: Store,
@@ -44,7 +52,7 @@ class Reports:
         history: History,
         budgets: Budgets,
         memories: Memories,
-        changes: ChangeReports,
+        changes: RunReports,
     ) -> None:
         self._store = store
         self._runs = runs
@@ -56,7 +64,7 @@ class Reports:
 
     def receive(self, lease: Lease, frames: list[Frame]) -> None:
         """Frames of this lease, each with a whole-number `seq`."""
-        steps: list[Frame | Loss] = []
+        steps: list[Frame | LostFrames] = []
         for frame in frames:
             size = len(frame[1])
             lease.unacked_bytes += size
@@ -68,13 +76,13 @@ class Reports:
         if not (lease.was_turned_away and lease.order.missing(gap.through_seq) > gap.dropped):
             self._apply(lease, lease.order.skip(gap.through_seq))
 
-    def _apply(self, lease: Lease, steps: list[Frame | Loss]) -> None:
+    def _apply(self, lease: Lease, steps: list[Frame | LostFrames]) -> None:
         lease.accepted = True
-        spent = lease.purse.row.spent
+        spent = lease.reservation.row.spent
         events: list[bytes] = []  # gathered, since appending costs per call and not per event
         for step in steps:
             try:
-                if not isinstance(step, Loss) and step[0].type == "run-event":
+                if not isinstance(step, LostFrames) and step[0].type == "run-event":
                     events.append(self._event_line(lease, step[0].event))
                     continue
                 self._flush(lease, events)
@@ -92,7 +100,7 @@ class Reports:
         if steps:
             self._leases.record_progress(lease)
         # A top-up comes in an ack. It follows the progress, and no second ack follows it: either would cue a replay.
-        is_topped_up = lease.purse.row.spent != spent and self._budgets.review(lease.purse)
+        is_topped_up = lease.reservation.row.spent != spent and self._budgets.review(lease.reservation)
         if lease.unacked_bytes >= ACK_EVERY_BYTES and not is_topped_up:
             self._leases.acknowledge(lease)
 
@@ -112,8 +120,8 @@ class Reports:
             self._history.see_status(lease.run_id, event.status)
         return line.replace(b"\n", b" ")  # in JSON a raw newline can only be spacing
 
-    def _apply_other(self, lease: Lease, step: Frame | Loss) -> None:
-        if isinstance(step, Loss):
+    def _apply_other(self, lease: Lease, step: Frame | LostFrames) -> None:
+        if isinstance(step, LostFrames):
             self._history.note(lease.run_id, f"{step.count} reports were lost while the worker was cut off.")
             return
         envelope, text = step
@@ -143,8 +151,8 @@ class Reports:
             raise ValueError(f"the run's artifacts are over {MAX_LEASE_ARTIFACT_BYTES // 2**30} GiB")
         self._history.add_artifact(lease.run_id, upload.artifact.name, data)
 
-    def _refuse(self, lease: Lease, step: Frame | Loss, problem: str) -> None:
+    def _refuse(self, lease: Lease, step: Frame | LostFrames, problem: str) -> None:
         """A bad frame uses up its number; otherwise it would hold the run forever."""
         self._history.note(lease.run_id, f"A report from the worker was invalid and is lost ({problem[:200]}).")
-        if not isinstance(step, Loss) and step[0].type == "run-complete":
+        if not isinstance(step, LostFrames) and step[0].type == "run-complete":
             self._changes.complete_invalid(lease, problem[:200])

@@ -12,7 +12,7 @@ from brevi.rules.lifecycle.change import Change
 from brevi.services.fleet.roster import Roster
 from brevi.services.fleet.terminals import Terminals
 from brevi.services.runs.writer import Runs
-from brevi.store.retained import RETAINED, Retained, retain, retained_before
+from brevi.store.retained import RETAINED, RetainedWorkspace, retain, retained_before
 from brevi.store.store import Store
 from brevi.system.calendar import LOOK_SECONDS, Calendar
 
@@ -33,9 +33,9 @@ class Retention:
                     if not (self._store.staged(RETAINED, due.key) or self._terminals.is_open(due.run_id)):
                         self._discard(due)
 
-    def _discard(self, due: Retained) -> None:
+    def _discard(self, due: RetainedWorkspace) -> None:
         worker = self._roster.workers.get(due.worker_id)
-        if worker and not worker.session:
+        if worker and not worker.connection:
             return  # it is told when it is back
         self._store.put(RETAINED, due.key, None)
         with suppress(BreviError):

@@ -14,7 +14,7 @@ from brevi.protocol.fleet import Enrolment, FleetFile, FleetResponse, WorkerIden
 from brevi.protocol.frames import RejectionCode, Revoked, WorkerCapabilities, WorkerState, WorkerStateChanged
 from brevi.protocol.live import WorkersMessage
 from brevi.services.feeds.broadcast import Broadcast
-from brevi.services.fleet.session import Session
+from brevi.services.fleet.connection import WorkerConnection
 from brevi.store.fleet import load_fleet, save_fleet
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
@@ -33,7 +33,7 @@ class RejectionError(BreviError):
 @dataclass(eq=False)
 class Worker:
     enrolment: Enrolment
-    session: Session | None = None
+    connection: WorkerConnection | None = None
     lease_ids: list[str] = field(default_factory=list)
 
     @property
@@ -51,16 +51,16 @@ class Worker:
 
     def send(self, frame: Shape) -> None:
         """Best effort: what matters is said again when the worker next registers."""
-        if self.session:
-            self.session.send(frame)
+        if self.connection:
+            self.connection.send(frame)
 
     def view(self) -> WorkerView:
         return WorkerView(
             **self.enrolment.model_dump(exclude={"secret_hash"}),
-            connection="online" if self.session else "offline",
+            connection="online" if self.connection else "offline",
             active_runs=len(self.lease_ids),
-            connected_at=self.session.connected_at if self.session else None,
-            address=self.session.address if self.session else None,
+            connected_at=self.connection.connected_at if self.connection else None,
+            address=self.connection.address if self.connection else None,
         )
 
 
@@ -85,11 +85,11 @@ class Roster:
         return {worker.id: worker.enrolment.name for worker in self.workers.values()}
 
     def online_ids(self) -> set[str]:
-        return {worker_id for worker_id, worker in self.workers.items() if worker.session}
+        return {worker_id for worker_id, worker in self.workers.items() if worker.connection}
 
     def count_slots(self) -> int:
         """How many runs the connected workers can hold at once."""
-        connected = (worker for worker in self.workers.values() if worker.session)
+        connected = (worker for worker in self.workers.values() if worker.connection)
         return sum(worker.free_slots + len(worker.lease_ids) for worker in connected)
 
     def local_worker(self) -> Worker | None:
@@ -136,17 +136,17 @@ class Roster:
             return worker
         raise ForbiddenError("This needs a worker's id as workerId, and its credential as the bearer token.")
 
-    def connect(self, worker: Worker, session: Session, capabilities: WorkerCapabilities) -> None:
-        if worker.session:
-            worker.session.close()
-        worker.session = session
+    def connect(self, worker: Worker, connection: WorkerConnection, capabilities: WorkerCapabilities) -> None:
+        if worker.connection:
+            worker.connection.close()
+        worker.connection = connection
         worker.enrolment.capabilities = capabilities
         worker.enrolment.last_seen_at = timestamp()
         self.save()
 
-    def disconnect(self, worker: Worker, session: Session) -> None:
-        if worker.session is session:
-            worker.session = None
+    def disconnect(self, worker: Worker, connection: WorkerConnection) -> None:
+        if worker.connection is connection:
+            worker.connection = None
             self.save()
 
     def rename(self, worker_id: str, name: str) -> None:
@@ -168,10 +168,10 @@ class Roster:
     def revoke(self, worker_id: str) -> None:
         worker = self._get_remote(worker_id, "revoked")
         del self.workers[worker_id]
-        session = worker.session
-        worker.session = None
-        if session:
-            session.close(Revoked(reason="The operator revoked this worker."))
+        connection = worker.connection
+        worker.connection = None
+        if connection:
+            connection.close(Revoked(reason="The operator revoked this worker."))
         self.revocations.tell(worker)
         self.save()
 

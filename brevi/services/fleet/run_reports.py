@@ -10,7 +10,7 @@ from brevi.services.money.ledger import Ledger
 from brevi.services.runs.writer import Runs
 
 
-class ChangeReports:
+class RunReports:
     """The reports of a lease that change its run."""
 
     def __init__(
@@ -26,7 +26,7 @@ class ChangeReports:
     def patch(self, lease: Lease, patch: Patch) -> None:
         self._book(lease, patch, patch.spent_usd)
         state = self._runs.apply(lease.run_id, events.Progressed(patch), lease.worker.actor)
-        if lease.purse.row.spent and state.notes.parking:
+        if lease.reservation.row.spent and state.notes.parking:
             self._runs.apply(lease.run_id, events.ModelAnswered(), lease.worker.actor)
 
     def complete(self, lease: Lease, completion: RunComplete) -> None:
@@ -48,4 +48,4 @@ class ChangeReports:
         if report.costs:
             run = self._runs.get(lease.run_id).run
             self._ledger.book(run, lease.worker.id, run.costs, report.costs)
-        self._budgets.count(lease.purse, spent_usd, report.costs)
+        self._budgets.count(lease.reservation, spent_usd, report.costs)

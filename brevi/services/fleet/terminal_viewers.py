@@ -10,17 +10,19 @@ from pydantic_core import to_json
 
 from brevi.protocol.base import DEFERRED
 from brevi.protocol.channel import Channel
-from brevi.protocol.sessions import TerminalInput, TerminalResize
+from brevi.protocol.terminals import TerminalInput, TerminalResize
 from brevi.system.wakeup import Wakeup
 
 MAX_BEHIND_CHARS = 2**20
 FAREWELL_SECONDS = 2
 
-Request = TerminalInput | TerminalResize
-_REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="type")], config=DEFERRED)
+ViewerRequest = TerminalInput | TerminalResize
+_REQUEST: TypeAdapter[ViewerRequest] = TypeAdapter(
+    Annotated[ViewerRequest, Field(discriminator="type")], config=DEFERRED
+)
 
 
-class Output:
+class OutputBuffer:
     """The newest `limit` characters of a terminal's output."""
 
     def __init__(self, limit: int) -> None:
@@ -41,13 +43,13 @@ class Output:
         return data
 
 
-class Viewer:
+class TerminalViewer:
     """One that falls behind skips ahead: it holds nobody up, and its Ctrl-C still gets through."""
 
     def __init__(self, channel: Channel) -> None:
         self.scope = trio.CancelScope()
         self._channel = channel
-        self._output = Output(MAX_BEHIND_CHARS)
+        self._output = OutputBuffer(MAX_BEHIND_CHARS)
         self._farewell: bytes | None = None
         self._changed = Wakeup()
 
@@ -70,7 +72,7 @@ class Viewer:
             elif self._farewell:
                 return await self._channel.send(self._farewell)
 
-    async def next_request(self) -> Request:
+    async def next_request(self) -> ViewerRequest:
         while True:
             with suppress(ValidationError):
                 return _REQUEST.validate_json(await self._channel.receive())

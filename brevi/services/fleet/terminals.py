@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from brevi.protocol.channel import Channel, ChannelClosedError
 from brevi.protocol.config import AgentConfig, AgentCredentials
 from brevi.protocol.dispatch import RunConfig
-from brevi.protocol.errors import BreviError, ConflictError, InvalidError
+from brevi.protocol.errors import BreviError, ConflictError, GoneError, InvalidError
 from brevi.protocol.frames import (
     AttachClose,
     AttachCost,
@@ -22,16 +22,16 @@ from brevi.protocol.frames import (
     AttachResize,
 )
 from brevi.protocol.runs import CostEntry
-from brevi.protocol.sessions import AttachInfo, GoneError, ResumeResponse, TerminalInput, TerminalResize
+from brevi.protocol.terminals import AttachInfo, ResumeResponse, TerminalInput, TerminalResize
 from brevi.rules.agents import agent_kind
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.state import FINISHED, RunState
 from brevi.rules.scheduling import orders
+from brevi.services.fleet.connection import WorkerConnection
 from brevi.services.fleet.roster import Roster, Worker
-from brevi.services.fleet.session import Session
-from brevi.services.fleet.terminal_viewers import Output, Viewer
-from brevi.services.money.budgets import Budgets, Purse
+from brevi.services.fleet.terminal_viewers import OutputBuffer, TerminalViewer
+from brevi.services.money.budgets import Budgets, Reservation
 from brevi.services.money.ledger import Ledger
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
@@ -48,10 +48,10 @@ class _Terminal:
     id: str
     run_id: str
     worker: Worker
-    session: Session
-    purse: Purse
-    viewers: list[Viewer] = field(default_factory=list)
-    recent: Output = field(default_factory=lambda: Output(RECENT_CHARS))
+    connection: WorkerConnection
+    reservation: Reservation
+    viewers: list[TerminalViewer] = field(default_factory=list)
+    recent: OutputBuffer = field(default_factory=lambda: OutputBuffer(RECENT_CHARS))
     cost: CostEntry | None = None
     cost_index: int | None = None  # in its run's costs
     is_closing: bool = False
@@ -108,7 +108,7 @@ class Terminals:
             except BreviError as error:
                 await channel.send(to_json({"type": "error", "message": str(error)}))
             else:
-                await self._host_viewer(terminal, Viewer(channel))
+                await self._host_viewer(terminal, TerminalViewer(channel))
         except* ChannelClosedError:
             pass
 
@@ -128,7 +128,7 @@ class Terminals:
             case AttachError():
                 self._end(terminal, {"type": "error", "message": frame.message[:2000]})
 
-    def _holder(self, state: RunState) -> tuple[Worker, Session]:
+    def _holder(self, state: RunState) -> tuple[Worker, WorkerConnection]:
         run = state.run
         until = state.run.sandbox.retained_until
         if run.status not in FINISHED:
@@ -140,9 +140,9 @@ class Terminals:
             raise GoneError(f"Run {run.id} has no sandbox any more; sandbox.retentionHours says how long one is kept.")
         if not run.agent_session_id and agent_kind(self._agent(state, None).command) != "exec":
             raise InvalidError(f"Run {run.id} has no conversation to resume, as its agent never began one.")
-        if not worker.session:
+        if not worker.connection:
             raise ConflictError(f"Worker {worker.enrolment.name} holds this sandbox, and is not connected; start it.")
-        return worker, worker.session
+        return worker, worker.connection
 
     def _agent(self, state: RunState, lent: AgentCredentials | None) -> AgentConfig:
         config = self._settings.config
@@ -154,39 +154,39 @@ class Terminals:
         if (former := self._by_run.get(state.id)) and former.is_closing:
             await _wait_for_end(former)
             state = self._runs.get(state.id)
-        worker, session = self._holder(state)
+        worker, connection = self._holder(state)
         terminal = self._by_run.get(state.id)
         if terminal is None:
-            return self._open(state, worker, session, size)
+            return self._open(state, worker, connection, size)
         if terminal.is_closing:
             raise ConflictError(f"The last terminal of run {state.id} is still stopping; try again in a moment.")
         if len(terminal.viewers) >= MAX_VIEWERS:
             raise ConflictError(f"This terminal already has {MAX_VIEWERS} viewers; close one.")
         return terminal
 
-    def _open(self, state: RunState, worker: Worker, session: Session, size: TerminalResize) -> _Terminal:
+    def _open(self, state: RunState, worker: Worker, connection: WorkerConnection, size: TerminalResize) -> _Terminal:
         self._store.require_writable()
         run = state.run
         attach_id = f"at-{secrets.token_hex(8)}"
         agent = self._agent(state, self._lent.pop(run.id, None))
-        purse = self._budgets.open(attach_id, run, has_credential=orders.has_any_credential(agent), tell=None)
-        terminal = _Terminal(attach_id, run.id, worker, session, purse)
+        reservation = self._budgets.open(attach_id, run, has_credential=orders.has_any_credential(agent), tell=None)
+        terminal = _Terminal(attach_id, run.id, worker, connection, reservation)
         self._by_id[attach_id] = terminal
         self._by_run[run.id] = terminal
         request = AttachOpen(attach_id=attach_id, run_id=run.id, config=RunConfig(agent=agent))
         request.cols = size.cols
         request.rows = size.rows
-        request.allowance_usd = purse.allowance.usd
+        request.allowance_usd = reservation.allowance.usd
 
         def send() -> None:
             if not terminal.ended.is_set():
-                session.send(request)
+                connection.send(request)
                 terminal.opened.set()
 
         self._store.after_commit(send)
         return terminal
 
-    async def _host_viewer(self, terminal: _Terminal, viewer: Viewer) -> None:
+    async def _host_viewer(self, terminal: _Terminal, viewer: TerminalViewer) -> None:
         terminal.viewers.append(viewer)
         viewer.show("".join(terminal.recent.pieces))
         try:
@@ -206,8 +206,8 @@ class Terminals:
         before = terminal.cost
         terminal.cost = report.entry
         self._ledger.book(run, terminal.worker.id, [before] if before else [], [report.entry])
-        self._budgets.count(terminal.purse, report.spent_usd, None)
-        self._budgets.review(terminal.purse)
+        self._budgets.count(terminal.reservation, report.spent_usd, None)
+        self._budgets.review(terminal.reservation)
         if not terminal.is_superseded:
             index = len(run.costs) if terminal.cost_index is None else terminal.cost_index
             terminal.cost_index = index
@@ -221,7 +221,7 @@ class Terminals:
         for viewer in terminal.viewers:
             viewer.end({"type": "error", "message": reason})
         if terminal.opened.is_set():
-            terminal.session.send(AttachClose(attach_id=terminal.id))
+            terminal.connection.send(AttachClose(attach_id=terminal.id))
         else:
             self._end(terminal, {})
 
@@ -230,7 +230,7 @@ class Terminals:
         terminal.ended.set()
         for viewer in () if terminal.is_closing else terminal.viewers:
             viewer.end(farewell)
-        self._budgets.close(terminal.purse, may_have_spent=is_cut_off and terminal.opened.is_set())
+        self._budgets.close(terminal.reservation, may_have_spent=is_cut_off and terminal.opened.is_set())
 
     def see_change(self, change: Change) -> None:
         terminal = self._by_run.get(change.after.id)
@@ -239,23 +239,23 @@ class Terminals:
             self._close(terminal, "The run has started another attempt, which takes over its sandbox.")
 
     def see_workers(self) -> None:
-        for terminal in [each for each in self._by_id.values() if each.worker.session is not each.session]:
+        for terminal in [each for each in self._by_id.values() if each.worker.connection is not each.connection]:
             message = f"Worker {terminal.worker.enrolment.name} disconnected; attach again when it is back."
             # No network lies between this host and its own worker, whose reports stop only when it does.
             self._end(terminal, {"type": "error", "message": message}, is_cut_off=not terminal.worker.enrolment.local)
 
 
-async def _pass_on_requests(terminal: _Terminal, viewer: Viewer) -> None:
+async def _pass_on_requests(terminal: _Terminal, viewer: TerminalViewer) -> None:
     await terminal.opened.wait()
     while True:
         request = await viewer.next_request()
-        await terminal.session.room()  # a long paste must not overflow the queue that the worker's leases share
+        await terminal.connection.room()  # a long paste must not overflow the queue that the worker's leases share
         if terminal.is_closing:
             continue
         if isinstance(request, TerminalInput):
-            terminal.session.send(AttachInput(attach_id=terminal.id, data=request.data))
+            terminal.connection.send(AttachInput(attach_id=terminal.id, data=request.data))
         else:
-            terminal.session.send(AttachResize(attach_id=terminal.id, cols=request.cols, rows=request.rows))
+            terminal.connection.send(AttachResize(attach_id=terminal.id, cols=request.cols, rows=request.rows))
 
 
 async def _wait_for_end(terminal: _Terminal) -> None:

@@ -20,7 +20,7 @@ from brevi.rules.backoff import backoff
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.progress import with_report
-from brevi.rules.lifecycle.state import Outcome, Parking, RunState
+from brevi.rules.lifecycle.state import AttemptOutcome, Parking, RunState
 from brevi.services.feeds.alerts import Alerts
 from brevi.services.fleet.dispatcher import Dispatcher
 from brevi.services.money.budgets import Budgets
@@ -182,7 +182,7 @@ class Waits:
         is_changed = _fingerprint(self._dispatcher.agent_of(state)) not in (None, parking.credential)
         return "The credential has changed" if is_changed else None
 
-    def _why_not_wait(self, state: RunState, outcome: Outcome) -> str | None:
+    def _why_not_wait(self, state: RunState, outcome: AttemptOutcome) -> str | None:
         restart = self._settings.config.restart
         advice = f"`brevi retry {state.run.ticket.identifier}` goes on."
         if not restart.auto:

@@ -1,7 +1,7 @@
 """The ticket's budget and the day's.
 
-Whatever can call a model holds a purse: a reserved slice of both. What was spent and what is reserved never add up to
-more than a cap, except by the requests that were in flight when a purse ran out.
+Whatever can call a model holds a reservation, which is a slice of both. What was spent and what is reserved never add
+up to more than a cap, except by the requests that were in flight when a reservation ran out.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,25 +12,25 @@ from brevi.protocol.runs import CostEntry, Run
 from brevi.rules.costs import counted_usd
 from brevi.rules.scheduling.allowances import TERMINAL_USD, room, slice_usd
 from brevi.services.settings import Settings
-from brevi.store.money import PURSES, PurseRow, add_spend, load_purses, spend_of
+from brevi.store.money import RESERVATIONS, ReservationRow, add_spend, load_reservations, spend_of
 from brevi.store.store import Store
 from brevi.system.calendar import Calendar
 from brevi.system.reactions import Reactions
 
-Budget = Literal["budget", "daily-budget"]
+BudgetName = Literal["budget", "daily-budget"]
 
 
-class Allowance(NamedTuple):
+class SpendingCap(NamedTuple):
     usd: float | None = None
-    ends: Budget | None = None
+    ends: BudgetName | None = None
 
 
 @dataclass(eq=False, slots=True)
-class Purse:
-    row: PurseRow
-    allowance: Allowance  # as committed, and so what its worker may be told
-    tell: Callable[[], None] | None = None  # passes a new allowance on; a purse without it gets no top-ups
-    ends: Budget | None = None
+class Reservation:
+    row: ReservationRow
+    allowance: SpendingCap  # as committed, and so what its worker may be told
+    tell: Callable[[], None] | None = None  # passes a new allowance on; a reservation without it gets no top-ups
+    ends: BudgetName | None = None
     is_stored: bool = False
 
     @property
@@ -45,8 +45,10 @@ class Budgets:
         self._settings = settings
         self._count_slots = count_slots  # of the connected workers, busy or free
         self._calendar = calendar
-        self._purses = {row.id: Purse(row, Allowance(row.allowance), is_stored=True) for row in load_purses(store)}
-        self._short: dict[Purse, None] = {}  # those that got less than a whole slice, longest waiting first
+        self._reservations = {
+            row.id: Reservation(row, SpendingCap(row.allowance), is_stored=True) for row in load_reservations(store)
+        }
+        self._short: dict[Reservation, None] = {}  # those that got less than a whole slice, longest waiting first
 
     def spent_today(self) -> float:
         return spend_of(self._store, f"day {self._calendar.today()}")
@@ -59,7 +61,9 @@ class Budgets:
 
     def free_today(self) -> float:
         """Neither spent nor reserved."""
-        return max(round(self.left_today() - sum(purse.unspent for purse in self._purses.values()), 6), 0)
+        return max(
+            round(self.left_today() - sum(reservation.unspent for reservation in self._reservations.values()), 6), 0
+        )
 
     def refusal(self) -> str | None:
         """Why no run can start now."""
@@ -70,113 +74,115 @@ class Budgets:
             return "The rest of today's budget is reserved for the agents that are running."
         return f"Today's budget of ${cap:,.2f} is spent; wait for midnight, or raise budget.dailyUsd."
 
-    def open(self, holder_id: str, run: Run, *, has_credential: bool, tell: Callable[[], None] | None) -> Purse:
+    def open(self, holder_id: str, run: Run, *, has_credential: bool, tell: Callable[[], None] | None) -> Reservation:
         """The caller tells the worker, once what is staged has been committed."""
-        row = PurseRow(holder_id, run.ticket.id, has_credential, counted_usd(run.costs))
-        purse = Purse(row, Allowance(), tell)
-        self._purses[holder_id] = purse
-        if self._refill(purse):
-            self._save(purse)
-            purse.allowance = Allowance(row.allowance, purse.ends)
-        return purse
+        row = ReservationRow(holder_id, run.ticket.id, has_credential, counted_usd(run.costs))
+        reservation = Reservation(row, SpendingCap(), tell)
+        self._reservations[holder_id] = reservation
+        if self._refill(reservation):
+            self._save(reservation)
+            reservation.allowance = SpendingCap(row.allowance, reservation.ends)
+        return reservation
 
-    def adopt(self, holder_id: str, run: Run, tell: Callable[[], None]) -> Purse:
-        """The purse of a lease that outlived its host."""
-        purse = self._purses.get(holder_id) or self.open(holder_id, run, has_credential=True, tell=tell)
-        purse.tell = tell
-        return purse
+    def adopt(self, holder_id: str, run: Run, tell: Callable[[], None]) -> Reservation:
+        """The reservation of a lease that outlived its host."""
+        reservation = self._reservations.get(holder_id) or self.open(holder_id, run, has_credential=True, tell=tell)
+        reservation.tell = tell
+        return reservation
 
     def finish_restoring(self) -> None:
-        """A purse that no lease has adopted lost its holder with the last host."""
-        for purse in [each for each in self._purses.values() if each.tell is None]:
-            self._drop(purse, may_have_spent=True)
+        """A reservation that no lease has adopted lost its holder with the last host."""
+        for reservation in [each for each in self._reservations.values() if each.tell is None]:
+            self._drop(reservation, may_have_spent=True)
         self.review_all()
 
-    def count(self, purse: Purse, spent_usd: float | None, costs: Sequence[CostEntry] | None) -> None:
+    def count(self, reservation: Reservation, spent_usd: float | None, costs: Sequence[CostEntry] | None) -> None:
         """Take in a worker's running total; or, from one that keeps none, its run's costs."""
-        row = purse.row
+        row = reservation.row
         row.is_metered |= spent_usd is not None
         if costs and not row.is_metered:
             spent_usd = counted_usd(costs) - row.earlier_costs
         if spent_usd and spent_usd > row.spent:
             self._charge(row, spent_usd - row.spent)
             row.spent = spent_usd
-            self._save(purse)
+            self._save(reservation)
 
-    def review(self, purse: Purse) -> bool:
+    def review(self, reservation: Reservation) -> bool:
         """After a count: top it up, if it runs low. True if its worker will be told something."""
-        was_told = self._top_up(purse)
+        was_told = self._top_up(reservation)
         self._share_out()
         return was_told
 
     def review_all(self) -> None:
-        for purse in [*self._purses.values()]:
-            self._top_up(purse)
+        for reservation in [*self._reservations.values()]:
+            self._top_up(reservation)
         self._share_out()
 
-    def close(self, purse: Purse, *, may_have_spent: bool) -> float:
+    def close(self, reservation: Reservation, *, may_have_spent: bool) -> float:
         """Returns what was charged for spending that its worker never got to report."""
-        presumed = self._drop(purse, may_have_spent=may_have_spent)
-        if purse.is_stored:
+        presumed = self._drop(reservation, may_have_spent=may_have_spent)
+        if reservation.is_stored:
             self._share_out()
         return presumed
 
-    def _drop(self, purse: Purse, *, may_have_spent: bool) -> float:
-        presumed = purse.unspent if may_have_spent and purse.row.has_credential else 0
+    def _drop(self, reservation: Reservation, *, may_have_spent: bool) -> float:
+        presumed = reservation.unspent if may_have_spent and reservation.row.has_credential else 0
         if presumed:
-            self._charge(purse.row, presumed)
-        del self._purses[purse.row.id]
-        self._short.pop(purse, None)
-        if purse.is_stored:
-            self._store.put(PURSES, purse.row.id, None)
+            self._charge(reservation.row, presumed)
+        del self._reservations[reservation.row.id]
+        self._short.pop(reservation, None)
+        if reservation.is_stored:
+            self._store.put(RESERVATIONS, reservation.row.id, None)
         return presumed
 
     def _share_out(self) -> None:
-        for purse in [*self._short]:
-            self._top_up(purse)
+        for reservation in [*self._short]:
+            self._top_up(reservation)
         self.reactions.tell()
 
-    def _top_up(self, purse: Purse) -> bool:
-        tell = purse.tell
-        if tell is None or not self._refill(purse):
+    def _top_up(self, reservation: Reservation) -> bool:
+        tell = reservation.tell
+        if tell is None or not self._refill(reservation):
             return False
-        allowance = Allowance(purse.row.allowance, purse.ends)
+        allowance = SpendingCap(reservation.row.allowance, reservation.ends)
 
         def announce() -> None:
-            purse.allowance = allowance
+            reservation.allowance = allowance
             tell()
 
-        self._save(purse)
+        self._save(reservation)
         self._store.after_commit(announce)
         return True
 
-    def _refill(self, purse: Purse) -> bool:
+    def _refill(self, reservation: Reservation) -> bool:
         """True if its allowance changed."""
-        row = purse.row
+        row = reservation.row
         budget = self._settings.config.budget
-        before = (row.allowance, purse.ends)
+        before = (row.allowance, reservation.ends)
         is_short = False
         if not (budget.ticket_usd or budget.daily_usd):
             row.allowance = None
-            purse.ends = None
-        elif purse.unspent < (wanted := self._wanted(purse)) / 2 or purse.ends or row.allowance is None:
-            is_short = self._reserve(purse, wanted) < wanted and purse.tell is not None
+            reservation.ends = None
+        elif (
+            reservation.unspent < (wanted := self._wanted(reservation)) / 2 or reservation.ends or row.allowance is None
+        ):
+            is_short = self._reserve(reservation, wanted) < wanted and reservation.tell is not None
         if is_short:
-            self._short[purse] = None
+            self._short[reservation] = None
         else:
-            self._short.pop(purse, None)
-        return (row.allowance, purse.ends) != before
+            self._short.pop(reservation, None)
+        return (row.allowance, reservation.ends) != before
 
-    def _wanted(self, purse: Purse) -> float:
-        if purse.tell is None:
+    def _wanted(self, reservation: Reservation) -> float:
+        if reservation.tell is None:
             return min(TERMINAL_USD, self.free_today() / 2)
         return slice_usd(self._settings.config.budget, self.spent_today(), self._count_slots())
 
-    def _reserve(self, purse: Purse, wanted: float) -> float:
+    def _reserve(self, reservation: Reservation, wanted: float) -> float:
         """Bring what it holds up to `wanted`, or as near as the budgets go. Returns what it then holds."""
-        row = purse.row
-        held = purse.unspent
-        others = [other for other in self._purses.values() if other is not purse and other.unspent]
+        row = reservation.row
+        held = reservation.unspent
+        others = [other for other in self._reservations.values() if other is not reservation and other.unspent]
         siblings = sum(other.unspent for other in others if other.row.ticket_id == row.ticket_id)
         ticket_left = room(self._settings.config.budget.ticket_usd, self.spent_on(row.ticket_id))
         day_left = self.left_today()
@@ -184,18 +190,18 @@ class Budgets:
         granted = max(min(wanted, round(ticket_left - siblings, 6), day_free), held)
         if granted > held or row.allowance is None:
             row.allowance = round(row.spent + granted, 6)
-        purse.ends = None
+        reservation.ends = None
         if granted >= ticket_left:
-            purse.ends = "budget"
+            reservation.ends = "budget"
         # Another run may yet give some back. A terminal may stay open for days, so it is not waited for.
         elif granted >= day_free and not (day_left > granted and any(other.tell for other in others)):
-            purse.ends = "daily-budget"
+            reservation.ends = "daily-budget"
         return granted
 
-    def _charge(self, row: PurseRow, usd: float) -> None:
+    def _charge(self, row: ReservationRow, usd: float) -> None:
         add_spend(self._store, f"day {self._calendar.today()}", usd)
         add_spend(self._store, f"ticket {row.ticket_id}", usd)
 
-    def _save(self, purse: Purse) -> None:
-        purse.is_stored = True
-        self._store.put(PURSES, purse.row.id, purse.row)
+    def _save(self, reservation: Reservation) -> None:
+        reservation.is_stored = True
+        self._store.put(RESERVATIONS, reservation.row.id, reservation.row)

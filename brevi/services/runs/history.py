@@ -13,7 +13,7 @@ from brevi.protocol.runs import FileName, RunStatus
 from brevi.rules.activity import STEERING_LABEL
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.store import event_log
-from brevi.store.event_log import Log
+from brevi.store.event_log import LogExtent
 from brevi.store.runs import LOGS, committed_log
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
@@ -28,13 +28,13 @@ class History:
         self.files_at_once = False  # keep no line in the database alone, as a host that is about to leave must not
         self._store = store
         self._broadcast = broadcast
-        self._open: dict[str, Log] = {}
+        self._open: dict[str, LogExtent] = {}
         self._logged_status: dict[str, RunStatus] = {}  # of each open log's newest status line, if this process saw it
         self._grew: dict[str, trio.Event] = {}
 
     def start(self, run_id: str) -> None:
         """Open the log of a new run."""
-        self._open[run_id] = Log()
+        self._open[run_id] = LogExtent()
 
     def open(self, run_id: str) -> None:
         """Open a log that exists, after making its file and its committed length agree."""
@@ -52,7 +52,7 @@ class History:
         self._logged_status.pop(run_id, None)
         self._wake_followers(run_id)
 
-    def log_of(self, run_id: str) -> Log:
+    def log_of(self, run_id: str) -> LogExtent:
         """The log's length, with all that is staged."""
         if log := self._open.get(run_id):
             return log

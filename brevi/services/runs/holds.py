@@ -4,14 +4,14 @@ from brevi.rules.lifecycle import approvals, events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.failures import class_of
 from brevi.rules.lifecycle.state import RunState
-from brevi.store.repo_failures import STREAKS, Streak, load_streaks
+from brevi.store.repo_failures import STREAKS, FailureStreak, load_streaks
 from brevi.store.store import Store
 from brevi.system.reactions import Reactions
 
 FAILURES_TO_HOLD = 3
 
 
-class Holds:
+class RepoHolds:
     def __init__(self, store: Store) -> None:
         self.reactions = Reactions[[]]()  # a hold has begun or ended
         self._store = store
@@ -57,6 +57,6 @@ class Holds:
             self.release(repo)
             return
         earlier = self._streaks[repo].runs if repo in self._streaks else 0
-        self._streaks[repo] = Streak(repo, earlier + 1, run.base_commit)
+        self._streaks[repo] = FailureStreak(repo, earlier + 1, run.base_commit)
         self._store.put(STREAKS, repo, self._streaks[repo])
         self.reactions.tell()

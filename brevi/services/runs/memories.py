@@ -3,7 +3,7 @@
 from brevi.protocol.config import RepoConfig
 from brevi.protocol.errors import NotFoundError
 from brevi.protocol.frames import RunMemories
-from brevi.protocol.sessions import MemoriesResponse
+from brevi.protocol.memories import MemoriesResponse
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.memories import for_prompt, memory_key, remember
 from brevi.rules.scheduling import orders

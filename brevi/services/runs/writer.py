@@ -15,8 +15,8 @@ from brevi.protocol.live import RunUpdatedMessage
 from brevi.protocol.runs import Run, RunSandbox, Ticket
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.draft import Circumstances
-from brevi.rules.lifecycle.effects import BeginAttempt, Deed, Note, NoteSteering
-from brevi.rules.lifecycle.events import Reloaded, RunEvent
+from brevi.rules.lifecycle.effects import BeginAttempt, Note, NoteAction, NoteSteering
+from brevi.rules.lifecycle.events import LifecycleEvent, Reloaded
 from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.rules.lifecycle.table import require_possible, step
 from brevi.services.feeds.broadcast import Broadcast
@@ -117,7 +117,7 @@ class Runs:
         self._history.start(run.id)
         return self._commit(Change(None, RunState(run, notes), None, by))
 
-    def apply(self, run_id: str, event: RunEvent, by: Actor) -> RunState:
+    def apply(self, run_id: str, event: LifecycleEvent, by: Actor) -> RunState:
         """Take the run through one event, and return it as the reactions have left it.
 
         Raises a BreviError, and changes nothing, if the lifecycle refuses the event.
@@ -133,7 +133,7 @@ class Runs:
             self._history.open(run_id)
         return self._commit(change)
 
-    def require_possible(self, run_id: str, kind: type[RunEvent]) -> RunState:
+    def require_possible(self, run_id: str, kind: type[LifecycleEvent]) -> RunState:
         """The run, if its stage allows such an event. For refusing one before the work of preparing it."""
         state = self.get(run_id)
         require_possible(state, kind)
@@ -171,9 +171,9 @@ class Runs:
             match effect:
                 case Note(text=text):
                     self._history.note(run.id, text, change.by)
-                case Deed(text=text) if change.by == OPERATOR:
+                case NoteAction(text=text) if change.by == OPERATOR:
                     self._history.note(run.id, f"{text}.", change.by)
-                case Deed(text=text):
+                case NoteAction(text=text):
                     self._history.note(run.id, f"{text} by {change.by.name}.", change.by)
                 case NoteSteering(text=text):
                     self._history.note_steering(run.id, text, change.by)

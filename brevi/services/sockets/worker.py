@@ -32,8 +32,8 @@ from brevi.protocol.frames import (
     UsageSnapshot,
     WorkerLog,
 )
+from brevi.services.fleet.connection import WorkerConnection
 from brevi.services.fleet.roster import RejectionError, Worker
-from brevi.services.fleet.session import Session
 from brevi.services.wiring import Services
 from brevi.store.transcripts import archive_transcript
 from brevi.system.clock import timestamp
@@ -89,7 +89,7 @@ async def _admit(services: Services, register: Register) -> tuple[Worker, str | 
     if not isinstance(auth, CredentialAuth):
         if services.store.error:
             raise ChannelClosedError  # the token is not spent, so the worker can try again
-        enrol = services.roster.redeem if isinstance(auth, PairingAuth) else services.fleet.pools.join
+        enrol = services.roster.redeem if isinstance(auth, PairingAuth) else services.joining.pools.join
         worker, credential = enrol(auth.token, register.name)
         await services.store.caught_up()
         return worker, credential
@@ -103,14 +103,14 @@ class _Conversation:
         self._services = services
         self._worker = worker
         self._channel = channel
-        self._session = Session(channel)
+        self._connection = WorkerConnection(channel)
 
     async def hold(self, register: Register, credential: str | None) -> None:
         roster = self._services.roster
         worker = self._worker
-        session = self._session
+        connection = self._connection
         name = worker.enrolment.name
-        session.send(
+        connection.send(
             Registered(
                 host_version=__version__,
                 worker_id=worker.id,
@@ -120,20 +120,20 @@ class _Conversation:
                 features=HOST_FEATURES,
             )
         )
-        roster.connect(worker, session, register.capabilities)
+        roster.connect(worker, connection, register.capabilities)
         log.info("Worker %s connected.", name)
         try:
             claims = {lease.id: lease.run_id for lease in register.active_leases}
             self._services.dispatcher.renew_credentials(worker.lease_ids)  # ahead of the acks that allow a push
             self._services.leases.reconcile(worker, claims, registering=True)
             self._services.steering.repeat(worker)
-            with session.scope:
+            with connection.scope:
                 async with trio.open_nursery() as nursery:
-                    nursery.start_soon(session.write, name="writer")
+                    nursery.start_soon(connection.write, name="writer")
                     nursery.start_soon(self._drop_when_silent, name="silence timer")
                     await self._read()
         finally:
-            roster.disconnect(worker, session)
+            roster.disconnect(worker, connection)
             log.info("Worker %s disconnected.", name)
 
     async def _drop_when_silent(self) -> None:
@@ -141,15 +141,15 @@ class _Conversation:
         while heard_at != self._channel.heard_at:
             heard_at = self._channel.heard_at
             await trio.sleep_until(heard_at + self._services.settings.config.fleet.heartbeat_timeout_seconds)
-        self._session.close()
+        self._connection.close()
 
     async def _read(self) -> None:
         store = self._services.store
         broadcast = self._services.broadcast
-        session = self._session
-        while session.is_open:
+        connection = self._connection
+        while connection.is_open:
             messages = await self._channel.receive_all()
-            if session.is_open:
+            if connection.is_open:
                 self._handle(messages)
             if store.is_full:
                 await store.room()
@@ -200,7 +200,7 @@ class _Conversation:
             case DispatchAccepted() if lease:
                 lease.accepted = True
             case DispatchRejected() if lease:
-                self._session.is_refusing = True
+                self._connection.is_refusing = True
                 reason = f"Worker {worker.enrolment.name} turned it down ({parsed.reason[:200]})."
                 services.leases.take_back(lease, reason)
             case LeaseGap() if lease and services.store.error:
@@ -235,6 +235,6 @@ class _Conversation:
         # Ahead of the lease-acks, so that the worker knows they were written after this heartbeat left it.
         worker.send(HeartbeatAck(ts=now, state=worker.enrolment.state))
         self._services.leases.reconcile(worker, dict.fromkeys(heartbeat.lease_ids, ""), registering=False)
-        if self._session.is_refusing:
-            self._session.is_refusing = False
+        if self._connection.is_refusing:
+            self._connection.is_refusing = False
             self._services.roster.changed()

@@ -8,7 +8,7 @@ from brevi.services.wiring import Services
 
 def fleet_demand(services: Services, asker: Worker) -> FleetDemand:
     """How busy the fleet and this worker are, by which its supervisor decides whether to stop it."""
-    connected = [worker for worker in services.roster.workers.values() if worker.session]
+    connected = [worker for worker in services.roster.workers.values() if worker.connection]
     return FleetDemand(
         queued_runs=len(services.dispatcher.queue),
         active_runs=len(services.leases.live),
@@ -16,7 +16,7 @@ def fleet_demand(services: Services, asker: Worker) -> FleetDemand:
         spare_capacity=sum(worker.free_slots for worker in connected if worker.enrolment.state == "active"),
         worker=OwnDemand(
             id=asker.id,
-            connected=asker.session is not None,
+            connected=asker.connection is not None,
             state=asker.enrolment.state,
             active_runs=len(asker.lease_ids),
             attach_sessions=services.terminals.count_on(asker),
@@ -26,7 +26,7 @@ def fleet_demand(services: Services, asker: Worker) -> FleetDemand:
 
 def pool_demand(services: Services, pool: Pool) -> PoolDemand:
     # To its scaler, a draining worker is already gone. Counting its runs would start a replacement with nothing to do.
-    staying = [worker for worker in services.fleet.pools.members(pool) if worker.enrolment.state == "active"]
+    staying = [worker for worker in services.joining.pools.members(pool) if worker.enrolment.state == "active"]
     ready = ready_runs(services)
     active = sum(len(worker.lease_ids) for worker in staying)
     return PoolDemand(ready_runs=ready, active_runs=active, wanted_slots=ready + active)

@@ -19,13 +19,13 @@ def host_status(services: Services) -> HostStatus:
     statuses = Counter(run.status for run in runs)
     workers = services.roster.workers.values()
     states = Counter(map(_state_of, workers))
-    entrance = services.fleet.entrance
+    address = services.joining.address
     reasons = Counter(run.queue_reason for run in runs if run.status == "queued" and run.queue_reason)
     return HostStatus(
         version=__version__,
         pid=os.getpid(),
         home=str(services.store.home),
-        fleet_url=entrance.url if entrance.is_remote else None,
+        fleet_url=address.url if address.is_remote else None,
         storage_error=services.store.error,
         runs={status: statuses[status] for status in UNFINISHED},
         awaiting_approval=sum(run.awaiting is not None for run in runs),
@@ -42,7 +42,7 @@ def host_status(services: Services) -> HostStatus:
 
 
 def _state_of(worker: Worker) -> str:
-    return "offline" if not worker.session else "draining" if worker.enrolment.state == "draining" else "online"
+    return "offline" if not worker.connection else "draining" if worker.enrolment.state == "draining" else "online"
 
 
 def _tickets_by_need(runs: list[Run]) -> dict[str, list[str]]:

@@ -12,7 +12,7 @@ from brevi.services.accounts.directory import Accounts
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
 from brevi.services.tickets.tasks import Tasks
-from brevi.store.runs import Shown, shown_runs
+from brevi.store.runs import ShownRun, shown_runs
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
 
@@ -20,7 +20,7 @@ SWEEP_SECONDS = 3600
 MAX_ASKED_PER_SWEEP = 250  # of one tracker; the oldest runs come first
 
 
-class Archive:
+class ArchiveTimers:
     def __init__(self, store: Store, settings: Settings, accounts: Accounts, runs: Runs, tasks: Tasks) -> None:
         self._store = store
         self._settings = settings
@@ -39,11 +39,11 @@ class Archive:
         await self._archive_all([run for run in await self._older_than(days.merged_after_days) if run.is_merged])
         await self._archive_all(await self._with_closed_ticket(await self._older_than(days.closed_ticket_after_days)))
 
-    async def _older_than(self, days: float) -> list[Shown]:
+    async def _older_than(self, days: float) -> list[ShownRun]:
         await self._store.caught_up()
         return shown_runs(self._store, timestamp(seconds_ahead=-min(days, 36_500) * 86_400)) if days else []
 
-    async def _with_closed_ticket(self, candidates: list[Shown]) -> list[Shown]:
+    async def _with_closed_ticket(self, candidates: list[ShownRun]) -> list[ShownRun]:
         ids: defaultdict[str, dict[str, None]] = defaultdict(dict)
         for run in candidates:
             ids[run.source][run.ticket_id] = None
@@ -54,7 +54,7 @@ class Archive:
                     closed |= await self._accounts.tracker(provider).closed([*ids[provider]][:MAX_ASKED_PER_SWEEP])
         return [run for run in candidates if run.ticket_id in closed]
 
-    async def _archive_all(self, due: list[Shown]) -> None:
+    async def _archive_all(self, due: list[ShownRun]) -> None:
         for shown in due:
             state = self._runs.get_if_readable(shown.run_id)
             if state and state.run.finished_at == shown.finished_at and not state.notes.stays_shown:

@@ -23,7 +23,7 @@ from brevi.store.store import Store
 from brevi.system.reactions import contained
 
 
-class Tickets:
+class TicketIntake:
     def __init__(
         self,
         store: Store,

@@ -11,7 +11,7 @@ from brevi.rules.agents import agent_problem
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.remotes import is_local
 from brevi.rules.scheduling import orders
-from brevi.rules.scheduling.labels import Choices
+from brevi.rules.scheduling.labels import LabelChoices
 from brevi.services.fleet.dispatcher import Dispatcher
 from brevi.services.fleet.errands import Errands
 from brevi.services.fleet.roster import Roster, Worker
@@ -57,7 +57,7 @@ class LocalRuns:
         checkout = request.order.checkout
         if checkout is None or not Path(checkout.path).is_absolute():
             raise InvalidError("order.checkout.path must be the absolute path of a repository on this machine.")
-        agent = orders.agent_for(self._settings.config, request.order, request.credentials, Choices())
+        agent = orders.agent_for(self._settings.config, request.order, request.credentials, LabelChoices())
         if problem := agent_problem(agent):
             raise InvalidError(problem)
         if (blocker := self._waits.blocker(agent)) and blocker.run.error_code in NEEDS_A_PERSON:
@@ -90,7 +90,7 @@ class LocalRuns:
 
     def _connected_worker(self) -> Worker | None:
         worker = self._roster.local_worker()
-        return worker if worker and worker.session else None
+        return worker if worker and worker.connection else None
 
     def _repo_key(self, path: str) -> str:
         """The configured repository that this checkout is, or else the path itself."""

@@ -13,7 +13,7 @@ from brevi.services.accounts.directory import Accounts
 from brevi.services.runs.history import History
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
-from brevi.services.tickets.intake import Tickets, tracker_actor
+from brevi.services.tickets.intake import TicketIntake, tracker_actor
 from brevi.store.images import save_images
 from brevi.store.store import Store
 from brevi.system.poll_trigger import PollTrigger
@@ -38,7 +38,7 @@ class Poller:
         store: Store,
         settings: Settings,
         accounts: Accounts,
-        tickets: Tickets,
+        tickets: TicketIntake,
         runs: Runs,
         history: History,
         trigger: PollTrigger,

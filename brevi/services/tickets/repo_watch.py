@@ -14,7 +14,7 @@ from brevi.rules.remotes import is_local
 from brevi.rules.scheduling import orders
 from brevi.services.accounts.forges import Forges
 from brevi.services.fleet.roster import Roster, Worker
-from brevi.services.runs.holds import Holds
+from brevi.services.runs.holds import RepoHolds
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
 from brevi.services.tickets.tasks import Tasks
@@ -27,14 +27,14 @@ MAX_WATCHED_TASKS = 500
 
 
 @dataclass
-class _Subject:
+class _WatchedBase:
     repo: RepoConfig
     tasks: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # ids, by delivered commit
 
 
 class RepoWatch:
     def __init__(
-        self, settings: Settings, forges: Forges, roster: Roster, runs: Runs, tasks: Tasks, holds: Holds
+        self, settings: Settings, forges: Forges, roster: Roster, runs: Runs, tasks: Tasks, holds: RepoHolds
     ) -> None:
         self._settings = settings
         self._forges = forges
@@ -67,8 +67,8 @@ class RepoWatch:
                 await self._settle_tasks(place, subject)
             await trio.sleep(self._settings.config.poll_interval_seconds)
 
-    def _subjects(self) -> dict[tuple[str, str | None], _Subject]:
-        subjects: dict[tuple[str, str | None], _Subject] = {}
+    def _subjects(self) -> dict[tuple[str, str | None], _WatchedBase]:
+        subjects: dict[tuple[str, str | None], _WatchedBase] = {}
         for task in self._tasks.in_review(MAX_WATCHED_TASKS):
             try:
                 state = self._runs.get(task.run_id or "")
@@ -78,11 +78,11 @@ class RepoWatch:
             result = state.run.result
             repo = orders.repo_for(self._settings.config, task.repo, state.notes.order)
             if repo and result and result.commit:
-                subject = subjects.setdefault((repo.remote, repo.default_branch), _Subject(repo))
+                subject = subjects.setdefault((repo.remote, repo.default_branch), _WatchedBase(repo))
                 subject.tasks[result.commit].append(task.id)
         return subjects
 
-    async def _settle_tasks(self, place: tuple[str, str | None], subject: _Subject) -> None:
+    async def _settle_tasks(self, place: tuple[str, str | None], subject: _WatchedBase) -> None:
         # Looking for a squashed commit is costly, so each commit is asked about once per base.
         base, known = self._unmerged.get(place, ("", set()))
         answer = await self._ask(subject.repo, [*subject.tasks.keys() - known])
@@ -104,12 +104,12 @@ class RepoWatch:
         query = RepoQuery(request_id=secrets.token_hex(8), repo=where, git=access, commits=commits)
         self._awaited = (worker, query.request_id)
         self._answer = None
-        session = worker.session
+        connection = worker.connection
         worker.send(query)
         with trio.move_on_after(ANSWER_SECONDS):
-            await self._changed.until(lambda: self._answer or worker.session is not session)
+            await self._changed.until(lambda: self._answer or worker.connection is not connection)
         return self._answer
 
 
 def _is_connected(worker: Worker) -> bool:
-    return worker.session is not None
+    return worker.connection is not None

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 
 from brevi.integrations.http import RefusedError
-from brevi.integrations.tracker import Stage
+from brevi.integrations.tracker import TicketStage
 from brevi.protocol.actors import HOST
 from brevi.protocol.runs import Run
 from brevi.rules.lifecycle import events
@@ -56,7 +56,7 @@ class TicketUpdates:
         run = state.run
         ticket = state.run.ticket
         attempt = next(attempt for attempt in reversed(run.attempts) if attempt.kind is None)
-        stage: Stage = "in_review" if attempt.outcome == "completed" else "started"
+        stage: TicketStage = "in_review" if attempt.outcome == "completed" else "started"
         move = f"{attempt.number} {stage}"
         comment = ticket_comment(run)
         is_merged = run.pr_state == "merged" and not self._runs.of_ticket(ticket.id)

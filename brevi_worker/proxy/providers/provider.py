@@ -9,9 +9,9 @@ import pydantic_core
 
 from brevi.protocol.config import AgentCredentials
 from brevi.protocol.runs import CostModelUsage
-from brevi.rules.refusals import Cause, Refusal
+from brevi.rules.refusals import Refusal, RefusalCause
 
-_USUAL_CAUSES: dict[int, Cause] = {401: "login", 402: "no-credit", 429: "usage-limit"}
+_USUAL_CAUSES: dict[int, RefusalCause] = {401: "login", 402: "no-credit", 429: "usage-limit"}
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Provider(ABC):
         """Say what an error answer means. The body may hold anything."""
 
 
-def usual_cause(status: int) -> Cause:
+def usual_cause(status: int) -> RefusalCause:
     """What an HTTP status means when the body says no more."""
     return _USUAL_CAUSES.get(status, "other")
 

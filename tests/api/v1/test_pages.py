@@ -8,10 +8,10 @@ import pytest
 import trio
 
 from brevi.protocol.tasks import Task
-from brevi.store.pages import TASK_LISTING, Filter, filtered_page
+from brevi.store.pages import TASK_LISTING, ListFilter, filtered_page
 from brevi.store.store import Store
 from brevi.store.tasks import TASKS
-from brevi.store.timeline import TIMELINE, Entry, position_before
+from brevi.store.timeline import TIMELINE, TimelineRow, position_before
 
 EVENTS = 60
 
@@ -35,7 +35,9 @@ async def fill(store, chance):
             task.repo = chance.choice("abc")
             task.version = position
             store.put(TASKS, task.id, task)
-            store.put(TIMELINE, str(position), Entry(position, now, "task.updated", task.repo, task.id, None, None))
+            store.put(
+                TIMELINE, str(position), TimelineRow(position, now, "task.updated", task.repo, task.id, None, None)
+            )
         await store.committed()
         nursery.cancel_scope.cancel()
     return tasks[::-1]
@@ -60,7 +62,7 @@ async def test_every_mix_of_filters_pages_through_exactly_what_matches(home, see
                 if status in (None, task.status) and repo in (None, task.repo)
                 if (among is None or task.repo in among) and task.version > (since or 0)
             ]
-            wanted = Filter(status, repo, among_repos=among, changed_after=since)
+            wanted = ListFilter(status, repo, among_repos=among, changed_after=since)
             assert [*paged_ids(store, wanted)] == expected, wanted
 
 

@@ -4,9 +4,9 @@ import signal
 from brevi.protocol.config import AgentConfig, Config
 from brevi.protocol.errands import ERRANDS_FEATURE, Errand
 from brevi.protocol.tasks import RunOrder
-from brevi.rules.scheduling.labels import Choices
+from brevi.rules.scheduling.labels import LabelChoices
 from brevi.rules.scheduling.orders import agent_for, has_any_credential
-from brevi.rules.scheduling.placement import Candidate, Needs, place
+from brevi.rules.scheduling.placement import RunRequirements, WorkerCandidate, place
 from tests.cli.calculator import CHECK, make_calculator, unit_tests
 from tests.cli.shell import finish, read_until
 from tests.harness import Host, free_port
@@ -99,7 +99,7 @@ def test_a_script_adds_a_repository_with_no_host_or_no_worker(brevi, home, tmp_p
 
 def test_a_check_is_dispatched_with_no_credential_and_to_no_worker_that_would_push():
     config = Config(agent=AgentConfig(anthropic_api_key="sk-ant-saved"))
-    agent = agent_for(config, RunOrder(errand=Errand(kind="check")), None, Choices())
+    agent = agent_for(config, RunOrder(errand=Errand(kind="check")), None, LabelChoices())
     assert not has_any_credential(agent)
-    old = Candidate("old", local=True, draining=False, free_slots=1, agent_commands=["exec"])
-    assert "too old" in place(Needs("exec", local=False, feature=ERRANDS_FEATURE), [old])
+    old = WorkerCandidate("old", local=True, draining=False, free_slots=1, agent_commands=["exec"])
+    assert "too old" in place(RunRequirements("exec", local=False, feature=ERRANDS_FEATURE), [old])

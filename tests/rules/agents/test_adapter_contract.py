@@ -18,7 +18,7 @@ from brevi.rules.activity import steps_of
 from brevi.rules.agents import AGENTS, CLI_AGENTS, adapter_for, agent_problem, credential_fields
 from brevi.rules.agents.adapter import Endpoint, LaunchRequest
 from brevi.rules.agents.stored_steps import pack_steps
-from brevi.rules.scheduling.labels import Choices, choices_of
+from brevi.rules.scheduling.labels import LabelChoices, choices_of
 from brevi.rules.scheduling.orders import agent_for
 from brevi_worker.proxy.routes import every_route
 
@@ -76,7 +76,7 @@ def test_a_launch_holds_no_credential_and_writes_only_in_the_home(adapter, is_in
 def test_a_worker_is_sent_its_credential_and_no_other(adapter):
     every_field = {name for names in credential_fields().values() for name in names}
     config = Config(agent=AgentConfig(command=adapter.name, **dict.fromkeys(every_field, '{"key": "k"}')))
-    sent = agent_for(config, RunOrder(), None, Choices(), with_review=False)
+    sent = agent_for(config, RunOrder(), None, LabelChoices(), with_review=False)
     assert {name for name in every_field if getattr(sent, name)} == set(credential_fields()[adapter.name])
 
 

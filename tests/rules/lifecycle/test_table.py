@@ -123,8 +123,8 @@ def steps():
 
 
 def test_every_kind_of_event_is_in_the_table_and_in_these_walks():
-    assert {move.event for move in MOVES} == set(events.RunEvent.__subclasses__())
-    assert set(MAKERS) == set(events.RunEvent.__subclasses__())
+    assert {move.event for move in MOVES} == set(events.LifecycleEvent.__subclasses__())
+    assert set(MAKERS) == set(events.LifecycleEvent.__subclasses__())
 
 
 def test_the_walks_make_every_move_of_the_table_and_no_other(steps):

@@ -14,8 +14,8 @@ LEASE_SECONDS = 165
 
 def open_pool(rig):
     """How to join it."""
-    rig.nursery.start_soon(rig.services.fleet.pools.forget_gone_forever)
-    return {"kind": "pool", "token": rig.services.fleet.pools.create("cluster", "", "https://host.test").token}
+    rig.nursery.start_soon(rig.services.joining.pools.forget_gone_forever)
+    return {"kind": "pool", "token": rig.services.joining.pools.create("cluster", "", "https://host.test").token}
 
 
 def enrolled(rig):
@@ -50,7 +50,7 @@ async def test_a_member_that_is_back_in_time_keeps_its_place_across_a_restart(ho
         returning, _lost = await rig.worker(join), await rig.worker(join)
     assert join["token"] not in (home / "fleet.json").read_text()
     async with rig.running():
-        rig.nursery.start_soon(rig.services.fleet.pools.forget_gone_forever)
+        rig.nursery.start_soon(rig.services.joining.pools.forget_gone_forever)
         await trio.sleep(GONE_SECONDS - 1)
         await returning.connect()
         await trio.sleep(LEASE_SECONDS)
@@ -89,7 +89,7 @@ async def test_revoking_a_pool_ends_its_token_and_members_and_requeues_their_run
         join = open_pool(rig)
         member, run_id = await rig.worker(join), await rig.task()
         paired = await rig.worker()
-        rig.services.fleet.pools.revoke(*rig.services.roster.pools)
+        rig.services.joining.pools.revoke(*rig.services.roster.pools)
         await settle()
         assert member.frames("revoked")
         assert (enrolled(rig), [*paired.leases]) == ([paired.auth["workerId"]], [run_id])

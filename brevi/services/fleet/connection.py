@@ -12,7 +12,7 @@ SHORT_QUEUE_FRAMES = 16
 FAREWELL_SECONDS = 1
 
 
-class Session:
+class WorkerConnection:
     def __init__(self, channel: InboundChannel) -> None:
         self.address = channel.address
         self.connected_at = timestamp()

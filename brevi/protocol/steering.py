@@ -1,0 +1,18 @@
+"""A person's say in a run: a message for its agent, or an approval."""
+
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+from brevi.protocol.base import CommitPrefix
+from brevi.protocol.tasks import RetryRequest
+
+MAX_STEERING_CHARS = 100_000
+
+
+class SteerRequest(RetryRequest):
+    text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_STEERING_CHARS)]
+
+
+class ApproveRequest(RetryRequest):
+    commit: CommitPrefix | None = None  # the one that the person reviewed
