@@ -35,6 +35,7 @@ T = TypeVar("T")
 MAX_ANSWER_BYTES = 64 * 2**20
 MAX_CACHE_BYTES = 32 * 2**20
 MAX_MESSAGE_CHARS = 500
+CONFIRM_REJECTION_SECONDS = 1  # a good token gets a stray 401 now and then, so only a second one counts
 MAX_REDIRECTS = 5
 MAX_DELAY_SECONDS = 3660  # every quota here is hourly, so a longer wait is a wrong clock or header
 OUTAGE_DELAY_SECONDS = 15
@@ -47,7 +48,7 @@ class ServiceError(BreviError):
 
 
 class CredentialError(ServiceError):
-    """The credential is dead until a person connects again."""
+    """The service has rejected the credential twice in a row, or there is none."""
 
 
 class TryLaterError(ServiceError):
@@ -78,8 +79,8 @@ class TokenSource(Protocol):
         """The current token, or "" when there is none.
 
         After a 401 it is called once more, with the token that was `rejected`. Refresh only if that
-        is still the current one: then ten callers at once cause one refresh. Returning it unchanged
-        means the credential is dead. A ServiceError raised here reaches the caller as it is.
+        is still the current one: then ten callers at once cause one refresh. If it comes back unchanged,
+        it gets one more try. A ServiceError raised here reaches the caller as it is.
         """
 
 
@@ -167,7 +168,7 @@ class Service:
         except CredentialError:
             fresh = await self._token(rejected=token)
             if fresh == token:
-                raise
+                await trio.sleep(CONFIRM_REJECTION_SECONDS)
         return await self._send_with_retries(call, fresh)
 
     async def pages(self, url: httpx.URL, *, size: int = 100, most: int = 100) -> list[httpx.Response]:

@@ -9,11 +9,12 @@ from math import inf
 import trio
 
 from brevi.integrations.connector import TokenConnector
-from brevi.integrations.http import CredentialError, RefusedError, ServiceError, TryLaterError
+from brevi.integrations.http import CredentialError, Patience, RefusedError, ServiceError, TryLaterError
 from brevi.integrations.oauth import Grant
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.health import ConnectorStatus
 from brevi.protocol.live import ConnectorStatusMessage
+from brevi.rules.backoff import backoff
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.settings import Settings
 from brevi.system.clock import timestamp
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 REFRESH_AHEAD_SECONDS = 600
 CHECK_SECONDS = 30  # short, because Trio's clock stands still while the machine sleeps
 REFRESH_SECONDS = 45
+LONGEST_PROBE_SECONDS = 900  # between tries of a rejected token
 
 
 class Account:
@@ -40,6 +42,8 @@ class Account:
         self._one_refresh = trio.Lock()
         self._refresh_error: TryLaterError | None = None
         self._refresh_again_at = -inf
+        self._failed_probes = 0
+        self._probe_at = -inf
         self._known_token = self.token
         self.status = ConnectorStatus(state="connected" if self.token else "disconnected")
 
@@ -84,12 +88,15 @@ class Account:
         self._settings.keep(self.connector.patch_holding(values))
 
     async def keep_fresh(self) -> None:
-        """Renew the token ahead of its expiry, for as long as the host runs."""
+        """Renew the token ahead of its expiry, and try a rejected one now and then, for as long as the host runs."""
         while True:
             self._settings.save_unsaved()
             if self.is_worth_trying and (self._must_refresh_within(REFRESH_AHEAD_SECONDS) or self._refresh_error):
                 with suppress(ServiceError):
                     await self._renew(instead_of=self.token)
+            # A rejected renewal is final, and a token that is about to expire cannot mend it.
+            elif self.status.state == "auth-error" and not self._must_refresh_within(REFRESH_AHEAD_SECONDS):
+                await self._probe_if_due()
             await trio.sleep(CHECK_SECONDS)
 
     @contextmanager
@@ -107,7 +114,21 @@ class Account:
                 self._set(ConnectorStatus(state="connected", error=str(error)))
             raise
         if self.status.state == "connected":
+            self._failed_probes = 0
             self._set(ConnectorStatus(state="connected"))
+
+    async def _probe_if_due(self) -> None:
+        """Services reject good tokens during their own incidents, so a rejected one is tried ever more rarely."""
+        if trio.current_time() < self._probe_at:
+            return
+        token = self.token
+        self._probe_at = trio.current_time() + backoff(CHECK_SECONDS, self._failed_probes, LONGEST_PROBE_SECONDS)
+        self._failed_probes += 1
+        with suppress(ServiceError):
+            await self.connector.owner(token, Patience(tries=1))
+            if self.token == token:
+                log.info("%s accepts its token again.", self.connector.title)
+                self._set(ConnectorStatus(state="connected"))
 
     def _must_refresh_within(self, seconds: float) -> bool:
         section = self.connector.settings

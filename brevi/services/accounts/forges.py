@@ -31,8 +31,10 @@ class ForgeSite:
         with self.account.require().in_use():
             yield self.forge
 
-    def problem(self, *, needs_author: bool) -> str | None:
-        """Why a run on one of its repositories cannot start now."""
+    def problem(self, *, needs_author: bool, needs_push: bool) -> str | None:
+        """Why a run on one of its repositories cannot start now. With no token, a public one can still be read."""
+        if needs_push and not self.account.token:
+            return self.account.advice_to_connect
         return self.account.problem or (self.commit_author.problem if needs_author else None)
 
 

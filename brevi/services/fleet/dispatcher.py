@@ -218,7 +218,9 @@ class Dispatcher:
         if needs_agent and (problem := self._why_not_now(state, agent)):
             return problem
         on_forge = self._accounts.forges.repo_at(repo.remote)
-        if on_forge and (problem := on_forge.site.problem(needs_author=not self._builder.author)):
+        if on_forge and (
+            problem := on_forge.site.problem(needs_author=not self._builder.author, needs_push=not errand)
+        ):
             return problem
         return _Placement(choice.id, repo, agent)
 

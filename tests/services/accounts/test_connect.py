@@ -127,7 +127,7 @@ def test_github_tries_gh_then_the_device_flow_then_asks_for_a_key(world):
     assert (found["status"], "`gh`" in found["detail"]) == ("connected", True)
     assert saved(host)["github"] == github.settings | {"refreshToken": "", "tokenExpiresAt": ""}
 
-    github.fail_next(status=401, match="/user/repos")
+    github.fail_next(2, status=401, match="/user/repos")
     assert (host.http.get("/api/github/repos").status_code, states(host)["github"]) == (400, "auth-error")
     paste(host, githubToken=github.token)
     assert states(host)["github"] == "connected", "the same token, accepted again, ends the pause"

@@ -4,6 +4,7 @@ import pytest
 import trio
 
 from brevi.protocol.actors import OPERATOR
+from brevi.protocol.dispatch import Author
 from brevi.protocol.errors import ConflictError
 from brevi.store.timeline import EventFilter
 from tests.services.pulls.rig import BURST, POLL, PullRig
@@ -50,6 +51,28 @@ async def test_a_pull_request_is_written_once_its_forge_is_connected_again(rig, 
         assert "Verified" in pull.body
         assert rig.run(run_id).status == "completed"
         assert rig.run(run_id).need.label == "Ready for review"
+
+
+@pytest.mark.parametrize("rejections", [1, 12])
+async def test_stray_rejections_of_a_good_token_stop_nothing_for_good(rig, autojump_clock, repo, github, rejections):
+    async with rig.running():
+        run_id = await rig.task()
+        github.fail_next(rejections, status=401)
+        await rig.deliver(run_id)
+        assert rig.run(run_id).status == ("completed" if rejections == 1 else "finalizing")
+        await trio.sleep(HOUR / 2)
+        assert rig.run(run_id).status == "completed"
+        assert len(repo.pulls) == 1
+
+
+async def test_a_queued_run_waits_while_its_forge_is_disconnected(rig, autojump_clock, github):
+    async with rig.running():
+        rig.services.dispatcher.author = Author(name="Operator", email="operator@example.test")
+        await rig.configure(github={"token": ""})
+        run_id = await rig.task()
+        assert "brevi connect github" in rig.run(run_id).queue_reason
+        await rig.configure(github=github.settings)
+        assert run_id in rig.script.leases
 
 
 async def test_a_merge_that_the_writer_sees_first_cancels_the_follow_up(rig, autojump_clock, repo):
