@@ -10,7 +10,7 @@ from brevi.services.access.rate_limits import RateLimiter
 from brevi.services.access.tokens import Tokens
 from brevi.services.access.webhook_sender import WebhookSender
 from brevi.services.access.webhooks import Webhooks
-from brevi.services.wiring import Services, unless_errand
+from brevi.services.wiring import Services
 
 if TYPE_CHECKING:
     from brevi.services.status.metrics import Metrics
@@ -38,5 +38,5 @@ class ApiServices:
         from brevi.services.status.metrics import Metrics  # at the first scrape
 
         metrics = Metrics(self.core)
-        self.core.runs.reactions.add(unless_errand(metrics.see_change))
+        self.core.runs.reactions.add(metrics.see_change)
         return metrics

@@ -11,6 +11,7 @@ from brevi.protocol.live import ConfigMessage
 from brevi.rules.settings.merge_patch import merged
 from brevi.rules.settings.names import Document, with_proper_names
 from brevi.rules.settings.patch import needs_restart, patched
+from brevi.rules.settings.secrets import fingerprints_of
 from brevi.rules.settings.view import redacted, unknown_keys
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.system.config_file import MAX_CONFIG_BYTES, parse_config, read_config_document
@@ -31,6 +32,7 @@ class Settings:
         self._warnings: set[str] = set()
         self._document = self.read()
         self.config = self._parse(self._document)
+        self.fingerprints = fingerprints_of(self.config)  # of its secrets; every dispatch needs them
         self._at_start = self.config
 
     def shown(self) -> Document:
@@ -100,5 +102,6 @@ class Settings:
         self._document = document
         if config != self.config:
             self.config = config
+            self.fingerprints = fingerprints_of(config)
             self._broadcast.send(lambda: ConfigMessage(config=self.shown()))
             self.reactions.tell()

@@ -1,9 +1,5 @@
 """Wiring the services together. It holds them and decides nothing."""
 
-from collections.abc import Callable
-from functools import wraps
-
-from brevi.rules.lifecycle.change import Change
 from brevi.services.accounts.connecting import Connecting
 from brevi.services.accounts.directory import Accounts
 from brevi.services.feeds.alerts import Alerts
@@ -177,24 +173,29 @@ class Services:
 
     def _list_reactions(self) -> None:
         """Who hears of each kind of change, in this order. A fault in one is logged, and ends nothing else."""
-        self.runs.reactions.add(
+        # An errand is a run in all that takes a worker, a lease or money, and in nothing else.
+        of_the_fleet = (
             self.leases.see_change,
             self.steering.see_change,
             self.dispatcher.see_change,
             self.controls.see_change,
             self.breakers.see_change,
-            unless_errand(self.waits.see_change),
-            unless_errand(self.holds.see_change),
-            unless_errand(self.terminals.see_change),
-            unless_errand(self.retention.see_change),
-            unless_errand(self.tasks.see_change),
-            unless_errand(self.ticket_updates.see_change),
-            unless_errand(self.pull_records.see_change),
-            unless_errand(self.deliveries.see_change),
-            unless_errand(self.autopilot.see_change),
-            unless_errand(self.merges.see_change),  # after the task has followed the run, which a merge overrules
-            unless_errand(self.timeline.see_change),
-            unless_errand(log_status),
+        )
+        self.runs.errand_reactions.add(*of_the_fleet)
+        self.runs.reactions.add(
+            *of_the_fleet,
+            self.waits.see_change,
+            self.holds.see_change,
+            self.terminals.see_change,
+            self.retention.see_change,
+            self.tasks.see_change,
+            self.ticket_updates.see_change,
+            self.pull_records.see_change,
+            self.deliveries.see_change,
+            self.autopilot.see_change,
+            self.merges.see_change,  # after the task has followed the run, which a merge overrules
+            self.timeline.see_change,
+            log_status,
         )
         self.pull_records.reactions.add(
             self.pull_posts.see_pull_change,
@@ -232,14 +233,3 @@ class Services:
         self.breakers.restore()
         self.errands.restore()
         self.dispatcher.restore()
-
-
-def unless_errand(reaction: Callable[[Change], None]) -> Callable[[Change], None]:
-    """An errand is a run in all that takes a worker, a lease or money, and in nothing else."""
-
-    @wraps(reaction)
-    def react(change: Change) -> None:
-        if not change.after.run.errand:
-            reaction(change)
-
-    return react

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -25,10 +26,16 @@ def run_secrets(config: RunConfig | Config) -> list[str]:
     return found
 
 
-def withheld_from(run: RunConfig, config: Config) -> list[Fingerprint]:
-    """Fingerprints of the host's secrets that this run is not given, so that its worker can still spot one."""
-    withheld = {*run_secrets(config)} - {*run_secrets(run)}
-    return [_fingerprint(secret) for secret in sorted(withheld) if len(secret) >= MIN_FINGERPRINTED_CHARS]
+def fingerprints_of(config: Config) -> dict[str, Fingerprint]:
+    """The host's secrets that are long enough to be recognised by a fingerprint, each with its own."""
+    secrets = sorted(run_secrets(config))
+    return {secret: _fingerprint(secret) for secret in secrets if len(secret) >= MIN_FINGERPRINTED_CHARS}
+
+
+def withheld_from(run: RunConfig, fingerprints: Mapping[str, Fingerprint]) -> list[Fingerprint]:
+    """The fingerprints of the secrets that this run is not given, so that its worker can still spot one."""
+    given = run_secrets(run) if fingerprints else []
+    return [fingerprint for secret, fingerprint in fingerprints.items() if secret not in given]
 
 
 def _fingerprint(secret: str) -> Fingerprint:

@@ -44,7 +44,7 @@ class DispatchBuilder:
             errand=notes.order.errand,
             plan_only=state.is_planning,
             race=race,
-            withheld=withheld_from(config, self._settings.config),
+            withheld=withheld_from(config, self._settings.fingerprints),
         )
 
     def run_config(self, repo: RepoConfig, agent: AgentConfig) -> RunConfig:

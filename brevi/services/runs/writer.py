@@ -41,6 +41,7 @@ class Runs:
         self, store: Store, history: History, broadcast: Broadcast, has_forge: Callable[[RunState], bool]
     ) -> None:
         self.reactions = Reactions[[Change]]()  # they run after the change, in its transaction
+        self.errand_reactions = Reactions[[Change]]()  # in their place, for an errand
         self.awaiting_feedback: list[str] = []  # finished runs for which a follow-up is being gathered
         self._unfinished: dict[str, RunState] = {}
         self._id_by_ticket: dict[str, str] = {}
@@ -162,7 +163,8 @@ class Runs:
             self._history.add_status(state.id, state.run.status, change.by)
         if state.is_finished:
             self._history.close(state.id)
-        self.reactions.tell(change)
+        reactions = self.errand_reactions if state.run.errand else self.reactions
+        reactions.tell(change)
         return self.get(state.id)
 
     def _write_history(self, change: Change) -> None:

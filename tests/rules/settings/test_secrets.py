@@ -10,7 +10,7 @@ from brevi.protocol.dispatch import GitAccess, RunConfig
 from brevi.protocol.errors import InvalidError
 from brevi.rules.settings.form import settings_form
 from brevi.rules.settings.patch import patched
-from brevi.rules.settings.secrets import run_secrets, withheld_from
+from brevi.rules.settings.secrets import fingerprints_of, run_secrets, withheld_from
 from brevi.rules.settings.view import redacted
 
 SOUNDS_SECRET = re.compile(r"key|token|secret|passw|passphrase|auth|credential|private|cookie|login|header", re.I)
@@ -62,7 +62,7 @@ def test_exactly_the_credentials_are_hidden():
 def test_each_is_masked_in_logs_and_fingerprinted_for_a_worker_that_lacks_it():
     assert sorted(run_secrets(CONFIG)) == sorted(map(canary, HOST_SECRETS))
     run = RunConfig(agent=AgentConfig(), github=GitAccess(token=CONFIG.github.token))
-    assert len(withheld_from(run, CONFIG)) == len(HOST_SECRETS) - 1
+    assert len(withheld_from(run, fingerprints_of(CONFIG))) == len(HOST_SECRETS) - 1
 
 
 @pytest.mark.parametrize("path", HOST_SECRETS, ids=".".join)

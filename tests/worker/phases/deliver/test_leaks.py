@@ -8,7 +8,7 @@ import pytest
 from brevi.protocol.config import AgentConfig, Config, LinearConfig
 from brevi.protocol.dispatch import RunConfig
 from brevi.protocol.follow_ups import FollowUp
-from brevi.rules.settings.secrets import withheld_from
+from brevi.rules.settings.secrets import fingerprints_of, withheld_from
 from brevi_worker.redactor import PIECE_BYTES
 from tests.harness import eventually, free_port
 from tests.network import git_daemon
@@ -49,7 +49,7 @@ def assert_refused(rig, done, before, place):
 )
 async def test_a_credential_is_not_pushed(tmp_path, agent, place):
     rig = Rig(tmp_path)
-    withheld = withheld_from(RunConfig(), Config(linear=LinearConfig(api_key=LINEAR_KEY)))
+    withheld = withheld_from(RunConfig(), fingerprints_of(Config(linear=LinearConfig(api_key=LINEAR_KEY))))
     before = refs(rig)
     assert_refused(rig, await rig.run(with_key(agent), withheld=withheld), before, place)
     assert LINEAR_KEY[4:] not in withheld[0].model_dump_json()
