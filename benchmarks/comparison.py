@@ -11,7 +11,7 @@ from brevi_worker.proof.judge.sources import Sources
 from brevi_worker.proof.judge.verdict import judge
 from brevi_worker.proof.outcomes import CheckRun, Trial, by_id
 from brevi_worker.proof.results import Result
-from brevi_worker.workspace.commands import Ran
+from brevi_worker.workspace.commands import CommandResult
 
 TESTS_PER_FILE = 50
 
@@ -24,7 +24,7 @@ def trial(numbers: range, failing: range = range(0), folder: str = "tests") -> T
         outcome = "failed" if number in failing else "passed"
         cause = "assertion" if number in failing else None
         results.append(Result(f"{file}::test_{number}", outcome, file, (f"test_{number}",), cause))
-    return Trial([CheckRun(Ran("pytest", int(bool(failing)), 0, b""), by_id(results), has_runner=True)])
+    return Trial([CheckRun(CommandResult("pytest", int(bool(failing)), 0, b""), by_id(results), has_runner=True)])
 
 
 def text_of(numbers: range) -> str:

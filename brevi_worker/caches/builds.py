@@ -19,10 +19,10 @@ import trio
 
 from brevi_worker.caches import cargo
 from brevi_worker.caches.changes import changes_between
-from brevi_worker.caches.entries import Entries, Manifest, key_of
+from brevi_worker.caches.entries import CacheManifest, Entries, key_of
 from brevi_worker.caches.folders import files_under, find_folders, has_place_for, is_real_folder, is_vacant, move_into
 from brevi_worker.caches.placing import place
-from brevi_worker.workspace.disk import Site
+from brevi_worker.workspace.disk import SandboxSite
 from brevi_worker.workspace.job import Job
 
 KEPT_ENTRIES = 2  # per repository
@@ -36,11 +36,13 @@ _BY_CONTENT = (_GO, _GRADLE, "home/.cache/ccache", "home/.ccache")
 _C_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".def", ".c", ".cc", ".cpp", ".cxx", ".S", ".a", ".so")
 
 
-class BuildManifest(Manifest, frozen=True):
+class BuildManifest(CacheManifest, frozen=True):
+    """Describes a stored entry of compilers' caches."""
+
     folders: list[str]  # under `home/` and `tree/`
 
 
-async def restore_build_caches(job: Job, site: Site, commit: str, *, may_overlay: bool) -> list[str]:
+async def restore_build_caches(job: Job, site: SandboxSite, commit: str, *, may_overlay: bool) -> list[str]:
     """Returns the folders that `site`, which holds `commit`, was given.
 
     A site whose caches are to be stored, or that outlives the run, must not get overlays.
@@ -57,7 +59,7 @@ async def restore_build_caches(job: Job, site: Site, commit: str, *, may_overlay
     return names
 
 
-async def store_build_caches(job: Job, site: Site, commit: str) -> None:
+async def store_build_caches(job: Job, site: SandboxSite, commit: str) -> None:
     """`site` is the base's, and its last sandbox has ended. Its caches are moved out of it."""
     draft = job.workspace.new_site()
     most_bytes = SHARE_OF_DISK_LIMIT * job.sandboxes.config.max_disk_gib * 2**30
@@ -80,7 +82,7 @@ def _key(job: Job) -> str:
     return key_of(job.tools.identity, job.recipe.env)
 
 
-def _fits(site: Site, name: str) -> bool:
+def _fits(site: SandboxSite, name: str) -> bool:
     return is_vacant(site.path, name) if name.startswith("home/") else has_place_for(site.path, name)
 
 
@@ -89,14 +91,14 @@ async def _differs_in_c_files(job: Job, old: str, new: str) -> bool:
     return changes is None or any(path.endswith(_C_SUFFIXES) for path in changes.paths)
 
 
-def _limit_gradle_to_compilation(job: Job, site: Site) -> None:
+def _limit_gradle_to_compilation(job: Job, site: SandboxSite) -> None:
     uses_gradle = any(path.endswith((".gradle", ".gradle.kts")) for path in job.base.files)
     if uses_gradle and is_vacant(site.path, _GRADLE_SCRIPT):
         (site.path / _GRADLE_SCRIPT).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(Path(__file__).with_name("compile-only.gradle"), site.path / _GRADLE_SCRIPT)
 
 
-def _gather(site: Site, draft: Site, has_crates: bool, most_bytes: float) -> list[str]:
+def _gather(site: SandboxSite, draft: SandboxSite, has_crates: bool, most_bytes: float) -> list[str]:
     """Move the site's caches to `draft`, as far as they fit. Returns their names."""
     names = [name for name in _BY_CONTENT if is_real_folder(site.path, name)]
     if _GRADLE in names and not (site.path / _GRADLE_SCRIPT).exists():

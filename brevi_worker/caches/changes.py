@@ -8,6 +8,8 @@ from brevi_worker.git.mirror import Mirror
 
 @dataclass(frozen=True)
 class Changes:
+    """The paths that differ between two commits."""
+
     paths: list[str]  # files and folders
     added_or_removed: list[str]  # some of those
 

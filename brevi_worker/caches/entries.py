@@ -19,22 +19,26 @@ import msgspec
 
 from brevi_worker.caches.authorship import is_base_an_agents_work
 from brevi_worker.git.locks import hold_if_free
-from brevi_worker.workspace.disk import Site
+from brevi_worker.workspace.disk import SandboxSite
 from brevi_worker.workspace.job import Job
 
 MANIFEST = "manifest.json"
 
 
-class Manifest(msgspec.Struct, frozen=True):
+class CacheManifest(msgspec.Struct, frozen=True):
+    """What every stored entry says of itself."""
+
     key: str  # stands for all that must be the same for the entry to serve
     commit: str  # that it was made from
 
 
-M = TypeVar("M", bound=Manifest)
+M = TypeVar("M", bound=CacheManifest)
 
 
 @dataclass(frozen=True)
-class Entry(Generic[M]):
+class CacheEntry(Generic[M]):
+    """One stored entry: its folder and its manifest."""
+
     path: Path
     manifest: M
 
@@ -65,16 +69,16 @@ class Entries(Generic[M]):
         self.shared_folder = job.disk.caches / job.mirror.path.name / kind
         self._own_folder = job.workspace.bundles / "caches" / kind
 
-    def __iter__(self) -> Iterator[Entry[M]]:
+    def __iter__(self) -> Iterator[CacheEntry[M]]:
         """The run's own come first, and then the most recently used."""
         for path in (*most_recent_first(self._own_folder), *most_recent_first(self.shared_folder)):
             try:
                 manifest = msgspec.json.decode((path / MANIFEST).read_bytes(), type=self._shape)
             except (FileNotFoundError, msgspec.DecodeError):
                 continue
-            yield Entry(path, manifest)
+            yield CacheEntry(path, manifest)
 
-    def borrow(self, entry: Entry[M]) -> bool:
+    def borrow(self, entry: CacheEntry[M]) -> bool:
         """Keep the entry in place until the run ends. Returns False if it has just been retired."""
         is_held = self._job.held.enter_context(hold_if_free(lock_of(entry.path), shared=True))
         if not is_held or not (entry.path / MANIFEST).exists():
@@ -82,13 +86,13 @@ class Entries(Generic[M]):
         os.utime(entry.path)
         return True
 
-    async def publish(self, draft: Site, manifest: M) -> Entry[M]:
+    async def publish(self, draft: SandboxSite, manifest: M) -> CacheEntry[M]:
         """Turn `draft` into an entry. It replaces any with the same key and commit."""
         folder = self._own_folder if await is_base_an_agents_work(self._job) else self.shared_folder
         for old in self:
             if old.path.parent == folder and (old.manifest.key, old.manifest.commit) == (manifest.key, manifest.commit):
                 (old.path / MANIFEST).unlink(missing_ok=True)
-        entry = Entry(folder / secrets.token_hex(8), manifest)
+        entry = CacheEntry(folder / secrets.token_hex(8), manifest)
         draft.path.mkdir(parents=True, exist_ok=True)
         (draft.path / MANIFEST).write_bytes(msgspec.json.encode(manifest))
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -8,19 +8,19 @@ from collections.abc import Collection
 from pathlib import Path
 
 from brevi_worker.caches.folders import is_real_folder, move_into
-from brevi_worker.workspace.disk import Site, Workspace
+from brevi_worker.workspace.disk import SandboxSite, Workspace
 
 _STORES = (".npm/_cacache", ".local/share/pnpm/store", ".yarn/berry/cache")
 
 
-def keep_downloads(workspace: Workspace, site: Site, hosts: Collection[str]) -> None:
+def keep_downloads(workspace: Workspace, site: SandboxSite, hosts: Collection[str]) -> None:
     """`site` is where the base's set-up failed, and `hosts` are those that it reached."""
     kept = _kept(workspace)
     if _move_stores(kept.home, site.home):
         (kept.path / "hosts").write_text("\n".join(hosts), encoding="utf-8")
 
 
-def take_downloads(workspace: Workspace, site: Site) -> list[str]:
+def take_downloads(workspace: Workspace, site: SandboxSite) -> list[str]:
     """Move what was kept into `site`. Returns the hosts that it came from, which this set-up may now not reach."""
     kept = _kept(workspace)
     if not _move_stores(site.home, kept.home):
@@ -28,8 +28,8 @@ def take_downloads(workspace: Workspace, site: Site) -> list[str]:
     return (kept.path / "hosts").read_text(encoding="utf-8").split()
 
 
-def _kept(workspace: Workspace) -> Site:
-    return Site(workspace.scratch / "failed-setup")
+def _kept(workspace: Workspace) -> SandboxSite:
+    return SandboxSite(workspace.scratch / "failed-setup")
 
 
 def _move_stores(target: Path, source: Path) -> bool:

@@ -16,7 +16,7 @@ import msgspec
 
 from brevi_worker.caches.changes import Changes
 from brevi_worker.caches.folders import files_under
-from brevi_worker.workspace.disk import Site
+from brevi_worker.workspace.disk import SandboxSite
 
 MAX_PRODUCT_FILES = 2000
 # Whoever reads one of these asks which commit this is, as a version made from a tag does.
@@ -42,7 +42,7 @@ class Footprint(msgspec.Struct, frozen=True):
 class Watcher:
     """Watches one freshly checked-out site. Its methods walk the tree, so call them in a thread."""
 
-    def __init__(self, site: Site, downloads: Collection[str]) -> None:
+    def __init__(self, site: SandboxSite, downloads: Collection[str]) -> None:
         """`downloads` are the folders of the home that the cache keeps."""
         self._site = site
         self._downloads = tuple(f"{name}/" for name in downloads)

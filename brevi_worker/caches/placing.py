@@ -23,8 +23,8 @@ from brevi_worker.caches.spares import ask_for_spares, take_spare
 from brevi_worker.concurrency import together
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.spec import HOME, WORKSPACE, Overlay, SandboxSpec, StartError, shell
-from brevi_worker.workspace.commands import Ran
-from brevi_worker.workspace.disk import Site, copy_into
+from brevi_worker.workspace.commands import CommandResult
+from brevi_worker.workspace.disk import SandboxSite, copy_into
 from brevi_worker.workspace.job import Job
 
 SPARES_FOR_A_PROOF = 4  # the agent's tree and three trials
@@ -36,7 +36,9 @@ _MOUNT_POINT_ERROR = re.compile(rb"resource busy|cross-device link", re.IGNORECA
 _has_overlays: WeakKeyDictionary[Sandboxes, bool] = WeakKeyDictionary()
 
 
-async def place(job: Job, entry: Path, site: Site, names: Sequence[str], *, as_overlays: Sequence[str] = ()) -> None:
+async def place(
+    job: Job, entry: Path, site: SandboxSite, names: Sequence[str], *, as_overlays: Sequence[str] = ()
+) -> None:
     """`names` are `home`, or vacant places under `home/` and `tree/`. Those in `as_overlays` may be overlays."""
     large = [name for name in names if await trio.to_thread.run_sync(is_large, entry / name)]
     overlaid = [name for name in large if name in as_overlays and await _can_overlay(job, name)]
@@ -63,7 +65,7 @@ async def copy_both_sides(target: Path, names: Sequence[str], *, relative_to: Pa
     )
 
 
-def note_mount_point_errors(job: Job, site: Site, commands: Iterable[Ran]) -> bool:
+def note_mount_point_errors(job: Job, site: SandboxSite, commands: Iterable[CommandResult]) -> bool:
     """Returns whether a command stumbled on an overlay in the tree. This repository's trees then get copies."""
     if not any(overlay.target.startswith(WORKSPACE) for overlay in site.overlays):
         return False
@@ -78,7 +80,7 @@ def _needs_copies(job: Job) -> Path:
     return job.disk.caches / job.mirror.path.name / "needs-copies"
 
 
-def _overlay(entry: Path, site: Site, name: str) -> Overlay:
+def _overlay(entry: Path, site: SandboxSite, name: str) -> Overlay:
     layer = site.path / "layers" / secrets.token_hex(4)
     # What is written in the home stays where the worker expects it.
     changes = site.home if name == "home" else layer / "changes"

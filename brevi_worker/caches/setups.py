@@ -7,7 +7,7 @@ from pathlib import Path
 import trio
 
 from brevi_worker.caches.changes import Changes, changes_between
-from brevi_worker.caches.entries import Entries, Entry, Manifest, key_of
+from brevi_worker.caches.entries import CacheEntry, CacheManifest, Entries, key_of
 from brevi_worker.caches.folders import files_under, find_folders, has_place_for, is_real_folder, move_into
 from brevi_worker.caches.footprint import Footprint, Watcher
 from brevi_worker.caches.installs import deletes_node_modules, leading_installs
@@ -16,8 +16,8 @@ from brevi_worker.caches.placing import copy_both_sides, place
 from brevi_worker.git.inventory import Inventory
 from brevi_worker.quoting import printable, some
 from brevi_worker.redactor import Redactor, secrets_in_file
-from brevi_worker.workspace.disk import Site, copy_into, delete
-from brevi_worker.workspace.job import Job, Source
+from brevi_worker.workspace.disk import SandboxSite, copy_into, delete
+from brevi_worker.workspace.job import CommitSource, Job
 
 KEPT_ENTRIES = 3  # per repository
 
@@ -31,23 +31,27 @@ _DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv", "vendor", ".pnpm-store")
 _BUILD_OUTPUT_IN_DEPENDENCIES = (".cache", ".vite", ".tmp")
 
 
-class SetupManifest(Manifest, frozen=True):
+class SetupManifest(CacheManifest, frozen=True):
+    """Describes what a set-up of the base left."""
+
     sources: str  # stands for where packages come from, and which of them may be chosen
     hosts: list[str]  # that set-up reached
     folders: list[str]  # the tree's dependency folders
     installs: Footprint | None  # of the leading installs, if the entry can stand in for them
 
 
-SetupEntry = Entry[SetupManifest]
+SetupEntry = CacheEntry[SetupManifest]
 
 
 @dataclass(frozen=True)
 class Restored:
+    """What a tree gained from a set-up's entry."""
+
     has_same_dependencies: bool  # so set-up should find all that it needs without asking a registry
     skipped: list[str]  # the first commands of set-up, whose work is already in the tree
 
 
-class Cache:
+class SetupCache:
     """One entry for each state of the base's lock files, its set-up commands, and the files that those read."""
 
     def __init__(self, job: Job) -> None:
@@ -71,7 +75,9 @@ class Cache:
                 return entry
         return None
 
-    async def restore(self, entry: SetupEntry, site: Site, source: Source, *, is_home_new: bool) -> Restored:
+    async def restore(
+        self, entry: SetupEntry, site: SandboxSite, source: CommitSource, *, is_home_new: bool
+    ) -> Restored:
         """`site` must be freshly checked out."""
         job = self._job
         commands = job.recipe.setup or []
@@ -98,7 +104,7 @@ class Cache:
             await copy_into(site.tree, *entry.manifest.installs.products, relative_to=entry.path / "products")
         return Restored(is_same or has_secrets, leading_installs(commands) if can_skip else [])
 
-    async def start_from_latest(self, site: Site) -> list[str]:
+    async def start_from_latest(self, site: SandboxSite) -> list[str]:
         """Give a base set-up the downloads of the last one like it. Returns the hosts that they came from."""
         for entry in self._entries:
             if entry.manifest.sources == self._sources and self._entries.borrow(entry):
@@ -106,7 +112,7 @@ class Cache:
                 return entry.manifest.hosts
         return []
 
-    async def store(self, site: Site, hosts: set[str], installs: Footprint | None) -> SetupEntry:
+    async def store(self, site: SandboxSite, hosts: set[str], installs: Footprint | None) -> SetupEntry:
         """`site` holds the base commit, set up. Unless it is the agent's, what is kept is moved out of it."""
         job = self._job
         draft = job.workspace.new_site()
@@ -144,7 +150,7 @@ class Cache:
         changes = await changes_between(self._job.mirror, entry.manifest.commit, self._job.base.commit)
         return changes is None or installs.is_touched_by(changes)
 
-    async def _remove_secrets(self, draft: Site) -> bool:
+    async def _remove_secrets(self, draft: SandboxSite) -> bool:
         """Returns whether any file held one."""
         if not self._job.dispatch.repo.setup_secrets:
             return False
@@ -157,7 +163,7 @@ class Cache:
 class InstallRecorder:
     """Follows the base's set-up, to learn whether its leading installs can be skipped in other trees."""
 
-    def __init__(self, job: Job, site: Site) -> None:
+    def __init__(self, job: Job, site: SandboxSite) -> None:
         self._job = job
         self._site = site
         self._watcher: Watcher | None = None
@@ -195,7 +201,7 @@ class InstallRecorder:
         return await trio.to_thread.run_sync(lambda: {path: status.st_ctime_ns for path, status in files})
 
 
-async def find_dependency_folders(job: Job, site: Site) -> list[str]:
+async def find_dependency_folders(job: Job, site: SandboxSite) -> list[str]:
     """Only untracked ones. A tracked folder comes from its commit alone, or a change could not delete it."""
     folders = await trio.to_thread.run_sync(find_folders, site.tree, _DEPENDENCY_FOLDERS)
     if not folders:
@@ -206,7 +212,7 @@ async def find_dependency_folders(job: Job, site: Site) -> list[str]:
     return [name for name in folders if name not in tracked and not name.startswith(in_submodule)]
 
 
-def _stands_in(manifest: SetupManifest, site: Site, commit: str, changes: Changes | None) -> bool:
+def _stands_in(manifest: SetupManifest, site: SandboxSite, commit: str, changes: Changes | None) -> bool:
     """Whether the leading installs would do in this tree just what they did for the entry."""
     installs = manifest.installs
     if installs is None or changes is None or (installs.reads_history and commit != manifest.commit):

@@ -9,7 +9,7 @@ from brevi_worker.proof.judge.case import Terms, is_lint_or_build
 from brevi_worker.proof.outcomes import CheckRun, Trial
 from brevi_worker.proof.results import Result
 from brevi_worker.quoting import brief, printable, some
-from brevi_worker.workspace.commands import Ran
+from brevi_worker.workspace.commands import CommandResult
 from brevi_worker.workspace.job import Job
 
 MAX_NAMED = 100
@@ -41,7 +41,7 @@ def read_trial(job: Job, base: Trial) -> CheckReport:
     return report
 
 
-def report_failed_setup(job: Job, ran: Ran) -> CheckReport:
+def report_failed_setup(job: Job, ran: CommandResult) -> CheckReport:
     """The report of a set-up that failed. `ran` is a command of `setup`, or those of `start`."""
     report = _empty_report(job)
     key = "start" if ran.command == "; ".join(job.recipe.start or ()) else "setup"
@@ -160,7 +160,7 @@ def _obstacle(job: Job, check: CheckRun, terms: Terms, refused_hosts: list[str])
     return Obstacle(cause=cause, fix=f"{likely_fix} {fix}".strip(), output=output or _output_of(ran))
 
 
-def _likely_fix(ran: Ran, refused_hosts: list[str]) -> str:
+def _likely_fix(ran: CommandResult, refused_hosts: list[str]) -> str:
     """What to do about a failed check. Empty unless the way in which it failed points at the recipe."""
     if ran.was_stopped:
         return "Make sure that it ends by itself, or raise sandbox.stallMinutes or sandbox.timeoutMinutes."
@@ -177,10 +177,10 @@ def _counted(number: int, one: str, several: str) -> str:
     return f"{number:,} {one if number == 1 else several}"
 
 
-def _ending(ran: Ran) -> str:
+def _ending(ran: CommandResult) -> str:
     ending = "was stopped at a time limit" if ran.was_stopped else f"exited with code {ran.exit_code}"
     return f"`{brief(ran.command)}` {ending}."
 
 
-def _output_of(ran: Ran) -> str | None:
+def _output_of(ran: CommandResult) -> str | None:
     return ran.output[-4 * MAX_OUTPUT_CHARS :].decode(errors="replace").strip()[-MAX_OUTPUT_CHARS:] or None

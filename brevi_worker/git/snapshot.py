@@ -80,7 +80,7 @@ def mirror_binds(mirrors: Path, parts: Sequence[Part]) -> list[Bind]:
 
 
 @dataclass(frozen=True)
-class Camera:
+class Snapshotter:
     """Takes snapshots of one working tree, through a second repository that the agent's sandbox never sees."""
 
     mirrors: Path

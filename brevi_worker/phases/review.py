@@ -24,21 +24,23 @@ _ANGLES = {
 
 
 def wants_review(job: Job) -> bool:
+    """Whether a reviewer is set up, and the run has work of the agent's that it has not seen."""
     journal = job.journal
     reviewer = reviewer_for(job.agent)
     is_set_up = reviewer is not None and has_credential(reviewer.name, job.agent)
-    has_news = (
-        journal.conversation.has_agent_work and journal.head != journal.work.rebased_head
-    )  # a follow-up may only answer
+    # A follow-up's agent may only have answered, and left the head where the rebase put it.
+    has_news = journal.conversation.has_agent_work and journal.head != journal.work.rebased_head
     return is_set_up and has_news and not journal.progress.is_reviewed
 
 
 async def review(job: Job) -> str:
-    """The confirmed findings. Empty if there are none, or if the review failed."""
-    if (reviewer := reviewer_for(job.agent)) is None:
+    """Have the head reviewed, and return the confirmed findings. Empty if there are none, or if the review failed."""
+    reviewer = reviewer_for(job.agent)
+    if reviewer is None:
         return ""
     job.log.phase("review", f"Reviewing {job.journal.head[:12]} with {reviewer.title}")
-    source, site = await job.source(job.journal.head), job.workspace.new_site()
+    source = await job.source(job.journal.head)
+    site = job.workspace.new_site()
     with ExitStack() as closing:
         closing.callback(job.disk.throw_away, site.path)
         await job.check_out(source, site)
@@ -59,6 +61,7 @@ async def review(job: Job) -> str:
 
 
 async def _gather(job: Job, spec: SandboxSpec) -> dict[str, str | None]:
+    """Each angle's findings, asked for all at once. None for a reviewer that failed."""
     reports: dict[str, str | None] = dict.fromkeys(_ANGLES)
 
     async def look(angle: str) -> None:
@@ -71,6 +74,7 @@ async def _gather(job: Job, spec: SandboxSpec) -> dict[str, str | None]:
 
 
 async def _confirm(job: Job, spec: SandboxSpec, reports: dict[str, str | None]) -> str | None:
+    """Have one more reviewer check the others' findings, and return those that hold."""
     if not any(reports.values()):
         return None if None in reports.values() else ""
     claims = "\n\n".join(f"### On {angle}\n\n{report}" for angle, report in reports.items() if report)
@@ -89,8 +93,7 @@ async def _ask(job: Job, spec: SandboxSpec, label: str, request: str) -> str | N
         "is your report, in Markdown: for each finding the file and line, what goes wrong, and the fix. If you have "
         f"none, answer with just the words {NOTHING}.\n\n{request}\n"
     )
-    config, allowance = job.agent, job.controls.allowance
-    task = AgentTask(config=config, prompt=prompt, label=label, allowance=allowance, is_review=True)
+    task = AgentTask(config=job.agent, prompt=prompt, label=label, allowance=job.controls.allowance, is_review=True)
     outcome = await run_agent(job.sandboxes, spec, task, job.log)
     if outcome.failure:
         job.log.system(f"One reviewer failed ({label}). {outcome.failure.message}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from brevi_worker.proof.results import Result
-from brevi_worker.workspace.commands import Ran
+from brevi_worker.workspace.commands import CommandResult
 
 _SEVERITY = {"skipped": 0, "passed": 1, "failed": 2}
 
@@ -14,13 +14,13 @@ _SEVERITY = {"skipped": 0, "passed": 1, "failed": 2}
 class CheckRun:
     """One check in one trial."""
 
-    ran: Ran
+    ran: CommandResult
     results: dict[str, Result] = field(default_factory=dict)  # by id; with none, the check counts as one test
     has_runner: bool = False  # some runner reported, even if only that it found no test
     is_cut_short: bool = False  # it ended before it had tried every test
     problems: list[str] = field(default_factory=list)  # with reports that could not be used
     rewritten_files: list[str] = field(default_factory=list)  # tracked ones that it changed
-    first_try: Ran | None = None  # if it had a second
+    first_try: CommandResult | None = None  # if it had a second
     flaky: frozenset[str] = frozenset()  # tests that failed in one try and passed in the other; they count as passed
 
     @property

@@ -6,7 +6,7 @@ from brevi_worker.proof.judge.case import Case, FindingEntry, Verdict
 from brevi_worker.proof.outcomes import CheckRun, Trial
 from brevi_worker.proof.wording import findings_of, summary_of
 from brevi_worker.quoting import brief, some
-from brevi_worker.workspace.commands import Ran
+from brevi_worker.workspace.commands import CommandResult
 from brevi_worker.workspace.job import Job
 
 MAX_LISTED = 200
@@ -106,6 +106,6 @@ def _record_check(job: Job, check: CheckRun, log_name: str) -> Check:
     )
 
 
-def _transcript(ran: Ran) -> bytes:
+def _transcript(ran: CommandResult) -> bytes:
     output = ran.output if ran.output.endswith(b"\n") or not ran.output else ran.output + b"\n"
     return b"$ %s\n%s[exit code %d]\n" % (ran.command.encode(errors="replace"), output, ran.exit_code)

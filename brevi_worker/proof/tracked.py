@@ -12,7 +12,7 @@ from brevi_worker.git.snapshot import mirror_binds
 from brevi_worker.git.sources import Part
 from brevi_worker.sandbox.layout import USER_ID
 from brevi_worker.sandbox.spec import WORKSPACE, Bind, SandboxSpec
-from brevi_worker.workspace.disk import Site
+from brevi_worker.workspace.disk import SandboxSite
 from brevi_worker.workspace.job import Job
 
 _GIT_DIRS = "/tracked"
@@ -22,7 +22,7 @@ _CONFIG = "[core]\n\tsafecrlf = false\n\tbigFileThreshold = 8m\n"  # a larger fi
 class TrackedFiles:
     """An index of its own for each repository in a tree. The checks' sandbox never sees these."""
 
-    def __init__(self, job: Job, site: Site, parts: Sequence[Part]) -> None:
+    def __init__(self, job: Job, site: SandboxSite, parts: Sequence[Part]) -> None:
         """Make it right after the checkout, while the tree's indexes are still our own."""
         self._job = job
         self._parts = parts

@@ -16,9 +16,9 @@ from brevi_worker.proof.tracked import TrackedFiles
 from brevi_worker.runlog import SilentLog
 from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.spec import Egress, ServiceError
-from brevi_worker.workspace.commands import UNATTENDED, Ran, TimeLimits, run_command
-from brevi_worker.workspace.disk import Site
-from brevi_worker.workspace.job import Job, Source
+from brevi_worker.workspace.commands import UNATTENDED, CommandResult, TimeLimits, run_command
+from brevi_worker.workspace.disk import SandboxSite
+from brevi_worker.workspace.job import CommitSource, Job
 from brevi_worker.workspace.setup import set_up_fresh_tree
 
 # A check is taken to hang once it has been silent for this long, plus this many times what it took on the base.
@@ -85,7 +85,7 @@ class _Try:
         self._job = job
         self._base = base
         self._only_files = only_files
-        self._site: Site = job.workspace.new_site()
+        self._site: SandboxSite = job.workspace.new_site()
         self._reports = self._site.path / "reports"
 
     async def run(self, commit: str, commands: Sequence[str]) -> Trial:
@@ -107,13 +107,15 @@ class _Try:
             except ServiceError as error:
                 said = job.log.redactor.redact(str(error))
                 job.log.system(said)
-                return Trial(failed_setup=CheckRun(Ran("; ".join(job.recipe.start or ()), 1, 0, said.encode())))
+                return Trial(
+                    failed_setup=CheckRun(CommandResult("; ".join(job.recipe.start or ()), 1, 0, said.encode()))
+                )
             note_mount_point_errors(job, self._site, (check.ran for check in checks))
             if self._base is None:
                 await store_build_caches(job, self._site, commit)
             return Trial(checks, setup_edits=setup_edits)
 
-    async def _run_checks(self, source: Source, tracked: TrackedFiles, commands: Sequence[str]) -> list[CheckRun]:
+    async def _run_checks(self, source: CommitSource, tracked: TrackedFiles, commands: Sequence[str]) -> list[CheckRun]:
         for number in range(len(commands)):
             (self._reports / str(number)).mkdir(parents=True)
         spec = self._job.sandbox_spec(self._site, source.parts, UNATTENDED)

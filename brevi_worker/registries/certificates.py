@@ -30,6 +30,8 @@ _SIGNS_CERTIFICATES = x509.KeyUsage(
 
 
 class Authority:
+    """A certificate authority that this worker makes up, to answer for registries' hosts in its sandboxes."""
+
     def __init__(self) -> None:
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._name = _name("brevi worker")

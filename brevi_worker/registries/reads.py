@@ -27,6 +27,8 @@ _NEVER = re.compile(r"/\.\.?(/|$)|//|[\\;%?#\x00-\x20]|/archive/")
 
 @dataclass(frozen=True)
 class Read:
+    """A request that only reads from one of the worker's registries."""
+
     registry: Registry
     is_page: bool
 

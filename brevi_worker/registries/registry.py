@@ -20,6 +20,8 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 class Origin(NamedTuple):
+    """A URL's scheme, host and port."""
+
     scheme: str
     host: str
     port: int
@@ -37,6 +39,8 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True)
 class Registry:
+    """One package registry, as a tool on the worker is set to use it."""
+
     kind: Kind
     url: str  # never holds credentials
     name: str = ""  # an npm scope, or the name of an index of uv's

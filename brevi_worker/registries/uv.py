@@ -20,6 +20,8 @@ _NAMED_URL = re.compile(r"(?:([\w.-]+)=)?(.*)")
 
 
 class _Index(msgspec.Struct):
+    """One `[[index]]` of uv's settings."""
+
     url: str
     name: str = ""
     default: bool = False
@@ -27,6 +29,8 @@ class _Index(msgspec.Struct):
 
 
 class _Table(msgspec.Struct, rename="kebab"):
+    """The keys of uv's settings that name indexes."""
+
     index: list[_Index] = []
     index_url: str = ""
     extra_index_url: list[str] = []

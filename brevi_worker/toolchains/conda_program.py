@@ -17,7 +17,9 @@ from rattler.networking import RetryMiddleware
 REQUEST_SECONDS = 900  # for the largest package on a slow line
 
 
-class Channel:
+class CondaChannel:
+    """A conda channel, reached with none of the machine's credentials."""
+
     def __init__(self, address: str, index_cache: str) -> None:
         self._address = address
         self._platforms = [rattler.Subdir.current(), rattler.Subdir("noarch")]
@@ -73,7 +75,7 @@ def _programs(prefix: Path, packages: list[str]) -> list[str]:
 
 
 async def _answer(request: dict[str, Any]) -> list[str]:
-    channel = Channel(request.pop("channel"), request.pop("index_cache"))
+    channel = CondaChannel(request.pop("channel"), request.pop("index_cache"))
     if request.pop("action") == "versions":
         return await channel.versions(**request)
     return await channel.install(**request)

@@ -11,7 +11,7 @@ from brevi_worker.failure import RunFailedError
 from brevi_worker.toolchains.conda import CondaForge
 from brevi_worker.toolchains.npm import Npm
 from brevi_worker.toolchains.own import find_own
-from brevi_worker.toolchains.requests import Request, read_requests
+from brevi_worker.toolchains.requests import ToolRequest, read_requests
 from brevi_worker.toolchains.source import INSTALL_SECONDS, LISTING_SECONDS, Source, time_limit
 from brevi_worker.toolchains.store import ToolStore, install_name
 from brevi_worker.toolchains.tools import COMMANDS, INSIDE, Provided, ToolError, Tools
@@ -45,7 +45,7 @@ async def with_tools(job: Job, *, written: Container[str]) -> Job:
 class _Provider:
     """Meets one request."""
 
-    def __init__(self, job: Job, request: Request, earlier: Tools) -> None:
+    def __init__(self, job: Job, request: ToolRequest, earlier: Tools) -> None:
         self._job = job
         self._request = request
         self._tool = request.tool

@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 
 class ToolStore:
+    """The tools that this worker has installed, shared by its runs."""
+
     def __init__(self, disk: Disk) -> None:
         self.index_cache = disk.tools / "index"  # the channel's list of packages
         self._disk = disk

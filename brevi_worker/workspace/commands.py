@@ -32,7 +32,7 @@ UNATTENDED = {
 
 
 @dataclass(frozen=True)
-class Ran:
+class CommandResult:
     """How one command ended."""
 
     command: str
@@ -64,7 +64,7 @@ async def run_command(
     argv_for: Callable[[str], list[str]] = shell,
     env: Mapping[str, str] | None = None,
     on_output: Callable[[bytes], object] | None = None,
-) -> Ran:
+) -> CommandResult:
     """Run one line of a recipe in an open sandbox. Its output goes to the run's log, and unredacted to `on_output`."""
     limits = limits or TimeLimits()
     settings = job.sandboxes.config
@@ -102,10 +102,10 @@ async def run_command(
         job.log.system(f"Stopped {note}.")
         kept.extend(f"\nStopped {note}.\n".encode())
     duration_ms = round(1000 * (trio.current_time() - started))
-    return Ran(command, exit_code, duration_ms, bytes(kept), was_stopped=bool(note))
+    return CommandResult(command, exit_code, duration_ms, bytes(kept), was_stopped=bool(note))
 
 
-def describe_failure(ran: Ran) -> str:
+def describe_failure(ran: CommandResult) -> str:
     """A failed command and the end of its output, for the agent's prompt."""
     output = ran.output[-4 * MAX_FAILURE_CHARS :].decode(errors="replace")[-MAX_FAILURE_CHARS:].strip()
     return f"`{ran.command}` exited with code {ran.exit_code}. Its output ends:\n\n````\n{output}\n````"

@@ -11,7 +11,7 @@ from brevi_worker.sandbox.spec import Overlay
 
 
 @dataclass(frozen=True)
-class Site:
+class SandboxSite:
     """The two folders of one sandbox."""
 
     path: Path
@@ -35,8 +35,8 @@ class Workspace:
         self.lock = path.with_name(f".{path.name}.lock")
         self.journal = path / "journal.json"
         self.tools = path / "tools.json"  # the run's tools, for a terminal to have the same
-        self.agent = Site(path / "agent")
-        self.camera = self.agent.path / "camera"
+        self.agent = SandboxSite(path / "agent")
+        self.snapshots = self.agent.path / "camera"  # the `Snapshotter`'s repository
         self.out = self.agent.path / "out"
         self.images = self.agent.path / "images"
         self.scratch = path / "scratch"  # the trees of checks, which are used once
@@ -54,9 +54,9 @@ class Workspace:
     def holds_unpushed_work(self) -> bool:
         return any(self.path.glob("unpushed-*"))
 
-    def new_site(self) -> Site:
+    def new_site(self) -> SandboxSite:
         """Names the folders for one more sandbox that is used once."""
-        return Site(self.scratch / secrets.token_hex(4))
+        return SandboxSite(self.scratch / secrets.token_hex(4))
 
 
 class Disk:

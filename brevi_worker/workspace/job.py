@@ -25,7 +25,7 @@ from brevi_worker.runlog import RunLog
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.spec import Egress, SandboxSpec
 from brevi_worker.toolchains.tools import Tools
-from brevi_worker.workspace.disk import Disk, Site, Workspace
+from brevi_worker.workspace.disk import Disk, SandboxSite, Workspace
 from brevi_worker.workspace.journal import Journal, Reported
 
 # How a job stands as the pipeline gets it, from which the pipeline chooses its first step.
@@ -101,7 +101,7 @@ class RunContext:
 
 
 @dataclass(frozen=True)
-class Source:
+class CommitSource:
     """A commit with all that its working tree needs in the mirrors."""
 
     inventory: Inventory
@@ -125,7 +125,7 @@ class Job(RunContext):
     refused_hosts: list[str] = field(default_factory=list)  # those that the host has been told of
     tools: Tools = field(default_factory=Tools)  # see `with_tools`
     egress: Egress = field(default_factory=Egress)  # of every sandbox but the one that sets up the base
-    _sources: dict[str, Source] = field(default_factory=dict)
+    _sources: dict[str, CommitSource] = field(default_factory=dict)
     _changes: dict[str, FileChange] = field(default_factory=dict)
 
     @property
@@ -144,13 +144,13 @@ class Job(RunContext):
         )
         self.journal.save(self.workspace.journal)
 
-    async def source(self, commit: str) -> Source:
+    async def source(self, commit: str) -> CommitSource:
         """A commit, with its submodules and LFS files brought into the mirrors."""
         if commit not in self._sources:
             inventory = self.base if commit == self.base.commit else await take_inventory(self.mirror, commit)
             gatherer = PartGatherer(self.dispatch.config.git, self.open_mirror)
             parts = await gatherer.gather(ContentOrigin(self.mirror, self.remote, self.checkout), inventory, self.base)
-            self._sources[commit] = Source(inventory, parts)
+            self._sources[commit] = CommitSource(inventory, parts)
         return self._sources[commit]
 
     async def change(self, head: str | None = None) -> FileChange:
@@ -164,7 +164,7 @@ class Job(RunContext):
         """Where the head left the base, which may have moved on since."""
         return await merge_base(self.mirror, self.journal.base, self.journal.head) or self.journal.base
 
-    async def check_out(self, source: Source, site: Site) -> None:
+    async def check_out(self, source: CommitSource, site: SandboxSite) -> None:
         """Make `site` a working tree of `source`, which looks like a clone on the run's branch."""
         journal = self.journal
         base_refs = ("refs/heads", "refs/remotes/origin") if journal.start.base_branch else ()
@@ -172,7 +172,7 @@ class Job(RunContext):
         site.home.mkdir(parents=True, exist_ok=True)
         await check_out(self.disk.mirrors, source.parts, site.tree, GitView(journal.delivery.branch, self.author, refs))
 
-    def sandbox_spec(self, site: Site, parts: Sequence[Part], defaults: dict[str, str]) -> SandboxSpec:
+    def sandbox_spec(self, site: SandboxSite, parts: Sequence[Part], defaults: dict[str, str]) -> SandboxSpec:
         """A sandbox for `site` with the run's tools, services and network. The recipe's `env` overrides `defaults`."""
         return SandboxSpec(
             workspace=site.tree,

@@ -10,17 +10,17 @@ from brevi_worker.caches.builds import restore_build_caches
 from brevi_worker.caches.failed_setups import keep_downloads, take_downloads
 from brevi_worker.caches.installs import leading_installs
 from brevi_worker.caches.placing import note_mount_point_errors
-from brevi_worker.caches.setups import Cache, InstallRecorder, SetupEntry
+from brevi_worker.caches.setups import InstallRecorder, SetupCache, SetupEntry
 from brevi_worker.failure import RunFailedError
 from brevi_worker.git.locks import hold
-from brevi_worker.git.snapshot import Camera
+from brevi_worker.git.snapshot import Snapshotter
 from brevi_worker.quoting import brief, some
 from brevi_worker.registries.registry import FAILURE_OPENING
 from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.spec import Egress
-from brevi_worker.workspace.commands import UNATTENDED, Ran, describe_failure, run_command
-from brevi_worker.workspace.disk import Site
-from brevi_worker.workspace.job import Job, Source
+from brevi_worker.workspace.commands import UNATTENDED, CommandResult, describe_failure, run_command
+from brevi_worker.workspace.disk import SandboxSite
+from brevi_worker.workspace.job import CommitSource, Job
 from brevi_worker.workspace.journal import AgentTree
 from brevi_worker.workspace.setup_registry import find_stray_scope, replacing_registry
 
@@ -30,7 +30,7 @@ _UNKNOWN_RELEASE = re.compile(rb"ETARGET|ERESOLVE|NO_MATCHING_VERSION")  # in th
 class SetupFailedError(RunFailedError):
     """A set-up command failed where it has to pass. `ran` is that command."""
 
-    def __init__(self, message: str, ran: Ran) -> None:
+    def __init__(self, message: str, ran: CommandResult) -> None:
         super().__init__("setup", message)
         self.ran = ran
 
@@ -42,12 +42,13 @@ async def ensure_cache(job: Job) -> None:
 
 
 def allow_hosts(job: Job) -> None:
-    reached = Cache(job).hosts() if job.recipe.setup else None
+    """Let the run's sandboxes reach the recipe's hosts, and those that the base's set-up reached."""
+    reached = SetupCache(job).hosts() if job.recipe.setup else None
     job.egress.allowed = [*(reached or ()), *(job.recipe.network or ())]
 
 
-async def set_up_fresh_tree(job: Job, site: Site, source: Source) -> Ran | None:
-    """Returns the set-up command that failed, if one did. `site` is already checked out."""
+async def set_up_fresh_tree(job: Job, site: SandboxSite, source: CommitSource) -> CommandResult | None:
+    """Set up a site that is already checked out. Returns the command that failed, if one did."""
     if not job.recipe.setup:
         return None
     entry, _ = await _ensure_entry(job)
@@ -63,38 +64,38 @@ async def set_up_fresh_tree(job: Job, site: Site, source: Source) -> Ran | None:
 
 
 async def make_agent_tree(job: Job) -> AgentTree:
-    """A tree at the run's head. The home is kept if it holds a conversation."""
+    """Check out and set up the agent's tree at the run's head. Its home is kept if that holds a conversation."""
     source = await job.source(job.journal.head)
-    camera = Camera(job.disk.mirrors, source.parts, job.workspace.agent.tree, job.workspace.camera)
+    snapshotter = Snapshotter(job.disk.mirrors, source.parts, job.workspace.agent.tree, job.workspace.snapshots)
     tree = AgentTree(parts=tuple(source.parts), holds=job.journal.head, base=job.journal.base)
-    await _check_out_for_agent(job, source, camera)
+    await _check_out_for_agent(job, source, snapshotter)
     if not job.recipe.setup:
         restored = await restore_build_caches(job, job.workspace.agent, job.journal.head, may_overlay=False)
         if any(name.startswith("tree/") for name in restored):
-            await camera.note_set_up(job.sandboxes)  # so that it is not taken for the agent's work
+            await snapshotter.note_set_up(job.sandboxes)  # so that it is not taken for the agent's work
         return tree
     job.log.phase("setup", "Setting up")
-    if failed := await _set_up_for_agent(job, source, camera):
+    if failed := await _set_up_for_agent(job, source, snapshotter):
         if job.journal.head == job.journal.base:
             raise _setup_failure(job, failed, job.egress)
         job.log.system("Set-up fails on this branch but not on the base; that is for the agent to mend.")
         tree = replace(tree, setup_failure=describe_failure(failed))
     await restore_build_caches(job, job.workspace.agent, job.journal.head, may_overlay=False)
-    submodules = await camera.inspect_submodules(job.sandboxes)
+    submodules = await snapshotter.inspect_submodules(job.sandboxes)
     tree = replace(tree, submodule_edits=submodules.edits, submodule_files=tuple(submodules.new_files))
-    if await camera.note_set_up(job.sandboxes):
+    if await snapshotter.note_set_up(job.sandboxes):
         job.log.system("Set-up changed tracked files; those changes are not delivered.")
     return tree
 
 
-async def _check_out_for_agent(job: Job, source: Source, camera: Camera) -> None:
+async def _check_out_for_agent(job: Job, source: CommitSource, snapshotter: Snapshotter) -> None:
     site = job.workspace.agent
-    job.disk.throw_away(site.tree, camera.git_dir, *([] if job.journal.conversation.session_id else [site.home]))
+    job.disk.throw_away(site.tree, snapshotter.git_dir, *([] if job.journal.conversation.session_id else [site.home]))
     await job.check_out(source, site)
-    camera.install()
+    snapshotter.install()
 
 
-async def _set_up_for_agent(job: Job, source: Source, camera: Camera) -> Ran | None:
+async def _set_up_for_agent(job: Job, source: CommitSource, snapshotter: Snapshotter) -> CommandResult | None:
     site = job.workspace.agent
     is_home_new = job.journal.conversation.session_id is None
     # Where the agent's tree is the base, one set-up serves both it and the cache, unless secrets are given to it.
@@ -107,15 +108,17 @@ async def _set_up_for_agent(job: Job, source: Source, camera: Camera) -> Ran | N
         return failed
     # A set-up script may have changed while the lock files did not.
     job.log.system("Set-up failed from the cache; setting up the base afresh.")
-    await _check_out_for_agent(job, source, camera)
+    await _check_out_for_agent(job, source, snapshotter)
     job.forget_refused_hosts()
     entry, _ = await _ensure_entry(job, site if serves_both else None, afresh=True)
     return None if serves_both else await _set_up_from_cache(job, entry, site, source, is_home_new=is_home_new)
 
 
-async def _ensure_entry(job: Job, base_site: Site | None = None, *, afresh: bool = False) -> tuple[SetupEntry, bool]:
+async def _ensure_entry(
+    job: Job, base_site: SandboxSite | None = None, *, afresh: bool = False
+) -> tuple[SetupEntry, bool]:
     """The base's entry, and whether the base had to be set up for it. That is done in `base_site`, if offered."""
-    cache = Cache(job)
+    cache = SetupCache(job)
     entry = None if afresh else await cache.find()
     was_built = False
     if entry is None:
@@ -128,8 +131,11 @@ async def _ensure_entry(job: Job, base_site: Site | None = None, *, afresh: bool
     return entry, was_built
 
 
-async def _set_up_base(job: Job, cache: Cache, offered: Site | None, *, afresh: bool) -> SetupEntry:
-    """The one sandbox with the open network and the secrets. No agent has written anything in it."""
+async def _set_up_base(job: Job, cache: SetupCache, offered: SandboxSite | None, *, afresh: bool) -> SetupEntry:
+    """Set up the base, and store the result.
+
+    This is the one sandbox with the open network and the secrets, and no agent has written anything in it.
+    """
     registry = replacing_registry(job)
     reach = f"from the worker's registry {registry.url}" if registry else "with the open network"
     job.log.system(f"Setting up the base commit, {reach}, to fill the cache.")
@@ -163,9 +169,9 @@ async def _set_up_base(job: Job, cache: Cache, offered: Site | None, *, afresh: 
 
 
 async def _set_up_from_cache(
-    job: Job, entry: SetupEntry, site: Site, source: Source, *, is_home_new: bool
-) -> Ran | None:
-    restored = await Cache(job).restore(entry, site, source, is_home_new=is_home_new)
+    job: Job, entry: SetupEntry, site: SandboxSite, source: CommitSource, *, is_home_new: bool
+) -> CommandResult | None:
+    restored = await SetupCache(job).restore(entry, site, source, is_home_new=is_home_new)
     for command in restored.skipped:
         job.log.system(f"Took the result of `{brief(command)}` from the cache: nothing that it reads has changed.")
     commands = (job.recipe.setup or [])[len(restored.skipped) :]
@@ -184,8 +190,8 @@ async def _set_up_from_cache(
 
 @asynccontextmanager
 async def _open_sandbox(
-    job: Job, site: Site, source: Source, egress: Egress, env: dict[str, str]
-) -> AsyncIterator[Callable[[Sequence[str]], Awaitable[Ran | None]]]:
+    job: Job, site: SandboxSite, source: CommitSource, egress: Egress, env: dict[str, str]
+) -> AsyncIterator[Callable[[Sequence[str]], Awaitable[CommandResult | None]]]:
     """Yields a function that runs commands in the sandbox, and returns the first that fails."""
     egress = replace(egress, registry_failures={})  # of this sandbox alone
     spec = job.sandbox_spec(site, source.parts, UNATTENDED)
@@ -197,7 +203,9 @@ async def _open_sandbox(
         job.report_refused_hosts(egress)
 
 
-async def _run_until_failure(job: Job, sandbox: Sandbox, egress: Egress, commands: Sequence[str]) -> Ran | None:
+async def _run_until_failure(
+    job: Job, sandbox: Sandbox, egress: Egress, commands: Sequence[str]
+) -> CommandResult | None:
     for command in commands:
         ran = await run_command(job, sandbox, command)
         # Even if the command passed: pip, for one, goes on to the public index when an extra one fails.
@@ -209,16 +217,16 @@ async def _run_until_failure(job: Job, sandbox: Sandbox, egress: Egress, command
     return None
 
 
-async def _refuse_stray_scope(job: Job, source: Source) -> Ran | None:
+async def _refuse_stray_scope(job: Job, source: CommitSource) -> CommandResult | None:
     problem = await find_stray_scope(job, source.inventory)
     if problem is None:
         return None
     said = f"{problem}; install that package again from there, and commit the lock file."
     job.log.system(said)
-    return Ran("; ".join(job.recipe.setup or ()), 1, 0, said.encode())
+    return CommandResult("; ".join(job.recipe.setup or ()), 1, 0, said.encode())
 
 
-def _setup_failure(job: Job, failed: Ran, egress: Egress) -> SetupFailedError:
+def _setup_failure(job: Job, failed: CommandResult, egress: Egress) -> SetupFailedError:
     fix = "correct `setup` in brevi.toml"
     registry = replacing_registry(job)
     cause = failed.last_line

@@ -7,21 +7,21 @@ from pathlib import Path
 from brevi_worker.git import history
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.repository import GitError
-from brevi_worker.git.snapshot import Camera, Snapshot
+from brevi_worker.git.snapshot import Snapshot, Snapshotter
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.workspace.disk import Disk, Workspace, move
 from brevi_worker.workspace.journal import AgentTree, Journal, load_journal
 from brevi_worker.workspace.work import mark_tree_bundled
 
 
-def camera_for(disk: Disk, workspace: Workspace, tree: AgentTree) -> Camera:
-    return Camera(disk.mirrors, tree.parts, workspace.agent.tree, workspace.camera)
+def snapshotter_for(disk: Disk, workspace: Workspace, tree: AgentTree) -> Snapshotter:
+    return Snapshotter(disk.mirrors, tree.parts, workspace.agent.tree, workspace.snapshots)
 
 
 async def final_tree(sandboxes: Sandboxes, disk: Disk, workspace: Workspace, tree: AgentTree) -> tuple[str, Snapshot]:
     """The agent's files as a tree in the mirror, without what set-up changed."""
     top = tree.parts[0]
-    snapshot = await camera_for(disk, workspace, tree).take(sandboxes, tree.base or top.commit)
+    snapshot = await snapshotter_for(disk, workspace, tree).take(sandboxes, tree.base or top.commit)
     if tree.after_setup is None:
         return f"{snapshot.commit}^{{tree}}", snapshot
     mirror = Mirror(disk.mirrors / top.mirror)

@@ -34,7 +34,8 @@ async def test_no_kind_of_report_carries_a_secret(log, reports):
     assert SECRET not in repr([reports.raw, reports.patches, reports.artifacts, output.tail])
     assert reports.events[0].phase == "setup"
     assert reports.patches[0].to_json() == b'{"error":"***","status":"failed"}'
-    assert (artifact.size, reports.artifacts) == (3, {"***.log": b"***"})
+    assert artifact.size == 3
+    assert reports.artifacts == {"***.log": b"***"}
 
 
 def test_agent_json_is_passed_on_as_it_came(log, reports):

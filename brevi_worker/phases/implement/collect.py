@@ -9,7 +9,7 @@ from brevi_worker.phases.rebase import finish_rebase
 from brevi_worker.quoting import brief, some
 from brevi_worker.workspace.job import Job
 from brevi_worker.workspace.journal import AgentTree
-from brevi_worker.workspace.unpushed import camera_for, final_tree
+from brevi_worker.workspace.unpushed import final_tree, snapshotter_for
 from brevi_worker.workspace.work import TERMINAL_SUBJECT
 
 MAX_SUBJECT_CHARS = 1000
@@ -49,7 +49,7 @@ async def collect(job: Job) -> str:
 
 async def _left_in_submodules(job: Job, tree: AgentTree) -> list[FileNote]:
     """The agent's new files in submodules, which are often only build output. An edit there stops the run."""
-    state = await camera_for(job.disk, job.workspace, tree).inspect_submodules(job.sandboxes)
+    state = await snapshotter_for(job.disk, job.workspace, tree).inspect_submodules(job.sandboxes)
     if edits := sorted(set(state.edits.splitlines()) - set(tree.submodule_edits.splitlines())):
         message = f"The agent edited a submodule ({brief(edits[0])}); make that change in the submodule's repository."
         raise RunFailedError("git", message)

@@ -48,6 +48,8 @@ _NOT_AN_ASSERTION = re.compile(
 
 
 class CargoTest:
+    """The runner for `cargo test`."""
+
     def switch_on(self, request: Request, env: Mapping[str, str]) -> dict[str, str]:
         return shim_variables(request)
 

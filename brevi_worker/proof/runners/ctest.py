@@ -33,6 +33,8 @@ _LOGGED_TEST = re.compile(r"(\d{1,9})/(\d{1,9}) Test: (.+)")
 
 
 class CTest:
+    """The runner for CMake's `ctest`."""
+
     def switch_on(self, request: Request, env: Mapping[str, str]) -> dict[str, str]:
         return {"CTEST_OUTPUT_ON_FAILURE": "1"}
 

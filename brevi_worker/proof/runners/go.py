@@ -32,6 +32,8 @@ _RACE = "race detected during execution of test"
 
 
 class GoTest:
+    """The runner for `go test`."""
+
     def switch_on(self, request: Request, env: Mapping[str, str]) -> dict[str, str]:
         added = shim_variables(request)
         folders = _package_folders(request.only_files or ())
@@ -62,6 +64,8 @@ def _package_folders(files: Sequence[str]) -> list[str]:
 
 
 class _Event(msgspec.Struct, rename="pascal", gc=False):
+    """One line of `go test -json`."""
+
     action: str
     package: str = ""
     test: str = ""

@@ -29,6 +29,8 @@ _NAME = re.compile(r"(pytest|unittest|jest|vitest|mocha|node|rspec|minitest)-[0-
 
 
 class _Test(msgspec.Struct, array_like=True, tag="test", gc=False):
+    """One test's line in a hook's report."""
+
     id: str
     outcome: Outcome
     suite: str

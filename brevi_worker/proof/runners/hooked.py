@@ -15,6 +15,8 @@ MAX_SELECTION_CHARS = 100_000  # Linux starts no program that has a variable of 
 
 
 class HookedRunners:
+    """The runners that report through a hook which brevi loads into their interpreter."""
+
     def switch_on(self, request: Request, env: Mapping[str, str]) -> dict[str, str]:
         added = {
             "BREVI_REPORT_FOLDER": request.folder,

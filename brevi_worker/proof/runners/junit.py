@@ -43,6 +43,8 @@ def _refuse_doctype(*_: object) -> None:
 
 
 class _Report:
+    """Gathers the results of one JUnit file as its elements are parsed."""
+
     def __init__(self, id_prefix: str) -> None:
         self.results: list[Result] = []
         self.names: list[str] = []

@@ -18,6 +18,8 @@ _NO_VERDICT = ("START", "SLOW", "TERMINATING", "RETRY", "DELAY")
 
 
 class Nextest:
+    """The runner for `cargo nextest`."""
+
     def switch_on(self, request: Request, env: Mapping[str, str]) -> dict[str, str]:
         return {"NEXTEST_STATUS_LEVEL": "all"}
 

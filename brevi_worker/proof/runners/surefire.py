@@ -40,6 +40,8 @@ _NO_TESTS = ("[INFO] No tests to run.", "[INFO] Tests are skipped.")
 
 
 class Surefire:
+    """The runner for JVM builds, which leave their reports as JUnit files."""
+
     def switch_on(self, request: Request, env: Mapping[str, str]) -> dict[str, str]:
         return {}
 

@@ -60,6 +60,8 @@ class _Level:
 
 @dataclass(slots=True)
 class _Stream(_Level):
+    """The top level of one TAP stream."""
+
     has_version: bool = False
     has_headings: bool | None = None  # None until the line after the version has been seen
     heading: str = ""
@@ -77,6 +79,8 @@ class _Stream(_Level):
 
 
 class _Parser:
+    """Finds the TAP streams in a check's output, line by line."""
+
     def __init__(self) -> None:
         self._streams = [_Stream()]
         self._nested: dict[int, _Level] = {}  # the open subtests, by depth

@@ -26,9 +26,11 @@ async def test_only_figures_and_names_leave_and_each_reply_counts_once(tmp_path)
     os.utime(tmp_path / "home" / PROJECT / "old.jsonl", (0, 0))
     main, subagent = await take_snapshots(tmp_path / "home", 1000)
     assert [(one.project_key, one.session_id) for one in (main, subagent)] == [("-workspace", "s1")] * 2
-    assert (main.subagent_id, subagent.subagent_id) == (None, "agent-a")
+    assert main.subagent_id is None
+    assert subagent.subagent_id == "agent-a"
     assert [json.loads(line)["message"]["usage"]["output_tokens"] for line in main.jsonl.splitlines()] == [7, 0]
-    assert ("private" in main.jsonl, " " in main.jsonl) == (False, False)
+    assert "private" not in main.jsonl
+    assert " " not in main.jsonl
     assert main.content_hash == hashlib.sha256(main.jsonl.encode()).hexdigest()
 
 
@@ -36,4 +38,5 @@ async def test_past_the_size_limit_the_newest_replies_stay(tmp_path, monkeypatch
     monkeypatch.setattr(ccusage, "MAX_USAGE_SNAPSHOT_BYTES", 1000)
     write_files(tmp_path / PROJECT, {"s1.jsonl": "\n".join(map(reply, range(50)))})
     [snapshot] = await take_snapshots(tmp_path, 0)
-    assert (len(snapshot.jsonl) <= 1000, "msg_49" in snapshot.jsonl) == (True, True)
+    assert len(snapshot.jsonl) <= 1000
+    assert "msg_49" in snapshot.jsonl

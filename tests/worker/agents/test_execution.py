@@ -57,9 +57,12 @@ async def jumping(clock, seconds, when, work):
 
 async def test_exec_gets_a_1_mb_prompt_on_stdin(run, bench):
     outcome = await run("é" * 2**19, command="exec", args=["cat > prompt; echo out; echo err >&2"])
-    assert (outcome.failure, outcome.cost, outcome.session_id) == (None, None, None)
+    assert outcome.failure is None
+    assert outcome.cost is None
+    assert outcome.session_id is None
     assert (bench.workspace / "prompt").read_text() == "é" * 2**19
-    assert (bench.reports.text("stdout"), bench.reports.text("stderr")) == ("out", "err")
+    assert bench.reports.text("stdout") == "out"
+    assert bench.reports.text("stderr") == "err"
 
 
 async def test_several_arguments_are_words_and_stdin_may_go_unread(run, bench):
@@ -79,7 +82,9 @@ async def test_exec_may_call_a_connected_provider_and_is_charged(run):
         args = [f'test -z "$ANTHROPIC_API_KEY" && {call} && {call}']
         outcome = await run(command="exec", args=args, codex_api_key=KEY, openai_base_url=server.url)
     assert outcome.ok
-    assert (outcome.cost.model, outcome.cost.input_tokens, outcome.cost.estimated) == ("gpt-5", 200, True)
+    assert outcome.cost.model == "gpt-5"
+    assert outcome.cost.input_tokens == 200
+    assert outcome.cost.estimated is True
     assert outcome.cost.cost_usd == pytest.approx(2 * (100 * 1.25 + 40 * 0.125 + 7 * 10) / 1e6)
 
 
@@ -112,7 +117,8 @@ async def test_the_result_stands_when_the_agent_never_exits(claude_script, bench
     hang = unique_sleep()
     work = claude_script(emit(SUCCESS) + hang)
     outcome = await jumping(mock_clock, RESULT_GRACE_SECONDS, lambda: bench.reports.of_type("agent"), work)
-    assert (outcome.failure, outcome.final_message) == (None, "Done")
+    assert outcome.failure is None
+    assert outcome.final_message == "Done"
     assert "did not exit" in bench.reports.text("system")
     assert not is_running(hang)
 
@@ -125,7 +131,8 @@ async def test_silence_is_a_stall(run, mock_clock):
 
 
 async def test_a_time_out_still_reports_the_cost(tmp_path, mock_clock):
-    bench, hang = Bench(tmp_path, timeout_minutes=5, stall_minutes=30), unique_sleep()
+    bench = Bench(tmp_path, timeout_minutes=5, stall_minutes=30)
+    hang = unique_sleep()
     call = """curl -s -d '{"model": "m"}' -H "x-api-key: $ANTHROPIC_API_KEY" $ANTHROPIC_BASE_URL/v1/messages"""
     with ModelServer([Say("one")]) as server:
         config = AgentConfig(
@@ -134,7 +141,8 @@ async def test_a_time_out_still_reports_the_cost(tmp_path, mock_clock):
         work = run_agent(bench.sandboxes, bench.spec(), AgentTask(config=config, prompt=""), bench.log)
         outcome = await jumping(mock_clock, 5 * 60, lambda: is_running(hang), work)
     assert outcome.failure.code == "timeout"
-    assert (outcome.cost.output_tokens, outcome.cost.cost_usd) == (7, None)
+    assert outcome.cost.output_tokens == 7
+    assert outcome.cost.cost_usd is None
 
 
 async def test_a_talkative_agent_times_out_and_a_slow_host_is_no_stall(autojump_clock):
@@ -144,7 +152,8 @@ async def test_a_talkative_agent_times_out_and_a_slow_host_is_no_stall(autojump_
             await trio.sleep(29 * 60)
             with watchdog.paused():
                 await trio.sleep(45 * 60)
-    assert (trio.current_time(), watchdog.failure("It").code) == (240 * 60, "timeout")
+    assert trio.current_time() == 240 * 60
+    assert watchdog.failure("It").code == "timeout"
 
 
 async def test_a_new_turn_ends_the_grace_and_more_output_does_not_lengthen_it(autojump_clock):

@@ -47,18 +47,22 @@ def run(bench, server):
 
 def replies_counted(usage):
     count = usage.input_tokens // 100
-    assert (usage.input_tokens, usage.cache_read_tokens, usage.output_tokens) == (100 * count, 40 * count, 7 * count)
+    assert usage.input_tokens == 100 * count
+    assert usage.cache_read_tokens == 40 * count
+    assert usage.output_tokens == 7 * count
     return count
 
 
 @each
 async def test_it_edits_and_then_resumes_and_each_execution_counts_once(run, bench, server, agent):
     first = await run(agent, Shell("echo hi > hi.txt"), Say("Added it"))
-    assert (first.failure, first.final_message) == (None, "Added it")
+    assert first.failure is None
+    assert first.final_message == "Added it"
     assert (bench.workspace / "hi.txt").read_text() == "hi\n"
 
     second = await run(agent, Say("Again"), session_id=first.session_id, resume_prompt="only the feedback")
-    assert (second.failure, second.session_id) == (None, first.session_id)
+    assert second.failure is None
+    assert second.session_id == first.session_id
     assert "Added it" in server.requests[-1].text
     assert "only the feedback" in server.requests[-1].text
     assert [replies_counted(entry) for entry in bench.log.costs] == [2 + len(server.title_requests), 1]
@@ -87,7 +91,8 @@ async def test_its_events_become_the_same_steps_as_any_other_agents(run, bench, 
     assert not good.failed
     assert "oops" in bad.text
     assert bad.failed
-    assert (steps[-1].kind, steps[-1].text) == ("say", "Done")
+    assert steps[-1].kind == "say"
+    assert steps[-1].text == "Done"
 
 
 @pytest.mark.parametrize(
@@ -133,7 +138,8 @@ async def test_a_cancel_reports_the_cost_and_leaves_a_conversation_to_resume(run
     assert bench.reports.patches[0].agent_session_id == sessions[0]
 
     resumed = await run(agent, Say("Done"), session_id=sessions[0])
-    assert (resumed.failure, resumed.session_id) == (None, sessions[0])
+    assert resumed.failure is None
+    assert resumed.session_id == sessions[0]
     assert "first-step" in server.requests[-1].text
 
 
@@ -171,14 +177,16 @@ async def test_a_grok_login_is_sent_as_its_own_cli_would_send_it(run, server):
     login = json.dumps({"https://auth.x.ai::client": {"key": "the-login-token"}})
     assert (await run("grok", Say("Done"), settings={"xai_api_key": "", "grok_auth_json": login})).ok
     [request] = server.requests
-    assert (request.credential, request.headers["x-xai-token-auth"]) == ("the-login-token", "xai-grok-cli")
+    assert request.credential == "the-login-token"
+    assert request.headers["x-xai-token-auth"] == "xai-grok-cli"
 
 
 async def test_claude_delegates_and_the_subagent_is_counted(run, bench, server):
     steps = Delegate("write the file"), Shell("touch made"), Say("I wrote it"), Say("Done")
     outcome = await run("claude", *steps, settings={"anthropic_api_key": KEY, "orchestrator_effort": "low"})
     assert (bench.workspace / "made").exists()
-    planner, implementer = "claude-fable-5", "claude-sonnet-5"
+    planner = "claude-fable-5"
+    implementer = "claude-sonnet-5"
     assert [request.body["model"] for request in server.requests] == [planner, implementer, implementer, planner]
     assert server.requests[0].body["output_config"]["effort"] == "low"
     assert {row.model: replies_counted(row) for row in outcome.cost.breakdown} == {planner: 2, implementer: 2}

@@ -45,4 +45,6 @@ def test_recovery_keeps_whole_lines_only(tmp_path):
     assert Spool.recover(path).is_complete
     path.write_bytes(path.read_bytes()[:-5])
     cut = Spool.recover(path)
-    assert (cut.is_complete, cut.run_id, [frame["seq"] for frame in drain(cut)]) == (False, "run", [1])
+    assert cut.is_complete is False
+    assert cut.run_id == "run"
+    assert [frame["seq"] for frame in drain(cut)] == [1]

@@ -48,7 +48,8 @@ async def test_the_verified_change_is_delivered_whatever_becomes_of_the_review(
     rig = Rig(tmp_path)
     done, _, _ = await reviewed(rig, WORK + claude_steps, codex_steps)
     assert note in rig.host.console
-    assert (done.proof.commit, "half" in list_files(rig.remote, BRANCH)) == (rig.head(), False)
+    assert done.proof.commit == rig.head()
+    assert "half" not in list_files(rig.remote, BRANCH)
 
 
 async def test_the_review_can_be_turned_off(tmp_path):
@@ -57,7 +58,8 @@ async def test_the_review_can_be_turned_off(tmp_path):
 
 
 async def test_demo_evidence_is_asked_for_missed_or_left_out_as_the_repository_says(tmp_path):
-    rig, repo = Rig(tmp_path), {"dev_command": "npm run dev", "dev_url": "http://localhost:5173"}
+    rig = Rig(tmp_path)
+    repo = {"dev_command": "npm run dev", "dev_url": "http://localhost:5173"}
     await rig.complete("touch a; cat > /out/prompt.txt", repo=repo | {"demo": "always"})
     assert (
         b"Start `npm run dev` in the background, wait until http://localhost:5173" in rig.host.artifacts["prompt.txt"]

@@ -72,18 +72,23 @@ def curl(request):
 
 
 async def test_an_allowed_host_is_reached_at_the_address_that_was_checked(tmp_path, site, names, curl):
-    bench, egress = Bench(tmp_path, private_hosts=["*.local.test"]), Egress(["A.local.test"])
+    bench = Bench(tmp_path, private_hosts=["*.local.test"])
+    egress = Egress(["A.local.test"])
     script = f"head -c 3000000 /dev/zero | {curl} --data-binary @- http://a.local.test:{site.port}/p?q"
     assert await bench.sh(script, egress=egress) == "got 3000000"
     assert [target for target, _ in site.requests] == ["/p?q"]
     assert names.asked == ["a.local.test"]
-    assert (egress.reached, egress.refused) == ({"a.local.test"}, {})
+    assert egress.reached == {"a.local.test"}
+    assert egress.refused == {}
 
 
 async def test_a_host_off_the_list_is_refused_without_a_look_up(tmp_path, site, names, curl):
-    bench, egress = Bench(tmp_path, private_hosts=["*.local.test"]), Egress(["a.local.test"])
+    bench = Bench(tmp_path, private_hosts=["*.local.test"])
+    egress = Egress(["a.local.test"])
     await bench.sh(f"! {curl} -f http://b.local.test:{site.port}", egress=egress)
-    assert (site.requests, names.asked, egress.reached) == ([], [], set())
+    assert site.requests == []
+    assert names.asked == []
+    assert egress.reached == set()
     assert "add it to `network`" in egress.refused["b.local.test"]
 
 
@@ -91,7 +96,8 @@ async def test_a_host_off_the_list_is_refused_without_a_look_up(tmp_path, site, 
 async def test_any_public_host_does_not_include_loopback(tmp_path, site, curl, host):
     egress = Egress(["*"])
     await Bench(tmp_path).sh(f"! {curl} -f http://{host}:{site.port}", egress=egress)
-    assert (site.requests, egress.reached) == ([], set())
+    assert site.requests == []
+    assert egress.reached == set()
     [advice] = egress.refused.values()
     assert "loopback" in advice
     assert "sandbox.privateHosts" in advice
@@ -112,12 +118,14 @@ async def test_the_host_header_cannot_name_another_site(tmp_path, site):
 async def test_a_host_that_cannot_be_reached_is_neither_reached_nor_refused(tmp_path, names):
     egress = Egress(["*"])
     assert "Cannot reach unknown.test" in await Bench(tmp_path).sh("curl -s http://unknown.test", egress=egress)
-    assert (egress.reached, egress.refused) == (set(), {})
+    assert egress.reached == set()
+    assert egress.refused == {}
 
 
 async def test_the_workers_own_proxy_is_used_and_its_password_stays_outside(tmp_path, site, curl):
     url = f"http://me:p%40ss@127.0.0.1:{site.port}"
-    bench, egress = Bench(tmp_path, environ={"HTTP_PROXY": url, "https_proxy": url}), Egress(["*"])
+    bench = Bench(tmp_path, environ={"HTTP_PROXY": url, "https_proxy": url})
+    egress = Egress(["*"])
     assert await bench.sh(f"{curl} http://unknown.test/x; env | grep -c p%40ss; true", egress=egress) == "got 00"
     target, headers = site.requests[0]
     assert target in ("unknown.test:80", "http://unknown.test/x")

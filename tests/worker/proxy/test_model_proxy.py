@@ -69,17 +69,23 @@ async def test_the_placeholder_is_swapped_for_the_credential(tmp_path, credentia
         script = f"""{CALL} -H "authorization: Bearer ${route.variable}" "{url}"; cat /proc/[0-9]*/environ"""
         seen_inside = await Bench(tmp_path).sh(script, models=[route])
     [request] = server.requests
-    assert (request.path, request.headers[header].removeprefix("Bearer ")) == (path, KEY)
+    assert request.path == path
+    assert request.headers[header].removeprefix("Bearer ") == KEY
     assert route.placeholder not in str(request.headers)
     assert "hello" in seen_inside
     assert f"{route.variable}={prefix}" in seen_inside
     assert KEY not in seen_inside
     [usage] = [meter.stated() for meter in route.watcher.meters]
-    assert (usage.model, usage.input_tokens, usage.cache_read_tokens, usage.output_tokens) == ("m", 100, 40, 7)
+    assert usage.model == "m"
+    assert usage.input_tokens == 100
+    assert usage.cache_read_tokens == 40
+    assert usage.output_tokens == 7
 
 
 async def test_a_reply_arrives_while_it_is_still_being_sent(tmp_path):
-    bench, hold, chunks = Bench(tmp_path), Hold(Say("the rest")), []
+    bench = Bench(tmp_path)
+    hold = Hold(Say("the rest"))
+    chunks = []
 
     async def receive(chunk):
         chunks.append(chunk)
@@ -136,7 +142,8 @@ async def test_the_providers_certificate_is_checked(tmp_path):
 
 
 def write_self_signed(path):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    key = ec.generate_private_key(ec.SECP256R1())
+    now = datetime.now(UTC)
     name = x509.Name.from_rfc4514_string("CN=model server")
     builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(days=1), now + timedelta(days=1))
     builder = builder.add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False)
@@ -161,7 +168,10 @@ def test_usage_that_a_reply_repeats_counts_once_however_it_is_split(size):
     for start in range(0, len(STREAM), size):
         meter.feed(STREAM[start : start + size])
     usage = meter.stated()
-    assert (usage.model, usage.input_tokens, usage.output_tokens, meter.owed()) == ("m", 9, 5, usage)
+    assert usage.model == "m"
+    assert usage.input_tokens == 9
+    assert usage.output_tokens == 5
+    assert meter.owed() == usage
 
 
 def test_a_chat_completion_that_is_not_streamed_is_counted():
@@ -170,7 +180,9 @@ def test_a_chat_completion_that_is_not_streamed_is_counted():
     meter.feed(json.dumps({"model": "m", "usage": counts}, indent=2).encode())
     meter.end_record()
     usage = meter.owed()
-    assert (usage.input_tokens, usage.cache_read_tokens, usage.output_tokens) == (6, 4, 2)
+    assert usage.input_tokens == 6
+    assert usage.cache_read_tokens == 4
+    assert usage.output_tokens == 2
 
 
 @pytest.mark.parametrize(
@@ -193,4 +205,6 @@ def test_a_reply_without_its_last_count_is_owed_by_its_size(provider, events, ow
     for event in events:
         meter.feed(b"data: %s\n\n" % json.dumps(event).encode())
     usage = meter.owed()
-    assert (usage.model, usage.input_tokens, usage.output_tokens) == ("m", *owed)
+    assert usage.model == "m"
+    assert usage.input_tokens == owed[0]
+    assert usage.output_tokens == owed[1]

@@ -72,12 +72,14 @@ async def test_later_sandboxes_reach_what_set_up_reached_and_what_the_recipe_lis
         await rig.complete("touch warm", key="T-0")
         agent = f"curl -fsS {registry.url}/right > reached; curl -fsS {other.url}/a > other; true"
         await rig.complete(agent)
-        assert (read_file(rig.remote, BRANCH, "reached"), other.requests) == ("right pad", [])
+        assert read_file(rig.remote, BRANCH, "reached") == "right pad"
+        assert other.requests == []
         assert rig.host.patched("refused_hosts") == [[OTHER_HOST]]
         assert f"{OTHER_HOST} is not an allowed host; add it to `network`" in rig.host.console
 
         await rig.complete(agent, key="T-2", repo={"network": OTHER_HOST})
-        assert (other.requests, rig.host.patched("refused_hosts")) == (["/a"], [])
+        assert other.requests == ["/a"]
+        assert rig.host.patched("refused_hosts") == []
 
 
 async def test_an_agents_set_up_script_does_not_get_the_open_network(tmp_path, registry):
@@ -101,12 +103,14 @@ async def test_a_changed_script_on_the_base_refills_the_cache(tmp_path, registry
 
 async def test_a_dependency_that_the_change_drops_is_not_there_to_verify(tmp_path, registry):
     done = await project(tmp_path, registry).run("echo right > deps.lock", rounds=0)
-    assert (done.error_code, done.proof.checks[0].command) == ("red", "test -f node_modules/left")
+    assert done.error_code == "red"
+    assert done.proof.checks[0].command == "test -f node_modules/left"
 
 
 async def test_the_cache_neither_restores_a_deleted_folder_nor_follows_the_agents_link(tmp_path):
     files = recipe(setup="mkdir -p web/node_modules && touch web/node_modules/a || true", verify="test ! -e vendor")
-    rig, outside = Rig(tmp_path, files | {"vendor/lib": "", "web/app": ""}), tmp_path / "outside"
+    rig = Rig(tmp_path, files | {"vendor/lib": "", "web/app": ""})
+    outside = tmp_path / "outside"
     outside.mkdir()
     await rig.complete(f"rm -r vendor web; ln -s {outside} web")
     assert list(outside.iterdir()) == []
@@ -132,6 +136,7 @@ async def test_what_set_up_changes_is_not_delivered(tmp_path):
 async def test_a_set_up_that_fails_on_the_base_stops_the_run_before_the_agent(tmp_path, setup, says):
     rig = Rig(tmp_path, recipe(setup=setup))
     done = await rig.run("touch new")
-    assert (done.error_code, rig.host.phases) == ("setup", ["prepare", "setup"])
+    assert done.error_code == "setup"
+    assert rig.host.phases == ["prepare", "setup"]
     assert says in done.error
     assert not list(rig.home.glob("caches/**/manifest.json"))
