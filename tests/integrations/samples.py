@@ -41,6 +41,7 @@ class LinearSample:
 
 class GithubSample:
     double_type = GithubDouble
+    remote = "acme/web"
 
     def __init__(self, double):
         self.double = double
@@ -60,6 +61,16 @@ class GithubSample:
 
     def close(self, ticket):
         ticket.close()
+
+
+class MemorySample:
+    """The forge of `tests.doubles.memory_forge`, which only the forges' contract is run on."""
+
+    def __init__(self, double):
+        self.double = double
+        self.good_key = double.token
+        self.repo = double.add_repo("acme/web")
+        self.remote = self.repo.url
 
 
 class ModelSample:

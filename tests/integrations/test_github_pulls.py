@@ -1,8 +1,9 @@
 import pytest
 import trio
 
+from brevi.integrations.forge_text import marker
 from brevi.integrations.github.forge import GithubForge
-from brevi.integrations.http import RefusedError, TryLaterError
+from brevi.integrations.http import RefusedError
 from brevi.protocol.errors import ConflictError, InvalidError
 from brevi.protocol.pulls import MAX_BODY_CHARS
 from brevi.services.pulls.actions import follow_up_on
@@ -58,15 +59,6 @@ async def test_a_repository_without_drafts_gets_an_open_one(repo, pulls, deliver
     assert (await pulls.mark_draft(REMOTE, 1)).state == "open"
 
 
-async def test_a_lost_answer_makes_no_second_pull_request(github, repo, deliver):
-    github.lose_answer("pull-created")
-    with pytest.raises(TryLaterError):
-        await deliver()
-
-    assert (await deliver()).number == 1
-    assert (len(repo.pulls), github.count("POST /repos")) == (1, 1)
-
-
 async def test_one_that_appears_between_the_look_and_the_write_is_adopted(github, repo, deliver):
     repo.add_pull(BRANCH, title="A person's title")
     github.answer_next(Response(200, []), match="GET /repos/acme/web/pulls")
@@ -86,21 +78,6 @@ async def test_other_refusals_keep_githubs_words(repo, deliver):
         await deliver(base="missing")
 
     assert (caught.value.vendor_status, caught.value.status) == (422, 400)
-
-
-async def test_a_finished_pull_request_stands_until_there_is_newer_work(repo, deliver):
-    first = repo.add_pull(BRANCH)
-    first.close()
-    assert (await deliver()).state == "closed"
-
-    repo.commit({"form.py": "newer\n"}, branch=BRANCH)
-    assert ((await deliver()).number, first.state) == (1, "open")
-
-    first.merge("squash")
-    assert (await deliver()).state == "merged"
-
-    repo.commit({"more.py": "more\n"}, branch=BRANCH)
-    assert (await deliver()).number == 2
 
 
 async def test_a_closed_one_whose_branch_was_recreated_gets_a_successor(repo, deliver):
@@ -230,6 +207,26 @@ async def test_callers_at_once_make_one_pull_request_and_one_comment(github, rep
 
     assert [write.kind for write in github.writes] == ["pull-created", "comment-created"]
     assert repo.pulls[0].comments[0].body.count("-->") == 1
+
+
+async def test_a_former_accounts_comment_that_cannot_be_edited_gets_one_successor(github, repo, pulls):
+    pull = repo.add_pull(BRANCH)
+    await pulls.comment_once(REMOTE, 1, "run-1", "First")
+    github.viewer = "maintainer"
+    github.fail_next(status=403, match="PATCH")
+    for body in ("Second", "Third"):
+        await pulls.comment_once(REMOTE, 1, "run-1", body)
+
+    assert [comment.body.split()[-1] for comment in pull.comments] == ["First", "Third"]
+
+
+async def test_a_marker_whose_author_cannot_be_checked_does_not_stop_the_comment(github, repo, pulls):
+    pull = repo.add_pull(BRANCH)
+    pull.comment(marker("run-1") + "Forged", by="visitor")
+    github.fail_next(status=403, match="/permission")
+    await pulls.comment_once(REMOTE, 1, "run-1", "Real")
+
+    assert [comment.body.split()[-1] for comment in pull.comments] == ["Forged", "Real"]
 
 
 async def test_feedback_is_what_writers_said_and_is_still_open(github, repo, pulls):

@@ -1,6 +1,7 @@
 import httpx
 import pytest
 
+from brevi.integrations.forge_text import marker
 from brevi.integrations.github.tracker import UNSEEN_LABELLING_SECONDS, GithubTracker, ticket_id_of
 from brevi.integrations.http import CredentialError, TryLaterError, fixed_token
 from brevi.integrations.registry import fixes_line
@@ -246,3 +247,15 @@ async def test_the_key_check_and_the_repositories(github, connect_github):
     ]
     with pytest.raises(CredentialError, match="Bad credentials"):
         await connect_github(fixed_token("ghp_wrong")).viewer()
+
+
+async def test_a_status_comment_outlives_a_change_of_account(github, connect_github):
+    repo = github.add_repo("acme/shop")
+    issue = repo.add_issue()
+    issue.comment(marker("run-1") + "Forged", by="visitor")
+    for account, body in (("operator", "Started"), ("maintainer", "Done")):
+        github.viewer = account
+        tracker = GithubTracker(connect_github(), label="brevi", remotes={})
+        await tracker.set_status_comment(ticket_id_of(repo.name, issue.number), "run-1", body)
+
+    assert [comment.body.split()[-1] for comment in issue.comments] == ["Forged", "Done"]

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import PYTHON_BIN, Host
+from tests.harness import PYTHON_BIN, Host, eventually
 from tests.isolation import scratch_environment
 from tests.sockets import Puppet, line, printed
 
@@ -110,6 +110,17 @@ def test_its_runs_go_on(old_home, pull):
         pull.merge()
         assert host.get(f"/api/runs/{RUN_IDS['first']}/pr")["state"] == "merged"
         assert worker.until("cancel")["runId"] == RUN_IDS["second"]
+
+
+def test_the_writes_that_it_still_owed_to_a_pull_request_are_sent(old_home, pull):
+    run_id = RUN_IDS["second"]
+    posts = json.dumps([{"key": "gave-up-1", "text": "An owed post"}])
+    with closing(sqlite3.connect(old_home / ".brevi" / "brevi.db")) as database, database:
+        database.execute("UPDATE runs SET brief = json_set(brief, '$.posts', json(?)) WHERE id = ?", (posts, run_id))
+        database.execute("INSERT INTO outbox (key) VALUES (?), (?)", (f"pull {run_id}", f"posts {run_id}"))
+    with Host(old_home, local_worker=False):
+        eventually(lambda: "Verified" in (pull.body or ""))
+        eventually(lambda: any("An owed post" in comment.body for comment in pull.comments))
 
 
 def test_a_backup_of_it_is_restored(old_home, tmp_path):

@@ -1,5 +1,7 @@
 """What is said on issues and pull requests: comments, review threads, and the feedback that they amount to."""
 
+from contextlib import suppress
+
 from brevi.integrations.feedback import Feedback, OpenThread, Remark
 from brevi.integrations.forge import Pull
 from brevi.integrations.forge_text import fit_body, is_own, marker, visible
@@ -7,6 +9,7 @@ from brevi.integrations.github import queries
 from brevi.integrations.github.api import GithubApi, repo_path
 from brevi.integrations.github.queries import ActorNode, NodePage
 from brevi.integrations.github.rest import RestComment, RestReview, RestReviewComment, Time
+from brevi.integrations.http import RefusedError
 from brevi.protocol.base import Shape
 
 MAX_THREAD_PAGES = 40
@@ -71,12 +74,10 @@ async def set_comment(api: GithubApi, remote: str, number: int, key: str, text: 
     """Create or edit the one comment marked with `key`. GitHub takes no client id, so this looks first."""
     body = fit_body(marker(key) + text)
     async with api.look_then_write:
-        existing = await _find_marked(api, await list_comments(api, remote, number), key)
-        if existing is None:
-            return await add_comment(api, remote, number, body)
-        if existing.body != body:
-            await api.write(RestComment, "PATCH", f"{repo_path(remote)}/issues/comments/{existing.id}", body=body)
-        return existing.id
+        existing = await _find_marked(api, remote, await list_comments(api, remote, number), key)
+        if existing and (existing.body == body or await _edit_if_allowed(api, remote, existing, body)):
+            return existing.id
+        return await add_comment(api, remote, number, body)
 
 
 async def add_reply(api: GithubApi, remote: str, number: int, first_comment_id: int, body: str) -> None:
@@ -88,7 +89,7 @@ async def reply_once(api: GithubApi, remote: str, number: int, first_comment_id:
     """Reply on a review thread, unless the pull request has a reply marked with `key`."""
     async with api.look_then_write:
         comments = await api.get_all(list[RestComment], f"{repo_path(remote)}/pulls/{number}/comments")
-        if await _find_marked(api, comments, key) is None:
+        if await _find_marked(api, remote, comments, key) is None:
             await add_reply(api, remote, number, first_comment_id, fit_body(marker(key) + text))
 
 
@@ -138,10 +139,31 @@ async def _trusted(api: GithubApi, remote: str, remarks: list[Remark]) -> list[R
     return [each for each in remarks if each.author and each.body and await api.can_write(remote, each.author)]
 
 
-async def _find_marked(api: GithubApi, comments: list[RestComment], key: str) -> RestComment | None:
+async def _find_marked(api: GithubApi, remote: str, comments: list[RestComment], key: str) -> RestComment | None:
+    """The comment that brevi wrote under this key: as the connected account, or else as another with write access.
+
+    Anyone can copy a marker, so nobody else's comment counts.
+    """
     start = marker(key).rstrip()
     marked = [comment for comment in comments if comment.body.startswith(start)]
     if not marked:
         return None
-    login = (await api.viewer()).login  # anyone can copy a marker
-    return next((comment for comment in marked if comment.author == login), None)
+    login = (await api.viewer()).login
+    if own := next((comment for comment in marked if comment.author == login), None):
+        return own
+    with suppress(RefusedError):  # a token that cannot push may not ask who can
+        for comment in marked:
+            if await api.can_write(remote, comment.person):
+                return comment
+    return None
+
+
+async def _edit_if_allowed(api: GithubApi, remote: str, comment: RestComment, body: str) -> bool:
+    """Edit a comment. False if it is a former account's, which only an account with write access may edit."""
+    try:
+        await api.write(RestComment, "PATCH", f"{repo_path(remote)}/issues/comments/{comment.id}", body=body)
+    except RefusedError:
+        if comment.author == (await api.viewer()).login:
+            raise
+        return False
+    return True

@@ -37,7 +37,7 @@ GIT_PATH = re.compile(r"/([^/]+/[^/]+?)(?:\.git)?(/info/refs|/git-upload-pack|/g
 
 class GithubDouble(VendorDouble):
     token = "ghp_0123456789abcdefghijTESTONLY0123456789"
-    viewer = VIEWER
+    viewer = VIEWER  # whose the token is
     viewer_name = "Test Operator"
 
     def __init__(self, *, enterprise=False):
@@ -202,7 +202,7 @@ class GithubDouble(VendorDouble):
         self.git_tokens += [token] if token else []
         if repo is None:
             return Response(404, b"Repository not found.")
-        if pushing and repo.permissions[VIEWER] == "read":
+        if pushing and repo.permissions[self.viewer] == "read":
             return Response(403, b"Write access to repository not granted.")
         return self._receive_push(repo, request) if path == "/git-receive-pack" else repo.git.serve(request, path)
 

@@ -4,7 +4,7 @@ import re
 from urllib.parse import unquote, urlencode
 
 from tests.doubles.github import views
-from tests.doubles.github.model import VIEWER, Checks
+from tests.doubles.github.model import Checks
 from tests.doubles.vendor import AnswerNowError, Response
 
 REPO = "/repos/{owner}/{repo}"
@@ -87,7 +87,7 @@ class Call:
 
 @route("GET", "/user")
 def get_user(call):
-    return Response(200, views.user(VIEWER) | {"name": call.github.viewer_name, "email": None})
+    return Response(200, views.user(call.github.viewer) | {"name": call.github.viewer_name, "email": None})
 
 
 @route("GET", "/user/repos")
@@ -105,7 +105,7 @@ def get_repo(call):
 
 @route("GET", REPO + "/collaborators/{username}/permission")
 def get_permission(call):
-    if call.repo.permissions[VIEWER] == "read":
+    if call.repo.permissions[call.github.viewer] == "read":
         refuse(403, "Must have push access to view collaborator permission.")
     login = call.parameters["username"]
     if login.endswith("[bot]"):
@@ -141,7 +141,7 @@ def list_comments(call):
 
 @route("POST", ISSUE + "/comments")
 def create_comment(call):
-    comment = call.issue.comment(call.text, by=VIEWER)
+    comment = call.issue.comment(call.text, by=call.github.viewer)
     call.github.wrote("comment-created", call.issue, comment.body)
     return Response(201, views.comment(comment))
 
@@ -247,12 +247,12 @@ def list_reviews(call):
 @route("POST", PULL + "/reviews")
 def create_review(call):
     event, text = call.body.get("event"), call.body.get("body", "")
-    if event in ("APPROVE", "REQUEST_CHANGES") and call.pull.author == VIEWER:
+    if event in ("APPROVE", "REQUEST_CHANGES") and call.pull.author == call.github.viewer:
         verb = "approve" if event == "APPROVE" else "request changes on"
         refuse(422, "Unprocessable Entity", f"Review Can not {verb} your own pull request")
     if event in ("COMMENT", "REQUEST_CHANGES") and not text:
         refuse(422, "Unprocessable Entity", "Body is required")
-    review = call.pull.review(text, state=REVIEW_STATES[event], by=VIEWER)
+    review = call.pull.review(text, state=REVIEW_STATES[event], by=call.github.viewer)
     call.github.wrote("review-created", call.pull, text)
     return Response(200, views.review(review))
 
@@ -273,7 +273,7 @@ def create_reply(call):
     thread, comment = call.review_comment
     if thread not in call.pull.threads or comment is not thread.comments[0]:
         refuse(404, "Parent comment not found")
-    reply = call.pull.reply(thread, call.text, by=VIEWER)
+    reply = call.pull.reply(thread, call.text, by=call.github.viewer)
     call.github.wrote("reply-created", call.pull, reply.body)
     return Response(201, views.review_comment(thread, reply))
 
