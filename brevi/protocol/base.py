@@ -17,7 +17,7 @@ DEFERRED = ConfigDict(defer_build=True)  # for a TypeAdapter that is made on imp
 
 
 class Shape(BaseModel):
-    """camelCase on the wire, unknown fields ignored, unset fields left out."""
+    """The base of the wire's shapes: camelCase names, unknown fields ignored, and unset fields left out."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,

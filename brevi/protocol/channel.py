@@ -5,18 +5,22 @@ from typing import Protocol
 
 
 class ChannelClosedError(Exception):
-    pass
+    """The other side has gone."""
 
 
 class Channel(Protocol):
+    """A connection that sends and receives whole JSON messages."""
+
     async def send(self, message: bytes) -> None:
         """Send one JSON text. Raises ChannelClosedError."""
 
     async def receive(self) -> str:
-        """Raises ChannelClosedError."""
+        """Wait for one message. Raises ChannelClosedError."""
 
 
 class InboundChannel(Channel, Protocol):
+    """A channel that the host has accepted."""
+
     @property
     def address(self) -> str: ...
 
@@ -25,10 +29,10 @@ class InboundChannel(Channel, Protocol):
         """When bytes last came, by Trio's clock. A large message on a slow line is not silence."""
 
     async def send_all(self, messages: Iterable[bytes]) -> None:
-        """In one write."""
+        """Send the messages in one write."""
 
     async def receive_all(self) -> Iterable[str]:
         """Every message that has arrived, and at least one."""
 
     def trust(self) -> None:
-        """The peer has shown a credential, and may now send large messages."""
+        """Let the peer send large messages, now that it has shown a credential."""

@@ -18,6 +18,8 @@ class Envelope(msgspec.Struct, rename="camel", gc=False):
 
 
 class EventHead(msgspec.Struct, rename="camel", gc=False):
+    """The fields of an event that the host checks without parsing the rest."""
+
     run_id: str
     ts: str
     type: str
@@ -41,7 +43,7 @@ def split(message: str) -> list[Frame]:
 
 
 def well_formed(text: str | bytes) -> bytes:
-    """JavaScript writes half of a surrogate pair where it cut a string, which strict parsers refuse."""
+    """The JSON with each half of a surrogate pair replaced. JavaScript leaves one where it cuts a string."""
     return json.dumps(json.loads(text), ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
@@ -72,4 +74,5 @@ def artifact_frame(artifact: bytes, data: bytes) -> bytes:
 
 
 def batch(frames: list[bytes]) -> bytes:
+    """The frames as one message."""
     return frames[0] if len(frames) == 1 else b'{"type":"batch","frames":[%b]}' % b",".join(frames)

@@ -10,6 +10,8 @@ from brevi.protocol.steps import Step
 
 
 class Challenge(Shape):
+    """What a browser must sign with its pass during this launch of the host."""
+
     challenge: str
 
 
@@ -22,16 +24,22 @@ class SignInRequest(Shape):
 
 
 class BrowserPass(Shape):
+    """What a browser keeps, to sign in to later launches."""
+
     id: str
     key: str = Field(repr=False)
 
 
 class SignedIn(Shape):
+    """This launch's token, and a new pass for a browser that came by a link."""
+
     token: str = Field(repr=False)
     browser_pass: BrowserPass | None = None
 
 
 class ActivityLine(Shape):
+    """The steps of one line of a run's log."""
+
     n: int  # the event's line in the run's log
     ts: str
     steps: list[Step]
@@ -39,7 +47,7 @@ class ActivityLine(Shape):
 
 
 class Activity(Shape):
-    """The lines from `first` to `last` were read. Those that show nothing are left out."""
+    """The steps of the log's lines from `first` to `last`. Lines that show nothing are left out."""
 
     lines: list[ActivityLine]
     first: int
@@ -48,6 +56,8 @@ class Activity(Shape):
 
 
 class PhaseSpan(Shape):
+    """One phase of one attempt, which begins at line `n` of the log."""
+
     phase: Phase
     n: int
     attempt: int
@@ -56,6 +66,8 @@ class PhaseSpan(Shape):
 
 
 class Outline(Shape):
+    """The phases and artifacts of a run, as far as its log has been read."""
+
     phases: list[PhaseSpan] = Field(default_factory=list)
     artifacts: dict[str, ArtifactRef] = Field(default_factory=dict)
     attempt: int = 1
@@ -66,6 +78,8 @@ RunFilter = Literal["all", "active", "review", "completed", "failed", "archived"
 
 
 class RunPage(Shape):
+    """One page of a search for runs."""
+
     runs: list[Run]
     next: int | None = None  # pass it as `before`
 
@@ -74,6 +88,8 @@ FieldKind = Literal["text", "prose", "secret", "number", "switch", "choice", "li
 
 
 class FormField(Shape):
+    """One setting, as a form shows it."""
+
     key: str
     label: str
     help: str
@@ -84,10 +100,14 @@ class FormField(Shape):
 
 
 class SettingsForm(Shape):
+    """All that the settings pages need to draw their forms."""
+
     sections: dict[str, list[FormField]]  # "" holds the top-level settings, and "repos" those of one repository
     scopes: list[str]  # that an API token may have
     agent_connectors: dict[str, str]  # by agent: the connector of the account that it needs
 
 
 class LatestChecks(Shape):
+    """How each repository's base last fared."""
+
     repos: dict[str, Run]  # by key: the newest check of each repository that has had one

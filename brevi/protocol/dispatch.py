@@ -12,6 +12,8 @@ from brevi.protocol.runs import MAX_CANDIDATES, FileName, Run
 
 
 class RunLease(Shape):
+    """The terms on which a worker holds a run: for how long, and how much it may spend."""
+
     id: Identifier
     run_id: Identifier
     issued_at: Timestamp
@@ -24,21 +26,29 @@ class RunLease(Shape):
 
 
 class Steering(Shape):
+    """One message from a person to the run's agent."""
+
     number: int  # from 1, per run
     text: str
 
 
 class TicketComment(Shape):
+    """A trusted person's comment on the ticket."""
+
     author: str
     body: str
 
 
 class TicketImage(Shape):
+    """An image from the ticket's text."""
+
     name: FileName
     data: str  # base64
 
 
 class Prompts(Shape):
+    """What the agent is told besides the ticket."""
+
     memories: list[str] = Field(default_factory=list)
     record_memories: bool = False
     comments: list[TicketComment] = Field(default_factory=list)
@@ -63,6 +73,8 @@ class RunConfig(Shape):
 
 
 class Author(Shape):
+    """Whose name a run's commits carry."""
+
     name: str
     email: str
 
@@ -76,7 +88,10 @@ class Fingerprint(Shape):
 
 
 class Dispatch(Shape):
-    """The last of `run.attempts` is this one. An attempt that lost its lease is dispatched again unchanged."""
+    """The frame that gives a worker a run, for the last of `run.attempts`.
+
+    An attempt that lost its lease is dispatched again unchanged.
+    """
 
     type: Literal["dispatch"] = "dispatch"
     lease: RunLease

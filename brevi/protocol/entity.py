@@ -7,13 +7,13 @@ from pydantic import BaseModel, ConfigDict
 
 
 class V1Shape(BaseModel):
-    """snake_case. A request's unknown field is refused, since a misspelt one would be silently lost."""
+    """The base of /api/v1's shapes, in snake_case. An unknown field is refused, or a misspelt one would be lost."""
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
 class Answer(V1Shape):
-    """A client ignores the fields that a newer host has added."""
+    """A shape that the host sends. A client ignores the fields that a newer host has added."""
 
     model_config = ConfigDict(extra="ignore")
 

@@ -20,6 +20,8 @@ ErrandKind = Literal[
 
 
 class Errand(Shape):
+    """The question that a run is to answer."""
+
     kind: ErrandKind
     fix: CommitId | None = None  # the past fix, whose parent is the base
 
@@ -35,16 +37,22 @@ class Errand(Shape):
 
 
 class CheckRequest(Shape):
+    """A request to check a configured repository's base."""
+
     repo: str  # a key of `repos`
     may_wait: bool = True  # for a worker that is busy
 
 
 class SomeTests(Shape):
+    """How many tests something is true of, with the first few of them."""
+
     count: Count = 0
     names: list[str] = Field(default_factory=list)  # the first ids, as the runner spells them
 
 
 class TestCounts(Shape):
+    """How the tests of one check ended."""
+
     passed: Count
     failed: Count
     skipped: Count
@@ -61,6 +69,8 @@ class BaseCheck(Shape):
 
 
 class DroppedCommand(Shape):
+    """A detected command that was left out of the recipe."""
+
     command: str
     reason: str
 

@@ -2,26 +2,38 @@
 
 
 class BreviError(Exception):
+    """The base of them all. Its `status` is the HTTP status that the API answers with."""
+
     status = 500
 
 
 class InvalidError(BreviError):
+    """The request, or a file that it names, is wrong in itself."""
+
     status = 400
 
 
 class ForbiddenError(BreviError):
+    """The caller may not do this."""
+
     status = 403
 
 
 class NotFoundError(BreviError):
+    """What was named does not exist."""
+
     status = 404
 
 
 class ConflictError(BreviError):
+    """The request is sound, but not as things stand now."""
+
     status = 409
 
 
 class GoneError(BreviError):
+    """What was named did exist, and is no longer kept."""
+
     status = 410
 
 

@@ -13,6 +13,8 @@ POOL_TOKEN_PREFIX = "brv_pool_"
 
 
 class WorkerProfile(Shape):
+    """What is both stored and shown of a worker."""
+
     id: str
     name: str
     state: WorkerState = "active"
@@ -24,12 +26,14 @@ class WorkerProfile(Shape):
 
 
 class Enrolment(WorkerProfile):
+    """A worker as fleet.json keeps it."""
+
     secret_hash: str
 
     @field_validator("capabilities", mode="wrap")
     @classmethod
     def _forget_if_unreadable(cls, value: object, read: ValidatorFunctionWrapHandler) -> object:
-        """They are only what the worker last said, and it says them again when it connects."""
+        """Drop capabilities that do not parse. The worker says them again when it connects."""
         try:
             return read(value)
         except ValidationError:
@@ -37,23 +41,31 @@ class Enrolment(WorkerProfile):
 
 
 class PoolProfile(Shape):
+    """What is both stored and shown of a pool."""
+
     id: str
     name: str
     created_at: str
 
 
 class Pool(PoolProfile):
+    """A pool as fleet.json keeps it."""
+
     token_hash: str
     demand_token_hash: str
 
 
 class FleetFile(Shape):
+    """The whole of fleet.json."""
+
     version: Literal[1] = 1
     workers: list[Enrolment] = Field(default_factory=list)
     pools: list[Pool] = Field(default_factory=list)
 
 
 class WorkerView(WorkerProfile):
+    """A worker as it is listed, with its connection and its load."""
+
     connection: Literal["online", "offline"]
     active_runs: int
     connected_at: str | None = None
@@ -61,19 +73,25 @@ class WorkerView(WorkerProfile):
 
 
 class FleetResponse(Shape):
+    """Every enrolled worker."""
+
     workers: list[WorkerView]
 
 
 class PoolView(PoolProfile):
+    """A pool as it is listed, with how many workers it has."""
+
     workers: int
 
 
 class PoolsResponse(Shape):
+    """Every pool."""
+
     pools: list[PoolView]
 
 
 class IssuedPool(PoolView):
-    """The one time that its tokens are shown."""
+    """A new pool with its tokens, which are shown only this once."""
 
     token: str  # enrols workers
     demand_token: str  # reads the pool's demand and nothing else, so an autoscaler may hold it
@@ -81,16 +99,22 @@ class IssuedPool(PoolView):
 
 
 class PoolDemand(Shape):
+    """How much work there is for a pool."""
+
     ready_runs: int  # queued, and lacking only a worker
     active_runs: int  # on its workers that are not draining
     wanted_slots: int  # their sum
 
 
 class NameRequest(Shape):
+    """A name for a worker or a pool."""
+
     name: str
 
 
 class Pairing(Shape):
+    """A token that enrols one worker, and the command that uses it."""
+
     token: str
     expires_at: str
     command: str
@@ -98,6 +122,8 @@ class Pairing(Shape):
 
 
 class OwnDemand(Shape):
+    """How busy the worker that asks is."""
+
     id: str
     connected: bool
     state: WorkerState
@@ -106,6 +132,8 @@ class OwnDemand(Shape):
 
 
 class FleetDemand(Shape):
+    """How busy the fleet is, as a worker's supervisor is told."""
+
     queued_runs: int
     active_runs: int
     connected_workers: int
@@ -114,7 +142,7 @@ class FleetDemand(Shape):
 
 
 class WorkerIdentity(Shape):
-    """worker.json"""
+    """A worker's own record of its enrolment, in worker.json."""
 
     worker_id: str
     credential: str

@@ -17,6 +17,8 @@ class FollowUp(Shape):
 
 
 class ThreadReply(Shape):
+    """The agent's answer to one review thread."""
+
     thread_id: str
     text: str  # what changed, or why nothing did
 
@@ -30,4 +32,6 @@ class Autopilot(FrozenShape):
 
 
 class AutopilotSwitch(Shape):
+    """A request to turn autopilot on or off for one pull request."""
+
     enabled: StrictBool

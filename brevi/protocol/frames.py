@@ -35,6 +35,8 @@ ShortText = Annotated[str, StringConstraints(max_length=256)]
 
 
 class WorkerCapabilities(Shape):
+    """What a worker is, and what it can run."""
+
     os: ShortText
     arch: ShortText
     provider: ShortText = "bwrap"
@@ -48,22 +50,30 @@ class WorkerCapabilities(Shape):
 
 
 class PairingAuth(Shape):
+    """A new worker's one-time token."""
+
     kind: Literal["pairing"] = "pairing"
     token: ShortText
 
 
 class PoolAuth(Shape):
+    """The token with which a new worker joins a pool."""
+
     kind: Literal["pool"] = "pool"
     token: ShortText
 
 
 class CredentialAuth(Shape):
+    """An enrolled worker's own credential."""
+
     kind: Literal["credential"] = "credential"
     worker_id: ShortText
     secret: ShortText
 
 
 class Register(Shape):
+    """A worker's first frame: who it is, and which leases it still holds."""
+
     type: Literal["register"] = "register"
     protocol_version: int
     auth: PairingAuth | PoolAuth | CredentialAuth = Field(discriminator="kind")
@@ -73,6 +83,8 @@ class Register(Shape):
 
 
 class Heartbeat(Shape):
+    """A worker's regular sign of life, which renews the leases that it names."""
+
     type: Literal["heartbeat"] = "heartbeat"
     ts: str = ""
     lease_ids: list[ShortText] = Field(default_factory=list, max_length=1024)
@@ -81,32 +93,44 @@ class Heartbeat(Shape):
 
 
 class LeaseFrame(Shape):
+    """The base of the frames about one lease."""
+
     lease_id: Identifier
     run_id: Identifier
 
 
 class DispatchAccepted(LeaseFrame):
+    """The worker has taken the run."""
+
     type: Literal["dispatch-accepted"] = "dispatch-accepted"
 
 
 class DispatchRejected(LeaseFrame):
+    """The worker cannot take the run now."""
+
     type: Literal["dispatch-rejected"] = "dispatch-rejected"
     reason: str = ""
 
 
 class LeaseGap(LeaseFrame):
+    """The worker has shed `dropped` frames, up to `through_seq`, and will never send them."""
+
     type: Literal["lease-gap"] = "lease-gap"
     through_seq: Count
     dropped: Count
 
 
 class WorkerLog(Shape):
+    """A line for the host's log."""
+
     type: Literal["worker-log"] = "worker-log"
     level: Literal["info", "warn", "error"]
     message: str
 
 
 class RepoAnswer(Shape):
+    """The answer to a `RepoQuery`."""
+
     type: Literal["repo-query-result"] = "repo-query-result"
     request_id: ShortText
     base_commit: CommitId | None = None
@@ -127,20 +151,28 @@ class UsageSnapshot(Shape):
 
 
 class AttachFrame(Shape):
+    """The base of the frames about one terminal."""
+
     attach_id: Identifier
 
 
 class AttachData(AttachFrame):
+    """A terminal's output."""
+
     type: Literal["attach-data"] = "attach-data"
     data: str
 
 
 class AttachExit(AttachFrame):
+    """The terminal has stopped."""
+
     type: Literal["attach-exit"] = "attach-exit"
     code: int
 
 
 class AttachError(AttachFrame):
+    """The terminal could not start, or has broken."""
+
     type: Literal["attach-error"] = "attach-error"
     message: str
 
@@ -173,7 +205,7 @@ UnsequencedFrame = Annotated[
 
 
 class RunChanges(Shape):
-    """Here null clears a field, and an absent field is left alone."""
+    """The fields of a run that a worker may report. Null clears one, and an absent one is left alone."""
 
     error: str | None = None
     error_code: ErrorCode | None = None
@@ -198,6 +230,8 @@ class RunChanges(Shape):
 
 
 class Patch(RunChanges):
+    """What has changed in a run that is still going."""
+
     status: RunStatus | None = None
     # Under this lease so far, as the model proxy counts it: a model with no known price counts at a high rate.
     spent_usd: float | None = Field(default=None, ge=0)
@@ -206,17 +240,23 @@ class Patch(RunChanges):
 
 
 class RunPatch(Shape):
+    """The frame that carries a `Patch`."""
+
     type: Literal["run-patch"] = "run-patch"
     patch: Patch
 
 
 class RunArtifact(Shape):
+    """A file that the run has made."""
+
     type: Literal["run-artifact"] = "run-artifact"
     artifact: ArtifactRef
     data: str  # base64
 
 
 class RunMemories(Shape):
+    """The facts that the run has learned about its repository."""
+
     type: Literal["run-memories"] = "run-memories"
     repo: str = Field(max_length=2000)  # the remote
     learned: list[str] = Field(default_factory=list, max_length=1000)
@@ -231,6 +271,8 @@ class Outage(Shape):
 
 
 class RunComplete(RunChanges):
+    """A lease's last report, with how the attempt ended."""
+
     type: Literal["run-complete"] = "run-complete"
     outcome: Literal["completed", "failed", "cancelled", "waiting"]
     artifacts: list[ArtifactRef] = Field(default_factory=list)
@@ -246,6 +288,8 @@ SequencedReport = Annotated[
 
 
 class Registered(Shape):
+    """The host has admitted the worker. A new one gets its credential here."""
+
     type: Literal["registered"] = "registered"
     protocol_version: int = PROTOCOL_VERSION
     heartbeat_interval_ms: int = HEARTBEAT_SECONDS * 1000
@@ -258,20 +302,28 @@ class Registered(Shape):
 
 
 class Rejected(Shape):
+    """The host refuses the worker, and hangs up."""
+
     type: Literal["rejected"] = "rejected"
     code: RejectionCode
     reason: str
 
 
 class Cancel(LeaseFrame):
+    """Stop the run, and send its last report."""
+
     type: Literal["cancel"] = "cancel"
 
 
 class RunCompleteAck(LeaseFrame):
+    """The lease's last report is on disk, so the worker may forget the lease."""
+
     type: Literal["run-complete-ack"] = "run-complete-ack"
 
 
 class LeaseAck(LeaseFrame):
+    """The lease's frames up to `seq` are on disk, and these are its terms now."""
+
     type: Literal["lease-ack"] = "lease-ack"
     seq: Count
     expires_at: Timestamp
@@ -281,6 +333,8 @@ class LeaseAck(LeaseFrame):
 
 
 class LeaseLost(LeaseFrame):
+    """The lease is over, so the worker must stop the run and push nothing."""
+
     type: Literal["lease-lost"] = "lease-lost"
     reason: str
 
@@ -293,7 +347,7 @@ class Renewal(LeaseFrame):
 
 
 class Steer(LeaseFrame):
-    """Repeated after a reconnect until `steered_through` covers it."""
+    """A message for the running agent. It is repeated after a reconnect until `steered_through` covers it."""
 
     type: Literal["steer"] = "steer"
     steering: Steering
@@ -311,39 +365,51 @@ class AttachOpen(AttachFrame):
 
 
 class AttachInput(AttachFrame):
+    """What a person typed into the terminal."""
+
     type: Literal["attach-input"] = "attach-input"
     data: str
 
 
 class AttachResize(AttachFrame):
+    """The terminal's new size."""
+
     type: Literal["attach-resize"] = "attach-resize"
     cols: TerminalSize
     rows: TerminalSize
 
 
 class AttachClose(AttachFrame):
-    """Answered with `attach-exit` once the sandbox has stopped."""
+    """Stop the terminal. The worker answers with `attach-exit` once its sandbox has stopped."""
 
     type: Literal["attach-close"] = "attach-close"
 
 
 class HeartbeatAck(Shape):
+    """The host's answer to a heartbeat."""
+
     type: Literal["heartbeat-ack"] = "heartbeat-ack"
     ts: Timestamp
     state: WorkerState
 
 
 class WorkerStateChanged(Shape):
+    """The worker has been drained or enabled."""
+
     type: Literal["worker-state"] = "worker-state"
     state: WorkerState
 
 
 class Revoked(Shape):
+    """The worker is no longer enrolled, and should not dial again."""
+
     type: Literal["revoked"] = "revoked"
     reason: str
 
 
 class Discard(Shape):
+    """Delete the run's workspace."""
+
     type: Literal["discard"] = "discard"
     run_id: Identifier
 

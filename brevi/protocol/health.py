@@ -8,12 +8,16 @@ EXIT_NO_SANDBOX = 3  # the exit status of a worker on a machine where bubblewrap
 
 
 class HostExecution(Shape):
+    """Whether the host's own machine runs agents, and if not, why."""
+
     kind: Literal["local-worker", "none"]
     reason: Literal["bwrap-unavailable", "unsupported-platform", "disabled"] | None = None
     detail: str | None = None  # one sentence with the fix
 
 
 class Health(Shape):
+    """The answer to a health check."""
+
     ok: bool
     version: str
     sandbox_provider: Literal["bwrap"] = "bwrap"
@@ -23,11 +27,15 @@ class Health(Shape):
 
 
 class ConnectorStatus(Shape):
+    """How the connection to one outside service stands."""
+
     state: Literal["disconnected", "connected", "auth-error", "refresh-failing"]
     error: str | None = None
 
 
 class HostStatus(Shape):
+    """The whole host at one moment, as `brevi status` shows it."""
+
     version: str
     pid: int
     home: str
@@ -47,6 +55,8 @@ class HostStatus(Shape):
 
 
 class TaskNode(Shape):
+    """One Trio task of the host, with the tasks below it."""
+
     name: str
     waiting_in: str | None = None  # module:line
     nurseries: list[list["TaskNode"]]  # the tasks of each, outermost nursery first

@@ -4,6 +4,8 @@ from brevi.protocol.base import Shape
 
 
 class RepoMemory(Shape):
+    """One fact about a repository. `hits` counts the runs that reported it, and `ident` names the last one's ticket."""
+
     id: str
     text: str
     created_at: str
@@ -13,8 +15,12 @@ class RepoMemory(Shape):
 
 
 class MemoriesResponse(Shape):
+    """Every repository's facts, by its remote."""
+
     repos: dict[str, list[RepoMemory]]
 
 
 class ForgetRequest(Shape):
+    """The fact to delete."""
+
     id: str

@@ -6,6 +6,8 @@ from brevi.protocol.errors import BreviError
 
 
 class ProblemSpec(NamedTuple):
+    """What every failure with one code has in common."""
+
     status: int
     title: str
     hint: str
@@ -63,5 +65,6 @@ class ProblemError(BreviError):
 
 
 def code_of_status(status: int) -> str:
+    """The code of an error that has only an HTTP status."""
     fallback = "invalid_request" if status < 500 else "internal"
     return next((code for code, kind in KINDS.items() if kind.status == status), fallback)

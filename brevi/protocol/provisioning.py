@@ -15,7 +15,7 @@ def _one_line(text: str) -> str:
 
 
 def _plain_name(text: str) -> str:
-    """These reach known_hosts and a ProxyCommand, where other characters have meanings."""
+    """Check a host or user name. It reaches known_hosts and a ProxyCommand, where other characters have meanings."""
     if not text.isascii() or text.startswith("-") or not all(each.isalnum() or each in "._-:@" for each in text):
         raise ValueError("may hold only letters, digits and . _ - : @, and cannot start with -")
     return text
@@ -41,7 +41,7 @@ PlainName = Annotated[str, Field(min_length=1, max_length=255), AfterValidator(_
 
 
 class SshTarget(Shape):
-    """What is left out comes from ~/.ssh/config."""
+    """A machine to log in to. What is left out comes from ~/.ssh/config."""
 
     model_config = ConfigDict(extra="forbid")  # a misspelt prefix or hostKey must not mean "as root" or "any key"
 
@@ -54,16 +54,22 @@ class SshTarget(Shape):
 
 
 class Installation(SshTarget):
+    """A machine, and the folder there that brevi is in."""
+
     prefix: Annotated[OneLine, AfterValidator(_prefix)] | None = None
 
 
 class ProvisionRequest(Installation):
+    """A request to make a machine into a worker."""
+
     name: OneLine | None = None
     concurrency: int | None = Field(default=None, ge=1, le=64)
     agents: list[AgentName] | None = None
 
 
 class HostKey(Shape):
+    """A machine's SSH key, and whether it was known before."""
+
     fingerprint: str
     algorithm: str
     status: Literal["known", "new", "recorded"]
@@ -71,11 +77,15 @@ class HostKey(Shape):
 
 
 class Progress(Shape):
+    """One step of a set-up, or one line of its output."""
+
     type: Literal["step", "log"]
     text: str
 
 
 class Provisioned(Shape):
+    """The last message of a set-up that worked."""
+
     type: Literal["done"] = "done"
     ok: Literal[True] = True
     summary: str
@@ -86,6 +96,8 @@ class Provisioned(Shape):
 
 
 class ProvisionFailed(Shape):
+    """The last message of a set-up that failed."""
+
     type: Literal["error"] = "error"
     error: str
     status: int

@@ -14,11 +14,15 @@ ReviewEvent = Literal["APPROVE", "REQUEST_CHANGES", "COMMENT"]
 
 
 class LinearProject(Shape):
+    """A project that tickets can be routed by."""
+
     id: str
     name: str
 
 
 class GithubRepo(Shape):
+    """A repository that the connected account can see."""
+
     full_name: str
     default_branch: str
     private: bool
@@ -27,6 +31,8 @@ class GithubRepo(Shape):
 
 
 class PullSummary(Shape):
+    """A pull request, as a list shows it."""
+
     repo: str  # a key of `repos`
     remote: str
     number: int
@@ -42,17 +48,23 @@ class PullSummary(Shape):
 
 
 class PullListError(Shape):
+    """A repository whose pull requests could not be listed, and why."""
+
     repo: str
     remote: str
     message: str
 
 
 class PullListResponse(Shape):
+    """The pull requests of every configured repository that could be asked."""
+
     pulls: list[PullSummary]
     errors: list[PullListError]
 
 
 class PullComment(Shape):
+    """One comment on a pull request, or in a review thread."""
+
     id: int
     author: str
     body: str
@@ -60,6 +72,8 @@ class PullComment(Shape):
 
 
 class PullReview(Shape):
+    """One review, with its verdict."""
+
     author: str
     state: str
     body: str
@@ -67,6 +81,8 @@ class PullReview(Shape):
 
 
 class PullThread(Shape):
+    """The comments on one place in the diff."""
+
     id: str
     path: str
     line: int | None = None
@@ -77,6 +93,8 @@ class PullThread(Shape):
 
 
 class PullFile(Shape):
+    """One changed file."""
+
     path: str
     previous_path: str | None = None
     status: str
@@ -86,6 +104,8 @@ class PullFile(Shape):
 
 
 class PullCommit(Shape):
+    """One commit of a pull request."""
+
     sha: str
     message: str
     author: str
@@ -93,12 +113,16 @@ class PullCommit(Shape):
 
 
 class PullCheck(Shape):
+    """One CI check of a pull request's head."""
+
     name: str
     status: str  # the conclusion once there is one, such as `success`; until then `queued`, `pending` and the like
     url: str | None = None
 
 
 class PullDetailResponse(Shape):
+    """All that a pull request's page shows."""
+
     pull: PullSummary
     body: str
     draft: bool
@@ -117,12 +141,16 @@ class PullDetailResponse(Shape):
 
 
 class PrStatusResponse(Shape):
+    """How a run's pull request stands now."""
+
     url: str
     number: int
     state: PrState
 
 
 class PullMergeResponse(Shape):
+    """The answer to a merge that worked."""
+
     merged: Literal[True] = True
     message: str
 
@@ -137,19 +165,27 @@ Body = Annotated[str, StringConstraints(max_length=MAX_BODY_CHARS)]
 
 
 class PullMergeRequest(Shape):
+    """A request to merge."""
+
     method: MergeMethod
     sha: CommitId | None = None  # the head that the person saw; the merge is refused if it has moved
 
 
 class PullCommentRequest(Shape):
+    """A comment to post."""
+
     body: Annotated[Body, AfterValidator(_not_blank)]
 
 
 class PullReplyRequest(PullCommentRequest):
+    """A reply to post in a review thread."""
+
     comment_id: Annotated[int, Field(gt=0)]
 
 
 class PullReviewRequest(Shape):
+    """A review to submit."""
+
     event: ReviewEvent
     body: Body = ""
 
@@ -161,5 +197,7 @@ class PullReviewRequest(Shape):
 
 
 class PullResolveThreadRequest(Shape):
+    """A request to resolve a review thread, or to open it again."""
+
     thread_id: Annotated[str, StringConstraints(min_length=1, max_length=200)]
     resolved: bool

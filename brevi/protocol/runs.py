@@ -43,6 +43,8 @@ ErrorCode = Literal[
 
 
 class Ticket(FrozenShape):
+    """A piece of work to do, from any source."""
+
     id: str
     identifier: str
     title: str
@@ -68,6 +70,8 @@ FileName = Annotated[str, AfterValidator(_file_name)]
 
 
 class ArtifactRef(Shape):
+    """The name, kind and size of a file that a run has made."""
+
     name: FileName
     type: Literal["screenshot", "recording", "document", "log", "other"]
     size: Count
@@ -151,11 +155,15 @@ class Approval(FrozenShape):
 
 
 class FileNote(Shape):
+    """A file, and why it is worth a mention."""
+
     path: str
     reason: str  # brevi's own words, such as "it looks like it holds a password"
 
 
 class LimitInfo(FrozenShape):
+    """A usage limit that an agent met."""
+
     provider: AgentName
     kind: Literal["five-hour", "weekly", "unknown"]
     message: str
@@ -163,6 +171,8 @@ class LimitInfo(FrozenShape):
 
 
 class Usage(Shape):
+    """A number of tokens, and what they cost."""
+
     input_tokens: Count = 0  # excludes cached tokens
     output_tokens: Count = 0
     cache_read_tokens: Count = 0
@@ -171,10 +181,14 @@ class Usage(Shape):
 
 
 class CostModelUsage(Usage):
+    """One model's share of an execution."""
+
     model: str
 
 
 class CostEntry(Usage):
+    """What one execution of an agent, or one terminal, has used."""
+
     id: str | None = None  # of the execution: the same from its first live figures to its last
     label: str
     provider: str
@@ -184,21 +198,29 @@ class CostEntry(Usage):
 
 
 class CostModelTotal(CostModelUsage):
+    """One model's share of a whole run."""
+
     estimated: bool = False
 
 
 class CostTotals(Usage):
+    """What a whole run has used."""
+
     estimated: bool = False
     by_model: list[CostModelTotal] | None = None
 
 
 class Diffstat(Shape):
+    """The size of a change."""
+
     files: Count
     additions: Count
     deletions: Count
 
 
 class RaceCandidate(Shape):
+    """One agent's go at the change in a race, and how it fared."""
+
     number: int  # from 1
     agent: AgentName
     # The first four are its proof's. `unfinished`: stopped for money or a limit. `failed`: it left no change.
@@ -213,6 +235,8 @@ Race = Annotated[list[RaceCandidate], Field(max_length=MAX_CANDIDATES)]
 
 
 class RunResult(FrozenShape):
+    """What an attempt delivered."""
+
     summary: str = ""
     artifacts: list[ArtifactRef] = Field(default_factory=list)
     pr_url: str | None = None
@@ -229,6 +253,8 @@ class RunResult(FrozenShape):
 
 
 class RunAttempt(FrozenShape):
+    """One go at a run, from its dispatch to its outcome."""
+
     number: int
     started_at: Timestamp
     kind: Literal["follow-up"] | None = None
@@ -240,6 +266,8 @@ class RunAttempt(FrozenShape):
 
 
 class RunSandbox(FrozenShape):
+    """Which worker has the run's workspace, and until when."""
+
     provider: str | None = None
     id: str | None = None
     retained_until: Timestamp | None = None
@@ -247,6 +275,8 @@ class RunSandbox(FrozenShape):
 
 
 class Plan(FrozenShape):
+    """What the agent means to do, for a person to approve first."""
+
     text: str  # Markdown
     approved_at: Timestamp | None = None
 

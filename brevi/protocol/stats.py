@@ -6,7 +6,7 @@ from brevi.protocol.entity import Answer
 
 
 class Outcomes(Answer):
-    """A rate is from 0 to 1. A figure is null while there is nothing to work it out from."""
+    """How a group of pull requests fared. A rate is from 0 to 1, and a figure is null while it has no data."""
 
     name: str | None = Field(description="The repository or the model. Null for the total, and for no model.")
     pull_requests: int
@@ -23,6 +23,8 @@ class Outcomes(Answer):
 
 
 class Stats(Answer):
+    """How pull requests fared: in all, by repository and by model."""
+
     days: int = Field(description="It covers the pull requests opened in this many days.")
     total: Outcomes
     repos: list[Outcomes]

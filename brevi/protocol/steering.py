@@ -11,8 +11,12 @@ MAX_STEERING_CHARS = 100_000
 
 
 class SteerRequest(RetryRequest):
+    """A message for a run's agent."""
+
     text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_STEERING_CHARS)]
 
 
 class ApproveRequest(RetryRequest):
+    """The approval of what a run waits with."""
+
     commit: CommitPrefix | None = None  # the one that the person reviewed

@@ -27,6 +27,8 @@ Commands = Annotated[
 
 
 class _TaskFields(V1Shape):
+    """The fields of a task that its author chooses."""
+
     title: Title
     description: Description = ""
     repo: str | None = Field(default=None, description="A key of `repos`; may be left out when there is only one.")
@@ -38,11 +40,13 @@ class _TaskFields(V1Shape):
 
 
 class NewTask(_TaskFields):
+    """A task to add."""
+
     status: Literal["todo", "blocked"] = Field(default="todo", description="`blocked` keeps it out of the queue.")
 
 
 class TaskPatch(V1Shape):
-    """Null clears `base` and `verify`, and leaves any other field alone."""
+    """Changes to a task. Null clears `base` and `verify`, and leaves any other field alone."""
 
     title: Title | None = None
     description: Description | None = None
@@ -55,12 +59,15 @@ class TaskPatch(V1Shape):
     status: TaskStatus | None = None
 
     def changes_to(self, task: "Task") -> dict[str, Any]:
+        """The fields that the patch would give new values, with those values."""
         given = self.model_dump(exclude_unset=True).items()
         said = {name: value for name, value in given if value is not None or name in ("base", "verify")}
         return {name: value for name, value in said.items() if value != getattr(task, name)}
 
 
 class Task(_TaskFields, Entity):
+    """A piece of work in brevi's own tracker."""
+
     COMPACT = ("id", "title", "status", "repo", "priority", "run_id", "version")
 
     id: str  # "T-" and six characters
@@ -106,10 +113,14 @@ class RunOrder(Shape):
 
 
 class RetryRequest(Shape):
+    """A request to take a run up again."""
+
     credentials: AgentCredentials | None = None  # discovered for this run alone, and never written to disk
 
 
 class RunRequest(RetryRequest):
+    """What `brevi run` asks for: a task, and how to run it."""
+
     title: Title
     description: Description = ""
     order: RunOrder

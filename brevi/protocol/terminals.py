@@ -10,22 +10,30 @@ from brevi.protocol.runs import Run
 
 
 class AttachInfo(Shape):
+    """The worker on which a terminal would open."""
+
     kind: Literal["worker"] = "worker"
     worker_id: str
     worker_name: str
 
 
 class ResumeResponse(Shape):
+    """The answer that a run can have a terminal."""
+
     run: Run
     attach: AttachInfo
 
 
 class TerminalInput(Shape):
+    """What a viewer typed."""
+
     type: Literal["input"] = "input"
     data: str = Field(max_length=2**20)
 
 
 class TerminalResize(Shape):
+    """The size of a viewer's window."""
+
     type: Literal["resize"] = "resize"
     cols: TerminalSize
     rows: TerminalSize

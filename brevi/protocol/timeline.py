@@ -26,6 +26,7 @@ def known_pattern(pattern: str) -> str:
 
 
 def types_matching(patterns: Iterable[str]) -> list[str]:
+    """The event types that any of the patterns covers."""
     return [kind for pattern in set(patterns) for kind in EVENT_TYPES if fnmatchcase(kind, pattern)]
 
 
@@ -49,6 +50,8 @@ class Subject(Answer):
 
 
 class TimelineEvent(Entity):
+    """One thing that happened to a task, a run or a worker."""
+
     id: str = Field(description="Pass it as `since` or Last-Event-ID to get what came after.")
     type: str = Field(examples=["run.completed"])
     timestamp: str
@@ -56,17 +59,23 @@ class TimelineEvent(Entity):
 
 
 class NewWebhook(V1Shape):
+    """A URL to send events to."""
+
     url: Annotated[HttpUrl, UrlConstraints(max_length=2000), AfterValidator(_without_login)]
     events: Patterns = Field(default=["*"])
     repo: str | None = Field(default=None, description="Only the events of this repository.")
 
 
 class WebhookPatch(V1Shape):
+    """Changes to a webhook."""
+
     events: Patterns | None = None
     active: bool | None = None
 
 
 class Webhook(Entity):
+    """A subscription to the timeline's events."""
+
     url: str
     events: list[str]
     repo: str | None = None
@@ -77,6 +86,8 @@ class Webhook(Entity):
 
 
 class IssuedWebhook(Webhook):
+    """A new webhook, with its signing secret."""
+
     secret: str = Field(description="The Standard Webhooks signing secret. Only the answer that creates it has it.")
 
 

@@ -13,12 +13,16 @@ TokenLabel = Annotated[
 
 
 class NewToken(V1Shape):
+    """A token to issue."""
+
     name: TokenLabel = Field(description="The agent that will hold it.")
     machine: TokenLabel | None = Field(default=None, description="Where that agent runs.")
     scopes: list[Scope] = Field(min_length=1, max_length=50)
 
 
 class Token(Entity):
+    """An agent's token, without its secret."""
+
     name: str
     machine: str | None = None
     scopes: list[Scope]
@@ -35,6 +39,8 @@ class ApiListener(Answer):
 
 
 class IssuedToken(Token):
+    """A new token, with its secret."""
+
     SHOWN_ONCE = ("token",)
 
     token: str | None = Field(description="Shown once. It is not stored, so a replay has null.")

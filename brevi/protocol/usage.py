@@ -12,21 +12,29 @@ AlertCause = Literal[WaitCause, "outage"]
 
 
 class ModelUsage(Usage):
+    """One model's share of a day."""
+
     provider: str
     model: str
 
 
 class RepoUsage(Usage):
+    """One repository's share of a day."""
+
     repo: str
 
 
 class UsageDay(Usage):
+    """What one machine used in one day."""
+
     date: str  # YYYY-MM-DD, by the host's time zone
     models: list[ModelUsage] = Field(default_factory=list)
     repos: list[RepoUsage] = Field(default_factory=list)
 
 
 class MachineUsage(Shape):
+    """What one worker has used, day by day."""
+
     id: str
     name: str
     days: list[UsageDay]
@@ -34,19 +42,23 @@ class MachineUsage(Shape):
 
 
 class BudgetStanding(Shape):
+    """The caps, and what today has counted against them."""
+
     daily_usd: float  # 0 is no cap
     ticket_usd: float
     spent_today_usd: float  # with unknown prices at a high rate, and what lost workers may have spent
 
 
 class UsageResponse(Shape):
+    """All that the usage page shows."""
+
     machines: list[MachineUsage]
     collected_at: str
     budget: BudgetStanding
 
 
 class Alert(Shape):
-    """Sent once when it is raised, and again with `resolved_at`."""
+    """Something that stops work until it is mended. It is sent when it is raised, and again with `resolved_at`."""
 
     id: str
     cause: AlertCause

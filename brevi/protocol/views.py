@@ -25,6 +25,8 @@ from brevi.protocol.waits import Need, Wait
 
 
 class RunView(Entity):
+    """One ticket's work, over all its attempts."""
+
     COMPACT = ("id", "status", "task_id", "title", "repo", "branch", "proof_status", "pr_url", "error")
 
     status: RunStatus
@@ -75,19 +77,27 @@ class RunLine(Entity):
 
 
 class Artifact(Entity):
+    """A file that a run has made."""
+
     id: str = Field(description="Its file name.")
     size: int
 
 
 class SteeringMessage(V1Shape):
+    """A message for a run's agent."""
+
     text: str = Field(min_length=1, max_length=MAX_STEERING_CHARS)
 
 
 class Reviewed(V1Shape):
+    """What the approver of a run has looked at."""
+
     commit: CommitPrefix | None = Field(default=None, description="Approve only if this is the commit that waits.")
 
 
 class WorkerSummary(Entity):
+    """An enrolled worker."""
+
     name: str
     state: str
     connection: Literal["online", "offline"]
@@ -98,13 +108,15 @@ class WorkerSummary(Entity):
 
 
 class Repo(Entity):
+    """A configured repository."""
+
     id: str = Field(description="Its key: what a task gives as `repo`.")
     github: str | None = Field(description="owner/name, if it is on GitHub.")
     default_branch: str | None
 
 
 class Problem(Answer):
-    """RFC 9457"""
+    """A failure, in the form of RFC 9457."""
 
     type: str
     title: str
@@ -119,6 +131,8 @@ class Problem(Answer):
 
 
 class ProblemKind(Answer):
+    """One code that a failure can have."""
+
     code: str
     status: int
     title: str
@@ -127,17 +141,23 @@ class ProblemKind(Answer):
 
 
 class AuthMode(Answer):
+    """How a caller shows who it is, and the scopes that a token can have."""
+
     mode: Literal["bearer"]
     scopes: list[str]
 
 
 class RateLimits(Answer):
+    """How many requests one token may make."""
+
     per: Literal["token"]
     requests_per_minute: int
     open_requests: int
 
 
 class Manifest(Answer):
+    """What this API offers, and where."""
+
     name: str
     version: str
     host_version: str

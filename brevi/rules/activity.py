@@ -44,7 +44,7 @@ def candidate_of(line: Event) -> int | None:
 
 
 def _agent_steps(line: Event) -> list[Step]:
-    """Those that the worker stored. A line that was stored without steps is read now, by the same adapters."""
+    """The steps that the worker stored with an agent's line. One without any is read now, by the same adapters."""
     found = unpack_steps(line) if "steps" in line else steps_of_unknown_agent(object_at(line, "event"))
     steps = map(_for_showing, islice(found, MAX_STEPS))
     return [step for step in steps if step.text.strip() or step.kind in ("call", "result")]

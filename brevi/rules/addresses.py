@@ -43,7 +43,7 @@ def split_authority(authority: str) -> tuple[str, int | None] | None:
 
 
 def is_listed(host: str, port: int, patterns: Iterable[str]) -> bool:
-    """A pattern is a host, `*.domain` for its subdomains or `*` for all, each with an optional `:port`."""
+    """Does a pattern match? Each is a host, `*.domain` for its subdomains or `*` for all, with an optional `:port`."""
     for pattern in patterns:
         authority = re.sub(r"^https?://|/$", "", pattern.strip())  # people paste a site's URL
         name, only_port = split_authority(authority) or (authority, None)  # a bare IPv6 address does not split
@@ -70,6 +70,7 @@ def _in_range(host: str, network: str) -> bool:
 
 
 def _ipv4_inside(address: IPv4Address | IPv6Address) -> IPv4Address | None:
+    """The IPv4 address that an IPv6 one carries, if any."""
     if isinstance(address, IPv4Address):
         return None
     if any(address in network for network in _IPV4_CARRIERS):

@@ -11,13 +11,14 @@ UNKNOWN_USD_PER_MILLION = (15, 75, 1.5, 18.75)  # in the same order
 
 
 def add_usage(rows: Sequence[Usage]) -> dict[str, Any]:
-    """The fields of a Usage. The cost is absent, not zero, when no row has a price."""
+    """The sum of the rows, as the fields of a Usage. The cost is absent, not zero, when no row has a price."""
     prices = [row.cost_usd for row in rows if row.cost_usd is not None]
     tokens = {name: sum(getattr(row, name) for row in rows) for name in TOKEN_FIELDS}
     return tokens | {"cost_usd": round(sum(prices), 6) if prices else None}
 
 
 def total_costs(entries: Sequence[CostEntry]) -> CostTotals | None:
+    """A run's costs added up, in all and by model. None if it has none."""
     if not entries:
         return None
     models: defaultdict[str, list[Usage]] = defaultdict(list)
@@ -39,7 +40,7 @@ def total_costs(entries: Sequence[CostEntry]) -> CostTotals | None:
 
 
 def by_model(entries: Sequence[CostEntry]) -> dict[tuple[str, str], Usage]:
-    """By provider and model."""
+    """The entries' usage, added up by provider and model."""
     rows: defaultdict[tuple[str, str], list[Usage]] = defaultdict(list)
     for entry in entries:
         for row in _parts(entry):
@@ -68,6 +69,7 @@ def _parts(entry: CostEntry) -> Sequence[CostModelUsage | CostEntry]:
 
 
 def _at_high_rate(usage: Usage) -> float:
+    """The cost of tokens whose price is unknown."""
     rates = zip(TOKEN_FIELDS, UNKNOWN_USD_PER_MILLION, strict=True)
     return float(sum(getattr(usage, name) * rate for name, rate in rates)) / 1e6
 

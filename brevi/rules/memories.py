@@ -11,6 +11,8 @@ MAX_FACT_CHARS = 500
 
 
 class Memory(RepoMemory):
+    """A fact as it is stored."""
+
     run_id: str | None = None  # the last run that recorded it
 
 
@@ -24,6 +26,7 @@ def memory_key(remote: str) -> str:
 def remember(
     known: Sequence[Memory], learned: Sequence[str], *, run_id: str, ident: str, now: str, most: int
 ) -> list[Memory]:
+    """The newest `most` facts once a run has reported these. One that was known is confirmed, not added again."""
     earlier = {_gist(memory.text): memory for memory in known}
     confirmed: dict[str, Memory] = {}
     for text in map(_one_line, learned):
@@ -37,6 +40,7 @@ def remember(
 
 
 def for_prompt(known: Sequence[Memory], max_chars: int) -> list[str]:
+    """The texts of as many facts as fit in `max_chars`, newest first."""
     chosen = []
     for memory in known:
         if len(memory.text) <= max_chars:
@@ -52,6 +56,7 @@ def _one_line(text: str) -> str:
 
 
 def _gist(text: str) -> str:
+    """The form in which two spellings of one fact are equal."""
     return text.casefold().replace("`", "").rstrip(" .!")
 
 

@@ -31,7 +31,7 @@ _EXPECTED = {
 
 
 def parse_recipe(content: bytes, origin: str) -> Recipe:
-    """`origin` is how error messages name the file."""
+    """The recipe in a brevi.toml. Raises InvalidError, whose message calls the file `origin`."""
     document = _parse_toml(content, origin)
     _refuse_unknown_keys(document, origin)
     _refuse_keys_under_tables(document, origin)
@@ -46,7 +46,7 @@ def parse_recipe(content: bytes, origin: str) -> Recipe:
 
 
 def merge_recipes(*lowest_to_highest: Recipe) -> Recipe:
-    """Each key comes whole from the last recipe that gives it. A blank command is dropped, as it would always pass."""
+    """One recipe, with each key from the last that gives it. A blank command is dropped, as it would always pass."""
     chosen: dict[str, Any] = {
         key: [line for line in value if line.strip()] if isinstance(value, list) else value
         for recipe in lowest_to_highest
@@ -74,7 +74,9 @@ def _parse_toml(content: bytes, origin: str) -> dict[str, Any]:
 def _locate(error: tomllib.TOMLDecodeError, text: str) -> str:
     """The parser's complaint with its line, and the name of a character that only looks right."""
     if place := re.search(r"line (\d+), column (\d+)", str(error)):
-        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        line = text.split("\n")[int(place[1]) - 1]
+        column = int(place[2])
+        found = line[column - 1 : column]
         name = {"\r": "lone carriage return"}.get(found, "") if found.isascii() else unicodedata.name(found, "")
         return f"{error}, where there is a {name.lower()}" if name else str(error)
     last_line = text.rstrip().count("\n") + 1
@@ -82,7 +84,7 @@ def _locate(error: tomllib.TOMLDecodeError, text: str) -> str:
 
 
 def _refuse_unknown_keys(document: dict[str, Any], origin: str) -> None:
-    """A misspelt `verify` that was ignored would let unchecked work through."""
+    """Raise InvalidError for a key that means nothing: a misspelt `verify` would let unchecked work through."""
     for key in document:
         if key not in _EXPECTED:
             close = difflib.get_close_matches(key[:80].lower(), _EXPECTED, n=1)
@@ -91,7 +93,7 @@ def _refuse_unknown_keys(document: dict[str, Any], origin: str) -> None:
 
 
 def _take_out_paths(document: dict[str, Any], origin: str) -> None:
-    """A check that is limited to some paths is written as a table, whose two parts a `Recipe` keeps apart."""
+    """Move the paths of each check that is written as a table into `covers`, and leave its command in `verify`."""
     written = document.get("verify")
     checks = [written] if isinstance(written, dict) else written
     if not isinstance(checks, list):
@@ -110,7 +112,7 @@ def _take_out_paths(document: dict[str, Any], origin: str) -> None:
 
 
 def _refuse_keys_under_tables(document: dict[str, Any], origin: str) -> None:
-    """In TOML, every line after `[env]` or `[tools]` belongs to that table, which is easy to miss."""
+    """Raise InvalidError for a recipe's key below `[env]` or `[tools]`, where TOML makes it part of that table."""
     for name in ("env", "tools"):
         table = document.get(name)
         for key in table if isinstance(table, dict) else ():

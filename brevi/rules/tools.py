@@ -49,7 +49,7 @@ _COMPARISONS: dict[str, Callable[[Numbers, Numbers], bool]] = {
 
 
 def normal_name(name: str) -> str:
-    """Raises InvalidError if no package could have this name."""
+    """The usual name of a tool. Raises InvalidError if no package could have this one."""
     lowered = name.strip().lower()
     if not _NAME.fullmatch(lowered):
         raise InvalidError(f"{name[:80]!r} is not a tool's name; write one such as node or postgresql")
@@ -104,7 +104,7 @@ def _holds(sign: str, bound: str, version: str) -> bool:
 
 
 def _normal_clauses(text: str) -> list[str]:
-    """Empty if `text` is anything but comparisons."""
+    """One alternative of a requirement as plain comparisons. Empty if `text` holds anything else."""
     text = re.sub(r"^([^ ]+) - ([^ ]+)$", r">=\1 <=\2", text)  # npm's "18 - 20"
     clauses: list[str] = []
     position = 0
@@ -118,7 +118,7 @@ def _normal_clauses(text: str) -> list[str]:
 
 
 def _as_comparisons(sign: str, version: str) -> list[str]:
-    """A caret or a tilde means "this or later, within a series"; they differ in how many numbers make the series."""
+    """One clause as plain comparisons. A caret or a tilde means "this or later, within a series"."""
     parts = version.split(".")
     if sign == "^":
         series = parts[:2] if parts[0] == "0" else parts[:1]

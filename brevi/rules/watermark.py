@@ -11,11 +11,13 @@ MAX_HELD_BYTES = 4 * 2**20
 
 @dataclass(frozen=True)
 class LostFrames:
+    """A stretch of frames that their sender shed, and that will never come."""
+
     count: int
 
 
 class Watermark(Generic[T]):
-    """`applied` never steps over a frame that has neither landed nor been declared lost."""
+    """Orders numbered frames. `applied` never steps over one that has neither landed nor been declared lost."""
 
     def __init__(self, applied: int = 0) -> None:
         self.applied = applied
@@ -33,6 +35,7 @@ class Watermark(Generic[T]):
         return []
 
     def missing(self, through: int) -> int:
+        """How many frames up to this number have been neither applied nor held."""
         return max(through - self.applied, 0) - sum(seq <= through for seq in self._held)
 
     def skip(self, through: int) -> list[T | LostFrames]:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class ApiServices:
+    """The services that only /api/v1 needs, beside the `core` ones."""
+
     def __init__(self, core: Services) -> None:
         store = core.store
         settings = core.settings
@@ -35,6 +37,7 @@ class ApiServices:
 
     @cached_property
     def metrics(self) -> "Metrics":
+        """The Prometheus collector. It is built at the first scrape, so a host that nobody scrapes pays nothing."""
         from brevi.services.status.metrics import Metrics  # at the first scrape
 
         metrics = Metrics(self.core)

@@ -35,6 +35,8 @@ class _Backlog:
 
 
 class Outbox:
+    """The runs whose state has yet to reach an outside service, and the loops that send them."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._backlogs: defaultdict[str, _Backlog] = defaultdict(_Backlog)
@@ -42,6 +44,7 @@ class Outbox:
             self._backlogs[entry.kind].versions[entry.run_id] = 0
 
     def put(self, kind: str, run_id: str) -> None:
+        """Ask for this kind of write for the run. Asking again before it is done adds no second write."""
         backlog = self._backlogs[kind]
         entry = OutboxEntry(kind, run_id)
         if run_id not in backlog.versions:
@@ -50,7 +53,7 @@ class Outbox:
         backlog.changed.notify()
 
     async def send_forever(self, kind: str, account: Account, write: Callable[[str], Awaitable[None]]) -> None:
-        """`write` takes a run's id, and deals with any refusal itself."""
+        """Carry out one kind's writes, one at a time. `write` takes a run's id, and deals with any refusal itself."""
         backlog = self._backlogs[kind]
         while True:
             run_id = await self._next(backlog)
@@ -73,6 +76,7 @@ class Outbox:
                     self._store.put(OUTBOX, OutboxEntry(kind, run_id).key, None)
 
     async def _next(self, backlog: _Backlog) -> str:
+        """Wait for the oldest run that is not resting after a failure."""
         while True:
             now = trio.current_time()
             backlog.resting = {run_id: until for run_id, until in backlog.resting.items() if until > now}
@@ -83,6 +87,7 @@ class Outbox:
                 await backlog.changed.take()
 
     async def _back_off(self, backlog: _Backlog, run_id: str, error: TryLaterError) -> None:
+        """Pause after a passing fault: the whole kind for a rate limit, and otherwise mostly this run."""
         if error.rate_limited:
             await trio.sleep(error.delay)
             return

@@ -227,6 +227,7 @@ class Services:
         self.accounts.reactions.add(self.dispatcher.wake, self.deliveries.see_forges)
 
     def restore(self) -> None:
+        """Take up what the last host left unfinished. The runs come first, since the rest refer to them."""
         self.runs.restore()
         self.leases.restore()
         self.waits.restore()

@@ -20,7 +20,7 @@ HOST_FOLDERS = ("images", "ccusage")
 
 
 def write_backup(home: Path, target: Path) -> int:
-    """Returns how many runs it holds."""
+    """Write the home's state to the zip file `target`. Returns how many runs it holds."""
     if not (home / DATABASE).exists():
         raise InvalidError(f"{home} holds no state to back up; set BREVI_HOME to the host's home.")
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".brevi-backup-") as scratch:
@@ -46,7 +46,7 @@ def write_backup(home: Path, target: Path) -> int:
 
 
 def restore_backup(source: Path, home: Path) -> int:
-    """Returns how many runs it held. The caller holds the home's lock."""
+    """Fill an empty home from a backup, and return how many runs that held. The caller holds the home's lock."""
     _require_vacant(home)
     with tempfile.TemporaryDirectory(dir=home, prefix=".restore-") as folder:
         scratch = Path(folder)
@@ -62,7 +62,7 @@ def restore_backup(source: Path, home: Path) -> int:
 
 
 def _snapshot(path: Path, snapshot: Path) -> dict[str, int]:
-    """Each run, with the committed length of its log's file."""
+    """Copy the live database. Returns each run's id with the committed length of its log's file."""
     try:
         with closing(sqlite3.connect(path)) as live, closing(sqlite3.connect(snapshot)) as copy:
             live.backup(copy)
@@ -80,6 +80,7 @@ def _add_folder(archive: zipfile.ZipFile, home: Path, folder: Path, but: str = "
 
 
 def _add(archive: zipfile.ZipFile, home: Path, path: Path, size: int = 2**62) -> None:
+    """Add at most the first `size` bytes of a file. One that has gone meanwhile is left out."""
     name = str(path.relative_to(home))
     with suppress(FileNotFoundError), path.open("rb") as source, archive.open(name, "w", force_zip64=True) as entry:
         while block := source.read(min(size, 2**20)):
@@ -104,6 +105,7 @@ def _unpack(source: Path, scratch: Path) -> None:
 
 
 def _prepare_database(path: Path, source: Path) -> int:
+    """Upgrade a backup's database and void its leases. Returns how many runs it holds."""
     try:
         database = open_database(path)
     except InvalidError as error:

@@ -20,6 +20,7 @@ def own_certificate(home: Path) -> Path:
 
 
 def fingerprint(path: Path) -> str:
+    """The SHA-256 of a PEM file's certificate, which is what workers pin."""
     certificate = x509.load_pem_x509_certificate(path.read_bytes())
     return hashlib.sha256(certificate.public_bytes(serialization.Encoding.DER)).hexdigest()
 

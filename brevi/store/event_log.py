@@ -18,6 +18,8 @@ MAX_TAIL_BYTES = 8 * 2**10
 
 @dataclass(slots=True)
 class LogExtent:
+    """How long a run's log is, and those of its last lines that are not yet in its file."""
+
     size: int = 0  # in bytes, with the tail
     lines: int = 0
     tail: bytes = b""
@@ -28,6 +30,7 @@ class LogExtent:
 
 
 def write_at(path: Path, offset: int, blocks: list[bytes]) -> None:
+    """Write the blocks at this offset of the file, and sync them. It is safe to repeat."""
     flags = os.O_WRONLY | os.O_CREAT | os.O_DSYNC
     content = memoryview(b"".join(blocks))
     try:

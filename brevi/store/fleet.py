@@ -1,4 +1,4 @@
-"""fleet.json"""
+"""fleet.json, which holds the enrolled workers and the pools."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +12,7 @@ from brevi.store.store import Store
 
 
 def load_fleet(home: Path) -> FleetFile:
+    """The home's enrolled workers and pools. Raises InvalidError if the file is damaged."""
     path = home / "fleet.json"
     try:
         return FleetFile.model_validate_json(path.read_bytes())
@@ -23,4 +24,5 @@ def load_fleet(home: Path) -> FleetFile:
 
 
 def save_fleet(store: Store, current: Callable[[], FleetFile]) -> None:
+    """Stage the file. `current` is called once, at the commit, however many changes came before."""
     store.put_file(store.home / "fleet.json", lambda: current().to_json())

@@ -38,6 +38,8 @@ _MEMORIES = TypeAdapter(list[Memory], config=DEFERRED)
 
 @dataclass
 class ImportSummary:
+    """How much of each kind an import brought in, and what it had to leave."""
+
     runs: int = 0
     requeued: int = 0
     memories: int = 0
@@ -52,7 +54,7 @@ def awaits_import(store: Store) -> bool:
 
 
 async def import_home(store: Store, source: Path) -> ImportSummary:
-    """Copies the files, then commits the rest as one transaction. What is already here is left alone."""
+    """Copy the files of the home `source`, then commit the rest as one transaction. What is here is left alone."""
     if not any((source / name).exists() for name in ("config.json", "runs", "fleet.json", "memories")):
         raise InvalidError(f"{source} is not a brevi home; name the folder that holds config.json and runs/.")
     done = ImportSummary()
@@ -104,12 +106,14 @@ def _import_memories(store: Store, source: Path, done: ImportSummary) -> None:
             continue
         ours = stored.get(remote, [])
         known = {memory.id for memory in ours} | {memory.text for memory in ours}
-        if new := [memory for memory in theirs if memory.id not in known and memory.text not in known]:
+        new = [memory for memory in theirs if memory.id not in known and memory.text not in known]
+        if new:
             save_memories(store, remote, sorted(ours + new, key=lambda each: each.updated_at, reverse=True))
             done.memories += len(new)
 
 
 def _import_runs(store: Store, source: Path, done: ImportSummary) -> None:
+    """Stage the runs that this home lacks, behind those that it has."""
     known = {run_id for (run_id,) in store.query("SELECT id FROM runs")}
     busy = {ticket_id for (ticket_id,) in store.query("SELECT ticket_id FROM runs WHERE NOT finished")}
     folders = [path for path in source.glob("runs/*/") if path.name not in known and _is_run(path, done)]
@@ -130,7 +134,7 @@ def _import_runs(store: Store, source: Path, done: ImportSummary) -> None:
 
 
 def _import_pull(store: Store, run: Run) -> None:
-    """Runs come newest first, so the newest of those that share a pull request holds it."""
+    """Record the run's pull request. Runs come newest first, so the newest of those that share one holds it."""
     if run.pr_url is None:
         return
     pull = load_pull(store, run.pr_url) or record_rules.first_record(run.pr_url, run).replace(state=run.pr_state)
@@ -149,11 +153,13 @@ def _is_run(folder: Path, done: ImportSummary) -> bool:
 
 
 def _read_run(folder: Path, done: ImportSummary) -> Run:
+    """The folder's run, or a failed stand-in if its record cannot be read."""
     path = folder / "run.json"
     try:
         run = Run.model_validate_json(codec.well_formed(path.read_bytes()))
     except (OSError, ValueError) as error:
-        problem = f"{path} could not be read ({explain(error) if isinstance(error, ValidationError) else error})"
+        cause = explain(error) if isinstance(error, ValidationError) else error
+        problem = f"{path} could not be read ({cause})"
         done.warnings.append(f"{problem}; the run is listed as failed, with its events and artifacts.")
         then = format_time(datetime.fromtimestamp(folder.stat().st_mtime, UTC))
         ticket = Ticket(id=folder.name, identifier=folder.name, title="A run whose record was damaged", updated_at=then)
@@ -166,7 +172,7 @@ def _read_run(folder: Path, done: ImportSummary) -> Run:
 
 
 def _copy_files(source: Path, target: Path) -> LogExtent:
-    """The log keeps its whole events. If that is not all of it, the original stays beside it."""
+    """Copy a run's folder, keeping only the whole events in its log. If any are dropped, the original stays too."""
     if source != target:
         _copy_missing(source, target)
     log = target / "events.jsonl"

@@ -9,6 +9,8 @@ COMPLETED = "completed"
 
 @dataclass(slots=True)
 class LeaseRow:
+    """The stored part of a lease. Its `watermark` is the number of the last frame that was applied."""
+
     id: str
     run_id: str
     worker_id: str
@@ -24,8 +26,10 @@ LEASES = Table[LeaseRow](
 
 
 def load_lease(store: Store, lease_id: str) -> LeaseRow | None:
-    stored = (LeaseRow(*row) for row in store.query("SELECT * FROM leases WHERE id = ?", lease_id))
-    return store.staged(LEASES, lease_id) or next(stored, None)
+    if staged := store.staged(LEASES, lease_id):
+        return staged
+    rows = store.query("SELECT * FROM leases WHERE id = ?", lease_id)
+    return LeaseRow(*rows[0]) if rows else None
 
 
 def live_leases(store: Store) -> list[LeaseRow]:

@@ -7,6 +7,8 @@ from brevi.store.store import Store, Table
 
 
 class _Body(Shape):
+    """The JSON of one row."""
+
     memories: list[Memory]
 
 

@@ -12,6 +12,8 @@ _FIGURES = (*TOKEN_FIELDS, "cost_usd")
 
 @dataclass(slots=True)
 class ReservationRow:
+    """The stored part of a reservation."""
+
     id: str  # of a lease or a terminal session
     ticket_id: str
     has_credential: bool
@@ -22,6 +24,8 @@ class ReservationRow:
 
 
 class UsageKey(NamedTuple):
+    """What one row of `usage` adds up."""
+
     day: str
     worker_id: str
     repo: str
@@ -46,6 +50,7 @@ def load_reservations(store: Store) -> list[ReservationRow]:
 
 
 def spend_of(store: Store, account: str) -> float:
+    """What an account has spent, with what is staged. An account is "day DATE" or "ticket ID"."""
     staged = store.staged(_SPEND, account)
     rows = [staged] if staged else store.query("SELECT * FROM spend WHERE account = ?", account)
     return rows[0][1] if rows else 0
@@ -67,7 +72,7 @@ def set_usage(store: Store, key: UsageKey, usage: Usage) -> None:
 
 
 def usage_since(store: Store, day: str) -> list[tuple[UsageKey, Usage]]:
-    """As committed, oldest first."""
+    """The committed rows from that day on, oldest first."""
     return [_split(row) for row in store.query("SELECT * FROM usage WHERE day >= ? ORDER BY day", day)]
 
 
@@ -76,8 +81,7 @@ def _split(row: tuple[str, ...]) -> tuple[UsageKey, Usage]:
 
 
 def usage_by_model(store: Store) -> dict[tuple[str, str], Usage]:
-    """By provider and model, as committed."""
-    figures = (*TOKEN_FIELDS, "cost_usd")
-    sums = ", ".join(f"sum({name})" for name in figures)
+    """All committed usage, added up by provider and model."""
+    sums = ", ".join(f"sum({name})" for name in _FIGURES)
     rows = store.query(f"SELECT provider, model, {sums} FROM usage GROUP BY provider, model")
-    return {row[:2]: Usage.model_validate(dict(zip(figures, row[2:], strict=True))) for row in rows}
+    return {row[:2]: Usage.model_validate(dict(zip(_FIGURES, row[2:], strict=True))) for row in rows}

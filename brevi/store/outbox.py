@@ -6,6 +6,8 @@ from brevi.store.store import Store, Table
 
 
 class OutboxEntry(NamedTuple):
+    """One write that is owed: its kind names the outside service, and the run is what it is about."""
+
     kind: str
     run_id: str
 

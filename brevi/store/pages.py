@@ -14,13 +14,15 @@ _LISTED = "(SELECT value FROM json_each(?))"
 
 
 class RowPage(NamedTuple):
+    """One page of rows' JSON, and where the next begins."""
+
     bodies: list[str]
     next_before: int | None  # None on the last page
 
 
 @dataclass(frozen=True)
 class ListFilter:
-    """None lets everything through."""
+    """Which tasks or runs a list holds. A field that is None lets everything through."""
 
     status: str | None = None
     repo: str | None = None
@@ -30,7 +32,7 @@ class ListFilter:
 
 
 class Listing(NamedTuple):
-    """The expressions are spelt as in the indexes, or SQLite would not use those."""
+    """How one table is listed. Its SQL expressions are spelt as in the indexes, or SQLite would not use those."""
 
     table: str
     statuses: list[str]
@@ -61,18 +63,22 @@ RUN_LISTING = Listing(
 
 
 def filtered_page(store: Store, listing: Listing, wanted: ListFilter, before: int | None, limit: int) -> RowPage:
+    """One page of the tasks or runs that pass the filter, from below the position `before`."""
     found = _search(store, listing, replace(wanted, changed_after=None), before, limit)
     # Whatever was made since has changed since. Only a page that reaches further back has to read the timeline.
-    if (event := wanted.changed_after) is not None and found and not _was_made_after(store, listing, found[-1], event):
+    event = wanted.changed_after
+    if event is not None and found and not _was_made_after(store, listing, found[-1], event):
         found = _search(store, listing, wanted, before, limit)
     return _read(store, listing.table, found, limit)
 
 
 def page(store: Store, table: str, conditions: dict[str, Any], before: int | None, limit: int) -> RowPage:
+    """One page of any table with a `position` and a `body`. `conditions` are as `where` takes them."""
     return _read(store, table, _positions(store, table, conditions, before, limit), limit)
 
 
 def _search(store: Store, listing: Listing, wanted: ListFilter, before: int | None, limit: int) -> list[int]:
+    """The positions of a filtered page, found by whichever index gets there soonest."""
     repos = wanted.among_repos
     if wanted.repo is not None:
         repos = [wanted.repo] if repos is None or wanted.repo in repos else []
@@ -95,19 +101,21 @@ def _search(store: Store, listing: Listing, wanted: ListFilter, before: int | No
 
 
 def _was_made_after(store: Store, listing: Listing, position: int, event: int) -> bool:
+    """Is the row at `position` surely newer than this event of the timeline?"""
     next_event_at = "(SELECT at FROM timeline WHERE position = ? + 1)"
     sql = f"SELECT 1 FROM {listing.table} WHERE position = ? AND {listing.created_at} > {next_event_at}"
     return bool(store.query(sql, position, event))
 
 
 def _positions(store: Store, source: str, conditions: dict[str, Any], before: int | None, limit: int) -> list[int]:
-    """One more than the page holds, if there is another."""
+    """The positions of a page's rows, and of one more if there is another page."""
     clause, values = where(conditions | {"position < ?": before})
     sql = f"SELECT position FROM {source} WHERE {clause} ORDER BY position DESC LIMIT ?"
     return [position for (position,) in store.query(sql, *values, limit + 1)]
 
 
 def _read(store: Store, table: str, positions: list[int], limit: int) -> RowPage:
+    """The rows at these positions, up to `limit` of them or MAX_PAGE_CHARS."""
     bodies: list[str] = []
     size = 0
     for position in positions:
@@ -119,7 +127,7 @@ def _read(store: Store, table: str, positions: list[int], limit: int) -> RowPage
 
 
 def where(conditions: dict[str, Any]) -> tuple[str, list[Any]]:
-    """Each condition takes one value, and is left out when that is None."""
+    """A WHERE clause and its values. Each condition takes one value, and is left out when that is None."""
     given = {condition: value for condition, value in conditions.items() if value is not None}
     return " AND ".join(given) or "1", [*given.values()]
 

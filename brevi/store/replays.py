@@ -6,6 +6,8 @@ from brevi.store.store import Store, Table
 
 
 class StoredAnswer(NamedTuple):
+    """The first answer to a write, with a hash by which a repeat of its request is known."""
+
     key: str
     request_hash: str
     etag: str
@@ -26,6 +28,6 @@ def load_replay(store: Store, key: str, now: str) -> StoredAnswer | None:
 
 
 def save_replay(store: Store, replay: StoredAnswer, now: str) -> None:
-    """Also clears out the expired ones."""
+    """Stage the answer, and the deletion of those that have expired."""
     store.put(_REPLAYS, replay.key, replay)
     store.put(_REPLAYS, now, None)

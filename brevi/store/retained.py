@@ -6,6 +6,8 @@ from brevi.store.store import Store, Table
 
 
 class RetainedWorkspace(NamedTuple):
+    """A run's workspace on one worker, and the time at which it is to be discarded."""
+
     run_id: str
     worker_id: str
     until: str
@@ -23,6 +25,7 @@ RETAINED = Table[RetainedWorkspace](
 
 
 def retain(store: Store, run_id: str, worker_id: str, until: str) -> None:
+    """List the workspace for discarding at `until`. An empty time means as soon as possible."""
     retained = RetainedWorkspace(run_id, worker_id, until)
     store.put(RETAINED, retained.key, retained)
 

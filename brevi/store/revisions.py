@@ -6,6 +6,7 @@ _REVISIONS = Table[tuple[str, str]](upsert="REPLACE INTO revisions VALUES (?, ?)
 
 
 def was_queued(store: Store, ticket_id: str, revision: str) -> bool:
+    """Is this the revision at which the ticket was last queued?"""
     staged = store.staged(_REVISIONS, ticket_id)
     rows = [staged] if staged else store.query("SELECT * FROM revisions WHERE ticket_id = ?", ticket_id)
     return (ticket_id, revision) in rows

@@ -24,7 +24,7 @@ _MATCHES = (
 async def search_runs(
     store: Store, kind: RunFilter, words: list[str], before: int | None, limit: int
 ) -> list[tuple[int, bytes]]:
-    """Positions and stored JSON. The table is read a window at a time, so a long search holds nothing else up."""
+    """The position and JSON of each match. The table is read a window at a time, so a long search holds nothing up."""
     await store.caught_up()
     [(end,)] = store.query("SELECT coalesce(max(position), 0) + 1 FROM runs")
     condition = " AND ".join([IS_LISTED, CONDITIONS[kind], *[_MATCHES] * len(words)])

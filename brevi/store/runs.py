@@ -59,6 +59,7 @@ RUNS_TO_RELOAD = Table[str](
 
 
 def load_run(store: Store, run_id: str) -> RunState | None:
+    """The run, with any staged change, or None if there is none. Raises DamagedRunError."""
     if state := store.staged(RUNS, run_id):
         return state
     for notes, body in store.query("SELECT notes, body FROM runs WHERE id = ?", run_id):
@@ -79,6 +80,7 @@ def committed_log(store: Store, run_id: str) -> LogExtent:
 
 
 def runs_with_tails(store: Store, after: str, limit: int) -> list[str]:
+    """The ids, from `after` on, of runs whose last lines are only in the database."""
     sql = "SELECT run_id FROM logs WHERE tail != x'' AND run_id > ? ORDER BY run_id LIMIT ?"
     return [run_id for (run_id,) in store.query(sql, after, limit)]
 
@@ -97,7 +99,7 @@ def newest_runs_of_tickets_called(store: Store, identifier: str) -> list[tuple[s
 
 
 def run_ids_starting(store: Store, start: str) -> list[str]:
-    """At most two."""
+    """Up to two ids with this start, which is enough to tell whether it names one run."""
     rows = store.query("SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 2", start, start + "\x7f")
     return [run_id for (run_id,) in rows]
 
@@ -108,6 +110,7 @@ def newest_run_of(store: Store, ticket_id: str) -> str | None:
 
 
 def open_pull_of(store: Store, ticket_id: str) -> tuple[str, PrState] | tuple[None, None]:
+    """The URL and state of the pull request of the ticket's newest run, if that is still open."""
     sql = "SELECT id, pr_url, pr_state FROM runs WHERE ticket_id = ? ORDER BY position DESC LIMIT 1"
     for run_id, *committed in store.query(sql, ticket_id):
         staged = store.staged(RUNS, run_id)  # that run may have ended a moment ago
@@ -118,6 +121,8 @@ def open_pull_of(store: Store, ticket_id: str) -> tuple[str, PrState] | tuple[No
 
 
 class ShownRun(NamedTuple):
+    """What the archive's timers need to know of a finished run that is not archived."""
+
     run_id: str
     ticket_id: str
     source: str
@@ -126,7 +131,7 @@ class ShownRun(NamedTuple):
 
 
 def shown_runs(store: Store, finished_before: str) -> list[ShownRun]:
-    """Those that the archive timers may hide, oldest first."""
+    """The runs that finished before then and that the timers may archive, oldest first."""
     sql = """
         SELECT id, ticket_id, json_extract(body, '$.ticket.source'), shown_since, pr_state IS 'merged'
         FROM runs WHERE shown_since < ? ORDER BY shown_since

@@ -36,6 +36,8 @@ RETRY_SECONDS = 1
 
 @dataclass(frozen=True, eq=False)
 class Table(Generic[T]):
+    """How the values of one kind are written: the SQL that stores a row, and the SQL that deletes one by its key."""
+
     upsert: str
     to_row: Callable[[T], Row]  # called once per commit, however often the value was staged
     delete: str = ""
@@ -43,6 +45,8 @@ class Table(Generic[T]):
 
 @dataclass
 class _Batch:
+    """All that one commit writes, and the callbacks that wait for it."""
+
     values: dict[tuple[Table[Any], str], Any] = field(default_factory=dict)
     appends: dict[str, tuple[int, list[bytes]]] = field(default_factory=dict)
     files: dict[Path, Callable[[], bytes]] = field(default_factory=dict)
@@ -55,6 +59,8 @@ class _Batch:
 
 
 class Store:
+    """The home's database and files. Reads are direct; writes are staged, and `write_forever` commits them."""
+
     def __init__(self, home: Path, run_blocking: RunBlocking = trio.to_thread.run_sync) -> None:
         self.home = home
         self.error: str | None = None  # set while commits fail
@@ -82,29 +88,34 @@ class Store:
         return self.home.joinpath("runs", run_id, "events.jsonl")
 
     def query(self, sql: str, *parameters: Any) -> list[Any]:
-        """Committed rows only: see `staged` and `caught_up`."""
+        """The rows of a query. They are committed ones only: see `staged` and `caught_up`."""
         with closing(self._reader.execute(sql, parameters)) as cursor:
             return cursor.fetchall()
 
     def staged(self, table: Table[T], key: str) -> T | None:
-        """A value that is not yet committed."""
+        """The newest value that was put under this key, if it is not yet committed."""
         value: T | None = self._open.values.get((table, key)) or self._writing.values.get((table, key))
         return value
 
     def put(self, table: Table[T], key: str, value: T | None) -> None:
-        """None deletes the row."""
+        """Stage a value under its key, in the place of any earlier one. None deletes the row."""
         self._open.values[table, key] = value
         self._staged.notify()
 
     def append(self, run_id: str, offset: int, block: bytes) -> None:
         """Add to a run's file, which is `offset` bytes long with everything staged before."""
-        self._open.appends.setdefault(run_id, (offset, []))[1].append(block)
+        _, blocks = self._open.appends.setdefault(run_id, (offset, []))
+        blocks.append(block)
         self._grow(len(block))
 
     def is_appending(self, run_id: str) -> bool:
         return run_id in self._open.appends
 
     def put_file(self, path: Path, render: Callable[[], bytes], size: int = 0) -> None:
+        """Stage the replacing of a whole file.
+
+        `render` is called at the commit, and `size` counts towards `is_full`.
+        """
         self._open.files[path] = render
         self._grow(size)
 
@@ -126,6 +137,7 @@ class Store:
         return done.is_set()
 
     async def committed(self) -> None:
+        """Wait until everything staged so far is on disk. Raises UnavailableError if the disk refuses it."""
         if not await self.caught_up():
             raise UnavailableError(f"{self.error} The change is held in memory until then.")
 
@@ -135,12 +147,14 @@ class Store:
 
     @property
     def is_full(self) -> bool:
+        """Is so much staged that those who produce it should wait for `room`?"""
         return self._open.size > MAX_STAGED_BYTES and not self.error
 
     async def room(self) -> None:
         await self._progress.until(lambda: not self.is_full)
 
     async def write_forever(self) -> None:
+        """Commit one batch after another, and call each one's callbacks once it is on disk."""
         while True:
             await self._staged.until(lambda: self._open)
             if not self._open.is_urgent:
@@ -169,6 +183,7 @@ class Store:
         self._hurried.notify()
 
     async def _write_until_it_lands(self, batch: _Batch) -> None:
+        """Write the batch, trying again for as long as the disk refuses. `error` says so meanwhile."""
         statements, files = _render(batch)
         while True:
             try:
@@ -188,7 +203,7 @@ class Store:
     def _write(
         self, files: dict[Path, bytes], appends: dict[str, tuple[int, list[bytes]]], statements: dict[str, list[Row]]
     ) -> None:
-        """Safe to repeat after a failure at any point."""
+        """Write one batch, off the event loop. It is safe to repeat after a failure at any point."""
         new_entries: set[Path] = set()
         for path, content in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)

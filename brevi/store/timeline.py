@@ -9,6 +9,8 @@ from brevi.store.store import Store, Table
 
 
 class TimelineRow(NamedTuple):
+    """One stored event."""
+
     position: int
     at: str
     type: str
@@ -20,7 +22,7 @@ class TimelineRow(NamedTuple):
 
 @dataclass(frozen=True)
 class EventFilter:
-    """None lets everything through."""
+    """Which events a reader wants. A field that is None lets everything through."""
 
     types: list[str] | None = None
     repo: str | None = None
@@ -41,11 +43,12 @@ def last_position(store: Store) -> int:
 
 
 def pruned_through(store: Store) -> int:
+    """The position of the newest event that has been deleted, or 0."""
     return (store.query("SELECT min(position) FROM timeline")[0][0] or 1) - 1
 
 
 def position_before(store: Store, moment: str) -> int:
-    """Of the last entry earlier than `moment`; 0 if none is left."""
+    """The position of the last event earlier than `moment`, or 0 if none is left."""
 
     def time_of(position: int) -> str:
         return str(store.query("SELECT at FROM timeline WHERE position >= ? ORDER BY position LIMIT 1", position)[0][0])
@@ -56,6 +59,7 @@ def position_before(store: Store, moment: str) -> int:
 
 
 def entries(store: Store, wanted: EventFilter, after: int, through: int, limit: int) -> list[TimelineRow]:
+    """The first matching events after one position and up to another."""
     clause, values = where(
         {
             "position > ?": after,

@@ -8,6 +8,8 @@ from brevi.store.store import Store, Table
 
 
 class TokenRow(NamedTuple):
+    """A token, with the hash by which its secret is recognised."""
+
     secret_hash: str
     token: Token
 

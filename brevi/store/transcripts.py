@@ -16,11 +16,15 @@ _Tokens = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 
 
 class _CacheWrites(msgspec.Struct, omit_defaults=True):
+    """Tokens written to the cache, by how long they are kept there."""
+
     ephemeral_5m_input_tokens: _Tokens | None = None
     ephemeral_1h_input_tokens: _Tokens | None = None
 
 
 class _Usage(msgspec.Struct, omit_defaults=True):
+    """The tokens of one model call."""
+
     input_tokens: _Tokens
     output_tokens: _Tokens
     cache_creation_input_tokens: _Tokens | None = None
@@ -30,12 +34,16 @@ class _Usage(msgspec.Struct, omit_defaults=True):
 
 
 class _Message(msgspec.Struct, omit_defaults=True):
+    """One answer of the model, without its text."""
+
     usage: _Usage
     id: _Word | None = None
     model: _Word | None = None
 
 
 class _Line(msgspec.Struct, omit_defaults=True, rename="camel"):
+    """The fields of a transcript's line that are kept. Decoding drops all others."""
+
     timestamp: _Word
     message: _Message
     type: _Word | None = None
@@ -61,6 +69,7 @@ def archive_transcript(store: Store, snapshot: UsageSnapshot) -> None:
 
 
 def _minimised(text: bytes) -> bytes:
+    """The transcript's lines that hold usage, each cut down to a `_Line`."""
     decode = msgspec.json.Decoder(_Line).decode
     lines = []
     for line in text.splitlines():

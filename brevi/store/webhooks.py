@@ -9,7 +9,7 @@ KEPT_DELIVERIES = 200
 
 
 class Subscription(IssuedWebhook):
-    """A webhook needs no queue: it is a place in the timeline."""
+    """A stored webhook. It needs no queue, only its place in the timeline."""
 
     sent_through: int
     failures: int = 0  # in sending the next event
@@ -57,4 +57,5 @@ def delivery_page(store: Store, webhook_id: str, before: int | None, limit: int)
 
 
 def _prune_deliveries(store: Store, webhook_id: str) -> None:
+    """Stage the deletion of all but the newest deliveries, or of all if the webhook is gone."""
     store.put(_DELIVERIES, webhook_id, None)

@@ -323,6 +323,9 @@ export interface ModelStatus {
   error?: string;
   source?: string;
 }
+/**
+ * How the connection to one outside service stands.
+ */
 export interface ConnectorStatus {
   state: "disconnected" | "connected" | "auth-error" | "refresh-failing";
   error?: string;
@@ -376,7 +379,7 @@ export interface R2ConnectResponse {
   r2?: R2Status;
 }
 /**
- * The lines from `first` to `last` were read. Those that show nothing are left out.
+ * The steps of the log's lines from `first` to `last`. Lines that show nothing are left out.
  */
 export interface Activity {
   lines: ActivityLine[];
@@ -384,6 +387,9 @@ export interface Activity {
   last: number;
   total: number;
 }
+/**
+ * The steps of one line of a run's log.
+ */
 export interface ActivityLine {
   n: number;
   ts: string;
@@ -403,6 +409,9 @@ export interface Step {
   failed?: boolean;
   delegated?: boolean;
 }
+/**
+ * The phases and artifacts of a run, as far as its log has been read.
+ */
 export interface Outline {
   phases: PhaseSpan[];
   artifacts: {
@@ -411,6 +420,9 @@ export interface Outline {
   attempt: number;
   lines: number;
 }
+/**
+ * One phase of one attempt, which begins at line `n` of the log.
+ */
 export interface PhaseSpan {
   phase: "prepare" | "setup" | "plan" | "implement" | "checkpoint" | "verify" | "review" | "deliver";
   n: number;
@@ -418,11 +430,17 @@ export interface PhaseSpan {
   startedAt: string;
   endedAt?: string;
 }
+/**
+ * The name, kind and size of a file that a run has made.
+ */
 export interface ArtifactRef {
   name: string;
   type: "screenshot" | "recording" | "document" | "log" | "other";
   size: number;
 }
+/**
+ * One page of a search for runs.
+ */
 export interface RunPage {
   runs: Run[];
   next?: number;
@@ -490,6 +508,9 @@ export interface Run {
   checkReport?: CheckReport;
   grade?: Grade;
 }
+/**
+ * A piece of work to do, from any source.
+ */
 export interface Ticket {
   id: string;
   identifier: string;
@@ -505,12 +526,18 @@ export interface Ticket {
   createdAt?: string;
   holdReason?: string;
 }
+/**
+ * Which worker has the run's workspace, and until when.
+ */
 export interface RunSandbox {
   provider?: string;
   id?: string;
   retainedUntil?: string;
   workerId?: string;
 }
+/**
+ * What an attempt delivered.
+ */
 export interface RunResult {
   summary: string;
   artifacts: ArtifactRef[];
@@ -529,15 +556,24 @@ export interface RunResult {
    */
   race?: RaceCandidate[];
 }
+/**
+ * The size of a change.
+ */
 export interface Diffstat {
   files: number;
   additions: number;
   deletions: number;
 }
+/**
+ * A file, and why it is worth a mention.
+ */
 export interface FileNote {
   path: string;
   reason: string;
 }
+/**
+ * What a whole run has used.
+ */
 export interface CostTotals {
   inputTokens: number;
   outputTokens: number;
@@ -547,6 +583,9 @@ export interface CostTotals {
   estimated: boolean;
   byModel?: CostModelTotal[];
 }
+/**
+ * One model's share of a whole run.
+ */
 export interface CostModelTotal {
   inputTokens: number;
   outputTokens: number;
@@ -556,10 +595,16 @@ export interface CostModelTotal {
   model: string;
   estimated: boolean;
 }
+/**
+ * The agent's answer to one review thread.
+ */
 export interface ThreadReply {
   threadId: string;
   text: string;
 }
+/**
+ * One agent's go at the change in a race, and how it fared.
+ */
 export interface RaceCandidate {
   number: number;
   agent: string;
@@ -631,12 +676,18 @@ export interface WithoutChange {
   outcome: "fails" | "passes" | "inconclusive";
   checks: Check[];
 }
+/**
+ * A usage limit that an agent met.
+ */
 export interface LimitInfo {
   provider: string;
   kind: "five-hour" | "weekly" | "unknown";
   message: string;
   resetsAt?: string;
 }
+/**
+ * What the agent means to do, for a person to approve first.
+ */
 export interface Plan {
   text: string;
   approvedAt?: string;
@@ -721,6 +772,9 @@ export interface Need {
   label: string;
   tone: "good" | "warn" | "bad";
 }
+/**
+ * One go at a run, from its dispatch to its outcome.
+ */
 export interface RunAttempt {
   number: number;
   startedAt: string;
@@ -731,6 +785,9 @@ export interface RunAttempt {
   limit?: LimitInfo;
   interruptions?: number;
 }
+/**
+ * What one execution of an agent, or one terminal, has used.
+ */
 export interface CostEntry {
   inputTokens: number;
   outputTokens: number;
@@ -744,6 +801,9 @@ export interface CostEntry {
   estimated: boolean;
   breakdown?: CostModelUsage[];
 }
+/**
+ * One model's share of an execution.
+ */
 export interface CostModelUsage {
   inputTokens: number;
   outputTokens: number;
@@ -816,15 +876,24 @@ export interface BaseCheck {
   isSound: boolean;
   tests?: TestCounts;
 }
+/**
+ * How the tests of one check ended.
+ */
 export interface TestCounts {
   passed: number;
   failed: number;
   skipped: number;
 }
+/**
+ * How many tests something is true of, with the first few of them.
+ */
 export interface SomeTests {
   count: number;
   names: string[];
 }
+/**
+ * A detected command that was left out of the recipe.
+ */
 export interface DroppedCommand {
   command: string;
   reason: string;
@@ -847,6 +916,9 @@ export interface Grade {
   broken: SomeTests;
   agentMs: number;
 }
+/**
+ * All that the settings pages need to draw their forms.
+ */
 export interface SettingsForm {
   sections: {
     [k: string]: FormField[];
@@ -856,6 +928,9 @@ export interface SettingsForm {
     [k: string]: string;
   };
 }
+/**
+ * One setting, as a form shows it.
+ */
 export interface FormField {
   key: string;
   label: string;
@@ -865,25 +940,43 @@ export interface FormField {
   bounds: string;
   default?: unknown;
 }
+/**
+ * What a browser must sign with its pass during this launch of the host.
+ */
 export interface Challenge {
   challenge: string;
 }
+/**
+ * This launch's token, and a new pass for a browser that came by a link.
+ */
 export interface SignedIn {
   token: string;
   browserPass?: BrowserPass;
 }
+/**
+ * What a browser keeps, to sign in to later launches.
+ */
 export interface BrowserPass {
   id: string;
   key: string;
 }
+/**
+ * How each repository's base last fared.
+ */
 export interface LatestChecks {
   repos: {
     [k: string]: Run;
   };
 }
+/**
+ * Every enrolled worker.
+ */
 export interface FleetResponse {
   workers: WorkerView[];
 }
+/**
+ * A worker as it is listed, with its connection and its load.
+ */
 export interface WorkerView {
   id: string;
   name: string;
@@ -898,6 +991,9 @@ export interface WorkerView {
   connectedAt?: string;
   address?: string;
 }
+/**
+ * What a worker is, and what it can run.
+ */
 export interface WorkerCapabilities {
   os: string;
   arch: string;
@@ -914,15 +1010,24 @@ export interface WorkerCapabilities {
    */
   features: string[];
 }
+/**
+ * A token that enrols one worker, and the command that uses it.
+ */
 export interface Pairing {
   token: string;
   expiresAt: string;
   command: string;
   note?: string;
 }
+/**
+ * Every pool.
+ */
 export interface PoolsResponse {
   pools: PoolView[];
 }
+/**
+ * A pool as it is listed, with how many workers it has.
+ */
 export interface PoolView {
   id: string;
   name: string;
@@ -930,7 +1035,7 @@ export interface PoolView {
   workers: number;
 }
 /**
- * The one time that its tokens are shown.
+ * A new pool with its tokens, which are shown only this once.
  */
 export interface IssuedPool {
   id: string;
@@ -941,6 +1046,9 @@ export interface IssuedPool {
   demandToken: string;
   host: string;
 }
+/**
+ * The answer to a health check.
+ */
 export interface Health {
   ok: boolean;
   version: string;
@@ -949,6 +1057,9 @@ export interface Health {
   hostExecution: HostExecution;
   storageError?: string;
 }
+/**
+ * Whether the host's own machine runs agents, and if not, why.
+ */
 export interface HostExecution {
   kind: "local-worker" | "none";
   reason?: "bwrap-unavailable" | "unsupported-platform" | "disabled";
@@ -966,7 +1077,7 @@ export interface HelloMessage {
   workers: WorkerView[];
 }
 /**
- * Sent once when it is raised, and again with `resolved_at`.
+ * Something that stops work until it is mended. It is sent when it is raised, and again with `resolved_at`.
  */
 export interface Alert {
   id: string;
@@ -1137,10 +1248,16 @@ export interface SubscriptionRequest {
   type: "subscribe" | "unsubscribe";
   runId: string;
 }
+/**
+ * The pull requests of every configured repository that could be asked.
+ */
 export interface PullListResponse {
   pulls: PullSummary[];
   errors: PullListError[];
 }
+/**
+ * A pull request, as a list shows it.
+ */
 export interface PullSummary {
   repo: string;
   remote: string;
@@ -1155,11 +1272,17 @@ export interface PullSummary {
   updatedAt: string;
   mergedAt?: string;
 }
+/**
+ * A repository whose pull requests could not be listed, and why.
+ */
 export interface PullListError {
   repo: string;
   remote: string;
   message: string;
 }
+/**
+ * All that a pull request's page shows.
+ */
 export interface PullDetailResponse {
   pull: PullSummary;
   body: string;
@@ -1177,18 +1300,27 @@ export interface PullDetailResponse {
   checks: PullCheck[];
   checksLookupFailed: boolean;
 }
+/**
+ * One comment on a pull request, or in a review thread.
+ */
 export interface PullComment {
   id: number;
   author: string;
   body: string;
   createdAt: string;
 }
+/**
+ * One review, with its verdict.
+ */
 export interface PullReview {
   author: string;
   state: string;
   body: string;
   submittedAt?: string;
 }
+/**
+ * The comments on one place in the diff.
+ */
 export interface PullThread {
   id: string;
   path: string;
@@ -1198,6 +1330,9 @@ export interface PullThread {
   diffHunk?: string;
   comments: PullComment[];
 }
+/**
+ * One changed file.
+ */
 export interface PullFile {
   path: string;
   previousPath?: string;
@@ -1206,17 +1341,26 @@ export interface PullFile {
   deletions: number;
   patch?: string;
 }
+/**
+ * One commit of a pull request.
+ */
 export interface PullCommit {
   sha: string;
   message: string;
   author: string;
   date?: string;
 }
+/**
+ * One CI check of a pull request's head.
+ */
 export interface PullCheck {
   name: string;
   status: string;
   url?: string;
 }
+/**
+ * A repository that the connected account can see.
+ */
 export interface GithubRepo {
   fullName: string;
   defaultBranch: string;
@@ -1224,11 +1368,17 @@ export interface GithubRepo {
   description: string;
   pushedAt: string;
 }
+/**
+ * Every repository's facts, by its remote.
+ */
 export interface MemoriesResponse {
   repos: {
     [k: string]: RepoMemory[];
   };
 }
+/**
+ * One fact about a repository. `hits` counts the runs that reported it, and `ident` names the last one's ticket.
+ */
 export interface RepoMemory {
   id: string;
   text: string;
@@ -1237,19 +1387,31 @@ export interface RepoMemory {
   hits: number;
   ident?: string;
 }
+/**
+ * What a viewer typed.
+ */
 export interface TerminalInput {
   type: "input";
   data: string;
 }
+/**
+ * The size of a viewer's window.
+ */
 export interface TerminalResize {
   type: "resize";
   cols: number;
   rows: number;
 }
+/**
+ * One step of a set-up, or one line of its output.
+ */
 export interface Progress {
   type: "step" | "log";
   text: string;
 }
+/**
+ * The last message of a set-up that worked.
+ */
 export interface Provisioned {
   type: "done";
   ok: true;
@@ -1259,17 +1421,26 @@ export interface Provisioned {
   workerId?: string;
   startCommand?: string;
 }
+/**
+ * A machine's SSH key, and whether it was known before.
+ */
 export interface HostKey {
   fingerprint: string;
   algorithm: string;
   status: "known" | "new" | "recorded";
   file: string;
 }
+/**
+ * The last message of a set-up that failed.
+ */
 export interface ProvisionFailed {
   type: "error";
   error: string;
   status: number;
 }
+/**
+ * How pull requests fared: in all, by repository and by model.
+ */
 export interface Stats {
   /**
    * It covers the pull requests opened in this many days.
@@ -1283,7 +1454,7 @@ export interface Stats {
   models: Outcomes[];
 }
 /**
- * A rate is from 0 to 1. A figure is null while there is nothing to work it out from.
+ * How a group of pull requests fared. A rate is from 0 to 1, and a figure is null while it has no data.
  */
 export interface Outcomes {
   /**
@@ -1318,6 +1489,9 @@ export interface Outcomes {
    */
   cost_per_merged_usd: number | null;
 }
+/**
+ * A piece of work in brevi's own tracker.
+ */
 export interface Task {
   id: string;
   title: string;
@@ -1364,6 +1538,9 @@ export interface Task {
   created_at: string;
   updated_at: string;
 }
+/**
+ * An agent's token, without its secret.
+ */
 export interface Token {
   id: string;
   name: string;
@@ -1388,6 +1565,9 @@ export interface Token {
    */
   last_used_at: string | null;
 }
+/**
+ * A new token, with its secret.
+ */
 export interface IssuedToken {
   id: string;
   name: string;
@@ -1431,17 +1611,26 @@ export interface ApiListener {
    */
   public_key_pin: string | null;
 }
+/**
+ * All that the usage page shows.
+ */
 export interface UsageResponse {
   machines: MachineUsage[];
   collectedAt: string;
   budget: BudgetStanding;
 }
+/**
+ * What one worker has used, day by day.
+ */
 export interface MachineUsage {
   id: string;
   name: string;
   days: UsageDay[];
   error?: string;
 }
+/**
+ * What one machine used in one day.
+ */
 export interface UsageDay {
   inputTokens: number;
   outputTokens: number;
@@ -1452,6 +1641,9 @@ export interface UsageDay {
   models: ModelUsage[];
   repos: RepoUsage[];
 }
+/**
+ * One model's share of a day.
+ */
 export interface ModelUsage {
   inputTokens: number;
   outputTokens: number;
@@ -1461,6 +1653,9 @@ export interface ModelUsage {
   provider: string;
   model: string;
 }
+/**
+ * One repository's share of a day.
+ */
 export interface RepoUsage {
   inputTokens: number;
   outputTokens: number;
@@ -1469,6 +1664,9 @@ export interface RepoUsage {
   costUsd?: number;
   repo: string;
 }
+/**
+ * The caps, and what today has counted against them.
+ */
 export interface BudgetStanding {
   dailyUsd: number;
   ticketUsd: number;

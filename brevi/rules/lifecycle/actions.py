@@ -12,7 +12,7 @@ MAX_TOTAL_CHARS = 500_000
 
 
 def refusal(state: RunState, kind: type[events.LifecycleEvent]) -> str:
-    """Why the table has no such move, and what to do instead."""
+    """The sentence that says why the table has no such move, and what to do instead."""
     name = f"Run {state.id}"
     status = state.run.status
     match kind:
@@ -34,6 +34,7 @@ def refusal(state: RunState, kind: type[events.LifecycleEvent]) -> str:
 
 
 def stop_worker(draft: RunDraft, event: events.Cancel) -> None:
+    """Begin to cancel a run that is on a worker. It ends when the worker reports."""
     _give_reason(draft, event)
     if not (draft.notes.is_cancelling or event.reason):
         draft.effects.append(NoteAction("A cancel was asked for"))
@@ -42,6 +43,7 @@ def stop_worker(draft: RunDraft, event: events.Cancel) -> None:
 
 
 def cancel(draft: RunDraft, event: events.Cancel) -> None:
+    """Cancel a run that no worker has. A follow-up that never began is withdrawn instead."""
     _give_reason(draft, event)
     before = draft.notes.before_round
     if before and len(draft.run.attempts) == len(before.run.attempts):
@@ -51,6 +53,7 @@ def cancel(draft: RunDraft, event: events.Cancel) -> None:
 
 
 def retry(draft: RunDraft, _event: events.Retry) -> None:
+    """Queue another attempt. If only the pull request failed, that alone is tried again."""
     _refuse_errand(draft)
     draft.remember(restarts=0)
     if draft.run.status == "failed" and draft.run.error_code == "pull-request":
@@ -60,6 +63,7 @@ def retry(draft: RunDraft, _event: events.Retry) -> None:
 
 
 def steer(draft: RunDraft, event: events.Steer) -> None:
+    """Add a message for the agent, within the limits of one run."""
     text = event.text.strip()
     earlier = draft.notes.steering
     if not 0 < len(text) <= MAX_STEERING_CHARS:
@@ -75,6 +79,7 @@ def steer(draft: RunDraft, event: events.Steer) -> None:
 
 
 def approve(draft: RunDraft, event: events.Approve) -> None:
+    """Record the approval of the plan or the commit, and move the run on to whatever is left to do."""
     run = draft.run
     change = run.approval if approvals.awaited(run) == "change" else None
     if event.commit and not (change and change.commit.startswith(event.commit)):
@@ -97,6 +102,7 @@ def approve(draft: RunDraft, event: events.Approve) -> None:
 
 
 def start_round(draft: RunDraft, event: events.StartRound) -> None:
+    """Queue a follow-up, and remember how the run had ended in case that is withdrawn."""
     _refuse_errand(draft)
     run = draft.run
     notes = draft.notes
@@ -119,6 +125,7 @@ def archive(draft: RunDraft, event: events.Archive) -> None:
 
 
 def _give_reason(draft: RunDraft, event: events.Cancel) -> None:
+    """Note why the run is cancelled, and keep its unread steering from starting it again."""
     if event.reason and not draft.notes.is_cancelling:
         draft.note(event.reason)
     draft.remember(steering_offered=len(draft.notes.steering))  # or late steering would start the run again

@@ -35,6 +35,7 @@ def is_accepted(run: Run) -> bool:
 
 
 def is_on_branch(run: Run, approval: Approval) -> bool:
+    """Is the approval's commit the one that the run has pushed?"""
     return run.result is not None and run.result.commit == approval.commit
 
 

@@ -14,7 +14,10 @@ SomeEffect = TypeVar("SomeEffect", bound=Effect)
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """An earlier reaction may have changed the run again, so read it afresh before acting on it."""
+    """A run before and after one event, with who caused that and the effects that it has.
+
+    An earlier reaction may have changed the run again, so read it afresh before acting on it.
+    """
 
     before: RunState | None  # None for a new run, and so is `event`
     after: RunState
@@ -41,6 +44,7 @@ class Change:
         return self.has_new_status and self.after.is_finished and self.effect(ForgetRound) is None
 
     def effect(self, kind: type[SomeEffect]) -> SomeEffect | None:
+        """The change's first effect of this kind, if it has one."""
         for effect in self.effects:
             if isinstance(effect, kind):
                 return effect

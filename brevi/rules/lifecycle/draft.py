@@ -18,7 +18,10 @@ class Circumstances:
 
 
 class RunDraft:
-    """It starts as the state `before`. Nobody sees it until the step is over, so a refusal changes nothing."""
+    """The working copy of a run during one step.
+
+    Nobody sees it until the step is over, so a refusal changes nothing.
+    """
 
     def __init__(self, before: RunState, circumstances: Circumstances) -> None:
         self.before = before
@@ -37,6 +40,7 @@ class RunDraft:
         self.notes = self.notes.replace(**fields)
 
     def note(self, text: str) -> None:
+        """Have a sentence added to the run's history."""
         self.effects.append(Note(text))
 
     def begin_attempt(self) -> RunAttempt:
@@ -52,7 +56,7 @@ class RunDraft:
         self.show(attempts=(*earlier, newest.replace(**fields)))
 
     def requeue(self) -> None:
-        """Back to the queue for a new attempt. Costs, attempts and the pull request carry over.
+        """Send the run back to the queue for a new attempt. Costs, attempts and the pull request carry over.
 
         So does an approved commit that is still to be pushed, with its proof, and one that is not approved, for the
         agent to go on from. Any other approval is spent.
@@ -65,7 +69,7 @@ class RunDraft:
             self.remember(parking=None)  # it is on no credential, so there is nothing to probe
 
     def deliver_again(self) -> None:
-        """A new attempt that keeps the worker's result, because only the host's part is left to do."""
+        """Begin an attempt that keeps the worker's result, because only the host's part is left to do."""
         self._clear_ending()
         self.begin_attempt()
         self.conclude("completed")
@@ -89,7 +93,7 @@ class RunDraft:
         return True
 
     def conclude(self, outcome: AttemptOutcome) -> None:
-        """No worker has the run any more. One with a pull request to write is `finalizing` until that has landed."""
+        """End the workers' part of the attempt. A run with a pull request to write is `finalizing` until that lands."""
         if self.notes.is_leased:
             self.remember(is_leased=False, is_cancelling=False)
         has_pull_to_write = self.see_push()
@@ -139,14 +143,17 @@ class RunDraft:
         self.change_attempt(finished_at=self.now, error=self.run.error, limit=self.run.limit, outcome=ending)
 
     def _keep_earlier_delivery(self) -> None:
-        """A follow-up that is cancelled before it has pushed or checked anything leaves the last result standing."""
+        """Put the last result back, if a follow-up is cancelled before it has pushed or checked anything."""
         before = self.notes.before_round
         has_pushed = self.run.result is not None and self.run.result.commit is not None
         if before and not has_pushed and self.run.proof is None:
             self.show(result=before.run.result, proof=before.run.proof, approval=before.run.approval)
 
     def _take_up_late_steering(self) -> None:
-        """Only a message newer than the attempt's dispatch counts, so that none can make a run go round forever."""
+        """Queue another attempt for steering that this one never read, or else note that it was not read.
+
+        Only a message newer than the attempt's dispatch counts, so that none can make a run go round forever.
+        """
         run = self.run
         notes = self.notes
         if len(notes.steering) == notes.steered_through:

@@ -13,7 +13,7 @@ from brevi.rules.lifecycle.state import OutageNote, Parking
 
 @dataclass(frozen=True)
 class LifecycleEvent:
-    """The base of them all."""
+    """Something that happens to a run. The table says in which stages each kind may."""
 
 
 # What people ask for.

@@ -36,10 +36,11 @@ def keep_sandbox(draft: RunDraft, event: events.SandboxKept) -> None:
 
 
 def add_terminal_cost(draft: RunDraft, event: events.TerminalSpent) -> None:
+    """Put a terminal's running total in its place in the run's costs."""
     earlier = draft.run.costs
     costs = (*earlier[: event.index], event.entry, *earlier[event.index + 1 :])
     draft.show(costs=costs, cost_totals=total_costs(costs))
 
 
 def change_nothing(_draft: RunDraft, _event: events.LifecycleEvent) -> None:
-    """The step still works out what the run waits for, and whether it needs a person."""
+    """Leave the run as it is. The step still works out what it waits for, and whether it needs a person."""

@@ -7,7 +7,7 @@ from brevi.rules.lifecycle.state import FINISHED, RunNotes, RunState
 
 
 def imported_state(run: Run, now: str, *, is_superseded: bool) -> RunState:
-    """An unfinished run has lost its worker. It is queued again, unless its ticket has a newer run."""
+    """The state of an imported run. An unfinished one is queued again, unless its ticket has a newer run."""
     draft = RunDraft(RunState(run, RunNotes(is_by_hand=True)), Circumstances(now, has_forge=False))
     if run.status not in FINISHED:
         draft.finish("cancelled")

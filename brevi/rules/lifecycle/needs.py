@@ -40,6 +40,7 @@ def with_needs(state: RunState) -> RunState:
 
 
 def _wait_of(state: RunState) -> Wait | None:
+    """What the run waits for. A wait that an event has set lasts only as long as the stage that it belongs to."""
     run = state.run
     match state.stage:
         case "asking" if subject := approvals.awaited(run):
@@ -70,6 +71,7 @@ def _wait_of_parking(parking: Parking, until: str | None) -> Wait:
 
 
 def _need_of(run: Run, wait: Wait | None) -> Need | None:
+    """What a person has to do about the run, if anything."""
     if run.archived_at or run.errand:
         return None
     if wait:

@@ -35,6 +35,7 @@ def hold_in_queue(draft: RunDraft, event: events.HeldInQueue) -> None:
 
 
 def dispatch(draft: RunDraft, event: events.Dispatched) -> None:
+    """Mark the run as leased. An attempt that lost its worker goes on; otherwise a new one begins."""
     sandbox = draft.run.sandbox
     if sandbox.worker_id != event.worker_id:
         sandbox = sandbox.replace(worker_id=event.worker_id, retained_until=None)
@@ -45,6 +46,7 @@ def dispatch(draft: RunDraft, event: events.Dispatched) -> None:
 
 
 def take_patch(draft: RunDraft, event: events.Progressed) -> None:
+    """Take in a worker's progress. It can never end the run."""
     patch = event.patch
     if patch.steered_through:
         confirmed = min(patch.steered_through, len(draft.notes.steering))
@@ -63,6 +65,7 @@ def take_patch(draft: RunDraft, event: events.Progressed) -> None:
 
 
 def take_completion(draft: RunDraft, event: events.WorkerFinished) -> None:
+    """Take in a worker's last report, and decide how the attempt ends."""
     completion = event.completion
     _take_report(draft, completion)
     if draft.run.result and completion.artifacts:
@@ -80,8 +83,10 @@ def take_completion(draft: RunDraft, event: events.WorkerFinished) -> None:
 
 
 def lose_lease(draft: RunDraft, event: events.LeaseLost) -> None:
+    """Queue a run that has lost its worker again, unless it was cancelled, is done, or has lost too many."""
     attempt = open_attempt(draft.run)
-    interruptions = ((attempt.interruptions or 0) if attempt else 0) + event.counts
+    earlier = (attempt.interruptions or 0) if attempt else 0
+    interruptions = earlier + 1 if event.counts else earlier
     if attempt and event.counts:
         draft.change_attempt(interruptions=interruptions)
     draft.note(f"Interrupted: {event.reason} Any output it had not yet delivered is lost.")
@@ -118,6 +123,7 @@ def delay_delivery(draft: RunDraft, event: events.DeliveryDelayed) -> None:
 
 
 def end_delivery(draft: RunDraft, event: events.Delivered) -> None:
+    """End the attempt as its worker said. A refused pull request fails a run that would have completed."""
     outcome = draft.notes.outcome
     assert outcome
     if event.refusal and outcome == "completed":
@@ -134,6 +140,7 @@ def give_up(draft: RunDraft, event: events.Faulted) -> None:
 
 
 def _take_report(draft: RunDraft, report: RunChanges) -> None:
+    """Take in the fields that a patch and a last report share."""
     earlier_proof = draft.run.proof
     draft.run = with_report(draft.run, report)
     if is_planning(draft.run, draft.notes):
@@ -178,6 +185,7 @@ def _outcome_of_approval(draft: RunDraft, completion: RunComplete) -> AttemptOut
 
 
 def _outcome_of_setback(draft: RunDraft, event: events.WorkerFinished) -> AttemptOutcome:
+    """The outcome that the host decided for a stopped run, or else the worker's own."""
     match event.setback:
         case events.Park(parking=parking, resume_at=resume_at):
             draft.remember(parking=parking)

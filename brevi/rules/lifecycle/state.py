@@ -148,6 +148,7 @@ def has_news_for_pull(state: RunState) -> bool:
 
 
 def _stage_of(run: Run, notes: RunNotes) -> Stage:
+    """The stage that the run's status and the host's notes amount to."""
     if run.status == "completed" or run.status == "failed" or run.status == "cancelled":
         return run.status
     if notes.is_leased:

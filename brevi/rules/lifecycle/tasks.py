@@ -7,6 +7,8 @@ from brevi.protocol.tasks import TaskStatus
 
 
 class TaskState(NamedTuple):
+    """The rules of one status of a task."""
+
     moves: tuple[TaskStatus, ...]  # where a person or an agent may put it
     follows: tuple[RunStatus, ...] = ()  # the statuses of its run that bring it here
     can_land: bool = False  # it becomes `done` once its change is in the base

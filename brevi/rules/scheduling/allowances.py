@@ -11,10 +11,11 @@ SMALLEST_SLICE_USD = 0.01
 
 
 def room(cap: float, used: float) -> float:
+    """What is left under a cap. A cap of 0 is none, and leaves infinity."""
     return max(round(cap - used, 6), 0) if cap else inf
 
 
 def slice_usd(budget: BudgetConfig, spent_today: float, fleet_slots: int) -> float:
-    """Small enough that a full fleet holds at most half of what the day has left."""
+    """How much a lease is given at a time: so little that a full fleet holds at most half of what the day has left."""
     share = room(budget.daily_usd, spent_today) / (2 * max(fleet_slots, 1))
     return max(min(SLICE_USD, share, room(budget.ticket_usd, 0) / 10), SMALLEST_SLICE_USD)

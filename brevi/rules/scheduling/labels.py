@@ -44,7 +44,9 @@ def _choices_of(labels: tuple[str, ...]) -> LabelChoices:
         return LabelChoices(
             problem=f"The ticket's `race:` label must be one number up to {MAX_CANDIDATES}, such as race:3."
         )
-    return LabelChoices(next(iter(agents), None), next(iter(models), None), next(map(int, sizes), None))
+    return LabelChoices(
+        agent=next(iter(agents), None), model=next(iter(models), None), race=next(map(int, sizes), None)
+    )
 
 
 def _values(labels: Sequence[str], name: str) -> set[str]:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+NO_WORKERS = "No workers are connected; add one with `brevi worker pair`."
+
 
 @dataclass(frozen=True, slots=True)
 class WorkerCandidate:
@@ -18,6 +20,8 @@ class WorkerCandidate:
 
 @dataclass(frozen=True)
 class RunRequirements:
+    """What a run asks of its worker."""
+
     agent_command: str
     local: bool  # the repository is a path on the host's machine
     preferred_worker: str | None = None  # it holds the run's workspace
@@ -44,6 +48,3 @@ def place(needs: RunRequirements, connected: Sequence[WorkerCandidate]) -> Worke
     if not free:
         return "Every worker that could take this run is at capacity."
     return max(free, key=lambda worker: (worker.id == needs.preferred_worker, worker.free_slots))
-
-
-NO_WORKERS = "No workers are connected; add one with `brevi worker pair`."

@@ -45,5 +45,6 @@ def _rank(candidate: RaceCandidate) -> tuple[int, int, int]:
     stat = candidate.diffstat
     lines = stat.additions + stat.deletions if stat else 0
     files = stat.files if stat else 0
-    # Of unfinished work, the larger has come further.
-    return _PLACES.index(candidate.status), -lines if candidate.status == "unfinished" else lines, files
+    if candidate.status == "unfinished":
+        lines = -lines  # the larger change has come further
+    return _PLACES.index(candidate.status), lines, files

@@ -38,6 +38,8 @@ class Lane:
 
 
 class RunQueue:
+    """The queued runs, in lanes that are each kept sorted."""
+
     def __init__(self) -> None:
         self._lanes: dict[Hashable, Lane] = {}
         self._places: dict[str, tuple[Lane, QueueEntry]] = {}
@@ -47,6 +49,7 @@ class RunQueue:
         return len(self._places)
 
     def add(self, run_id: str, lane_key: Hashable, order: tuple[int, str]) -> None:
+        """Put the run into the lane with this key, and out of any that it was in."""
         self.remove(run_id)
         lane = self._lanes.get(lane_key) or self._lanes.setdefault(lane_key, Lane(lane_key))
         entry = (order, next(self._arrivals), run_id)
@@ -63,5 +66,6 @@ class RunQueue:
                 del self._lanes[lane.key]
 
     def next_lane(self, skipping: Collection[Lane]) -> Lane | None:
+        """The lane whose first run is the most urgent, of those that are not to be skipped."""
         lanes = (lane for lane in self._lanes.values() if lane not in skipping)
         return min(lanes, key=lambda lane: lane.entries[0], default=None)

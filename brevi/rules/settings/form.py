@@ -39,7 +39,7 @@ def settings_form() -> SettingsForm:
 
 
 def _fields(section: str, specs: Schema) -> list[FormField]:
-    """In the order of WORDS. A setting that has no words yet comes last, under its own name."""
+    """A section's fields, in the order of WORDS. A setting that has no words yet comes last, under its own name."""
     paths = {f"{section}.{key}".lstrip("."): key for key in specs}
     ordered = [path for path in WORDS | paths if path in paths and path not in NOT_IN_FORMS]
     return [_field(path, paths[path], specs[paths[path]]) for path in ordered if not is_credential(path.split("."))]
@@ -58,6 +58,7 @@ def _field(path: str, key: str, spec: Schema) -> FormField:
 
 
 def _bounds(spec: Schema) -> str:
+    """The range of a number's schema, in words."""
     if "maximum" in spec:
         return f"{spec['minimum']} to {spec['maximum']}"
     if "exclusiveMinimum" in spec:

@@ -4,6 +4,7 @@ from typing import Any
 
 
 def merged(document: Any, patch: Any) -> Any:
+    """The document with the patch applied. Neither is changed."""
     if not isinstance(patch, dict):
         return patch
     result = dict(document) if isinstance(document, dict) else {}

@@ -14,7 +14,7 @@ Document = dict[str, Any]
 
 
 def with_proper_names(value: Any, annotation: Any = Config) -> Any:
-    """The schema also reads snake_case. Respelling it leaves each setting one name for the rules to check."""
+    """The document with its keys in camelCase. The schema also reads snake_case, but the rules check one name."""
     if not isinstance(value, dict):
         return value
     proper: Document = {}
@@ -30,7 +30,8 @@ def resolve(path: Sequence[str]) -> tuple[list[str], set[type]]:
     names: list[str] = []
     annotation: Any = Config
     for key in path:
-        if not (child := _child(annotation, key)):
+        child = _child(annotation, key)
+        if child is None:
             raise _unknown(names, key, annotation)
         names.append(child[0])
         annotation = child[1]

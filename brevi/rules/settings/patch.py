@@ -27,7 +27,7 @@ ABSENT = object()
 
 
 def patched(document: Document, patch: Document) -> Document:
-    """`document` has proper names. Raises InvalidError with the path of the first setting at fault."""
+    """The document, which has proper names, after the patch. Raises InvalidError for the first setting at fault."""
     patch = with_proper_names(patch)
     result: Document = merged(document, patch)
     _refuse_credential_changes(document, result)
@@ -58,6 +58,7 @@ def value_at(document: Any, path: Sequence[object]) -> Any:
 
 
 def _leaves(patch: Document, parents: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Each value that the patch sets, with its path."""
     for key, value in patch.items():
         if isinstance(value, dict) and value:
             yield from _leaves(value, (*parents, key))
@@ -66,13 +67,14 @@ def _leaves(patch: Document, parents: Path = ()) -> Iterator[tuple[Path, Any]]:
 
 
 def _touches(patch: Any, path: Sequence[object]) -> bool:
+    """Does the patch set this setting, or a section that holds it?"""
     if not path or not isinstance(patch, dict):
         return True
     return path[0] in patch and _touches(patch[path[0]], path[1:])
 
 
 def _refuse_credential_changes(before: Document, after: Document) -> None:
-    """Values are compared, not paths, so that deleting a whole section is caught too."""
+    """Raise InvalidError if a credential differs. Comparing values also catches the deletion of a whole section."""
     for setting in marked_settings():
         old = value_at(before, setting.path)
         new = value_at(after, setting.path)
@@ -82,11 +84,11 @@ def _refuse_credential_changes(before: Document, after: Document) -> None:
 
 
 def _unmasked(path: Path, value: str, stored: Any) -> Any:
-    """A form sends back what it was shown. That means "as it is", and is never saved as the secret."""
+    """The value to save. A form sends back the mask that it was shown, which means "as it is" and is never saved."""
     if is_write_only(path) and value.strip() == MASK:
         if path[0] == "repos" and stored is not ABSENT:
             return stored
-    elif (len(path), path[0], path[-1]) == (3, "repos", "remote") and MASK in value:
+    elif len(path) == 3 and path[0] == "repos" and path[-1] == "remote" and MASK in value:
         # Only for the same address: the login is not carried to another.
         if isinstance(stored, str) and without_login(stored.strip()) == value.strip():
             return stored
@@ -104,7 +106,7 @@ def _check_url(path: Path, value: str) -> None:
 
 
 def _validate(document: Document, patch: Document) -> None:
-    """What the patch brings must have the right type: `true` is no number. The rest need only load as it does."""
+    """Raise InvalidError unless the document loads. What the patch brings is checked strictly: `true` is no number."""
     try:
         Config.model_validate_json(json.dumps(document), strict=True)
     except ValidationError as error:

@@ -13,6 +13,6 @@ def short_remote(remote: str, site_url: str) -> str:
 
 
 def key_for(remote: str) -> str:
-    """Without dots, so that it is one part of a setting's path."""
+    """A key of `repos` for this remote. It has no dots, so that it is one part of a setting's path."""
     name = re.split(r"[/:@]", remote.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
     return re.sub(r"[^\w-]+", "-", name).strip("-").lower() or "repo"

@@ -24,7 +24,7 @@ def redacted(config: Config) -> dict[str, Any]:
 
 
 def without_login(remote: str) -> str:
-    """A token is often pasted into an https remote, as its user name or its password."""
+    """The remote with its login masked. A token is often pasted into an https remote, as user name or password."""
     if not remote.startswith(("http://", "https://")):
         return remote
     login, at, _ = urlsplit(remote).netloc.rpartition("@")

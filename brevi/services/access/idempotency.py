@@ -14,6 +14,8 @@ KEPT_SECONDS = 24 * 3600
 
 
 class WriteResult(NamedTuple):
+    """The answer to a write, and the form of it that is kept for a replay."""
+
     etag: str
     body: bytes
     body_to_keep: bytes  # without any secret that is shown once
@@ -21,6 +23,8 @@ class WriteResult(NamedTuple):
 
 
 class Idempotency:
+    """Keeps the first answer to each Idempotency-Key for a day, and gives it to every repeat."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._running: set[str] = set()
@@ -29,9 +33,10 @@ class Idempotency:
     async def once(
         self, caller: Caller, key: str, request_hash: str, write: Callable[[], Awaitable[WriteResult]]
     ) -> WriteResult:
-        """`write` must not wait after its change: that is what puts the key in the change's transaction.
+        """Do the write, unless the caller has used this key before: then return that answer.
 
-        A refused write changes nothing, so it leaves its key unused.
+        `write` must not wait after its change, which is what puts the key in the change's transaction. A refused write
+        changes nothing, so it leaves its key unused.
         """
         key = f"{caller.token_id or 'operator'} {key}"
         while key in self._running:

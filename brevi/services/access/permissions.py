@@ -35,6 +35,7 @@ class Permissions:
         return task
 
     def run(self, caller: Caller, name: str) -> RunState:
+        """The run with this name, if the caller may see it."""
         state = self._runs.find(name, self.repos(caller))
         if not self._sees(caller, state.run.ticket.repo):
             raise NotFoundError(f"There is no run {name}; `brevi runs` lists them.")
@@ -54,7 +55,9 @@ class Permissions:
         _check_labels(caller, task.labels, changes.get("labels", task.labels))
 
     def check_control(self, caller: Caller, state: RunState) -> None:
-        """Only the operator controls a run in their own checkout: it has whatever network and login they gave it."""
+        """Refuse a token any say in a run in the operator's checkout, which has the network and login that they gave
+        it.
+        """
         if state.notes.order.checkout and not caller.is_operator:
             raise ForbiddenError(f"The operator started {state.run.ticket.identifier} in a checkout of their own.")
 
@@ -63,7 +66,10 @@ class Permissions:
 
 
 def _check_overrides(caller: Caller, fields: Mapping[str, Any]) -> None:
-    """`verify` decides what counts as proof. A base's set-up runs with the repository's secrets and the internet."""
+    """Refuse a choice of checks or base without the scope for it.
+
+    `verify` decides what counts as proof. A base's set-up runs with the repository's secrets and the internet.
+    """
     for name in ("verify", "base"):
         if name in fields:
             caller.require("tasks:override", f"Choosing `{name}`")
@@ -72,7 +78,10 @@ def _check_overrides(caller: Caller, fields: Mapping[str, Any]) -> None:
 
 
 def _check_labels(caller: Caller, before: list[str], after: list[str]) -> None:
-    """Labels choose which of the operator's accounts pays, at what price, and whether a plan is approved first."""
+    """Refuse a change of the labels that choose something, without the scope for it.
+
+    They choose which of the operator's accounts pays, at what price, and whether a plan is approved first.
+    """
     if choices_of(after) != choices_of(before):
         caller.require("tasks:override", "Choosing the agent, the model or a race with a label")
     if wants_plan(before) and not wants_plan(after):

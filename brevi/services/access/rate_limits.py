@@ -12,6 +12,8 @@ MAX_OPEN_REQUESTS = 64
 
 
 class RateVerdict(NamedTuple):
+    """Whether a request may go ahead, with the figures for its RateLimit headers."""
+
     is_granted: bool
     quota: int
     remaining: int
@@ -20,15 +22,20 @@ class RateVerdict(NamedTuple):
 
 @dataclass(slots=True)
 class _Window:
+    """One caller's current minute."""
+
     ends_at: float
     used: int = 0
 
 
 class RateLimiter:
+    """Counts requests by caller, in memory."""
+
     def __init__(self) -> None:
         self._windows: OrderedDict[str, _Window] = OrderedDict()  # the first to end comes first
 
     def spend(self, who: str, quota: int) -> RateVerdict:
+        """Count one request, and say whether it is within the quota."""
         now = trio.current_time()
         while self._windows and next(iter(self._windows.values())).ends_at <= now:
             self._windows.popitem(last=False)

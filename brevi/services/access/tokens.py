@@ -25,6 +25,8 @@ WIND_DOWN_SECONDS = 1  # for a revoked token's streams to end politely, before t
 
 @dataclass(eq=False)
 class Caller:
+    """Who a request comes from: the holder of a token, or the operator. Each has one, for all its requests."""
+
     token: Token | None = None  # None is the operator
     is_revoked: bool = False
     use_noted_at: float = -inf
@@ -46,18 +48,19 @@ class Caller:
         return f"{self.token.id} ({self.token.name})" if self.token else "operator"
 
     def require(self, scope: Scope, what: str = "This") -> None:
+        """Raise ProblemError unless the caller has the scope. `what` names the thing that needs it."""
         if self.token and scope not in self.token.scopes:
             message = f"{what} needs the scope {scope}, which this token lacks."
             raise ProblemError("insufficient_scope", message, required_scope=scope)
 
     def require_live(self) -> None:
-        """For after a wait, and before a change."""
+        """Raise ProblemError if the token has been revoked. Call it after a wait, and before a change."""
         if self.is_revoked:
             raise ProblemError("unauthorized", "This token has been revoked.")
 
     @contextmanager
     def request(self) -> Iterator[trio.CancelScope]:
-        """Revoking the token cancels this scope."""
+        """A scope for one request, which revoking the token cancels."""
         with trio.CancelScope() as scope:
             self.requests.add(scope)
             try:
@@ -67,6 +70,8 @@ class Caller:
 
 
 class Tokens:
+    """Issues, recognises and revokes agent tokens."""
+
     def __init__(self, store: Store) -> None:
         self.operator = Caller()
         self.revocations = Reactions[[Token]]()  # called in the transaction of the change
@@ -95,6 +100,7 @@ class Tokens:
         return token, secret
 
     def authenticate(self, secret: bytes) -> Caller | None:
+        """The caller whose secret this is, if any. Its last use is stored at most once a minute."""
         secret_hash = _hash(secret)
         now = trio.current_time()
         caller = self._callers.get(secret_hash)
@@ -105,6 +111,7 @@ class Tokens:
         return caller
 
     def revoke(self, token_id: str) -> None:
+        """Delete the token, and end its open requests."""
         row = self._find(token_id)
         caller = self._callers.pop(row.secret_hash)
         caller.is_revoked = True

@@ -2,6 +2,7 @@
 
 import secrets
 from http import HTTPStatus
+from typing import Literal
 
 import httpx
 import trio
@@ -21,6 +22,8 @@ RETRY_SECONDS = (1, 5, 30, 120, 600, 3600, 3 * 3600, 8 * 3600, 12 * 3600)
 
 
 class WebhookSender:
+    """Runs one task for each active webhook, which follows the timeline and posts what matches."""
+
     def __init__(self, store: Store, settings: Settings, timeline: Timeline, webhooks: Webhooks) -> None:
         self._store = store
         self._settings = settings
@@ -42,7 +45,7 @@ class WebhookSender:
         return self._webhooks.all.get(hook.id) is hook
 
     async def _serve(self, transport: httpx.AsyncHTTPTransport, hook: Subscription) -> None:
-        """Until the webhook is changed or deleted."""
+        """Send the webhook its events, until it is changed or deleted."""
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._follow_timeline, transport, hook)
             await self._webhooks.changed.until(lambda: not self._is_current(hook))
@@ -60,6 +63,7 @@ class WebhookSender:
                 await self._timeline.changed.until(lambda: self._timeline.committed > hook.sent_through)
 
     async def _attempt(self, transport: httpx.AsyncHTTPTransport, hook: Subscription, entry: TimelineRow) -> None:
+        """Post one event, and store how that went. After a failure, pause or disable the webhook."""
         delivery = await self._post(transport, hook, entry)
         if not self._is_current(hook):
             return
@@ -88,14 +92,21 @@ class WebhookSender:
             )
         except BreviError as failure:
             error = str(failure)
-        is_last = status == HTTPStatus.GONE or hook.failures >= len(RETRY_SECONDS)
         return Delivery(
             id=f"dlv_{secrets.token_hex(8)}",
             event_id=event_id(entry.position),
             event_type=entry.type,
             attempt=hook.failures + 1,
-            outcome="delivered" if status and 200 <= status < 300 else "failed" if is_last else "retrying",
+            outcome=_outcome(status, hook.failures),
             response_status=status,
             error=error,
             attempted_at=began,
         )
+
+
+def _outcome(status: int | None, earlier_failures: int) -> Literal["delivered", "retrying", "failed"]:
+    """What an attempt comes to. `status` is None when there was no answer."""
+    if status and 200 <= status < 300:
+        return "delivered"
+    is_last = status == HTTPStatus.GONE or earlier_failures >= len(RETRY_SECONDS)
+    return "failed" if is_last else "retrying"

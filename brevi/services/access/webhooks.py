@@ -20,6 +20,8 @@ MAX_PER_CALLER = 20
 
 
 class Webhooks:
+    """The one writer of webhook subscriptions, but for how far each has been sent."""
+
     def __init__(self, store: Store, settings: Settings, timeline: Timeline) -> None:
         self.all = {hook.id: hook for hook in load_subscriptions(store)}  # a change replaces the object
         self.changed = Wakeup()
@@ -31,11 +33,13 @@ class Webhooks:
         return [hook for hook in self.all.values() if caller.is_operator or hook.created_by == caller.token_id]
 
     def get(self, caller: Caller, webhook_id: str) -> Subscription:
-        if hook := next((hook for hook in self.seen_by(caller) if hook.id == webhook_id), None):
-            return hook
+        for hook in self.seen_by(caller):
+            if hook.id == webhook_id:
+                return hook
         raise NotFoundError(f"There is no webhook {webhook_id}; GET /api/v1/webhooks lists them.")
 
     async def create(self, caller: Caller, request: NewWebhook) -> Subscription:
+        """Subscribe a URL to the events from now on. An address that a sandbox could not reach is refused."""
         await allowed_addresses(str(request.url), self._settings.config.sandbox.private_hosts)
         caller.require_live()
         if sum(hook.created_by == caller.token_id for hook in self.all.values()) >= MAX_PER_CALLER:

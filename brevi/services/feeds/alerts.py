@@ -12,6 +12,8 @@ log = logging.getLogger(__name__)
 
 
 class Alerts:
+    """The troubles that stand now. The log and the dashboards hear when one begins, and dashboards when it ends."""
+
     def __init__(self, broadcast: Broadcast) -> None:
         self.standing: dict[str, Alert] = {}
         self._broadcast = broadcast

@@ -36,6 +36,7 @@ class Subscriber:
         self._filled.notify()
 
     async def take(self) -> list[bytes]:
+        """Wait for messages, and take all that are queued."""
         await self._filled.take()
         messages = self._messages
         self._messages = []
@@ -48,6 +49,8 @@ class Subscriber:
 
 
 class Broadcast:
+    """Sends each change to every connected dashboard. With none connected, nothing is rendered."""
+
     def __init__(self) -> None:
         self.subscribers: list[Subscriber] = []
         self._progress = Wakeup()
@@ -66,6 +69,7 @@ class Broadcast:
             self._progress.notify()
 
     def send(self, render: Callable[[], Update]) -> None:
+        """Queue a message for every dashboard. One that cannot be rendered is logged, and costs its sender nothing."""
         if not self.subscribers:
             return
         with contained("Telling the dashboards of a change"):
@@ -74,6 +78,7 @@ class Broadcast:
                 subscriber.push([message], len(message))
 
     def send_events(self, run_id: str, first_line: int, events: list[bytes], size: int) -> None:
+        """Queue lines of a run's log, `size` bytes in all, for the dashboards that follow that run."""
         messages: list[bytes] = []
         for subscriber in self.subscribers:
             if not subscriber.run_ids or run_id in subscriber.run_ids:
@@ -81,7 +86,7 @@ class Broadcast:
                 subscriber.push(messages, size)
 
     def send_snapshot(self, topic: str, render: Callable[[], Update]) -> None:
-        """For a message that replaces the one before it: a burst of changes is rendered once."""
+        """Send a message that replaces the last of its topic, so that a burst of changes is rendered once."""
         if self.subscribers:
             self._stale[topic] = render
             self._went_stale.notify()
@@ -100,4 +105,5 @@ class Broadcast:
         return any(subscriber.is_full for subscriber in self.subscribers)
 
     async def room(self) -> None:
+        """Wait until no dashboard's queue is full."""
         await self._progress.until(lambda: not self.is_full)

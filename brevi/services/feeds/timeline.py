@@ -27,11 +27,14 @@ def event_id(position: int) -> str:
 
 
 def event_of(entry: TimelineRow) -> TimelineEvent:
+    """A stored row as /api/v1 and webhooks show it."""
     subject = Subject(repo=entry.repo, task_id=entry.task_id, run_id=entry.run_id, worker_id=entry.worker_id)
     return TimelineEvent(id=event_id(entry.position), type=entry.type, timestamp=entry.at, data=subject)
 
 
 class Timeline:
+    """Writes an event for each change to a task, a run or a worker, and reads them back by position."""
+
     def __init__(self, store: Store, online_workers: Callable[[], set[str]]) -> None:
         self.staged = stored.last_position(store)  # the position of the newest event
         self.committed = self.staged  # and of the newest that is on disk
@@ -45,7 +48,7 @@ class Timeline:
         return stored.pruned_through(self._store)
 
     def position_of(self, since: str) -> int:
-        """`since` is an event's id, or a time. Everything after the position is still in the timeline."""
+        """The position of an event's id, or of a time. Raises ProblemError unless all that follows it is still kept."""
         named = re.fullmatch(r"evt_([0-9]{1,15})", since)
         position = int(named[1]) if named else stored.position_before(self._store, _moment(since))
         if named and position > self.committed:
@@ -92,6 +95,7 @@ class Timeline:
 
 
 def _moment(text: str) -> str:
+    """A time with a zone, in the form that the timeline stores. Raises ProblemError for anything else."""
     try:
         moment = datetime.fromisoformat(text.replace(" ", "+"))  # a URL turns an unescaped + into a space
         if moment.tzinfo:

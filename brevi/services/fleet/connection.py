@@ -13,6 +13,8 @@ FAREWELL_SECONDS = 1
 
 
 class WorkerConnection:
+    """One worker's queue of outgoing frames, and the scope that its connection lives in."""
+
     def __init__(self, channel: InboundChannel) -> None:
         self.address = channel.address
         self.connected_at = timestamp()
@@ -25,6 +27,7 @@ class WorkerConnection:
         self._sent = Wakeup()
 
     def send(self, frame: Shape) -> None:
+        """Queue a frame without waiting. A worker that lets the queue fill is hung up on."""
         if len(self._queue) >= MAX_QUEUED_FRAMES:
             self.close()  # it has stopped reading
         elif self.is_open:
@@ -32,9 +35,11 @@ class WorkerConnection:
             self._changed.notify()
 
     async def room(self) -> None:
+        """Wait until the queue is short."""
         await self._sent.until(lambda: len(self._queue) < SHORT_QUEUE_FRAMES)
 
     def close(self, farewell: Shape | None = None) -> None:
+        """Drop what is queued and hang up, after a moment for the `farewell` to go out."""
         self._queue.clear()
         if farewell:
             self.send(farewell)
@@ -42,6 +47,7 @@ class WorkerConnection:
         self.scope.deadline = trio.current_time() + (FAREWELL_SECONDS if farewell else 0)
 
     async def write(self) -> None:
+        """Send what is queued, until the connection is closed."""
         while self.is_open or self._queue:
             if not self._queue:
                 await self._changed.take()

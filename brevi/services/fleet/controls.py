@@ -34,6 +34,7 @@ class RunControls:
         return self._runs.get(run_id)
 
     def retry(self, run_id: str, by: Actor, credentials: AgentCredentials | None = None) -> RunState:
+        """Give the run another attempt, with any credentials that the person lends it."""
         state = self._runs.get(run_id)
         # A `brevi run` whose host died leaves its run under way, and a retry is how to take that up again.
         is_under_way = state.stage in ("queued", "working", "cancelling", "delivering")
@@ -43,6 +44,7 @@ class RunControls:
         return state
 
     def steer(self, run_id: str, text: str, by: Actor, credentials: AgentCredentials | None = None) -> RunState:
+        """Send the agent a message. A run that waited for approval goes back to the agent with it."""
         was_asking = self._runs.get(run_id).stage == "asking"
         state = self._runs.apply(run_id, events.Steer(text), by)
         if was_asking:
@@ -52,6 +54,7 @@ class RunControls:
     def approve(
         self, run_id: str, by: Actor, credentials: AgentCredentials | None = None, *, commit: str | None = None
     ) -> RunState:
+        """Accept the plan or the change that the run waits with. Given `commit`, refuse any other."""
         state = self._runs.apply(run_id, events.Approve(commit), by)
         self._go_on(state, credentials)
         return state

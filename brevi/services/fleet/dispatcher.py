@@ -36,12 +36,16 @@ NEEDS_HOST = "Waiting for `brevi serve`."
 
 
 class _Placement(NamedTuple):
+    """Where a run can start now, and with which repository and agent settings."""
+
     worker_id: str
     repo: RepoConfig
     agent: AgentConfig
 
 
 class Dispatcher:
+    """Keeps the queue, and gives each run in it either a worker or the reason why it has none."""
+
     def __init__(
         self,
         store: Store,
@@ -88,7 +92,7 @@ class Dispatcher:
         self._changed.notify()
 
     def agent_of(self, state: RunState) -> AgentConfig:
-        """While its race is open, with the credentials of every agent that may take part."""
+        """The run's agent settings. While its race is open, they have the credentials of every possible rival."""
         discovered = self.requested.get(state.id)
         choices = orders.choices_for(state.run)
         return orders.agent_for(
@@ -96,10 +100,12 @@ class Dispatcher:
         )
 
     def request(self, state: RunState, credentials: AgentCredentials | None) -> None:
+        """Mark the run as one that the operator asked this process for, and lend it these credentials."""
         self.requested[state.id] = credentials
         self._refresh(state)
 
     def _refresh(self, state: RunState) -> None:
+        """Put the run into its lane of the queue, or take it out, as its stage requires."""
         run = state.run
         order = state.notes.order
         # A temporary host does not stay for an approval, which may take days.
@@ -138,7 +144,10 @@ class Dispatcher:
                 self._place_all()
 
     def lacks_only_a_worker(self, state: RunState) -> bool:
-        """Its queueReason cannot tell: with no worker connected, that hides every other obstacle."""
+        """Would one more remote worker start this run?
+
+        Its queueReason cannot tell: with no worker connected, that hides every other obstacle.
+        """
 
         def newcomer(needs: RunRequirements) -> WorkerCandidate | str:
             remote = WorkerCandidate(
@@ -155,6 +164,7 @@ class Dispatcher:
         return start if isinstance(start, str) else None
 
     def _place_all(self) -> None:
+        """Dispatch runs in the queue's order, until the first run of every lane is stuck."""
         stuck: set[Lane] = set()
         while lane := self.queue.next_lane(stuck):
             run_id = lane.first
@@ -164,6 +174,7 @@ class Dispatcher:
                     self._explain(lane, reason)
 
     def _explain(self, lane: Lane, reason: str) -> None:
+        """Show the reason on each run of the lane that does not have it yet."""
         held = events.HeldInQueue(reason, needs_host=reason == NEEDS_HOST)
         for run_id in lane.explain(reason):
             if self._runs.get(run_id).run.queue_reason != reason:
@@ -189,6 +200,7 @@ class Dispatcher:
     def _consider(
         self, state: RunState, choose: Callable[[RunRequirements], WorkerCandidate | str]
     ) -> _Placement | str:
+        """Where the run could start now, or why it cannot. It changes nothing. `choose` picks the worker."""
         run = state.run
         config = self._settings.config
         errand = state.notes.order.errand
@@ -225,6 +237,7 @@ class Dispatcher:
         return _Placement(choice.id, repo, agent)
 
     def _why_not_now(self, state: RunState, agent: AgentConfig) -> str | None:
+        """What keeps this agent from starting on any worker: its settings, its login, a wait or the budget."""
         if problem := agent_problem(agent):
             return problem
         # A command that waits for its run is better told of a dead login at once, by letting the run fail.
@@ -236,7 +249,10 @@ class Dispatcher:
         return self._budgets.refusal()
 
     def _line_up(self, state: RunState, worker: Worker, agent: AgentConfig) -> list[str]:
-        """A rival takes part if it could have had the run by itself, now and on this worker."""
+        """The command of each candidate in the run's race, or none if it has no race.
+
+        A rival takes part if it could have had the run by itself, now and on this worker.
+        """
         size = race_size(state)
         if size < 2:
             return []
@@ -249,6 +265,7 @@ class Dispatcher:
         return line_up([agent.command, *rivals], size)
 
     def _candidates(self) -> list[WorkerCandidate]:
+        """The connected workers, as the placement rule sees them."""
         return [
             WorkerCandidate(
                 id=worker.id,
@@ -279,7 +296,7 @@ class Dispatcher:
         self._store.after_commit(send)  # no worker ever executes a run that the host has no record of
 
     def _leave_former_worker(self, state: RunState, worker: Worker) -> None:
-        """What it keeps would be stale, were the run ever to come back to it."""
+        """Have the run's last worker discard its workspace, which would be stale if the run ever came back."""
         run = state.run
         former = self._roster.workers.get(state.run.sandbox.worker_id or "")
         if former and former is not worker:

@@ -20,6 +20,8 @@ from brevi.system.reactions import contained
 
 
 class Errands:
+    """Starts errands, and finds the latest check of each repository."""
+
     def __init__(self, store: Store, settings: Settings, runs: Runs, dispatcher: Dispatcher) -> None:
         self._store = store
         self._settings = settings
@@ -27,14 +29,14 @@ class Errands:
         self._dispatcher = dispatcher
 
     def restore(self) -> None:
-        """Whoever asked for an errand has lost it with the last host, and no list would show it to anyone else."""
+        """Cancel the last host's errands. Whoever asked for one is gone, and no list shows it to anyone else."""
         for state in [*self._runs.unfinished.values()]:
             if state.run.errand:
                 with contained(f"Cancelling run {state.id}"):
                     self._runs.apply(state.id, events.Cancel(), HOST)
 
     def start(self, request: RunRequest, key: str) -> RunState:
-        """An errand in the operator's own checkout."""
+        """Queue an errand in the operator's own checkout."""
         ticket = _stand_in(ERRAND_PREFIX + random_letters(8), request.title, key)
         ticket = ticket.replace(description=request.description)
         state = self._runs.create(ticket, RunNotes(order=request.order, stays_shown=True), OPERATOR)
@@ -56,7 +58,7 @@ class Errands:
         return state
 
     async def latest_checks(self) -> dict[str, Run]:
-        """By key, for the configured repositories that have had one."""
+        """The newest check of each configured repository that has had one, by its key."""
         await self._store.caught_up()
         checks = {}
         for key in self._settings.config.repos:
@@ -66,11 +68,11 @@ class Errands:
         return checks
 
     def _ticket_id_of_checks(self, key: str) -> str:
-        """All checks of one repository share it, so the newest is found as any ticket's newest run is."""
+        """The ticket id that all checks of one repository share, so that the newest is found as any ticket's run is."""
         place = repr((key, self._settings.config.repos[key].remote))
         return ERRAND_PREFIX + hashlib.sha256(place.encode()).hexdigest()[:12]
 
 
 def _stand_in(ticket_id: str, title: str, key: str) -> Ticket:
-    """Urgent, since someone is waiting for the answer."""
+    """The ticket of an errand. It is urgent, since someone is waiting for the answer."""
     return Ticket(id=ticket_id, identifier=ticket_id, title=title, repo=key, updated_at=timestamp(), priority=1)

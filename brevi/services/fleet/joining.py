@@ -22,16 +22,20 @@ class DialAddress:
 
     @property
     def token_suffix(self) -> str:
+        """What a token must end in, so that its worker can pin this host's certificate."""
         return FINGERPRINT_SEPARATOR + self.fingerprint if self.fingerprint else ""
 
 
 class Joining:
+    """Issues the tokens with which one worker, or a whole pool, joins this host."""
+
     def __init__(self, roster: Roster) -> None:
         self.address = DialAddress("")  # set once the listeners are bound
         self.pools = Pools(roster)
         self._roster = roster
 
     def pair(self) -> Pairing:
+        """A one-time token, and the command that enrols a worker with it."""
         address = self.address
         token = self._roster.mint_pairing_token(address.token_suffix)
         return Pairing(

@@ -59,6 +59,8 @@ class Lease:
 
 
 class Leases:
+    """Grants, renews, acknowledges and ends the leases. A run whose lease is lost is told so."""
+
     def __init__(
         self,
         store: Store,
@@ -79,7 +81,7 @@ class Leases:
         self._to_watch, self._unwatched = trio.open_memory_channel[Lease](inf)  # bounded by the fleet's capacity
 
     def restore(self) -> None:
-        """Stored leases get a full term: the time this host was down is not held against their workers."""
+        """Take up the stored leases, each for a full term: the host's downtime is not held against a worker."""
         for row in live_leases(self._store):
             with contained(f"Restoring the lease of run {row.run_id}"):
                 self._restore(row)
@@ -89,11 +91,13 @@ class Leases:
         self._budgets.finish_restoring()
 
     def see_change(self, change: Change) -> None:
+        """Pass a cancel on to the run's worker."""
         lease = self._by_run.get(change.after.id)
         if lease and change.effect(StopWorker):
             self._cancel(lease)
 
     async def watch_forever(self) -> None:
+        """Give each new lease a task that ends it when it expires."""
         async with trio.open_nursery() as nursery:
             async for lease in self._unwatched:
                 nursery.start_soon(self._watch, lease, name=f"lease {lease.row.id}")
@@ -102,10 +106,12 @@ class Leases:
         return self._by_run.get(run_id)
 
     def held_by(self, worker: Worker, lease_id: object) -> Lease | None:
+        """The live lease of this id, if it is this worker's. The id comes off the wire, and may be anything."""
         lease = self.live.get(lease_id) if isinstance(lease_id, str) else None
         return lease if lease and lease.worker is worker and lease.is_live else None
 
     def grant(self, state: RunState, worker: Worker, agent: AgentConfig) -> Lease:
+        """Stage a new lease of the run to the worker, with a reservation from the budgets."""
         row = LeaseRow(f"ls-{secrets.token_hex(8)}", state.id, worker.id, timestamp())
         self._store.put(LEASES, row.id, row)
         tell = partial(self._tell_allowance, row.id)
@@ -116,6 +122,7 @@ class Leases:
         return lease
 
     def terms(self, lease: Lease) -> RunLease:
+        """The lease as its worker is told it: the time that is left, and what it may spend."""
         left = max(lease.scope.deadline - trio.current_time(), 0)
         return RunLease(
             id=lease.row.id,
@@ -152,6 +159,8 @@ class Leases:
         self._store.after_commit(lambda: setattr(lease, "durable", watermark), is_urgent=False)
 
     def acknowledge(self, lease: Lease) -> None:
+        """Tell the worker how far its frames are on disk, once those that are staged have landed."""
+
         def send() -> None:
             if lease.is_live:
                 terms = self.terms(lease)
@@ -174,7 +183,7 @@ class Leases:
             self._store.after_commit(send)
 
     def turn_away(self, lease: Lease) -> None:
-        """The disk is full, so the worker must keep these frames. A repeated ack will be its cue to replay them."""
+        """Leave the lease's frames with its worker while the disk is full. A repeated ack later asks for a replay."""
 
         def ask_for_replay() -> None:
             lease.awaits_replay = False
@@ -203,15 +212,17 @@ class Leases:
             connection.send(Renewal(lease_id=lease.row.id, run_id=lease.row.run_id, config=config))
 
     def complete(self, lease: Lease) -> None:
+        """End a lease whose worker has sent its last report."""
         self._end(lease, COMPLETED)
         self._budgets.close(lease.reservation, may_have_spent=False)
 
     def take_back(self, lease: Lease, reason: str) -> None:
-        """From a worker that turned the dispatch down."""
+        """End a lease whose worker turned the dispatch down. That counts as no interruption."""
         lease.is_sent = lease.accepted
         self.lose(lease, reason, counts=False)
 
     def lose(self, lease: Lease, reason: str, *, counts: bool = True) -> None:
+        """End a lease that has had no last report. `counts` says whether that is held against the attempt."""
         self._end(lease, reason)
         if presumed := self._budgets.close(lease.reservation, may_have_spent=lease.is_sent):
             note = f"Its worker may have spent ${presumed:,.2f} more than it reported, so the budgets count that too."
@@ -225,6 +236,7 @@ class Leases:
             self.acknowledge(lease)
 
     def _hold(self, row: LeaseRow, worker: Worker, reservation: Reservation) -> Lease:
+        """Put a new or restored lease in memory, and start its clock."""
         lease = Lease(row, worker, Watermark(row.watermark), durable=row.watermark, reservation=reservation)
         self.live[row.id] = lease
         self._by_run[row.run_id] = lease
@@ -252,6 +264,7 @@ class Leases:
             self.lose(self.live[lease_id], f"Worker {worker.enrolment.name} was revoked.", counts=False)
 
     def _end(self, lease: Lease, ending: str) -> None:
+        """Store how the lease ended, free its worker's slot, and tell the worker."""
         row = lease.row
         row.ending = ending
         row.watermark = lease.order.applied
@@ -264,12 +277,14 @@ class Leases:
         self._roster.changed()
 
     def _send_ending(self, worker: Worker, row: LeaseRow) -> None:
+        """Tell the worker how a lease ended. A completion is acknowledged only once it is on disk."""
         if row.ending == COMPLETED:
             self._store.after_commit(lambda: worker.send(RunCompleteAck(lease_id=row.id, run_id=row.run_id)))
         else:
             worker.send(LeaseLost(lease_id=row.id, run_id=row.run_id, reason=row.ending or ""))
 
     def _restore(self, row: LeaseRow) -> None:
+        """Hold a stored lease again, or end it if its run or its worker is gone."""
         state = self._runs.unfinished.get(row.run_id)
         worker = self._roster.workers.get(row.worker_id)
         is_wanted = state is not None and state.notes.is_leased
@@ -290,6 +305,7 @@ class Leases:
             self._interrupt(row.run_id, row.ending, counts=True)
 
     def _cancel(self, lease: Lease) -> None:
+        """Ask the worker to stop. If it cannot be asked, the lease ends at once."""
         if lease.worker.connection and lease.is_sent:
             lease.worker.send(Cancel(lease_id=lease.row.id, run_id=lease.run_id))
         else:

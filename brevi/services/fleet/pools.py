@@ -20,6 +20,8 @@ GONE_SECONDS = 30  # several of a worker's longest pauses between tries
 
 
 class Pools:
+    """Makes and revokes pools, lets workers join them, and forgets the members that have gone."""
+
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
         self._changed = Wakeup()
@@ -32,7 +34,8 @@ class Pools:
 
     def create(self, name: str, token_suffix: str, host_url: str) -> IssuedPool:
         pools = self._roster.pools
-        if not (name := clean_name(name)):
+        name = clean_name(name)
+        if not name:
             raise InvalidError("A pool's name cannot be empty.")
         if any(pool.name == name for pool in pools.values()):
             raise ConflictError(f'There is already a pool called "{name}"; choose another name, or revoke that one.')
@@ -52,15 +55,16 @@ class Pools:
         return IssuedPool(**dict(self._view(pool)), token=token, demand_token=demand_token, host=host_url)
 
     def revoke(self, pool_id: str) -> None:
-        """Its workers go with it: any of them may have joined with a token that leaked."""
-        if not (pool := self._roster.pools.pop(pool_id, None)):
+        """Delete the pool and its workers, any of which may have joined with a token that leaked."""
+        pool = self._roster.pools.pop(pool_id, None)
+        if pool is None:
             raise NotFoundError(f"There is no pool {pool_id}; `brevi worker pool list` shows them.")
         for worker in self.members(pool):
             self._roster.revoke(worker.id)
         self._roster.save()
 
     def join(self, token: str, name: str) -> tuple[Worker, str]:
-        """The new worker and its credential."""
+        """Enrol a worker with a pool's token. Returns it with its credential."""
         shown = hash_secret(token)
         pool = next((pool for pool in self._roster.pools.values() if pool.token_hash == shown), None)
         if pool is None:
@@ -72,12 +76,13 @@ class Pools:
 
     def of_demand_token(self, token: str) -> Pool:
         shown = hash_secret(token)
-        if pool := next((pool for pool in self._roster.pools.values() if pool.demand_token_hash == shown), None):
-            return pool
+        for pool in self._roster.pools.values():
+            if pool.demand_token_hash == shown:
+                return pool
         raise ForbiddenError("This needs a pool's demand token as the bearer token, or a worker's with its workerId.")
 
     async def forget_gone_forever(self) -> None:
-        """A member that holds a lease stays until that ends, since it may yet come back with the run."""
+        """Revoke the members that stay away. One that holds a lease stays, since it may yet come back with the run."""
         gone_at: dict[Worker, float] = {}
         while True:
             now = trio.current_time()

@@ -40,7 +40,7 @@ FLEET_OFF = (
 
 
 class Provisioning:
-    """The work belongs to the task that asks for it, and is cancelled with it."""
+    """Installs and removes workers over SSH. The work belongs to the task that asks, and is cancelled with it."""
 
     def __init__(self, store: Store, settings: Settings, roster: Roster, joining: Joining) -> None:
         self._store = store
@@ -59,20 +59,23 @@ class Provisioning:
         return await look_at_host_key(target)
 
     async def install(self, request: ProvisionRequest, listener: ProgressListener) -> Provisioned:
+        """Install or upgrade brevi on the machine, enrol it if need be, and wait for it to connect."""
         if not self._joining.address.is_remote:
             raise ConflictError(FLEET_OFF)
         agents = self._agents(request)
         layout = Layout(request.prefix)
         url = self._joining.address.url
         async with self._log_in(request, listener) as login:
-            found = await login.run(await trio.to_thread.run_sync(install_bundle, layout, agents))
+            bundle = await trio.to_thread.run_sync(install_bundle, layout, agents)
+            found = await login.run(bundle)
             kept = self._enrolled(found)
             if "enrolment" in found and not kept:
                 login.step("Replacing an enrolment that this host does not know")
             earlier_connection = kept.connection if kept else None
             token = None if kept else self._joining.pair().token  # only now, since it is short-lived
             started = await login.run(start_bundle(layout, url, request.name, request.concurrency, token))
-            if not (worker := self._enrolled(started)):
+            worker = self._enrolled(started)
+            if worker is None:
                 raise ConflictError("The worker was revoked while it was being set up; run this again.")
             if kept and request.name:
                 self._roster.rename(worker.id, request.name)
@@ -96,6 +99,7 @@ class Provisioning:
 
     @asynccontextmanager
     async def _log_in(self, target: SshTarget, listener: ProgressListener) -> AsyncIterator["_SshLogin"]:
+        """An SSH login with a deadline. A machine has one at a time."""
         from brevi.integrations.ssh import connect
 
         address = (target.host, target.port)
@@ -122,13 +126,15 @@ class Provisioning:
         return [name for name in CLI_AGENTS if name in request.agents]
 
     def _enrolled(self, facts: dict[str, str]) -> Worker | None:
-        """By its credential's hash, so that a machine cannot pass for another by naming its id."""
+        """The worker that the machine is. It is found by its credential's hash, so a machine cannot pose as another."""
         workers = self._roster.workers.values()
         return next((each for each in workers if each.enrolment.secret_hash == facts.get("enrolment")), None)
 
     async def _await_service(self, worker: Worker, earlier_connection: object, layout: Layout) -> None:
+        """Wait until the installed service has connected. Raises UnavailableError if it does not."""
+
         def is_working() -> bool:
-            """The connection that enrolled it has no agents, not even `exec`."""
+            """Has the service connected? The connection that only enrolled it has no agents, not even `exec`."""
             capabilities = worker.enrolment.capabilities
             is_new = worker.connection not in (None, earlier_connection)
             return is_new and capabilities is not None and "exec" in capabilities.agent_commands
@@ -154,7 +160,7 @@ class _SshLogin:
         self._say(Progress(type="step", text=text))
 
     async def run(self, bundle: Bundle) -> dict[str, str]:
-        """The facts that the script told."""
+        """Run the bundle's script, and return the facts that it told. Raises InstallerError if it fails."""
         facts: dict[str, str] = {}
         last_lines: deque[str] = deque(maxlen=3)
 
@@ -177,9 +183,12 @@ class _SshLogin:
         return facts
 
     def outcome(self, summary: str, worker: Worker | None, start_command: str | None = None) -> Provisioned:
+        lines = [*self._output, summary]
+        if start_command:
+            lines.append(f"Run there: {start_command}")
         return Provisioned(
             summary=summary,
-            output="\n".join([*self._output, summary, *([f"Run there: {start_command}"] if start_command else [])]),
+            output="\n".join(lines),
             host_key=self._machine.host_key,
             worker_id=worker.id if worker else None,
             start_command=start_command,
@@ -191,4 +200,6 @@ class _SshLogin:
 
 
 class InstallerError(BreviError):
+    """The script on the other machine has failed."""
+
     status = 502

@@ -44,6 +44,8 @@ _REPORT: TypeAdapter[SequencedReport] = TypeAdapter(SequencedReport, config=DEFE
 
 
 class ReportReader:
+    """Puts each lease's frames in order, checks them, and hands each to the service that it is for."""
+
     def __init__(
         self,
         store: Store,
@@ -63,7 +65,7 @@ class ReportReader:
         self._changes = changes
 
     def receive(self, lease: Lease, frames: list[Frame]) -> None:
-        """Frames of this lease, each with a whole-number `seq`."""
+        """Take in frames of this lease, each with a whole-number `seq`."""
         steps: list[Frame | LostFrames] = []
         for frame in frames:
             size = len(frame[1])
@@ -72,11 +74,13 @@ class ReportReader:
         self._apply(lease, steps)
 
     def receive_gap(self, lease: Lease, gap: LeaseGap) -> None:
+        """Step over frames that the worker says it has shed."""
         # Frames that this host turned away were not shed, and must be replayed before the gap can be crossed.
         if not (lease.was_turned_away and lease.order.missing(gap.through_seq) > gap.dropped):
             self._apply(lease, lease.order.skip(gap.through_seq))
 
     def _apply(self, lease: Lease, steps: list[Frame | LostFrames]) -> None:
+        """Apply frames that are in order, then stage the lease's progress and acknowledge it if that is due."""
         lease.accepted = True
         spent = lease.reservation.row.spent
         events: list[bytes] = []  # gathered, since appending costs per call and not per event
@@ -110,6 +114,7 @@ class ReportReader:
             events.clear()
 
     def _event_line(self, lease: Lease, raw: msgspec.Raw) -> bytes:
+        """An event as one line of the log. Raises ValueError if it is invalid, or not this run's."""
         line = bytes(raw)
         if len(line) > MAX_EVENT_BYTES:
             raise ValueError(f"the event is over {MAX_EVENT_BYTES // 2**20} MiB")
@@ -121,6 +126,7 @@ class ReportReader:
         return line.replace(b"\n", b" ")  # in JSON a raw newline can only be spacing
 
     def _apply_other(self, lease: Lease, step: Frame | LostFrames) -> None:
+        """Apply any step but an event. Raises ValueError if it is invalid."""
         if isinstance(step, LostFrames):
             self._history.note(lease.run_id, f"{step.count} reports were lost while the worker was cut off.")
             return
@@ -152,7 +158,7 @@ class ReportReader:
         self._history.add_artifact(lease.run_id, upload.artifact.name, data)
 
     def _refuse(self, lease: Lease, step: Frame | LostFrames, problem: str) -> None:
-        """A bad frame uses up its number; otherwise it would hold the run forever."""
+        """Note that a frame was invalid. It still uses up its number, or it would hold the run forever."""
         self._history.note(lease.run_id, f"A report from the worker was invalid and is lost ({problem[:200]}).")
         if not isinstance(step, LostFrames) and step[0].type == "run-complete":
             self._changes.complete_invalid(lease, problem[:200])

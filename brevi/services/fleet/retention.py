@@ -18,6 +18,8 @@ from brevi.system.calendar import LOOK_SECONDS, Calendar
 
 
 class Retention:
+    """Lists each finished run's workspace, and has its worker discard it when its time is up."""
+
     def __init__(self, store: Store, roster: Roster, runs: Runs, terminals: Terminals, calendar: Calendar) -> None:
         self._store = store
         self._roster = roster
@@ -34,6 +36,7 @@ class Retention:
                         self._discard(due)
 
     def _discard(self, due: RetainedWorkspace) -> None:
+        """Tell the worker to drop the workspace, unless the run is using it again."""
         worker = self._roster.workers.get(due.worker_id)
         if worker and not worker.connection:
             return  # it is told when it is back

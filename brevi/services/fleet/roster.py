@@ -25,6 +25,8 @@ MAX_NAME_CHARS = 60
 
 
 class RejectionError(BreviError):
+    """A worker may not register. The code tells it whether trying again could help."""
+
     def __init__(self, code: RejectionCode, reason: str) -> None:
         super().__init__(reason)
         self.code = code
@@ -32,6 +34,8 @@ class RejectionError(BreviError):
 
 @dataclass(eq=False)
 class Worker:
+    """An enrolled worker, with its connection if it has one, and the leases that it holds."""
+
     enrolment: Enrolment
     connection: WorkerConnection | None = None
     lease_ids: list[str] = field(default_factory=list)
@@ -50,7 +54,7 @@ class Worker:
         return Actor(kind="worker", name=f"the worker {self.enrolment.name}", id=self.id)
 
     def send(self, frame: Shape) -> None:
-        """Best effort: what matters is said again when the worker next registers."""
+        """Send a frame if the worker is connected. What matters is said again when it next registers."""
         if self.connection:
             self.connection.send(frame)
 
@@ -65,6 +69,8 @@ class Worker:
 
 
 class Roster:
+    """The enrolled workers and pools, as fleet.json keeps them, and the pairing tokens that are still open."""
+
     def __init__(self, store: Store, broadcast: Broadcast) -> None:
         saved = load_fleet(store.home)
         self.workers = {enrolment.id: Worker(enrolment) for enrolment in saved.workers}
@@ -81,7 +87,7 @@ class Roster:
         raise NotFoundError(f"There is no worker {worker_id}; `brevi worker list` shows them.")
 
     def names(self) -> dict[str, str]:
-        """By id."""
+        """The workers' names, by id."""
         return {worker.id: worker.enrolment.name for worker in self.workers.values()}
 
     def online_ids(self) -> set[str]:
@@ -99,6 +105,7 @@ class Roster:
         return FleetResponse(workers=[worker.view() for worker in self.workers.values()])
 
     def mint_pairing_token(self, suffix: str = "") -> str:
+        """A new token that enrols one worker within PAIRING_SECONDS."""
         now = trio.current_time()
         # A dead token is remembered for a day, to tell its holder that it expired rather than that it is wrong.
         self._pairing_deadlines = {key: at for key, at in self._pairing_deadlines.items() if at > now - 86_400}
@@ -107,7 +114,7 @@ class Roster:
         return token
 
     def redeem(self, token: str, name: str) -> tuple[Worker, str]:
-        """The new worker and its credential."""
+        """Spend a pairing token. Returns the new worker with its credential."""
         deadline = self._pairing_deadlines.get(hash_secret(token))
         advice = "get a new one with `brevi worker pair`."
         if deadline is None:
@@ -118,11 +125,12 @@ class Roster:
         return self.admit(name)
 
     def admit(self, name: str, pool_id: str | None = None) -> tuple[Worker, str]:
+        """Enrol a worker whose token has been checked. Returns it with its credential."""
         worker = self._enrol(clean_name(name) or "worker", pool_id=pool_id)
         return worker, self._issue_credential(worker)
 
     def enrol_local(self, name: str, host_url: str) -> WorkerIdentity:
-        """The local worker keeps its id and state across launches, and gets a new credential for each."""
+        """Give the local worker a new credential for this launch. It keeps its id and its state."""
         worker = self.local_worker() or self._enrol(clean_name(name), local=True)
         return WorkerIdentity(worker_id=worker.id, credential=self._issue_credential(worker), host=host_url)
 
@@ -137,6 +145,7 @@ class Roster:
         raise ForbiddenError("This needs a worker's id as workerId, and its credential as the bearer token.")
 
     def connect(self, worker: Worker, connection: WorkerConnection, capabilities: WorkerCapabilities) -> None:
+        """Make this the worker's connection, and close any that it had."""
         if worker.connection:
             worker.connection.close()
         worker.connection = connection
@@ -176,14 +185,17 @@ class Roster:
         self.save()
 
     def save(self) -> None:
+        """Stage fleet.json, and announce the change."""
         save_fleet(self._store, self._to_file)
         self.changed()
 
     def changed(self) -> None:
+        """Tell the dashboards and the reactions that a worker, or its load, has changed."""
         self._broadcast.send_snapshot("workers", lambda: WorkersMessage(workers=self.listing().workers))
         self.reactions.tell()
 
     def _get_remote(self, worker_id: str, verb: str) -> Worker:
+        """The worker, unless it is the local one, which cannot be `verb`."""
         worker = self.get(worker_id)
         if worker.enrolment.local:
             raise InvalidError(f"The local worker cannot be {verb}; drain it to keep runs off this machine.")
@@ -213,5 +225,6 @@ def hash_secret(secret: str) -> str:
 
 
 def clean_name(name: str) -> str:
+    """The name without control characters, and cut to length."""
     printable = "".join(filter(str.isprintable, name[:1000])).strip()
     return printable[:MAX_NAME_CHARS].strip()

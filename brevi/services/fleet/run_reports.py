@@ -24,12 +24,14 @@ class RunReports:
         self._breakers = breakers
 
     def patch(self, lease: Lease, patch: Patch) -> None:
+        """Apply a worker's progress. Any spending shows that a model has answered, which ends an earlier wait."""
         self._book(lease, patch, patch.spent_usd)
         state = self._runs.apply(lease.run_id, events.Progressed(patch), lease.worker.actor)
         if lease.reservation.row.spent and state.notes.parking:
             self._runs.apply(lease.run_id, events.ModelAnswered(), lease.worker.actor)
 
     def complete(self, lease: Lease, completion: RunComplete) -> None:
+        """End the lease, and apply its last report with what the host makes of any limit in it."""
         self._book(lease, completion, None)
         self._leases.complete(lease)
         state = self._runs.get(lease.run_id)

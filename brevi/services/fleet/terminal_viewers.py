@@ -44,7 +44,10 @@ class OutputBuffer:
 
 
 class TerminalViewer:
-    """One that falls behind skips ahead: it holds nobody up, and its Ctrl-C still gets through."""
+    """One client of a terminal.
+
+    If it falls behind it skips ahead, so it holds nobody up and its Ctrl-C gets through.
+    """
 
     def __init__(self, channel: Channel) -> None:
         self.scope = trio.CancelScope()
@@ -59,12 +62,13 @@ class TerminalViewer:
             self._changed.notify()
 
     def end(self, message: dict[str, object]) -> None:
+        """Send this last message, and hang up soon whether or not the client takes it."""
         self._farewell = to_json(message)
         self.scope.deadline = trio.current_time() + FAREWELL_SECONDS
         self._changed.notify()
 
     async def write(self) -> None:
-        """Returns once the last message is sent."""
+        """Send the output as it comes, and return once the last message is sent."""
         while True:
             await self._changed.until(lambda: self._output.pieces or self._farewell)
             if data := self._output.take():
@@ -73,6 +77,7 @@ class TerminalViewer:
                 return await self._channel.send(self._farewell)
 
     async def next_request(self) -> ViewerRequest:
+        """The client's next input or resize. Anything else is ignored."""
         while True:
             with suppress(ValidationError):
                 return _REQUEST.validate_json(await self._channel.receive())

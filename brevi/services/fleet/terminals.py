@@ -45,6 +45,8 @@ MAX_VIEWERS = 32
 
 @dataclass(eq=False)
 class _Terminal:
+    """One terminal on a worker, with its viewers and what it has spent."""
+
     id: str
     run_id: str
     worker: Worker
@@ -61,6 +63,8 @@ class _Terminal:
 
 
 class Terminals:
+    """Opens terminals on workers, joins viewers to them, and counts what they spend."""
+
     def __init__(
         self,
         store: Store,
@@ -89,19 +93,21 @@ class Terminals:
         return sum(terminal.worker is worker for terminal in self._by_id.values())
 
     def resume(self, state: RunState, credentials: AgentCredentials | None) -> ResumeResponse:
-        """A sandbox starts in an instant, so this only checks that one can, and the first viewer starts it."""
+        """Check that the run can have a terminal. Its first viewer starts the sandbox, which takes an instant."""
         worker, _ = self._holder(state)
         if credentials:
             self._lent[state.id] = credentials
         return ResumeResponse(run=state.run, attach=AttachInfo(worker_id=worker.id, worker_name=worker.enrolment.name))
 
     async def release(self, run_id: str) -> None:
+        """Close the run's terminal, and give its worker a moment to stop it."""
         self._lent.pop(run_id, None)
         if terminal := self._by_run.get(run_id):
             self._close(terminal, "The sandbox was released.")
             await _wait_for_end(terminal)
 
     async def serve(self, name: str, channel: Channel, size: TerminalResize) -> None:
+        """Show one client the terminal of the run with this name, until either side ends."""
         try:
             try:
                 terminal = await self._find_or_open(name, size)
@@ -113,6 +119,7 @@ class Terminals:
             pass
 
     def receive(self, worker: Worker, frame: AttachFrame) -> None:
+        """Take in a worker's frame about one of its terminals."""
         terminal = self._by_id.get(frame.attach_id)
         if terminal is None or terminal.worker is not worker:
             return
@@ -129,6 +136,7 @@ class Terminals:
                 self._end(terminal, {"type": "error", "message": frame.message[:2000]})
 
     def _holder(self, state: RunState) -> tuple[Worker, WorkerConnection]:
+        """The connected worker that keeps the run's sandbox. Raises a BreviError if no terminal can open there."""
         run = state.run
         until = state.run.sandbox.retained_until
         if run.status not in FINISHED:
@@ -136,7 +144,8 @@ class Terminals:
         if run.id in self._runs.awaiting_feedback:
             raise ConflictError(f"A follow-up of run {run.id} is starting; wait for it to end.")
         worker = self._roster.workers.get(run.sandbox.worker_id or "")
-        if not (worker and until and (self._calendar.seconds_until(until) > 0 or self.is_open(run.id))):
+        is_kept = until and (self._calendar.seconds_until(until) > 0 or self.is_open(run.id))
+        if not (worker and is_kept):
             raise GoneError(f"Run {run.id} has no sandbox any more; sandbox.retentionHours says how long one is kept.")
         if not run.agent_session_id and agent_kind(self._agent(state, None).command) != "exec":
             raise InvalidError(f"Run {run.id} has no conversation to resume, as its agent never began one.")
@@ -151,7 +160,8 @@ class Terminals:
 
     async def _find_or_open(self, name: str, size: TerminalResize) -> _Terminal:
         state = self._runs.find(name)
-        if (former := self._by_run.get(state.id)) and former.is_closing:
+        former = self._by_run.get(state.id)
+        if former and former.is_closing:
             await _wait_for_end(former)
             state = self._runs.get(state.id)
         worker, connection = self._holder(state)
@@ -165,6 +175,7 @@ class Terminals:
         return terminal
 
     def _open(self, state: RunState, worker: Worker, connection: WorkerConnection, size: TerminalResize) -> _Terminal:
+        """Reserve money for a new terminal, and ask the worker for it once that is on disk."""
         self._store.require_writable()
         run = state.run
         attach_id = f"at-{secrets.token_hex(8)}"
@@ -187,6 +198,7 @@ class Terminals:
         return terminal
 
     async def _host_viewer(self, terminal: _Terminal, viewer: TerminalViewer) -> None:
+        """Relay between a viewer and the terminal. The last viewer to leave closes it."""
         terminal.viewers.append(viewer)
         viewer.show("".join(terminal.recent.pieces))
         try:
@@ -201,6 +213,7 @@ class Terminals:
                 self._close(terminal, None)
 
     def _count(self, terminal: _Terminal, report: AttachCost) -> None:
+        """Book the terminal's running total in the ledger, the budgets and its run's costs."""
         state = self._runs.get(terminal.run_id)
         run = state.run
         before = terminal.cost
@@ -209,12 +222,12 @@ class Terminals:
         self._budgets.count(terminal.reservation, report.spent_usd, None)
         self._budgets.review(terminal.reservation)
         if not terminal.is_superseded:
-            index = len(run.costs) if terminal.cost_index is None else terminal.cost_index
-            terminal.cost_index = index
-            self._runs.apply(run.id, events.TerminalSpent(index, report.entry), terminal.worker.actor)
+            if terminal.cost_index is None:
+                terminal.cost_index = len(run.costs)
+            self._runs.apply(run.id, events.TerminalSpent(terminal.cost_index, report.entry), terminal.worker.actor)
 
     def _close(self, terminal: _Terminal, reason: str | None) -> None:
-        """The session lasts until its worker has stopped it, and so has reported all that it spent."""
+        """Ask the worker to stop the terminal. It is kept until then, so that all that it spent is reported."""
         if terminal.is_closing or terminal.ended.is_set():
             return
         terminal.is_closing = True
@@ -226,19 +239,24 @@ class Terminals:
             self._end(terminal, {})
 
     def _end(self, terminal: _Terminal, farewell: dict[str, object], *, is_cut_off: bool = False) -> None:
-        del self._by_id[terminal.id], self._by_run[terminal.run_id]
+        """Forget a terminal that has stopped. One that was cut off may have spent all that it had reserved."""
+        del self._by_id[terminal.id]
+        del self._by_run[terminal.run_id]
         terminal.ended.set()
-        for viewer in () if terminal.is_closing else terminal.viewers:
-            viewer.end(farewell)
+        if not terminal.is_closing:  # or else its viewers have had their farewell
+            for viewer in terminal.viewers:
+                viewer.end(farewell)
         self._budgets.close(terminal.reservation, may_have_spent=is_cut_off and terminal.opened.is_set())
 
     def see_change(self, change: Change) -> None:
+        """Close the terminal of a run that has been taken up again."""
         terminal = self._by_run.get(change.after.id)
         if terminal and not change.after.is_finished:
             terminal.is_superseded = True
             self._close(terminal, "The run has started another attempt, which takes over its sandbox.")
 
     def see_workers(self) -> None:
+        """End the terminals whose connection is gone."""
         for terminal in [each for each in self._by_id.values() if each.worker.connection is not each.connection]:
             message = f"Worker {terminal.worker.enrolment.name} disconnected; attach again when it is back."
             # No network lies between this host and its own worker, whose reports stop only when it does.

@@ -37,6 +37,8 @@ LONGEST_CREDIT_PROBE_SECONDS = 4 * 3600
 
 
 class Waits:
+    """Decides which stopped runs are parked, resumes them, and keeps an alert up for each cause."""
+
     def __init__(
         self,
         settings: Settings,
@@ -87,6 +89,7 @@ class Waits:
         return events.Park(parking, self._resume_time(run, parking))
 
     def see_change(self, change: Change) -> None:
+        """Keep the list of parked runs. A model's answer to one of them resumes the others on its credential."""
         run_id = change.after.id
         state = self._runs.unfinished.get(run_id)
         if state and state.notes.parking:
@@ -128,6 +131,7 @@ class Waits:
         return [state for state in states if state and state.notes.parking]
 
     def _parking(self, state: RunState, cause: WaitCause, dispatched: AgentConfig | None) -> Parking:
+        """What the run is parked on, with what is needed to tell later that this has changed."""
         agent = self._dispatcher.agent_of(state)
         # A login may have been renewed just after it was refused, and that must count as a change.
         if dispatched and cause == "login":
@@ -143,7 +147,7 @@ class Waits:
         )
 
     def _resume_all_on(self, credential: str | None) -> None:
-        """One run's model call has succeeded, so whatever else waits on its credential can go on too."""
+        """Resume every run that is parked on this credential, which has just been seen to work."""
         for state in self._all_parked():
             if state.stage == "parked" and _holds(state, credential) and self._may_resume(state):
                 self._runs.apply(state.id, events.WaitEnded("The credential works again"), HOST)
@@ -159,7 +163,7 @@ class Waits:
         return pause
 
     def _resume_if_due(self, state: RunState) -> float:
-        """Returns the seconds that are left of its wait, if that has an end and goes on."""
+        """Resume the run if its wait is over. Returns the seconds that are left of it, or else infinity."""
         run = state.run
         left = self._calendar.seconds_until(run.resume_at) if run.resume_at else math.inf
         if reason := self._mended(state):
@@ -171,9 +175,11 @@ class Waits:
         return math.inf
 
     def _may_resume(self, state: RunState) -> bool:
+        """Is the run this host's to resume? A temporary host resumes only its own."""
         return not self._dispatcher.only_requested or state.id in self._dispatcher.requested
 
     def _mended(self, state: RunState) -> str | None:
+        """What has changed so that the run may go on before its time, or None."""
         parking = state.notes.parking
         if parking is None:
             return None
@@ -183,6 +189,7 @@ class Waits:
         return "The credential has changed" if is_changed else None
 
     def _why_not_wait(self, state: RunState, outcome: AttemptOutcome) -> str | None:
+        """Why a run that met a usage limit fails instead of waiting, or None if it may wait."""
         restart = self._settings.config.restart
         advice = f"`brevi retry {state.run.ticket.identifier}` goes on."
         if not restart.auto:
@@ -192,6 +199,7 @@ class Waits:
         return None
 
     def _resume_time(self, run: Run, parking: Parking) -> str | None:
+        """When the run tries again by itself. None if it waits for a person."""
         restart = self._settings.config.restart
         interval = min(restart.probe_interval_minutes * 60, LONGEST_LIMIT_SECONDS)
         if parking.cause == "daily-budget":
@@ -205,6 +213,7 @@ class Waits:
         return reset if is_credible else self._calendar.stamp(interval)
 
     def _over_budget(self, run: Run) -> str:
+        """The error of a run that has spent its ticket's budget, with the commands that let it go on."""
         ticket = run.ticket
         cap = self._settings.config.budget.ticket_usd
         spent = self._budgets.spent_on(ticket.id)
@@ -215,6 +224,7 @@ class Waits:
         )
 
     def _troubles(self) -> dict[str, tuple[WaitCause, str]]:
+        """The alerts that should stand now: each one's cause and message, by its id."""
         troubles: dict[str, tuple[WaitCause, str]] = {}
         for state in self._all_parked():
             parking = state.notes.parking
@@ -229,6 +239,7 @@ class Waits:
 
 
 def explain_wait(state: RunState) -> str:
+    """Why the runs on a parked run's credential wait, and what a person can do about it."""
     parking = state.notes.parking
     name = state.run.ticket.identifier
     assert parking
@@ -241,13 +252,14 @@ def explain_wait(state: RunState) -> str:
 
 
 def _holds(state: RunState, fingerprint: str | None) -> bool:
-    """A probe that cannot get a worker must not keep the others from trying."""
+    """Does this parked run keep others off the credential? One that cannot get a worker to probe it does not."""
     parking = state.notes.parking
     is_on_it = parking and fingerprint and parking.credential == fingerprint and parking.cause != "daily-budget"
     return bool(is_on_it) and not state.run.queue_reason
 
 
 def _fingerprint(agent: AgentConfig) -> str | None:
+    """A digest of the credentials that the agent would use. None if it has none."""
     kind = agent_kind(agent.command)
     names = [name for owner, fields in credential_fields().items() if kind in (owner, "exec") for name in fields]
     secrets = "".join(getattr(agent, name) for name in names)

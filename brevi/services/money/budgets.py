@@ -21,12 +21,16 @@ BudgetName = Literal["budget", "daily-budget"]
 
 
 class SpendingCap(NamedTuple):
+    """What a worker may spend in all under one lease or terminal, and the budget that stops that from growing."""
+
     usd: float | None = None
     ends: BudgetName | None = None
 
 
 @dataclass(eq=False, slots=True)
 class Reservation:
+    """The share of the budgets that one lease or terminal holds."""
+
     row: ReservationRow
     allowance: SpendingCap  # as committed, and so what its worker may be told
     tell: Callable[[], None] | None = None  # passes a new allowance on; a reservation without it gets no top-ups
@@ -39,6 +43,8 @@ class Reservation:
 
 
 class Budgets:
+    """Counts spending against the caps, and reserves and tops up a slice for whatever can call a model."""
+
     def __init__(self, store: Store, settings: Settings, count_slots: Callable[[], int], calendar: Calendar) -> None:
         self.reactions = Reactions[[]]()  # what is left of the day's budget has changed
         self._store = store
@@ -57,10 +63,11 @@ class Budgets:
         return spend_of(self._store, f"ticket {ticket_id}")
 
     def left_today(self) -> float:
+        """What is not yet spent of the day's budget. It is infinite when there is no cap."""
         return room(self._settings.config.budget.daily_usd, self.spent_today())
 
     def free_today(self) -> float:
-        """Neither spent nor reserved."""
+        """What is neither spent nor reserved of the day's budget."""
         return max(
             round(self.left_today() - sum(reservation.unspent for reservation in self._reservations.values()), 6), 0
         )
@@ -75,7 +82,7 @@ class Budgets:
         return f"Today's budget of ${cap:,.2f} is spent; wait for midnight, or raise budget.dailyUsd."
 
     def open(self, holder_id: str, run: Run, *, has_credential: bool, tell: Callable[[], None] | None) -> Reservation:
-        """The caller tells the worker, once what is staged has been committed."""
+        """Reserve a first slice for a lease or a terminal. The caller tells the worker, once that is committed."""
         row = ReservationRow(holder_id, run.ticket.id, has_credential, counted_usd(run.costs))
         reservation = Reservation(row, SpendingCap(), tell)
         self._reservations[holder_id] = reservation
@@ -91,7 +98,7 @@ class Budgets:
         return reservation
 
     def finish_restoring(self) -> None:
-        """A reservation that no lease has adopted lost its holder with the last host."""
+        """Close the reservations that no lease has adopted, whose holders were lost with the last host."""
         for reservation in [each for each in self._reservations.values() if each.tell is None]:
             self._drop(reservation, may_have_spent=True)
         self.review_all()
@@ -108,7 +115,7 @@ class Budgets:
             self._save(reservation)
 
     def review(self, reservation: Reservation) -> bool:
-        """After a count: top it up, if it runs low. True if its worker will be told something."""
+        """Top the reservation up if it runs low. Returns whether its worker will be told something."""
         was_told = self._top_up(reservation)
         self._share_out()
         return was_told
@@ -119,7 +126,7 @@ class Budgets:
         self._share_out()
 
     def close(self, reservation: Reservation, *, may_have_spent: bool) -> float:
-        """Returns what was charged for spending that its worker never got to report."""
+        """Free the reservation. Returns what was charged for spending that its worker never got to report."""
         presumed = self._drop(reservation, may_have_spent=may_have_spent)
         if reservation.is_stored:
             self._share_out()
@@ -136,11 +143,13 @@ class Budgets:
         return presumed
 
     def _share_out(self) -> None:
+        """Offer whatever has come free to the reservations that are short."""
         for reservation in [*self._short]:
             self._top_up(reservation)
         self.reactions.tell()
 
     def _top_up(self, reservation: Reservation) -> bool:
+        """Refill the reservation, and tell its worker once that is on disk. Returns whether anything changed."""
         tell = reservation.tell
         if tell is None or not self._refill(reservation):
             return False
@@ -155,7 +164,7 @@ class Budgets:
         return True
 
     def _refill(self, reservation: Reservation) -> bool:
-        """True if its allowance changed."""
+        """Reserve more once half of a slice is spent. Returns whether the allowance changed."""
         row = reservation.row
         budget = self._settings.config.budget
         before = (row.allowance, reservation.ends)
@@ -163,10 +172,11 @@ class Budgets:
         if not (budget.ticket_usd or budget.daily_usd):
             row.allowance = None
             reservation.ends = None
-        elif (
-            reservation.unspent < (wanted := self._wanted(reservation)) / 2 or reservation.ends or row.allowance is None
-        ):
-            is_short = self._reserve(reservation, wanted) < wanted and reservation.tell is not None
+        else:
+            wanted = self._wanted(reservation)
+            if reservation.unspent < wanted / 2 or reservation.ends or row.allowance is None:
+                granted = self._reserve(reservation, wanted)
+                is_short = granted < wanted and reservation.tell is not None
         if is_short:
             self._short[reservation] = None
         else:
@@ -174,6 +184,7 @@ class Budgets:
         return (row.allowance, reservation.ends) != before
 
     def _wanted(self, reservation: Reservation) -> float:
+        """The size of a whole slice for this holder. A terminal's is larger, since it gets only one."""
         if reservation.tell is None:
             return min(TERMINAL_USD, self.free_today() / 2)
         return slice_usd(self._settings.config.budget, self.spent_today(), self._count_slots())

@@ -17,6 +17,8 @@ MAX_DAYS = 3660
 
 
 class Ledger:
+    """The book of tokens and cost behind the usage page."""
+
     def __init__(
         self,
         store: Store,
@@ -32,7 +34,7 @@ class Ledger:
         self._calendar = calendar
 
     def book(self, run: Run, worker_id: str, before: Sequence[CostEntry], after: Sequence[CostEntry]) -> None:
-        """Workers report running totals, so only the difference is new."""
+        """Book the difference between two of a worker's running totals for a run."""
         old = by_model(before)
         new = by_model(after)
         nothing = Usage()
@@ -43,6 +45,7 @@ class Ledger:
                 set_usage(self._store, key, total)
 
     async def report(self, days: int) -> UsageResponse:
+        """The usage of the last `days` days, by machine and by day."""
         await self._store.caught_up()
         first = self._calendar.today() - timedelta(days=min(days, MAX_DAYS) - 1)
         names = self._worker_names()
@@ -68,6 +71,7 @@ class Ledger:
 
 
 def _day(day: str, rows: list[tuple[UsageKey, Usage]]) -> UsageDay:
+    """One machine's day, added up in all, by model and by repository."""
     models: defaultdict[tuple[str, str], list[Usage]] = defaultdict(list)
     repos: defaultdict[str, list[Usage]] = defaultdict(list)
     for key, usage in rows:

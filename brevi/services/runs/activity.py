@@ -54,11 +54,15 @@ class ActivityReader:
                     _take_in(outline, outline.lines + number, _parsed(line))
             outline.lines += block.count(b"\n")
             await trio.lowlevel.checkpoint()
-        self._outlines = dict([*self._outlines.items(), (run_id, outline)][-KEPT_OUTLINES:])
+        self._outlines[run_id] = outline
+        if len(self._outlines) > KEPT_OUTLINES:
+            oldest = next(iter(self._outlines))
+            del self._outlines[oldest]
         return outline
 
 
 def _parsed(line: bytes) -> dict[str, Any]:
+    """The line's event, or an empty one if it cannot be read."""
     try:
         event: dict[str, Any] = json.loads(line)
     except (ValueError, RecursionError):  # damaged on disk, or nested without end by an agent

@@ -48,6 +48,7 @@ class History:
             self.note(run_id, f"This run's log was damaged on disk: {known.lines - found.lines} events are missing.")
 
     def close(self, run_id: str) -> None:
+        """Forget the length of a finished run's log, and wake whoever waits for more of it."""
         self._open.pop(run_id, None)
         self._logged_status.pop(run_id, None)
         self._wake_followers(run_id)
@@ -60,6 +61,10 @@ class History:
         return staged[1] if staged else committed_log(self._store, run_id)
 
     def append(self, run_id: str, events: list[bytes]) -> None:
+        """Add lines, each one event's JSON, to the log.
+
+        Dashboards get them at once, and the disk at the next commit.
+        """
         log = self.log_of(run_id)
         block = b"\n".join([*events, b""])
         self._broadcast.send_events(run_id, log.lines + 1, events, len(block))
@@ -83,6 +88,7 @@ class History:
         self.append(event.run_id, [event.to_json()])
 
     def note(self, run_id: str, text: str, by: Actor | None = None) -> None:
+        """Add a sentence of the host's own to the log."""
         self.add(LogEvent(run_id=run_id, ts=timestamp(), stream="system", text=text, by=by))
 
     def note_steering(self, run_id: str, message: str, by: Actor) -> None:
@@ -97,7 +103,7 @@ class History:
             self.add(StatusEvent(run_id=run_id, ts=timestamp(), status=status, by=by))
 
     def see_status(self, run_id: str, status: RunStatus) -> None:
-        """A status line is about to be appended."""
+        """Remember the status of a line that is about to be appended, so that `add_status` does not repeat it."""
         self._logged_status[run_id] = status
 
     async def wait_for_more(self, run_id: str, after: int) -> None:
@@ -122,6 +128,7 @@ class History:
         self._store.put_file(self._artifact_path(run_id, name), lambda: data, len(data))
 
     async def find_artifact(self, run_id: str, name: str) -> Path:
+        """The path of an artifact, once all that is staged is on disk. Raises NotFoundError."""
         path = self._artifact_path(run_id, name)
         await self._store.caught_up()
         if not path.is_file():

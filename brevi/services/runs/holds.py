@@ -12,12 +12,15 @@ FAILURES_TO_HOLD = 3
 
 
 class RepoHolds:
+    """Counts the runs in a row that failed on each repository's base, and holds its queue after too many."""
+
     def __init__(self, store: Store) -> None:
         self.reactions = Reactions[[]]()  # a hold has begun or ended
         self._store = store
         self._streaks = load_streaks(store)
 
     def reason(self, repo: str | None) -> str | None:
+        """Why the repository's queue is held, or None if it is not."""
         streak = self._streaks.get(repo or "")
         if streak is None or streak.runs < FAILURES_TO_HOLD:
             return None
@@ -32,17 +35,20 @@ class RepoHolds:
             self.reactions.tell()
 
     def see_base(self, repo: str, commit: str) -> None:
+        """End the repository's streak if its base has moved since the last failure."""
         streak = self._streaks.get(repo)
         if streak and streak.base_commit not in (None, commit):
             self.release(repo)
 
     def see_change(self, change: Change) -> None:
+        """Count a run that has ended. A retry is a person's word that the base is mended."""
         if isinstance(change.event, events.Retry):
             self.release(change.after.run.ticket.repo or "")
         elif change.has_finished or (change.has_new_stage and change.after.stage == "asking"):
             self._count(change.after)
 
     def _count(self, state: RunState) -> None:
+        """Lengthen the streak if the run failed on the base, and end it if the run got past that."""
         run = state.run
         order = state.notes.order
         # A change counts when it is checked. Its approval may come days later, and says nothing new of the base.

@@ -11,6 +11,7 @@ _ROUTINE: tuple[RunStatus, ...] = ("queued", "running", "finalizing")
 
 
 def log_status(change: Change) -> None:
+    """Log a run's new status. The routine steps of a first attempt are logged only for debugging."""
     if not change.has_new_status:
         return
     run = change.after.run

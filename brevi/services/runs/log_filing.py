@@ -14,7 +14,10 @@ LOGS_AT_EXIT = 64
 
 
 async def file_logs_forever(store: Store, history: History) -> None:
+    """Go round the logs that have a tail in the database, and file a few in each lull."""
+
     def file_some(after: str, limit: int) -> str:
+        """File the tails of the next runs by id. Returns the last id, or "" at the end of the round."""
         run_ids = runs_with_tails(store, after, limit)
         for run_id in run_ids:
             history.file_tail(run_id)
@@ -33,6 +36,7 @@ async def file_logs_forever(store: Store, history: History) -> None:
 
 
 async def _lull(store: Store) -> None:
+    """Wait for a pause in which nobody has waited for a commit."""
     seen = None
     while seen != store.urgent_commits:
         seen = store.urgent_commits

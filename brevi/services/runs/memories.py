@@ -14,6 +14,8 @@ from brevi.system.clock import timestamp
 
 
 class Memories:
+    """The facts that runs have left about each repository, kept in memory and stored on each change."""
+
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
@@ -23,13 +25,17 @@ class Memories:
         return MemoriesResponse(repos={remote: [*known] for remote, known in self._repos.items() if known})
 
     def recall(self, repo: RepoConfig) -> list[str]:
+        """The repository's facts for a prompt, within the limits of the settings."""
         config = self._settings.config.memory
         if not (config.enabled and self._repos):
             return []
         return for_prompt(self._repos.get(memory_key(repo.remote), [])[: config.max_entries], config.max_chars)
 
     def harvest(self, state: RunState, report: RunMemories) -> None:
-        """Raises ValueError if the run speaks for another repository, whose prompts it could otherwise write."""
+        """Keep what a run has learned.
+
+        Raises ValueError if the run speaks for another repository, whose prompts it could otherwise write.
+        """
         run = state.run
         config = self._settings.config
         repo = orders.repo_for(config, run.ticket.repo, state.notes.order)
@@ -45,7 +51,7 @@ class Memories:
             save_memories(self._store, key, self._repos[key])
 
     def forget(self, remote: str, memory_id: str | None) -> None:
-        """One memory, or with no id all of the repository's."""
+        """Delete one memory, or with no id all of the repository's."""
         key = memory_key(remote)
         known = self._repos.get(key, [])
         kept = [memory for memory in known if memory_id not in (None, memory.id)]

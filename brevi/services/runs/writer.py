@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 
 def random_letters(count: int) -> str:
+    """A random string of lower-case letters and digits, for ids."""
     return base64.b32encode(secrets.token_bytes(count)).decode().lower()[:count]
 
 
@@ -52,7 +53,7 @@ class Runs:
 
     @property
     def unfinished(self) -> Mapping[str, RunState]:
-        """By id, oldest first."""
+        """The unfinished runs by id, oldest first."""
         return self._unfinished
 
     def restore(self) -> None:
@@ -69,12 +70,13 @@ class Runs:
             self._store.put(RUNS_TO_RELOAD, run_id, None)
 
     def get(self, run_id: str) -> RunState:
+        """The run as it is now. Raises NotFoundError or DamagedRunError."""
         if state := self._unfinished.get(run_id) or stored.load_run(self._store, run_id):
             return state
         raise NotFoundError(f"There is no run {run_id}; `brevi runs` lists them.")
 
     def get_if_readable(self, run_id: str) -> RunState | None:
-        """For work on many runs, which one that is damaged or gone must not hold up."""
+        """The run, or None if it is damaged or gone. It is for work that one such run must not hold up."""
         try:
             return self.get(run_id)
         except (DamagedRunError, NotFoundError) as error:
@@ -82,7 +84,10 @@ class Runs:
             return None
 
     def find(self, name: str, repos: Container[str | None] | None = None) -> RunState:
-        """By id, by its ticket's identifier, or by the start of an id. An identifier counts only within `repos`."""
+        """The run that a person names by its id, its ticket's identifier or the start of its id.
+
+        An identifier counts only within `repos`.
+        """
         try:
             return self.get(name)
         except NotFoundError:
@@ -96,6 +101,7 @@ class Runs:
         return self._unfinished.get(self._id_by_ticket.get(ticket_id, ""))
 
     def require_idle(self, ticket: Ticket) -> None:
+        """Raise ConflictError if the ticket has an unfinished run."""
         if other := self.of_ticket(ticket.id):
             raise ConflictError(f"{ticket.identifier} already has the unfinished run {other.id}; wait or cancel it.")
 
@@ -149,6 +155,7 @@ class Runs:
         return state
 
     def _commit(self, change: Change) -> RunState:
+        """Stage the change, log and broadcast it, and tell the reactions. Returns the run as they leave it."""
         state = change.after
         self._store.put(RUNS, state.id, state)
         self._write_history(change)
@@ -168,6 +175,7 @@ class Runs:
         return self.get(state.id)
 
     def _write_history(self, change: Change) -> None:
+        """Carry out those of the change's effects that are lines of the run's log."""
         run = change.after.run
         for effect in change.effects:
             match effect:

@@ -17,6 +17,7 @@ MAX_BATCH_MESSAGES = 256
 
 
 async def serve_dashboard(services: Services, channel: InboundChannel, *, batches: bool, newest: int | None) -> None:
+    """Send a dashboard the host's state, then every change, until either side hangs up."""
     try:
         with services.broadcast.subscribe() as subscriber:
             # Whatever the stored runs do not show yet is then in the subscriber's queue.
@@ -43,6 +44,7 @@ def _hello(services: Services, newest: int | None) -> bytes:
 
 
 async def _pump(subscriber: Subscriber, channel: InboundChannel, batches: bool) -> None:
+    """Send what is queued for the dashboard, in batches if it takes them."""
     while True:
         messages = await subscriber.take()
         if batches and len(messages) > 1:
@@ -53,6 +55,7 @@ async def _pump(subscriber: Subscriber, channel: InboundChannel, batches: bool) 
 
 
 async def _read(subscriber: Subscriber, channel: Channel) -> None:
+    """Follow the dashboard's requests for which runs' events it gets."""
     while True:
         with suppress(ValidationError):
             request = SubscriptionRequest.model_validate_json(await channel.receive())

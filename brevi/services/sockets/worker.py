@@ -49,6 +49,7 @@ _UNSEQUENCED: TypeAdapter[UnsequencedFrame] = TypeAdapter(UnsequencedFrame, conf
 
 
 async def serve_worker(services: Services, channel: InboundChannel) -> None:
+    """Admit or reject a worker, and then talk with it until either side hangs up."""
     try:
         try:
             register = await _receive_register(channel)
@@ -66,6 +67,7 @@ async def serve_worker(services: Services, channel: InboundChannel) -> None:
 
 
 async def _receive_register(channel: Channel) -> Register:
+    """The connection's first frame. Raises RejectionError unless it registers a worker that this host can use."""
     message = None
     with trio.move_on_after(REGISTER_SECONDS):
         message = await channel.receive()
@@ -73,7 +75,8 @@ async def _receive_register(channel: Channel) -> Register:
         raise RejectionError("malformed", f"No register frame came within {REGISTER_SECONDS} seconds.")
     with suppress(ValueError, TypeError, KeyError, RecursionError):
         # Ahead of validation, since another version's frame may have another shape.
-        if (version := json.loads(message)["protocolVersion"]) != PROTOCOL_VERSION and isinstance(version, int):
+        version = json.loads(message)["protocolVersion"]
+        if isinstance(version, int) and version != PROTOCOL_VERSION:
             raise RejectionError("protocol", f"This host speaks protocol {PROTOCOL_VERSION}, not {version}; upgrade.")
     try:
         register = Register.model_validate_json(message)
@@ -85,6 +88,7 @@ async def _receive_register(channel: Channel) -> Register:
 
 
 async def _admit(services: Services, register: Register) -> tuple[Worker, str | None]:
+    """The worker that registers, and its credential if it has only now been enrolled. Raises RejectionError."""
     auth = register.auth
     if not isinstance(auth, CredentialAuth):
         if services.store.error:
@@ -99,6 +103,8 @@ async def _admit(services: Services, register: Register) -> tuple[Worker, str | 
 
 
 class _Conversation:
+    """An admitted worker's connection: it hands each frame to the service that it is for."""
+
     def __init__(self, services: Services, worker: Worker, channel: InboundChannel) -> None:
         self._services = services
         self._worker = worker
@@ -106,6 +112,7 @@ class _Conversation:
         self._connection = WorkerConnection(channel)
 
     async def hold(self, register: Register, credential: str | None) -> None:
+        """Greet the worker, settle its leases, and read its frames until the connection ends."""
         roster = self._services.roster
         worker = self._worker
         connection = self._connection
@@ -157,6 +164,7 @@ class _Conversation:
                 await broadcast.room()
 
     def _handle(self, messages: Iterable[str]) -> None:
+        """Route the messages' frames. Each lease's are gathered, but none overtakes a frame that has no number."""
         frames: list[Frame] = []
         for message in messages:
             try:
@@ -174,9 +182,11 @@ class _Conversation:
         self._report(by_lease)
 
     def _report(self, by_lease: dict[str, list[Frame]]) -> None:
+        """Hand over the gathered frames, and empty `by_lease`."""
         services = self._services
         for lease_id, frames in by_lease.items():
-            if not (lease := services.leases.held_by(self._worker, lease_id)):
+            lease = services.leases.held_by(self._worker, lease_id)
+            if lease is None:
                 if frames[-1][0].type == "run-complete":
                     services.leases.tell_ending(self._worker, lease_id, "")
             elif services.store.error:
@@ -223,6 +233,7 @@ class _Conversation:
             log.warning("Skipped a frame from worker %s (%s).", self._worker.enrolment.name, error)
 
     def _heartbeat(self, heartbeat: Heartbeat) -> None:
+        """Take in the worker's state, answer it, and renew the leases that it claims."""
         worker = self._worker
         now = timestamp()
         worker.enrolment.last_seen_at = now

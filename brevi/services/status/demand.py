@@ -25,6 +25,7 @@ def fleet_demand(services: Services, asker: Worker) -> FleetDemand:
 
 
 def pool_demand(services: Services, pool: Pool) -> PoolDemand:
+    """How many slots the pool should have: one for each run that it holds, or could start."""
     # To its scaler, a draining worker is already gone. Counting its runs would start a replacement with nothing to do.
     staying = [worker for worker in services.joining.pools.members(pool) if worker.enrolment.state == "active"]
     ready = ready_runs(services)

@@ -34,6 +34,8 @@ QUOTA_HEADER = re.compile(r"x-ratelimit-(?:(requests|complexity)-)?(remaining|li
 
 
 class Metrics:
+    """The Prometheus collector. Gauges are read off the host at each scrape; timings are gathered as runs change."""
+
     def __init__(self, services: Services) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._services = services
@@ -66,6 +68,7 @@ class Metrics:
         services.accounts.client.event_hooks["response"].append(self._see_quota)
 
     async def scrape(self) -> bytes:
+        """The metrics as text, after timing the phases of the attempts that have ended since the last scrape."""
         deadline = trio.current_time() + READING_SECONDS
         while self._unread and trio.current_time() < deadline:
             with suppress(BreviError):
@@ -94,7 +97,10 @@ class Metrics:
         yield from self._spending()
 
     def _spending(self) -> Iterator[Metric]:
-        """Gauges, since a final figure may be below its live estimate, and a counter that falls reads as a reset."""
+        """Cost and tokens by model.
+
+        They are gauges, since a final figure may be below its live estimate, and a counter that falls reads as a reset.
+        """
         cost = GaugeMetricFamily("brevi_cost_usd", "The cost of model calls.", labels=["provider", "model"])
         tokens = GaugeMetricFamily("brevi_tokens", "Tokens of model calls.", labels=["provider", "model", "kind"])
         for (provider, model), usage in usage_by_model(self._services.store).items():
@@ -105,6 +111,7 @@ class Metrics:
         yield from (cost, tokens)
 
     def see_change(self, change: Change) -> None:
+        """Time the run's wait in the queue, count its ending, and note which lines of its log are to be timed."""
         run = change.after.run
         if not (change.has_new_status or isinstance(change.event, events.LeaseLost)):
             return
@@ -124,16 +131,22 @@ class Metrics:
             self._endings.labels(run.status, run.error_code or "").inc()
 
     async def _time_phases(self, run_id: str, after: int, through: int) -> None:
+        """Observe the phases that began between these two lines of the run's log."""
         for span in (await self._reader.outline(run_id)).phases:
             if after < span.n <= through and span.ended_at:
                 self._phases.labels(span.phase).observe(_seconds(span.started_at, span.ended_at))
 
     async def _see_quota(self, response: httpx.Response) -> None:
+        """Read the rate-limit headers of an outside service's answer."""
         url = str(response.request.url)
         accounts = self._services.accounts.by_name.items()
         service = next((name for name, account in accounts if url.startswith(account.connector.api_root)), None)
-        for name in response.headers if service else ():
-            if (header := QUOTA_HEADER.fullmatch(name)) and (value := number_header(response, name)) is not None:
+        if service is None:
+            return
+        for name in response.headers:
+            header = QUOTA_HEADER.fullmatch(name)
+            value = number_header(response, name) if header else None
+            if header and value is not None:
                 resource = header[1] or response.headers.get("x-ratelimit-resource", "core")
                 self._quotas[header[2]].labels(service, resource).set(value)
 
@@ -146,5 +159,5 @@ def _labelled(name: str, meaning: str, label: str, values: Mapping[str, int]) ->
 
 
 def _seconds(start: str, end: str) -> float:
-    """Never negative, though the two may come from different machines' clocks."""
+    """The time between two timestamps. It is never negative, though they may come from different clocks."""
     return max((datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds(), 0)

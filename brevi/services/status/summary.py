@@ -42,7 +42,9 @@ def host_status(services: Services) -> HostStatus:
 
 
 def _state_of(worker: Worker) -> str:
-    return "offline" if not worker.connection else "draining" if worker.enrolment.state == "draining" else "online"
+    if not worker.connection:
+        return "offline"
+    return "draining" if worker.enrolment.state == "draining" else "online"
 
 
 def _tickets_by_need(runs: list[Run]) -> dict[str, list[str]]:

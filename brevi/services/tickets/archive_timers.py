@@ -21,6 +21,8 @@ MAX_ASKED_PER_SWEEP = 250  # of one tracker; the oldest runs come first
 
 
 class ArchiveTimers:
+    """Archives the runs that have been finished, merged or closed for as long as the settings say."""
+
     def __init__(self, store: Store, settings: Settings, accounts: Accounts, runs: Runs, tasks: Tasks) -> None:
         self._store = store
         self._settings = settings
@@ -35,15 +37,20 @@ class ArchiveTimers:
 
     async def sweep(self) -> None:
         days = self._settings.config.archive
-        await self._archive_all(await self._older_than(days.after_days))
-        await self._archive_all([run for run in await self._older_than(days.merged_after_days) if run.is_merged])
-        await self._archive_all(await self._with_closed_ticket(await self._older_than(days.closed_ticket_after_days)))
+        old = await self._older_than(days.after_days)
+        await self._archive_all(old)
+        old_if_merged = await self._older_than(days.merged_after_days)
+        await self._archive_all([run for run in old_if_merged if run.is_merged])
+        old_if_closed = await self._older_than(days.closed_ticket_after_days)
+        await self._archive_all(await self._with_closed_ticket(old_if_closed))
 
     async def _older_than(self, days: float) -> list[ShownRun]:
+        """The shown runs that finished more than this many days ago. 0 days means never, and gives none."""
         await self._store.caught_up()
         return shown_runs(self._store, timestamp(seconds_ahead=-min(days, 36_500) * 86_400)) if days else []
 
     async def _with_closed_ticket(self, candidates: list[ShownRun]) -> list[ShownRun]:
+        """Those of the runs whose ticket is closed. A tracker that cannot be asked is left for the next sweep."""
         ids: defaultdict[str, dict[str, None]] = defaultdict(dict)
         for run in candidates:
             ids[run.source][run.ticket_id] = None
@@ -55,6 +62,7 @@ class ArchiveTimers:
         return [run for run in candidates if run.ticket_id in closed]
 
     async def _archive_all(self, due: list[ShownRun]) -> None:
+        """Archive the runs, but for any that has run again or been brought back since it was listed."""
         for shown in due:
             state = self._runs.get_if_readable(shown.run_id)
             if state and state.run.finished_at == shown.finished_at and not state.notes.stays_shown:

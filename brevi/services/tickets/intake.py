@@ -24,6 +24,8 @@ from brevi.system.reactions import contained
 
 
 class TicketIntake:
+    """Keeps what each tracker last gave, and queues, edits or withdraws runs to match."""
+
     def __init__(
         self,
         store: Store,
@@ -47,11 +49,12 @@ class TicketIntake:
         return [*map(self._tasks.ticket, self._tasks.todo.values()), *outside]
 
     def is_new(self, tracked: TrackedTicket) -> bool:
+        """Has this revision of the ticket not been queued yet?"""
         revisions = (tracked.revision, tracked.ticket.updated_at)  # an imported run knows only the second
         return not any(was_queued(self._store, tracked.ticket.id, revision) for revision in revisions)
 
     def take_poll(self, source: str, polled: list[TrackedTicket], *, is_whole: bool) -> list[RunState]:
-        """Returns the runs that it queued."""
+        """Take in a tracker's waiting tickets, and return the new runs. `is_whole` says that the poll missed none."""
         seen = {}
         for tracked in polled:
             with contained(f"Reading {tracked.ticket.identifier!r}"):
@@ -70,7 +73,7 @@ class TicketIntake:
         return queued
 
     def take_comments(self, run_id: str, comments: Sequence[TrackedComment]) -> None:
-        """Takes all of the ticket's trusted comments. Each that the run has not seen steers it."""
+        """Steer the run with each comment that it has not seen. `comments` are all of its ticket's trusted ones."""
         state = self._runs.get(run_id)
         seen = state.notes.comment_ids
         news = [comment for comment in comments if comment.id not in (seen or ())]
@@ -91,11 +94,12 @@ class TicketIntake:
         self._changed()
 
     def forget(self, source: str) -> None:
+        """Drop the tickets of a tracker that is no longer watched."""
         if self._polled.pop(source, None):
             self._changed()
 
     def queue_by_hand(self, ticket_id: str, by: Actor) -> RunState:
-        """Also takes a ticket that is held, or that was queued before."""
+        """Queue a ticket or a task that a person names, even one that is held or was queued before."""
         tracked = next((source[ticket_id] for source in self._polled.values() if ticket_id in source), None)
         if tracked is None and (task := self._tasks.find(ticket_id)):
             return self._tasks.queue(task, by)
@@ -106,7 +110,7 @@ class TicketIntake:
         return self._queue(tracked, by, is_by_hand=True)
 
     def _withdraw(self, source: str, seen: dict[str, TrackedTicket], *, is_whole: bool) -> None:
-        """A run that has not started leaves the queue with its ticket, and comes back with it."""
+        """Cancel the unstarted runs whose ticket is no longer eligible. Such a ticket is queued anew if it returns."""
         for state in [*self._runs.unfinished.values()]:
             ticket = state.run.ticket
             if ticket.source != source or state.run.attempts or state.notes.is_by_hand:
@@ -142,6 +146,7 @@ class TicketIntake:
         return state
 
     def _routed(self, tracked: TrackedTicket) -> TrackedTicket:
+        """The ticket with its repository, or held because none matches."""
         ticket = tracked.ticket
         repo = tracked.repo_hint or route(ticket.labels, tracked.project, self._settings.config.repos)
         changes = {"repo": repo, "hold_reason": ticket.hold_reason or (None if repo else UNROUTED)}

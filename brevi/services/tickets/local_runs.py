@@ -25,6 +25,8 @@ WORKER_START_SECONDS = 30
 
 
 class LocalRuns:
+    """Starts the runs that only the local worker can take, and knows whether there is such a worker."""
+
     def __init__(
         self,
         settings: Settings,
@@ -53,14 +55,15 @@ class LocalRuns:
         self._changed.notify()
 
     async def start(self, request: RunRequest) -> RunState:
-        """Someone is waiting at a terminal, so what would leave the run in the queue is refused instead."""
+        """Queue the run or errand. Someone waits at a terminal, so what would leave it in the queue is refused."""
         checkout = request.order.checkout
         if checkout is None or not Path(checkout.path).is_absolute():
             raise InvalidError("order.checkout.path must be the absolute path of a repository on this machine.")
         agent = orders.agent_for(self._settings.config, request.order, request.credentials, LabelChoices())
         if problem := agent_problem(agent):
             raise InvalidError(problem)
-        if (blocker := self._waits.blocker(agent)) and blocker.run.error_code in NEEDS_A_PERSON:
+        blocker = self._waits.blocker(agent)
+        if blocker and blocker.run.error_code in NEEDS_A_PERSON:
             raise ConflictError(explain_wait(blocker))
         problem = await self.problem()
         worker = self._connected_worker()

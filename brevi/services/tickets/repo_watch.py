@@ -28,11 +28,15 @@ MAX_WATCHED_TASKS = 500
 
 @dataclass
 class _WatchedBase:
+    """One repository's base branch, with the tasks that may land in it."""
+
     repo: RepoConfig
     tasks: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # ids, by delivered commit
 
 
 class RepoWatch:
+    """Marks tasks done once their commit is in the base, and lifts a hold once the base has moved."""
+
     def __init__(
         self, settings: Settings, forges: Forges, roster: Roster, runs: Runs, tasks: Tasks, holds: RepoHolds
     ) -> None:
@@ -59,7 +63,8 @@ class RepoWatch:
         while True:
             await self._changed.until(lambda: any(map(_is_connected, self._roster.workers.values())))
             for key, repo in [*self._settings.config.repos.items()]:
-                if self._holds.reason(key) and (answer := await self._ask(repo, [])) and answer.base_commit:
+                answer = await self._ask(repo, []) if self._holds.reason(key) else None
+                if answer and answer.base_commit:
                     self._holds.see_base(key, answer.base_commit)
             subjects = self._subjects()
             self._unmerged = {key: known for key, known in self._unmerged.items() if key in subjects}
@@ -68,6 +73,7 @@ class RepoWatch:
             await trio.sleep(self._settings.config.poll_interval_seconds)
 
     def _subjects(self) -> dict[tuple[str, str | None], _WatchedBase]:
+        """The tasks in review, gathered by their remote and base branch."""
         subjects: dict[tuple[str, str | None], _WatchedBase] = {}
         for task in self._tasks.in_review(MAX_WATCHED_TASKS):
             try:
@@ -83,6 +89,7 @@ class RepoWatch:
         return subjects
 
     async def _settle_tasks(self, place: tuple[str, str | None], subject: _WatchedBase) -> None:
+        """Ask which of the tasks' commits are in the base now, and mark those tasks as landed."""
         # Looking for a squashed commit is costly, so each commit is asked about once per base.
         base, known = self._unmerged.get(place, ("", set()))
         answer = await self._ask(subject.repo, [*subject.tasks.keys() - known])
@@ -95,6 +102,7 @@ class RepoWatch:
                     self._tasks.mark_landed(task_id)
 
     async def _ask(self, repo: RepoConfig, commits: list[str]) -> RepoAnswer | None:
+        """Put the question to one worker, the local one if possible. None if no worker answers."""
         able = [worker for worker in self._roster.workers.values() if _is_connected(worker)]
         worker = max(able, key=lambda worker: bool(worker.enrolment.local), default=None)
         if worker is None or (is_local(repo.remote) and not worker.enrolment.local):

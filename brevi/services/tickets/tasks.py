@@ -24,6 +24,8 @@ _ORDER_FIELDS = {"repo", "base", "verify"}  # a run keeps these from when it was
 
 
 class Tasks:
+    """The one writer of tasks. It queues a run for each that is ready, and moves each along with its run."""
+
     def __init__(self, store: Store, settings: Settings, runs: Runs) -> None:
         self.todo = {task.id: task for task in reversed(newest_tasks(store, "todo"))}
         self.reactions = Reactions[[Task, str]]()  # with "created", "updated" or its new status
@@ -43,6 +45,7 @@ class Tasks:
         return newest_tasks(self._store, "in_review", limit)
 
     def create(self, request: NewTask, by: Actor) -> Task:
+        """Add a task, and queue it unless it is blocked."""
         checked = {
             "repo": repo_key(self._settings.config, request.repo),
             "blocked_by": self._checked_blockers(None, request.blocked_by),
@@ -52,11 +55,12 @@ class Tasks:
         return task
 
     def create_and_queue(self, request: NewTask, order: RunOrder) -> RunState:
-        """For the operator alone, who may name any checkout."""
+        """Add a task and queue it with this order. Only the operator may, since the order can name any checkout."""
         task = self._add(request, None)
         return self._runs.create(self.ticket(task), RunNotes(order=order), OPERATOR)
 
     def update(self, task_id: str, patch: TaskPatch, by: Actor) -> Task:
+        """Edit or move a task. Its run is edited, cancelled or queued afresh to match."""
         task = self.get(task_id)
         changes = self._checked_changes(task, patch)
         status = changes.pop("status", None)
@@ -74,7 +78,7 @@ class Tasks:
         return task
 
     def see_change(self, change: Change) -> None:
-        """A task follows its run."""
+        """Move a task along with its run."""
         run = change.after.run
         if run.ticket.source != "task" or not change.has_new_status:
             return
@@ -91,12 +95,14 @@ class Tasks:
         return task is not None and STATES[task.status].is_closed
 
     def mark_landed(self, task_id: str) -> None:
+        """Close a task whose change is in the base, and queue those that waited for it."""
         task = self.find(task_id)
         if task and STATES[task.status].can_land:
             self._save(task, status="done")
             self._release_dependents(task)
 
     def queue(self, task: Task, by: Actor) -> RunState:
+        """Give the task a new run. One that came from `brevi run` keeps its checkout."""
         order = RunOrder(base=task.base, recipe=Recipe(verify=task.verify))
         newest = self._newest_run(task)
         if newest and newest.notes.order.checkout:
@@ -104,6 +110,7 @@ class Tasks:
         return self._runs.create(self.ticket(task), RunNotes(order=order), by)
 
     def ticket(self, task: Task) -> Ticket:
+        """The task as the ticket that its run carries."""
         blockers = self._open_blockers(task)
         return Ticket(
             id=task.id,
@@ -129,6 +136,7 @@ class Tasks:
         return task
 
     def _checked_changes(self, task: Task, patch: TaskPatch) -> dict[str, Any]:
+        """The fields that the patch changes. Raises a BreviError if one of them may not change now."""
         patch = patch.model_copy()
         if patch.repo not in (None, task.repo):
             patch.repo = repo_key(self._settings.config, patch.repo)
@@ -154,6 +162,7 @@ class Tasks:
             raise ConflictError(f"The run {state.id} of task {task.id} is still ending; try again in a moment.")
 
     def _checked_blockers(self, task_id: str | None, names: list[str]) -> list[str]:
+        """The blockers' ids, each once. Raises a BreviError for an unknown one, or for a cycle."""
         if unknown := [name for name in names if not self.find(name)]:
             raise InvalidError(f"There is no task {unknown[0]} to wait for; `brevi task list` shows them.")
         blockers = [*dict.fromkeys(name.upper() for name in names)]
@@ -176,11 +185,13 @@ class Tasks:
             self.queue(task, by)
 
     def _release_dependents(self, task: Task) -> None:
+        """Queue the tasks whose last open blocker was this one, if it is closed."""
         if STATES[task.status].is_closed:
             for waiting in [other for other in self.todo.values() if task.id in other.blocked_by]:
                 self._queue_if_ready(waiting, HOST)
 
     def _save(self, task: Task, *, status: TaskStatus | None = None, is_new: bool = False) -> None:
+        """Stage the task as its next version, in `status` if one is given, and tell the reactions."""
         change = "created" if is_new else "updated"
         if status and status != task.status:
             task.status = status
@@ -200,6 +211,7 @@ def _new_id() -> str:
 
 
 def _check_reorder(task: Task, newest: RunState, *, moves_repo: bool) -> None:
+    """Raise ConflictError if the task's newest run has fixed its repository, base and checks."""
     run = newest.run
     if newest.notes.order.checkout:
         raise ConflictError(f"`brevi run` chose the repository, base and checks of task {task.id}; start a new task.")

@@ -23,6 +23,8 @@ MERGED = "merged"
 
 
 class TicketUpdates:
+    """Keeps each outside ticket's state and status comment up to date, through the outbox."""
+
     def __init__(
         self, store: Store, accounts: Accounts, outbox: Outbox, runs: Runs, triggers: Mapping[str, PollTrigger]
     ) -> None:
@@ -38,11 +40,12 @@ class TicketUpdates:
         )
 
     def see_merge(self, run: Run) -> None:
-        """The pull request that this run holds was merged."""
+        """Have the ticket completed, now that the pull request which this run holds is merged."""
         if any(attempt.kind is None for attempt in run.attempts):
             self._outbox.put(run.ticket.source, run.id)
 
     def see_change(self, change: Change) -> None:
+        """Ask for an update when a run that has started gets a status worth telling."""
         run = change.after.run
         if not change.has_new_status or change.after.notes.follow_up:
             return
@@ -51,6 +54,7 @@ class TicketUpdates:
             self._outbox.put(run.ticket.source, run.id)
 
     async def _send(self, provider: str, run_id: str) -> None:
+        """Bring the run's ticket up to date. Each write is remembered, so a repeat skips it."""
         state = await self._runs.committed(run_id)
         tracker = self._accounts.tracker(provider)
         run = state.run
