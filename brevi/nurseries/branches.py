@@ -17,14 +17,21 @@ log = logging.getLogger(__name__)
 
 RESTART_SECONDS = 10
 WARM_UP_PAUSE_SECONDS = 0.2
+HEAD_START_SECONDS = 0.1
 
 Branch = Callable[[], Awaitable[None]]
 
 
 def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool) -> None:
     start_core(nursery, services)
-    for name, branch in background_work(services, temporary=temporary).items():
-        start_restarting(nursery, name, branch)
+
+    async def start_background_work() -> None:
+        # The first call to an outside service loads the trusted certificates, which would hold up the first answer.
+        await trio.sleep(HEAD_START_SECONDS)
+        for name, branch in background_work(services, temporary=temporary).items():
+            start_restarting(nursery, name, branch)
+
+    nursery.start_soon(start_background_work, name="head start")
 
 
 def start_core(nursery: trio.Nursery, services: Services) -> None:
