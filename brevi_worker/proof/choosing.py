@@ -21,6 +21,8 @@ from brevi_worker.proof.base import base_trial, known_base_trial
 from brevi_worker.proof.outcomes import CheckRun, Trial
 from brevi_worker.proof.trials import unlogged
 from brevi_worker.quoting import brief
+from brevi_worker.toolchains.provide import note_tools, with_tools
+from brevi_worker.toolchains.tools import Tools
 from brevi_worker.workspace.job import Job
 from brevi_worker.workspace.setup import SetupFailedError, ensure_cache
 
@@ -61,6 +63,7 @@ async def choose_setup(job: Job) -> Job:
     guess = job.guess
     if guess.projects or guess.chooses_services:
         job = await _with_working_setup(job, await job.fork())
+        note_tools(job)
     for key in ("setup", "verify"):
         if getattr(guess.given, key) is None and (commands := getattr(job.recipe, key)):
             listed = ", ".join(f"`{command}`" for command in commands)
@@ -77,7 +80,7 @@ async def _with_working_setup(job: Job, commit: str) -> Job:
     if job.guess.chooses_services:  # the agent's sandbox will start them, so they too must be known to work
         return (await settle(job, commit)).job
     chooser = _Chooser(job, commit)
-    return chooser.job_for(await chooser.first_that_sets_up())
+    return await chooser.job_for(await chooser.first_that_sets_up())
 
 
 async def settle(job: Job, commit: str, *, afresh: bool = False) -> Settled:
@@ -113,9 +116,16 @@ class _Chooser:
         self._dropped: dict[str, str] = {}
         self._failures: list[SetupFailedError] = []
         self._trials: dict[Choice, Trial] = {}
+        self._tools: dict[str, Tools] = {}  # for choices that need others than the job has, by what they ask for
 
-    def job_for(self, choice: Choice) -> Job:
-        return replace(self._job, recipe=self._guess.recipe(choice))
+    async def job_for(self, choice: Choice) -> Job:
+        job = replace(self._job, recipe=self._guess.recipe(choice))
+        if (job.recipe.tools or {}).get("python") == (self._job.recipe.tools or {}).get("python"):
+            return job
+        wanted = json.dumps(job.recipe.tools)
+        if wanted not in self._tools:
+            self._tools[wanted] = (await with_tools(job, written=self._guess.given.tools or ())).tools
+        return replace(job, tools=self._tools[wanted])
 
     async def settle(self) -> Settled:
         choice = await self.first_that_sets_up()
@@ -152,7 +162,7 @@ class _Chooser:
             project = next(number for number, option in guess.chosen(choice).items() if failed in option.way.setup)
             is_unreachable = self._failures and _UNREACHABLE.search(self._failures[-1].ran.output)
             dated = None if is_unreachable else await self._dated(choice, [project])
-            if dated and not await self._failed_setup(dated):
+            if dated:
                 return dated
             self._dropped.setdefault(failed, "it fails on the base")
             choice = choice.with_option(project, guess.next_option(choice, project, with_other_setup=True))
@@ -163,7 +173,7 @@ class _Chooser:
 
     async def _failed_setup(self, choice: Choice) -> str | None:
         """The detected command that fails. The failure of one that a person wrote is raised."""
-        job = self.job_for(choice)
+        job = await self.job_for(choice)
         if not job.recipe.setup:
             return None
         mark = self._failure_mark(job)
@@ -204,7 +214,7 @@ class _Chooser:
             choice = replace(choice, has_services=False)
         checks = await self._test_checks(choice)
         dated = await self._dated(choice, [project for project, check in checks.items() if check.has_failed])
-        if dated and not await self._failed_setup(dated) and await self._score(dated) > await self._score(choice):
+        if dated and await self._score(dated) > await self._score(choice):
             return dated
         return choice
 
@@ -215,19 +225,27 @@ class _Chooser:
             option = self._guess.next_option(choice, project, with_other_setup=False)
             if _objection(check) and option is not None:
                 self._dropped.setdefault(check.ran.command, _objection(check))
-                following = replace(following.with_option(project, option), as_of=None)
+                following = replace(following.with_option(project, option), as_of=None, has_python_of_date=False)
         return None if following == choice else await self._set_up(following)
 
     async def _dated(self, choice: Choice, projects: list[int]) -> Choice | None:
+        """The choice with dependencies as of the base's date. None if that changes nothing, or cannot be set up."""
         if choice.as_of or not any(self._guess.can_be_dated(choice, project) for project in projects):
             return None
         seconds = (await self._job.mirror.git("log", "-1", "--format=%ct", self._commit)).text
         as_of = datetime.fromtimestamp(min(int(seconds), time.time()), UTC) + DRIFT_GRACE
-        return replace(choice, as_of=f"{as_of:%Y-%m-%dT%H:%M:%SZ}") if as_of < datetime.now(UTC) else None
+        if as_of >= datetime.now(UTC):
+            return None
+        dated = replace(choice, as_of=f"{as_of:%Y-%m-%dT%H:%M:%SZ}")
+        if not await self._failed_setup(dated):
+            return dated
+        on_older_python = replace(dated, has_python_of_date=True)
+        is_different = self._guess.recipe(on_older_python) != self._guess.recipe(dated)
+        return on_older_python if is_different and not await self._failed_setup(on_older_python) else None
 
     async def _trial(self, choice: Choice) -> Trial:
         if choice not in self._trials:
-            job = self.job_for(choice)
+            job = await self.job_for(choice)
             if not job.recipe.verify:
                 trial: Trial | None = Trial()
             elif self._may_run:
@@ -255,7 +273,7 @@ class _Chooser:
         return working, sum(check.count_passes() for check in checks), -sum(check.has_failed for check in checks)
 
     async def _settled(self, choice: Choice) -> Settled:
-        job = self.job_for(choice)
+        job = await self.job_for(choice)
         in_use = {*(job.recipe.setup or ()), *(job.recipe.verify or ())}
         dropped = [Dropped(command, reason) for command, reason in self._dropped.items() if command not in in_use]
         notes = list(self._guess.detection.notes) if self._guess.chooses_checks else []

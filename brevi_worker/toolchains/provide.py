@@ -38,8 +38,12 @@ async def with_tools(job: Job, *, written: Container[str]) -> Job:
             tools = replace(tools, described=[*tools.described, provided])
     if tools.described:
         job.log.system(f"Tools: {', '.join(map(str, tools.described))}.")
-    job.workspace.tools.write_bytes(msgspec.json.encode(tools))
     return replace(job, tools=tools)
+
+
+def note_tools(job: Job) -> None:
+    """Leave word in the workspace of the tools that its agent has, for a terminal that opens there later."""
+    job.workspace.tools.write_bytes(msgspec.json.encode(job.tools))
 
 
 class _Provider:

@@ -4,9 +4,11 @@ import fnmatch
 import posixpath
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from datetime import date
 
 from brevi.protocol.config import Recipe
 from brevi.rules.stacks.found import Detection, Project, Way
+from brevi.rules.stacks.python.version import python_of_date
 
 _SERVICES = ("postgresql", "redis")
 # With these, an installer takes the newest release that there was at a given time.
@@ -37,6 +39,7 @@ class Choice:
 
     options: tuple[int | None, ...]  # for each project; None for one that cannot be set up
     as_of: str | None = None  # the time as of which unpinned dependencies are installed
+    has_python_of_date: bool = False  # and on a Python of that time, since they have no wheels for a later one
     has_services: bool = True
 
     def with_option(self, project: int, option: int | None) -> "Choice":
@@ -124,7 +127,10 @@ class Guess:
         if self.projects:
             dates = dict.fromkeys(_DATE_VARIABLES, choice.as_of) if choice.as_of else {}
             recipe.env = (self.detection.env | dates | (self.given.env or {})) or None
-        recipe.tools = (self._detected_tools(recipe) | (self.given.tools or {})) or None
+        tools = self._detected_tools(recipe)
+        if choice.as_of and choice.has_python_of_date and "python" in tools:
+            tools["python"] = python_of_date(tools["python"], date.fromisoformat(choice.as_of[:10]))
+        recipe.tools = (tools | (self.given.tools or {})) or None
         return recipe
 
     def _detected_tools(self, recipe: Recipe) -> dict[str, str]:

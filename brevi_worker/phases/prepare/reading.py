@@ -13,7 +13,7 @@ from brevi_worker.failure import RunFailedError
 from brevi_worker.git import history
 from brevi_worker.git.inventory import Inventory, read_files, take_inventory
 from brevi_worker.git.mirror import Mirror
-from brevi_worker.toolchains.provide import with_tools
+from brevi_worker.toolchains.provide import note_tools, with_tools
 from brevi_worker.workspace.job import Job, RunContext
 from brevi_worker.workspace.journal import Journal
 
@@ -39,7 +39,9 @@ async def read_base(context: RunContext, mirror: Mirror, journal: Journal, tags:
         refused_hosts=[*journal.reported.refused_hosts],
         pr_template=files.get(base.pr_template or "", b"").decode("utf-8-sig", errors="replace"),
     )
-    return await with_tools(job, written=given.tools or ())
+    job = await with_tools(job, written=given.tools or ())
+    note_tools(job)
+    return job
 
 
 async def _read_files(mirror: Mirror, commit: str) -> tuple[Inventory, dict[str, bytes]]:

@@ -1,5 +1,8 @@
+from datetime import date
+
 import pytest
 
+from brevi.rules.stacks.python.version import python_of_date
 from tests.rules.stacks.samples import PYPROJECT, PYTEST, PYTHON, best, detected, ways, workflow
 
 INSTALL = "uv pip install --python .venv "
@@ -131,3 +134,17 @@ VERSIONS = {
 @pytest.mark.parametrize(("files", "version"), VERSIONS.values(), ids=VERSIONS)
 def test_the_version(files, version):
     assert detected(PYTHON | files).tools["python"] == version
+
+
+@pytest.mark.parametrize(
+    ("requirement", "day", "narrowed"),
+    [
+        (">=3.8,<3.13", date(2023, 7, 4), ">=3.8,<3.12"),
+        (">=3.9", date(2024, 1, 2), ">=3.9,<3.13"),
+        ("", date(2016, 1, 1), "3.8"),
+        (">=3.8,<3.10", date(2025, 1, 1), ">=3.8,<3.10"),
+        ("3.12", date(2023, 7, 4), "3.12"),
+    ],
+)
+def test_dated_dependencies_can_have_a_python_of_their_time(requirement, day, narrowed):
+    assert python_of_date(requirement, day) == narrowed

@@ -1,6 +1,7 @@
 """Which Pythons suit a project."""
 
 import re
+from datetime import date
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -8,12 +9,14 @@ from brevi.rules.stacks.ci import CiJob
 from brevi.rules.stacks.folder import string
 from brevi.rules.stacks.python.needs import Manifest
 from brevi.rules.stacks.versions import between, ci_versions, dotted, first_number, pinned_version
+from brevi.rules.tools import admits
 
 _MINORS = range(8, 40)  # uv works with 3.8 and later
 _CLASSIFIER = re.compile(r"Python :: 3\.(\d{1,2})\b")
 _WHEEL_TAG = re.compile(rb"-cp3(\d{1,2})-cp3")
 _LAST_WITH_DISTUTILS = 11
 _TOX_NAME = re.compile(r"\bpy3\.?(\d{1,2})\b")
+_YEAR_OF_MINOR_ZERO = 2011  # since 3.8, minor N has come out in October of this year plus N
 
 
 def python_version(manifest: Manifest, ci: list[CiJob]) -> str:
@@ -30,6 +33,15 @@ def python_version(manifest: Manifest, ci: list[CiJob]) -> str:
     newest = min(max(tested, default=allowed[-1]), allowed[-1], _newest_by_age(manifest, tested))
     oldest = max(allowed[0], min(tested, default=0))
     return between((3, max(allowed[0], min(oldest, newest))), () if newest == _MINORS[-1] else (3, newest))
+
+
+def python_of_date(requirement: str, day: date) -> str:
+    """The requirement, narrowed to the Pythons that packages had wheels for on that day, if it admits the newest."""
+    newest = max(day.year - 1 - _YEAR_OF_MINOR_ZERO, _MINORS[0])  # the one of the October before
+    if not admits(requirement, f"3.{newest}.99"):
+        return requirement
+    oldest = next(minor for minor in _MINORS if admits(requirement, f"3.{minor}.99"))
+    return between((3, oldest), (3, newest))
 
 
 def _newest_by_age(manifest: Manifest, tested: list[int]) -> int:
