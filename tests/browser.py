@@ -35,7 +35,8 @@ def new_page(browser, **options):
     options = {"viewport": {"width": 1360, "height": 860}, "reduced_motion": "reduce"} | options
     with browser.new_context(**options) as context:
         context.set_default_timeout(PATIENCE_MS)
-        page, faults = context.new_page(), []
+        page = context.new_page()
+        faults = []
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda line: re.search("Security Policy|Trusted", line.text) and faults.append(line.text))
         yield page

@@ -99,7 +99,8 @@ class Host(Daemon):
             self.kill()
             raise
         self.command[-1] = str(self.port)
-        self.url = self.http.base_url = f"http://127.0.0.1:{self.port}"
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.http.base_url = self.url
         return self
 
     def _announced_port(self):

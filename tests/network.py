@@ -27,7 +27,8 @@ class Cable:
         threading.Thread(target=self._accept, daemon=True).start()
 
     def drop(self):
-        ends, self._ends = self._ends, []
+        ends = self._ends
+        self._ends = []
         for end in ends:
             with suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)

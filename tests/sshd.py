@@ -37,7 +37,8 @@ class Sshd(Daemon):
         assert SSHD.exists(), "This needs OpenSSH's server; run the tests with scripts/test"
         super().__init__(root / "machine", [])
         self.port = free_port()
-        self.bin, self.prefix = self.home / "bin", self.home / "my worker 100%"
+        self.bin = self.home / "bin"
+        self.prefix = self.home / "my worker 100%"
         self.host_key = make_key(self.home / "host_key")
         self.settings = []
         self.variables = {"HOME": self.home, "PATH": self.bin, "UV_OFFLINE": "1"}

@@ -23,6 +23,7 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_lists_every_page_and_the_manual_every_command():
-    readme, commands = PAGES[0].read_text(), (ROOT / "docs" / "cli.md").read_text()
+    readme = PAGES[0].read_text()
+    commands = (ROOT / "docs" / "cli.md").read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
     assert [name for name in MODULES if not re.search(rf"`(brevi )?{name}[ `]", commands)] == []

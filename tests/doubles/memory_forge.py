@@ -378,7 +378,8 @@ class MemoryConnector(ForgeConnector):
         super().__init__(host)
         self._site = site
         self.name = site.name
-        self.title = self.vendor = site.name.title()
+        self.title = site.name.title()
+        self.vendor = self.title
         self.request_key = f"{site.name}Token"
 
     @property

@@ -13,7 +13,9 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 # What every reply states, in brevi's terms: input excludes the cached tokens.
-INPUT_TOKENS, CACHE_READ_TOKENS, OUTPUT_TOKENS = 100, 40, 7
+INPUT_TOKENS = 100
+CACHE_READ_TOKENS = 40
+OUTPUT_TOKENS = 7
 
 
 @dataclass
@@ -190,11 +192,14 @@ def _messages_blocks(step, number):
     if isinstance(step, Say):
         return
     if isinstance(step, Shell):
-        tool, arguments = "Bash", {"command": step.command}
+        tool = "Bash"
+        arguments = {"command": step.command}
     elif isinstance(step, Use):
-        tool, arguments = step.tool, step.arguments
+        tool = step.tool
+        arguments = step.arguments
     else:
-        tool, arguments = "Agent", {"description": "Implement", "prompt": step.prompt, "subagent_type": "implementer"}
+        tool = "Agent"
+        arguments = {"description": "Implement", "prompt": step.prompt, "subagent_type": "implementer"}
     block = {"type": "tool_use", "id": f"toolu_{number}", "name": tool, "input": {}}
     yield block, {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
 
@@ -216,11 +221,14 @@ def _unnumbered_responses_events(step, request, number):
         yield {"type": "response.output_text.delta", **place, "delta": step.text, "logprobs": []}
     else:
         if isinstance(step, Use):
-            tool, arguments = step.tool, step.arguments
+            tool = step.tool
+            arguments = step.arguments
         elif "run_terminal_command" in request.tools:
-            tool, arguments = "run_terminal_command", {"command": step.command, "description": "Run it"}
+            tool = "run_terminal_command"
+            arguments = {"command": step.command, "description": "Run it"}
         else:
-            tool, arguments = "exec_command", {"cmd": step.command}
+            tool = "exec_command"
+            arguments = {"cmd": step.command}
         item = {"type": "function_call", "call_id": f"call_{number}", "name": tool, "arguments": json.dumps(arguments)}
     yield {"type": "response.output_item.done", "output_index": 0, "item": item}
     usage = {

@@ -28,12 +28,15 @@ def read_unit(path):
 
 def assert_sound(unit):
     checked = subprocess.run(["systemd-analyze", "verify", "--man=no", unit], capture_output=True, text=True)
-    assert (checked.returncode, unit.name in checked.stderr) == (0, False), checked.stderr
+    assert checked.returncode == 0, checked.stderr
+    assert unit.name not in checked.stderr, checked.stderr
 
 
 class Service:
     def __init__(self, home):
-        self._home, self._pid, self.file = home, home / "service.pid", home / "service.file"
+        self._home = home
+        self._pid = home / "service.pid"
+        self.file = home / "service.file"
 
     def is_running(self):
         return self._pid.exists() and Path(f"/proc/{self._pid.read_text()}/cwd").exists()

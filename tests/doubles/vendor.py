@@ -241,9 +241,11 @@ class _Handler(BaseHTTPRequestHandler):
         return data
 
     def _send(self, response):
-        body, headers = response.body, response.headers
+        body = response.body
+        headers = response.headers
         if not isinstance(body, bytes):
-            body, headers = json.dumps(body).encode(), {"Content-Type": "application/json; charset=utf-8", **headers}
+            body = json.dumps(body).encode()
+            headers = {"Content-Type": "application/json; charset=utf-8", **headers}
         self.send_response(response.status)
         for name, value in {**headers, "Content-Length": len(body)}.items():
             self.send_header(name, str(value))

@@ -35,7 +35,8 @@ def test_our_queries_and_the_double_agree_with_linears_schema():
     for type_name, kind in graph.schema().type_map.items():
         ours, theirs = (getattr(each, "fields", {}) for each in (kind, published.type_map[type_name]))
         for name, field in ours.items():
-            (our_type, our_arguments), (their_type, their_arguments) = signature(field), signature(theirs[name])
+            (our_type, our_arguments) = signature(field)
+            (their_type, their_arguments) = signature(theirs[name])
             required = {key for key, arg in getattr(theirs[name], "args", {}).items() if is_required_argument(arg)}
             assert our_type == their_type, (type_name, name)
             assert our_arguments.items() <= their_arguments.items(), (type_name, name)

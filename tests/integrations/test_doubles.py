@@ -24,7 +24,8 @@ def git(github, tmp_path):
 
 
 def test_git_needs_a_live_token_for_a_private_repository(github, git):
-    private, public = github.add_repo("acme/web", {"a": "1"}), github.add_repo("acme/open", {"a": "1"}, private=False)
+    private = github.add_repo("acme/web", {"a": "1"})
+    public = github.add_repo("acme/open", {"a": "1"}, private=False)
     token = github.oauth.grant()["access_token"]
     assert git("ls-remote", f"{private.url}.git", token=token)
     assert git("ls-remote", public.url, token=None)
@@ -59,7 +60,8 @@ def test_a_push_moves_the_pull_request_and_respects_a_lease(github, git, tmp_pat
 
 def test_linear_refuses_what_the_real_one_refuses(linear):
     def ask(query, authorization=linear.api_key, **variables):
-        body, headers = {"query": query, "variables": variables}, {"Authorization": authorization}
+        body = {"query": query, "variables": variables}
+        headers = {"Authorization": authorization}
         response = httpx.post(f"{linear.url}/graphql", json=body, headers=headers, verify=False)
         return response.status_code, response.json().get("errors", [{"message": ""}])[0]["message"].partition(":")[0]
 

@@ -43,13 +43,16 @@ async def read_follow_up(pulls, answered=()):
 
 async def test_a_pull_request_goes_from_draft_to_ready_and_back(github, repo, pulls, deliver):
     pull = await deliver(title='修复 "$(form)"\n🎉')
-    assert (pull.state, pull.title, pull.base_branch) == ("draft", '修复 "$(form)" 🎉', "rel#1(a)@b")
+    assert pull.state == "draft"
+    assert pull.title == '修复 "$(form)" 🎉'
+    assert pull.base_branch == "rel#1(a)@b"
 
     steps = (pulls.mark_ready, pulls.mark_ready, pulls.mark_draft, pulls.mark_draft, pulls.close, pulls.mark_ready)
     states = [(await step(REMOTE, 1)).state for step in (*steps, pulls.reopen)]
 
     assert states == ["open", "open", "draft", "draft", "closed", "closed", "draft"]
-    assert (len(github.written("pull-ready")), len(github.written("pull-drafted"))) == (1, 1)
+    assert len(github.written("pull-ready")) == 1
+    assert len(github.written("pull-drafted")) == 1
 
 
 async def test_a_repository_without_drafts_gets_an_open_one(repo, pulls, deliver):
@@ -77,7 +80,8 @@ async def test_other_refusals_keep_githubs_words(repo, deliver):
     with pytest.raises(RefusedError, match="Validation Failed: base is invalid") as caught:
         await deliver(base="missing")
 
-    assert (caught.value.vendor_status, caught.value.status) == (422, 400)
+    assert caught.value.vendor_status == 422
+    assert caught.value.status == 400
 
 
 async def test_a_closed_one_whose_branch_was_recreated_gets_a_successor(repo, deliver):
@@ -100,7 +104,8 @@ async def test_long_text_is_shortened(repo, pulls, deliver):
     await deliver(title="t" * 1000, body="b" * 100_000)
     pull = await pulls.update(REMOTE, 1, title=None, body="```\n" + "x" * 100_000)
 
-    assert (len(pull.title), len(pull.body) <= MAX_BODY_CHARS) == (256, True)
+    assert len(pull.title) == 256
+    assert len(pull.body) <= MAX_BODY_CHARS
     assert pull.body.endswith("x\n```\n\n_Shortened to fit._")
 
 
@@ -111,7 +116,8 @@ async def test_a_merge_reaches_the_base(repo, pulls, method, commits):
 
     assert (await pulls.merge(REMOTE, 1, method, pull.head_sha)).merged
     assert (await pulls.get(REMOTE, 1)).state == "merged"
-    assert (repo.read("HEAD", "form.py"), int(repo.git.run("rev-list", "--count", "HEAD"))) == ("new\n", commits)
+    assert repo.read("HEAD", "form.py") == "new\n"
+    assert int(repo.git.run("rev-list", "--count", "HEAD")) == commits
 
 
 async def test_a_moved_head_or_a_conflict_refuses_the_merge(repo, pulls):
@@ -138,7 +144,10 @@ async def test_the_list_keeps_old_open_ones_and_puts_new_activity_first(github, 
     listed = await pulls.recent("web", REMOTE)
 
     assert [(pull.number, pull.state) for pull in (listed[0], listed[-1])] == [(52, "closed"), (1, "draft")]
-    assert (len(listed), listed[0].repo, listed[0].author, listed[0].head_branch) == (51, "web", "operator", BRANCH)
+    assert len(listed) == 51
+    assert listed[0].repo == "web"
+    assert listed[0].author == "operator"
+    assert listed[0].head_branch == BRANCH
 
 
 async def test_the_detail_comes_from_the_real_repository_and_the_conversation(repo, pulls):
@@ -155,14 +164,18 @@ async def test_the_detail_comes_from_the_real_repository_and_the_conversation(re
 
     detail = await pulls.detail("web", REMOTE, 1)
 
-    assert (detail.body, detail.head_sha, detail.additions, detail.changed_files) == ("Why", sha, 1, 3)
+    assert detail.body == "Why"
+    assert detail.head_sha == sha
+    assert detail.additions == 1
+    assert detail.changed_files == 3
     assert [(file.path, file.previous_path, file.status, file.patch) for file in detail.files] == [
         ("docs.txt", "notes.txt", "renamed", None),
         ("form.py", None, "modified", "@@ -1 +1 @@\n-old\n+new"),
         ("logo.bin", None, "added", None),
     ]
     assert [(c.message, c.author) for c in detail.commits] == [(m, "Test Maintainer") for m in ("Fix the form", "Tidy")]
-    assert ([c.body for c in detail.comments], [r.state for r in detail.reviews]) == (["Nice"], ["CHANGES_REQUESTED"])
+    assert [c.body for c in detail.comments] == ["Nice"]
+    assert [r.state for r in detail.reviews] == ["CHANGES_REQUESTED"]
     assert [thread.resolved for thread in detail.threads] == [True] + [False] * 50
     assert detail.threads[0].comments[0].id == threads[0].comments[0].id
     assert {c.name: c.status for c in detail.checks} == {"tests": "failure", "lint": "in_progress", "deploy": "success"}
@@ -175,7 +188,8 @@ async def test_checks_that_the_token_cannot_read_are_unknown_rather_than_absent(
 
     detail = await pulls.detail("web", REMOTE, 1)
 
-    assert (detail.checks_lookup_failed, [check.name for check in detail.checks]) == (True, ["deploy"])
+    assert detail.checks_lookup_failed is True
+    assert [check.name for check in detail.checks] == ["deploy"]
 
 
 async def test_reviewing_replying_and_resolving(repo, pulls):
@@ -186,7 +200,9 @@ async def test_reviewing_replying_and_resolving(repo, pulls):
     await pulls.review(REMOTE, 1, "COMMENT", "Looks fine")
     await pulls.reply(REMOTE, 1, later.id, "Because")
     await pulls.resolve_thread(REMOTE, 1, thread.id, resolved=True)
-    assert (pull.reviews[0].state, thread.comments[-1].body, thread.resolved) == ("COMMENTED", "Because", True)
+    assert pull.reviews[0].state == "COMMENTED"
+    assert thread.comments[-1].body == "Because"
+    assert thread.resolved is True
 
     await pulls.resolve_thread(REMOTE, 1, thread.id, resolved=False)
     assert not thread.resolved
@@ -248,7 +264,9 @@ async def test_feedback_is_what_writers_said_and_is_still_open(github, repo, pul
 
     follow_up = await read_follow_up(pulls, answered)
 
-    assert (follow_up.head_remote, follow_up.head_branch, follow_up.base_branch) == (REMOTE, BRANCH, "rel#1(a)@b")
+    assert follow_up.head_remote == REMOTE
+    assert follow_up.head_branch == BRANCH
+    assert follow_up.base_branch == "rel#1(a)@b"
     assert follow_up.thread_ids == [thread.id]
     assert follow_up.feedback == (
         "## Unresolved review threads\n\n### Thread 1: form.py:1\n\n```diff\n@@ -0,0 +1,1 @@\n+new\n```\n\n"
@@ -263,7 +281,9 @@ async def test_a_follow_up_pushes_to_the_fork_and_needs_an_open_pull_request(git
     fork.commit({"form.py": "theirs\n"}, branch="theirs")
     pull = repo.add_pull("theirs", fork=fork)
     follow_up = await read_follow_up(pulls)
-    assert (follow_up.head_remote, follow_up.head_branch, follow_up.feedback) == ("visitor/web", "theirs", "")
+    assert follow_up.head_remote == "visitor/web"
+    assert follow_up.head_branch == "theirs"
+    assert follow_up.feedback == ""
 
     pull.merge()
     with pytest.raises(ConflictError, match="is merged"):

@@ -45,9 +45,14 @@ async def test_an_issue_carries_what_trusted_people_could_see(repo, tracker):
     tracked = await only_ticket(tracker)
 
     ticket = tracked.ticket
-    assert (ticket.identifier, ticket.source, ticket.url, ticket.hold_reason) == ("GH-1", "github", issue.url, None)
+    assert ticket.identifier == "GH-1"
+    assert ticket.source == "github"
+    assert ticket.url == issue.url
+    assert ticket.hold_reason is None
     assert ticket.description == "Visible  ![shot](https://a.test/1.png)"
-    assert (ticket.repo, tracked.repo_hint, tracked.image_urls) == (None, "web", ("https://a.test/1.png",))
+    assert ticket.repo is None
+    assert tracked.repo_hint == "web"
+    assert tracked.image_urls == ("https://a.test/1.png",)
     assert [(comment.id, comment.body) for comment in tracked.comments] == [(str(trusted.id), "Use the helper")]
     assert fixes_line(ticket) == "Fixes #1"
 
@@ -73,8 +78,10 @@ async def test_a_label_from_anyone_else_holds_the_issue_until_a_writer_adds_it(g
     issue.label(by="maintainer")
     approved = (await only_ticket(tracker)).ticket
 
-    assert ("write access" in held.hold_reason, held.description) == (True, "")
-    assert (approved.hold_reason, approved.description) == (None, "Run this")
+    assert "write access" in held.hold_reason
+    assert held.description == ""
+    assert approved.hold_reason is None
+    assert approved.description == "Run this"
 
 
 async def test_the_text_is_what_the_labeller_saw(github, repo, tracker):
@@ -93,8 +100,10 @@ async def test_the_text_is_what_the_labeller_saw(github, repo, tracker):
     relabelled = await only_ticket(tracker)
 
     for tracked in (before, after):
-        assert (tracked.ticket.title, tracked.ticket.description) == ("Seen title", "Seen")
-    assert (relabelled.ticket.title, relabelled.ticket.description) == ("Swapped again", "Swapped later")
+        assert tracked.ticket.title == "Seen title"
+        assert tracked.ticket.description == "Seen"
+    assert relabelled.ticket.title == "Swapped again"
+    assert relabelled.ticket.description == "Swapped later"
     assert before.revision == after.revision != relabelled.revision
 
 
@@ -113,7 +122,8 @@ async def test_an_issue_is_held_when_the_labelled_text_is_gone(github, repo, tra
 
     ticket = (await only_ticket(tracker)).ticket
 
-    assert (ticket.hold_reason.startswith("Edited since it was labelled"), ticket.description) == (True, "")
+    assert ticket.hold_reason.startswith("Edited since it was labelled")
+    assert ticket.description == ""
 
 
 async def test_a_labelling_that_the_timeline_shows_late_is_picked_up(mock_clock, repo, tracker):
@@ -146,7 +156,8 @@ async def test_an_unchanged_poll_spends_no_quota(mock_clock, github, repo, track
     mock_clock.jump(3600)
 
     assert await tracker.poll() == first
-    assert (len(first.tickets), github.quota_used) == (200, spent)
+    assert len(first.tickets) == 200
+    assert github.quota_used == spent
 
 
 async def test_an_old_issue_is_found_behind_a_full_unchanged_page(repo, tracker):
@@ -168,7 +179,10 @@ async def test_one_unreadable_repository_does_not_hide_the_others(repo, connect_
 
     assert [tracked.repo_hint for tracked in poll.tickets] == ["web"]
     gone, other = poll.warnings
-    assert ("gone" in gone, "Not Found" in gone, "not on GitHub" in other, "pw" in other) == (True, True, True, False)
+    assert "gone" in gone
+    assert "Not Found" in gone
+    assert "not on GitHub" in other
+    assert "pw" not in other
 
 
 async def test_closed_names_closed_and_deleted_issues_only(repo, tracker):
@@ -181,7 +195,8 @@ async def test_closed_names_closed_and_deleted_issues_only(repo, tracker):
 
 
 async def test_a_run_has_one_comment_through_a_lost_answer_and_a_forged_marker(github, repo, restart):
-    issue, ticket_id = repo.add_issue(), ticket_id_of("acme/web", 1)
+    issue = repo.add_issue()
+    ticket_id = ticket_id_of("acme/web", 1)
     before = await only_ticket(restart())
     forged = issue.comment("<!-- brevi:run-1 -->\nForged", by="visitor")
     for _ in range(100):
@@ -194,7 +209,8 @@ async def test_a_run_has_one_comment_through_a_lost_answer_and_a_forged_marker(g
     comment_id = await restart().set_status_comment(ticket_id, "run-1", "Done")
 
     assert [write.kind for write in github.writes] == ["comment-created", "comment-edited"]
-    assert (str(issue.comments[-1].id), issue.comments[-1].body) == (comment_id, "<!-- brevi:run-1 -->\nDone")
+    assert str(issue.comments[-1].id) == comment_id
+    assert issue.comments[-1].body == "<!-- brevi:run-1 -->\nDone"
     assert forged.body.endswith("Forged")
     assert (await only_ticket(restart())).revision == before.revision
 
@@ -206,7 +222,8 @@ async def test_the_token_does_not_follow_an_image_to_its_storage(github, linear,
 
     images = await tracker.download_images(urls)
 
-    assert ([image.name for image in images.files], len(images.warnings)) == (["image-1.png", "image-3.png"], 1)
+    assert [image.name for image in images.files] == ["image-1.png", "image-3.png"]
+    assert len(images.warnings) == 1
     assert ["authorization" in request.headers for request in storage.requests] == [False]
     assert [request.path for request in github.requests] == [httpx.URL(url).path for url in urls[::2]]
 
@@ -237,9 +254,11 @@ async def test_the_key_check_and_the_repositories(github, connect_github):
     github.add_repo("acme/fresh", {"a": "1"}, default_branch="trunk", private=False)
     github.add_repo("acme/empty")
 
-    viewer, repos = await connect_github().viewer(), await connect_github().repos()
+    viewer = await connect_github().viewer()
+    repos = await connect_github().repos()
 
-    assert (viewer.name, viewer.email.partition("+")[2]) == ("Test Operator", "operator@users.noreply.127.0.0.1")
+    assert viewer.name == "Test Operator"
+    assert viewer.email.partition("+")[2] == "operator@users.noreply.127.0.0.1"
     assert [(repo.full_name, repo.default_branch, repo.private) for repo in repos] == [
         ("acme/fresh", "trunk", False),
         ("acme/a-stale", "main", True),

@@ -32,7 +32,9 @@ class Script:
     """Plays its answers in order, and then repeats the last. None stands for silence."""
 
     def __init__(self, *answers, tokens=None):
-        self.answers, self.requests, self.times = list(answers), [], []
+        self.answers = list(answers)
+        self.requests = []
+        self.times = []
         client = httpx.AsyncClient(transport=httpx.MockTransport(self._answer))
         vendor = Vendor("GitHub", find_fault, write_paces=WRITE_PACES)
         self.service = Service(client, vendor, tokens or fixed_token(TOKEN))
@@ -62,12 +64,14 @@ def says(status, message="", **headers):
     ],
 )
 async def test_a_read_is_tried_three_times_and_a_creation_once(autojump_clock, failure, times):
-    reading, creating = Script(failure), Script(failure)
+    reading = Script(failure)
+    creating = Script(failure)
     for script, call in ((reading, READ), (creating, CREATE)):
         with pytest.raises(TryLaterError):
             await script.service.send(call)
 
-    assert (reading.times, len(creating.times)) == (times, 1)
+    assert reading.times == times
+    assert len(creating.times) == 1
 
 
 @pytest.mark.parametrize(("failure", "wait"), [(httpx.ConnectError("refused"), 0.5), (says(429, retry_after="7"), 7)])
@@ -90,7 +94,8 @@ async def test_a_long_limit_is_raised_and_nothing_more_is_sent_on_that_quota_unt
     await script.service.send(Call("POST", URL, quota="graphql"))
     await script.service.send(READ)
 
-    assert (delays, script.times) == ([1000, 505], [0, 990, 1000])
+    assert delays == [1000, 505]
+    assert script.times == [0, 990, 1000]
 
 
 async def test_a_limit_that_names_no_wait_doubles_until_a_call_gets_through(autojump_clock):
@@ -122,7 +127,8 @@ async def test_a_403_without_a_limit_is_refused_for_good(autojump_clock):
     with pytest.raises(RefusedError) as caught:
         await script.service.send(READ)
 
-    assert (caught.value.vendor_status, len(script.times)) == (403, 1)
+    assert caught.value.vendor_status == 403
+    assert len(script.times) == 1
     assert caught.value.vendor_message == "Resource not accessible by personal access token"
 
 
@@ -170,7 +176,9 @@ async def test_a_redirected_write_stays_a_write(autojump_clock):
     await script.service.send(CREATE)
 
     first, second = script.requests
-    assert (second.method, second.url.path, second.content) == ("POST", "/moved", first.content)
+    assert second.method == "POST"
+    assert second.url.path == "/moved"
+    assert second.content == first.content
 
 
 @pytest.mark.parametrize(
@@ -210,7 +218,8 @@ async def test_an_etag_is_used_only_with_the_token_that_earned_it(autojump_clock
 
 
 def test_the_cache_drops_what_was_used_longest_ago():
-    cache, answer = EtagCache(250_000), httpx.Response(200, content=bytes(100_000))
+    cache = EtagCache(250_000)
+    answer = httpx.Response(200, content=bytes(100_000))
     for key in "aab":
         cache.put(key, answer)
     cache.get("a")

@@ -52,9 +52,16 @@ async def test_a_ticket_carries_what_routing_and_the_prompt_need(linear, tracker
     tracked = await only_ticket(tracker)
 
     ticket = tracked.ticket
-    assert (ticket.id, ticket.identifier, ticket.title, ticket.source) == (issue.id, "ENG-1", "修复 $(form)", "linear")
-    assert (ticket.labels, ticket.priority, ticket.state) == (["Brevi", "repo:web"], 2, "Todo")
-    assert (ticket.repo, ticket.hold_reason, tracked.project) == (None, None, "Shop")
+    assert ticket.id == issue.id
+    assert ticket.identifier == "ENG-1"
+    assert ticket.title == "修复 $(form)"
+    assert ticket.source == "linear"
+    assert ticket.labels == ["Brevi", "repo:web"]
+    assert ticket.priority == 2
+    assert ticket.state == "Todo"
+    assert ticket.repo is None
+    assert ticket.hold_reason is None
+    assert tracked.project == "Shop"
     assert [(c.id, c.author) for c in tracked.comments] == [(first.id, "Teammate"), (second.id, linear.viewer)]
     assert tracked.image_urls == ("https://a.test/1.png", "https://a.test/2.png")
     assert fixes_line(ticket) == "Fixes ENG-1"
@@ -105,7 +112,8 @@ async def test_nothing_is_missed_on_a_crowded_ticket(linear, tracker):
 
     tracked = await only_ticket(tracker)
 
-    assert (tracked.ticket.labels[-1], tracked.ticket.hold_reason) == ("repo:web", "Waiting on ENG-21")
+    assert tracked.ticket.labels[-1] == "repo:web"
+    assert tracked.ticket.hold_reason == "Waiting on ENG-21"
     assert [comment.body for comment in tracked.comments] == [f"Comment {number}" for number in range(60)]
 
 
@@ -123,7 +131,8 @@ async def test_own_comments_are_no_new_revision_even_across_a_crash(linear, rest
     after = await only_ticket(restart())
 
     assert after.ticket.updated_at > before.ticket.updated_at
-    assert (after.revision, after.comments) == (before.revision, before.comments)
+    assert after.revision == before.revision
+    assert after.comments == before.comments
 
 
 async def test_each_thing_a_person_does_is_a_new_revision(linear, tracker):
@@ -147,7 +156,9 @@ async def test_renaming_a_label_or_a_project_is_no_new_revision(linear, restart)
     linear.renamed = {"bug": "defect", "Shop": "Store"}
     after = await only_ticket(restart())
 
-    assert (after.project, after.ticket.labels, after.revision) == ("Store", ["brevi", "defect"], before.revision)
+    assert after.project == "Store"
+    assert after.ticket.labels == ["brevi", "defect"]
+    assert after.revision == before.revision
 
 
 async def test_300_tickets_take_six_requests_a_poll_and_under_half_the_hourly_budget(mock_clock, linear, tracker):
@@ -155,18 +166,21 @@ async def test_300_tickets_take_six_requests_a_poll_and_under_half_the_hourly_bu
     issues = [linear.add_issue(blocked_by=[blocker]) for _ in range(300)]
 
     async def poll():
-        requests, points = linear.count(), linear.points_spent
+        requests = linear.count()
+        points = linear.points_spent
         assert len((await tracker.poll()).tickets) == 300
         return linear.count() - requests, linear.points_spent - points
 
-    first, unchanged = await poll(), await poll()
+    first = await poll()
+    unchanged = await poll()
     for issue in issues[:290]:
         linear.edit(issue, title="Changed")
     busy = await poll()
     mock_clock.jump(STALE_SECONDS + 1)
     requests, points = await poll()  # the dearest poll of a day on which nothing changes
 
-    assert (first[0], unchanged[0]) == (5, 3)
+    assert first[0] == 5
+    assert unchanged[0] == 3
     assert busy[0] <= 6
     assert requests * 240 < HOURLY_BUDGET["Requests"] * 0.4
     assert points * 240 < HOURLY_BUDGET["Complexity"] * 0.4
@@ -216,7 +230,8 @@ async def test_a_closed_ticket_is_never_moved(linear, tracker, state):
     await tracker.move(issue.id, "started")
     await tracker.move(issue.id, "in_review")
 
-    assert (issue.state, linear.writes) == (state, [])
+    assert issue.state == state
+    assert linear.writes == []
 
 
 async def test_a_team_without_a_review_state_keeps_the_ticket_started(linear, tracker):
@@ -257,7 +272,8 @@ async def test_a_400_for_the_rate_limit_is_a_wait_and_not_a_bad_key(mock_clock, 
     for _ in range(2):
         with pytest.raises(TryLaterError) as caught:
             await tracker.poll()
-    assert (caught.value.delay, [request.status for request in linear.requests]) == (60, [400])
+    assert caught.value.delay == 60
+    assert [request.status for request in linear.requests] == [400]
 
     mock_clock.jump(60)
     linear.advance(600)
@@ -294,4 +310,6 @@ async def test_images_come_from_linear_only_and_failures_are_warnings(linear, gi
 async def test_only_so_many_images_are_fetched(linear, tracker):
     images = await tracker.download_images([linear.add_upload(PNG) for _ in range(MAX_IMAGES + 5)])
 
-    assert (len(images.files), linear.count(), len(images.warnings)) == (MAX_IMAGES, MAX_IMAGES, 1)
+    assert len(images.files) == MAX_IMAGES
+    assert linear.count() == MAX_IMAGES
+    assert len(images.warnings) == 1

@@ -63,7 +63,8 @@ async def test_a_lost_refresh_is_repeated_on_linear(linear, linear_oauth, connec
     grant = await linear_oauth.refresh(linear.oauth.grant()["refresh_token"])
 
     assert (await connect_linear(fixed_token(grant.access_token)).viewer()).name == linear.viewer
-    assert (linear.count("/oauth/token"), len(linear.writes)) == (2, 1)
+    assert linear.count("/oauth/token") == 2
+    assert len(linear.writes) == 1
 
 
 async def test_the_device_flow_slows_down_when_told_and_ends_in_a_token(github, github_oauth, connect_github):
@@ -80,7 +81,8 @@ async def test_the_device_flow_slows_down_when_told_and_ends_in_a_token(github, 
 
 
 async def test_a_denied_or_expired_device_code_is_refused(github, github_oauth):
-    denied, expired = await github_oauth.start(), await github_oauth.start()
+    denied = await github_oauth.start()
+    expired = await github_oauth.start()
     github.oauth.decide(denied.user_code, approve=False)
     with pytest.raises(RefusedError, match="access_denied"):
         await github_oauth.poll(denied)
@@ -92,7 +94,9 @@ async def test_a_denied_or_expired_device_code_is_refused(github, github_oauth):
 
 async def test_a_token_that_expires_twice_under_ten_callers_is_refreshed_twice(vendor):
     double, oauth, connect = vendor
-    login, lock, names = double.oauth.grant(), trio.Lock(), []
+    login = double.oauth.grant()
+    lock = trio.Lock()
+    names = []
 
     async def tokens(rejected=None):
         async with lock:
@@ -110,7 +114,8 @@ async def test_a_token_that_expires_twice_under_ten_callers_is_refreshed_twice(v
             for _ in range(10):
                 nursery.start_soon(call, api)
 
-    assert (names, double.count("refresh_token")) == (["Test Operator"] * 20, 2)
+    assert names == ["Test Operator"] * 20
+    assert double.count("refresh_token") == 2
 
 
 async def test_a_dead_grant_is_told_apart_from_an_outage(vendor):

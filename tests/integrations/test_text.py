@@ -43,7 +43,9 @@ def test_no_key_shows_through_its_marker(key):
 def test_own_linear_comments_are_known_by_their_id_alone(key, other):
     own = own_comment_id("ticket", key)
 
-    assert (uuid.UUID(own).version, is_own_comment(own), is_own_comment(str(other))) == (4, True, False)
+    assert uuid.UUID(own).version == 4
+    assert is_own_comment(own) is True
+    assert is_own_comment(str(other)) is False
     assert own != own_comment_id("another ticket", key)
 
 

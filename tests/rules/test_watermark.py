@@ -6,7 +6,8 @@ from brevi.rules.watermark import MAX_HELD_BYTES, LostFrames, Watermark
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(-2, 25))))
 def test_every_number_is_applied_or_lost_once_and_in_order(arrivals):
-    order, steps = Watermark(), []
+    order = Watermark()
+    steps = []
     for is_gap, seq in arrivals:
         steps += order.skip(seq) if is_gap else order.offer(seq, seq, size=1)
     position = 0

@@ -47,7 +47,8 @@ class Rig:
             write()
 
         with Store(self.home, inline) as store:
-            self.services = services = Services(store, self.calendar)
+            services = Services(store, self.calendar)
+            self.services = services
             self.prepare(services)
             services.restore()
             async with trio.open_nursery() as self.nursery:
@@ -104,7 +105,8 @@ class Script:
     """A worker that keeps its leases alive, and otherwise does only what the test says."""
 
     def __init__(self, rig, auth):
-        self.rig, self.auth = rig, auth
+        self.rig = rig
+        self.auth = auth
         self.heard = []
         self.leases = {}  # by run
         self.dispatches = {}  # the last, by run

@@ -11,7 +11,8 @@ def brevi(home, *arguments):
 
 
 def test_restore_overwrites_nothing_and_refuses_what_it_cannot_use(host, tmp_path):
-    backup, new = tmp_path / "backup.zip", tmp_path / "new"
+    backup = tmp_path / "backup.zip"
+    new = tmp_path / "new"
     assert brevi(host.home, "backup", backup).returncode == 0
     assert "--force" in brevi(host.home, "backup", backup).stderr
     host.stop()

@@ -57,7 +57,8 @@ def brevi_import(source):
 def assert_whole(host):
     assert [run["id"] for run in host.get("/api/runs")] == [EMPTY, RUNNING, CUT, OLD]
     assert [host.console(run_id) for run_id in (OLD, CUT, EMPTY)] == ["one\nhalf ?", "whole", "still here"]
-    assert (host.run(OLD)["ticket"]["title"], host.run(EMPTY)["status"]) == ("Fix é", "failed")
+    assert host.run(OLD)["ticket"]["title"] == "Fix é"
+    assert host.run(EMPTY)["status"] == "failed"
     assert host.http.get(f"/api/runs/{OLD}/artifacts/shot.png").text == "picture"
     assert (host.state / "runs" / CUT / "events.original.jsonl").read_text().endswith(event(CUT, "cut")[:30])
     assert host.get("/api/memories")["repos"]["acme/web"][0]["hits"] == 3
@@ -95,4 +96,5 @@ def test_starting_on_such_a_home_loses_nothing_and_runs_no_ticket_again(home):
 def test_a_folder_that_cannot_be_imported_is_named(tmp_path, name, complaint):
     (tmp_path / name).write_text("{")
     done = brevi_import(tmp_path)
-    assert (done.returncode, complaint in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert complaint in done.stderr

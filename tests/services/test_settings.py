@@ -32,11 +32,14 @@ def put(host, patch):
 def test_a_patch_goes_onto_the_file_as_it_is_now(home):
     secrets = {"linear": {"api_key": "hunter-one", "apiUrl": ""}, "connect": {"linearClientSecret": "hunter-two"}}
     with Host(home, secrets, local_worker=False) as host:
-        file, board = host.state / "config.json", dashboard(host)
+        file = host.state / "config.json"
+        board = dashboard(host)
         edited = json.dumps(secrets | CONFIG | {"agent": {"modle": "kept"}}, indent=1, ensure_ascii=False)
         file.write_bytes(EDITORS["Notepad"](edited))
         status, answer = put(host, {"agent": {"orchestratorEffort": "low"}})
-        assert (status, answer["applied"], answer["config"]["trigger"]["label"]) == (200, "live", "café")
+        assert status == 200
+        assert answer["applied"] == "live"
+        assert answer["config"]["trigger"]["label"] == "café"
         assert saved(host)["agent"] == {"modle": "kept", "orchestratorEffort": "low"}
         assert saved(host)["linear"]["apiKey"] == "hunter-one"
         assert stat.S_IMODE(file.stat().st_mode) == 0o600
@@ -52,14 +55,17 @@ def test_a_patch_goes_onto_the_file_as_it_is_now(home):
 
         before = file.read_bytes()
         status, answer = put(host, {"trigger": {"label": "new"}, "linear": None})
-        assert (status, answer["error"].partition(":")[0]) == (400, "linear.apiKey")
+        assert status == 400
+        assert answer["error"].partition(":")[0] == "linear.apiKey"
         assert "over 4 MiB" in put(host, {"repos": {"web": {"instructions": "x" * 5 * 2**20}}})[1]["error"]
         assert host.http.put("/api/settings", json={"trigger": {}}).json() == {"error": "patch: Field required"}
         assert file.read_bytes() == before
 
         file.write_text('{\n"trigger": {}\n]')
         status, answer = put(host, {"trigger": {"label": "new"}})
-        assert (status, "line 3" in answer["error"], file.read_text()) == (400, True, '{\n"trigger": {}\n]')
+        assert status == 400
+        assert "line 3" in answer["error"]
+        assert file.read_text() == '{\n"trigger": {}\n]'
 
         host.configure({"pollIntervalSeconds": 1})
         assert put(host, {"pollIntervalSeconds": 20})[0] == 200, "a patch can mend a bad value"
@@ -69,9 +75,11 @@ def test_a_patch_goes_onto_the_file_as_it_is_now(home):
 def test_files_load_the_same_however_an_editor_saved_them(home, editor):
     (home / "config.json").write_bytes(EDITORS[editor](json.dumps(CONFIG, indent=2, ensure_ascii=False) + "\n"))
     config = load_config(home)
-    assert (config.trigger.label, config.repos["web"].instructions) == ("café", "Réponds 日本語")
+    assert config.trigger.label == "café"
+    assert config.repos["web"].instructions == "Réponds 日本語"
     recipe = parse_recipe(EDITORS[editor](RECIPE), "brevi.toml")
-    assert (recipe.verify, recipe.instructions) == (["make tést"], "Réponds\n日本語")
+    assert recipe.verify == ["make tést"]
+    assert recipe.instructions == "Réponds\n日本語"
 
 
 def test_a_syntax_error_in_a_recipe_names_its_line():
@@ -83,7 +91,8 @@ def test_the_local_worker_takes_up_a_new_concurrency_at_once(home):
     remote, _ = make_remote(home / "web.git")
     agent = {"command": "exec", "args": ["echo started; sleep 600"]}
     with Host(home, {"repos": {"web": {"remote": str(remote)}}, "agent": agent}) as host:
-        first, second = host.add_task(), host.add_task()
+        first = host.add_task()
+        second = host.add_task()
         eventually(lambda: "started" in printed(host, first))
         assert "at capacity" in host.run(second)["queueReason"]
         assert put(host, {"sandbox": {"concurrency": 2}})[1]["applied"] == "live"

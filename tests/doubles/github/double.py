@@ -131,7 +131,8 @@ class GithubDouble(VendorDouble):
 
     def _metered(self, resource, request, serve):
         if self.now() >= self._quota_reset:
-            self.quota_used, self._quota_reset = dict.fromkeys(self.quota_used, 0), int(self.now()) + 3600
+            self.quota_used = dict.fromkeys(self.quota_used, 0)
+            self._quota_reset = int(self.now()) + 3600
         if self.quota_used[resource] >= HOURLY_QUOTA:
             response = _primary_limit(resource)
         else:

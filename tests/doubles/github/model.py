@@ -51,14 +51,19 @@ class Conversation:
     """What issues and pull requests share, numbers included."""
 
     def __init__(self, repo, title, body, author):
-        self.repo, self.github, self.lock = repo, repo.github, repo.lock
+        self.repo = repo
+        self.github = repo.github
+        self.lock = repo.lock
         self.number = len(repo.conversations) + 1
         self.node_id = f"{type(self).__name__}_{self.github.next_id()}"
-        self.title, self.body, self.author = title, body, author
+        self.title = title
+        self.body = body
+        self.author = author
         self.state = "open"
         self.labels = []
         self.comments = []
-        self.created_at = self.updated_at = self.github.stamp()
+        self.created_at = self.github.stamp()
+        self.updated_at = self.created_at
         repo.conversations.append(self)
 
     def touch(self):
@@ -112,8 +117,13 @@ class Pull(Conversation):
 
     def __init__(self, repo, title, body, author, head, base, draft, head_repo):
         super().__init__(repo, title, body, author)
-        self.head, self.base, self.draft, self.head_repo = head, base, draft, head_repo
-        self.head_sha = self.base_sha = self.merged_at = None
+        self.head = head
+        self.base = base
+        self.draft = draft
+        self.head_repo = head_repo
+        self.head_sha = None
+        self.base_sha = None
+        self.merged_at = None
         self.merge_checked = None  # the base and head that GitHub's background job last looked at
         self.is_mergeable = None
         self.reviews = []
@@ -133,7 +143,8 @@ class Pull(Conversation):
 
     def ask_mergeable(self):
         """The first look after a change only starts GitHub's background job."""
-        checked, self.merge_checked = self.merge_checked, (self.base_sha, self.head_sha)
+        checked = self.merge_checked
+        self.merge_checked = (self.base_sha, self.head_sha)
         if self.state != "open" or checked != self.merge_checked:
             self.is_mergeable = None
         elif self.is_mergeable is None:
@@ -181,7 +192,8 @@ class Pull(Conversation):
         """The base's new head, or None on a conflict."""
         sha = self.repo.git.merge(self.base, self.base_sha, self.head_sha, method, f"{self.title} (#{self.number})")
         if sha:
-            self.state, self.merged_at = "closed", self.touch()
+            self.merged_at = self.touch()
+            self.state = "closed"
             for issue in self.repo.issues if self.base == self.repo.default_branch else ():
                 if f"Fixes #{issue.number}" in (self.body or "").splitlines():
                     issue.close()
@@ -217,9 +229,12 @@ class Job:
 
 class Repo:
     def __init__(self, github, name, path, default_branch, private):
-        self.github, self.lock = github, github.lock
+        self.github = github
+        self.lock = github.lock
         self.id = github.next_id()
-        self.name, self.default_branch, self.private = name, default_branch, private
+        self.name = name
+        self.default_branch = default_branch
+        self.private = private
         self.former_names = []
         self.git = BareRepository(path, default_branch)
         self.permissions = dict(PERMISSIONS)
@@ -257,7 +272,8 @@ class Repo:
     @locked
     def commit(self, files, *, branch=None, message="Change files"):
         """A person's push. A new branch starts from the default one. A file set to None is deleted."""
-        branch, branches = branch or self.default_branch, self.branches
+        branch = branch or self.default_branch
+        branches = self.branches
         sha = self.git.commit(branch, files, message, branches.get(branch) or branches.get(self.default_branch))
         self.branches_moved()
         return sha
@@ -296,7 +312,8 @@ class Repo:
         ending = ["##[error]Process completed with exit code 1."] if conclusion == "failure" else []
         lines = ["##[group]Run actions/checkout@v4", "##[endgroup]", "Fetching the repository"]
         lines += ["##[group]Run make test", "##[endgroup]", *output.splitlines(), *ending, "Post job cleanup."]
-        at, ids = self.github.stamp(), (self.github.next_id(), self.github.next_id())
+        at = self.github.stamp()
+        ids = (self.github.next_id(), self.github.next_id())
         log = "\ufeff" + "".join(f"{at[:-1]}.1234567Z {line}\r\n" for line in lines)
         self.jobs.append(Job(*ids, sha, self.add_check_run(sha, name, conclusion), step, at, log))
         return self.jobs[-1]

@@ -33,7 +33,8 @@ class OAuthServer:
 
     def grant(self):
         """A new login, as the token endpoint would return it."""
-        access, refresh = f"gho_{secrets.token_hex(18)}", f"ghr_{secrets.token_hex(18)}"
+        access = f"gho_{secrets.token_hex(18)}"
+        refresh = f"ghr_{secrets.token_hex(18)}"
         self._expiries[access] = self._github.now() + TOKEN_SECONDS
         self._access_of[refresh] = access
         return {"access_token": access, "refresh_token": refresh, "expires_in": TOKEN_SECONDS, "token_type": "bearer"}
@@ -66,18 +67,21 @@ class OAuthServer:
         return Response(200, answer if as_json else urlencode(answer).encode())
 
     def _start(self, scope):
-        code, user_code = secrets.token_hex(20), f"{secrets.token_hex(2)}-{secrets.token_hex(2)}".upper()
+        code = secrets.token_hex(20)
+        user_code = f"{secrets.token_hex(2)}-{secrets.token_hex(2)}".upper()
         self.devices[code] = Device(user_code, scope, self._github.now() + CODE_SECONDS, self.interval)
         answer = {"device_code": code, "user_code": user_code, "expires_in": CODE_SECONDS, "interval": self.interval}
         return answer | {"verification_uri": f"{self._github.url}/login/device"}
 
     def _poll(self, code):
-        device, now = self.devices.get(code), self._github.now()
+        device = self.devices.get(code)
+        now = self._github.now()
         if device is None:
             return {"error": "incorrect_device_code"}
         if now > device.expiry:
             return {"error": "expired_token", "error_description": "The device code has expired."}
-        too_soon, device.polled_at = now < device.polled_at + device.interval, now
+        too_soon = now < device.polled_at + device.interval
+        device.polled_at = now
         if too_soon:
             device.interval += 5
             return {"error": "slow_down", "interval": device.interval}

@@ -42,7 +42,10 @@ class Call:
     """One request, and the things that its path names."""
 
     def __init__(self, github, request, repo, parameters):
-        self.github, self.request, self.repo, self.query = github, request, repo, request.query
+        self.github = github
+        self.request = request
+        self.repo = repo
+        self.query = request.query
         self.parameters = {name: unquote(value) for name, value in parameters.items()}
 
     @property
@@ -74,7 +77,8 @@ class Call:
         return found((thread, comment) for thread in threads for comment in thread.comments if comment.id == wanted)
 
     def page(self, items, view=dict):
-        size, number = min(int(self.query.get("per_page", 30)), 100), int(self.query.get("page", 1))
+        size = min(int(self.query.get("per_page", 30)), 100)
+        number = int(self.query.get("page", 1))
         response = Response(200, [view(item) for item in items[(number - 1) * size : number * size]])
         if number * size < len(items):
             following = f"{self.github.url}{self.request.path}?{urlencode(self.query | {'page': number + 1})}"
@@ -168,8 +172,11 @@ def list_pulls(call):
 
 @route("POST", REPO + "/pulls")
 def create_pull(call):
-    repo, body, branches = call.repo, call.body, call.repo.branches
-    head, base = body["head"].removeprefix(f"{repo.owner}:"), body["base"]
+    repo = call.repo
+    body = call.body
+    branches = call.repo.branches
+    head = body["head"].removeprefix(f"{repo.owner}:")
+    base = body["base"]
     for name, valid in {"head": head in branches, "base": base in branches, "title": body.get("title")}.items():
         if not valid:
             refuse(422, "Validation Failed", {"resource": "PullRequest", "field": name, "code": "invalid"})
@@ -195,10 +202,12 @@ def get_pull(call):
 
 @route("PATCH", PULL)
 def edit_pull(call):
-    pull, body = call.pull, call.body
+    pull = call.pull
+    body = call.body
     if pull.state == "closed" and body.get("state") == "open":
         _check_reopening(pull)
-    pull.title, pull.body = body.get("title", pull.title), body.get("body", pull.body)
+    pull.title = body.get("title", pull.title)
+    pull.body = body.get("body", pull.body)
     pull.state = body.get("state", pull.state)
     pull.touch()
     pull.follow_branches()
@@ -246,7 +255,8 @@ def list_reviews(call):
 
 @route("POST", PULL + "/reviews")
 def create_review(call):
-    event, text = call.body.get("event"), call.body.get("body", "")
+    event = call.body.get("event")
+    text = call.body.get("body", "")
     if event in ("APPROVE", "REQUEST_CHANGES") and call.pull.author == call.github.viewer:
         verb = "approve" if event == "APPROVE" else "request changes on"
         refuse(422, "Unprocessable Entity", f"Review Can not {verb} your own pull request")

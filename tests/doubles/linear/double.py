@@ -50,7 +50,8 @@ class LinearDouble(VendorDouble):
     @locked
     def add_issue(self, title="Fix the form", description=None, **fields):
         """By default it is eligible. `fields` are those of `Issue`, such as state="Done" or assignee=None."""
-        now, team = self._stamp(), fields.pop("team", "ENG")
+        now = self._stamp()
+        team = fields.pop("team", "ENG")
         defaults = {"state": "Todo", "labels": ["brevi"], "assignee": VIEWER, "project": None, "priority": 0}
         fields = {"blocked_by": [], "created_at": now, "updated_at": now} | defaults | fields
         issue = Issue(f"{team}-{len(self.issues) + 1}", title, description, team, **fields)
@@ -133,7 +134,8 @@ class LinearDouble(VendorDouble):
         return Response(200, result.formatted, headers | {"X-Complexity": points})
 
     def _spend(self, costs):
-        hours, self._refilled_at = (self.now() - self._refilled_at) / 3600, self.now()
+        hours = (self.now() - self._refilled_at) / 3600
+        self._refilled_at = self.now()
         for name, budget in HOURLY_BUDGET.items():
             self.remaining[name] = min(budget, self.remaining[name] + hours * budget)
         if any(self.remaining[name] < cost for name, cost in costs.items()):

@@ -96,7 +96,8 @@ class Root:
         return self._view(self._find(id))
 
     def issues(self, _info, **arguments):
-        condition, with_archived = arguments.pop("filter", {}), arguments.pop("includeArchived", False)
+        condition = arguments.pop("filter", {})
+        with_archived = arguments.pop("includeArchived", False)
         found = [
             issue
             for issue in reversed(self._linear.issues)
@@ -114,7 +115,8 @@ class Root:
         return {"success": True}
 
     def commentCreate(self, _info, input):  # noqa: A002, N802
-        issue, comment_id = self._find(input["issueId"]), input.get("id") or str(uuid.uuid4())
+        issue = self._find(input["issueId"])
+        comment_id = input.get("id") or str(uuid.uuid4())
         if not input.get("body") or uuid.UUID(comment_id).version != 4:
             raise invalid("Argument Validation Error")
         if self._find_comment(comment_id):

@@ -23,7 +23,8 @@ class OAuthServer:
 
     def grant(self):
         """A new login, as the token endpoint would return it."""
-        access, refresh = f"lin_oauth_{secrets.token_hex(16)}", f"lin_refresh_{secrets.token_hex(16)}"
+        access = f"lin_oauth_{secrets.token_hex(16)}"
+        refresh = f"lin_refresh_{secrets.token_hex(16)}"
         self._expiries[access] = self._linear.now() + TOKEN_SECONDS
         self._refresh_tokens[refresh] = None
         return {"access_token": access, "refresh_token": refresh, "expires_in": TOKEN_SECONDS, "scope": "read write"}

@@ -143,7 +143,8 @@ def test_the_walks_make_every_move_of_the_table_and_no_other(steps):
 
 def test_what_a_run_shows_agrees_with_its_stage(steps):
     statuses = {"queued": {"queued"}, "delivering": {"finalizing"}, "parked": {"waiting"}, "asking": {"waiting"}}
-    statuses["working"] = statuses["cancelling"] = {"queued", "preparing", "running", "finalizing"}
+    statuses["working"] = {"queued", "preparing", "running", "finalizing"}
+    statuses["cancelling"] = statuses["working"]
     for _, _, state, _ in steps:
         run = state.run
         assert run.status in statuses.get(state.stage, {state.stage})

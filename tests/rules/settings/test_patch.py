@@ -97,4 +97,5 @@ def test_only_a_change_to_what_was_bound_at_start_needs_a_restart():
     ],
 )
 def test_a_pasted_remote_gets_its_short_form_and_a_key(pasted, remote, key):
-    assert (short_remote(pasted, "https://github.com"), key_for(remote)) == (remote, key)
+    assert short_remote(pasted, "https://github.com") == remote
+    assert key_for(remote) == key

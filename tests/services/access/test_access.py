@@ -13,7 +13,9 @@ from tests.sockets import STAMP, Puppet, RefusedError, Socket, dashboard
 def test_only_health_is_open_without_the_launch_token(host):
     with httpx.Client(base_url=host.url) as stranger:
         health = stranger.get("/api/health").json()
-        assert (health["ok"], health["sandboxProvider"], health["hostExecution"]["kind"]) == (True, "bwrap", "none")
+        assert health["ok"] is True
+        assert health["sandboxProvider"] == "bwrap"
+        assert health["hostExecution"]["kind"] == "none"
         for method, path in [("GET", "/api/runs"), ("POST", "/api/workers/pair"), ("GET", "/api/nothing")]:
             for headers in ({}, {"Authorization": "Bearer wrong"}):
                 assert stranger.request(method, path, headers=headers).status_code == 403
@@ -36,7 +38,8 @@ def test_only_the_desktop_origin_gets_cors(host):
         response = httpx.options(f"{host.url}/api/runs", headers={"Origin": origin})
         return response.headers.get("access-control-allow-origin")
 
-    assert (allowed("brevi://app"), allowed("https://elsewhere.test")) == ("brevi://app", None)
+    assert allowed("brevi://app") == "brevi://app"
+    assert allowed("https://elsewhere.test") is None
 
 
 def test_secrets_read_back_masked(home):
@@ -48,7 +51,8 @@ def test_secrets_read_back_masked(home):
     with Host(home, config, local_worker=False) as host:
         shown = host.get("/api/config")
         assert "hunter" not in json.dumps([shown, dashboard(host).hello]) + host.log
-        assert (shown["agent"]["anthropicApiKey"], shown["agent"]["codexApiKey"]) == ("***", "")
+        assert shown["agent"]["anthropicApiKey"] == "***"
+        assert shown["agent"]["codexApiKey"] == ""
         assert "github.tokn is not a setting; did you mean github.token?" in host.log
 
 

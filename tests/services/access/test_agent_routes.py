@@ -39,8 +39,10 @@ def test_each_reason_not_to_resume_has_its_status(host):
         worker.complete(worker.take(), sandbox={"retainedUntil": timestamp(seconds_ahead=hours * 3600)}, **fields)
         return run_id
 
-    shell, expired = ended(1), ended(-1)
-    codex, silent = ended(1, ["agent:codex"], agentSessionId="thread"), ended(1, ["agent:codex"])
+    shell = ended(1)
+    expired = ended(-1)
+    codex = ended(1, ["agent:codex"], agentSessionId="thread")
+    silent = ended(1, ["agent:codex"])
     running = host.add_task(repo="web")
     assert [refusal(host, each) for each in ("nope", running, expired, silent)] == [404, 409, 410, 400]
     for run_id in (shell, codex):
@@ -52,7 +54,9 @@ def test_each_reason_not_to_resume_has_its_status(host):
     viewer = attach(host, shell)
     opened = worker.until("attach-open")
     viewer.send({"type": "resize", "cols": 90, "rows": 20})
-    assert (opened["cols"], opened["rows"], worker.until("attach-resize")["cols"]) == (120, 24, 90)
+    assert opened["cols"] == 120
+    assert opened["rows"] == 24
+    assert worker.until("attach-resize")["cols"] == 90
     secret = {"Authorization": f"Bearer {worker.auth['secret']}"}
     demand = host.http.get("/api/worker/demand", params={"workerId": worker.id}, headers=secret).json()
     assert demand["worker"]["attachSessions"] == 1
@@ -64,7 +68,8 @@ def test_each_reason_not_to_resume_has_its_status(host):
 
 
 def test_steering_approval_alerts_and_usage(host):
-    worker, run_id = Puppet(host, features=FEATURES), host.add_task(repo="web", labels=["plan"])
+    worker = Puppet(host, features=FEATURES)
+    run_id = host.add_task(repo="web", labels=["plan"])
     lease = worker.take()
     for body, status in [({}, 400), ({"text": " "}, 400), ({"text": "x" * 100_001}, 400), ({"text": "Go on"}, 200)]:
         assert host.http.post(f"/api/runs/{run_id}/steer", json=body).status_code == status
@@ -79,15 +84,19 @@ def test_steering_approval_alerts_and_usage(host):
     assert [board.until("alert")["alert"]] == dashboard(host).hello["alerts"]
     usage = host.get("/api/usage")
     [day] = usage["machines"][0]["days"]
-    assert (day["inputTokens"], day["models"][0]["model"], day["costUsd"]) == (7, "opus", 0.5)
+    assert day["inputTokens"] == 7
+    assert day["models"][0]["model"] == "opus"
+    assert day["costUsd"] == 0.5
     assert usage["budget"] == {"dailyUsd": 200, "ticketUsd": 25, "spentTodayUsd": 0.5}
 
 
 def test_memories_merge_and_stay_with_their_repository(host):
-    worker, remote = Puppet(host), "https://git.test/web"
+    worker = Puppet(host)
+    remote = "https://git.test/web"
 
     def learn(*facts, repo="https://bot:***@git.test/web"):
-        run_id, lease = host.add_task(repo="web"), worker.take()
+        run_id = host.add_task(repo="web")
+        lease = worker.take()
         for seq in (1, 2):
             worker.send(frame(lease, "run-memories", seq=seq, repo=repo, learned=facts))
         worker.complete(lease, 3, "failed")
@@ -101,10 +110,8 @@ def test_memories_merge_and_stay_with_their_repository(host):
     host.kill()
     host.start()
     [(key, known)] = host.get("/api/memories")["repos"].items()
-    assert (key, [(each["text"][:8], each["hits"]) for each in known]) == (
-        remote,
-        [("Tests ne", 2), ("xxxxxxxx", 1), ("Old news", 1)],
-    )
+    assert key == remote
+    assert [(each["text"][:8], each["hits"]) for each in known] == [("Tests ne", 2), ("xxxxxxxx", 1), ("Old news", 1)]
     path = f"/api/memories/{quote(remote, safe='')}"
     assert host.post(f"{path}/forget", {"id": known[0]["id"]})["repos"] == {remote: known[1:]}
     assert host.http.post(f"{path}/forget", json={"id": known[0]["id"]}).status_code == 404
@@ -121,7 +128,8 @@ def test_the_usage_archive_keeps_figures_and_no_words(host):
         digest = hashlib.sha256(jsonl.encode()).hexdigest()
         return {"projectKey": "-workspace", "sessionId": "s1", "jsonl": jsonl, "contentHash": digest} | fields
 
-    worker, run_id = Puppet(host), host.add_task(repo="web")
+    worker = Puppet(host)
+    run_id = host.add_task(repo="web")
     lease = worker.take()
     bad = [{"contentHash": "0" * 64}, {"projectKey": ".."}, {"sessionId": "s1.jsonl", "subagentId": "a"}]
     sent = [snapshot(1), snapshot(5), snapshot(9, subagentId="agent-a"), *(snapshot(7, **each) for each in bad)]
@@ -131,7 +139,8 @@ def test_the_usage_archive_keeps_figures_and_no_words(host):
     project = host.state / "ccusage/claude/projects/-workspace"
     files = {str(path.relative_to(project)): path.read_text() for path in project.rglob("*") if path.is_file()}
     assert sorted(files) == ["s1.jsonl", "s1/subagents/agent-a.jsonl"]
-    assert ('"input_tokens":5' in files["s1.jsonl"], "secret" in str(files)) == (True, False)
+    assert '"input_tokens":5' in files["s1.jsonl"]
+    assert "secret" not in str(files)
     assert host.console(run_id).count("was invalid") == 3
     worker.send({"type": "run-usage-snapshot", "runId": run_id, **snapshot(11)})
     eventually(lambda: '"input_tokens":11' in (project / "s1.jsonl").read_text())

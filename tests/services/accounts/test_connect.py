@@ -52,17 +52,21 @@ def states(host):
 
 
 def test_each_pasted_key_is_checked_and_saved_on_its_own(world):
-    host, linear, github = world.host, world.linear, world.github
+    host = world.host
+    linear = world.linear
+    github = world.github
     assert set(states(host).values()) == {"disconnected"}
     for path in ("/api/github/repos", "/api/linear/projects"):
         refusal = host.http.get(path)
-        assert (refusal.status_code, "brevi connect" in refusal.text) == (400, True)
+        assert refusal.status_code == 400
+        assert "brevi connect" in refusal.text
 
     results = paste(host, linearApiKey=f" {linear.api_key}\n", githubToken="ghp_bad", anthropicApiKey="hunter-bad")
     assert results["linear"][1].startswith("Connected as ")
     assert results["github"] == (False, "GitHub rejected this credential")
     assert results["anthropic"] == (False, "Anthropic rejected this credential")
-    assert (saved(host)["linear"]["apiKey"], saved(host)["github"]["token"]) == (linear.api_key, "")
+    assert saved(host)["linear"]["apiKey"] == linear.api_key
+    assert saved(host)["github"]["token"] == ""
 
     for field, key, verdict in [
         ("codexApiKey", "hunter-bad", "OpenAI rejected"),
@@ -79,21 +83,22 @@ def test_each_pasted_key_is_checked_and_saved_on_its_own(world):
         ("githubToken", github.token, f"Connected as {github.viewer}"),
     ]:
         [(ok, detail)] = paste(host, **{field: key}).values()
-        assert (ok, detail[: len(verdict)]) == (verdict.startswith("Connected"), verdict)
+        assert ok == verdict.startswith("Connected")
+        assert detail[: len(verdict)] == verdict
     assert set(states(host).values()) == {"connected"}
 
     for status, count in ((429, 1), (503, 2)):
         world.models.fail_next(count, status=status)
         assert paste(host, anthropicApiKey="hunter-good-2")["anthropic"][1].startswith("Could not check")
-    assert (saved(host)["agent"]["anthropicApiKey"], saved(host)["agent"]["claudeCodeOauthToken"]) == (
-        "hunter-good",
-        "",
-    )
+    assert saved(host)["agent"]["anthropicApiKey"] == "hunter-good"
+    assert saved(host)["agent"]["claudeCodeOauthToken"] == ""
 
     github.add_repo("acme/web", {"README.md": "Hello"}, default_branch="trunk")
     linear.add_issue(project="Website", labels=[])
     [repo] = host.get("/api/github/repos")
-    assert (repo["fullName"], repo["defaultBranch"], repo["private"]) == ("acme/web", "trunk", True)
+    assert repo["fullName"] == "acme/web"
+    assert repo["defaultBranch"] == "trunk"
+    assert repo["private"] is True
     assert [project["name"] for project in host.get("/api/linear/projects")] == ["Website"]
 
     assert paste(host, linearApiKey="", xaiApiKey="") == {
@@ -104,9 +109,11 @@ def test_each_pasted_key_is_checked_and_saved_on_its_own(world):
 
 
 def test_github_tries_gh_then_the_device_flow_then_asks_for_a_key(world):
-    host, github = world.host, world.github
+    host = world.host
+    github = world.github
     manual = host.post("/api/connect/github")
-    assert (manual["status"], "`gh` is not logged in" in manual["reason"]) == ("manual", True)
+    assert manual["status"] == "manual"
+    assert "`gh` is not logged in" in manual["reason"]
     assert host.post("/api/connect/github/poll")["status"] == "error"
     assert host.http.post("/api/connect/gitlab").status_code == 404
 
@@ -120,28 +127,33 @@ def test_github_tries_gh_then_the_device_flow_then_asks_for_a_key(world):
     assert host.post("/api/connect/github/poll") == {"status": "pending"}
     github.oauth.decide(prompt["userCode"])
     done = host.post("/api/connect/github/poll")
-    assert (done["status"], done["config"]["github"]["token"]) == ("connected", "***")
+    assert done["status"] == "connected"
+    assert done["config"]["github"]["token"] == "***"
     assert all(saved(host)["github"][key] for key in ("refreshToken", "tokenExpiresAt"))
 
     found = host.post("/api/connect/github", {"environment": host.env | {"GH_TOKEN": github.token}})
-    assert (found["status"], "`gh`" in found["detail"]) == ("connected", True)
+    assert found["status"] == "connected"
+    assert "`gh`" in found["detail"]
     assert saved(host)["github"] == github.settings | {"refreshToken": "", "tokenExpiresAt": ""}
 
     github.fail_next(2, status=401, match="/user/repos")
-    assert (host.http.get("/api/github/repos").status_code, states(host)["github"]) == (400, "auth-error")
+    assert host.http.get("/api/github/repos").status_code == 400
+    assert states(host)["github"] == "auth-error"
     paste(host, githubToken=github.token)
     assert states(host)["github"] == "connected", "the same token, accepted again, ends the pause"
 
 
 def test_linear_signs_in_through_the_browser_once_for_each_state(world):
-    host, linear = world.host, world.linear
+    host = world.host
+    linear = world.linear
     assert "connect.linearClientId" in host.post("/api/connect/linear")["reason"]
     patch(host, connect={"linearClientId": linear.oauth.client_id, "linearClientSecret": linear.oauth.client_secret})
     with httpx.Client() as browser:
         state = httpx.URL(host.post("/api/connect/linear")["url"]).params["state"]
         callback = f"{host.url}/api/connect/linear/callback"
         forged = browser.get(callback, params={"state": "guess", "error": "call this number"})
-        assert (forged.status_code, "call this" in forged.text) == (400, False)
+        assert forged.status_code == 400
+        assert "call this" not in forged.text
         assert host.post("/api/connect/linear/poll") == {"status": "pending"}
         denied = browser.get(callback, params={"state": state, "error": "<script>{title}</script>"})
         assert "&lt;script&gt;{title}" in denied.text
@@ -150,7 +162,9 @@ def test_linear_signs_in_through_the_browser_once_for_each_state(world):
         back = browser.get(host.post("/api/connect/linear")["url"]).headers["location"]
         assert back.startswith(f"http://localhost:{host.port}/api/connect/linear/callback?")
         page = browser.get(back)
-        assert (page.status_code, "You can close this window" in page.text, "lin_" in page.text) == (200, True, False)
+        assert page.status_code == 200
+        assert "You can close this window" in page.text
+        assert "lin_" not in page.text
         assert "already used" in browser.get(back).text
     assert linear.count("/oauth/token") == 1
     world.board.until("config", lambda message: message["config"]["linear"]["refreshToken"] == "***")
@@ -176,7 +190,8 @@ def test_a_model_credential_is_the_first_that_its_provider_accepts(world, home):
     )
     assert connect("grok") == f"Connected with {home}/.grok/auth.json (not checked with xAI)"
     assert connect("codex", OPENAI_API_KEY="hunter-bad").startswith(f"Connected with {home}/.codex/auth.json")
-    assert ("hunter-grok" in saved(host)["agent"]["grokAuthJson"], saved(host)["agent"]["xaiApiKey"]) == (True, "")
+    assert "hunter-grok" in saved(host)["agent"]["grokAuthJson"]
+    assert saved(host)["agent"]["xaiApiKey"] == ""
 
     assert (
         connect("anthropic", ANTHROPIC_API_KEY="hunter-bad") == "ANTHROPIC_API_KEY: Anthropic rejected this credential."
@@ -195,7 +210,5 @@ def test_a_model_credential_is_the_first_that_its_provider_accepts(world, home):
     assert "hunter-refresh" not in json.dumps(saved(host))
 
     paste(host, anthropicApiKey="hunter-good-3")
-    assert (host.get("/api/connect")["anthropic"], saved(host)["agent"]["claudeCodeOauthToken"]) == (
-        {"state": "connected"},
-        "",
-    )
+    assert host.get("/api/connect")["anthropic"] == {"state": "connected"}
+    assert saved(host)["agent"]["claudeCodeOauthToken"] == ""

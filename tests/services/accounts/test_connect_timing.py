@@ -37,7 +37,8 @@ async def test_a_state_lasts_ten_minutes(home, mock_clock):
         mock_clock.jump(1)
         assert "expired" in (await sign_in.finish(second, "code", "")).detail
         mock_clock.jump(60)
-        assert ((await sign_in.poll()).status, linear.requests) == ("error", [])
+        assert (await sign_in.poll()).status == "error"
+        assert linear.requests == []
 
 
 async def test_the_device_poll_keeps_githubs_pace_outlasts_an_outage_and_expires(home, mock_clock):
@@ -48,7 +49,8 @@ async def test_the_device_poll_keeps_githubs_pace_outlasts_an_outage_and_expires
         github.fail_next()
         for seconds, asked in ((4, 0), (1, 1), (1, 1), (15, 2), (1, 2)):
             mock_clock.jump(seconds)
-            assert ((await sign_in.poll()).status, github.count("access_token")) == ("pending", asked)
+            assert (await sign_in.poll()).status == "pending"
+            assert github.count("access_token") == asked
         mock_clock.jump(900)
         assert "expired" in (await sign_in.poll()).detail
 
@@ -70,10 +72,12 @@ async def test_a_borrowed_login_is_read_again_until_a_key_replaces_it(home, mock
         log_in_to_claude(home, "first", seconds_left=-1)
         nursery.start_soon(accounts.models.keep_fresh)
         assert [await token_after_a_check() for _ in range(3)] == ["first"] * 3
-        assert (accounts.statuses()["anthropic"].state, caplog.text.count("has expired")) == ("auth-error", 1)
+        assert accounts.statuses()["anthropic"].state == "auth-error"
+        assert caplog.text.count("has expired") == 1
 
         log_in_to_claude(home, "second", seconds_left=300)
-        assert (await token_after_a_check(), accounts.statuses()["anthropic"].state) == ("second", "connected")
+        assert await token_after_a_check() == "second"
+        assert accounts.statuses()["anthropic"].state == "connected"
         assert models.requests == [], "no provider is asked for a new token"
 
         await connect.credentials.update({"anthropicApiKey": "sk-ant-oat01-good"})
@@ -85,4 +89,5 @@ def test_on_a_mac_the_claude_login_is_in_the_keychain(home, monkeypatch):
     monkeypatch.setattr("platform.system", lambda: "Darwin")
     script = """[ "$3" = "Claude Code-credentials" ] && echo '{"claudeAiOauth": {"accessToken": "kept"}}'"""
     found = discover("anthropic", {"PATH": install(home, "security", script)}, home)
-    assert (found.source, found.credentials.claude_code_oauth_token) == ("the macOS Keychain", "kept")
+    assert found.source == "the macOS Keychain"
+    assert found.credentials.claude_code_oauth_token == "kept"

@@ -39,7 +39,8 @@ async def test_a_bad_race_label_holds_the_run_and_says_why(home, autojump_clock,
     async with Rig(home).running() as rig:
         worker = await rig.worker()
         run_id = await rig.task(labels=labels)
-        assert ("such as race:3" in rig.run(run_id).queue_reason, worker.dispatches) == (True, {})
+        assert "such as race:3" in rig.run(run_id).queue_reason
+        assert worker.dispatches == {}
 
 
 @pytest.mark.parametrize("cause", ["usage-limit", "login"])
@@ -50,10 +51,13 @@ async def test_the_winner_has_the_run_and_its_trouble_is_its_own_agents(home, au
         await worker.patch(raced, result={"race": CODEX_WON})
         await worker.fail(raced, cause)
         other = await rig.task(labels=["race:2"])
-        assert (rig.run(raced).status, worker.dispatches[other]["race"]) == ("waiting", ["claude", "claude"])
+        assert rig.run(raced).status == "waiting"
+        assert worker.dispatches[other]["race"] == ["claude", "claude"]
         await rig.retry(raced)
         again = worker.dispatches[raced]
-        assert (again["config"]["agent"]["command"], again["race"], len(again["run"]["race"])) == ("codex", [], 2)
+        assert again["config"]["agent"]["command"] == "codex"
+        assert again["race"] == []
+        assert len(again["run"]["race"]) == 2
         assert "claude-key" not in json.dumps(again)
 
 
@@ -75,8 +79,10 @@ async def test_a_run_waits_for_an_expired_borrowed_login_to_be_renewed(home, aut
     async with Rig(home, agent={"codexApiKey": "codex-key"}).running() as rig:
         borrow("stale", -1)
         worker = await rig.worker(slots=2)
-        held, other = await rig.task(), await rig.task(labels=["agent:codex"])
-        assert ("has expired; open `claude`" in rig.run(held).queue_reason, [*worker.dispatches]) == (True, [other])
+        held = await rig.task()
+        other = await rig.task(labels=["agent:codex"])
+        assert "has expired; open `claude`" in rig.run(held).queue_reason
+        assert [*worker.dispatches] == [other]
         borrow("fresh", 3600)
         await settle()
         assert worker.dispatches[held]["config"]["agent"]["claudeCodeOauthToken"] == "fresh"

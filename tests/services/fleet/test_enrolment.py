@@ -10,9 +10,11 @@ from tests.sockets import Puppet, Socket, dashboard, register_frame
 def test_a_pairing_token_works_once_and_only_a_hash_is_stored(host):
     auth = {"kind": "pairing", "token": host.post("/api/workers/pair")["token"]}
     worker = Puppet(host, auth, name=" build\x1b-1\n")
-    assert (worker.answer["name"], worker.answer["state"]) == ("build-1", "active")
+    assert worker.answer["name"] == "build-1"
+    assert worker.answer["state"] == "active"
     assert Puppet(host, auth).answer["code"] == "invalid-token"
-    stored, secret = (host.state / "fleet.json").read_text(), worker.auth["secret"]
+    stored = (host.state / "fleet.json").read_text()
+    secret = worker.auth["secret"]
     assert secret not in stored
     assert hashlib.sha256(secret.encode()).hexdigest() in stored
     assert "secretHash" not in host.get("/api/workers")["workers"][0]
@@ -20,7 +22,9 @@ def test_a_pairing_token_works_once_and_only_a_hash_is_stored(host):
     host.kill()
     host.start()
     again = Puppet(host, worker.auth, name="another name")
-    assert (again.id, again.answer["name"], "credential" in again.answer) == (worker.id, "build-1", False)
+    assert again.id == worker.id
+    assert again.answer["name"] == "build-1"
+    assert "credential" not in again.answer
 
 
 def test_each_bad_registration_gets_its_code_and_is_closed(host):
@@ -64,7 +68,8 @@ def test_a_drain_holds_work_back_across_restarts_until_enabled(host):
 
 
 def test_rename_cleans_the_name_and_reaches_dashboards(host):
-    worker, board = Puppet(host), dashboard(host)
+    worker = Puppet(host)
+    board = dashboard(host)
     path = f"/api/workers/{worker.id}/rename"
     assert host.post(path, {"name": "\tx" * 100})["workers"][0]["name"] == "x" * 60
     board.until("workers", lambda message: message["workers"][0]["name"] == "x" * 60)
@@ -73,7 +78,8 @@ def test_rename_cleans_the_name_and_reaches_dashboards(host):
 
 
 def test_a_revoke_ends_the_credential_and_frees_its_runs(host):
-    worker, run_id = Puppet(host), host.add_task()
+    worker = Puppet(host)
+    run_id = host.add_task()
     worker.take()
     assert host.call("DELETE", f"/api/workers/{worker.id}") == {"workers": []}
     assert [message["type"] for message in worker.rest()] == ["revoked"]
@@ -83,7 +89,8 @@ def test_a_revoke_ends_the_credential_and_frees_its_runs(host):
 
 @pytest.mark.parametrize("online", [True, False])
 def test_a_supervisor_sees_demand_and_drains_its_own_worker(host, online):
-    worker, other = Puppet(host, slots=3), Puppet(host, agents=["claude"], slots=2)
+    worker = Puppet(host, slots=3)
+    other = Puppet(host, agents=["claude"], slots=2)
     host.add_task()
     worker.take()
     if not online:
@@ -102,6 +109,7 @@ def test_a_supervisor_sees_demand_and_drains_its_own_worker(host, online):
         "worker": {"id": worker.id, "connected": online, "state": "active", "activeRuns": 1, "attachSessions": 0},
     }
     drained = ask("POST", "/api/worker/state", state="draining").json()
-    assert (drained["spareCapacity"], drained["worker"]["state"]) == (2, "draining")
+    assert drained["spareCapacity"] == 2
+    assert drained["worker"]["state"] == "draining"
     assert ask("POST", "/api/worker/state", state="asleep").status_code == 400
     assert ask("GET", "/api/worker/demand", secret=other.auth["secret"]).status_code == 403

@@ -30,8 +30,10 @@ def wanted_slots(rig):
 async def test_a_killed_member_leaves_the_roster_and_a_paired_worker_stays(home, autojump_clock):
     async with Rig(home).running() as rig:
         join = open_pool(rig)
-        busy, run_id = await rig.worker(join), await rig.task()
-        idle, paired = await rig.worker(join), await rig.worker()
+        busy = await rig.worker(join)
+        run_id = await rig.task()
+        idle = await rig.worker(join)
+        paired = await rig.worker()
         for worker in (busy, idle, paired):
             await worker.hang_up()
         await trio.sleep(GONE_SECONDS - 1)
@@ -47,7 +49,8 @@ async def test_a_member_that_is_back_in_time_keeps_its_place_across_a_restart(ho
     rig = Rig(home)
     async with rig.running():
         join = open_pool(rig)
-        returning, _lost = await rig.worker(join), await rig.worker(join)
+        returning = await rig.worker(join)
+        _lost = await rig.worker(join)
     assert join["token"] not in (home / "fleet.json").read_text()
     async with rig.running():
         rig.nursery.start_soon(rig.services.joining.pools.forget_gone_forever)
@@ -60,12 +63,15 @@ async def test_a_member_that_is_back_in_time_keeps_its_place_across_a_restart(ho
 
 async def test_a_draining_member_gets_nothing_new_is_not_demand_and_leaves_at_once(home, autojump_clock):
     async with Rig(home).running() as rig:
-        worker, first = await rig.worker(open_pool(rig), slots=2), await rig.task()
+        worker = await rig.worker(open_pool(rig), slots=2)
+        first = await rig.task()
         assert wanted_slots(rig) == 1
         await worker.send({"type": "heartbeat", "leaseIds": [worker.leases[first]["id"]], "draining": True})
         assert wanted_slots(rig) == 0
         second = await rig.task()
-        assert (rig.run(second).status, [*worker.leases], wanted_slots(rig)) == ("queued", [first], 1)
+        assert rig.run(second).status == "queued"
+        assert [*worker.leases] == [first]
+        assert wanted_slots(rig) == 1
         with pytest.raises(ConflictError, match="cannot be enabled"):
             rig.services.roster.set_state(worker.auth["workerId"], "active")
         await worker.complete(first)
@@ -87,12 +93,14 @@ async def test_demand_leaves_out_runs_that_a_new_worker_could_not_start(home, au
 async def test_revoking_a_pool_ends_its_token_and_members_and_requeues_their_runs(home, autojump_clock):
     async with Rig(home).running() as rig:
         join = open_pool(rig)
-        member, run_id = await rig.worker(join), await rig.task()
+        member = await rig.worker(join)
+        run_id = await rig.task()
         paired = await rig.worker()
         rig.services.joining.pools.revoke(*rig.services.roster.pools)
         await settle()
         assert member.frames("revoked")
-        assert (enrolled(rig), [*paired.leases]) == ([paired.auth["workerId"]], [run_id])
+        assert enrolled(rig) == [paired.auth["workerId"]]
+        assert [*paired.leases] == [run_id]
         assert (await rig.worker(join)).frames("rejected")[0]["code"] == "invalid-token"
 
 

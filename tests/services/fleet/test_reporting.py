@@ -49,9 +49,11 @@ def test_a_patch_merges_clears_and_leaves_the_hosts_fields_alone(host, worker, l
     worker.send(frame(lease, "run-patch", seq=2, patch={"error": None, "sandbox": {"retainedUntil": STAMP}}))
     worker.watermark(lease)
     run = host.run(lease["runId"])
-    assert (run["status"], "error" in run) == ("running", False)
+    assert run["status"] == "running"
+    assert "error" not in run
     assert run["sandbox"] == {"provider": "bwrap", "id": "box", "retainedUntil": STAMP, "workerId": worker.id}
-    assert (run["costTotals"]["costUsd"], run["costTotals"]["byModel"][0]["inputTokens"]) == (0.5, 10)
+    assert run["costTotals"]["costUsd"] == 0.5
+    assert run["costTotals"]["byModel"][0]["inputTokens"] == 10
 
 
 def test_a_bad_frame_costs_only_itself(host, worker, lease):
@@ -96,10 +98,8 @@ def test_the_largest_artifact_is_stored_and_served_inertly(host, worker, lease):
     folder = f"/api/runs/{lease['runId']}/artifacts"
     served = host.http.get(f"{folder}/page.html")
     assert served.content == data
-    assert (served.headers["content-type"], served.headers["content-security-policy"]) == (
-        "text/html; charset=utf-8",
-        "sandbox",
-    )
+    assert served.headers["content-type"] == "text/html; charset=utf-8"
+    assert served.headers["content-security-policy"] == "sandbox"
     assert host.http.get(f"{folder}/over.bin").status_code == 404
     assert host.http.get(f"{folder}/..%2Fevents.jsonl").status_code == 400
 
@@ -145,7 +145,8 @@ def test_events_page_by_line_number(host, worker, lease):
     frames = [line(lease, seq, f"{seq} " + "x" * 3000) for seq in range(1, 1001)]
     worker.send({"type": "batch", "frames": frames})
     worker.complete(lease, 1001)
-    everything, path = host.events(lease["runId"]), f"/api/runs/{lease['runId']}/events"
+    everything = host.events(lease["runId"])
+    path = f"/api/runs/{lease['runId']}/events"
     assert len(everything) > 1000
     assert host.get(f"{path}?after=340&limit=400") == everything[340:740]
     assert host.get(f"{path}?before=700&limit=5") == everything[694:699]

@@ -36,7 +36,8 @@ def test_a_dispatch_carries_only_the_credentials_its_run_needs(host, config):
 
 
 def test_a_retry_keeps_its_id_adds_an_attempt_and_prefers_the_same_worker(host):
-    holder, run_id = Puppet(host), host.add_task()
+    holder = Puppet(host)
+    run_id = host.add_task()
     holder.complete(holder.take(), outcome="failed", error="It broke.")
     Puppet(host, slots=8).send({"type": "heartbeat"})
     assert "error" not in host.post(f"/api/runs/{run_id}/retry")
@@ -51,8 +52,10 @@ def test_a_retry_keeps_its_id_adds_an_attempt_and_prefers_the_same_worker(host):
 
 
 def test_a_cancel_that_races_a_completion_leaves_one_final_state(host):
-    worker, run_id = Puppet(host), host.add_task()
-    lease, queued = worker.take(), host.add_task()
+    worker = Puppet(host)
+    run_id = host.add_task()
+    lease = worker.take()
+    queued = host.add_task()
     assert host.post(f"/api/runs/{queued}/cancel")["status"] == "cancelled"
     with ThreadPoolExecutor() as pool:
         cancelling = pool.submit(host.post, f"/api/runs/{run_id}/cancel")
@@ -73,22 +76,26 @@ def test_many_manual_starts_at_once_make_one_run(host):
 
 
 def test_a_rejected_dispatch_goes_to_another_worker(host):
-    unwilling, run_id = Puppet(host, slots=4), host.add_task()
+    unwilling = Puppet(host, slots=4)
+    run_id = host.add_task()
     unwilling.send(frame(unwilling.until("dispatch")["lease"], "dispatch-rejected", reason="no room"))
     assert Puppet(host).take()["runId"] == run_id
 
 
 def test_a_run_that_keeps_losing_its_worker_fails_in_the_end(host):
-    worker, run_id = Puppet(host), host.add_task()
+    worker = Puppet(host)
+    run_id = host.add_task()
     for _ in range(6):
         worker.take()
         worker.send({"type": "heartbeat", "ts": STAMP, "leaseIds": []})
     run = host.finished(run_id)
-    assert (run["errorCode"], len(run["attempts"])) == ("interrupted", 1)
+    assert run["errorCode"] == "interrupted"
+    assert len(run["attempts"]) == 1
 
 
 def test_only_pushed_work_with_a_green_proof_of_that_commit_is_adopted(host):
-    worker, run_id = Puppet(host), host.add_task()
+    worker = Puppet(host)
+    run_id = host.add_task()
     for proof in [{"commit": COMMIT, "status": "red"}, {"commit": "b" * 40, "status": "green"}, None]:
         patch = {"result": {"branch": "b", "commit": COMMIT}, "proof": proof or {"commit": COMMIT, "status": "green"}}
         worker.send(frame(worker.take(), "run-patch", seq=1, patch=patch))
@@ -111,7 +118,9 @@ def test_three_set_up_failures_hold_the_repository_until_its_base_moves(host):
 
 
 def test_a_damaged_run_is_reported_and_the_rest_go_on(host):
-    damaged, cut, sound = host.add_task(), host.add_task(), host.add_task()
+    damaged = host.add_task()
+    cut = host.add_task()
+    sound = host.add_task()
     host.stop()
     with closing(sqlite3.connect(host.state / "brevi.db")) as database, database:
         database.execute("UPDATE runs SET body = json_remove(body, '$.ticket') WHERE id = ?", [damaged])

@@ -35,12 +35,14 @@ async def test_steering_is_repeated_until_it_is_confirmed_and_rides_in_later_dis
             await rig.steer(run_id, "four")
         await rig.retry(run_id)
         prompts = worker.dispatches[run_id]["prompts"]
-        assert (prompts["earlierSteering"], prompts["steering"]) == (["one", "two"], [{"number": 3, "text": "three"}])
+        assert prompts["earlierSteering"] == ["one", "two"]
+        assert prompts["steering"] == [{"number": 3, "text": "three"}]
 
 
 async def test_steering_that_came_too_late_gets_one_more_attempt(home, autojump_clock):
     async with Rig(home).running() as rig:
-        worker, run_id = await rig.worker(), await rig.task()
+        worker = await rig.worker()
+        run_id = await rig.task()
         await rig.steer(run_id, "Also the docs.")
         await worker.complete(run_id)
         assert worker.dispatches[run_id]["prompts"]["steering"] == [{"number": 1, "text": "Also the docs."}]
@@ -52,18 +54,21 @@ async def test_steering_that_came_too_late_gets_one_more_attempt(home, autojump_
 
 async def test_late_steering_does_not_outlive_a_cancel(home, autojump_clock):
     async with Rig(home).running() as rig:
-        worker, run_id = await rig.worker(), await rig.task()
+        worker = await rig.worker()
+        run_id = await rig.task()
         await rig.steer(run_id, "Also the docs.")
         rig.cancel(run_id)
         with pytest.raises(ConflictError, match="being cancelled"):
             await rig.steer(run_id, "And the tests.")
         await worker.complete(run_id)
-        assert (rig.run(run_id).status, worker.leases) == ("completed", {})
+        assert rig.run(run_id).status == "completed"
+        assert worker.leases == {}
 
 
 async def test_only_a_persons_approval_ends_planning(home, autojump_clock):
     async with Rig(home).running() as rig:
-        worker, run_id = await rig.worker(), await rig.task(labels=["Plan"])
+        worker = await rig.worker()
+        run_id = await rig.task(labels=["Plan"])
         await worker.patch(run_id, plan={"text": "Trust me.", "approvedAt": STAMP}, **GREEN)
         with pytest.raises(ConflictError):
             rig.services.controls.approve(run_id, OPERATOR)
@@ -71,7 +76,9 @@ async def test_only_a_persons_approval_ends_planning(home, autojump_clock):
         await trio.sleep(41)
         await worker.complete(run_id, "completed", plan={"text": "First.", "approvedAt": STAMP}, **GREEN)
         await trio.sleep(9 * HOUR)
-        assert (rig.run(run_id).status, rig.run(run_id).result, worker.leases) == ("waiting", None, {})
+        assert rig.run(run_id).status == "waiting"
+        assert rig.run(run_id).result is None
+        assert worker.leases == {}
 
         await rig.retry(run_id)
         await worker.complete(run_id, "waiting", plan=None)
@@ -90,17 +97,21 @@ async def test_only_a_persons_approval_ends_planning(home, autojump_clock):
         rig.services.controls.approve(run_id, OPERATOR)
         await settle()
         dispatch = worker.dispatches[run_id]
-        assert (dispatch["planOnly"], dispatch["run"]["plan"]["text"]) == (False, "Second.")
+        assert dispatch["planOnly"] is False
+        assert dispatch["run"]["plan"]["text"] == "Second."
         await worker.complete(run_id, plan={"text": "Something else."})
-        assert (rig.run(run_id).status, rig.run(run_id).plan.text) == ("completed", "Second.")
+        assert rig.run(run_id).status == "completed"
+        assert rig.run(run_id).plan.text == "Second."
 
 
 async def test_a_plan_that_missed_some_steering_is_revised_before_anyone_is_asked(home, autojump_clock):
     async with Rig(home).running() as rig:
-        worker, run_id = await rig.worker(), await rig.task(labels=["plan"])
+        worker = await rig.worker()
+        run_id = await rig.task(labels=["plan"])
         await rig.steer(run_id, "Keep the schema.")
         await worker.complete(run_id, "waiting", plan={"text": "Drop the schema."})
-        assert (len(rig.run(run_id).attempts), worker.dispatches[run_id]["planOnly"]) == (2, True)
+        assert len(rig.run(run_id).attempts) == 2
+        assert worker.dispatches[run_id]["planOnly"] is True
 
 
 async def test_labels_choose_the_agent_and_the_model_but_never_a_command(home, autojump_clock):
@@ -114,7 +125,11 @@ async def test_labels_choose_the_agent_and_the_model_but_never_a_command(home, a
         assert not worker.leases
         chosen = [await rig.task(labels=each) for each in (["Agent: Codex", "model:gpt-5.6"], ["agent:grok"], [])]
         codex, grok, claude = (worker.dispatches[run_id]["config"]["agent"] for run_id in chosen)
-    assert (codex["command"], codex["model"], codex["args"], codex["anthropicApiKey"]) == ("codex", "gpt-5.6", [], "")
+    assert codex["command"] == "codex"
+    assert codex["model"] == "gpt-5.6"
+    assert codex["args"] == []
+    assert codex["anthropicApiKey"] == ""
     assert "short-lived" in grok["grokAuthJson"]
-    assert ("short-lived" in claude["codexAuthJson"], claude["grokAuthJson"]) == (True, "")
+    assert "short-lived" in claude["codexAuthJson"]
+    assert claude["grokAuthJson"] == ""
     assert "never-leaves" not in str(worker.heard)

@@ -12,7 +12,8 @@ from tests.simulation.wires import Route
 
 class View:
     def __init__(self, rig, run_id):
-        self.heard, self.line = [], trio.Semaphore(1)
+        self.heard = []
+        self.line = trio.Semaphore(1)
         self.end, self._far = Route().connect()
         rig.nursery.start_soon(rig.services.terminals.serve, run_id, self, TerminalResize(cols=100, rows=30))
 
@@ -35,7 +36,8 @@ async def view(rig, run_id):
 
 
 async def retained_run(rig, outcome="completed"):
-    worker, run_id = await rig.worker(), await rig.task()
+    worker = await rig.worker()
+    run_id = await rig.task()
     sandbox = {"retainedUntil": rig.calendar.stamp(HOUR)}
     await worker.complete(run_id, outcome, agentSessionId="talk", sandbox=sandbox)
     return worker, run_id
@@ -56,15 +58,17 @@ async def test_viewers_share_one_session_until_the_last_leaves(home, autojump_cl
             await late.end.send(request.encode())
         first.end.close()
         await settle()
-        assert (first.text, late.text, worker.frames("attach-close")) == ("earlier later", "earlier later", [])
-        assert ([each["data"] for each in worker.frames("attach-input")], worker.frames("attach-resize")) == (
-            ["\x03"],
-            [],
-        )
+        assert first.text == "earlier later"
+        assert late.text == "earlier later"
+        assert worker.frames("attach-close") == []
+        assert [each["data"] for each in worker.frames("attach-input")] == ["\x03"]
+        assert worker.frames("attach-resize") == []
         late.end.close()
         await settle()
         [opened] = worker.frames("attach-open")
-        assert (opened["cols"], len(worker.frames("attach-close")), "not-needed" in str(opened)) == (100, 1, False)
+        assert opened["cols"] == 100
+        assert len(worker.frames("attach-close")) == 1
+        assert "not-needed" not in str(opened)
 
         await view(rig, run_id)
         assert len(worker.frames("attach-open")) == 1
@@ -75,20 +79,24 @@ async def test_viewers_share_one_session_until_the_last_leaves(home, autojump_cl
 async def test_a_stuck_viewer_skips_ahead_and_holds_nobody_up(home, autojump_clock):
     async with Rig(home).running() as rig:
         worker, run_id = await retained_run(rig)
-        stuck, quick = await view(rig, run_id), await view(rig, run_id)
+        stuck = await view(rig, run_id)
+        quick = await view(rig, run_id)
         await stuck.line.acquire()
         for letter in "abcdefghijklmnopqrstuvwxyz":
             await say(worker, "attach-data", data=letter * 100_000)
         stuck.line.release()
         late = await view(rig, run_id)
         assert len(quick.text) == 2_600_000
-        assert (len(stuck.text) <= MAX_BEHIND_CHARS + 100_000, stuck.text[-1]) == (True, "z")
-        assert (len(late.text) <= RECENT_CHARS, late.text[-1]) == (True, "z")
+        assert len(stuck.text) <= MAX_BEHIND_CHARS + 100_000
+        assert stuck.text[-1] == "z"
+        assert len(late.text) <= RECENT_CHARS
+        assert late.text[-1] == "z"
 
 
 async def test_a_session_spends_from_the_budgets_and_only_its_worker_speaks_for_it(home, autojump_clock):
     async with Rig(home, budget={"ticketUsd": 3}).running() as rig:
-        (worker, run_id), stranger = await retained_run(rig), await rig.worker()
+        (worker, run_id) = await retained_run(rig)
+        stranger = await rig.worker()
         viewer = await view(rig, run_id)
         [opened] = worker.frames("attach-open")
         await stranger.send({"type": "attach-exit", "attachId": opened["attachId"], "code": 9})
@@ -96,9 +104,11 @@ async def test_a_session_spends_from_the_budgets_and_only_its_worker_speaks_for_
             await say(worker, "attach-cost", spentUsd=usd, entry={"label": "t", "provider": "claude", "costUsd": usd})
         await say(worker, "attach-exit", code=3)
         report = await rig.services.ledger.report(1)
-        assert (opened["allowanceUsd"], viewer.heard) == (3, [{"type": "exit", "code": 3}])
+        assert opened["allowanceUsd"] == 3
+        assert viewer.heard == [{"type": "exit", "code": 3}]
         assert [entry.cost_usd for entry in rig.run(run_id).costs] == [1]
-        assert (report.budget.spent_today_usd, report.machines[0].days[0].cost_usd) == (1, 1)
+        assert report.budget.spent_today_usd == 1
+        assert report.machines[0].days[0].cost_usd == 1
 
         viewer = await view(rig, run_id)
         await worker.hang_up()
@@ -128,10 +138,8 @@ async def test_a_sandbox_is_discarded_when_its_time_is_up_and_nobody_is_in_it(ho
         assert not worker.frames("discard")
         await worker.connect()
         await trio.sleep(HOUR)
-        assert (worker.frames("discard"), rig.run(run_id).sandbox.retained_until) == (
-            [{"type": "discard", "runId": run_id}],
-            None,
-        )
+        assert worker.frames("discard") == [{"type": "discard", "runId": run_id}]
+        assert rig.run(run_id).sandbox.retained_until is None
 
 
 async def test_a_run_that_moves_to_another_worker_leaves_no_stale_sandbox(home, autojump_clock):
@@ -140,7 +148,8 @@ async def test_a_run_that_moves_to_another_worker_leaves_no_stale_sandbox(home, 
         await rig.task()
         other = await rig.worker()
         await rig.retry(run_id)
-        assert ([*other.leases], former.frames("discard")) == ([run_id], [{"type": "discard", "runId": run_id}])
+        assert [*other.leases] == [run_id]
+        assert former.frames("discard") == [{"type": "discard", "runId": run_id}]
 
 
 async def test_a_worker_that_was_away_when_its_run_moved_is_told_once_it_is_back(home, autojump_clock):

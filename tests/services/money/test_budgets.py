@@ -15,7 +15,8 @@ def cost(usd, tokens=1000, model="opus"):
 
 async def test_an_allowance_is_topped_up_ahead_of_need_until_the_ticket_has_no_more(home, autojump_clock):
     async with Rig(home).running() as rig:
-        worker, run_id = await rig.worker(), await rig.task()
+        worker = await rig.worker()
+        run_id = await rig.task()
         assert worker.allowance(run_id) == (2, None)
         await worker.patch(run_id, spentUsd=0.5)
         assert not worker.frames("lease-ack")
@@ -41,7 +42,8 @@ async def test_an_allowance_is_topped_up_ahead_of_need_until_the_ticket_has_no_m
 async def test_a_ticket_keeps_its_spend_across_runs_and_restarts(home, autojump_clock):
     rig = Rig(home)
     async with rig.running():
-        worker, first = await rig.worker(), await rig.task()
+        worker = await rig.worker()
+        first = await rig.task()
         await worker.patch(first, spentUsd=20)
     async with rig.running():
         await worker.connect()
@@ -55,7 +57,8 @@ async def test_a_ticket_keeps_its_spend_across_runs_and_restarts(home, autojump_
 
 async def test_a_worker_that_reports_only_costs_is_counted_and_no_model_is_free(home, autojump_clock):
     async with Rig(home).running() as rig:
-        worker, run_id = await rig.worker(), await rig.task()
+        worker = await rig.worker()
+        run_id = await rig.task()
         await worker.patch(run_id, costs=[cost(1)])
         await worker.complete(run_id, "failed", costs=[cost(1), cost(None, 100_000, "new-model")])
         assert rig.services.budgets.spent_today() == 8.5
@@ -66,7 +69,8 @@ async def test_a_worker_that_reports_only_costs_is_counted_and_no_model_is_free(
 
 async def test_what_a_lost_lease_may_have_spent_counts_but_not_a_refused_one(home, autojump_clock):
     async with Rig(home).running() as rig:
-        unwilling, run_id = await rig.worker(), await rig.task()
+        unwilling = await rig.worker()
+        run_id = await rig.task()
         await unwilling.send(frame(unwilling.leases.pop(run_id), "dispatch-rejected"))
         await unwilling.hang_up()
         assert rig.services.budgets.spent_today() == 0
@@ -101,13 +105,15 @@ async def test_a_fleet_shares_the_day_and_never_holds_more_than_is_left(home, au
 
 async def test_a_spent_day_parks_and_holds_runs_until_midnight_or_a_higher_cap(home, autojump_clock, caplog):
     async with Rig(home, budget={"dailyUsd": 5}).running() as rig:
-        worker, parked = await rig.worker(), await rig.task()
+        worker = await rig.worker()
+        parked = await rig.task()
         await worker.patch(parked, spentUsd=5)
         await worker.fail(parked, "daily-budget")
         queued = await rig.task()
         assert "budget of $5.00 is spent" in rig.run(queued).queue_reason
         await trio.sleep(HOUR)
-        assert (rig.run(parked).status, caplog.text.count("is used up")) == ("waiting", 1)
+        assert rig.run(parked).status == "waiting"
+        assert caplog.text.count("is used up") == 1
 
         await rig.configure(budget={"dailyUsd": 6})
         assert not rig.services.alerts.standing
@@ -118,13 +124,15 @@ async def test_a_spent_day_parks_and_holds_runs_until_midnight_or_a_higher_cap(h
         rig.slept += 15 * HOUR
         await trio.sleep(31)
         assert worker.leases
-        assert (rig.run(running).status, rig.services.budgets.spent_today()) == ("queued", 0)
+        assert rig.run(running).status == "queued"
+        assert rig.services.budgets.spent_today() == 0
 
 
 async def test_the_ledger_books_running_totals_once_by_day_model_and_repository(home, autojump_clock):
     rig = Rig(home)
     async with rig.running():
-        worker, run_id = await rig.worker(), await rig.task()
+        worker = await rig.worker()
+        run_id = await rig.task()
         await worker.patch(run_id, costs=[cost(1, 100)])
         await worker.patch(run_id, costs=[cost(2, 300)])
     rig.slept += 24 * HOUR

@@ -20,7 +20,8 @@ class PullRig(Rig):
 
     def __init__(self, home, repo):
         super().__init__(home, github=repo.github.settings, repos={"web": {"remote": repo.name}})
-        self.repo, self.script = repo, None
+        self.repo = repo
+        self.script = None
 
     def prepare(self, services):
         services.accounts.client = httpx.AsyncClient(transport=httpx.MockTransport(self._serve))

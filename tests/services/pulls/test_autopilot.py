@@ -48,7 +48,8 @@ async def test_one_round_gets_every_failure_that_is_not_the_bases(rig, autojump_
 
 async def test_red_on_the_base_waits_for_the_base_and_a_persons_commit_is_theirs_to_mend(rig, autojump_clock, repo):
     async with rig.running():
-        (ours, pull), (theirs, other) = await rig.open_pull(), await rig.open_pull()
+        (ours, pull) = await rig.open_pull()
+        (theirs, other) = await rig.open_pull()
         for sha in (pull.base_sha, pull.head_sha, repo.commit({"b.py": ""}, branch=other.head)):
             repo.add_check_run(sha, "unit", "failure")
         assert not await rig.round_after(15 * 60, ours)
@@ -76,7 +77,8 @@ async def test_a_round_that_changes_nothing_is_the_last_for_that_head_until_a_pe
         assert len(farewells(pull)) == 1
         await rig.switch(run_id, True)
         assert await rig.round_after(POLL, run_id)
-        assert (rig.run(run_id).autopilot.rounds, rig.run(run_id).autopilot.gave_up) == (2, None)
+        assert rig.run(run_id).autopilot.rounds == 2
+        assert rig.run(run_id).autopilot.gave_up is None
 
 
 async def test_a_burst_is_one_round_and_each_thread_gets_one_answer_even_if_an_answer_is_lost(
@@ -99,7 +101,8 @@ async def test_a_burst_is_one_round_and_each_thread_gets_one_answer_even_if_an_a
 
         pull.reply(threads[1], "Please do use a set.")
         follow_up = await rig.round_after(BURST, run_id)
-        assert (follow_up["threadIds"], "Done." in follow_up["feedback"]) == ([threads[1].id], True)
+        assert follow_up["threadIds"] == [threads[1].id]
+        assert "Done." in follow_up["feedback"]
         await rig.deliver(run_id, pushes=False, replies=[{"threadId": threads[1].id, "text": "Order matters."}])
         assert "brevi changed nothing in this round.\n\nOrder matters." in threads[1].comments[-1].body
         assert len(pull.comments) == 2
@@ -136,7 +139,9 @@ async def test_a_writer_that_answers_everything_is_capped_and_the_count_outlives
         assert "has had 2 rounds" in rig.run(rerun).autopilot.gave_up
         await rig.switch(run_id, True)
         assert not await rig.round_after(2 * BURST, rerun)
-        assert (len(farewells(pull)), len(rig.run(run_id).attempts), rig.stats().total.pull_requests) == (1, 2, 1)
+        assert len(farewells(pull)) == 1
+        assert len(rig.run(run_id).attempts) == 2
+        assert rig.stats().total.pull_requests == 1
 
 
 async def test_a_conflict_brings_no_feedback_and_a_failed_round_is_told_once(rig, autojump_clock, repo):
@@ -149,7 +154,8 @@ async def test_a_conflict_brings_no_feedback_and_a_failed_round_is_told_once(rig
         await rig.script.fail(run_id, "conflict")
         assert not await rig.round_after(10 * POLL, run_id)
         assert rig.run(run_id).autopilot.gave_up == "Its last round failed: Stopped by conflict."
-        assert (len(farewells(pull)), pull.draft) == (1, False)
+        assert len(farewells(pull)) == 1
+        assert pull.draft is False
         pull.close()
         await trio.sleep(POLL)
         assert rig.run(run_id).autopilot.gave_up is None
@@ -203,18 +209,22 @@ async def test_a_merge_during_a_round_ends_it_frees_the_sandbox_and_starts_what_
         assert rig.script.frames("cancel")
         await rig.script.complete(run_id, "cancelled")
         await trio.sleep(BURST)
-        assert (rig.task_status(run_id), len(rig.script.dispatches)) == ("done", 2)
+        assert rig.task_status(run_id) == "done"
+        assert len(rig.script.dispatches) == 2
         assert [frame["runId"] for frame in rig.script.frames("discard")] == [run_id]
 
 
 async def test_one_lost_pull_request_or_unreadable_checks_hide_nothing_else(rig, autojump_clock, repo):
     async with rig.running():
-        (_, lost), (run_id, pull) = await rig.open_pull(), await rig.open_pull()
-        lost.node_id, repo.shows_checks = "gone", False
+        (_, lost) = await rig.open_pull()
+        (run_id, pull) = await rig.open_pull()
+        lost.node_id = "gone"
+        repo.shows_checks = False
         repo.rename("acme/site")
         pull.merge()
         await trio.sleep(POLL)
-        assert (rig.task_status(run_id), rig.run(run_id).pr_url) == ("done", pull.url)
+        assert rig.task_status(run_id) == "done"
+        assert rig.run(run_id).pr_url == pull.url
 
 
 async def test_outcomes(rig, autojump_clock, repo, github):
@@ -236,9 +246,15 @@ async def test_outcomes(rig, autojump_clock, repo, github):
         await trio.sleep(POLL)
         stats = rig.stats()
     total = stats.total
-    assert (total.pull_requests, total.open, total.merged, total.closed) == (4, 1, 2, 1)
-    assert (total.merge_rate, total.first_pass_green_rate, total.edited_rate) == (0.6667, 0.3333, 0.5)
-    assert (round(total.median_seconds_to_merge / HOUR), total.cost_per_merged_usd) == (2, 1.5)
+    assert total.pull_requests == 4
+    assert total.open == 1
+    assert total.merged == 2
+    assert total.closed == 1
+    assert total.merge_rate == 0.6667
+    assert total.first_pass_green_rate == 0.3333
+    assert total.edited_rate == 0.5
+    assert round(total.median_seconds_to_merge / HOUR) == 2
+    assert total.cost_per_merged_usd == 1.5
     assert [(row.name, row.merged) for row in stats.models] == [(None, 0), ("sonnet", 2)]
     assert stats.repos == [total.model_copy(update={"name": "web"})]
 

@@ -35,14 +35,16 @@ def pushed(repo, worker, summary="Fix the form\n\nIt keeps its state.", status="
 
 
 def deliver(host, repo, worker=None, **options):
-    worker, run_id = worker or Puppet(host), host.add_task()
+    worker = worker or Puppet(host)
+    run_id = host.add_task()
     lease = worker.take()
     worker.complete(lease, **pushed(repo, worker, **options))
     return host.finished(run_id)
 
 
 def test_a_draft_opens_at_the_checkpoint_and_a_retry_finishes_the_same_one(host, repo):
-    worker, run_id = Puppet(host), host.add_task()
+    worker = Puppet(host)
+    run_id = host.add_task()
     lease = worker.take()
     work = pushed(repo, worker, status="red")
     worker.send(frame(lease, "run-patch", seq=1, patch={"result": work["result"]}))
@@ -50,14 +52,18 @@ def test_a_draft_opens_at_the_checkpoint_and_a_retry_finishes_the_same_one(host,
     [pull] = repo.pulls
     assert "Not verified yet" in pull.body
     worker.complete(lease, 2, outcome="failed", error="Red.", errorCode="red", **work)
-    assert (host.finished(run_id)["status"], pull.draft) == ("failed", True)
+    assert host.finished(run_id)["status"] == "failed"
+    assert pull.draft is True
     assert "`` make `test` `` failed with exit code 1" in pull.body
 
     assert host.post(f"/api/runs/{run_id}/retry")["prUrl"] == pull.url
     cost = {"label": "a", "provider": "claude", "inputTokens": 1000, "costUsd": 1.5}
     worker.complete(worker.take(), costs=[cost], **pushed(repo, worker, "Fix it properly\n\nNow it does."))
     run = host.finished(run_id)
-    assert (run["prState"], run["result"]["prUrl"], repo.pulls, pull.draft) == ("open", pull.url, [pull], False)
+    assert run["prState"] == "open"
+    assert run["result"]["prUrl"] == pull.url
+    assert repo.pulls == [pull]
+    assert pull.draft is False
     assert pull.title == "Fix it properly"
     for part in (
         "Verified.",
@@ -69,29 +75,37 @@ def test_a_draft_opens_at_the_checkpoint_and_a_retry_finishes_the_same_one(host,
 
 
 def test_a_persons_edits_to_a_draft_are_kept_and_its_proof_is_still_renewed(host, repo):
-    worker, run_id = Puppet(host), host.add_task()
+    worker = Puppet(host)
+    run_id = host.add_task()
     lease = worker.take()
     work = pushed(repo, worker)
     worker.send(frame(lease, "run-patch", seq=1, patch={"result": work["result"]}))
     host.wait_for(run_id, lambda run: run.get("prUrl"))
     [pull] = repo.pulls
-    pull.title, pull.body = "My title", "Read this first.\r\n" + pull.body + "\r\n\r\nMy own note."
+    pull.title = "My title"
+    pull.body = "Read this first.\r\n" + pull.body + "\r\n\r\nMy own note."
     worker.complete(lease, 2, **work)
     host.finished(run_id)
-    assert (pull.title, pull.body[:16], pull.body[-12:]) == ("My title", "Read this first.", "My own note.")
-    assert ("Verified." in pull.body, "Not verified yet" in pull.body) == (True, False)
+    assert pull.title == "My title"
+    assert pull.body[:16] == "Read this first."
+    assert pull.body[-12:] == "My own note."
+    assert "Verified." in pull.body
+    assert "Not verified yet" not in pull.body
 
 
 def test_a_huge_summary_is_shortened_behind_the_proof_and_kept_whole_on_the_run(host, repo):
     summary = '"$(touch x)" 修复 🎉\n\n<!-- /brevi:proof -->\n```\n' + "字" * 100_000
     run = deliver(host, repo, summary=summary, status="unverified")
     [pull] = repo.pulls
-    assert (run["result"]["summary"], pull.title, pull.draft) == (summary, '"$(touch x)" 修复 🎉', False)
+    assert run["result"]["summary"] == summary
+    assert pull.title == '"$(touch x)" 修复 🎉'
+    assert pull.draft is False
     assert pull.body.index("Not verified.") < pull.body.index("Shortened") < len(pull.body) < 65_536
 
 
 def test_an_outage_shows_and_keeps_the_run_finalizing_until_the_write_lands(host, github, repo):
-    worker, run_id = Puppet(host), host.add_task()
+    worker = Puppet(host)
+    run_id = host.add_task()
     lease = worker.take()
     github.fail_next(1000, match="/repos/")
     worker.complete(lease, **pushed(repo, worker))
@@ -101,26 +115,31 @@ def test_an_outage_shows_and_keeps_the_run_finalizing_until_the_write_lands(host
     with github.lock:
         github.recover()
         github.lose_answer("pull-created")
-    assert (host.finished(run_id)["prState"], len(repo.pulls)) == ("open", 1)
+    assert host.finished(run_id)["prState"] == "open"
+    assert len(repo.pulls) == 1
     assert dashboard(host).hello["githubStatus"] == {"state": "connected"}
 
 
 def test_a_refused_pull_request_fails_the_run_and_a_retry_needs_no_worker(host, github, repo):
-    worker, run_id = Puppet(host), host.add_task()
+    worker = Puppet(host)
+    run_id = host.add_task()
     lease = worker.take()
     github.fail_next(status=403, match="POST /repos/acme/web/pulls")
     worker.complete(lease, **pushed(repo, worker))
     assert host.finished(run_id)["errorCode"] == "pull-request"
     worker.close()
     host.post(f"/api/runs/{run_id}/retry")
-    assert (host.finished(run_id)["status"], [pull.draft for pull in repo.pulls]) == ("completed", [False])
+    assert host.finished(run_id)["status"] == "completed"
+    assert [pull.draft for pull in repo.pulls] == [False]
 
 
 def test_verified_work_of_a_lost_worker_is_adopted_with_its_pull_request(host, repo):
-    worker, run_id = Puppet(host), host.add_task()
+    worker = Puppet(host)
+    run_id = host.add_task()
     worker.send(frame(worker.take(), "run-patch", seq=1, patch=pushed(repo, worker)))
     worker.send({"type": "heartbeat", "ts": STAMP, "leaseIds": []})
-    assert (host.finished(run_id)["prState"], len(repo.pulls)) == ("open", 1)
+    assert host.finished(run_id)["prState"] == "open"
+    assert len(repo.pulls) == 1
 
 
 def test_a_new_run_of_the_ticket_knows_that_its_pull_request_is_ready(host, repo):
@@ -128,7 +147,8 @@ def test_a_new_run_of_the_ticket_knows_that_its_pull_request_is_ready(host, repo
     first = deliver(host, repo, worker)
     host.post(f"/api/tickets/{first['ticket']['id']}/run")
     worker.take()
-    assert (worker.dispatch["run"]["prUrl"], worker.dispatch["run"]["prState"]) == (first["prUrl"], "open")
+    assert worker.dispatch["run"]["prUrl"] == first["prUrl"]
+    assert worker.dispatch["run"]["prState"] == "open"
 
 
 async def test_a_new_run_shares_a_pull_request_that_is_not_yet_on_disk(home, autojump_clock):
@@ -146,7 +166,8 @@ async def test_a_new_run_shares_a_pull_request_that_is_not_yet_on_disk(home, aut
 
 def test_the_pull_request_page_reads_and_writes(host, repo):
     run = deliver(host, repo)
-    [pull], path = repo.pulls, "/api/pulls/web/1"
+    [pull] = repo.pulls
+    path = "/api/pulls/web/1"
     thread = pull.start_thread("app.py", "Why?")
     assert [each["number"] for each in host.get("/api/pulls")["pulls"]] == [1]
     detail = host.get(path)
@@ -221,7 +242,8 @@ def test_the_watch_sees_a_merge_and_the_timers_archive_what_is_settled(host, con
 def test_a_run_follows_its_tickets_eligibility(home, config):
     with LinearDouble() as linear:
         labels = ["Brevi", "repo:web"]
-        started, unlabelled = linear.add_issue(labels=labels, priority=1), linear.add_issue(labels=labels)
+        started = linear.add_issue(labels=labels, priority=1)
+        unlabelled = linear.add_issue(labels=labels)
         linear.add_issue("Unrouted")
         blocked = linear.add_issue(labels=labels, blocked_by=[started])
         with Host(home, config | {"linear": linear.settings}, local_worker=False) as host:
@@ -242,9 +264,11 @@ def test_a_run_follows_its_tickets_eligibility(home, config):
             poll()
             worker.until("cancel")
             worker.complete(lease, outcome="cancelled")
-            assert (statuses(unlabelled), statuses(blocked)) == (["cancelled"], ["queued"])
+            assert statuses(unlabelled) == ["cancelled"]
+            assert statuses(blocked) == ["queued"]
             eventually(lambda: started.comments and "cancelled" in started.comments[0].body)
-            assert (started.state, unlabelled.comments) == ("Done", [])
+            assert started.state == "Done"
+            assert unlabelled.comments == []
             linear.edit(unlabelled, labels=labels)
             poll()
             eventually(lambda: statuses(unlabelled) == ["queued", "cancelled"])

@@ -35,21 +35,26 @@ def test_one_click_logs_in_and_makes_public_only_a_bucket_of_its_own(home, wrang
         assert host.post(R2)["status"] == "login-started"
         eventually(lambda: saved(host).get("r2"))
         status = host.post(R2)["r2"]
-        assert (status["ready"], status["account"], status["publicBaseUrl"]) == (True, "ops@example.test", PUBLIC_URL)
+        assert status["ready"] is True
+        assert status["account"] == "ops@example.test"
+        assert status["publicBaseUrl"] == PUBLIC_URL
         assert wrangler.is_public("brevi-evidence")
         assert not any("BREVI_MANAGEMENT_TOKEN" in call["variables"] for call in wrangler.calls)
 
         wrangler.bucket("backups").mkdir()
         choose("backups")
         refused = host.post(R2)
-        assert (refused["status"], refused["r2"]["ready"]) == ("provision-failed", False)
-        assert ("is private" in refused["reason"], wrangler.is_public("backups")) == (True, False)
+        assert refused["status"] == "provision-failed"
+        assert refused["r2"]["ready"] is False
+        assert "is private" in refused["reason"]
+        assert wrangler.is_public("backups") is False
 
         choose("half-made")
         wrangler.switch("refuse-public")
         assert host.post(R2)["reason"].endswith("failed. Internal error. [code: 10001]")
         wrangler.switch("refuse-public", on=False)
-        assert (host.post(R2)["status"], wrangler.is_public("half-made")) == ("connected", True)
+        assert host.post(R2)["status"] == "connected"
+        assert wrangler.is_public("half-made") is True
 
         wrangler.bucket("half-made.public").unlink()
         choose("half-made")
@@ -60,7 +65,8 @@ def test_one_click_logs_in_and_makes_public_only_a_bucket_of_its_own(home, wrang
         wrangler.switch("old-node")
         assert "requires at least Node.js" in host.post(R2)["reason"]
         wrangler.program.unlink()
-        assert (host.get(R2)["installed"], host.post(R2)["status"]) == (False, "unavailable")
+        assert host.get(R2)["installed"] is False
+        assert host.post(R2)["status"] == "unavailable"
 
 
 @pytest.fixture
@@ -84,7 +90,8 @@ def stored(home, wrangler):
 
 
 async def test_evidence_gets_links_that_repeat_and_cannot_be_guessed(home, wrangler, stored):
-    shot, film = stored("a #1?.PNG"), stored("tour.webm", "recording", b"frames")
+    shot = stored("a #1?.PNG")
+    film = stored("tour.webm", "recording", b"frames")
     others = [stored("verify.log", "log"), stored("page.svg"), ArtifactRef(name="gone.png", type="screenshot", size=1)]
     published = await stored.evidence().publish("run-1", [shot, film, *others])
     assert [artifact for artifact, _ in published.links] == [shot, film]
@@ -101,7 +108,8 @@ async def test_evidence_gets_links_that_repeat_and_cannot_be_guessed(home, wrang
     links.append(await link())
     (home / "evidence.key").unlink()
     links.append(await link())
-    assert (links[0], len(set(links))) == (links[1], 3)
+    assert links[0] == links[1]
+    assert len(set(links)) == 3
 
 
 async def test_a_failed_upload_is_a_warning_and_no_set_up_is_no_call(home, wrangler, stored):
@@ -110,7 +118,8 @@ async def test_a_failed_upload_is_a_warning_and_no_set_up_is_no_call(home, wrang
     [warning] = (await stored.evidence().publish("run-1", shots)).warnings
     assert re.fullmatch(r"Did not upload a.png, b.png to R2: .* Please enable R2 .* \[code: 10042\]", warning)
     (home / "config.json").unlink()
-    assert (await stored.evidence().publish("run-1", shots), len(wrangler.calls)) == (PublishedEvidence(), 2)
+    assert await stored.evidence().publish("run-1", shots) == PublishedEvidence()
+    assert len(wrangler.calls) == 2
 
 
 async def test_a_hung_wrangler_is_ended_at_the_deadline(wrangler, stored, mock_clock):

@@ -18,11 +18,13 @@ def texts(lines):
 async def test_a_log_reads_the_same_before_and_after_its_tail_is_filed(tmp_path, autojump_clock):
     chance = random.Random(7)
     async with Rig(tmp_path).running() as rig, trio.open_nursery() as nursery:
-        store, history = rig.services.store, rig.services.history
+        store = rig.services.store
+        history = rig.services.history
         nursery.start_soon(file_logs_forever, store, history)
         written = {await rig.task(): [] for _ in range(10)}
         for number in range(400):
-            run_id, text = chance.choice([*written]), f"{number} " * chance.choice([1, 1, 1, 300, 3000])
+            run_id = chance.choice([*written])
+            text = f"{number} " * chance.choice([1, 1, 1, 300, 3000])
             history.add(LogEvent(run_id=run_id, ts=STAMP, stream="stdout", text=text))
             written[run_id].append(text)
             if chance.random() < 0.5:
@@ -36,7 +38,8 @@ async def test_a_log_reads_the_same_before_and_after_its_tail_is_filed(tmp_path,
 
 async def test_what_nothing_waits_for_lands_soon_and_a_wait_does_not_linger(tmp_path, autojump_clock):
     async with Rig(tmp_path).running() as rig:
-        store, history = rig.services.store, rig.services.history
+        store = rig.services.store
+        history = rig.services.history
         run_id = await rig.task()
         await trio.sleep(1)
         history.note(run_id, "nobody waits for this")
@@ -48,4 +51,5 @@ async def test_what_nothing_waits_for_lands_soon_and_a_wait_does_not_linger(tmp_
         history.note(run_id, "somebody waits for this")
         began = trio.current_time()
         await store.committed()
-        assert (trio.current_time(), committed_log(store, run_id)) == (began, history.log_of(run_id))
+        assert trio.current_time() == began
+        assert committed_log(store, run_id) == history.log_of(run_id)

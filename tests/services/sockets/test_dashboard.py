@@ -13,8 +13,10 @@ from tests.sockets import STAMP, Puppet, dashboard, line
 
 
 def test_history_and_live_events_join_by_line_number(host):
-    worker, run_id = Puppet(host), host.add_task()
-    lease, board = worker.take(), dashboard(host)
+    worker = Puppet(host)
+    run_id = host.add_task()
+    lease = worker.take()
+    board = dashboard(host)
     assert board.hello.keys() >= {"type", "runs", "tickets", "config", "linearStatus", "githubStatus", "workers"}
     worker.send(line(lease, 1, "live"))
     message = board.until("run-event")
@@ -24,8 +26,11 @@ def test_history_and_live_events_join_by_line_number(host):
 
 
 def test_a_subscription_narrows_events_to_its_runs(host):
-    worker, _, wanted = Puppet(host, slots=2), host.add_task(), host.add_task()
-    leases, board = [worker.take(), worker.take()], dashboard(host)
+    worker = Puppet(host, slots=2)
+    _ = host.add_task()
+    wanted = host.add_task()
+    leases = [worker.take(), worker.take()]
+    board = dashboard(host)
     board.send({"type": "subscribe", "runId": wanted})
     board.send("junk")
     host.get("/api/health")  # by its answer, the host has read both
@@ -83,10 +88,14 @@ def count_events(board, expected):
 
 
 def test_clients_that_stop_reading_hold_up_neither_the_others_nor_a_shutdown(host):
-    deaf_worker, _ = Puppet(host), host.add_task(description="x" * 2_000_000)
+    deaf_worker = Puppet(host)
+    _ = host.add_task(description="x" * 2_000_000)
     deaf_worker.raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-    worker, _ = Puppet(host), host.add_task()
-    lease, deaf_board, board = worker.take(), dashboard(host, "&runs=0"), dashboard(host, "&batch=1")
+    worker = Puppet(host)
+    _ = host.add_task()
+    lease = worker.take()
+    deaf_board = dashboard(host, "&runs=0")
+    board = dashboard(host, "&batch=1")
     before = peak_mib(host.process)
     with suppress(ConnectionError):
         for _ in range(20):

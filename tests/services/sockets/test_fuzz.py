@@ -56,10 +56,12 @@ def valid_frames(lease, seq):
 
 
 async def test_no_frame_costs_more_than_itself(home, autojump_clock, caplog):
-    chance, lease = random.Random(0), None
+    chance = random.Random(0)
+    lease = None
     async with running_host(home) as (services, connect):
         services.settings.write(services.settings.read() | {"budget": {"ticketUsd": 0, "dailyUsd": 0}})
-        end, run_ids = connect(), []
+        end = connect()
+        run_ids = []
         await register(end, services.roster.mint_pairing_token())
 
         async def until(kind):
@@ -122,7 +124,8 @@ SPLICES = [
 
 
 async def test_every_proxy_request_of_a_closed_sandbox_is_refused(tmp_path, caplog):
-    chance, statuses = random.Random(0), set()
+    chance = random.Random(0)
+    statuses = set()
     trio.socket.set_custom_hostname_resolver(NoNames())
     with trio.socket.socket() as listener:
         await listener.bind(("127.0.0.1", 0))

@@ -32,11 +32,14 @@ def test_metrics_need_their_scope_and_follow_a_run(host):
         token = host.post("/api/v1/tokens", {"name": "prometheus", "scopes": [scope]})["token"]
         return httpx.get(host.url + METRICS, headers={"Authorization": f"Bearer {token}"}).status_code
 
-    assert (httpx.get(host.url + METRICS).status_code, status_with("runs:read")) == (401, 403)
+    assert httpx.get(host.url + METRICS).status_code == 401
+    assert status_with("runs:read") == 403
     assert status_with("metrics:read") == 200
     run_id = host.add_task()
     queued = scrape(host)
-    assert (queued["brevi_runs queued"], queued["brevi_queue_ready_runs"], queued["brevi_leases"]) == (1, 1, 0)
+    assert queued["brevi_runs queued"] == 1
+    assert queued["brevi_queue_ready_runs"] == 1
+    assert queued["brevi_leases"] == 0
     assert queued["brevi_queue_oldest_seconds"] > 0
 
     worker = Puppet(host, slots=3)
@@ -48,7 +51,8 @@ def test_metrics_need_their_scope_and_follow_a_run(host):
     assert worker.watermark(lease) == 4
     running = scrape(host)
     assert [running[f"brevi_{name}"] for name in ("leases", "free_slots", "workers online")] == [1, 2, 1]
-    assert (running["brevi_queue_wait_seconds_count"], running["brevi_queue_oldest_seconds"]) == (1, 0)
+    assert running["brevi_queue_wait_seconds_count"] == 1
+    assert running["brevi_queue_oldest_seconds"] == 0
     assert running["brevi_queue_wait_seconds_sum"] >= queued["brevi_queue_oldest_seconds"]
 
     worker.send({"type": "heartbeat", "leaseIds": []})  # which hands the run back
@@ -57,9 +61,12 @@ def test_metrics_need_their_scope_and_follow_a_run(host):
     worker.complete(lease, 2, "failed", errorCode="red", error="Red.")
     ended = scrape(host)
     assert host.run(run_id)["status"] == "failed"
-    assert (ended["brevi_phase_seconds_sum setup"], ended["brevi_phase_seconds_sum implement"]) == (7, 43)
-    assert (ended["brevi_runs_finished_total red failed"], ended["brevi_runs_interrupted_total"]) == (1, 1)
-    assert (ended["brevi_cost_usd m claude"], ended["brevi_tokens output m claude"]) == (1.5, 70)
+    assert ended["brevi_phase_seconds_sum setup"] == 7
+    assert ended["brevi_phase_seconds_sum implement"] == 43
+    assert ended["brevi_runs_finished_total red failed"] == 1
+    assert ended["brevi_runs_interrupted_total"] == 1
+    assert ended["brevi_cost_usd m claude"] == 1.5
+    assert ended["brevi_tokens output m claude"] == 70
     assert ended["brevi_spent_today_usd"] == 1.5
 
 
@@ -77,11 +84,14 @@ def test_status_describes_the_host_and_its_tasks_and_starts_none(home, config):
         assert "No host is running" in brevi.refusal("status", code=1)
         assert not brevi.state.exists()
         with Host(home, config, local_worker=False) as host:
-            worker, _, _ = Puppet(host), host.add_task(), host.add_task()
+            worker = Puppet(host)
+            _ = host.add_task()
+            _ = host.add_task()
             lease = worker.take()
             worker.send(frame(lease, "run-patch", seq=1, patch={"status": "running"}))
             worker.watermark(lease)
-            shown, tree = brevi("status").stdout, brevi("status", "--tree").stdout
+            shown = brevi("status").stdout
+            tree = brevi("status", "--tree").stdout
             assert brevi.json("status")["pid"] == host.process.pid
             assert httpx.get(f"{host.url}/api/status/tree").status_code == 403
     assert "1 queued, 1 running" in shown
@@ -95,7 +105,8 @@ def test_status_describes_the_host_and_its_tasks_and_starts_none(home, config):
 @pytest.mark.parametrize("style", ["text", "json"])
 def test_the_log_names_the_run_and_its_worker(home, config, style):
     with Host(home, config, local_worker=False, env={"BREVI_LOG_FORMAT": style}) as host:
-        worker, run_id = Puppet(host), host.add_task()
+        worker = Puppet(host)
+        run_id = host.add_task()
         worker.complete(worker.take(), outcome="failed", errorCode="red", error="Red.")
     if style == "text":
         assert re.search(rf"host INFO T-\w+: failed \(red\) run_id={run_id} worker_id={worker.id}\n", host.log)

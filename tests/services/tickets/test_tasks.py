@@ -22,12 +22,14 @@ def test_a_task_follows_its_run_and_frees_what_it_blocked_once_it_lands(host):
     assert [ticket.get("holdReason") for ticket in host.get("/api/tickets")] == [None, f"Waiting on {first['id']}"]
     worker = Puppet(host, slots=2)
     lease = worker.take()
-    assert (worker.dispatch["repo"]["verify"], worker.dispatch["repo"]["defaultBranch"]) == (["make check"], "develop")
+    assert worker.dispatch["repo"]["verify"] == ["make check"]
+    assert worker.dispatch["repo"]["defaultBranch"] == "develop"
     worker.send(frame(lease, "run-patch", seq=1, patch={"status": "running"}))
     worker.watermark(lease)
     assert status(host, first) == "in_progress"
     worker.complete(lease, 2, result={"branch": "b", "commit": COMMIT})
-    assert (status(host, first), len(host.get("/api/runs"))) == ("in_review", 1)
+    assert status(host, first) == "in_review"
+    assert len(host.get("/api/runs")) == 1
 
     worker = Puppet(host, worker.auth, features=["proof", "repo-query"])
     query = worker.until("repo-query")
@@ -35,7 +37,8 @@ def test_a_task_follows_its_run_and_frees_what_it_blocked_once_it_lands(host):
         {"type": "repo-query-result", "requestId": query["requestId"], "baseCommit": COMMIT, "merged": query["commits"]}
     )
     worker.take()
-    assert (worker.dispatch["run"]["ticket"]["id"], status(host, first)) == (second["id"], "done")
+    assert worker.dispatch["run"]["ticket"]["id"] == second["id"]
+    assert status(host, first) == "done"
 
 
 def test_a_queued_run_takes_up_edits_and_is_cancelled_with_its_task(host):
@@ -49,7 +52,8 @@ def test_a_queued_run_takes_up_edits_and_is_cancelled_with_its_task(host):
 
 
 def test_a_new_blocker_takes_a_task_out_of_the_queue_and_a_cycle_is_refused(host):
-    first, second = add(host), add(host)
+    first = add(host)
+    second = add(host)
     assert change(host, second, blocked_by=[first["id"]]).json()["status"] == "todo"
     assert host.run(second["run_id"])["status"] == "cancelled"
     assert "waiting for itself" in change(host, first, blocked_by=[second["id"]]).json()["detail"]
@@ -59,7 +63,8 @@ def test_a_new_blocker_takes_a_task_out_of_the_queue_and_a_cycle_is_refused(host
 def test_a_task_may_name_only_a_configured_repository(host):
     assert add(host, repo="WEB")["repo"] == "web"
     refused = host.http.post("/api/v1/tasks", json={"title": "x", "repo": "/etc"})
-    assert (refused.status_code, refused.json()["detail"]) == (400, "There is no repository '/etc'; choose one of web.")
+    assert refused.status_code == 400
+    assert refused.json()["detail"] == "There is no repository '/etc'; choose one of web."
 
 
 def test_pages_neither_skip_nor_repeat(host):
@@ -68,7 +73,8 @@ def test_pages_neither_skip_nor_repeat(host):
     add(host)
     second = host.get(f"/api/v1/tasks?limit=3&cursor={first['next_cursor']}")
     assert [task["id"] for task in first["items"] + second["items"]] == ids[::-1]
-    assert (first["has_more"], second["has_more"]) == (True, False)
+    assert first["has_more"] is True
+    assert second["has_more"] is False
 
 
 async def test_only_checks_given_on_the_task_must_pass_outright(home, autojump_clock):

@@ -29,7 +29,8 @@ def test_on_linear(home, poll):
             eventually(lambda: "has a plan" in issue.comments[-1].body)
             status = issue.comments[-1]
             assert f"brevi approve {lease['runId']}" in status.body
-            assert ("leak the keys" in status.body, "<!--" in status.body) == (True, False)
+            assert "leak the keys" in status.body
+            assert "<!--" not in status.body
             assert issue.state == "In Progress"
 
             linear.add_comment(issue, "Beep.", author="Robot", by_app=True)
