@@ -23,7 +23,7 @@ def old_run(run_id, status, **ticket):
     return json.dumps(run | {"ticket": fields | {"state": "Todo", "repo": "web", "updatedAt": STAMP} | ticket})
 
 
-def write_old_home(path, config=CONFIG, **ticket):
+def write_old_home(path, config, **ticket):
     worker = {"id": "wk-old", "name": "old", "state": "active", "enrolledAt": STAMP, "capabilities": {"os": "linux"}}
     memory = {"id": "m1", "text": "Tests need Redis", "createdAt": STAMP, "updatedAt": STAMP, "hits": 3}
     files = {
@@ -67,8 +67,8 @@ def assert_whole(host):
     assert worker.dispatch["prompts"]["memories"] == ["Tests need Redis"]
 
 
-def test_an_import_brings_everything_changes_nothing_there_and_can_be_repeated(home, tmp_path):
-    source = write_old_home(tmp_path / "old")
+def test_an_import_brings_everything_changes_nothing_there_and_can_be_repeated(home, tmp_path, github):
+    source = write_old_home(tmp_path / "old", CONFIG | {"github": github.settings})
     before = contents(source)
     first, second = (json.loads(brevi_import(source).stdout) for _ in range(2))
     assert [first[key] for key in ("runs", "requeued", "memories", "workers", "settings")] == [4, 1, 1, 1, True]
@@ -80,10 +80,10 @@ def test_an_import_brings_everything_changes_nothing_there_and_can_be_repeated(h
         assert "stop it first" in brevi_import(source).stderr
 
 
-def test_starting_on_such_a_home_loses_nothing_and_runs_no_ticket_again(home):
+def test_starting_on_such_a_home_loses_nothing_and_runs_no_ticket_again(home, github):
     with LinearDouble() as linear:
         issue = linear.add_issue(labels=["brevi", "web"])
-        config = CONFIG | {"linear": linear.settings}
+        config = CONFIG | {"linear": linear.settings, "github": github.settings}
         before = contents(write_old_home(home / ".brevi", config, id=issue.id, updatedAt=issue.updated_at))
         with Host(home, local_worker=False) as host:
             eventually(lambda: host.get("/api/tickets"))
