@@ -1,21 +1,26 @@
 """How a phase ends a run."""
 
 from brevi.protocol.errors import BreviError
+from brevi.protocol.frames import Outage
 from brevi.protocol.runs import ErrorCode, LimitInfo
 from brevi_worker.git.repository import GitError
+from brevi_worker.outage import OutageError
 from brevi_worker.sandbox.spec import SandboxError, ServiceError
 
 # After these the work so far is sound, and the next attempt carries on with it.
-PAUSES: tuple[ErrorCode, ...] = ("usage-limit", "login", "no-credit", "budget", "daily-budget")
+PAUSES: tuple[ErrorCode, ...] = ("usage-limit", "login", "no-credit", "budget", "daily-budget", "outage")
 
 
 class RunFailedError(BreviError):
     """Ends a run. Its message names the cause and the fix, and `code` tells the host what kind of failure it is."""
 
-    def __init__(self, code: ErrorCode, message: str, limit: LimitInfo | None = None) -> None:
+    def __init__(
+        self, code: ErrorCode, message: str, limit: LimitInfo | None = None, outage: Outage | None = None
+    ) -> None:
         super().__init__(message)
         self.code = code
         self.limit = limit
+        self.outage = outage
 
 
 def as_failure(error: BreviError | OSError) -> RunFailedError:
@@ -23,6 +28,8 @@ def as_failure(error: BreviError | OSError) -> RunFailedError:
     match error:
         case RunFailedError():
             return error
+        case OutageError():
+            return RunFailedError("outage", str(error), outage=error.outage)
         case GitError():
             return RunFailedError("git", str(error))
         case ServiceError():

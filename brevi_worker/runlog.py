@@ -131,7 +131,7 @@ class RunLog:
 class CandidateLog(RunLog):
     """The log of a race's candidate. Its costs and artifacts are the run's; its phases, proof and session are not."""
 
-    _SHARED_FIELDS = frozenset({"costs", "spent_usd", "refused_hosts"})
+    _SHARED_FIELDS = frozenset({"costs", "spent_usd", "refused_hosts", "reached"})
 
     def __init__(self, log: RunLog, number: int) -> None:
         super().__init__(log.run_id, log._reporter, log.redactor)

@@ -268,6 +268,8 @@ class Outage(Shape):
 
     dependency: Dependency
     retry_after_seconds: float | None = Field(default=None, ge=0)  # where the service said so
+    agent: ShortText | None = None  # whose model it is, if not the run's own agent's
+    has_unpushed_work: bool = False  # so the run should come back to this worker
 
 
 class RunComplete(RunChanges):

@@ -9,6 +9,7 @@ from brevi_worker.git.locks import hold
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.remote import resolve_remote
 from brevi_worker.git.repository import GitError
+from brevi_worker.outage import OutageError
 from brevi_worker.redactor import Redactor
 from brevi_worker.workspace.disk import Disk
 
@@ -17,7 +18,7 @@ async def answer_query(disk: Disk, query: RepoQuery) -> RepoAnswer:
     """Fetch the base, and say which of the query's commits are in it. A failure is part of the answer."""
     try:
         return await _look(disk, query)
-    except (GitError, OSError) as error:
+    except (GitError, OutageError, OSError) as error:
         return RepoAnswer(request_id=query.request_id, error=Redactor([query.git.token]).redact(str(error)))
 
 

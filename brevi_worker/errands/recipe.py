@@ -15,6 +15,7 @@ from brevi.rules.recipes import MAX_RECIPE_BYTES, RECIPE_FILE, parse_recipe
 from brevi_worker.errands.check import check_base
 from brevi_worker.failure import RunFailedError
 from brevi_worker.git.untrusted import read_inside
+from brevi_worker.outage import OutageError
 from brevi_worker.phases.implement.turn import ensure_agent_tree, run_turn
 from brevi_worker.phases.pipeline import begin_fix_round
 from brevi_worker.phases.prepare.start import prepare
@@ -75,6 +76,8 @@ async def _try_recipe(context: RunContext, job: Job) -> str | None:
     job.log.patch(Patch(check_report=None))
     try:
         report = await check_base(_context_for(context, _read_recipe(job)))
+    except OutageError:
+        raise
     except BreviError as error:
         return str(error)
     if report.status == "passed" and not any(check.tests and check.tests.passed for check in report.checks):

@@ -13,7 +13,7 @@ import trio
 from brevi_worker.git.inventory import Inventory
 from brevi_worker.git.mirror import FETCH_SECONDS, Mirror
 from brevi_worker.git.process import ProgramResult
-from brevi_worker.git.push import PushError
+from brevi_worker.git.push import PushError, RemoteDownError
 from brevi_worker.git.remote import Remote
 from brevi_worker.git.repository import GitError, complaint
 
@@ -35,6 +35,8 @@ async def fetch_lfs(mirror: Mirror, commit: str, sources: Sequence[Remote], trus
         done = await _transfer(mirror, source, trusted, "fetch", *everything, "origin", commit)
         if done.code == 0:
             return
+    if source.fault(done) == "passing":
+        raise source.unreadable(done)
     raise GitError(f"Cannot get the Git LFS files from {source.url} ({complaint(done)}); push them there.")
 
 
@@ -46,7 +48,9 @@ async def push_lfs(mirror: Mirror, remote: Remote, base: Inventory, head: str) -
     for start in range(0, len(oids), 500):
         done = await _transfer(mirror, remote, base, "push", "--object-id", "origin", *oids[start : start + 500])
         if done.code:
-            raise PushError(f"Cannot push Git LFS files to {remote.url} ({complaint(done)}); mend that and retry.")
+            cause = complaint(done)
+            error_type = RemoteDownError if remote.fault(done) == "passing" else PushError
+            raise error_type(f"Cannot push Git LFS files to {remote.url} ({cause}); mend that and retry.", cause)
 
 
 async def changed_objects(mirror: Mirror, old: str, new: str) -> list[str]:
@@ -95,4 +99,4 @@ async def _transfer(mirror: Mirror, remote: Remote, trusted: Inventory, *args: s
     if entry and not remote.is_local:
         settings |= {key: value for key, value in (await mirror.read_settings(entry.id)).items() if key == "lfs.url"}
     command = ["-C", str(mirror.path), "--git-dir", str(mirror.path), "lfs", *args]
-    return await remote.git(*command, seconds=FETCH_SECONDS, settings=settings)
+    return await remote.ask(*command, seconds=FETCH_SECONDS, settings=settings)

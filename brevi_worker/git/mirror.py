@@ -154,7 +154,7 @@ class Mirror(Repository):
         refspecs = [argument for argument in arguments if not argument.startswith("--")]
         quiet = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc", "--no-write-fetch-head"]
         command = ["fetch", *quiet, *options, "--", remote.url, *refspecs]
-        return await remote.git("--git-dir", self.path, *command, seconds=FETCH_SECONDS)
+        return await remote.ask("--git-dir", self.path, *command, seconds=FETCH_SECONDS)
 
     @contextlib.asynccontextmanager
     async def _writing(self) -> AsyncIterator[None]:

@@ -15,6 +15,8 @@ _LOCAL_RECEIVER = (
 )
 # The remote reports these as rejections too, though the next try may work.
 _PASSING_TROUBLE = re.compile(r"\block|fail|error|unable|missing|time.?out", re.IGNORECASE)
+# Of those, the ones that are the forge's own fault, and no full disk or ref in the way.
+_FORGE_TROUBLE = re.compile(r"\((internal server error|failure|.*time.?out|.*timed out)\)$", re.IGNORECASE)
 
 RefusalKind = Literal["size", "secret"]
 
@@ -39,6 +41,10 @@ class PushError(GitError):
         super().__init__(message)
         self.cause = cause or message  # in one line
         self.said = said or message  # all of git's error output
+
+
+class RemoteDownError(PushError):
+    """The remote, or the way to it, is down or busy."""
 
 
 class PushRefusedError(PushError):
@@ -80,6 +86,9 @@ async def push(mirror: Mirror, remote: Remote, commit: str | None, ref: str, *, 
     message = f"Cannot push to {remote.url} ({cause}); mend that and retry, as the work is kept."
     if "currently checked out" in verdict:
         raise BranchCheckedOutError(message, cause)
+    is_down = _FORGE_TROUBLE.search(verdict) if "rejected]" in verdict else remote.fault(done) == "passing"
+    if is_down:
+        raise RemoteDownError(message, cause, done.stderr)
     is_refused = verdict.startswith("[remote rejected]") and not _PASSING_TROUBLE.search(verdict)
     error_type = PushRefusedError if is_refused else PushError
     raise error_type(message, cause, done.stderr)

@@ -10,11 +10,15 @@ from urllib.parse import unquote, urlsplit
 import trio
 
 from brevi.protocol.dispatch import GitAccess
+from brevi.protocol.frames import Outage
 from brevi.rules.remotes import is_local, is_owner_and_name
+from brevi_worker.git.faults import FaultKind, fault_kind
 from brevi_worker.git.process import Argument, ProgramResult
 from brevi_worker.git.repository import MEMORY_SETTINGS, GitError, as_environment, complaint, run_git
+from brevi_worker.outage import OutageError
 
 LIST_SECONDS = 120
+SECOND_TRY_SECONDS = 1
 
 # Inherited from a git hook or alias, these would point our commands at another repository.
 _REPOSITORY_VARIABLES = (
@@ -72,10 +76,24 @@ class Remote:
             return await run_git(*args, env=env, stdin=stdin)
         return ProgramResult(124, b"", f"no answer in {seconds:g} seconds")
 
+    async def ask(self, *args: Argument, seconds: float, settings: Mapping[str, str] | None = None) -> ProgramResult:
+        """Run a git command that moves no ref there, twice if denied: forges now and then refuse a good login."""
+        done = await self.git(*args, seconds=seconds, settings=settings)
+        if self.fault(done) != "denied":
+            return done
+        await trio.sleep(SECOND_TRY_SECONDS)
+        return await self.git(*args, seconds=seconds, settings=settings)
+
+    def fault(self, done: ProgramResult) -> FaultKind | None:
+        """The kind of a command's failure. None if it succeeded."""
+        if done.code == 0:
+            return None
+        return "lasting" if self.is_local else fault_kind(done.stderr, self.url)
+
     async def list_refs(self, *, everything: bool = False) -> Refs:
         """Branches and tags; with `everything`, HEAD and the rest too, which on a busy forge is far more."""
         options = ["--symref"] if everything else ["--heads", "--tags"]
-        done = await self.git("ls-remote", *options, "--", self.url, seconds=LIST_SECONDS)
+        done = await self.ask("ls-remote", *options, "--", self.url, seconds=LIST_SECONDS)
         if done.code:
             raise self.unreadable(done)
         commits = {}
@@ -88,8 +106,10 @@ class Remote:
                 commits[name] = target
         return Refs(commits, default_branch)
 
-    def unreadable(self, done: ProgramResult) -> GitError:
+    def unreadable(self, done: ProgramResult) -> GitError | OutageError:
         """The error for a listing or a fetch that failed."""
+        if self.fault(done) == "passing":
+            return OutageError(f"Cannot read {self.url} for now ({complaint(done)}).", Outage(dependency="fetch"))
         if self.is_local and "does not appear to be a git repository" in done.stderr:
             return GitError(f"{self.url} is not a git repository; correct the path, or run `git init` there.")
         return GitError(f"Cannot read {self.url} ({complaint(done)}); check the address and the credentials for it.")

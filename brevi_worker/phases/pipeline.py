@@ -96,8 +96,9 @@ def _resumed_progress(job: Job) -> Progress:
         return replace(
             progress, step="agent", turn="steer" if job.controls.inbox.pending else "implement", fix_rounds=0
         )
-    if progress.step in ("review", "deliver"):
-        return replace(progress, step="verify")  # the host may never have got the proof's logs
+    # The host may never have got the proof's logs, unless the attempt lived to report an outage.
+    if progress.step in ("review", "deliver") and progress.error_code != "outage":
+        return replace(progress, step="verify")
     return replace(progress, step=_possible_step(journal))
 
 
@@ -118,6 +119,7 @@ class Pipeline:
         self._deliveries = 0
         self._refusals = 0
         self._has_called_agent = False
+        self._has_got_through = False
         self._is_candidate = job.journal.racing.candidate is not None
         self._is_errand = job.journal.start.is_errand
         self._passed: str | None = None  # the commit that this lease has verified
@@ -145,10 +147,20 @@ class Pipeline:
             return await write_plan(job)
         async with open_background() as self._background:
             while step := await self._take(steps[journal.progress.step]):
+                self._report_getting_through()
                 if step in ("verify", "review", "deliver") and job.controls.inbox.pending:
                     step = self._next_turn("steer")
                 self._move_to(step)
         return None
+
+    def _report_getting_through(self) -> None:
+        """Say, once, that the run is past the place where an outage of a remote or a registry may have stopped it.
+
+        The first good answer would not show that, as the one that is down may be a submodule's, or a second registry.
+        """
+        if not (self._has_got_through or self._is_candidate):
+            self._has_got_through = True
+            self._job.report_reached("fetch", "registry")
 
     def _move_to(self, step: Step) -> None:
         self._journal.progress = replace(self._journal.progress, step=step)
@@ -172,6 +184,7 @@ class Pipeline:
 
     async def _enter_tree(self) -> None:
         await ensure_agent_tree(self._job)
+        self._report_getting_through()
         self._advance("running")
 
     async def _race(self) -> Step:

@@ -61,6 +61,8 @@ async def run_race(job: Job, play: Play) -> Contestant:
             candidate.job = replace(candidate.job, opening="steered")
     standings = [await _standing(candidate) for candidate in field]
     best = pick_winner(standings)
+    if outage := _outage_to_wait_for(field, best):
+        raise outage
     if best is None:
         raise _failure_of_all(field)
     best.won = True
@@ -126,6 +128,16 @@ async def _standing(candidate: Contestant) -> RaceCandidate:
     elif journal.checking.proof and (failure is None or failure.code in _RED):
         standing.status = journal.checking.proof.status
     return standing
+
+
+def _outage_to_wait_for(field: list[Contestant], best: RaceCandidate | None) -> RunFailedError | None:
+    """The outage that keeps the race open. One agent's model being down does not, once another has finished."""
+    has_finisher = best is not None and best.status != "unfinished"
+    for candidate in field:
+        failure = candidate.failure
+        if failure and failure.outage and not (failure.outage.dependency == "model" and has_finisher):
+            return failure
+    return None
 
 
 def _failure_of_all(field: list[Contestant]) -> RunFailedError:

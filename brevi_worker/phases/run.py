@@ -17,7 +17,7 @@ from brevi_worker.phases.prepare.start import prepare
 from brevi_worker.runlog import CandidateLog
 from brevi_worker.workspace.disk import Workspace
 from brevi_worker.workspace.job import Job, RunContext
-from brevi_worker.workspace.journal import Journal
+from brevi_worker.workspace.journal import Journal, load_journal
 from brevi_worker.workspace.unpushed import bundle_unpushed_work, candidates_in
 
 # A worker that is told to stop has only a few seconds. Work not bundled by then is bundled by a later sweep.
@@ -102,6 +102,15 @@ def _retained_sandbox(context: RunContext) -> RunSandbox:
     return RunSandbox(provider="bwrap", id=context.dispatch.run.id, retained_until=until)
 
 
+def _has_unpushed_work(context: RunContext) -> bool:
+    """Whether the workspace has work that no other worker could go on from."""
+    own = context.journal if isinstance(context, Job) else load_journal(context.workspace.journal)
+    if own is None or own.start.is_errand:
+        return False
+    journals = [own, *(journal for _, journal in candidates_in(context.workspace))]
+    return any(journal.has_loose_work or journal.backup.bundle for journal in journals)
+
+
 def completion_of(context: RunContext, failure: RunFailedError | None) -> RunComplete:
     """The last report of a run or an errand, which repeats all that the host must not miss."""
     log = context.log
@@ -114,6 +123,8 @@ def completion_of(context: RunContext, failure: RunFailedError | None) -> RunCom
         completion.error_code = failure.code
         if failure.limit:
             completion.limit = failure.limit
+        if failure.outage:
+            completion.outage = failure.outage.model_copy(update={"has_unpushed_work": _has_unpushed_work(context)})
     if isinstance(context, Job):
         completion.sandbox = _retained_sandbox(context)
         if result := context.journal.delivery.result or earlier:

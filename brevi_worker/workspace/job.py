@@ -9,6 +9,7 @@ from typing import Literal
 from brevi.protocol.config import AgentConfig, Recipe
 from brevi.protocol.dispatch import Author, Dispatch
 from brevi.protocol.frames import Patch
+from brevi.protocol.waits import Dependency
 from brevi.rules.stacks.guess import Guess
 from brevi_worker.contract import Reporter
 from brevi_worker.controls import Controls
@@ -64,6 +65,17 @@ class RunContext:
         while number - 1 in parked:
             number -= 1
         return number
+
+    @property
+    def follows_a_wait(self) -> bool:
+        """Whether the last attempt was parked, so that this one may be what other runs wait to hear from."""
+        return self.first_attempt < self.attempt
+
+    def report_reached(self, *dependencies: Dependency) -> None:
+        """Tell the host that these have worked, which ends any wait for them."""
+        if self.follows_a_wait:
+            for dependency in dependencies:
+                self.log.patch(Patch(reached=dependency))
 
     # Remotes are resolved at each use, so that a token renewed in the dispatch is the one that is sent.
     @property

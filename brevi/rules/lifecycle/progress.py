@@ -40,7 +40,7 @@ def dispatch(draft: RunDraft, event: events.Dispatched) -> None:
     if sandbox.worker_id != event.worker_id:
         sandbox = sandbox.replace(worker_id=event.worker_id, retained_until=None)
     draft.show(queue_reason=None, sandbox=sandbox)
-    draft.remember(is_leased=True, steering_offered=len(draft.notes.steering))
+    draft.remember(is_leased=True, has_unpushed_work=False, steering_offered=len(draft.notes.steering))
     if open_attempt(draft.run) is None:
         draft.effects.append(BeginAttempt(draft.begin_attempt().number))
 
@@ -192,7 +192,8 @@ def _outcome_of_setback(draft: RunDraft, event: events.WorkerFinished) -> Attemp
             draft.show(error_code=parking.cause, resume_at=resume_at)
             return "waiting"
         case events.WaitOut(outage=outage, resume_at=resume_at):
-            draft.remember(outage=outage)
+            reported = event.completion.outage
+            draft.remember(outage=outage, has_unpushed_work=reported is not None and reported.has_unpushed_work)
             draft.show(error_code="outage", resume_at=resume_at)
             return "waiting"
         case events.Fail(code=code, error=error):

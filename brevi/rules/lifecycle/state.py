@@ -79,6 +79,7 @@ class RunNotes(FrozenShape):
     approved: Approval | None = None  # the last commit that a person approved
     parking: Parking | None = None
     outage: OutageNote | None = None
+    has_unpushed_work: bool = False  # an outage left it on the last worker; until the next dispatch
     restarts: int = 0  # after usage limits, since a person last asked for it
 
     follow_up: FollowUp | None = None

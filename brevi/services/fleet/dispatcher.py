@@ -227,6 +227,9 @@ class Dispatcher:
             )
         if isinstance(choice, str):
             return choice
+        keeper = self._keeper_of_work(state)
+        if keeper and choice.id != keeper.id:
+            return f"Worker {keeper.enrolment.name} has its unpushed work, so it waits for a slot there."
         if needs_agent and (problem := self._why_not_now(state, agent)):
             return problem
         on_forge = self._accounts.forges.repo_at(repo.remote)
@@ -294,6 +297,16 @@ class Dispatcher:
                     lease.is_sent = True
 
         self._store.after_commit(send)  # no worker ever executes a run that the host has no record of
+
+    def _keeper_of_work(self, state: RunState) -> Worker | None:
+        """The worker on which an outage left the run's unpushed work, if it still takes runs.
+
+        One that is away is not waited for, as the run may be the probe that a whole queue waits behind.
+        """
+        worker = self._roster.workers.get(state.run.sandbox.worker_id or "") if state.notes.has_unpushed_work else None
+        if worker is None or worker.connection is None:
+            return None
+        return None if worker.connection.is_refusing or worker.enrolment.state == "draining" else worker
 
     def _leave_former_worker(self, state: RunState, worker: Worker) -> None:
         """Have the run's last worker discard its workspace, which would be stale if the run ever came back."""

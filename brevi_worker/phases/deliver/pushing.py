@@ -4,10 +4,12 @@ import contextlib
 
 import trio
 
+from brevi.protocol.frames import Outage
 from brevi_worker.failure import RunFailedError
 from brevi_worker.git.lfs import push_lfs
-from brevi_worker.git.push import ContentRefusedError, PushError, PushRefusedError, push, refusal_kind
+from brevi_worker.git.push import ContentRefusedError, PushError, PushRefusedError, RemoteDownError, push, refusal_kind
 from brevi_worker.git.repository import GitError
+from brevi_worker.outage import OutageError
 from brevi_worker.phases.deliver.leaks import refuse_credentials
 from brevi_worker.workspace.job import Job
 
@@ -26,15 +28,19 @@ async def push_head(job: Job, ref: str, expected: str | None, *, cover: str | No
                 await push_lfs(job.mirror, job.branch_remote, job.base, head)
             await job.reporter.confirm_lease()
             await push(job.mirror, job.branch_remote, target, ref, expected=expected)
+            job.report_reached("push")
             return target
         except PushError as error:
-            with contextlib.suppress(GitError):
+            with contextlib.suppress(GitError, OutageError):
                 found = await look_up(job, ref)
                 if found != expected:
                     return found
             if kind := refusal_kind(error.said):
                 raise ContentRefusedError(error, kind) from error
             wait = next(waits, None)
+            if isinstance(error, RemoteDownError) and wait is None:
+                message = f"Cannot push to {job.branch_remote.url} for now ({error.cause})."
+                raise OutageError(message, Outage(dependency="push")) from error
             if isinstance(error, PushRefusedError) or wait is None:
                 raise
             job.log.system(f"The push failed; trying again in {wait} s.")

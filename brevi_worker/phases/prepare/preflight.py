@@ -4,7 +4,6 @@ Only a plain "no" stops a run here. A remote that is slow or down may well be ba
 """
 
 import os
-import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,13 +12,6 @@ from brevi_worker.git.remote import Remote
 from brevi_worker.git.repository import GitError, complaint, create_git_dir
 
 PROBE_SECONDS = 20
-
-_DENIED = re.compile(
-    r"error: 40[13]\b|denied|not (allowed|permitted|authorized)|unauthorized|forbidden|read.only|archived"
-    r"|write access|authentication failed|could not read username|service not enabled|no DAV locking|return code 22",
-    re.IGNORECASE,
-)
-_PASSING = re.compile(r"rate.limit|temporar|maintenance|try again", re.IGNORECASE)
 
 
 async def why_not_writable(remote: Remote) -> str | None:
@@ -30,9 +22,8 @@ async def why_not_writable(remote: Remote) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         create_git_dir(Path(folder), like="")
         command = ["push", "--dry-run", "--porcelain", "--no-verify", "--", remote.url, ":refs/brevi/probe"]
-        done = await remote.git("--git-dir", folder, *command, seconds=PROBE_SECONDS)
-    said = done.stderr.replace(remote.url, "")  # a repository may have any word in its name
-    if done.code and _DENIED.search(said) and not _PASSING.search(said):
+        done = await remote.ask("--git-dir", folder, *command, seconds=PROBE_SECONDS)
+    if remote.fault(done) == "denied":
         return f"Cannot push to {remote.url} ({complaint(done)}); give brevi write access to it, and retry."
     return None
 

@@ -44,6 +44,8 @@ async def can_resume(context: RunContext, mirror: Mirror, journal: Journal) -> b
         return False  # a person's edits have to be moved onto the head
     if progress.attempt == context.attempt:
         return True
+    if progress.attempt >= context.first_attempt and not progress.has_ended:
+        return True  # it was cut off, and then an outage kept it from going on
     can_go_on = _left_sound_work(journal) or _was_sent_back(dispatch, journal)
     return can_go_on and journal.start.assignment == digest_assignment(dispatch)
 

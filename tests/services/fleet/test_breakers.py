@@ -161,3 +161,19 @@ async def test_a_run_at_a_terminal_goes_ahead_of_the_queue(rig, autojump_clock):
         run_id = await start_at_a_terminal(rig)
         await worker.complete(queued[0])
         assert [*worker.leases] == [run_id]
+
+
+@pytest.mark.parametrize("is_keeper_lost", [False, True])
+async def test_unpushed_work_waits_for_a_slot_on_its_worker_unless_that_is_lost(rig, autojump_clock, is_keeper_lost):
+    async with rig.running():
+        keeper = await rig.worker(slots=1)
+        run_id = await rig.task(repo="web")
+        await stop_on(keeper, run_id, "push", hasUnpushedWork=True)
+        busy = await rig.task(repo="api")
+        other = await rig.worker(slots=1)
+        await trio.sleep(10)
+        assert not other.leases
+        assert "has its unpushed work" in rig.run(run_id).queue_reason
+        await (keeper.hang_up() if is_keeper_lost else keeper.complete(busy))
+        await trio.sleep(1)
+        assert run_id in (other if is_keeper_lost else keeper).leases

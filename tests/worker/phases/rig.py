@@ -141,3 +141,9 @@ def call_model(model="gpt-5"):
 def recipe(**keys):
     """The files of a repository with this brevi.toml."""
     return {"brevi.toml": "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items()), "a.txt": "one\n"}
+
+
+def probe(number):
+    """The options of a run's attempt of that number, all of whose earlier ones were parked."""
+    parked = [RunAttempt(number=earlier, started_at=NOW, outcome="limit") for earlier in range(1, number)]
+    return {"run": {"attempts": [*parked, RunAttempt(number=number, started_at=NOW)]}}
