@@ -27,6 +27,8 @@ PROTOCOL_VERSION = 5
 HEARTBEAT_SECONDS = 15
 MAX_MESSAGE_BYTES = 40 * 2**20  # holds the largest artifact in base64
 MAX_USAGE_SNAPSHOT_BYTES = 4 * 2**20
+MAX_RECEIPTS = 256  # in one frame
+RECEIPTS_FEATURE = "receipts"
 
 TerminalSize = Annotated[int, Field(ge=1, le=1000)]
 WorkerState = Literal["active", "draining"]
@@ -71,6 +73,14 @@ class CredentialAuth(Shape):
     secret: ShortText
 
 
+class Receipt(Shape):
+    """A worker's last word on a lease that ended with no `run-complete-ack`. It is repeated until `receipt-ack`."""
+
+    lease_id: Identifier
+    spent_usd: float = Field(ge=0)  # in all, counted as `Patch.spent_usd` is
+    is_clean: bool = False  # the worker stopped the run in good order, and was not killed
+
+
 class Register(Shape):
     """A worker's first frame: who it is, and which leases it still holds."""
 
@@ -80,6 +90,7 @@ class Register(Shape):
     name: str = ""
     capabilities: WorkerCapabilities
     active_leases: list[RunLease] = Field(default_factory=list, max_length=1024)
+    receipts: list[Receipt] = Field(default_factory=list, max_length=MAX_RECEIPTS)
 
 
 class Heartbeat(Shape):
@@ -90,6 +101,7 @@ class Heartbeat(Shape):
     lease_ids: list[ShortText] = Field(default_factory=list, max_length=1024)
     draining: bool | None = None  # an ephemeral worker's word that it is on its way out
     max_concurrency: int | None = Field(default=None, ge=1, le=64)  # as its settings have it now
+    receipts: list[Receipt] = Field(default_factory=list, max_length=MAX_RECEIPTS)
 
 
 class LeaseFrame(Shape):
@@ -341,6 +353,13 @@ class LeaseLost(LeaseFrame):
     reason: str
 
 
+class ReceiptAck(Shape):
+    """The host has stored what it makes of a receipt."""
+
+    type: Literal["receipt-ack"] = "receipt-ack"
+    lease_id: Identifier
+
+
 class Renewal(LeaseFrame):
     """New credentials for a running run."""
 
@@ -434,6 +453,7 @@ HostFrame = Annotated[
     | RunCompleteAck
     | LeaseAck
     | LeaseLost
+    | ReceiptAck
     | Renewal
     | Steer
     | AttachOpen

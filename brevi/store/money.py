@@ -1,4 +1,4 @@
-"""The `spend`, `purses` and `usage` tables. A row of `purses` is a reservation."""
+"""The `spend`, `purses`, `presumptions` and `usage` tables. A row of `purses` is a reservation."""
 
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
@@ -23,6 +23,18 @@ class ReservationRow:
     allowance: float | None = None
 
 
+@dataclass(slots=True)
+class PresumptionRow:
+    """What the budgets count for a lost lease, until its worker's receipt comes."""
+
+    lease_id: str
+    ticket_id: str
+    day: str  # on which it was charged
+    reported: float
+    presumed: float  # on top of that
+    is_corrected: bool = False
+
+
 class UsageKey(NamedTuple):
     """What one row of `usage` adds up."""
 
@@ -38,6 +50,7 @@ RESERVATIONS = Table[ReservationRow](
     delete="DELETE FROM purses WHERE id = ?",
     to_row=astuple,
 )
+PRESUMPTIONS = Table[PresumptionRow](upsert="REPLACE INTO presumptions VALUES (?, ?, ?, ?, ?, ?)", to_row=astuple)
 _SPEND = Table[tuple[str, float]](upsert="REPLACE INTO spend VALUES (?, ?)", to_row=lambda pair: pair)
 _USAGE = Table[tuple[UsageKey, Usage]](
     upsert="REPLACE INTO usage VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -47,6 +60,11 @@ _USAGE = Table[tuple[UsageKey, Usage]](
 
 def load_reservations(store: Store) -> list[ReservationRow]:
     return [ReservationRow(*row) for row in store.query("SELECT * FROM purses")]
+
+
+def load_presumption(store: Store, lease_id: str) -> PresumptionRow | None:
+    stored = (PresumptionRow(*row) for row in store.query("SELECT * FROM presumptions WHERE lease_id = ?", lease_id))
+    return store.staged(PRESUMPTIONS, lease_id) or next(stored, None)
 
 
 def spend_of(store: Store, account: str) -> float:

@@ -25,6 +25,7 @@ from brevi.protocol.frames import (
     HostFrame,
     LeaseAck,
     LeaseLost,
+    ReceiptAck,
     Registered,
     Renewal,
     RepoAnswer,
@@ -119,7 +120,13 @@ class HostConversation:
         claims = [claim.id for claim in self._leases.claims()]
         draining = self._link.is_leaving or None
         slots = self._leases.concurrency
-        heartbeat = Heartbeat(ts=timestamp(), lease_ids=claims, draining=draining, max_concurrency=slots)
+        heartbeat = Heartbeat(
+            ts=timestamp(),
+            lease_ids=claims,
+            draining=draining,
+            max_concurrency=slots,
+            receipts=self._leases.due_receipts(),
+        )
         await self._channel.send(heartbeat.to_json())
 
     async def _send_reports(self, frames: list[bytes]) -> None:
@@ -159,9 +166,12 @@ class HostConversation:
                 leases.cancel(frame.lease_id)
             case RunCompleteAck():
                 leases.release(frame.lease_id)
+                leases.receipts.forget(frame.lease_id)
+            case ReceiptAck():
+                leases.receipts.forget(frame.lease_id)
             case LeaseLost() if frame.lease_id in leases.held:
                 log.warning("Lost run %s: %s", frame.run_id, frame.reason, extra={"run_id": frame.run_id})
-                leases.release(frame.lease_id)
+                leases.lose(frame.lease_id)
             case WorkerStateChanged():
                 log.info("This worker is now %s.", frame.state)
                 self._link.hear_state(frame.state)

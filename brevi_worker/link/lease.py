@@ -58,6 +58,7 @@ class HeldLease:
         self.is_running = is_running
         self.is_cancelled = False  # by the operator, as opposed to lost or expired
         self.is_released = False
+        self.has_failed_to_write = False
         self.may_send = is_running  # after a reconnect, not until the host has named its watermark
         self.controls = Controls(dispatch) if dispatch else None
         self._link = link
@@ -128,6 +129,7 @@ class HeldLease:
             self.spool.add(frame)
         except OSError as error:
             log.error("Giving up run %s: its reports cannot be written (%s).", self.spool.run_id, error.strerror)
+            self.has_failed_to_write = True
             self.scope.cancel()
             return False
         self._link.work.notify()

@@ -9,11 +9,12 @@ from weakref import WeakValueDictionary
 import trio
 
 from brevi.protocol.dispatch import Dispatch, RunLease
-from brevi.protocol.frames import RunComplete
+from brevi.protocol.frames import Receipt, RunComplete
 from brevi.system.clock import timestamp
 from brevi.system.logs import log_context
 from brevi_worker.contract import Executor
 from brevi_worker.link.lease import HeldLease, LinkState
+from brevi_worker.link.receipts import Receipts
 from brevi_worker.link.spool import MAX_SPOOLED_BYTES, Spool
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ class HeldLeases:
     ) -> None:
         self.link = LinkState()
         self.held: dict[str, HeldLease] = {}
+        self.receipts = Receipts(directory.with_name("receipts.json"))
         self._nursery = nursery
         self._directory = directory
         self._executor = executor
@@ -63,6 +65,10 @@ class HeldLeases:
             self.release(lease.spool.lease_id)
         return [RunLease(id=key, run_id=lease.spool.run_id, issued_at=timestamp()) for key, lease in self.held.items()]
 
+    def due_receipts(self) -> list[Receipt]:
+        """The receipts to send with the `claims` that were just made."""
+        return self.receipts.due(self.held)
+
     def accept(self, dispatch: Dispatch) -> str | None:
         """Start the run, or say why not."""
         terms = dispatch.lease
@@ -71,7 +77,7 @@ class HeldLeases:
         if terms.id in self.held:
             return None
         for earlier in [key for key, lease in self.held.items() if lease.spool.run_id == terms.run_id]:
-            self.release(earlier)
+            self.lose(earlier)
         try:
             spool = Spool(self._directory / terms.id, terms.id, terms.run_id, self._spool_capacity)
         except OSError as error:
@@ -88,6 +94,14 @@ class HeldLeases:
         if lease := self.held.get(lease_id):
             lease.is_cancelled = True
             lease.scope.cancel()
+
+    def lose(self, lease_id: str) -> None:
+        """Release a lease that the host has ended, and tell the host what it spent once its run has stopped."""
+        lease = self.held[lease_id]
+        if lease.spool.is_complete or not lease.is_running:
+            self._write_receipt(lease)
+            self.link.ask_for_heartbeat()
+        self.release(lease_id)
 
     def release(self, lease_id: str) -> None:
         """Stop a lease's run and delete its spool, since the host is done with it one way or the other."""
@@ -109,6 +123,7 @@ class HeldLeases:
         link = self.link
         for lease in self.held.values():
             lease.scope.cancel()
+            self._write_receipt(lease)  # already, in case this process is killed for taking too long
         await link.news.until(lambda: not self._executing)
         with trio.move_on_after(seconds):
             await link.news.until(lambda: not (self.held and link.is_connected))
@@ -130,8 +145,16 @@ class HeldLeases:
             spool = None if path.name.startswith(".") else Spool.recover(path)
             if spool:
                 self.held[spool.lease_id] = HeldLease(spool, self.link, None)
+                if not spool.may_have_lost_frames():
+                    self.receipts.write(spool.lease_id, spool.recovered_usd, is_clean=False)
             else:
                 path.unlink()
+
+    def _write_receipt(self, lease: HeldLease) -> None:
+        """Note what a lease of this process has spent. One of an earlier process was seen to by `_recover`."""
+        if lease.controls:
+            spent_usd = lease.controls.allowance.spent_usd
+            self.receipts.write(lease.spool.lease_id, spent_usd, is_clean=not lease.has_failed_to_write)
 
     async def _hold(self, lease: HeldLease, dispatch: Dispatch) -> None:
         run_id = dispatch.lease.run_id
@@ -144,8 +167,11 @@ class HeldLeases:
         if completion is None and lease.is_cancelled:
             completion = RunComplete(outcome="cancelled")
         if completion:
-            log.info("%s: %s", dispatch.run.ticket.identifier, completion.outcome)
             lease.complete(completion)
+        if not lease.spool.is_complete:
+            self._write_receipt(lease)
+        if completion:
+            log.info("%s: %s", dispatch.run.ticket.identifier, completion.outcome)
             with suppress(OSError):
                 await self._run_blocking(lease.spool.sync)
         elif not lease.is_released:

@@ -84,12 +84,14 @@ class Link:
             await HostConversation(channel, answer, self._leases, self._executor).hold(asked_at)
 
     async def _register(self, channel: Channel) -> Registered | Rejected:
+        claims = self._leases.claims()
         register = Register(
             protocol_version=PROTOCOL_VERSION,
             auth=self._credentials.auth(),
             name=self._name,
             capabilities=self._capabilities.model_copy(update={"max_concurrency": self._leases.concurrency}),
-            active_leases=self._leases.claims(),
+            active_leases=claims,
+            receipts=self._leases.due_receipts(),
         )
         with trio.move_on_after(REGISTER_SECONDS):
             await channel.send(register.to_json())

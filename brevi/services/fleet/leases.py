@@ -11,7 +11,16 @@ from brevi.protocol.actors import HOST
 from brevi.protocol.codec import Frame
 from brevi.protocol.config import AgentConfig
 from brevi.protocol.dispatch import RunConfig, RunLease
-from brevi.protocol.frames import Cancel, LeaseAck, LeaseLost, Renewal, RunCompleteAck
+from brevi.protocol.frames import (
+    RECEIPTS_FEATURE,
+    Cancel,
+    LeaseAck,
+    LeaseLost,
+    Receipt,
+    ReceiptAck,
+    Renewal,
+    RunCompleteAck,
+)
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.effects import StopWorker
@@ -117,6 +126,8 @@ class Leases:
         tell = partial(self._tell_allowance, row.id)
         has_credential = orders.has_any_credential(agent)
         reservation = self._budgets.open(row.id, state.run, has_credential=has_credential, tell=tell)
+        # Such a worker counts for itself. The costs that it restores from a journal are an earlier lease's.
+        reservation.row.is_metered = worker.has_feature(RECEIPTS_FEATURE)
         lease = self._hold(row, worker, reservation)
         lease.agent = agent
         return lease
@@ -140,6 +151,8 @@ class Leases:
             # Between registrations, a dispatch may still be on its way.
             lease = self.held_by(worker, lease_id)
             if lease and (registering or lease.accepted):
+                if not lease.accepted and worker.has_feature(RECEIPTS_FEATURE):
+                    lease.is_sent = False  # had the dispatch arrived, there would be a claim or a receipt
                 self.lose(lease, f"Worker {worker.enrolment.name} stopped working on it.", counts=lease.accepted)
         for lease_id, run_id in claims.items():
             if lease := self.held_by(worker, lease_id):
@@ -150,6 +163,30 @@ class Leases:
                 self.acknowledge(lease)
             else:
                 self.tell_ending(worker, lease_id, run_id)
+
+    def take_receipts(self, worker: Worker, receipts: list[Receipt]) -> None:
+        """Count what these leases really spent, and end those that are live. It must come before `reconcile`."""
+        for receipt in receipts:
+            with contained(f"Taking the receipt of lease {receipt.lease_id}"):
+                self._take_receipt(worker, receipt)
+            self._store.after_commit(partial(worker.send, ReceiptAck(lease_id=receipt.lease_id)))
+
+    def _take_receipt(self, worker: Worker, receipt: Receipt) -> None:
+        lease = self.live.get(receipt.lease_id)
+        if lease and lease.worker is worker:
+            what = "handed it back." if receipt.is_clean else "stopped working on it."
+            reason = f"Worker {worker.enrolment.name} {what}"
+            self._budgets.count(lease.reservation, receipt.spent_usd, None)
+            self._end(lease, reason)
+            self._budgets.close(lease.reservation, may_have_spent=False)
+            self._interrupt(lease.run_id, reason, counts=not receipt.is_clean)
+            return
+        row = load_lease(self._store, receipt.lease_id)
+        if row is None or row.worker_id != worker.id:
+            return
+        if difference := self._budgets.correct(row.id, receipt.spent_usd):
+            change = f"${abs(difference):,.2f} {'more' if difference > 0 else 'less'}"
+            self._history.note(row.run_id, f"Its lost worker has said what it spent, so the budgets count {change}.")
 
     def record_progress(self, lease: Lease) -> None:
         """Stage the watermark, in the transaction of the frames it covers."""

@@ -49,6 +49,10 @@ class Worker:
         capabilities = self.enrolment.capabilities
         return max(capabilities.max_concurrency - len(self.lease_ids), 0) if capabilities else 0
 
+    def has_feature(self, feature: str) -> bool:
+        capabilities = self.enrolment.capabilities
+        return capabilities is not None and feature in capabilities.features
+
     @property
     def actor(self) -> Actor:
         return Actor(kind="worker", name=f"the worker {self.enrolment.name}", id=self.id)

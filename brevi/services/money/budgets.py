@@ -12,7 +12,16 @@ from brevi.protocol.runs import CostEntry, Run
 from brevi.rules.costs import counted_usd
 from brevi.rules.scheduling.allowances import TERMINAL_USD, room, slice_usd
 from brevi.services.settings import Settings
-from brevi.store.money import RESERVATIONS, ReservationRow, add_spend, load_reservations, spend_of
+from brevi.store.money import (
+    PRESUMPTIONS,
+    RESERVATIONS,
+    PresumptionRow,
+    ReservationRow,
+    add_spend,
+    load_presumption,
+    load_reservations,
+    spend_of,
+)
 from brevi.store.store import Store
 from brevi.system.calendar import Calendar
 from brevi.system.reactions import Reactions
@@ -132,10 +141,27 @@ class Budgets:
             self._share_out()
         return presumed
 
+    def correct(self, lease_id: str, spent_usd: float) -> float:
+        """Count what a lost lease really spent, in place of what was presumed. Returns by how much the count rose."""
+        row = load_presumption(self._store, lease_id)
+        if row is None or row.is_corrected:
+            return 0
+        difference = round(max(spent_usd - row.reported, 0) - row.presumed, 6)
+        add_spend(self._store, f"day {row.day}", difference)
+        add_spend(self._store, f"ticket {row.ticket_id}", difference)
+        row.is_corrected = True
+        self._store.put(PRESUMPTIONS, lease_id, row)
+        self.review_all()
+        return difference
+
     def _drop(self, reservation: Reservation, *, may_have_spent: bool) -> float:
-        presumed = reservation.unspent if may_have_spent and reservation.row.has_credential else 0
-        if presumed:
-            self._charge(reservation.row, presumed)
+        row = reservation.row
+        presumed = 0.0
+        if may_have_spent and row.has_credential:
+            presumed = reservation.unspent
+            self._charge(row, presumed)
+            presumption = PresumptionRow(row.id, row.ticket_id, str(self._calendar.today()), row.spent, presumed)
+            self._store.put(PRESUMPTIONS, row.id, presumption)
         del self._reservations[reservation.row.id]
         self._short.pop(reservation, None)
         if reservation.is_stored:

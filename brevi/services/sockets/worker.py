@@ -132,6 +132,7 @@ class _Conversation:
         try:
             claims = {lease.id: lease.run_id for lease in register.active_leases}
             self._services.dispatcher.renew_credentials(worker.lease_ids)  # ahead of the acks that allow a push
+            self._services.leases.take_receipts(worker, register.receipts)
             self._services.leases.reconcile(worker, claims, registering=True)
             self._services.steering.repeat(worker)
             with connection.scope:
@@ -245,6 +246,7 @@ class _Conversation:
             self._services.roster.save()
         # Ahead of the lease-acks, so that the worker knows they were written after this heartbeat left it.
         worker.send(HeartbeatAck(ts=now, state=worker.enrolment.state))
+        self._services.leases.take_receipts(worker, heartbeat.receipts)
         self._services.leases.reconcile(worker, dict.fromkeys(heartbeat.lease_ids, ""), registering=False)
         if self._connection.is_refusing:
             self._connection.is_refusing = False
