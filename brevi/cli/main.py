@@ -59,7 +59,7 @@ SECTIONS = {
         "service": ("service", "Keep the host running in the background"),
         "status": ("status", "Show how the host stands, or its live task tree"),
         "backup": ("backup", "Save the host's state to a file, even while it runs"),
-        "restore": ("backup", "Make a home from a backup"),
+        "restore": ("backup", "Make a home from a backup, or rebuild a damaged database"),
         "import": ("importing", "Bring in the state of the TypeScript brevi"),
         "oauth-relay": ("oauth_relay", "Host a team's OAuth apps for Linear and GitHub"),
     },
@@ -116,7 +116,7 @@ def main() -> NoReturn:
     except BrokenPipeError:  # the reader has seen enough, as `head` does
         os._exit(128 + signal.SIGPIPE)  # a normal exit would try to flush again
     except OSError as error:
-        _fail(1, f"Cannot use {error.filename or 'a file'} ({error.strerror or error}); mend that and try again.")
+        _fail(1, _file_problem(error))
     except Exception as error:  # noqa: BLE001 - the last resort
         _fail(1, f"brevi hit a bug ({error!r}); please report it{_save_traceback()}.")
     sys.exit(0)
@@ -130,6 +130,16 @@ def _arguments() -> list[str]:
         except UnicodeEncodeError as error:
             raise InvalidError(f"Argument {position} is not UTF-8 text; check your terminal's encoding.") from error
     return sys.argv[1:]
+
+
+def _file_problem(error: OSError) -> str:
+    """The sentence for a file that could not be used. If the home's disk is full, it says what can be freed."""
+    from brevi.store import space  # only now, since it imports SQLite
+
+    home = find_home()
+    if space.is_disk_full(error) and home.is_dir() and space.free_bytes(home) < space.RESERVE_BYTES:
+        return space.write_problem(home, error)
+    return f"Cannot use {error.filename or 'a file'} ({error.strerror or error}); mend that and try again."
 
 
 def _save_traceback() -> str:

@@ -9,6 +9,7 @@ import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +20,13 @@ from brevi.api.transport.listener import HttpListener, bind
 from brevi.integrations.git_identity import operator_identity
 from brevi.nurseries.branches import start_branches, start_restarting
 from brevi.nurseries.local_worker import supervise_local_worker
+from brevi.nurseries.upkeep import (
+    copy_database_forever,
+    is_not_about_damage,
+    keep_reserve_forever,
+    reporting_damage,
+    stop_at_damage,
+)
 from brevi.protocol.config import Config
 from brevi.protocol.errors import ConflictError
 from brevi.protocol.health import HostExecution
@@ -68,6 +76,8 @@ class Ready:
 
 def run_host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None:
     start_logging("host")
+    for handler in logging.root.handlers:
+        handler.addFilter(is_not_about_damage)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard % 2**63)), hard))
     with ungrouped():
@@ -78,7 +88,7 @@ async def _host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None
     trio.lowlevel.current_task().name = "host"
     make_home(options.home)
     stop = trio.Event()
-    with await _lock_home(options.home), Store(options.home) as store:
+    with await _lock_home(options.home), Store(options.home) as store, reporting_damage(store):
         if options.settings:
             Settings(options.home, Broadcast()).update(options.settings)
         if awaits_import(store):
@@ -91,6 +101,7 @@ async def _host(options: HostOptions, on_ready: Callable[[Ready], None]) -> None
         async with trio.open_nursery() as last:
             await last.start(stop_on_signal, stop, name="signals")
             last.start_soon(store.write_forever, name="store writer")
+            last.start_soon(stop_at_damage, store, stop, name="damage watch")
             async with trio.open_nursery() as nursery:
                 await _serve(nursery, api, options, on_ready, stop)
                 nursery.cancel_scope.cancel()
@@ -127,6 +138,8 @@ async def _serve(
             services.dispatch_builder.author = await operator_identity()
             listener = HttpListener(bound, management_door(api, token))
             start_branches(nursery, services, temporary=options.temporary)
+            start_restarting(nursery, "database copier", partial(copy_database_forever, services.store))
+            start_restarting(nursery, "disk reserve", partial(keep_reserve_forever, services))
             if not options.temporary:
                 start_restarting(nursery, "webhook sender", api.webhook_sender.send_forever)
                 start_restarting(nursery, "pool sweep", services.joining.pools.forget_gone_forever)

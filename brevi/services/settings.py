@@ -14,6 +14,7 @@ from brevi.rules.settings.patch import needs_restart, patched
 from brevi.rules.settings.secrets import fingerprints_of
 from brevi.rules.settings.view import redacted, unknown_keys
 from brevi.services.feeds.broadcast import Broadcast
+from brevi.store.space import is_disk_full, what_can_go
 from brevi.system.config_file import MAX_CONFIG_BYTES, parse_config, read_config_document
 from brevi.system.files import replace_file
 from brevi.system.reactions import Reactions
@@ -67,7 +68,8 @@ class Settings:
         try:
             replace_file(path, content)
         except OSError as error:
-            raise UnavailableError(f"Cannot write {path} ({error.strerror}); nothing was changed.") from error
+            advice = f" {what_can_go(self._home)}" if is_disk_full(error) else ""
+            raise UnavailableError(f"Cannot write {path} ({error.strerror}); nothing was changed.{advice}") from error
         self._unsaved = {}
         self._adopt(document)
 

@@ -107,7 +107,7 @@ class Services:
         )
         self.waits = Waits(self.settings, self.runs, self.dispatcher, self.budgets, self.alerts, self._calendar)
         self.breakers = Breakers(self.runs, self.dispatcher, self.alerts, self._calendar)
-        self.dispatcher.gates += [self.waits.gate, self.breakers.gate]
+        self.dispatcher.gates += [self.waits.gate, self.breakers.gate, self._disk_gate]
         changes = RunReports(self.leases, self.runs, self.budgets, self.ledger, self.waits, self.breakers)
         self.reports = ReportReader(
             self.store, self.runs, self.leases, self.history, self.budgets, self.memories, changes
@@ -225,6 +225,10 @@ class Services:
             *(trigger.hurry for trigger in self.triggers.values()),
         )
         self.accounts.reactions.add(self.dispatcher.wake, self.deliveries.see_forges)
+
+    def _disk_gate(self, *_: object) -> str | None:
+        """No run starts while the host lives on its reserve. Refilling that wakes the dispatcher."""
+        return self.store.problem if self.store.reserve.is_drawn_on else None
 
     def restore(self) -> None:
         """Take up what the last host left unfinished. The runs come first, since the rest refer to them."""

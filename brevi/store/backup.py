@@ -8,69 +8,116 @@ import zipfile
 import zlib
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from brevi.protocol.errors import ConflictError, InvalidError
-from brevi.store.schema import open_database
+from brevi.protocol.errors import BreviError, ConflictError, InvalidError, UnavailableError
+from brevi.store.copies import pin, reading, write_verified_copy
+from brevi.store.damage import (
+    COPIES,
+    DATABASE,
+    absence_of,
+    describe_short_logs,
+    fault_of,
+    filed_lengths,
+    has_had_database,
+    short_logs,
+)
+from brevi.store.schema import migrate
 from brevi.system.files import sync_directory
 
-DATABASE = "brevi.db"
 # The rest of a home is its worker's, or belongs to one launch.
 HOST_FILES = ("config.json", "fleet.json", "fleet.pem", "borrowed.json", "evidence.key", "r2.pending")
 HOST_FOLDERS = ("images", "ccusage")
+# What zipfile raises for damage, which may also make an entry look encrypted or oddly compressed.
+_UNREADABLE = (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError, UnicodeError)
 
 
-def write_backup(home: Path, target: Path) -> int:
-    """Write the home's state to the zip file `target`. Returns how many runs it holds."""
-    if not (home / DATABASE).exists():
+class Contents(NamedTuple):
+    """What a backup holds."""
+
+    runs: int
+    short_logs: list[str]  # the runs whose logs have lost committed lines
+
+
+def write_backup(home: Path, target: Path) -> Contents:
+    """Write a backup and read it back. Only then does it take the name `target`."""
+    if absence_of(home / DATABASE) and not has_had_database(home):
         raise InvalidError(f"{home} holds no state to back up; set BREVI_HOME to the host's home.")
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".brevi-backup-") as scratch:
-        # The database comes first: whatever it names was on disk before it was committed.
-        snapshot = Path(scratch, DATABASE)
-        draft = Path(scratch, "backup.zip")
-        logs = _snapshot(home / DATABASE, snapshot)
-        draft.touch(mode=0o600)
-        with draft.open("r+b") as file:
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
-                archive.write(snapshot, DATABASE)
-                for run_id, size in logs.items():
-                    _add(archive, home, home / "runs" / run_id / "events.jsonl", size)
-                    _add_folder(archive, home, home / "runs" / run_id, but="events.jsonl")
-                for name in HOST_FILES:
-                    _add(archive, home, home / name)
-                for name in HOST_FOLDERS:
-                    _add_folder(archive, home, home / name)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    return len(logs)
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".brevi-backup-") as scratch:
+            # The database comes first: whatever it names was on disk before it was committed.
+            snapshot = Path(scratch, DATABASE)
+            lengths = _snapshot(home, snapshot)
+            short = short_logs(home, lengths)
+            if short and target.exists():
+                raise ConflictError(f"{target} is kept, as it may hold more. {describe_short_logs(home, short)}")
+            draft = Path(scratch, "backup.zip")
+            _pack(home, snapshot, lengths, draft)
+            _read_back(draft, target)
+            draft.replace(target)
+    except (OSError, sqlite3.OperationalError) as error:
+        folder = target.parent.absolute()
+        raise UnavailableError(
+            f"Cannot back up {home} to {folder} ({error}); check both, and free some space or name another folder."
+        ) from error
+    sync_directory(target.parent)
+    return Contents(len(lengths), short)
 
 
-def restore_backup(source: Path, home: Path) -> int:
-    """Fill an empty home from a backup, and return how many runs that held. The caller holds the home's lock."""
+def restore_backup(source: Path, home: Path) -> Contents:
+    """Unpack a backup and check it. Only then does it fill the home. The caller holds the home's lock."""
     _require_vacant(home)
     with tempfile.TemporaryDirectory(dir=home, prefix=".restore-") as folder:
         scratch = Path(folder)
         _unpack(source, scratch)
-        runs = _prepare_database(scratch / DATABASE, source)
+        lengths = _prepare_database(scratch / DATABASE, source)
         os.sync()
         for name in (*HOST_FILES, *HOST_FOLDERS, "runs", DATABASE):
             if (scratch / name).exists():
                 (scratch / name).chmod(0o700 if (scratch / name).is_dir() else 0o600)
                 (scratch / name).replace(home / name)
     sync_directory(home)
-    return runs
+    return Contents(len(lengths), short_logs(home, lengths))
 
 
-def _snapshot(path: Path, snapshot: Path) -> dict[str, int]:
-    """Copy the live database. Returns each run's id with the committed length of its log's file."""
-    try:
-        with closing(sqlite3.connect(path)) as live, closing(sqlite3.connect(snapshot)) as copy:
-            live.backup(copy)
-            return dict(
-                copy.execute("SELECT id, coalesce(bytes - length(tail), 0) FROM runs LEFT JOIN logs ON run_id = id")
-            )
-    except sqlite3.DatabaseError as error:
-        raise InvalidError(f"Cannot copy {path} ({error}); check both disks.") from error
+def release_leases(database: sqlite3.Connection) -> None:
+    """Take the live leases from their workers, so that the next host queues those runs again.
+
+    The workers may have discarded frames that this database never saw.
+    """
+    database.execute("UPDATE leases SET worker_id = '' WHERE ending IS NULL")
+
+
+def _snapshot(home: Path, snapshot: Path) -> dict[str, int]:
+    """Make a verified copy of the database. Returns each run, with the committed length of its log's file."""
+    with reading(home) as live:
+        pin(live)
+        write_verified_copy(home, live, snapshot)
+        return filed_lengths(live)
+
+
+def _pack(home: Path, snapshot: Path, lengths: dict[str, int], draft: Path) -> None:
+    draft.touch(mode=0o600)
+    with draft.open("r+b") as file:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+            archive.write(snapshot, DATABASE)
+            for run_id, size in lengths.items():
+                _add(archive, home, home / "runs" / run_id / "events.jsonl", size)
+                _add_folder(archive, home, home / "runs" / run_id, but="events.jsonl")
+            for name in HOST_FILES:
+                _add(archive, home, home / name)
+            for name in HOST_FOLDERS:
+                _add_folder(archive, home, home / name)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _read_back(draft: Path, target: Path) -> None:
+    """Read every entry of the archive, and compare it with its checksum."""
+    with suppress(*_UNREADABLE), zipfile.ZipFile(draft) as archive:
+        if archive.testzip() is None:
+            return
+    raise BreviError(f"The backup did not read back as it was written, so {target} is unchanged; check its disk.")
 
 
 def _add_folder(archive: zipfile.ZipFile, home: Path, folder: Path, but: str = "") -> None:
@@ -88,7 +135,7 @@ def _add(archive: zipfile.ZipFile, home: Path, path: Path, size: int = 2**62) ->
 
 
 def _require_vacant(home: Path) -> None:
-    for name in (DATABASE, "runs", *HOST_FILES, *HOST_FOLDERS):
+    for name in (DATABASE, f"{DATABASE}-wal", COPIES, "runs", *HOST_FILES, *HOST_FOLDERS):
         if (home / name).exists():
             raise ConflictError(f"{home} already has {name}; move that home away, or set BREVI_HOME to a new folder.")
 
@@ -100,17 +147,19 @@ def _unpack(source: Path, scratch: Path) -> None:
             if sum(entry.file_size for entry in archive.infolist()) > shutil.disk_usage(scratch).free:
                 raise InvalidError(f"{source} does not fit on the disk of {scratch.parent}; free some space.")
             archive.extractall(scratch)
-    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError) as error:
+    except _UNREADABLE as error:
         raise InvalidError(f"{source} is not a whole brevi backup; use a file that `brevi backup` wrote.") from error
 
 
-def _prepare_database(path: Path, source: Path) -> int:
-    """Upgrade a backup's database and void its leases. Returns how many runs it holds."""
+def _prepare_database(path: Path, source: Path) -> dict[str, int]:
+    """Check a backup's database and bring it up to date. Returns each run, with the length of its log's file."""
+    if fault := fault_of(path):
+        raise InvalidError(f"The database in {source} {fault}; restore an earlier backup.")
     try:
-        database = open_database(path)
-    except InvalidError as error:
-        raise InvalidError(str(error).replace(str(path), str(source))) from error
-    with closing(database):
-        # Their workers have since discarded frames that this database never saw. With no worker, the host requeues.
-        database.execute("UPDATE leases SET worker_id = '' WHERE ending IS NULL")
-        return int(database.execute("SELECT count(*) FROM runs").fetchone()[0])
+        with closing(sqlite3.connect(path, isolation_level=None)) as database:
+            migrate(database, source)
+            release_leases(database)
+            return filed_lengths(database)
+    except sqlite3.OperationalError as error:
+        home = path.parent.parent
+        raise UnavailableError(f"Cannot restore {source} to {home} ({error}); check its disk for room.") from error

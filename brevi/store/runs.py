@@ -10,8 +10,9 @@ from brevi.protocol.errands import ERRAND_PREFIX
 from brevi.protocol.errors import BreviError
 from brevi.protocol.runs import PrState, Run
 from brevi.rules.lifecycle.state import RunNotes, RunState
+from brevi.store.changes import Row
 from brevi.store.event_log import LogExtent
-from brevi.store.store import Row, Store, Table
+from brevi.store.store import Store, Table
 
 PAGE_ROWS = 100  # buffers of this size are reused, where larger ones are mapped afresh
 IS_LISTED = f"ticket_id NOT GLOB '{ERRAND_PREFIX}*'"  # as SQL: the run is not an errand

@@ -8,7 +8,7 @@ starts at once if something waits for it, and otherwise lingers, so that a strea
 import logging
 import sqlite3
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +18,11 @@ import trio
 
 from brevi.protocol.errors import UnavailableError
 from brevi.store import event_log
-from brevi.store.schema import open_database
+from brevi.store.changes import Row, Statements, execute_all
+from brevi.store.copies import Copies
+from brevi.store.damage import DATABASE, DamagedDatabaseError, is_corruption, require_no_known_damage
+from brevi.store.schema import NEWEST_FORMAT, open_database
+from brevi.store.space import Reserve, is_disk_full, what_can_go
 from brevi.system.files import replace_file, sync_directory
 from brevi.system.reactions import call_contained, contained
 from brevi.system.wakeup import Wakeup
@@ -26,7 +30,6 @@ from brevi.system.wakeup import Wakeup
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Row = Sequence[Any]
 RunBlocking = Callable[[Callable[[], None]], Awaitable[None]]
 
 MAX_STAGED_BYTES = 4 * 2**20
@@ -66,8 +69,14 @@ class Store:
         self.error: str | None = None  # set while commits fail
         self.urgent_commits = 0
         self._run_blocking = run_blocking
-        self._writer = open_database(home / "brevi.db")
-        self._reader = open_database(home / "brevi.db")
+        self.damage: DamagedDatabaseError | None = None  # once it is set, nothing more is committed
+        self.damage_found = trio.Event()
+        self.reserve = Reserve(home)
+        was_killed = self.reserve.remove() or (home / f"{DATABASE}-wal").exists()  # a clean stop leaves neither
+        require_no_known_damage(home)
+        self._writer = open_database(home)
+        self._reader = open_database(home)
+        self.copies = Copies(home, NEWEST_FORMAT, was_killed=was_killed)
         self._open = _Batch()
         self._writing = _Batch()
         self._staged = Wakeup()
@@ -80,6 +89,7 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self._reader.close()
         self._writer.close()
+        self.reserve.remove()
 
     def run_directory(self, run_id: str) -> Path:
         return self.home / "runs" / run_id
@@ -89,8 +99,20 @@ class Store:
 
     def query(self, sql: str, *parameters: Any) -> list[Any]:
         """The rows of a query. They are committed ones only: see `staged` and `caught_up`."""
-        with closing(self._reader.execute(sql, parameters)) as cursor:
-            return cursor.fetchall()
+        try:
+            with closing(self._reader.execute(sql, parameters)) as cursor:
+                return cursor.fetchall()
+        except sqlite3.DatabaseError as error:
+            if is_corruption(error):
+                raise self._see_corruption(error) from error
+            raise
+
+    def see_damage(self, damage: DamagedDatabaseError) -> None:
+        """Stop committing, since what is staged from now on may rest on a read that failed."""
+        self.damage = damage
+        self.error = str(damage)
+        self.damage_found.set()
+        self._progress.notify()
 
     def staged(self, table: Table[T], key: str) -> T | None:
         """The newest value that was put under this key, if it is not yet committed."""
@@ -139,11 +161,26 @@ class Store:
     async def committed(self) -> None:
         """Wait until everything staged so far is on disk. Raises UnavailableError if the disk refuses it."""
         if not await self.caught_up():
-            raise UnavailableError(f"{self.error} The change is held in memory until then.")
+            raise self.damage or UnavailableError(f"{self.error} The change is held in memory until there is room.")
+
+    @property
+    def problem(self) -> str | None:
+        """Why the host takes no new work: commits fail, or they live on the reserve."""
+        if self.error or not self.reserve.is_drawn_on:
+            return self.error
+        return (
+            f"The disk of {self.home} is full, so no new work starts; "
+            f"free some space and brevi goes on by itself. {what_can_go(self.home)}"
+        )
+
+    @property
+    def refuses_reports(self) -> bool:
+        """Must workers keep their reports for now? The reserve's second half is for cancels and the like."""
+        return bool(self.error) or self.reserve.is_half_spent
 
     def require_writable(self) -> None:
-        if self.error:
-            raise UnavailableError(self.error)
+        if problem := self.problem:
+            raise UnavailableError(problem)
 
     @property
     def is_full(self) -> bool:
@@ -182,26 +219,42 @@ class Store:
         batch.is_urgent = True
         self._hurried.notify()
 
+    def _see_corruption(self, error: sqlite3.DatabaseError) -> DamagedDatabaseError:
+        damage = DamagedDatabaseError(self.home, f"is damaged ({error})")
+        self.see_damage(damage)
+        return damage
+
     async def _write_until_it_lands(self, batch: _Batch) -> None:
         """Write the batch, trying again for as long as the disk refuses. `error` says so meanwhile."""
         statements, files = _render(batch)
-        while True:
+        while not self.damage:
             try:
                 await self._run_blocking(lambda: self._write(files, batch.appends, statements))
-            except (OSError, sqlite3.OperationalError) as error:
-                if not self.error:
-                    self.error = f"Cannot write to {self.home} ({error}); free some space and brevi goes on by itself."
-                    log.error(self.error)
-                    self._progress.notify()
-                await trio.sleep(RETRY_SECONDS)
+            except (OSError, sqlite3.DatabaseError) as error:
+                await self._recover_from(error)
             else:
-                if self.error:
+                if self.error and not self.damage:
                     log.info("Writing to %s works again.", self.home)
-                self.error = None
+                    self.error = None
                 return
+        await trio.sleep_forever()
+
+    async def _recover_from(self, error: OSError | sqlite3.DatabaseError) -> None:
+        """Deal with a commit that failed, and return when it is worth trying again."""
+        if isinstance(error, sqlite3.DatabaseError) and is_corruption(error):
+            self._see_corruption(error)
+        elif not isinstance(error, OSError | sqlite3.OperationalError):
+            raise error
+        elif not (is_disk_full(error) and self.reserve.draw()):
+            if not self.error:
+                advice = f"free some space and brevi goes on by itself. {what_can_go(self.home)}"
+                self.error = f"Cannot write to {self.home} ({error}); {advice}"
+                log.error(self.error)
+                self._progress.notify()
+            await trio.sleep(RETRY_SECONDS)
 
     def _write(
-        self, files: dict[Path, bytes], appends: dict[str, tuple[int, list[bytes]]], statements: dict[str, list[Row]]
+        self, files: dict[Path, bytes], appends: dict[str, tuple[int, list[bytes]]], statements: Statements
     ) -> None:
         """Write one batch, off the event loop. It is safe to repeat after a failure at any point."""
         new_entries: set[Path] = set()
@@ -216,24 +269,12 @@ class Store:
                 new_entries.update((path.parent, path.parent.parent))
         for directory in new_entries:
             sync_directory(directory)
-        with self._writer:
+        with self.copies.recording(statements), self._writer:
             self._writer.execute("BEGIN IMMEDIATE")
-            for sql, rows in statements.items():
-                self._execute(sql, rows)
-
-    def _execute(self, sql: str, rows: list[Row]) -> None:
-        """Write the rows, but for any that SQLite will never take. A fault of the disk is raised."""
-        unwritten = iter(rows)
-        while True:
-            try:
-                self._writer.executemany(sql, unwritten)  # it stops at a bad row, having taken that from the iterator
-            except (sqlite3.IntegrityError, sqlite3.DataError, UnicodeError, OverflowError):
-                log.exception("A row cannot be stored by `%.60s`; the others are.", sql.strip())
-            else:
-                return
+            execute_all(self._writer, statements)
 
 
-def _render(batch: _Batch) -> tuple[dict[str, list[Row]], dict[Path, bytes]]:
+def _render(batch: _Batch) -> tuple[Statements, dict[Path, bytes]]:
     """A batch's rows by statement, and its files. A value that cannot be serialised is left out, and costs no other."""
     statements: defaultdict[str, list[Row]] = defaultdict(list)
     for (table, key), value in batch.values.items():

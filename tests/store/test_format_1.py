@@ -123,6 +123,22 @@ def test_the_writes_that_it_still_owed_to_a_pull_request_are_sent(old_home, pull
         eventually(lambda: any("An owed post" in comment.body for comment in pull.comments))
 
 
+def test_it_is_copied_before_it_is_migrated_and_that_copy_is_a_way_back(old_home):
+    state = old_home / ".brevi"
+    with closing(sqlite3.connect(state / "brevi.db")) as database:
+        as_released = list(database.iterdump())
+    with Host(old_home, local_worker=False) as host:
+        added = host.add_task(repo="web")
+    [copy] = state.glob("copies/*-format1-*.db")
+    with closing(sqlite3.connect(copy)) as database:
+        assert list(database.iterdump()) == as_released
+    for path in {state / "brevi.db", *state.glob("copies/*.db")} - {copy}:
+        path.write_text("No database.")
+    subprocess.run([PYTHON_BIN / "brevi", "restore"], env=scratch_environment(old_home), check=True)
+    with Host(old_home, local_worker=False) as host:
+        assert {run["id"] for run in host.get("/api/runs")} == {added, *RUN_IDS.values()}
+
+
 def test_a_backup_of_it_is_restored(old_home, tmp_path):
     backup = tmp_path / "backup.zip"
     with zipfile.ZipFile(backup, "w") as archive:

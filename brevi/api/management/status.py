@@ -21,11 +21,11 @@ def status_routes(services: Services) -> Blueprint:
     async def health() -> Response:
         return answer(
             Health(
-                ok=services.store.error is None,
+                ok=services.store.problem is None,
                 version=__version__,
                 host_mem_mib=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20,
                 host_execution=services.local_runs.execution,
-                storage_error=services.store.error,
+                storage_error=services.store.problem,
             )
         )
 

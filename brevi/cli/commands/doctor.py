@@ -29,7 +29,7 @@ _MARKS: dict[str, tuple[str, Style]] = {"ok": ("✓", "good"), "note": ("!", "wa
 @click.option("--fix", is_flag=True, help="Install bubblewrap, and Ubuntu's AppArmor profile for it, after asking.")
 @json_option
 def doctor(fix: bool, as_json: bool) -> None:
-    """Check git, the sandbox, the agents, their credentials and the toolchains. Exits 1 if runs cannot work."""
+    """Check git, the sandbox, the agents, the toolchains and the stored data. Exits 1 if runs cannot work."""
     if fix:
         _mend_sandbox()
     diagnoses = trio.run(examine, find_home())

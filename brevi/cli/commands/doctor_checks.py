@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 import trio
 
+from brevi.cli.commands.doctor_storage import examine_storage
 from brevi.cli.host.locate import live_address
 from brevi.cli.inputs.checkout import find_top, git, read_recipe
 from brevi.cli.inputs.credentials import borrow_credential, install_command
@@ -39,7 +40,7 @@ class Diagnosis(NamedTuple):
 
 
 async def examine(home: Path) -> list[Diagnosis]:
-    """Look at the settings, git, the sandbox, the agents, the toolchains, this repository and the host."""
+    """Look at the settings, git, the sandbox, agents, toolchains, this repository, the data and the host."""
     config, diagnoses = _settings(home)
     diagnoses += _git()
     sandboxes = Sandboxes(config.sandbox, home)
@@ -51,7 +52,7 @@ async def examine(home: Path) -> list[Diagnosis]:
     diagnoses += await _agents(config.agent, None if problem else sandboxes)
     if not problem:
         diagnoses += [await _try_inside(sandboxes, name) for name in TOOLCHAINS if sandboxes.which(name)]
-    return [*diagnoses, *_repository(), _host(home)]
+    return [*diagnoses, *_repository(), *map(Diagnosis._make, examine_storage(home)), _host(home)]
 
 
 def _settings(home: Path) -> tuple[Config, list[Diagnosis]]:

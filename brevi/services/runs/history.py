@@ -60,12 +60,19 @@ class History:
         staged = self._store.staged(LOGS, run_id)
         return staged[1] if staged else committed_log(self._store, run_id)
 
+    def _log_to_write(self, run_id: str) -> LogExtent:
+        """`log_of`, but a finished run's file is measured first: its folder may have been deleted to free space."""
+        log = self.log_of(run_id)
+        if run_id in self._open or self._store.staged(LOGS, run_id) is not None:
+            return log
+        return event_log.reconcile(self._store.log_path(run_id), log)
+
     def append(self, run_id: str, events: list[bytes]) -> None:
         """Add lines, each one event's JSON, to the log.
 
         Dashboards get them at once, and the disk at the next commit.
         """
-        log = self.log_of(run_id)
+        log = self._log_to_write(run_id)
         block = b"\n".join([*events, b""])
         self._broadcast.send_events(run_id, log.lines + 1, events, len(block))
         log.size += len(block)
@@ -78,7 +85,7 @@ class History:
 
     def file_tail(self, run_id: str) -> None:
         """Move the log's last lines from the database to its file."""
-        log = self.log_of(run_id)
+        log = self._log_to_write(run_id)
         if log.tail:
             self._store.append(run_id, log.filed_size, log.tail)
             log.tail = b""

@@ -29,7 +29,7 @@ async def file_logs_forever(store: Store, history: History) -> None:
             if not last:
                 await trio.sleep(REST_SECONDS)
             await _lull(store)
-            last = "" if store.error else file_some(last, LOGS_AT_ONCE)
+            last = "" if store.problem else file_some(last, LOGS_AT_ONCE)
     except trio.Cancelled:
         file_some("", LOGS_AT_EXIT)  # the writer stops later; what is left waits for the next host
         raise

@@ -91,7 +91,7 @@ async def _admit(services: Services, register: Register) -> tuple[Worker, str | 
     """The worker that registers, and its credential if it has only now been enrolled. Raises RejectionError."""
     auth = register.auth
     if not isinstance(auth, CredentialAuth):
-        if services.store.error:
+        if services.store.problem:
             raise ChannelClosedError  # the token is not spent, so the worker can try again
         enrol = services.roster.redeem if isinstance(auth, PairingAuth) else services.joining.pools.join
         worker, credential = enrol(auth.token, register.name)
@@ -190,7 +190,7 @@ class _Conversation:
             if lease is None:
                 if frames[-1][0].type == "run-complete":
                     services.leases.tell_ending(self._worker, lease_id, "")
-            elif services.store.error:
+            elif services.store.refuses_reports:
                 services.leases.turn_away(lease)
             else:
                 services.reports.receive(lease, frames)
@@ -214,7 +214,7 @@ class _Conversation:
                 self._connection.is_refusing = True
                 reason = f"Worker {worker.enrolment.name} turned it down ({parsed.reason[:200]})."
                 services.leases.take_back(lease, reason)
-            case LeaseGap() if lease and services.store.error:
+            case LeaseGap() if lease and services.store.refuses_reports:
                 services.leases.turn_away(lease)
             case LeaseGap() if lease:
                 services.reports.receive_gap(lease, parsed)
@@ -224,7 +224,7 @@ class _Conversation:
                 services.repo_watch.receive(worker, parsed)
             case AttachFrame():
                 services.terminals.receive(worker, parsed)
-            case UsageSnapshot() if not services.store.error:
+            case UsageSnapshot() if not services.store.problem:
                 self._archive(parsed)
 
     def _archive(self, snapshot: UsageSnapshot) -> None:

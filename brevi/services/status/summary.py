@@ -26,7 +26,7 @@ def host_status(services: Services) -> HostStatus:
         pid=os.getpid(),
         home=str(services.store.home),
         fleet_url=address.url if address.is_remote else None,
-        storage_error=services.store.error,
+        storage_error=services.store.problem,
         runs={status: statuses[status] for status in UNFINISHED},
         awaiting_approval=sum(run.awaiting is not None for run in runs),
         needs=_tickets_by_need(runs),

@@ -1,0 +1,75 @@
+"""Change files: every transaction since an automatic copy, so that going back to the copy loses nothing.
+
+A file is a series of records, each a length, a checksum and one transaction's statements as MessagePack. The files are
+not synced, so a commit does not wait for them; a power cut may take their last half minute.
+"""
+
+import logging
+import os
+import sqlite3
+import struct
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+log = logging.getLogger(__name__)
+
+Row = Sequence[Any]
+Statements = dict[str, list[Row]]  # the rows of one transaction, by their SQL
+
+_HEAD = struct.Struct("<II")
+
+
+class BrokenRecordError(Exception):
+    """A change file is cut short or damaged from here on."""
+
+
+def write_record(path: Path, offset: int, statements: Statements) -> int:
+    """Write one transaction at `offset`, and return its length. Safe to repeat."""
+    try:
+        body = msgspec.msgpack.encode(statements)
+    except (UnicodeError, OverflowError):
+        body = msgspec.msgpack.encode({sql: [*filter(_is_storable, rows)] for sql, rows in statements.items()})
+    record = _HEAD.pack(len(body), zlib.crc32(body)) + body
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        file.seek(offset)
+        file.write(record)
+    return len(record)
+
+
+def read_records(path: Path) -> Iterator[Statements]:
+    """A file's transactions, oldest first. Raises BrokenRecordError at the first that is not whole."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        while head := file.read(_HEAD.size):
+            length, checksum = _HEAD.unpack(head.ljust(_HEAD.size, b"\0"))
+            body = file.read(min(length, size))
+            if not body or zlib.crc32(body) != checksum:
+                raise BrokenRecordError
+            yield msgspec.msgpack.decode(body)
+
+
+def execute_all(database: sqlite3.Connection, statements: Statements, *, is_replay: bool = False) -> None:
+    """Write the rows, but for any that SQLite will never take. A fault of the disk is raised."""
+    for sql, rows in statements.items():
+        unwritten = iter(rows)
+        while True:
+            try:
+                database.executemany(sql, unwritten)  # it stops at a bad row, having taken that from the iterator
+            except (sqlite3.IntegrityError, sqlite3.DataError, UnicodeError, OverflowError):
+                if not is_replay:  # the host has logged it already
+                    log.exception("A row cannot be stored by `%.60s`; the others are.", sql.strip())
+            else:
+                break
+
+
+def _is_storable(row: Row) -> bool:
+    """False for text that is not Unicode and for a number of over 64 bits, which SQLite refuses too."""
+    try:
+        msgspec.msgpack.encode(row)
+    except (UnicodeError, OverflowError):
+        return False
+    return True
