@@ -24,7 +24,7 @@ import httpx
 
 from brevi.integrations.discovery import Environment, Found
 from brevi.integrations.forge import Forge
-from brevi.integrations.hooks import Delivery
+from brevi.integrations.hooks import HookRequest
 from brevi.integrations.http import CredentialError, Patience, TokenSource
 from brevi.integrations.oauth import DeviceFlow, Grant, RedirectFlow
 from brevi.integrations.tracker import Tracker
@@ -170,7 +170,7 @@ class TokenConnector(CredentialConnector):
         """What the account can see that a settings form chooses from, such as its repositories."""
 
     @abstractmethod
-    def check_webhook(self, delivery: Delivery) -> None:
+    def check_webhook(self, delivery: HookRequest) -> None:
         """Raise ForbiddenError unless the service itself sent this."""
 
     def discover(self, environment: Environment) -> FoundToken | None:

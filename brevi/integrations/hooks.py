@@ -8,7 +8,7 @@ from brevi.protocol.errors import ForbiddenError
 
 
 @dataclass(frozen=True)
-class Delivery:
+class HookRequest:
     """A request that claims to be a service's webhook."""
 
     header: Callable[[str], str | None]  # looks one up by its name
@@ -16,7 +16,7 @@ class Delivery:
     received_at: float  # in epoch seconds
 
 
-def check_signature(delivery: Delivery, *, section: str, secret: str, header: str, prefix: str = "") -> None:
+def check_signature(delivery: HookRequest, *, section: str, secret: str, header: str, prefix: str = "") -> None:
     """Raise ForbiddenError unless `header` holds `prefix` and then the body's HMAC-SHA256, in hex."""
     if not secret:
         raise ForbiddenError(f"These deliveries are off; set {section}.webhookSecret to take them.")

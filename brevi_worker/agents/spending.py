@@ -10,7 +10,7 @@ from brevi_worker.agents import costs
 from brevi_worker.agents.launching import LaunchPlan
 from brevi_worker.controls import Allowance, Budget
 from brevi_worker.proxy.meter import Meter
-from brevi_worker.proxy.peer import RefusedError
+from brevi_worker.proxy.peer import RequestRefusedError
 from brevi_worker.proxy.providers.provider import Provider
 from brevi_worker.proxy.routes import CallWatcher
 
@@ -41,7 +41,9 @@ class Spending(CallWatcher):
         if budget:
             self.spent_budget = budget
             self.on_refusal()
-            raise RefusedError(402, "This sandbox has spent its share of the budget, so no more model calls go out.")
+            raise RequestRefusedError(
+                402, "This sandbox has spent its share of the budget, so no more model calls go out."
+            )
 
     def note_reply(self) -> None:
         self.on_reply()

@@ -9,7 +9,7 @@ import h11
 import trio
 
 from brevi.rules.addresses import is_listed, refused_kind, split_authority
-from brevi_worker.proxy.peer import CHUNK_BYTES, Peer, RefusedError, end_to_end
+from brevi_worker.proxy.peer import CHUNK_BYTES, Peer, RequestRefusedError, end_to_end
 from brevi_worker.proxy.upstream import NETWORK_ERRORS, Proxy, Upstream, describe, open_first
 from brevi_worker.registries.registry import Origin
 from brevi_worker.sandbox.spec import Egress
@@ -65,7 +65,7 @@ class EgressProxy:
             )
             await _relay(answer, server, client)
         except NETWORK_ERRORS as error:
-            raise RefusedError(502, f"The request to {host} failed ({describe(error)}).") from error
+            raise RequestRefusedError(502, f"The request to {host} failed ({describe(error)}).") from error
         finally:
             await trio.aclose_forcefully(stream)
 
@@ -85,7 +85,7 @@ class EgressProxy:
                 else:
                     connection = await self._upstream.open_proxy(proxy), b""
         except (*NETWORK_ERRORS, trio.TooSlowError, UnicodeError) as error:
-            raise RefusedError(502, f"Cannot reach {host} ({describe(error)}).") from error
+            raise RequestRefusedError(502, f"Cannot reach {host} ({describe(error)}).") from error
         self._egress.note_reached(host)
         return connection
 
@@ -103,23 +103,23 @@ class EgressProxy:
             raise self._refuse(host, f"{host} has an address in the {kind} range; {fix}.")
         return addresses
 
-    def _refuse(self, host: str, advice: str) -> RefusedError:
+    def _refuse(self, host: str, advice: str) -> RequestRefusedError:
         self._egress.note_refused(host, advice)
-        return RefusedError(403, advice)
+        return RequestRefusedError(403, advice)
 
 
 def split_url(url: str) -> tuple[Origin, str]:
     """The origin of a plain request to the proxy, and its path with the query."""
     parts = _ABSOLUTE_URL.fullmatch(url)
     if parts is None:
-        raise RefusedError(400, "This proxy takes http:// URLs, and CONNECT for everything else.")
+        raise RequestRefusedError(400, "This proxy takes http:// URLs, and CONNECT for everything else.")
     return Origin("http", *destination(parts[1], 80)), "/" + parts[2].removeprefix("/")
 
 
 def destination(authority: str, default_port: int) -> tuple[str, int]:
     parts = split_authority(authority)
     if parts is None or "*" in parts[0]:  # a host that was reached becomes a pattern later
-        raise RefusedError(400, "The request does not name a valid host and port.")
+        raise RequestRefusedError(400, "The request does not name a valid host and port.")
     return parts[0], parts[1] or default_port
 
 

@@ -10,7 +10,7 @@ import trio
 
 from brevi.rules.addresses import refused_kind
 from brevi_worker.proxy.meter import Meter
-from brevi_worker.proxy.peer import Headers, Peer, RefusedError, end_to_end
+from brevi_worker.proxy.peer import Headers, Peer, RequestRefusedError, end_to_end
 from brevi_worker.proxy.providers.provider import Login
 from brevi_worker.proxy.routes import ModelRoute
 from brevi_worker.proxy.upstream import NETWORK_ERRORS, Upstream, describe
@@ -66,9 +66,9 @@ class ModelProxy:
             is_inference = target.partition("?")[0] in (*provider.billed_paths, *provider.free_paths)
             if provider.name == name and is_inference and request.method == b"POST":
                 if not _holds_placeholder(request, route):
-                    raise RefusedError(401, f"Use the key in {route.variable} for model calls.")
+                    raise RequestRefusedError(401, f"Use the key in {route.variable} for model calls.")
                 return route, target
-        raise RefusedError(403, "Only a connected provider's inference paths are open to the sandbox.")
+        raise RequestRefusedError(403, "Only a connected provider's inference paths are open to the sandbox.")
 
     async def _connect(self, login: Login) -> trio.abc.Stream:
         """The base URL is the operator's own setting, so the address rules do not apply to it."""
@@ -98,7 +98,9 @@ async def _send_request(
     try:
         head = h11.Request(method="POST", target=url.path + target, headers=headers)
     except h11.LocalProtocolError:  # its text would quote the credential
-        raise RefusedError(401, "The saved credential holds characters that no key has; connect again.") from None
+        raise RequestRefusedError(
+            401, "The saved credential holds characters that no key has; connect again."
+        ) from None
     await server.send(head)
     while (chunk := await client.receive_body()) is not None:
         meter.feed_request(chunk)
@@ -154,5 +156,5 @@ def _is_this_machine(host: str) -> bool:
         return False
 
 
-def _unreachable(login: Login, error: BaseException) -> RefusedError:
-    return RefusedError(502, f"The worker cannot reach {urlsplit(login.base_url).hostname} ({describe(error)}).")
+def _unreachable(login: Login, error: BaseException) -> RequestRefusedError:
+    return RequestRefusedError(502, f"The worker cannot reach {urlsplit(login.base_url).hostname} ({describe(error)}).")

@@ -15,7 +15,7 @@ _HOP_BY_HOP = frozenset(
 )
 
 
-class RefusedError(Exception):
+class RequestRefusedError(Exception):
     """The request gets this status and this sentence instead of an answer."""
 
     def __init__(self, status: int, message: str) -> None:

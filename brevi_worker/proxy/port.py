@@ -10,7 +10,7 @@ import trio
 
 from brevi_worker.proxy.egress_proxy import ESTABLISHED, EgressProxy, destination, split_url
 from brevi_worker.proxy.model_proxy import ModelProxy
-from brevi_worker.proxy.peer import Peer, RefusedError
+from brevi_worker.proxy.peer import Peer, RequestRefusedError
 from brevi_worker.proxy.upstream import NETWORK_ERRORS, Upstream
 from brevi_worker.registries.reads import find_read
 from brevi_worker.registries.registry import Origin, Registry
@@ -90,7 +90,7 @@ class _Router:
                 if client.state.states != {h11.CLIENT: h11.DONE, h11.SERVER: h11.DONE}:
                     return None
                 client.state.start_next_cycle()
-        except RefusedError as refusal:
+        except RequestRefusedError as refusal:
             await _refuse(client, refusal)
 
     async def _forward(self, client: Peer, request: h11.Request, origin: Origin, target: str) -> None:
@@ -123,14 +123,14 @@ async def _next_request(client: Peer) -> h11.Request | None:
         try:
             event = await client.receive()
         except h11.RemoteProtocolError as error:
-            raise RefusedError(
+            raise RequestRefusedError(
                 error.error_status_hint, "The request is not valid HTTP, or its head is too long."
             ) from error
         return event if isinstance(event, h11.Request) else None
     return None
 
 
-async def _refuse(client: Peer, refusal: RefusedError) -> None:
+async def _refuse(client: Peer, refusal: RequestRefusedError) -> None:
     """In the shape of a provider's error, which the agent CLIs know how to show."""
     body = json.dumps({"type": "error", "error": {"type": "brevi_proxy", "message": f"brevi: {refusal}"}}) + "\n"
     headers = [(b"content-type", b"application/json"), (b"connection", b"close")]

@@ -13,7 +13,7 @@ import trio
 from brevi.rules.addresses import skips_proxy
 from brevi.system.groups import first_error
 from brevi_worker.concurrency import open_background
-from brevi_worker.proxy.peer import Headers, Peer, RefusedError
+from brevi_worker.proxy.peer import Headers, Peer, RequestRefusedError
 
 NEXT_ADDRESS_SECONDS = 0.25
 NETWORK_ERRORS = (OSError, trio.BrokenResourceError, h11.ProtocolError)
@@ -54,7 +54,7 @@ class Upstream:
             await peer.send(request, h11.EndOfMessage())
             status = (await peer.receive_response()).status_code
             if status >= 300:
-                raise RefusedError(502, f"The worker's upstream proxy answered {status} for {host}.")
+                raise RequestRefusedError(502, f"The worker's upstream proxy answered {status} for {host}.")
         except BaseException:
             await trio.aclose_forcefully(peer.stream)
             raise
@@ -124,7 +124,7 @@ def describe(error: BaseException) -> str:
 
 
 def _parse_proxy(url: str, variable: str) -> Proxy:
-    unusable = RefusedError(502, f"The worker's {variable} is not an http(s) proxy URL; correct it.")
+    unusable = RequestRefusedError(502, f"The worker's {variable} is not an http(s) proxy URL; correct it.")
     try:
         parts = urlsplit(url if "://" in url else f"http://{url}")
         port = parts.port or (443 if parts.scheme == "https" else 80)

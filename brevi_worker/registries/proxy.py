@@ -11,7 +11,7 @@ import httpx
 import trio
 
 from brevi.rules.addresses import refused_kind
-from brevi_worker.proxy.peer import Headers, Peer, RefusedError, end_to_end
+from brevi_worker.proxy.peer import Headers, Peer, RequestRefusedError, end_to_end
 from brevi_worker.proxy.upstream import Upstream, authority, describe
 from brevi_worker.redactor import Redactor
 from brevi_worker.registries.reads import Read
@@ -59,7 +59,7 @@ class RegistryProxy:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             problem = f"{FAILURE_OPENING} {registry.url} cannot be reached ({_describe(error)})"
             self._egress.registry_failures[target] = problem
-            raise RefusedError(502, f"{problem}.") from error
+            raise RequestRefusedError(502, f"{problem}.") from error
 
     @asynccontextmanager
     async def _fetch(self, request: h11.Request, target: str, read: Read) -> AsyncIterator[httpx.Response]:

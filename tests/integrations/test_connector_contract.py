@@ -8,7 +8,7 @@ import pytest
 
 from brevi.integrations.connector import CredentialConnector, ModelConnector, StorageConnector, TokenConnector
 from brevi.integrations.discovery import discover
-from brevi.integrations.hooks import Delivery
+from brevi.integrations.hooks import HookRequest
 from brevi.integrations.http import CredentialError
 from brevi.integrations.registry import CONNECTORS
 from brevi.protocol.config import AgentCredentials
@@ -104,7 +104,7 @@ async def test_an_account_lists_its_choices_and_a_dead_token_needs_a_person(name
 async def test_a_webhook_counts_only_if_it_is_signed_with_the_saved_secret(name, host):
     def check(secret, tampering=b""):
         headers, body = host.sample.webhook(secret, time.time())
-        host.connector.check_webhook(Delivery(headers.get, body + tampering, time.time()))
+        host.connector.check_webhook(HookRequest(headers.get, body + tampering, time.time()))
 
     with pytest.raises(ForbiddenError, match="are off"):
         check("")

@@ -7,7 +7,7 @@ from quart import request
 from brevi.api.transport.connection import STRANGER_BYTES
 from brevi.api.v1.routing import Route, route
 from brevi.integrations.connector import TokenConnector
-from brevi.integrations.hooks import Delivery
+from brevi.integrations.hooks import HookRequest
 from brevi.integrations.registry import CONNECTORS
 from brevi.protocol.entity import Answer
 from brevi.protocol.problems import ProblemError
@@ -36,7 +36,7 @@ def _hook(name: str, title: str) -> Route:
 
     async def hear(api: ApiServices) -> Woken:
         account = api.core.accounts.by_name[name]
-        account.connector.check_webhook(Delivery(request.headers.get, await _body(), time.time()))
+        account.connector.check_webhook(HookRequest(request.headers.get, await _body(), time.time()))
         if name in api.core.triggers:
             api.core.triggers[name].ring()
         if name in api.core.watch_triggers:

@@ -18,7 +18,7 @@ from brevi.integrations.github.api import GithubApi
 from brevi.integrations.github.forge import GithubForge
 from brevi.integrations.github.oauth import GithubOAuth
 from brevi.integrations.github.tracker import GithubTracker
-from brevi.integrations.hooks import Delivery, check_signature
+from brevi.integrations.hooks import HookRequest, check_signature
 from brevi.integrations.http import Patience, TokenSource, fixed_token
 from brevi.protocol.config import GithubConfig
 from brevi.protocol.dispatch import GitAccess
@@ -94,7 +94,7 @@ class GithubConnector(TrackerConnector, ForgeConnector, DeviceFlowConnector):
     async def choices(self, tokens: TokenSource) -> Sequence[GithubRepo]:
         return await self._api(tokens).repos()
 
-    def check_webhook(self, delivery: Delivery) -> None:
+    def check_webhook(self, delivery: HookRequest) -> None:
         """Check its signature. GitHub signs no time. A replay is harmless, since it only wakes the pollers."""
         secret = self.settings.webhook_secret
         check_signature(delivery, section=self.name, secret=secret, header="X-Hub-Signature-256", prefix="sha256=")

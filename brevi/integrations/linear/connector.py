@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import ValidationError
 
 from brevi.integrations.connector import ConnectorHost, Kept, RedirectFlowConnector, TrackerConnector
-from brevi.integrations.hooks import Delivery, check_signature
+from brevi.integrations.hooks import HookRequest, check_signature
 from brevi.integrations.http import Patience, TokenSource, fixed_token
 from brevi.integrations.linear.api import LinearApi
 from brevi.integrations.linear.oauth import LinearOAuth
@@ -65,7 +65,7 @@ class LinearConnector(TrackerConnector, RedirectFlowConnector):
     async def choices(self, tokens: TokenSource) -> Sequence[LinearProject]:
         return await self._api(tokens).projects()
 
-    def check_webhook(self, delivery: Delivery) -> None:
+    def check_webhook(self, delivery: HookRequest) -> None:
         check_signature(delivery, section=self.name, secret=self.settings.webhook_secret, header="Linear-Signature")
         try:
             sent_at = _WebhookBody.model_validate_json(delivery.body).webhook_timestamp / 1000

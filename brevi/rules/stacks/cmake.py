@@ -7,7 +7,7 @@ from brevi.rules.stacks.folder import Folder
 from brevi.rules.stacks.found import Way
 from brevi.rules.stacks.make import C_SUFFIXES, make_tests
 from brevi.rules.stacks.shell import unique
-from brevi.rules.stacks.stack import Plan
+from brevi.rules.stacks.stack import FolderPlan
 from brevi.rules.stacks.versions import dotted, first_number
 
 _BUILD = "cmake-build-brevi"
@@ -36,7 +36,7 @@ class CMake:
     suffixes: tuple[str, ...] = C_SUFFIXES
     is_fallback = True
 
-    def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
+    def plan(self, folder: Folder, ci: list[CiJob]) -> FolderPlan | None:
         inner = [name for name in folder.below() if re.fullmatch(self.other_files, name)]
         text = "\n".join(folder.text(name) for name in [_LISTS, *inner])
         if not _HAS_TESTS.search(text):
@@ -58,7 +58,7 @@ class CMake:
         # Beside CMake's tests, a Makefile's `test` often only builds a demo, so it comes last.
         way = Way(setup, tests + make_tests(folder), source=folder.full(_LISTS))
         version = f">={dotted(max(minimum, (3, 17)))}"
-        return Plan([way], {"cmake": version, "make": "", "cc": ""}, members=["*"])
+        return FolderPlan([way], {"cmake": version, "make": "", "cc": ""}, members=["*"])
 
 
 def _source_folder(folder: Folder) -> str:

@@ -16,7 +16,7 @@ from brevi.rules.stacks.found import Detection, Project, Way
 from brevi.rules.stacks.registry import STACKS
 from brevi.rules.stacks.services import COMPOSE_FILES, find_services
 from brevi.rules.stacks.shell import unique
-from brevi.rules.stacks.stack import Plan, Stack
+from brevi.rules.stacks.stack import FolderPlan, Stack
 from brevi.rules.stacks.versions import VERSION_FILES
 
 MAX_FILES = 400
@@ -50,7 +50,7 @@ _USUAL_PARTS = {"backend", "frontend", "server", "client", "web", "webapp", "ui"
 class _Found:
     stack: Stack
     folder: Folder
-    plan: Plan
+    plan: FolderPlan
 
 
 def files_to_read(paths: Iterable[str]) -> list[str]:

@@ -5,7 +5,7 @@ import re
 from brevi.rules.stacks.ci import CiJob
 from brevi.rules.stacks.folder import Folder
 from brevi.rules.stacks.found import Way
-from brevi.rules.stacks.stack import Plan
+from brevi.rules.stacks.stack import FolderPlan
 from brevi.rules.stacks.versions import between, first_number, pinned_version
 
 _LANGUAGE = re.compile(r"^go[ \t]+(\S+)", re.MULTILINE)
@@ -22,7 +22,7 @@ class Go:
     suffixes: tuple[str, ...] = (".go",)
     is_fallback = False
 
-    def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
+    def plan(self, folder: Folder, ci: list[CiJob]) -> FolderPlan | None:
         if not folder.has("go.mod"):
             return _before_modules(folder)
         module = folder.text("go.mod")
@@ -36,11 +36,11 @@ class Go:
         # `go test` runs part of `go vet`, and a newer vet would stop an old package's tests from running at all.
         way = Way(setup, ["go test -vet=off ./..."], ["go vet ./..."], folder.full("go.mod"))
         uses = [".."] if folder.top.has("go.work") else _NEIGHBOUR.findall(module)
-        return Plan([way], tools, uses=uses)
+        return FolderPlan([way], tools, uses=uses)
 
 
-def _before_modules(folder: Folder) -> Plan | None:
+def _before_modules(folder: Folder) -> FolderPlan | None:
     tests = [name for name in folder.below() if name.endswith("_test.go") and "/" not in name]
     if not tests:
         return None
-    return Plan([Way([], ["GO111MODULE=off go test -vet=off ./..."], source=tests[0])], {"go": ""})
+    return FolderPlan([Way([], ["GO111MODULE=off go test -vet=off ./..."], source=tests[0])], {"go": ""})

@@ -5,7 +5,7 @@ import re
 from brevi.rules.stacks.ci import CiJob
 from brevi.rules.stacks.folder import Folder
 from brevi.rules.stacks.found import Way
-from brevi.rules.stacks.stack import Plan
+from brevi.rules.stacks.stack import FolderPlan
 from brevi.rules.stacks.versions import Version, between, first_number, parse_version, pinned_version
 
 _GRADLE_FILES = ("build.gradle.kts", "build.gradle", "settings.gradle.kts", "settings.gradle")
@@ -29,7 +29,7 @@ class Jvm:
     suffixes: tuple[str, ...] = (".java", ".kt", ".scala", ".groovy")
     is_fallback = False
 
-    def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
+    def plan(self, folder: Folder, ci: list[CiJob]) -> FolderPlan | None:
         tools = {"java": _java_version(folder, ci)}
         ways = []
         if folder.has("pom.xml"):
@@ -41,7 +41,7 @@ class Jvm:
             ways.append(_gradle("./gradlew" if has_wrapper else "gradle", folder.full(name)))
             if not has_wrapper:
                 tools["gradle"] = ""
-        return Plan(ways, tools, members=["*"]) if ways else None
+        return FolderPlan(ways, tools, members=["*"]) if ways else None
 
 
 def _maven(maven: str, source: str) -> Way:

@@ -6,7 +6,7 @@ from brevi.rules.stacks.ci import CiJob
 from brevi.rules.stacks.folder import Folder
 from brevi.rules.stacks.found import Way
 from brevi.rules.stacks.makefile import MAKEFILES, Makefile
-from brevi.rules.stacks.stack import Plan
+from brevi.rules.stacks.stack import FolderPlan
 
 C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp")
 
@@ -22,7 +22,7 @@ class Make:
     suffixes: tuple[str, ...] = C_SUFFIXES
     is_fallback = True
 
-    def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
+    def plan(self, folder: Folder, ci: list[CiJob]) -> FolderPlan | None:
         tests = make_tests(folder)
         if not tests:
             return None
@@ -34,7 +34,7 @@ class Make:
         if tests[0].startswith("autoreconf"):
             tools["autotools"] = ""
         source = folder.full(makefile.name or folder.first("configure.ac", "configure") or "")
-        return Plan([Way([], tests, source=source)], tools)
+        return FolderPlan([Way([], tests, source=source)], tools)
 
 
 def make_tests(folder: Folder) -> list[str]:

@@ -5,7 +5,7 @@ import re
 from brevi.rules.stacks.ci import CiJob
 from brevi.rules.stacks.folder import Folder
 from brevi.rules.stacks.found import Way
-from brevi.rules.stacks.stack import Plan
+from brevi.rules.stacks.stack import FolderPlan
 from brevi.rules.stacks.versions import between, ci_versions, dotted, first_number, pinned_version
 
 _OLDEST = (2, 5)
@@ -25,7 +25,7 @@ class Ruby:
     suffixes: tuple[str, ...] = (".rb",)
     is_fallback = False
 
-    def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
+    def plan(self, folder: Folder, ci: list[CiJob]) -> FolderPlan | None:
         gemspecs = [name for name in folder.below() if name.endswith(".gemspec") and "/" not in name]
         declared = "\n".join(folder.text(name) for name in ["Gemfile", "Gemfile.lock", *gemspecs])
         tests = _tests(folder)
@@ -34,7 +34,7 @@ class Ruby:
         lints = ["bundle exec rubocop"] if folder.has(".rubocop.yml") and "rubocop" in declared else []
         way = Way(["bundle check || bundle install"], tests, lints, folder.full("Gemfile"))
         on_system = [f"{_SYSTEM_GEMS} {test}" for test in tests]
-        return Plan(
+        return FolderPlan(
             [way, Way([f"{_SYSTEM_GEMS} bundle install --local"], on_system, [], way.source)],
             tools={"ruby": _version(folder, ci, declared), "cc": "", "make": ""},  # many gems compile an extension
             env={"BUNDLE_PATH": "vendor/bundle"},

@@ -7,7 +7,7 @@ from brevi.rules.stacks.ci import CiJob
 from brevi.rules.stacks.folder import Folder, string, strings, table
 from brevi.rules.stacks.found import Way
 from brevi.rules.stacks.shell import values_of
-from brevi.rules.stacks.stack import Plan
+from brevi.rules.stacks.stack import FolderPlan
 from brevi.rules.stacks.versions import between, dotted, parse_version, pinned_version
 
 _TOOLCHAIN_FILES = ("rust-toolchain.toml", "rust-toolchain")
@@ -26,7 +26,7 @@ class Rust:
     suffixes: tuple[str, ...] = (".rs",)
     is_fallback = False
 
-    def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
+    def plan(self, folder: Folder, ci: list[CiJob]) -> FolderPlan | None:
         if not folder.has("Cargo.toml"):
             return None
         manifest = folder.toml("Cargo.toml")
@@ -42,7 +42,7 @@ class Rust:
             )
             for lock in ([" --locked", ""] if is_locked else [""])
         ]
-        return Plan(
+        return FolderPlan(
             ways,
             tools={"rust": _version(folder), "cc": ""},  # rustc links with the C compiler
             members=strings(manifest, "workspace", "members"),

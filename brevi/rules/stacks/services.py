@@ -37,21 +37,21 @@ _ABOUT_A_SERVICE = re.compile(r"^PG|POSTGRES|DATABASE|(?:^|_)DB(?:_|$)|REDIS|SQL
 
 
 @dataclass
-class Services:
+class BackingServices:
     tools: dict[str, str] = field(default_factory=dict)
     start: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
-def find_services(top: Folder, ci: list[CiJob]) -> Services:
+def find_services(top: Folder, ci: list[CiJob]) -> BackingServices:
     """CI's services win. A compose file often describes production, so it counts only if CI names none."""
     if jobs := [job for job in ci if job.containers]:
         job = max(jobs, key=lambda job: len({_kind(container) for container in job.containers} - {""}))
         return _provide(job.containers, job.env, job.source)
     name = top.first(*COMPOSE_FILES)
     if name is None:
-        return Services()
+        return BackingServices()
     ci_env = {key: value for job in reversed(ci) for key, value in job.env.items()}
     written = table(parse_yaml(top.text(name)), "services").values()
     own_env = [variables(dig(service, "environment")) for service in written if dig(service, "build")]
@@ -93,7 +93,7 @@ def _containers_started_by(words: list[str], top: Folder) -> list[Container]:
     return [container for container in containers if container.name in words] or containers
 
 
-def _as_toml(services: Services) -> str:
+def _as_toml(services: BackingServices) -> str:
     return tomli_w.dumps({"start": services.start, "tools": services.tools, "env": services.env})
 
 
@@ -112,8 +112,8 @@ def _long_port(port: object) -> str:
     return f"{string(port, 'published')}:{string(port, 'target')}"
 
 
-def _provide(containers: list[Container], job_env: dict[str, str], source: str) -> Services:
-    services = Services()
+def _provide(containers: list[Container], job_env: dict[str, str], source: str) -> BackingServices:
+    services = BackingServices()
     hosts = []
     for container in containers[:_MAX_CONTAINERS]:
         kind = _kind(container)
@@ -139,7 +139,7 @@ def _kind(container: Container) -> str:
     return "redis" if _REDIS.fullmatch(name) else ""
 
 
-def _add_postgresql(services: Services, container: Container) -> None:
+def _add_postgresql(services: BackingServices, container: Container) -> None:
     user = _setting(container, "POSTGRES_USER") or "postgres"
     password = _setting(container, "POSTGRES_PASSWORD")
     database = _setting(container, "POSTGRES_DB") or user
@@ -164,7 +164,7 @@ def _add_postgresql(services: Services, container: Container) -> None:
         services.notes.append(f"Plain PostgreSQL stands in for {name}, so tests that need its extension will fail.")
 
 
-def _add_redis(services: Services, container: Container) -> None:
+def _add_redis(services: BackingServices, container: Container) -> None:
     command = f"redis-server --bind 127.0.0.1 --port {_port(container, 6379)} --dir /tmp --save ''"
     for password in values_of(_settled(container.command).split(), "--requirepass")[:1]:
         command += f" --requirepass {shlex.quote(password.strip(_QUOTES))}"

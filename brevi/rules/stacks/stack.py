@@ -9,7 +9,7 @@ from brevi.rules.stacks.found import Way
 
 
 @dataclass(frozen=True)
-class Plan:
+class FolderPlan:
     """What a stack makes of one folder. Its commands run in that folder."""
 
     ways: list[Way]  # the best first
@@ -37,7 +37,7 @@ class Stack(Protocol):
     suffixes: tuple[str, ...]  # of its source files
     is_fallback: bool  # whether its manifest is as likely to be a part of another language's project
 
-    def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
+    def plan(self, folder: Folder, ci: list[CiJob]) -> FolderPlan | None:
         """None if the folder holds no such project. It never raises, whatever the files hold.
 
         It is asked about each folder with one of its manifests, and about the top if most sources are its own.

@@ -5,13 +5,13 @@ from typing import Literal
 
 from brevi_worker.proof.judge.case import Case, FindingEntry, Verdict, is_lint_or_build
 from brevi_worker.proof.outcomes import CheckRun
-from brevi_worker.proof.results import Cause, Result
+from brevi_worker.proof.results import FailureCause, Result
 from brevi_worker.proof.runners.runner import cause_of
 
 TAIL_BYTES = 64 * 2**10
 
 # `not-loaded`: its file or package did not import or compile, so the test itself was never tried.
-Failure = Cause | Literal["not-loaded"]
+Failure = FailureCause | Literal["not-loaded"]
 WEAK: tuple[Failure, ...] = ("missing-name", "not-loaded")
 
 

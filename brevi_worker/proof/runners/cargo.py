@@ -12,7 +12,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from brevi_worker.proof.results import Cause, Outcome, Result
+from brevi_worker.proof.results import FailureCause, Result, ResultStatus
 from brevi_worker.proof.runners.repeats import UniqueIds
 from brevi_worker.proof.runners.runner import FinishedCheck, Reading, Request, UnreadableReportError, shortened
 from brevi_worker.proof.runners.shims import EXIT_LINE, shim_variables, with_exit_code
@@ -61,7 +61,7 @@ class CargoTest:
             read_output(check, [b"\ntest result: "], _parse_output, reading, kind="`cargo test` report")
 
 
-def cause_in_rust(output: str) -> Cause:
+def cause_in_rust(output: str) -> FailureCause:
     """`assert!` with a message of its own looks like any `panic!`, so only the well-known panics are errors."""
     if _MISSING_NAME.search(output):
         return "missing-name"
@@ -116,11 +116,11 @@ class _Batch:
             name = name.removesuffix(kind)
         self._verdicts[name.strip()] = verdict
 
-    def outcomes(self) -> dict[str, Outcome]:
+    def outcomes(self) -> dict[str, ResultStatus]:
         verdicts = self._verdicts
         if len(verdicts) > self.count:  # some tests print lines like these of their own
             verdicts = {name: verdict for name, verdict in verdicts.items() if _RUST_NAME.match(name)}
-        outcomes: dict[str, Outcome] = dict.fromkeys(self._failed, "failed")
+        outcomes: dict[str, ResultStatus] = dict.fromkeys(self._failed, "failed")
         for name, verdict in verdicts.items():
             if verdict.startswith("ignored"):
                 outcomes.setdefault(name, "skipped")
@@ -249,7 +249,7 @@ class _Run:
         self._finish_target(has_cargo_ended=self.exit_code is not None)
         for source, errors in self._errors.items():
             output = shortened("".join(errors).strip())
-            cause: Cause = "missing-name" if _MISSING_NAME.search(output) else "error"
+            cause: FailureCause = "missing-name" if _MISSING_NAME.search(output) else "error"
             self.reading.results.append(Result(source, "failed", _suite_of(source), (), cause, output, True))
             self.reading.is_cut_short = True  # cargo runs no target unless all compile
         return self.reading

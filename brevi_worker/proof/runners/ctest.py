@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from brevi_worker.proof.results import Outcome, Result
+from brevi_worker.proof.results import Result, ResultStatus
 from brevi_worker.proof.runners.runner import FinishedCheck, Reading, Request, open_report, shortened
 from brevi_worker.proof.runners.sources import (
     is_folder,
@@ -56,7 +56,7 @@ class CTest:
         reading.is_cut_short |= logged.is_cut_short if hidden else printed.is_cut_short
 
 
-def _result(name: str, outcome: Outcome, output: str, *, is_error: bool) -> Result:
+def _result(name: str, outcome: ResultStatus, output: str, *, is_error: bool) -> Result:
     if outcome != "failed":
         return Result(name, outcome, name)
     return Result(name, outcome, name, (), "error" if is_error else "assertion", shortened(output.strip()))
@@ -95,7 +95,7 @@ def _parse_output(file: io.BufferedReader, name: str) -> Reading:
 
 
 def _printed_result(name: str, verdict: str, output: list[str]) -> Result:
-    outcome: Outcome = "failed"  # a plain "Not Run" is a missing program, or a fixture that failed
+    outcome: ResultStatus = "failed"  # a plain "Not Run" is a missing program, or a fixture that failed
     if verdict.startswith("Passed"):
         outcome = "passed"
     elif verdict.startswith(("Skipped", "Not Run (Disabled)")):
@@ -136,7 +136,7 @@ def _parse_log(check: FinishedCheck, file: io.BufferedReader, name: str) -> Read
     # The count is of all the project's tests, so it cannot tell a selection from a stop at the first failure.
     reading = Reading(is_cut_short=len(tests) < count and bool(failed))
     for number, (test_name, lines) in tests.items():
-        outcome: Outcome = "skipped" if number in skipped else "passed"
+        outcome: ResultStatus = "skipped" if number in skipped else "passed"
         text = "\n".join(lines[1:])  # after a rule
         reading.results.append(_result(test_name, "failed" if number in failed else outcome, text, is_error=False))
     return reading

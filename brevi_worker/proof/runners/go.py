@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 import msgspec
 
-from brevi_worker.proof.results import Cause, Outcome, Result
+from brevi_worker.proof.results import FailureCause, Result, ResultStatus
 from brevi_worker.proof.runners.runner import (
     FinishedCheck,
     Reading,
@@ -22,7 +22,7 @@ from brevi_worker.proof.runners.sources import files_under, limit_results, lines
 from brevi_worker.sandbox.spec import WORKSPACE
 
 _MAX_SELECTED_FOLDERS = 200
-_OUTCOMES: dict[str, Outcome] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+_OUTCOMES: dict[str, ResultStatus] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _FRAMING = re.compile(r"=== (RUN|PAUSE|CONT|NAME) | *--- (PASS|FAIL|SKIP): |(PASS|FAIL)\n|FAIL\t")
 _VERDICT = re.compile(r"--- (PASS|FAIL|SKIP): (\S{1,1000}) \(")
 _NOT_BUILT = re.compile(r"FAIL\t(\S+) \[(?:build|setup) failed\]")
@@ -81,7 +81,7 @@ class _Package:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.verdicts: list[tuple[str, Outcome]] = []
+        self.verdicts: list[tuple[str, ResultStatus]] = []
         self.unfinished: dict[str, str] = {}  # test: its last action
         self.output: dict[str, list[str]] = defaultdict(list)  # by test; "" has the package's own
 
@@ -96,7 +96,7 @@ class _Package:
         elif event.action in ("run", "pause", "cont"):
             self.unfinished[event.test] = event.action
 
-    def finish(self, outcome: Outcome | None, reading: Reading) -> None:
+    def finish(self, outcome: ResultStatus | None, reading: Reading) -> None:
         """`outcome` is the whole package's, or None if go was killed first."""
         self._find_hidden_verdicts()
         failed = [test for test, verdict in self.verdicts if verdict == "failed"]
@@ -143,7 +143,7 @@ class _Package:
             if not text and test in parents:
                 text = "A subtest failed."
             is_error = _CRASH.search(text) or _RACE in text
-            cause: Cause = "error" if is_error else "assertion"
+            cause: FailureCause = "error" if is_error else "assertion"
             reading.results.append(Result(f"{self.name}.{test}", "failed", self.name, declared_as, cause, text))
 
     def _text_of(self, test: str) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from brevi_worker.proof.results import Outcome, Result
+from brevi_worker.proof.results import Result, ResultStatus
 from brevi_worker.proof.runners.runner import (
     MAX_REPORT_BYTES,
     Reading,
@@ -32,7 +32,7 @@ class _Test(msgspec.Struct, array_like=True, tag="test", gc=False):
     """One test's line in a hook's report."""
 
     id: str
-    outcome: Outcome
+    outcome: ResultStatus
     suite: str
     declared_as: tuple[str, ...]
     is_assertion: bool = False

@@ -3,7 +3,7 @@
 import re
 from xml.parsers import expat
 
-from brevi_worker.proof.results import Cause, Outcome, Result
+from brevi_worker.proof.results import FailureCause, Result, ResultStatus
 from brevi_worker.proof.runners.repeats import KnownTests, UniqueIds
 from brevi_worker.proof.runners.runner import Reading, UnreadableReportError, cause_of, shortened
 from brevi_worker.proof.runners.sources import limit_results
@@ -53,7 +53,7 @@ class _Report:
         self._open: list[str] = []  # the elements that the parser is in
         self._suites = [""]
         self._case: dict[str, str] = {}
-        self._outcome: Outcome = "passed"
+        self._outcome: ResultStatus = "passed"
         self._failure: tuple[str, dict[str, str]] | None = None  # its element's name and attributes
         self._trace: list[str] = []
         self._prints: list[str] = []
@@ -124,7 +124,7 @@ def _declared_as(class_name: str, name: str) -> tuple[str, ...]:
     return (*classes, method[1]) if is_class else (method[1],)
 
 
-def _cause(element: str, error_type: str, output: str) -> Cause:
+def _cause(element: str, error_type: str, output: str) -> FailureCause:
     """Surefire keeps `failure` for assertions. Most other tools use it for any exception."""
     first_line = output.partition("\n")[0]
     named = error_type[:_MAX_NAME_CHARS] or first_line.partition(":")[0]

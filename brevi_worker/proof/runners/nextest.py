@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Mapping
 
-from brevi_worker.proof.results import Outcome, Result
+from brevi_worker.proof.results import Result, ResultStatus
 from brevi_worker.proof.runners.cargo import cause_in_rust
 from brevi_worker.proof.runners.runner import FinishedCheck, Reading, Request, shortened
 from brevi_worker.proof.runners.sources import limit_results, lines_of, read_output, without_colours
@@ -13,7 +13,7 @@ _STATUS = re.compile(
     r" {0,12}(?:TRY \d+ )?([A-Z][A-Z+ -]{2,12}) \[[ >\d.s]{1,20}\] (?:\([^)]{1,30}\) )? *(\S+) +(\S+)$"
 )
 _SUMMARY = re.compile(r" +Summary \[[ \d.s]{1,20}\] (\d{1,9})(/\d+)? tests? run")
-_OUTCOMES: dict[str, Outcome] = {"PASS": "passed", "LEAK": "passed", "SKIP": "skipped"}
+_OUTCOMES: dict[str, ResultStatus] = {"PASS": "passed", "LEAK": "passed", "SKIP": "skipped"}
 _NO_VERDICT = ("START", "SLOW", "TERMINATING", "RETRY", "DELAY")
 
 

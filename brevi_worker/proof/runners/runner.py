@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from brevi_worker.git.untrusted import open_inside
-from brevi_worker.proof.results import Cause, Result
+from brevi_worker.proof.results import FailureCause, Result
 
 # Where things are, seen from inside a check's sandbox.
 HOOKS = "/run/brevi/hooks"  # the folder `hooks` beside this file, read-only
@@ -89,7 +89,7 @@ def open_report(root: Path, name: str | Path) -> io.BufferedReader:
     return io.BufferedReader(file)
 
 
-def cause_of(message: str, *, is_assertion: bool) -> Cause:
+def cause_of(message: str, *, is_assertion: bool) -> FailureCause:
     """Why a test failed, from its error's own message."""
     if is_assertion:
         return "assertion"

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from brevi_worker.proof.results import Cause, Result
+from brevi_worker.proof.results import FailureCause, Result
 from brevi_worker.proof.runners.repeats import KnownTests, UniqueIds
 from brevi_worker.proof.runners.runner import Reading, UnreadableReportError, cause_of, shortened
 from brevi_worker.proof.runners.sources import limit_results
@@ -269,5 +269,5 @@ def _result(test_id: str, names: tuple[str, ...], point: _Point, file: str, *, i
         return Result(test_id, "skipped" if is_skipped else "passed", suite, declared_as)
     output = shortened("\n".join([point.line.strip(), *(point.detail or ())]).rstrip())
     is_load_failure = not within_file and point.subtests is not None and not point.subtests.points
-    cause: Cause = cause_of(output, is_assertion=not is_load_failure and not _THROWN.search(output))
+    cause: FailureCause = cause_of(output, is_assertion=not is_load_failure and not _THROWN.search(output))
     return Result(test_id, "failed", suite, declared_as, cause, output, is_load_failure)

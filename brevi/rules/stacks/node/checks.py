@@ -6,7 +6,7 @@ from brevi.rules.stacks.ci import CiJob
 from brevi.rules.stacks.folder import Folder, Table, string
 from brevi.rules.stacks.node.managers import Manager
 from brevi.rules.stacks.node.runners import RUNNERS, bare_runner, runner_in
-from brevi.rules.stacks.node.scripts import Scripts, Step
+from brevi.rules.stacks.node.scripts import ScriptCommand, Scripts
 from brevi.rules.stacks.shell import leading_settings, parse_command, unique
 
 TEST_SAMPLES = r"(?:test|tests|spec|__tests__)/[^/]*\.[cm]?[jt]sx?|test\.[cm]?[jt]s"
@@ -131,7 +131,7 @@ class Checks:
             unique([self._preparation(step, before) for step in before] + list(map(self._launch, lines)))
         )
 
-    def _preparation(self, step: Step, wanted: list[Step]) -> str:
+    def _preparation(self, step: ScriptCommand, wanted: list[ScriptCommand]) -> str:
         """The outermost script that runs the step and nothing unwanted, or else the step by itself."""
         commands = [one.command for one in wanted]
         for name in step.scripts:
@@ -157,32 +157,32 @@ def imported_by_tests(folder: Folder) -> list[str]:
     return [path for name in folder.read_matching(TEST_SAMPLES) for path in _IMPORT.findall(folder.text(name))]
 
 
-def _without_repeats(runs: list[Step]) -> list[Step]:
+def _without_repeats(runs: list[ScriptCommand]) -> list[ScriptCommand]:
     """A runner that goes over the same files again, as under other time zones, would report each test twice."""
 
-    def operands(step: Step) -> tuple[str, ...]:
+    def operands(step: ScriptCommand) -> tuple[str, ...]:
         words = step.command.words
         runner = runner_in(step.command)
         arguments = words[words.index(runner) + 1 :] if runner in words else words
         return tuple(word for word in arguments if not word.startswith("-") and word != "run")
 
-    chosen: dict[tuple[str, ...], Step] = {}
+    chosen: dict[tuple[str, ...], ScriptCommand] = {}
     for step in runs:
         chosen.setdefault((runner_in(step.command), *operands(step)), step)
     run_in_full = {key[0] for key in chosen if len(key) == 1}
     return [step for key, step in chosen.items() if len(key) == 1 or key[0] not in run_in_full]
 
 
-def _is_test_file_run(step: Step) -> bool:
+def _is_test_file_run(step: ScriptCommand) -> bool:
     words = step.command.words
     is_node = any(word in ("node", "tsx", "ts-node", "babel-node") for word in words)
     return is_node and any(re.search(r"test|spec", word) for word in words) and not _is_lint(step)
 
 
-def _is_lint(step: Step) -> bool:
+def _is_lint(step: ScriptCommand) -> bool:
     return bool(_LINT_SCRIPT.search(" ".join(step.scripts[1:]))) or any(map(_LINTER.fullmatch, step.command.words))
 
 
-def _prepares(step: Step) -> bool:
+def _prepares(step: ScriptCommand) -> bool:
     is_build = any(re.search(r"build|compile", name) for name in step.scripts)
     return not runner_in(step.command) and (is_build or not _is_lint(step))

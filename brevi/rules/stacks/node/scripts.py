@@ -19,7 +19,7 @@ _OTHER_PACKAGES = re.compile(r"-r|--recursive|--filter.*|-F|--workspaces?(?:=.*)
 
 
 @dataclass(frozen=True)
-class Step:
+class ScriptCommand:
     """One command that a script runs."""
 
     command: Command
@@ -35,7 +35,7 @@ class Scripts:
         self.bodies = {name: string(written, name) for name in written if re.fullmatch(r"\w[\w:./-]*", name)}
         self._room = 0
 
-    def steps(self, name: str) -> list[Step]:
+    def steps(self, name: str) -> list[ScriptCommand]:
         """Every command that running the script would run, in order."""
         self._room = _MAX_STEPS
         return self._follow(name, ())
@@ -45,7 +45,7 @@ class Scripts:
         is_whole = self._room > 0
         return bool(steps) and is_whole and not any(map(self.is_harmful, steps))
 
-    def is_harmful(self, step: Step) -> bool:
+    def is_harmful(self, step: ScriptCommand) -> bool:
         targets = step.command.words[1:5] if step.command.program == "make" else []
         reached = [command for target in targets for command in self._makefile.commands(target)]
         return not self._makefile.is_safe([step.command, *reached])
@@ -79,7 +79,7 @@ class Scripts:
         start = re.split(r"[^\w:-]", expression.removeprefix("^"))[0]
         return [name for name in self.bodies if (name.startswith(start) if expression[:1] == "^" else start in name)]
 
-    def _follow(self, name: str, callers: tuple[str, ...]) -> list[Step]:
+    def _follow(self, name: str, callers: tuple[str, ...]) -> list[ScriptCommand]:
         if name in callers:
             return []
         if len(callers) > _MAX_DEPTH:
@@ -92,8 +92,8 @@ class Scripts:
                 called = self.called_by(command)
                 inner = [step for other in called[:_MAX_STEPS] for step in self._follow(other, chain)]
                 if settings := leading_settings(command.text.removeprefix("cross-env ")):
-                    inner = [Step(parse_command(settings + step.command.text), step.scripts) for step in inner]
+                    inner = [ScriptCommand(parse_command(settings + step.command.text), step.scripts) for step in inner]
                 # What is passed on, as in `npm run lint -- --fix`, can be harmful by itself.
                 is_kept = not called or is_harmful(command)
-                steps += [*inner, Step(command, chain)] if is_kept else inner
+                steps += [*inner, ScriptCommand(command, chain)] if is_kept else inner
         return steps

@@ -16,7 +16,7 @@ from brevi.rules.stacks.node.runners import RUNNER_SETTINGS
 from brevi.rules.stacks.node.scripts import Scripts
 from brevi.rules.stacks.node.version import node_version
 from brevi.rules.stacks.shell import unique
-from brevi.rules.stacks.stack import Plan
+from brevi.rules.stacks.stack import FolderPlan
 from brevi.rules.stacks.yaml_files import parse_yaml
 
 _NEIGHBOUR = re.compile(r'"(?:file:|link:|portal:)?(\.\./[^"*\n]*)')
@@ -41,7 +41,7 @@ class Node:
     suffixes: tuple[str, ...] = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx", ".vue")
     is_fallback = False
 
-    def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
+    def plan(self, folder: Folder, ci: list[CiJob]) -> FolderPlan | None:
         if not folder.has("package.json"):
             return None
         package = folder.json("package.json")
@@ -61,7 +61,7 @@ class Node:
         if folder.has("binding.gyp"):
             tools |= {"cc": "", "make": "", "python": ""}
         uses = _NEIGHBOUR.findall(folder.text("package.json") + folder.text("tsconfig.json"))
-        return Plan(ways, tools, members=members, uses=uses, is_locked=bool(manager.lock))
+        return FolderPlan(ways, tools, members=members, uses=uses, is_locked=bool(manager.lock))
 
 
 def _ways(folder: Folder, package: Table, manager: Manager, members: list[str], ci: list[CiJob]) -> list[Way]:

@@ -6,7 +6,7 @@ import shlex
 from brevi.rules.stacks.folder import Folder, strings
 from brevi.rules.stacks.makefile import Makefile
 from brevi.rules.stacks.python.declared import Declared
-from brevi.rules.stacks.python.needs import Manifest
+from brevi.rules.stacks.python.needs import PackagingFacts
 from brevi.rules.stacks.shell import Command, is_harmful, split_commands, unique, values_of
 
 TEST_SCRIPTS = r"(?:(?:scripts?|bin)/)?(?:run[-_]?)?tests?(?:\.sh)|(?:scripts?|bin)/(?:run[-_]?)?tests?"
@@ -21,7 +21,7 @@ _MANAGERS = {"tox", "nox", "detox", "hatch", "pdm", "pipenv", "poetry", "uv", "u
 _UNKNOWN = re.compile(r"[${}`|<>]")
 
 
-def test_commands(manifest: Manifest, declared: list[Declared]) -> list[str]:
+def test_commands(manifest: PackagingFacts, declared: list[Declared]) -> list[str]:
     folder = manifest.folder
     commands = [command for one in declared for command in one.commands]
     own = unique([_other_runner(folder, command) for command in commands if not is_harmful(command)])[:2]
@@ -41,7 +41,7 @@ def test_commands(manifest: Manifest, declared: list[Declared]) -> list[str]:
     return unique(own + (pytest + wrappers if has_usual_tests else wrappers + pytest))
 
 
-def _pytest(manifest: Manifest, commands: list[Command]) -> list[str]:
+def _pytest(manifest: PackagingFacts, commands: list[Command]) -> list[str]:
     folder = manifest.folder
     settings = manifest.pytest_settings
     files = [path for path in folder.below() if path.endswith(".py") and not _NOT_THE_SUITE.match(path)]

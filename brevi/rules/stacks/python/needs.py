@@ -50,7 +50,7 @@ class Needs:
     requirements: list[str]
 
 
-class Manifest:
+class PackagingFacts:
     """What a project's packaging files offer."""
 
     def __init__(self, folder: Folder) -> None:
@@ -101,7 +101,7 @@ class Manifest:
         return any(re.search(rf"\b{package}\b", self.folder.text(name)) for name in names)
 
 
-def needs_of_tests(manifest: Manifest, declared: list[Declared], *, with_dev: bool) -> Needs:
+def needs_of_tests(manifest: PackagingFacts, declared: list[Declared], *, with_dev: bool) -> Needs:
     """What the automation installs, and whatever is named for tests. `with_dev` adds the development tools."""
     names = re.compile(f"{_TEST_NAME.pattern}|{_DEV_NAME.pattern}") if with_dev else _TEST_NAME
     asked_extras = [canonicalize_name(name) for one in declared for name in one.extras]
@@ -119,17 +119,17 @@ def needs_of_tests(manifest: Manifest, declared: list[Declared], *, with_dev: bo
     return Needs(extras, groups, unique(files), _one_of_each(requirements, manifest))
 
 
-def names_test_needs(manifest: Manifest) -> bool:
+def names_test_needs(manifest: PackagingFacts) -> bool:
     """Whether the project keeps what its tests need apart from its other development tools."""
     return needs_of_tests(manifest, [], with_dev=False) != Needs([], [], [], [])
 
 
-def guessed_needs(manifest: Manifest, known: list[str]) -> list[str]:
+def guessed_needs(manifest: PackagingFacts, known: list[str]) -> list[str]:
     """`known`, and what the tests import."""
     return _one_of_each(known + imported_by_tests(manifest.folder), manifest)
 
 
-def without_pins(manifest: Manifest, needs: Needs) -> Needs:
+def without_pins(manifest: PackagingFacts, needs: Needs) -> Needs:
     """The same packages at any release, for when what is pinned no longer builds. Extras and groups are left out."""
     files = needs.files + ([] if manifest.is_package else runtime_files(manifest))
     lines = [line.partition("#")[0].strip(" \\") for name in files for line in manifest.folder.text(name).splitlines()]
@@ -138,7 +138,7 @@ def without_pins(manifest: Manifest, needs: Needs) -> Needs:
     return Needs([], [], [], guessed_needs(manifest, names))
 
 
-def runtime_requirements(manifest: Manifest) -> list[str]:
+def runtime_requirements(manifest: PackagingFacts) -> list[str]:
     """Those that are written where only a build would find them."""
     requirements = string(manifest.setup_cfg, "options", "install_requires").split("\n")
     requirements += _listed_in_setup_py(manifest, "install_requires")
@@ -146,7 +146,7 @@ def runtime_requirements(manifest: Manifest) -> list[str]:
     return _one_of_each([text.strip() for text in requirements], manifest)
 
 
-def ruff_requirement(manifest: Manifest) -> str:
+def ruff_requirement(manifest: PackagingFacts) -> str:
     """The release that the project lints with. Empty if it does not use ruff."""
     folder = manifest.folder
     if "ruff" not in table(manifest.project, "tool") and not folder.first("ruff.toml", ".ruff.toml"):
@@ -161,11 +161,11 @@ def ruff_requirement(manifest: Manifest) -> str:
     return f"ruff=={hook[1]}" if hook else ""
 
 
-def runtime_files(manifest: Manifest) -> list[str]:
+def runtime_files(manifest: PackagingFacts) -> list[str]:
     return [name for name in _files_named(manifest, _BASE_NAME) if not name.startswith((".", "ci/"))]
 
 
-def pytest_and_plugins(manifest: Manifest) -> list[str]:
+def pytest_and_plugins(manifest: PackagingFacts) -> list[str]:
     """pytest refuses to start if its settings name a plugin that is missing."""
     settings = manifest.pytest_settings
     options = " ".join(strings(settings, "addopts"))
@@ -178,7 +178,7 @@ def pytest_and_plugins(manifest: Manifest) -> list[str]:
     return unique(["pytest", *plugins])
 
 
-def _files_named(manifest: Manifest, names: re.Pattern[str]) -> list[str]:
+def _files_named(manifest: PackagingFacts, names: re.Pattern[str]) -> list[str]:
     def purpose(path: str) -> str:
         name = re.sub(r"requirements(?:\.d)?|reqs|\.github|\.\w+$", "", path).strip("-_./")
         return name.rpartition("/")[2].strip("-_.")
@@ -187,7 +187,7 @@ def _files_named(manifest: Manifest, names: re.Pattern[str]) -> list[str]:
     return [name for name in chosen if not (name.endswith(".in") and f"{name[:-3]}.txt" in chosen)]
 
 
-def _other_tools_groups(manifest: Manifest, names: re.Pattern[str]) -> list[str]:
+def _other_tools_groups(manifest: PackagingFacts, names: re.Pattern[str]) -> list[str]:
     """Requirements that are written where only Poetry, PDM, uv, Pipenv or setuptools would look."""
     tool = table(manifest.project, "tool")
     groups: dict[str, list[str]] = {"test": string(manifest.setup_cfg, "options", "tests_require").split("\n")}
@@ -203,7 +203,7 @@ def _other_tools_groups(manifest: Manifest, names: re.Pattern[str]) -> list[str]
     return [text.strip() for name, group in groups.items() if names.fullmatch(name) for text in group]
 
 
-def _listed_in_setup_py(manifest: Manifest, name: str) -> list[str]:
+def _listed_in_setup_py(manifest: PackagingFacts, name: str) -> list[str]:
     listed = re.search(rf"{name}[ =]{{1,5}}[\[(](.{{0,2000}}?)[\])],?$", manifest.setup_py, re.I | re.S | re.M)
     return [text for _, text in re.findall(r"""(["'])(.+?)\1""", listed[1])] if listed else []
 
@@ -227,7 +227,7 @@ def _poetry_range(version: str) -> str:
     return version if version.startswith((">", "<", "==", "~=")) else ""
 
 
-def _one_of_each(requirements: list[str], manifest: Manifest) -> list[str]:
+def _one_of_each(requirements: list[str], manifest: PackagingFacts) -> list[str]:
     """Two places may pin a package differently. The project itself must come from the tree, never from an index."""
     chosen: dict[str, str] = {}
     for text in requirements:

@@ -13,8 +13,8 @@ from brevi.rules.stacks.python.imports import TEST_SAMPLES
 from brevi.rules.stacks.python.needs import (
     PRE_COMMIT,
     REQUIREMENTS_FILE,
-    Manifest,
     Needs,
+    PackagingFacts,
     guessed_needs,
     names_test_needs,
     needs_of_tests,
@@ -26,7 +26,7 @@ from brevi.rules.stacks.python.needs import (
 )
 from brevi.rules.stacks.python.version import python_version
 from brevi.rules.stacks.shell import unique
-from brevi.rules.stacks.stack import Plan
+from brevi.rules.stacks.stack import FolderPlan
 
 # Naming the program keeps uv from looking for the very patch that `.python-version` gives.
 _MAKE_BARE_VENV = "test -x .venv/bin/python || uv venv --quiet --no-project --python python3 .venv"
@@ -51,8 +51,8 @@ class Python:
     suffixes: tuple[str, ...] = (".py",)
     is_fallback = False
 
-    def plan(self, folder: Folder, ci: list[CiJob]) -> Plan | None:
-        manifest = Manifest(folder)
+    def plan(self, folder: Folder, ci: list[CiJob]) -> FolderPlan | None:
+        manifest = PackagingFacts(folder)
         declared = read_declared(folder, ci)
         tests = test_commands(manifest, declared)
         is_locked = bool(folder.first("uv.lock", "poetry.lock"))
@@ -71,7 +71,7 @@ class Python:
             if all(way.setup != steps for way in ways):
                 ways.append(Way(steps, checks, lints, source))
         written = "\n".join(folder.text(name) for name in ["pyproject.toml", *manifest.files])
-        return Plan(
+        return FolderPlan(
             ways,
             _tools(manifest, ci, tests),
             programs=".venv/bin",
@@ -81,7 +81,7 @@ class Python:
             is_locked=is_locked,
         )
 
-    def _is_loose_code(self, manifest: Manifest, tests: list[str]) -> bool:
+    def _is_loose_code(self, manifest: PackagingFacts, tests: list[str]) -> bool:
         """Whether a folder that is no package has Python code of its own to set up."""
         folder = manifest.folder
         if not folder.count(self.suffixes):
@@ -96,7 +96,7 @@ class Python:
         return bool(tests) and (has_own_tests or not projects)
 
 
-def _setups(manifest: Manifest, declared: list[Declared]) -> list[tuple[str, list[str]]]:
+def _setups(manifest: PackagingFacts, declared: list[Declared]) -> list[tuple[str, list[str]]]:
     """Each with where it was read, from the lock file to the loosest.
 
     Tests that cannot import a package still give results, so a way that installs too little would be kept. One
@@ -124,7 +124,7 @@ def _setups(manifest: Manifest, declared: list[Declared]) -> list[tuple[str, lis
     return setups
 
 
-def _with_runtime_files(manifest: Manifest, needs: Needs) -> Needs:
+def _with_runtime_files(manifest: PackagingFacts, needs: Needs) -> Needs:
     """A package names its dependencies in its manifest. Its requirements.txt may well be for its manual."""
     if manifest.is_package and (needs.extras or needs.groups or needs.files):
         return needs
@@ -133,7 +133,7 @@ def _with_runtime_files(manifest: Manifest, needs: Needs) -> Needs:
     return replace(needs, files=unique(files + needs.files), requirements=requirements)
 
 
-def _uv_sync(manifest: Manifest, flag: str, needs: Needs) -> list[str]:
+def _uv_sync(manifest: PackagingFacts, flag: str, needs: Needs) -> list[str]:
     words = ["uv", "sync", flag, "--inexact", "--python", ".venv"]
     if table(manifest.project, "tool", "uv", "workspace"):
         words.append("--all-packages")
@@ -142,20 +142,20 @@ def _uv_sync(manifest: Manifest, flag: str, needs: Needs) -> list[str]:
     return [shlex.join(words), *_what_the_lock_lacks(manifest, "uv.lock", needs)]
 
 
-def _poetry_install(manifest: Manifest, needs: Needs) -> list[str]:
+def _poetry_install(manifest: PackagingFacts, needs: Needs) -> list[str]:
     words = ["poetry", "install", "--no-interaction", *(f"--extras={name}" for name in needs.extras)]
     words += [f"--with={name}" for name in table(manifest.poetry, "group") if name in ("test", "tests", "testing")]
     return [f'VIRTUAL_ENV="$PWD/.venv" {shlex.join(words)}', *_what_the_lock_lacks(manifest, "poetry.lock", needs)]
 
 
-def _what_the_lock_lacks(manifest: Manifest, lock: str, needs: Needs) -> list[str]:
+def _what_the_lock_lacks(manifest: PackagingFacts, lock: str, needs: Needs) -> list[str]:
     locked = manifest.folder.content(lock)
     wanted = needs.requirements + pytest_and_plugins(manifest)
     missing = [text for text in wanted if f'name = "{requirement_name(text)}"'.encode() not in locked]
     return [f"{_INSTALL} {shlex.join(unique(missing))}"] if missing else []
 
 
-def _pip_install(manifest: Manifest, needs: Needs, *, is_built: bool) -> list[str]:
+def _pip_install(manifest: PackagingFacts, needs: Needs, *, is_built: bool) -> list[str]:
     """A project that is not built is only put on the import path, which works where its build no longer does."""
     folder = manifest.folder
     words = []
@@ -181,7 +181,7 @@ def _in_venv(folder: Folder, command: str) -> str:
     return f'PATH="$PWD/.venv/bin:$PATH" {line}' if folder.path else line
 
 
-def _tools(manifest: Manifest, ci: list[CiJob], tests: list[str]) -> dict[str, str]:
+def _tools(manifest: PackagingFacts, ci: list[CiJob], tests: list[str]) -> dict[str, str]:
     folder = manifest.folder
     tools = {"python": python_version(manifest, ci), "uv": ">=0.7"}
     required = string(manifest.project, "tool", "uv", "required-version").replace(" ", "").removeprefix("==")

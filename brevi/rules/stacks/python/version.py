@@ -7,7 +7,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from brevi.rules.stacks.ci import CiJob
 from brevi.rules.stacks.folder import string
-from brevi.rules.stacks.python.needs import Manifest
+from brevi.rules.stacks.python.needs import PackagingFacts
 from brevi.rules.stacks.versions import between, ci_versions, dotted, first_number, pinned_version
 from brevi.rules.tools import admits
 
@@ -19,7 +19,7 @@ _TOX_NAME = re.compile(r"\bpy3\.?(\d{1,2})\b")
 _YEAR_OF_MINOR_ZERO = 2011  # since 3.8, minor N has come out in October of this year plus N
 
 
-def python_version(manifest: Manifest, ci: list[CiJob]) -> str:
+def python_version(manifest: PackagingFacts, ci: list[CiJob]) -> str:
     """No newer than the project has been tested with: each release removes something that old code uses."""
     allowed = _allowed_minors(manifest)
     pinned = pinned_version(manifest.folder, "python")[:2]
@@ -44,7 +44,7 @@ def python_of_date(requirement: str, day: date) -> str:
     return between((3, oldest), (3, newest))
 
 
-def _newest_by_age(manifest: Manifest, tested: list[int]) -> int:
+def _newest_by_age(manifest: PackagingFacts, tested: list[int]) -> int:
     folder = manifest.folder
     lock = folder.content("uv.lock") or folder.content("poetry.lock")
     if wheels := set(_WHEEL_TAG.findall(lock)):
@@ -53,7 +53,7 @@ def _newest_by_age(manifest: Manifest, tested: list[int]) -> int:
     return _LAST_WITH_DISTUTILS if is_old else _MINORS[-1]
 
 
-def _allowed_minors(manifest: Manifest) -> list[int]:
+def _allowed_minors(manifest: PackagingFacts) -> list[int]:
     in_setup_py = re.search(r"""python_requires ?= ?["']([^"'\n]*)""", manifest.setup_py)
     written = (
         string(manifest.project, "project", "requires-python")
