@@ -70,7 +70,7 @@ async def run_worker(options: WorkerOptions) -> None:
         agent_commands=available_commands(config.agent.command),
         features=["proof", "batch", "repo-query", "renewal", "steer", "attach", ERRANDS_FEATURE, RECEIPTS_FEATURE],
     )
-    settings = _CurrentSettings(home, config.sandbox)
+    settings = _CurrentSettings(home, config.sandbox, options.concurrency)
     executor = PhaseExecutor(home, settings)
     with lock:
         async with trio.open_nursery() as nursery:
@@ -78,8 +78,9 @@ async def run_worker(options: WorkerOptions) -> None:
             if options.is_local:
                 print("ready", flush=True)
                 nursery.start_soon(_stop_with_host, stop)
-            nursery.start_soon(executor.serve, name="retention")
-            with closing(HeldLeases(nursery, home / "spool", executor, capabilities.max_concurrency)) as leases:
+            slots = capabilities.max_concurrency
+            with closing(HeldLeases(nursery, home / "spool", executor, slots, find_problem=executor.problem)) as leases:
+                nursery.start_soon(executor.serve, leases.link.ask_for_heartbeat, name="retention")
                 link = Link(dial, options.credentials, options.name, capabilities, leases, executor)
                 nursery.start_soon(_stop_when_revoked, link, stop, name="link")
                 if not options.concurrency:
@@ -122,9 +123,10 @@ async def _stop_with_host(stop: trio.Event) -> None:
 
 
 class _CurrentSettings:
-    """The `sandbox` section as config.json has it now, or as it last made sense."""
+    """The `sandbox` section as config.json has it now, or as it last made sense, with `--concurrency` applied."""
 
-    def __init__(self, home: Path, settings: SandboxConfig) -> None:
+    def __init__(self, home: Path, settings: SandboxConfig, concurrency: int | None) -> None:
+        self._concurrency = concurrency
         self._home = home
         self._settings = settings
 
@@ -133,4 +135,5 @@ class _CurrentSettings:
             self._settings = load_config(self._home).sandbox
         except InvalidError as error:
             log.warning("%s The worker's settings are unchanged.", error)
+        self._settings.concurrency = self._concurrency or self._settings.concurrency
         return self._settings

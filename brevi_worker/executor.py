@@ -11,6 +11,8 @@ from brevi.protocol.config import SandboxConfig
 from brevi.protocol.dispatch import Dispatch
 from brevi.protocol.errors import BreviError
 from brevi.protocol.frames import AttachOpen, RepoAnswer, RepoQuery, RunComplete
+from brevi.rules.lifecycle.failures import class_of
+from brevi.system.wakeup import Wakeup
 from brevi_worker.caches.spares import make_spares
 from brevi_worker.contract import Reporter
 from brevi_worker.controls import Controls
@@ -21,12 +23,16 @@ from brevi_worker.phases.run import take_run
 from brevi_worker.remote_terminal import RemoteTerminal
 from brevi_worker.runlog import RunLog
 from brevi_worker.sandbox.launcher import Sandboxes
+from brevi_worker.sandbox.probe import sandbox_problem
 from brevi_worker.workspace import retention
 from brevi_worker.workspace.attach import attach
 from brevi_worker.workspace.disk import Disk
 from brevi_worker.workspace.job import RunContext
+from brevi_worker.workspace.room import disk_problem
 
 SWEEP_SECONDS = 60
+RECHECK_SECONDS = 2  # while the disk is short
+REPROBE_SECONDS = 15  # while the sandbox is broken
 MEASURE_SECONDS = 600  # measuring reads every folder
 
 logger = logging.getLogger(__name__)
@@ -41,9 +47,35 @@ class PhaseExecutor:
         self._settings = settings
         self._disk = Disk(self._home)
         self._sandboxes: Sandboxes | None = None
+        self._sandbox_problem: str | None = None
+        self._became_unfit = Wakeup()
+        self._was_unfit = False  # as `problem` last answered
         self._terminals: dict[RemoteTerminal, str] = {}  # each one's run
 
+    def problem(self) -> str | None:
+        """Why this worker can take no work now. A new problem wakes the sweep, which may make room."""
+        sandboxes = self._sandboxes or self._current()
+        problem = disk_problem(self._disk, sandboxes.config) or self._sandbox_problem
+        if problem and not self._was_unfit:
+            logger.warning("Taking no work for now. %s", problem)
+            self._disk.changed.notify()
+            self._became_unfit.notify()
+        self._was_unfit = problem is not None
+        return problem
+
     async def execute(self, dispatch: Dispatch, reporter: Reporter, controls: Controls) -> RunComplete:
+        completion = await self._carry_out(dispatch, reporter, controls)
+        if class_of(completion.error_code) == "worker":
+            await self._probe_sandbox()  # before the host hears, so that it sends no other run into the same fault
+        return completion
+
+    async def _probe_sandbox(self) -> None:
+        try:
+            self._sandbox_problem = await sandbox_problem(self._current())
+        except OSError as error:
+            self._sandbox_problem = f"A sandbox cannot be prepared ({error}); check the worker's temporary folder."
+
+    async def _carry_out(self, dispatch: Dispatch, reporter: Reporter, controls: Controls) -> RunComplete:
         workspace = self._disk.workspace(dispatch.run.id)
         log = RunLog(dispatch.run.id, reporter, controls.redactor, dispatch.run.costs)
         for terminal, run_id in self._terminals.items():
@@ -72,8 +104,13 @@ class PhaseExecutor:
         await retention.clear_if_idle(self._current(), self._disk, self._disk.workspace(run_id))
         await self._disk.empty_trash()
 
-    async def serve(self) -> None:
-        """Sweep for as long as the worker lives."""
+    async def serve(self, tell_host: Callable[[], None] = lambda: None) -> None:
+        """Sweep for as long as the worker lives. `tell_host` is called when a problem may have come or gone."""
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._watch_fitness, tell_host, name="fitness")
+            await self._sweep_forever()
+
+    async def _sweep_forever(self) -> None:
         next_measure = trio.current_time()
         while True:
             is_due = trio.current_time() >= next_measure
@@ -86,16 +123,33 @@ class PhaseExecutor:
             with trio.move_on_after(SWEEP_SECONDS):
                 await self._disk.changed.take()
 
+    async def _watch_fitness(self, tell_host: Callable[[], None]) -> None:
+        """Sleep while all is well. Otherwise look again and again, until the worker can take work."""
+        while True:
+            await self._became_unfit.take()
+            tell_host()
+            while self.problem():
+                await trio.sleep(REPROBE_SECONDS if self._sandbox_problem else RECHECK_SECONDS)
+                self._current()  # a setting may be the mend
+                if self._sandbox_problem:
+                    await self._probe_sandbox()
+            logger.info("Taking work again.")
+            tell_host()
+
     async def sweep(self, *, thorough: bool = True) -> None:
         """Clear expired workspaces, and empty the trash.
 
-        A thorough sweep also measures the disk and repacks the mirrors.
+        A thorough sweep also measures the disk and repacks the mirrors. A disk that is short is always measured.
         """
         sandboxes = self._current()
         await retention.expire_workspaces(sandboxes, self._disk)
-        if thorough:
-            await retention.enforce_disk_limit(sandboxes, self._disk)
         await self._disk.empty_trash()
+        is_short = disk_problem(self._disk, sandboxes.config) is not None
+        if thorough or is_short:
+            await retention.enforce_disk_limit(sandboxes, self._disk)
+            await self._disk.empty_trash()
+        if is_short:
+            return  # the rest needs room
         await make_spares(self._disk, sandboxes.config.max_disk_gib)
         if thorough:
             await retention.tidy_mirrors(self._disk)

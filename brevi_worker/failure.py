@@ -5,7 +5,7 @@ from brevi.protocol.frames import Outage
 from brevi.protocol.runs import ErrorCode, LimitInfo
 from brevi_worker.git.repository import GitError
 from brevi_worker.outage import OutageError
-from brevi_worker.sandbox.spec import SandboxError, ServiceError
+from brevi_worker.sandbox.spec import ProcessLimitError, SandboxError, ServiceError
 
 # After these the work so far is sound, and the next attempt carries on with it.
 PAUSES: tuple[ErrorCode, ...] = ("usage-limit", "login", "no-credit", "budget", "daily-budget", "outage")
@@ -34,6 +34,8 @@ def as_failure(error: BreviError | OSError) -> RunFailedError:
             return RunFailedError("git", str(error))
         case ServiceError():
             return RunFailedError("setup", str(error))
+        case ProcessLimitError():
+            return RunFailedError("agent", str(error))
         case SandboxError():
             return RunFailedError("sandbox", str(error))
         case OSError():

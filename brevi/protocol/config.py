@@ -138,7 +138,10 @@ class SandboxConfig(Shape):
     retention_hours: float = Field(default=24, ge=0)
     stall_minutes: float = Field(default=30, gt=0)
     max_disk_gib: float = Field(default=50, gt=0)
+    min_free_gib: float | None = Field(default=None, ge=0, le=2**20)
+    run_disk_gib: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     memory_mib: int | None = Field(default=None, gt=0)
+    tmp_mib: int | None = Field(default=None, ge=1, le=2**30)
     private_hosts: list[str] = Field(default_factory=list)
     read_only_paths: list[str] = Field(default_factory=list)
     tools_channel_url: Url = ""  # a mirror of conda-forge; empty for conda-forge itself

@@ -68,6 +68,7 @@ class WorkerView(WorkerProfile):
 
     connection: Literal["online", "offline"]
     active_runs: int
+    problem: str | None = None  # why it takes no work, in its own words
     connected_at: str | None = None
     address: str | None = None
 

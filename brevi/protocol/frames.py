@@ -27,12 +27,14 @@ PROTOCOL_VERSION = 5
 HEARTBEAT_SECONDS = 15
 MAX_MESSAGE_BYTES = 40 * 2**20  # holds the largest artifact in base64
 MAX_USAGE_SNAPSHOT_BYTES = 4 * 2**20
+MAX_PROBLEM_CHARS = 1000
 MAX_RECEIPTS = 256  # in one frame
 RECEIPTS_FEATURE = "receipts"
 
 TerminalSize = Annotated[int, Field(ge=1, le=1000)]
 WorkerState = Literal["active", "draining"]
 RejectionCode = Literal["invalid-token", "expired-token", "unauthorized", "protocol", "malformed"]
+Problem = Annotated[str, StringConstraints(max_length=MAX_PROBLEM_CHARS)]  # why a worker takes no work
 ShortText = Annotated[str, StringConstraints(max_length=256)]
 
 
@@ -91,6 +93,7 @@ class Register(Shape):
     capabilities: WorkerCapabilities
     active_leases: list[RunLease] = Field(default_factory=list, max_length=1024)
     receipts: list[Receipt] = Field(default_factory=list, max_length=MAX_RECEIPTS)
+    problem: Problem | None = None
 
 
 class Heartbeat(Shape):
@@ -102,6 +105,7 @@ class Heartbeat(Shape):
     draining: bool | None = None  # an ephemeral worker's word that it is on its way out
     max_concurrency: int | None = Field(default=None, ge=1, le=64)  # as its settings have it now
     receipts: list[Receipt] = Field(default_factory=list, max_length=MAX_RECEIPTS)
+    problem: Problem | None = None
 
 
 class LeaseFrame(Shape):

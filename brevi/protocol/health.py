@@ -47,6 +47,7 @@ class HostStatus(Shape):
     ready_runs: int  # queued, and lacking only a remote worker
     queue_reasons: dict[str, int]  # the commonest first
     workers: dict[str, int]  # online, draining, offline
+    worker_problems: dict[str, str]  # why each connected worker that takes no work does not, by its name
     leases: int
     free_slots: int
     connectors: dict[str, ConnectorStatus]

@@ -30,6 +30,7 @@ ErrorCode = Literal[
     "outage",  # git, a package registry or the model API failed in a way that passes
     "timeout",
     "stall",
+    "disk",  # the run took more disk than one run may
     "agent",  # any other failure of the agent
     "no-changes",
     "red",

@@ -10,6 +10,7 @@ from brevi.services.fleet.controls import RunControls
 from brevi.services.fleet.dispatch_builder import DispatchBuilder
 from brevi.services.fleet.dispatcher import Dispatcher
 from brevi.services.fleet.errands import Errands
+from brevi.services.fleet.fitness import UnfitWorkers
 from brevi.services.fleet.joining import Joining
 from brevi.services.fleet.leases import Leases
 from brevi.services.fleet.provisioning import Provisioning
@@ -122,6 +123,7 @@ class Services:
             self.store, self.settings, self.roster, self.runs, self.budgets, self.ledger, self._calendar
         )
         self.retention = Retention(self.store, self.roster, self.runs, self.terminals, self._calendar)
+        self.unfit_workers = UnfitWorkers(self.roster, self.runs, self.alerts)
         self.joining = Joining(self.roster)
         self.provisioning = Provisioning(self.store, self.settings, self.roster, self.joining)
 
@@ -205,6 +207,7 @@ class Services:
         self.tasks.reactions.add(self.tickets.see_task, self.timeline.see_task)
         self.roster.reactions.add(
             self.dispatcher.wake,
+            self.unfit_workers.see_workers,
             self.terminals.see_workers,
             self.local_runs.see_workers,
             self.repo_watch.see_workers,

@@ -15,6 +15,7 @@ from brevi_worker.git.mirror import Mirror
 from brevi_worker.workspace.disk import Disk, copy_into, measure
 
 KINDS = ("setup", "builds")
+KEEP_FREE_BYTES = 4 * 2**30  # or a tenth of a small disk, so that spares do not set retention off
 SHARE_OF_DISK_LIMIT = 0.25  # for the spares of one entry
 
 
@@ -67,7 +68,8 @@ async def _top_up(disk: Disk, entry: Path, most_bytes: float) -> None:
     ready.mkdir(exist_ok=True)
     for _ in range(_missing(entry)):
         is_too_much = size * (len(list(ready.iterdir())) + 1) > most_bytes
-        if is_too_much or 2 * size > shutil.disk_usage(entry).free:
+        usage = shutil.disk_usage(entry)
+        if is_too_much or 2 * size > usage.free - min(usage.total // 10, KEEP_FREE_BYTES):
             disk.throw_away(entry / "spares/wanted")  # or every sweep would measure it again
             return
         disk.throw_away(draft)

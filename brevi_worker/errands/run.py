@@ -9,6 +9,7 @@ from brevi_worker.errands.replay import replay_fix, solve_fix
 from brevi_worker.failure import as_failure
 from brevi_worker.phases.run import completion_of
 from brevi_worker.workspace.job import RunContext
+from brevi_worker.workspace.room import watch_room
 
 
 async def run_errand(context: RunContext, errand: Errand) -> RunComplete:
@@ -24,7 +25,8 @@ async def run_errand(context: RunContext, errand: Errand) -> RunComplete:
         context.workspace.path.mkdir(mode=0o700)
         context.held.callback(context.workspace.lock.unlink, missing_ok=True)
         context.held.callback(context.disk.throw_away, context.workspace.path)
-        await _carry_out(context, errand)
+        async with watch_room(context):
+            await _carry_out(context, errand)
     except (BreviError, OSError) as error:
         failure = as_failure(error)
     return completion_of(context, failure)

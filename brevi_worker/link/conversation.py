@@ -126,6 +126,7 @@ class HostConversation:
             draining=draining,
             max_concurrency=slots,
             receipts=self._leases.due_receipts(),
+            problem=self._leases.problem(),
         )
         await self._channel.send(heartbeat.to_json())
 

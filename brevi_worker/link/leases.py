@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 import trio
 
 from brevi.protocol.dispatch import Dispatch, RunLease
-from brevi.protocol.frames import Receipt, RunComplete
+from brevi.protocol.frames import MAX_PROBLEM_CHARS, Receipt, RunComplete
 from brevi.system.clock import timestamp
 from brevi.system.logs import log_context
 from brevi_worker.contract import Executor
@@ -34,10 +34,13 @@ class HeldLeases:
         *,
         run_blocking: RunBlocking = trio.to_thread.run_sync,
         spool_capacity: int = MAX_SPOOLED_BYTES,
+        find_problem: Callable[[], str | None] = lambda: None,
     ) -> None:
+        """`find_problem` says why this worker can take no work. It is asked often, so it must be quick."""
         self.link = LinkState()
         self.held: dict[str, HeldLease] = {}
         self.receipts = Receipts(directory.with_name("receipts.json"))
+        self._find_problem = find_problem
         self._nursery = nursery
         self._directory = directory
         self._executor = executor
@@ -65,6 +68,10 @@ class HeldLeases:
             self.release(lease.spool.lease_id)
         return [RunLease(id=key, run_id=lease.spool.run_id, issued_at=timestamp()) for key, lease in self.held.items()]
 
+    def problem(self) -> str | None:
+        problem = self._find_problem()
+        return problem[:MAX_PROBLEM_CHARS] if problem else None
+
     def due_receipts(self) -> list[Receipt]:
         """The receipts to send with the `claims` that were just made."""
         return self.receipts.due(self.held)
@@ -76,6 +83,9 @@ class HeldLeases:
             return "it is shutting down"
         if terms.id in self.held:
             return None
+        if self.problem():
+            self.link.ask_for_heartbeat()  # which says what it is
+            return "it can take no work for now"
         for earlier in [key for key, lease in self.held.items() if lease.spool.run_id == terms.run_id]:
             self.lose(earlier)
         try:
@@ -166,6 +176,8 @@ class HeldLeases:
                 completion = await self._execute(dispatch, lease)
         if completion is None and lease.is_cancelled:
             completion = RunComplete(outcome="cancelled")
+        if self.problem():
+            self.link.ask_for_heartbeat()  # it goes ahead of the last report, which frees the slot
         if completion:
             lease.complete(completion)
         if not lease.spool.is_complete:

@@ -92,6 +92,7 @@ class Link:
             capabilities=self._capabilities.model_copy(update={"max_concurrency": self._leases.concurrency}),
             active_leases=claims,
             receipts=self._leases.due_receipts(),
+            problem=self._leases.problem(),
         )
         with trio.move_on_after(REGISTER_SECONDS):
             await channel.send(register.to_json())

@@ -1,5 +1,6 @@
 """One lease's unacknowledged frames, on disk: a line each, exactly as they are sent."""
 
+import errno
 import json
 import os
 import time
@@ -12,6 +13,7 @@ from typing import Self
 from brevi.protocol import codec
 from brevi.protocol.frames import LeaseGap
 from brevi.system.files import replace_file, sync_directory
+from brevi_worker.kernel import memory_file
 
 MAX_SPOOLED_BYTES = 256 * 2**20
 COMPACT_AFTER_BYTES = 32 * 2**20
@@ -67,7 +69,24 @@ class Spool:
         return self._sent < self._end
 
     def add(self, frame: bytes) -> None:
-        """Keep a frame that may never be shed. Raises OSError if the disk refuses it."""
+        """Keep a frame that may never be shed. Raises OSError if the disk refuses it, other than for being full."""
+        try:
+            self._add(frame)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            self._move_to_memory()
+            self._add(frame)
+
+    def _move_to_memory(self) -> None:
+        """Go on without the disk, so that the host still hears how the run ends. A kill then loses the frames."""
+        with memory_file(self._read(self._acked, self._end)) as file:
+            memory = os.dup(file.fileno())
+        self.close(delete=True)
+        self._file = memory
+        self._file_start = self._acked
+
+    def _add(self, frame: bytes) -> None:
         self.close_gap()
         self._write(self._last_seq + 1, codec.sequenced(self.lease_id, self.run_id, self._last_seq + 1, frame))
 
@@ -75,7 +94,7 @@ class Spool:
         """Keep a frame if there is room, and otherwise only count it."""
         with suppress(OSError):
             if self.unacked_bytes + len(frame) <= self._capacity:
-                self.add(frame)
+                self._add(frame)
                 return
         self._shed += 1
 

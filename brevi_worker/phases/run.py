@@ -18,6 +18,7 @@ from brevi_worker.runlog import CandidateLog
 from brevi_worker.workspace.disk import Workspace
 from brevi_worker.workspace.job import Job, RunContext
 from brevi_worker.workspace.journal import Journal, load_journal
+from brevi_worker.workspace.room import watch_room
 from brevi_worker.workspace.unpushed import bundle_unpushed_work, candidates_in
 
 # A worker that is told to stop has only a few seconds. Work not bundled by then is bundled by a later sweep.
@@ -31,7 +32,8 @@ async def take_run(context: RunContext) -> RunComplete:
     try:
         log.phase("prepare", f"Fetching {context.remote.url}")
         context.workspace.path.mkdir(mode=0o700, exist_ok=True)
-        job = await prepare(context)
+        async with watch_room(context):
+            job = await prepare(context)
     except (BreviError, OSError) as error:
         return completion_of(context, as_failure(error))
     log.patch(Patch(sandbox=_retained_sandbox(context)))  # for a host that has to end the run without this worker
@@ -39,7 +41,8 @@ async def take_run(context: RunContext) -> RunComplete:
     plan = None
     context.controls.inbox.on_told = partial(_report_steering, job)
     try:
-        plan = await Pipeline(job).run()
+        async with watch_room(job):
+            plan = await Pipeline(job).run()
     except (BreviError, OSError) as error:
         failure = as_failure(error)
     except BaseException:

@@ -23,9 +23,10 @@ from brevi_worker.sandbox.bwrap import Bwrap, open_bwrap
 from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.interpreters import PinnedSandbox, interpreter_of
 from brevi_worker.sandbox.layout import INIT_SCRIPT, SandboxLayout
-from brevi_worker.sandbox.limits import limit_tasks, watch_limits
+from brevi_worker.sandbox.limits import MemoryWatch, limit_tasks, offer_to_oom_killer
 from brevi_worker.sandbox.pipes import Stdio, Tail, memory_descriptor
 from brevi_worker.sandbox.services import start_service
+from brevi_worker.sandbox.sizes import machine_memory, memory_limits
 from brevi_worker.sandbox.spec import CapturedOutput, SandboxError, SandboxSpec, Sink, StartError
 
 MAX_CAPTURE_BYTES = 64 * 2**20
@@ -42,6 +43,7 @@ class Sandboxes:
     def __init__(self, config: SandboxConfig, brevi_home: Path, environ: Mapping[str, str] = os.environ) -> None:
         """`environ` is the worker's own. It says where toolchains, CAs and the upstream proxy are."""
         self.config = config
+        self._limits = memory_limits(config, machine_memory())
         self._brevi_home = brevi_home
         self.environ = dict(environ)
         self._upstream = Upstream(self.environ)
@@ -121,7 +123,9 @@ class Sandboxes:
         async with self._open_init(spec) as (init_pid, control, listener), open_background() as nursery:
             sandbox = PinnedSandbox(control, self._layout.environment(spec), interpreters)
             limit_tasks(init_pid)
-            nursery.start_soon(watch_limits, init_pid, self.config.memory_mib, log.system if log else lambda _: None)
+            offer_to_oom_killer(init_pid)
+            watch = MemoryWatch(init_pid, self._limits, log.system if log else lambda _: None)
+            nursery.start_soon(watch.poll)
             nursery.start_soon(sandbox.receive_exits)
             if listener is not None:
                 nursery.start_soon(
@@ -129,7 +133,10 @@ class Sandboxes:
                 )
             for command in spec.services:
                 await start_service(command, sandbox, init_pid, nursery, log)
-            yield sandbox
+            try:
+                yield sandbox
+            finally:
+                watch.tell_of_full_folders()
 
     def _find_interpreters(self, spec: SandboxSpec) -> dict[str, list[str]]:
         """For each of the spec's programs that is a script, its interpreter and options, found where it was."""
@@ -143,7 +150,7 @@ class Sandboxes:
 
     @cached_property
     def _layout(self) -> SandboxLayout:
-        return SandboxLayout(self.environ, self._brevi_home, self.config.read_only_paths)
+        return SandboxLayout(self.environ, self._brevi_home, self.config.read_only_paths, self._limits.tmp_mib)
 
     @cached_property
     def _bwrap(self) -> str:

@@ -49,7 +49,10 @@ class SandboxLayout:
     It looks at the machine once, and after that costs next to nothing.
     """
 
-    def __init__(self, environ: Mapping[str, str], brevi_home: Path, read_only_paths: Sequence[str]) -> None:
+    def __init__(
+        self, environ: Mapping[str, str], brevi_home: Path, read_only_paths: Sequence[str], tmp_mib: int
+    ) -> None:
+        self._tmpfs = ("--size", str(tmp_mib * 2**20), "--tmpfs")  # before the path of each folder in memory
         self.python = Path(sys.executable).resolve()
         self._environ = environ
         user_home = Path(environ.get("HOME") or "/nonexistent")
@@ -65,7 +68,7 @@ class SandboxLayout:
         self._named = named
         self._home_files = [Bind(source, f"{HOME}/{name}") for name, source in tools.home_files.items()]
         self._masked = tools.masked
-        self._machine_arguments = [*_system_arguments(), *_read_only(self._shown), *self._masks()]
+        self._machine_arguments = [*_system_arguments(self._tmpfs), *_read_only(self._shown), *self._masks()]
         self._ca_bundles = _ca_bundles(environ)
         self._trust_stores = brevi_home / "tools"
         self._has_java = shutil.which("java", path=self.search_path) is not None
@@ -92,8 +95,8 @@ class SandboxLayout:
         ]
         for folder in (spec.workspace / name for name in spec.hidden):
             if folder.is_dir() and not folder.is_symlink():
-                arguments += ["--tmpfs", f"{WORKSPACE}/{folder.name}"]
-        arguments += ["--bind", str(spec.home), HOME] if spec.home else ["--tmpfs", HOME]
+                arguments += [*self._tmpfs, f"{WORKSPACE}/{folder.name}"]
+        arguments += ["--bind", str(spec.home), HOME] if spec.home else [*self._tmpfs, HOME]
         arguments += ["--bind", str(spec.out), OUT] if spec.out else []
         for overlay in sorted(spec.overlays, key=lambda overlay: overlay.target):  # outer ones first
             _refuse_linked_target(Bind(overlay.source, overlay.target), spec)
@@ -175,7 +178,7 @@ class SandboxLayout:
         """Covers what is private but lies under /usr, such as a home in a container image."""
         for folder in outermost(filter(is_system, self._private)):
             if str(folder) not in _HOMES_OF_SYSTEM_ACCOUNTS and folder.is_dir():
-                yield from ("--tmpfs", str(folder))
+                yield from (*self._tmpfs, str(folder))
         for file in _CREDENTIALS_IN_SYSTEM:
             if Path(file).is_file():
                 yield from ("--dev-bind", "/dev/null", file)
@@ -187,7 +190,7 @@ def _unshown(links: Mapping[Path, Path], shown: Sequence[Path]) -> dict[Path, Pa
     return {link: target for link, target in links.items() if paths.isdisjoint([link, *link.parents])}
 
 
-def _system_arguments() -> Iterator[str]:
+def _system_arguments(tmpfs: Sequence[str]) -> Iterator[str]:
     for folder in map(Path, SYSTEM_FOLDERS):
         if folder.is_symlink():
             yield from ("--symlink", str(folder.readlink()), str(folder))
@@ -199,7 +202,9 @@ def _system_arguments() -> Iterator[str]:
                 yield from ("--symlink", str(path.resolve()), str(path))
             else:
                 yield from _read_only([path])
-    yield from ("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--dir", "/var", "--symlink", "/tmp", "/var/tmp")
+    yield from ("--proc", "/proc", *tmpfs, "/tmp", "--dir", "/var", "--symlink", "/tmp", "/var/tmp")
+    # bwrap's /dev is in memory too, and takes no size.
+    yield from ("--dev", "/dev", *tmpfs, "/dev/shm", "--remount-ro", "/dev")
     if os.geteuid() == 0:
         # The kernel lets the real root write its settings under /proc/sys, with or without capabilities.
         yield from ("--remount-ro", "/proc")

@@ -3,6 +3,7 @@
 import os
 import re
 import resource
+import shutil
 import signal
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,10 +12,12 @@ from pathlib import Path
 import trio
 
 from brevi_worker.kernel import signal_pidfd
-from brevi_worker.sandbox.spec import SandboxError
+from brevi_worker.sandbox.sizes import MemoryLimits
+from brevi_worker.sandbox.spec import ProcessLimitError
 
 MAX_TASKS = 4096
 POLL_SECONDS = 0.5
+MEMORY_FOLDERS = ("tmp", "dev/shm")
 
 _RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem):\s*(\d+) kB", re.MULTILINE)
 _PROPORTIONAL = re.compile(rb"^(?:Pss_Anon|Pss_Shmem):\s*(\d+) kB", re.MULTILINE)
@@ -32,27 +35,52 @@ def limit_tasks(init_pid: int) -> None:
     resource.prlimit(init_pid, resource.RLIMIT_NPROC, (most, most))
 
 
-async def watch_limits(init_pid: int, memory_mib: int | None, tell: Callable[[str], object]) -> None:
-    """Measure the sandbox twice a second, and kill its largest process when it is over its memory.
+def offer_to_oom_killer(init_pid: int) -> None:
+    """Should the machine run out of memory after all, have the kernel end a sandbox's process before any other."""
+    with suppress(OSError):
+        Path(f"/proc/{init_pid}/oom_score_adj").write_text("1000")
 
-    This needs no cgroup, so it works for every user on every machine. A short peak can pass unseen.
+
+class MemoryWatch:
+    """Measures a sandbox twice a second, and kills its largest process when it is over its memory.
+
+    This needs no cgroup, so it works for every user on every machine. It counts the memory that is in use, and not
+    address space, of which a JVM, Node, Go and Chromium reserve far more. A short peak can pass unseen.
     """
-    root = Path(f"/proc/{init_pid}/root")
-    while memory_mib or not kernel_limits_tasks():
-        await trio.sleep(POLL_SECONDS)
-        with suppress(OSError):  # the sandbox, or one of its processes, has just ended
-            processes = [path for path in (root / "proc").iterdir() if path.name.isdigit() and path.name != "1"]
-            if len(processes) > MAX_TASKS:
-                raise SandboxError(f"The sandbox started over {MAX_TASKS} processes; see the run's log for what did.")
-            if not memory_mib:
-                continue
-            if largest := await trio.to_thread.run_sync(_largest_if_over, root, processes, memory_mib):
-                tell(f"Killed {_kill(largest)}: the sandbox was over its {memory_mib} MiB of sandbox.memoryMib.")
+
+    def __init__(self, init_pid: int, limits: MemoryLimits, tell: Callable[[str], object]) -> None:
+        self._root = Path(f"/proc/{init_pid}/root")
+        self._limits = limits
+        self._tell = tell
+        self._full_folders: set[str] = set()
+
+    async def poll(self) -> None:
+        memory_mib = self._limits.memory_mib
+        while True:
+            await trio.sleep(POLL_SECONDS)
+            self.tell_of_full_folders()
+            with suppress(OSError):  # the sandbox, or one of its processes, has just ended
+                proc = self._root / "proc"
+                processes = [path for path in proc.iterdir() if path.name.isdigit() and path.name != "1"]
+                if len(processes) > MAX_TASKS:
+                    raise ProcessLimitError(
+                        f"The sandbox started over {MAX_TASKS} processes; see the run's log for what did."
+                    )
+                if largest := await trio.to_thread.run_sync(_largest_if_over, self._root, processes, memory_mib):
+                    name = _kill(largest)
+                    self._tell(f"Killed {name}: the sandbox was over its {memory_mib} MiB of sandbox.memoryMib.")
+
+    def tell_of_full_folders(self) -> None:
+        """Name the setting behind a `No space left on device`, once for each folder."""
+        for folder in MEMORY_FOLDERS:
+            with suppress(OSError):
+                if folder not in self._full_folders and not os.statvfs(self._root / folder).f_bfree:
+                    self._full_folders.add(folder)
+                    self._tell(f"/{folder} is full: it holds the {self._limits.tmp_mib} MiB of sandbox.tmpMib.")
 
 
 def _largest_if_over(root: Path, processes: list[Path], memory_mib: int) -> Path | None:
-    tmp = os.statvfs(root / "tmp")
-    room_kib = memory_mib * 1024 - (tmp.f_blocks - tmp.f_bfree) * tmp.f_frsize // 1024
+    room_kib = memory_mib * 1024 - sum(shutil.disk_usage(root / folder).used for folder in MEMORY_FOLDERS) // 1024
     sizes = {process: _kib(process / "status", _RESIDENT) for process in processes}
     if sum(sizes.values()) <= room_kib:
         return None

@@ -21,6 +21,10 @@ class SandboxError(BreviError):
     """The sandbox itself failed, as opposed to a command in it."""
 
 
+class ProcessLimitError(BreviError):
+    """What ran in the sandbox started too many processes, and would do so on any worker."""
+
+
 class StartError(SandboxError):
     """bwrap could not build the sandbox."""
 

@@ -63,11 +63,13 @@ class Disk:
     """The worker's folders under its home."""
 
     def __init__(self, home: Path) -> None:
+        self.home = home
         self.mirrors = home / "mirrors"
         self.caches = home / "caches"
         self.tools = home / "tools"
         self.workspaces = home / "workspaces"
         self.changed = Wakeup()
+        self.growing: set[Path] = set()  # the workspaces of the runs that are at work
         self._trash = self.workspaces / ".trash"
 
     def workspace(self, run_id: str) -> Workspace:

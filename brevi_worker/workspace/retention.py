@@ -1,15 +1,18 @@
 """Giving disk back. Nothing here touches a running run, and unpushed work always stays, as a bundle."""
 
 import logging
+import shutil
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from brevi.protocol.errors import BreviError
+from brevi.rules.lifecycle.failures import class_of
 from brevi_worker.git.locks import hold_if_free
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.sandbox.launcher import Sandboxes
+from brevi_worker.sandbox.sizes import disk_limits
 from brevi_worker.toolchains.store import ToolStore
 from brevi_worker.workspace.disk import Disk, Workspace, measure
 from brevi_worker.workspace.journal import load_journal
@@ -47,7 +50,11 @@ async def expire_workspaces(sandboxes: Sandboxes, disk: Disk) -> None:
 
 
 async def enforce_disk_limit(sandboxes: Sandboxes, disk: Disk) -> None:
-    """Get under `sandbox.maxDiskGib`, oldest first: finished runs, then caches, installed tools and mirrors."""
+    """Get under `sandbox.maxDiskGib`, and well clear of `sandbox.minFreeGib` if the disk is short of that.
+
+    The oldest goes first: finished runs, then caches, installed tools and mirrors. The workspace of a run that will
+    come back goes last, and for the sake of free space only if that lets the worker work again.
+    """
     store = ToolStore(disk)
     store.tidy()
     workspaces = sorted(disk.all_workspaces(), key=_idle_hours, reverse=True)
@@ -58,12 +65,31 @@ async def enforce_disk_limit(sandboxes: Sandboxes, disk: Disk) -> None:
     removals |= {mirror.path: partial(_remove_if_idle, disk, mirror) for mirror in mirrors}
     sizes = await measure([*(workspace.path for workspace in workspaces), *removals, store.index_cache])
     excess = sum(sizes.values()) - sandboxes.config.max_disk_gib * 2**30
+    usage = shutil.disk_usage(disk.home)
+    min_free = disk_limits(sandboxes.config, usage.total).min_free_bytes
+    shortfall = min_free - usage.free
+    wanted = max(excess, shortfall + min_free if shortfall > 0 else 0)
+    awaited = [workspace for workspace in workspaces if _will_be_resumed(workspace)]
+    freed = 0
     for workspace in workspaces:
-        if excess > 0 and await clear_if_idle(sandboxes, disk, workspace):
-            excess -= sizes.get(workspace.path, 0)
+        if freed < wanted and workspace not in awaited and await clear_if_idle(sandboxes, disk, workspace):
+            freed += sizes.get(workspace.path, 0)
     for folder, remove in removals.items():
-        if excess > 0 and remove(folder):
-            excess -= sizes.get(folder, 0)
+        if freed < wanted and remove(folder):
+            freed += sizes.get(folder, 0)
+    would_help = freed + sum(sizes.get(workspace.path, 0) for workspace in awaited) >= shortfall
+    wanted = max(excess, shortfall if would_help else 0)
+    for workspace in awaited:
+        if freed < wanted and await clear_if_idle(sandboxes, disk, workspace):
+            freed += sizes.get(workspace.path, 0)
+
+
+def _will_be_resumed(workspace: Workspace) -> bool:
+    """Whether its run was cut off, waits, or was sent back to the queue."""
+    journal = load_journal(workspace.journal)
+    if journal is None:
+        return False
+    return not journal.progress.has_ended or class_of(journal.progress.error_code) in ("passing", "worker")
 
 
 def _remove_if_idle(disk: Disk, mirror: Mirror, folder: Path) -> bool:

@@ -166,7 +166,10 @@ export interface SandboxConfig {
   retentionHours: number;
   stallMinutes: number;
   maxDiskGib: number;
+  minFreeGib?: number;
+  runDiskGib?: number;
   memoryMib?: number;
+  tmpMib?: number;
   privateHosts: string[];
   readOnlyPaths: string[];
   toolsChannelUrl: string;
@@ -478,6 +481,7 @@ export interface Run {
     | "outage"
     | "timeout"
     | "stall"
+    | "disk"
     | "agent"
     | "no-changes"
     | "red"
@@ -988,6 +992,7 @@ export interface WorkerView {
   lastSeenAt?: string;
   connection: "online" | "offline";
   activeRuns: number;
+  problem?: string;
   connectedAt?: string;
   address?: string;
 }
@@ -1081,7 +1086,7 @@ export interface HelloMessage {
  */
 export interface Alert {
   id: string;
-  cause: "usage-limit" | "login" | "no-credit" | "daily-budget" | "outage";
+  cause: "usage-limit" | "login" | "no-credit" | "daily-budget" | "outage" | "worker";
   message: string;
   raisedAt: string;
   resolvedAt?: string;

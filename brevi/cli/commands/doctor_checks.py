@@ -23,6 +23,7 @@ from brevi_worker.agents import available_commands
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.limits import MAX_TASKS, kernel_limits_tasks
 from brevi_worker.sandbox.probe import sandbox_problem
+from brevi_worker.sandbox.sizes import machine_memory, memory_limits
 from brevi_worker.sandbox.spec import SandboxSpec
 
 TRY_SECONDS = 30
@@ -83,9 +84,10 @@ def _git() -> list[Diagnosis]:
 
 
 def _limits(settings: SandboxConfig) -> list[Diagnosis]:
-    memory = Diagnosis("memory", "ok", "no limit; set sandbox.memoryMib for one")
-    if settings.memory_mib:
-        memory = Diagnosis("memory", "ok", f"{settings.memory_mib} MiB for each sandbox, measured twice a second")
+    limits = memory_limits(settings, machine_memory())
+    memory = Diagnosis(
+        "memory", "ok", f"{limits.memory_mib} MiB for each sandbox, and {limits.tmp_mib} MiB of it for /tmp"
+    )
     how = "held by the kernel" if kernel_limits_tasks() else "counted twice a second, as the kernel excuses root"
     return [memory, Diagnosis("processes", "ok", f"{MAX_TASKS} for each sandbox, {how}")]
 

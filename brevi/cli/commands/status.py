@@ -51,6 +51,8 @@ def _rows(host: Json) -> Iterator[LabelledRow]:
         yield "For you", f"{label}: {listed(tickets)}", "warn"
     workers = _tally(host["workers"])
     yield "Workers", f"{workers}; {count(host['freeSlots'], 'free slot')}" if workers else "none", ""
+    for name, problem in host.get("workerProblems", {}).items():
+        yield "Workers", f"{name} takes no work. {problem}", "bad"
     yield "Fleet", host.get("fleetUrl", "off"), ""
     for key, connector in host["connectors"].items():
         name = TITLES.get(key, key.title())

@@ -34,6 +34,9 @@ def list_workers(as_json: bool) -> None:
     elif workers:
         headings = ["id", "name", "status", "runs", "seen", "agents"]
         Screen().table(headings, [_row(each) for each in workers], spare=["seen", "id"])
+        for each in workers:
+            if "problem" in each:
+                Screen().paragraph("", f"{each['name']} takes no work. {each['problem']}", "warn")
     else:
         Screen().line("No workers yet; add one with `brevi worker add USER@HOST` or `brevi worker pair`.")
 

@@ -118,7 +118,7 @@ class RunDraft:
             finished_at=None if is_waiting else self.now,
             resume_at=self.run.resume_at if is_waiting else None,
         )
-        self.remember(is_leased=False, is_cancelling=False, outcome=None)
+        self.remember(is_leased=False, is_cancelling=False, outcome=None, faulty_workers=())
         if not is_waiting and (self.notes.parking or self.notes.outage):
             self.remember(parking=None, outage=None)
         if outcome in ("completed", "cancelled") and (self.run.error or self.run.error_code):

@@ -14,6 +14,7 @@ CLASS_OF: dict[ErrorCode, FailureClass] = {
     "agent": "change",
     "budget": "change",
     "conflict": "change",
+    "disk": "change",
     "no-changes": "change",
     "red": "change",
     "secret": "change",

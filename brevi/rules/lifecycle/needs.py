@@ -23,6 +23,7 @@ _STOPS: dict[ErrorCode | None, str] = {
     "no-credit": "Out of credit",
     "red": "Checks failed",
     "red-on-base": "Checks fail on the base",
+    "disk": "Too much disk",
     "conflict": "Conflict",
     "secret": "Secret in a commit",
 }

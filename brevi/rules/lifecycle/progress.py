@@ -11,6 +11,7 @@ from brevi.rules.lifecycle.failures import class_of
 from brevi.rules.lifecycle.state import EXECUTING, AttemptOutcome, is_planning, open_attempt
 
 MAX_INTERRUPTIONS = 5
+MAX_MOVES = 3  # of one attempt, after faults of its workers
 
 # What a worker may simply set, and clear with null. The other fields of its reports have rules of their own.
 _PLAIN_FIELDS = frozenset(RunChanges.model_fields) - {"costs", "sandbox", "plan", "approval"}
@@ -72,6 +73,9 @@ def take_completion(draft: RunDraft, event: events.WorkerFinished) -> None:
         draft.show(result=draft.run.result.replace(artifacts=completion.artifacts))
     if draft.notes.parking or draft.notes.outage:
         draft.remember(parking=None, outage=None)
+    if _may_move(draft, completion):
+        _move(draft)
+        return
     if is_planning(draft.run, draft.notes):
         outcome = _outcome_of_planning(draft, completion)
     else:
@@ -152,6 +156,23 @@ def _take_report(draft: RunDraft, report: RunChanges) -> None:
         draft.show(race=run.result.race)
     if run.proof and not (earlier_proof and earlier_proof.commit == run.proof.commit):
         draft.remember(proved_through=draft.notes.steered_through)
+
+
+def _may_move(draft: RunDraft, completion: RunComplete) -> bool:
+    """Did the worker fail, rather than the run? Someone who waits for it at a terminal is better told at once."""
+    notes = draft.notes
+    if completion.outcome != "failed" or class_of(completion.error_code) != "worker":
+        return False
+    is_awaited = notes.order.checkout is not None or draft.run.errand is not None
+    return not (is_awaited or notes.is_cancelling) and len(notes.faulty_workers) < MAX_MOVES
+
+
+def _move(draft: RunDraft) -> None:
+    """Queue the run again in the same attempt, so that it goes on from its work."""
+    draft.note(f"Its worker failed, so the run is queued again. {draft.run.error or ''}".strip())
+    _clear_setback(draft)
+    draft.remember(is_leased=False, faulty_workers=(*draft.notes.faulty_workers, draft.run.sandbox.worker_id or ""))
+    draft.show(status="queued")
 
 
 def _outcome_of_planning(draft: RunDraft, completion: RunComplete) -> AttemptOutcome | None:

@@ -80,6 +80,7 @@ class RunNotes(FrozenShape):
     parking: Parking | None = None
     outage: OutageNote | None = None
     has_unpushed_work: bool = False  # an outage left it on the last worker; until the next dispatch
+    faulty_workers: tuple[str, ...] = ()  # the worker of each fault that has moved this attempt
     restarts: int = 0  # after usage limits, since a person last asked for it
 
     follow_up: FollowUp | None = None

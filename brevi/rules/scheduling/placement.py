@@ -16,6 +16,7 @@ class WorkerCandidate:
     free_slots: int
     agent_commands: Sequence[str]
     features: Sequence[str] = ()
+    refusal: str | None = None  # a sentence on why it takes no work
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class RunRequirements:
     local: bool  # the repository is a path on the host's machine
     preferred_worker: str | None = None  # it holds the run's workspace
     feature: str | None = None
+    faulty_workers: Sequence[str] = ()  # they have failed this run, and are its last choice
 
 
 def place(needs: RunRequirements, connected: Sequence[WorkerCandidate]) -> WorkerCandidate | str:
@@ -44,7 +46,11 @@ def place(needs: RunRequirements, connected: Sequence[WorkerCandidate]) -> Worke
     active = [worker for worker in able if not worker.draining]
     if not active:
         return "Every worker that could take this run is draining; enable one with `brevi worker enable`."
-    free = [worker for worker in active if worker.free_slots > 0]
+    fit = [worker for worker in active if not worker.refusal]
+    if not fit:
+        return active[0].refusal or ""
+    free = [worker for worker in fit if worker.free_slots > 0]
     if not free:
         return "Every worker that could take this run is at capacity."
-    return max(free, key=lambda worker: (worker.id == needs.preferred_worker, worker.free_slots))
+    untried = [worker for worker in free if worker.id not in needs.faulty_workers]
+    return max(untried or free, key=lambda worker: (worker.id == needs.preferred_worker, worker.free_slots))

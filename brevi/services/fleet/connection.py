@@ -21,6 +21,7 @@ class WorkerConnection:
         self.scope = trio.CancelScope()
         self.is_open = True
         self.is_refusing = False  # it rejected a dispatch, so it gets no more until its next heartbeat
+        self.problem: str | None = None  # why the worker takes no work, as it last said
         self._channel = channel
         self._queue: list[bytes] = []
         self._changed = Wakeup()

@@ -219,7 +219,8 @@ class Dispatcher:
         is_local_only = is_local(repo.remote) or state.notes.order.checkout is not None
         holder = self._roster.workers.get(approvals.holding_worker(run) or "")
         feature = ERRANDS_FEATURE if errand else None
-        choice = choose(RunRequirements(agent.command, is_local_only, run.sandbox.worker_id, feature))
+        faulty = () if holder else state.notes.faulty_workers
+        choice = choose(RunRequirements(agent.command, is_local_only, run.sandbox.worker_id, feature, faulty))
         if holder and (isinstance(choice, str) or choice.id != holder.id):
             return (
                 f"Only worker {holder.enrolment.name} has its commit, so it waits for that worker. "
@@ -277,6 +278,7 @@ class Dispatcher:
                 free_slots=0 if worker.connection.is_refusing else worker.free_slots,
                 agent_commands=capabilities.agent_commands,
                 features=capabilities.features,
+                refusal=worker.refusal,
             )
             for worker in self._roster.workers.values()
             if worker.connection and (capabilities := worker.enrolment.capabilities)

@@ -49,6 +49,15 @@ class Worker:
         capabilities = self.enrolment.capabilities
         return max(capabilities.max_concurrency - len(self.lease_ids), 0) if capabilities else 0
 
+    @property
+    def problem(self) -> str | None:
+        return self.connection.problem if self.connection else None
+
+    @property
+    def refusal(self) -> str | None:
+        """Its problem as the queue, an alert and a terminal tell it."""
+        return f"Worker {self.enrolment.name} takes no work for now. {self.problem}" if self.problem else None
+
     def has_feature(self, feature: str) -> bool:
         capabilities = self.enrolment.capabilities
         return capabilities is not None and feature in capabilities.features
@@ -67,6 +76,7 @@ class Worker:
             **self.enrolment.model_dump(exclude={"secret_hash"}),
             connection="online" if self.connection else "offline",
             active_runs=len(self.lease_ids),
+            problem=self.problem,
             connected_at=self.connection.connected_at if self.connection else None,
             address=self.connection.address if self.connection else None,
         )
@@ -226,6 +236,10 @@ class Roster:
 
 def hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def clean_problem(problem: str | None) -> str | None:
+    return "".join(filter(str.isprintable, problem or "")) or None
 
 
 def clean_name(name: str) -> str:

@@ -33,7 +33,7 @@ from brevi.protocol.frames import (
     WorkerLog,
 )
 from brevi.services.fleet.connection import WorkerConnection
-from brevi.services.fleet.roster import RejectionError, Worker
+from brevi.services.fleet.roster import RejectionError, Worker, clean_problem
 from brevi.services.wiring import Services
 from brevi.store.transcripts import archive_transcript
 from brevi.system.clock import timestamp
@@ -127,6 +127,7 @@ class _Conversation:
                 features=HOST_FEATURES,
             )
         )
+        connection.problem = clean_problem(register.problem)
         roster.connect(worker, connection, register.capabilities)
         log.info("Worker %s connected.", name)
         try:
@@ -244,6 +245,10 @@ class _Conversation:
         if capabilities and heartbeat.max_concurrency and heartbeat.max_concurrency != capabilities.max_concurrency:
             capabilities.max_concurrency = heartbeat.max_concurrency
             self._services.roster.save()
+        problem = clean_problem(heartbeat.problem)
+        if problem != self._connection.problem:
+            self._connection.problem = problem
+            self._services.roster.changed()
         # Ahead of the lease-acks, so that the worker knows they were written after this heartbeat left it.
         worker.send(HeartbeatAck(ts=now, state=worker.enrolment.state))
         self._services.leases.take_receipts(worker, heartbeat.receipts)

@@ -69,6 +69,8 @@ class LocalRuns:
         worker = self._connected_worker()
         if worker is None:
             raise ConflictError(problem)
+        if worker.refusal:
+            raise ConflictError(worker.refusal)
         enrolment = worker.enrolment
         if enrolment.state == "draining":
             raise ConflictError(f"The local worker is draining; run `brevi worker enable {enrolment.id}`.")

@@ -99,8 +99,10 @@ function Worker({ worker, pool }: { worker: WorkerView; pool?: string }) {
             <Badge tone={isOnline ? "good" : "muted"}>{isOnline ? "Online" : "Offline"}</Badge>
             {poolId && <Badge>{pool ? `Ephemeral, in ${pool}` : "Ephemeral"}</Badge>}
             {isDraining && <Badge tone="warn">Draining</Badge>}
+            {worker.problem && <Badge tone="warn">Takes no work</Badge>}
           </div>
           <p class="muted">{[...facts, can?.agentCommands.join(", ")].filter(Boolean).join(" · ")}</p>
+          {worker.problem && <p class="warn">{worker.problem}</p>}
         </div>
         <div class="load muted">
           {isOnline

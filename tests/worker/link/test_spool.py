@@ -1,4 +1,7 @@
+import errno
 import json
+import os
+from pathlib import Path
 
 from brevi_worker.link import spool as spool_module
 from brevi_worker.link.spool import Spool
@@ -48,3 +51,20 @@ def test_recovery_keeps_whole_lines_only(tmp_path):
     assert cut.is_complete is False
     assert cut.run_id == "run"
     assert [frame["seq"] for frame in drain(cut)] == [1]
+
+
+def test_on_a_full_disk_the_last_report_still_goes_out(tmp_path, monkeypatch):
+    spool = Spool(tmp_path / "spool", "lease", "run")
+    for _ in range(2):
+        spool.add(EVENT)
+    spool.trim(1)
+    write = os.pwrite
+
+    def write_unless_on_disk(file, *rest):
+        if Path(f"/proc/self/fd/{file}").readlink().parent == tmp_path:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(file, *rest)
+
+    monkeypatch.setattr(os, "pwrite", write_unless_on_disk)
+    spool.add(b'{"type":"run-complete"}')
+    assert [frame["seq"] for frame in drain(spool)] == [2, 3]

@@ -1,20 +1,23 @@
 import { moment } from "../../core/format";
 import { host } from "../../core/live";
 import { saveSettings } from "../../core/settings";
-import type { Approval, Run } from "../../shapes";
+import type { Alert, Approval, Run } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Notice } from "../../ui/layout";
 import { toast } from "../../ui/toasts";
 import { GaveUp } from "./autopilot";
 
-const FIXES: Partial<Record<NonNullable<Run["errorCode"]>, [name: string, href: string]>> = {
+type Cause = NonNullable<Run["errorCode"]> | Alert["cause"];
+
+const FIXES: Partial<Record<Cause, [name: string, href: string]>> = {
   budget: ["Budgets", "/settings/budgets"],
   "daily-budget": ["Budgets", "/settings/budgets"],
   login: ["Connectors", "/settings/connectors"],
   "no-credit": ["Connectors", "/settings/connectors"],
+  worker: ["Workers", "/workers"],
 };
 
-export function Fix({ code }: { code: Run["errorCode"] }) {
+export function Fix({ code }: { code?: Cause }) {
   const [name, href] = (code && FIXES[code]) ?? [];
   return href ? (
     <a class="button" href={href}>
