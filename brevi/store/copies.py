@@ -67,13 +67,10 @@ def changes_after(home: Path, copy: CopyFile) -> list[CopyFile]:
     return [file for file in list_files(home) if not file.is_copy and file.number > copy.number]
 
 
-def backlog(home: Path) -> tuple[int, int]:
-    """How many bytes of changes follow the newest copy, and how many call for the next. With no copy, both are 0."""
-    copies = list_copies(home)
-    if not copies:
-        return 0, 0
-    recorded = sum(file.path.stat().st_size for file in changes_after(home, copies[-1]))
-    return recorded, max(CHANGE_BYTES, copies[-1].path.stat().st_size)
+def backlog(home: Path, copy: CopyFile) -> tuple[int, int]:
+    """How many bytes of changes follow a copy, and how many call for the next."""
+    recorded = sum(file.path.stat().st_size for file in changes_after(home, copy))
+    return recorded, max(CHANGE_BYTES, copy.path.stat().st_size)
 
 
 def write_verified_copy(
@@ -156,7 +153,7 @@ class Copies:
         copies = list_copies(self._home)
         if not copies or copies[-1].version != self._version or self._is_record_in_doubt:
             return True
-        recorded, limit = backlog(self._home)
+        recorded, limit = backlog(self._home, copies[-1])
         age = abs(now - copies[-1].path.stat().st_mtime)  # a clock that was set back must not put it off
         return recorded >= limit or (recorded > 0 and age >= COPY_EVERY_SECONDS)
 
@@ -182,6 +179,7 @@ class Copies:
         return True
 
     def _copy_through(self, draft: Path, check_stop: Callable[[], None]) -> None:
+        """Start a new change file, and copy the database as of that moment by way of `draft`."""
         with reading(self._home) as live:
             # As much again must stay free, so that a copy is never what fills the disk.
             needed = 2 * (self._home / DATABASE).stat().st_size + 2 * RESERVE_BYTES
@@ -208,7 +206,11 @@ class Copies:
                 file.path.unlink()
 
     def _room_for_changes(self) -> int:
-        recorded, limit = backlog(self._home)
+        """How many more bytes may be recorded. With no copy to follow, none."""
+        copies = list_copies(self._home)
+        if not copies:
+            return 0
+        recorded, limit = backlog(self._home, copies[-1])
         return MAX_OVERRUN * limit - recorded
 
     def _next_path(self, version: int, suffix: str, skip: int = 0) -> Path:

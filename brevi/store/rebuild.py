@@ -77,7 +77,7 @@ def _replay(home: Path, copy: CopyFile, database: sqlite3.Connection) -> bool:
 
     A change holds whole rows, so those after a gap still apply.
     """
-    recorded, limit = copies.backlog(home)
+    recorded, limit = copies.backlog(home, copy)
     # The changes that followed the copy from before a migration are deleted once enough newer copies exist.
     is_whole = recorded < copies.MAX_OVERRUN * limit and copy in copies.list_copies(home)[-copies.KEPT_COPIES :]
     migrate(database, copy.path, copy.version)

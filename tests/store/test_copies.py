@@ -11,6 +11,7 @@ from brevi.store import copies
 from brevi.store.damage import DamagedDatabaseError
 from brevi.store.rebuild import rebuild_database
 from brevi.store.revisions import mark_queued
+from brevi.store.schema import NEWEST_FORMAT
 from brevi.store.store import Store
 
 
@@ -114,5 +115,5 @@ def test_a_damaged_database_displaces_no_copy(home):
     content = (home / "brevi.db").read_bytes()
     (home / "brevi.db").write_bytes(content[:8192] + bytes(len(content) - 8192))
     with pytest.raises(DamagedDatabaseError):
-        copies.Copies(home, 2).take()
+        copies.Copies(home, NEWEST_FORMAT).take()
     assert sorted((home / "copies").iterdir()) == before

@@ -2,11 +2,13 @@
 
 import json
 import shutil
+import subprocess
 from contextlib import closing, suppress
 from pathlib import Path
 
 from brevi.store.space import RESERVE_BYTES
 from tests.harness import Host, eventually
+from tests.isolation import scratch_environment
 from tests.services.rig import Rig
 from tests.sockets import Puppet, line, printed
 from tests.store.test_damage import CONFIG, await_copy
@@ -34,8 +36,7 @@ class HostOnSmallDisk(Host):
 def test_on_a_full_disk_the_host_records_what_happens_cancels_runs_and_says_what_to_free(home):
     with HostOnSmallDisk(home) as host, closing(Puppet(host)) as worker:
         await_copy(host)
-        reserve = host.state / "reserve"
-        eventually(lambda: reserve.exists() and reserve.stat().st_size == RESERVE_BYTES)
+        await_reserve(host)
         working = host.add_task()
         lease = worker.take()
         unwanted = host.add_task()
@@ -58,8 +59,35 @@ def test_on_a_full_disk_the_host_records_what_happens_cancels_runs_and_says_what
 
         (host.state / "filler").unlink()
         eventually(lambda: host.get("/api/health")["ok"])
-        assert reserve.stat().st_size == RESERVE_BYTES
+        assert (host.state / "reserve").stat().st_size == RESERVE_BYTES
         assert worker.take()["runId"] == queued
+
+
+def test_a_flood_of_reports_leaves_half_of_the_reserve_for_cancels(home):
+    with HostOnSmallDisk(home) as host, closing(Puppet(host)) as worker:
+        await_reserve(host)
+        host.add_task()
+        lease = worker.take()
+        unwanted = host.add_task()
+        host.fill_disk()
+        for seq in range(1, 71):
+            worker.send(line(lease, seq, "x" * 2**19))
+            worker.watermark(lease)
+        assert 0 < worker.watermark(lease) < 40
+        assert host.post(f"/api/runs/{unwanted}/cancel")["status"] == "cancelled"
+
+
+def test_a_command_that_finds_the_disk_full_names_the_folder(home):
+    (home / ".brevi").mkdir()
+    script = "mount -t tmpfs -o size=1m tmpfs .brevi && { cat /dev/zero > .brevi/filler; exec brevi runs; }"
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script]
+    done = subprocess.run(command, cwd=home, env=scratch_environment(home), capture_output=True, text=True)
+    assert f"Error: Cannot write to {home}/.brevi" in done.stderr
+
+
+def await_reserve(host):
+    reserve = host.state / "reserve"
+    eventually(lambda: reserve.exists() and reserve.stat().st_size == RESERVE_BYTES)
 
 
 def told(host):

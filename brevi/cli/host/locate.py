@@ -90,6 +90,11 @@ class TemporaryHost:
         lines = self._log.read_bytes()[self._log_start :].decode(errors="replace").splitlines()
         said = [line.removeprefix(ERROR_PREFIX) for line in lines if line.startswith(ERROR_PREFIX)]
         if not said:
+            from brevi.store import space  # only now, since it imports SQLite
+
+            home = self._log.parent
+            if space.free_bytes(home) < space.MIB:  # then it could not write its log either
+                return UnavailableError(space.write_problem(home, OSError("its disk is full")))
             return UnavailableError(f"The host stopped while starting; {self._log} says why.")
         return InvalidError(said[-1]) if self._process.returncode == 2 else UnavailableError(said[-1])
 
