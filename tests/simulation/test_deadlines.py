@@ -13,8 +13,8 @@ from brevi.protocol.tasks import NewTask
 from brevi.services.sockets.worker import serve_worker
 from brevi.services.wiring import Services
 from brevi.store.store import Store
+from tests.simulation.machines import CONFIG
 from tests.simulation.wires import Route
-from tests.simulation.world import CONFIG
 from tests.sockets import register_frame
 
 

@@ -1,245 +1,106 @@
-"""A fleet on a mock clock: the real host services and worker link, under a seeded schedule of mishaps."""
+"""A fleet and two forges on a mock clock, under a seeded schedule of mishaps and of what people do."""
 
-import json
 import random
-from collections import defaultdict
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import suppress
 
 import trio
 
-from brevi.nurseries.branches import start_core
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.channel import ChannelClosedError
 from brevi.protocol.errors import BreviError
-from brevi.protocol.events import LogEvent
-from brevi.protocol.frames import Patch, RunComplete, WorkerCapabilities
-from brevi.protocol.runs import Proof, RunResult
 from brevi.protocol.tasks import NewTask
 from brevi.rules.lifecycle import events
-from brevi.rules.lifecycle.state import FINISHED
-from brevi.services.sockets.worker import serve_worker
-from brevi.services.wiring import Services
-from brevi.store.leases import COMPLETED, load_lease
-from brevi.store.store import Store
-from brevi.system.clock import timestamp
-from brevi_worker.link.credentials import WorkerCredentials
-from brevi_worker.link.leases import HeldLeases
-from brevi_worker.link.link import Link
-from tests.simulation.wires import Route
+from tests.doubles.memory_forge import MemorySite
+from tests.simulation.audit import Ledger, audit_change, audit_end
+from tests.simulation.machines import SimulatedHost, SimulatedWorker
 
-COMMIT = "c" * 40
-CONFIG = {
-    "repos": {"web": {"remote": "ssh://git.test/web"}},
-    "agent": {"command": "exec", "args": ["true"]},
-    "fleet": {"heartbeatTimeoutSeconds": 30, "reconnectGraceSeconds": 10},
-}
-CAPABILITIES = WorkerCapabilities(
-    os="linux", arch="x64", max_concurrency=2, version="0", agent_commands=["exec"], features=["proof", "batch"]
-)
-
-
-class Ledger:
-    """What really happened, to hold the host's records against."""
-
-    def __init__(self):
-        self.said = defaultdict(int)  # events, by (run, lease)
-        self.executing = defaultdict(set)  # leases, by run
-        self.acked = defaultdict(int)
-        self.completed = set()
-        self.endings = {}  # by lease: when, and why
-        self.counts = defaultdict(int)
-
-    def overhear(self, message):
-        frame = json.loads(message)
-        if frame["type"] == "lease-ack":
-            assert frame["seq"] >= self.acked[frame["leaseId"]], "an ack was taken back"
-            self.acked[frame["leaseId"]] = frame["seq"]
-        elif frame["type"] == "run-complete-ack":
-            self.completed.add(frame["leaseId"])
-
-
-class SimulatedHost:
-    def __init__(self, world, home):
-        self.world, self.home = world, home
-        self.services = self.nursery = self.stopped = None
-        self.is_disk_full = False
-        self._watched = {}
-        home.mkdir()
-        (home / "config.json").write_text(json.dumps(CONFIG))
-
-    async def live(self, task_status=trio.TASK_STATUS_IGNORED):
-        self.stopped = trio.Event()
-        with Store(self.home, self._slow_disk) as store:
-            self._store = store
-            self._check_promises(store)
-            services = Services(store)
-            self._watched = {}
-            services.roster.reactions.add(lambda: self._note_endings(services))
-            services.restore()
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(store.write_forever)
-                start_core(nursery, services)
-                self.services, self.nursery = services, nursery
-                task_status.started()
-        self.stopped.set()
-
-    async def kill(self):
-        self.services = None
-        self.nursery.cancel_scope.cancel()
-        await self.stopped.wait()
-
-    async def answer(self, end):
-        try:
-            await serve_worker(self.services, end)
-        finally:
-            end.close()
-
-    async def _slow_disk(self, write):
-        await trio.sleep(self.world.random.choice([0.001, 0.01, 1.5]))
-        # The logs are written and the transaction is not, as when the disk fills between the two.
-        self._store._writer.execute(f"PRAGMA query_only={int(self.is_disk_full)}")
-        write()
-        await trio.sleep(self.world.random.choice([0, 0.5]))
-
-    def _check_promises(self, store):
-        ledger = self.world.ledger
-        for lease_id, seq in ledger.acked.items():
-            row = load_lease(store, lease_id)
-            assert (row.watermark if row else 0) >= seq, "an acknowledged frame did not survive the crash"
-        for lease_id in ledger.completed:
-            row = load_lease(store, lease_id)
-            assert (row and row.ending) == COMPLETED, "an acknowledged completion did not survive the crash"
-
-    def _note_endings(self, services):
-        endings = self.world.ledger.endings
-        for key, lease in self._watched.items():
-            if lease.row.ending:
-                endings[key] = (trio.current_time(), lease.row.ending)
-        self._watched = dict(services.leases.live)
-        for key in self._watched:
-            endings.pop(key, None)  # its ending was never committed
-        runs = [lease.row.run_id for lease in self._watched.values()]
-        assert len(runs) == len(set(runs)), "a run has two live leases"
-
-
-class SimulatedWorker:
-    def __init__(self, world, home, token):
-        self.world, self.home, self.token = world, home, token
-        self.route = Route(lambda: world.random.choice([0.001, 0.001, 0.05, 0.8]))
-        self.leases = self.scope = self.stopped = None
-        home.mkdir()
-
-    async def live(self):
-        self.stopped = trio.Event()
-        with suppress(BreviError):  # revoked while it was down
-            await self._work(WorkerCredentials.load(self.home, "http://host", self.token))
-        self.stopped.set()
-
-    async def _work(self, credentials):
-        async with trio.open_nursery() as nursery:
-            self.scope = nursery.cancel_scope
-            leases = HeldLeases(nursery, self.home / "spool", self, 2, run_blocking=self._sync, spool_capacity=1200)
-            with closing(leases):
-                self.leases = leases
-                with suppress(BreviError):
-                    await Link(
-                        self._dial, credentials, "w", CAPABILITIES, leases, self, self.world.random.random
-                    ).keep()
-                nursery.cancel_scope.cancel()
-        self.leases = None
-
-    async def stop(self, *, gracefully):
-        if self.leases:
-            if gracefully:
-                await self.leases.hand_back(1.5)
-            if self.leases:
-                self.leases.close()
-            self.scope.cancel()
-        await self.stopped.wait()
-
-    async def _sync(self, sync):
-        await trio.sleep(0.01)
-
-    @asynccontextmanager
-    async def _dial(self, _credentials):
-        await trio.sleep(self.route.latency())
-        host = self.world.host
-        if host.services is None or self.route.is_partitioned:
-            raise ChannelClosedError
-        near, far = self.route.connect(self.world.ledger.overhear)
-        host.nursery.start_soon(host.answer, far)
-        try:
-            yield near
-        finally:
-            near.close()
-
-    async def execute(self, dispatch, reporter, _controls):
-        ledger, run_id, lease_id = self.world.ledger, dispatch.run.id, dispatch.lease.id
-        for other in ledger.executing[run_id] if lease_id not in ledger.endings else ():
-            _, why = ledger.endings.get(other, (0, None))
-            self.world.require(why, "a run executes under two live leases")
-            self.world.require("expired" not in (why or ""), "a worker went on past its lease")
-        ledger.executing[run_id].add(lease_id)
-        try:
-            return await self._do_run(run_id, lease_id, reporter)
-        finally:
-            ledger.executing[run_id].remove(lease_id)
-
-    async def _do_run(self, run_id, lease_id, reporter):
-        ledger, chance = self.world.ledger, self.world.random
-        reporter.patch(Patch(status="running"))
-        for _ in range(chance.randint(1, 5)):
-            for _ in range(chance.randint(1, 6)):
-                text = f"{lease_id} {ledger.said[run_id, lease_id]}"
-                reporter.event(LogEvent(run_id=run_id, ts=timestamp(), stream="stdout", text=text).to_json())
-                ledger.said[run_id, lease_id] += 1
-            await reporter.room()
-            await trio.sleep(chance.choice([0.1, 5, 25]))
-        asked_at = trio.current_time()
-        await reporter.confirm_lease()
-        ended_at, _ = ledger.endings.get(lease_id, (asked_at, None))
-        self.world.require(ended_at >= asked_at, "a worker was allowed to push after its lease had ended")
-        result = RunResult(branch="brevi/x", commit=COMMIT)
-        reporter.patch(Patch(result=result, proof=Proof(commit=COMMIT, status="green")))
-        await trio.sleep(chance.choice([0, 3]))
-        return RunComplete(outcome="completed", result=result)
+# Each is a method of `World`. One that is listed twice happens twice as often.
+NETWORK = ("drop", "drop", "partition", "partition")
+MACHINES = ("kill_host", "kill_host", "restart_worker", "restart_worker", "drain", "revoke")
+DISK = ("fill_disk", "free_disk_in_partition")
+FORGES = ("disconnect_forge", "revoke_token", "forge_outage", "lose_answer")
+OPERATOR_ACTS = ("cancel_and_retry", "cancel_and_retry", "steer", "steer", "steer", "steer")
+REVIEWER_ACTS = ("follow_up", "review", "merge", "merge", "close_and_reopen", "close_and_reopen")
+EVERYTHING = (*NETWORK, *MACHINES, *DISK, *FORGES, *OPERATOR_ACTS, *REVIEWER_ACTS)
+POLL_SECONDS = 15
 
 
 class World:
-    def __init__(self, seed, directory):
+    """One seed's story: three runs meet mishaps, and then a follow-up of one of them meets more."""
+
+    def __init__(self, seed, directory, mishaps=EVERYTHING):
         self.random = random.Random(seed)
         self.directory = directory
         self.ledger = Ledger()
+        self.violations = []
+        self.sites = [MemorySite(name, self._forge_latency) for name in ("alpha", "beta")]
+        plain_git = MemorySite("git")  # the host has no connector for it
+        self.repos = {site.name: site.add_repo("acme/web") for site in (*self.sites, plain_git)}
         self.host = SimulatedHost(self, directory / "host")
         self.workers = []
         self.run_ids = []
-        self._violations = []
+        self._mishaps = mishaps
+        self._in_focus = None  # the run that last got somewhere, at which most mishaps are aimed
+        self._progress = trio.Event()
 
     def require(self, condition, complaint):
-        """For checks inside the executor, whose exceptions the link would report as a failed run."""
+        """For checks inside an executor or a reaction, where an exception would be contained."""
         if not condition:
-            self._violations.append(complaint)
+            self.violations.append(complaint)
+
+    def see_change(self, change):
+        audit_change(self, change)
+        if change.has_new_stage or change.before.run.proof != change.after.run.proof:
+            self._in_focus = change.after.id
+            self._progress.set()
+            self._progress = trio.Event()
+
+    def is_any_lease_held(self):
+        return any(worker.leases and worker.leases.held for worker in self.workers)
 
     async def play(self):
         async with trio.open_nursery() as self.nursery:
             await self.nursery.start(self.host.live)
             self._add_worker()
             self._add_worker()
-            tasks = self.host.services.tasks
-            self.run_ids = [tasks.create(NewTask(title="t", priority=n), OPERATOR).run_id for n in (1, 2, 3)]
+            for priority, repo in enumerate(("alpha", "beta", self.random.choice(["alpha", "git"])), 1):
+                task = self.host.services.tasks.create(NewTask(title="t", repo=repo, priority=priority), OPERATOR)
+                self.run_ids.append(task.run_id)
             await self.host.services.store.committed()
-            async with trio.open_nursery() as mishaps:
-                for _ in range(self.random.randint(2, 7)):
-                    await trio.sleep(self.random.choice([0.002, 0.3, 2, 9, 20]) * self.random.random())
-                    mishaps.start_soon(self.random.choice(self._mishaps()))
+            await self._meet_mishaps()
             await self._settle()
-            await self._audit()
+            if "follow_up" in self._mishaps:
+                await self.random.choice([self._follow_up, self._review])()
+                await self._meet_mishaps()
+                await self._settle()
+            await audit_end(self)
             self.nursery.cancel_scope.cancel()
 
-    def _mishaps(self):
-        network = [self._drop, self._drop, self._partition, self._partition]
-        machines = [self._kill_host, self._kill_host, self._restart_worker, self._restart_worker, self._fill_disk]
-        return [*network, *machines, self._cancel_and_retry, self._drain, self._revoke]
+    async def _meet_mishaps(self):
+        """Start a few, which overlap. Some come just after a run has got somewhere, where the narrow windows are."""
+        async with trio.open_nursery() as mishaps:
+            for _ in range(self.random.randint(2, 7)):
+                if self.random.random() < 0.4:
+                    with trio.move_on_after(30):
+                        await self._progress.wait()
+                await trio.sleep(self.random.choice([0.002, 0.3, 2, 9]) * self.random.random())
+                mishaps.start_soon(getattr(self, f"_{self.random.choice(self._mishaps)}"))
+
+    async def _settle(self):
+        """Wait until nothing has been left to do for as long as the watch needs to find more."""
+        services = self.host.services
+        quiet_polls = 0
+        for _ in range(90):
+            workers = services.roster.workers.values()
+            if not any(worker.connection and worker.enrolment.state == "active" for worker in workers):
+                self._add_worker()
+            await trio.sleep(POLL_SECONDS)
+            is_busy = services.runs.unfinished or self.is_any_lease_held()
+            quiet_polls = 0 if is_busy else quiet_polls + 1
+            if quiet_polls == 3:
+                return
+
+    def _forge_latency(self):
+        return self.random.choice([0.01, 0.01, 0.3, 2])
 
     async def _a_while(self):
         await trio.sleep(self.random.choice([0.5, 8, 33, 70]) * (0.5 + self.random.random()))
@@ -253,6 +114,40 @@ class World:
     def _some_enrolled(self):
         workers = [*self.host.services.roster.workers] if self.host.services else []
         return self.random.choice(workers) if workers else None
+
+    def _some_run(self):
+        return self._in_focus if self.random.random() < 0.7 else self.random.choice(self.run_ids)
+
+    def _some_pull(self):
+        """A run and its open pull request: the run in focus if that has one. Both are None if no run has."""
+        if self.host.services:
+            open_pulls = {pull.url: pull for repo in self.repos.values() for pull in repo.pulls if not pull.ending}
+            for run_id in (self._some_run(), *self.run_ids):
+                if pull := open_pulls.get(self.host.services.runs.get(run_id).run.pr_url):
+                    return run_id, pull
+        return None, None
+
+    def _set_saved_token(self, site, token):
+        site.saved_token = token
+        if self.host.services:
+            self.host.services.settings.reactions.tell()
+
+    async def _ask_host(self, request):
+        """Make a request that waits, as the API would: it ends with the host, and may be refused."""
+
+        async def serve():
+            try:
+                with suppress(BreviError):
+                    await request(services)
+            finally:
+                answered.set()
+
+        if services := self.host.services:
+            answered = trio.Event()
+            self.host.nursery.start_soon(serve)
+            await answered.wait()
+
+    # The network and the machines.
 
     async def _drop(self):
         for end in self.random.choice(self.workers).route.ends:
@@ -273,7 +168,7 @@ class World:
 
     async def _restart_worker(self):
         worker = self.random.choice(self.workers)
-        if worker.leases and not getattr(worker, "is_restarting", False):
+        if worker.leases and not worker.is_restarting:
             worker.is_restarting = True
             await worker.stop(gracefully=self.random.random() < 0.4)
             await self._a_while()
@@ -286,14 +181,18 @@ class World:
         await self._a_while()
         self.host.is_disk_full = False
 
-    async def _cancel_and_retry(self):
-        run_id = self.random.choice(self.run_ids)
-        if services := self.host.services:
-            services.runs.apply(run_id, events.Cancel(), OPERATOR)
-        await self._a_while()
-        if (services := self.host.services) and self.random.random() < 0.6:
-            with suppress(BreviError):
-                services.controls.retry(run_id, OPERATOR)
+    async def _free_disk_in_partition(self):
+        """What the workers send meanwhile then reaches a host that has yet to ask for a replay."""
+        self.host.is_disk_full = True
+        await trio.sleep(self.random.choice([6, 12]))
+        routes = [worker.route for worker in self.workers]
+        for route in routes:
+            route.partition(True)
+        await trio.sleep(6)
+        self.host.is_disk_full = False
+        await trio.sleep(10)
+        for route in routes:
+            route.partition(False)
 
     async def _drain(self):
         if worker_id := self._some_enrolled():
@@ -303,64 +202,84 @@ class World:
         if worker_id := self._some_enrolled():
             self.host.services.roster.revoke(worker_id)
 
-    async def _settle(self):
-        services = self.host.services
-        self._add_worker()
-        for _ in range(90):
-            await trio.sleep(10)
-            if not (services.runs.unfinished or any(worker.leases and worker.leases.held for worker in self.workers)):
-                break
-        await trio.sleep(5)
+    # The forges.
 
-    async def _audit(self):
-        services = self.host.services
-        assert not self._violations, self._violations[0]
-        assert not any(worker.leases and worker.leases.held for worker in self.workers), "a worker still claims a lease"
-        assert not [name for name in task_names(trio.lowlevel.current_task()) if name.startswith("lease ")]
-        for run_id in self.run_ids:
-            run = services.runs.get(run_id).run
-            assert run.status in FINISHED, "a run never ended"
-            assert run.error_code in (None, "interrupted"), run.error
-            assert all(attempt.outcome for attempt in run.attempts)
-            blocks = await services.history.read(run_id, after=None, before=None, limit=None)
-            lines = b"".join(blocks)
-            services.history.file_tail(run_id)
+    async def _disconnect_forge(self):
+        site = self.random.choice(self.sites)
+        self._set_saved_token(site, "")
+        await self._a_while()
+        self._set_saved_token(site, site.token)
+
+    async def _revoke_token(self):
+        """The operator connects again later, and perhaps as someone else."""
+        site = self.random.choice(self.sites)
+        site.token = f"token-{site.next_id()}-of-{site.name}"
+        site.viewer = self.random.choice(["operator", "maintainer"])
+        await self._a_while()
+        self._set_saved_token(site, site.token)
+
+    async def _forge_outage(self):
+        site = self.random.choice(self.sites)
+        site.is_down = True
+        await self._a_while()
+        site.is_down = False
+
+    async def _lose_answer(self):
+        self.random.choice(self.sites).lose_answer()
+
+    # What people do.
+
+    async def _cancel_and_retry(self):
+        run_id = self._some_run()
+        if services := self.host.services:
+            services.runs.apply(run_id, events.Cancel(), OPERATOR)
+        await self._a_while()
+        if (services := self.host.services) and self.random.random() < 0.6:
+            with suppress(BreviError):
+                services.controls.retry(run_id, OPERATOR)
+
+    async def _steer(self):
+        run_id = self._some_run()
+        message = f"Also do {self.random.random()}"
+
+        async def steer(services):
+            services.controls.steer(run_id, message, OPERATOR)
             await services.store.committed()
-            assert lines == services.store.log_path(run_id).read_bytes()
-            self._audit_log(run_id, [event["text"] for event in map(json.loads, lines.splitlines()) if "text" in event])
-            self.ledger.counts[run.status] += 1
+            self.ledger.steering[run_id].append(message)
 
-    def _audit_log(self, run_id, texts):
-        """Each event is there once and in order, or a line where it belongs says that it was lost."""
-        expected, current, excused = defaultdict(int), None, 0
-        cut_short = set()
-        for text in texts:
-            first, _, rest = text.partition(" ")
-            if first.startswith("ls-"):
-                assert int(rest) == expected[first] + excused, f"{text} follows {expected[first] - 1}"
-                expected[first], current, excused = int(rest) + 1, first, 0
-            elif "were lost" in text:
-                excused += int(first)
-                self.ledger.counts["shed"] += 1
-            elif first == "Interrupted:":
-                cut_short.add(current)
-                excused = 0
-                self.ledger.counts["expired" if "expired" in text else "interrupted"] += 1
-            elif "already pushed" in text:
-                self.ledger.counts["adopted"] += 1
-            if excused and self._ends_in_gap(run_id, current, expected[current] + excused):
-                expected[current], excused = expected[current] + excused, 0
-        for (said_in, lease_id), count in self.ledger.said.items():
-            if said_in == run_id and expected[lease_id] != count:
-                assert load_lease(self.host.services.store, lease_id).ending != COMPLETED, "events went missing"
-                assert cut_short, "a loss was not recorded"
+        await self._ask_host(steer)
 
-    def _ends_in_gap(self, run_id, lease_id, reached):
-        return lease_id and self.ledger.said[run_id, lease_id] == reached
+    async def _follow_up(self):
+        run_id, pull = self._some_pull()
+        if pull:
+            await self._ask_host(lambda services: services.pull_requests.follow_up(run_id, OPERATOR))
 
+    async def _review(self):
+        """It returns when autopilot has had time to start a round."""
+        _, pull = self._some_pull()
+        if pull:
+            pull.start_thread("app.py", "Rename this")
+            await trio.sleep(POLL_SECONDS)
 
-def task_names(task):
-    yield task.name
-    for nursery in task.child_nurseries:
-        for child in nursery.child_tasks:
-            yield from task_names(child)
+    async def _merge(self):
+        _, pull = self._some_pull()
+        if pull and not pull.draft:
+            pull.merge()
+            await self._perhaps_look_at(pull)
+
+    async def _close_and_reopen(self):
+        _, pull = self._some_pull()
+        if pull:
+            pull.close()
+            await self._perhaps_look_at(pull)
+            await self._a_while()
+            if self.random.random() < 0.8:
+                pull.reopen()
+                await self._perhaps_look_at(pull)
+
+    async def _perhaps_look_at(self, pull):
+        """Open it in the dashboard, so that the host learns of a change while a poll may be on its way."""
+        if self.random.random() < 0.5:
+            await self._ask_host(
+                lambda services: services.pull_requests.refresh(services.accounts.forges.pull_at(pull.url))
+            )

@@ -58,6 +58,8 @@ def retry(draft: RunDraft, _event: events.Retry) -> None:
     draft.remember(restarts=0)
     if draft.run.status == "failed" and draft.run.error_code == "pull-request":
         draft.deliver_again()
+    elif draft.notes.follow_up and draft.run.pr_state == "merged":
+        raise ConflictError(f"The pull request of run {draft.run.id} is merged, so its follow-up is over; start a run.")
     else:
         draft.requeue()
 
@@ -139,6 +141,7 @@ def _withdraw_round(draft: RunDraft, before: BeforeRound) -> None:
     ending = ("status", "result", "proof", "approval", "refused_hosts", "limit", "error", "error_code", "finished_at")
     draft.show(**{name: getattr(before.run, name) for name in ending}, queue_reason=None)
     draft.remember(before_round=None, follow_up=before.follow_up, round=before.round, parking=None, outage=None)
+    draft.take_up_late_steering()
 
 
 def _refuse_errand(draft: RunDraft) -> None:

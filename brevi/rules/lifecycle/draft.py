@@ -132,7 +132,26 @@ class RunDraft:
         if result := self.run.result:
             self.show(result=result.replace(cost_totals=self.run.cost_totals, pr_url=self.run.pr_url))
         self._end_attempt(outcome)
-        self._take_up_late_steering()
+        self.take_up_late_steering()
+
+    def take_up_late_steering(self) -> None:
+        """After an ending: start another attempt for steering that the agent has not had, or say that it has not.
+
+        Only a message newer than the attempt's dispatch starts one, so that none can make a run go round forever.
+        """
+        run = self.run
+        notes = self.notes
+        if len(notes.steering) == notes.steered_through:
+            return
+        is_late = len(notes.steering) > max(notes.steered_through, notes.steering_offered)
+        has_nowhere_to_push = notes.follow_up is not None and run.pr_state == "merged"
+        if is_late and not has_nowhere_to_push and (run.status == "completed" or approvals.awaited(run)):
+            self.note("Steering came too late for this attempt, so another one takes it up.")
+            self.requeue()
+        elif run.status == "completed":
+            self.note("The last steering did not reach the agent.")
+        elif run.status != "waiting":
+            self.note("The last steering did not reach the agent; a retry delivers it.")
 
     def _end_attempt(self, outcome: AttemptOutcome) -> None:
         if open_attempt(self.run) is None:
@@ -148,24 +167,6 @@ class RunDraft:
         has_pushed = self.run.result is not None and self.run.result.commit is not None
         if before and not has_pushed and self.run.proof is None:
             self.show(result=before.run.result, proof=before.run.proof, approval=before.run.approval)
-
-    def _take_up_late_steering(self) -> None:
-        """Queue another attempt for steering that this one never read, or else note that it was not read.
-
-        Only a message newer than the attempt's dispatch counts, so that none can make a run go round forever.
-        """
-        run = self.run
-        notes = self.notes
-        if len(notes.steering) == notes.steered_through:
-            return
-        is_late = len(notes.steering) > max(notes.steered_through, notes.steering_offered)
-        if is_late and (run.status == "completed" or approvals.awaited(run)):
-            self.note("Steering came too late for this attempt, so another one takes it up.")
-            self.requeue()
-        elif run.status == "completed":
-            self.note("The last steering did not reach the agent.")
-        elif run.status != "waiting":
-            self.note("The last steering did not reach the agent; a retry delivers it.")
 
     def _clear_ending(self) -> None:
         self.show(finished_at=None, resume_at=None, archived_at=None, error=None, error_code=None)

@@ -41,6 +41,11 @@ class Merges:
         if change.has_new_status and state.is_finished and state.run.pr_url:
             self._land(self._runs.get(state.id))
             self._resume_round(state.run.pr_url)
+        elif isinstance(change.event, events.Delivered) and state.notes.follow_up:
+            # A merge leaves a follow-up to finish writing, and this one now waits for an approval.
+            pull = self._records.find(state.run.pr_url)
+            if pull and pull.state == "merged":
+                self._see_end(self._runs.get(state.id), pull)
 
     def _see_end(self, state: RunState, pull: PullRecord) -> None:
         """Deal with one run of a pull request that was merged or closed."""

@@ -179,7 +179,7 @@ def test_only_a_person_approves_and_only_a_person_or_a_round_revives_a_run(steps
 
 
 def test_no_state_is_one_that_nothing_can_leave(steps):
-    """From wherever a walk has been, a cancel ends the run, and the ordinary course of things completes it."""
+    """From wherever a walk has been, a cancel ends the run, and the ordinary course completes it or merges it."""
     chance = random.Random(0)
     green = {"result": RunResult(commit=COMMITS[0]), "proof": Proof(commit=COMMITS[0], status="green")}
     done = RunComplete(outcome="completed", plan=Plan(text="A plan."), error_code=None, **green)
@@ -202,9 +202,10 @@ def test_no_state_is_one_that_nothing_can_leave(steps):
         assert state.is_finished
         state = start
         for _ in range(16):
-            if state.stage != "completed":
+            is_over = state.stage == "completed" or (state.is_finished and state.run.pr_state == "merged")
+            if not is_over:
                 state, _ = step(state, onward[state.stage], circumstances)
-        assert state.stage == "completed"
+        assert is_over
     assert seen.keys() == set(STAGES)
 
 

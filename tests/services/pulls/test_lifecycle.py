@@ -189,3 +189,59 @@ async def test_a_follow_ups_precondition_is_checked_after_its_feedback_is_read(r
         with pytest.raises(ConflictError, match="It has changed"):
             await rig.services.pull_requests.follow_up(run_id, OPERATOR, precondition=precondition)
         assert rig.run(run_id).status == "completed"
+
+
+async def test_a_follow_up_that_a_merge_ended_cannot_be_retried(rig, autojump_clock):
+    async with rig.running():
+        run_id, pull = await rig.open_pull()
+        await follow_up(rig, run_id)
+        pull.merge()
+        await trio.sleep(POLL)
+        await rig.script.complete(run_id, "cancelled")
+        with pytest.raises(ConflictError, match="is merged"):
+            await rig.retry(run_id)
+
+
+async def test_late_steering_starts_no_attempt_on_a_merged_pull_request(rig, autojump_clock, github):
+    async with rig.running():
+        run_id, pull = await rig.open_pull()
+        await follow_up(rig, run_id)
+        await rig.configure(github={"token": ""})
+        await rig.deliver(run_id)
+        await rig.steer(run_id, "And the footer")
+        pull.merge()
+        await rig.configure(github=github.settings)
+        await trio.sleep(POLL)
+        assert rig.run(run_id).status == "completed"
+        assert "did not reach the agent" in rig.console(run_id)
+
+
+async def test_a_follow_up_asks_for_no_approval_once_its_pull_request_is_merged(rig, autojump_clock, repo, github):
+    async with rig.running():
+        run_id, pull = await rig.open_pull()
+        await follow_up(rig, run_id)
+        await rig.configure(github={"token": ""})
+        commit = repo.commit({"app.py": "weaker\n"}, branch=pull.head)
+        await rig.script.complete(
+            run_id,
+            "waiting",
+            result={"branch": pull.head, "commit": commit},
+            proof={"commit": commit, "status": "weakened"},
+            approval={"commit": commit, "isWeakened": True},
+        )
+        pull.merge()
+        await rig.configure(github=github.settings)
+        await trio.sleep(POLL)
+        assert rig.run(run_id).status == "completed"
+
+
+async def test_steering_for_a_follow_up_that_never_began_is_said_to_be_undelivered(rig, autojump_clock):
+    async with rig.running():
+        run_id, _ = await rig.open_pull()
+        await drain(rig)
+        await follow_up(rig, run_id)
+        await rig.steer(run_id, "And the footer")
+        rig.cancel(run_id)
+        await trio.sleep(1)
+        assert rig.run(run_id).status == "completed"
+        assert "did not reach the agent" in rig.console(run_id)
