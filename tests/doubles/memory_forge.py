@@ -173,7 +173,8 @@ def request(serve):
         await trio.sleep(site.latency())
         if site.is_down:
             raise TryLaterError(f"{site.name} is down")
-        if token != site.token:
+        # Like `brevi.integrations.http`, it asks once more after a rejection, in case the token has just changed.
+        if token != site.token and await self._tokens(rejected=token) != site.token:
             raise CredentialError(f"{site.name} rejected the token")
         answer = serve(self, *args, **kwargs)
         await trio.sleep(site.latency())

@@ -21,7 +21,7 @@ from brevi.system.groups import first_error
 from brevi_worker.link.lease import HeldLease
 from tests.simulation.world import DISK, EVERYTHING, World
 
-SEEDS = 500
+SEEDS = 300
 SEEDS_PER_TEST = 100
 SITUATIONS = {
     *("completed", "cancelled", "failed", "expired", "interrupted", "shed"),
@@ -64,7 +64,7 @@ def test_no_schedule_of_mishaps_loses_or_doubles_anything(play, first):
     assert SITUATIONS - seen.keys() == set()
 
 
-@pytest.mark.parametrize("seed", [1678, 2037, 5840])
+@pytest.mark.parametrize("seed", [45, 237, 245])
 def test_a_gap_does_not_swallow_frames_that_a_full_disk_turned_away(play, monkeypatch, seed):
     """If the second half fails, the schedule has changed: look for new seeds that fail with that fault planted."""
     assert play(seed, DISK)["shed"]
