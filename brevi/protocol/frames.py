@@ -284,7 +284,7 @@ class Outage(Shape):
 
     dependency: Dependency
     retry_after_seconds: float | None = Field(default=None, ge=0)  # where the service said so
-    agent: ShortText | None = None  # whose model it is, if not the run's own agent's
+    agent: ShortText | None = None  # whose model it is, which for a review is not the run's own agent
     has_unpushed_work: bool = False  # so the run should come back to this worker
 
 

@@ -10,6 +10,7 @@ from brevi.protocol.frames import Patch
 from brevi.rules.agents.adapter import Transcript
 from brevi.rules.agents.events import Event
 from brevi.rules.agents.stored_steps import pack_steps
+from brevi.rules.refusals import Refusal
 from brevi_worker.agents import failures
 from brevi_worker.agents.ccusage import take_snapshots
 from brevi_worker.agents.launching import CannotLaunchError, LaunchPlan, plan_launch, write_home_files
@@ -25,6 +26,8 @@ from brevi_worker.sandbox.spec import SandboxError, SandboxSpec, ServiceError
 
 MAX_EVENT_BYTES = 16 * 2**20
 MAX_LOGGED_EVENT_BYTES = 256 * 2**20  # of all the events of one execution
+# In a row. A CLI's own retries get it over a blip, but would go on for minutes, holding the worker's slot.
+MAX_FAILED_CALLS = 4
 
 
 async def run_agent(sandboxes: Sandboxes, spec: SandboxSpec, task: AgentTask, log: RunLog) -> Outcome:
@@ -69,6 +72,7 @@ class _Execution:
         self.spending.on_refusal = watchdog.stop_soon
         self.spending.on_reply = self._note_reply
         self.spending.on_charge = self._report_spending
+        self.spending.on_outcome = self._note_outcome
         self._task = task
         self._plan = plan
         self._log = log
@@ -78,6 +82,9 @@ class _Execution:
         self._lines = Lines(log.redactor, MAX_EVENT_BYTES if plan.transcript else MAX_LINE_BYTES)
         self._announced_session: str | None = None
         self._logged_event_bytes = 0
+        self._failed_calls = 0
+        self._has_reached_model = False
+        self._stopped_by: Refusal | None = None  # the outage for which the agent was ended
 
     async def run(self, sandboxes: Sandboxes) -> Failure | None:
         """Run the agent to its end. None if it succeeded, or was interrupted for steering."""
@@ -112,20 +119,42 @@ class _Execution:
         self._watchdog.note_activity()
         self.input.note_prompt_read()
 
+    def _note_outcome(self, refusal: Refusal | None) -> None:
+        """Tell of the first call that works, and end a CLI whose calls keep meeting an outage."""
+        is_outage = refusal is not None and refusal.cause == "outage"
+        self._failed_calls = self._failed_calls + 1 if is_outage else 0
+        if self._failed_calls >= MAX_FAILED_CALLS and self._plan.transcript:
+            self._stopped_by = refusal
+            self._watchdog.stop_now()
+        if refusal is None and not self._has_reached_model:
+            self._has_reached_model = True
+            self._task.on_model_reached()
+
     def _report_spending(self) -> None:
         self._log.spending(self.spending.entry(), self._task.allowance.spent_usd)
 
     def _verdict(self, exit_code: int | None) -> Failure | None:
         """Why the agent failed, if it did. `exit_code` is None when the watchdog ended the agent."""
+        refusals = (route.last_refusal for route in self._plan.routes)
+        refusal = self._stopped_by or next(filter(None, refusals), None)
+        failure = self._own_failure(exit_code, refusal)
+        if failure and refusal and refusal.cause == "outage":  # whatever the agent made of it
+            return failures.failure_from(self._plan.adapter, refusal)
+        return failure
+
+    def _own_failure(self, exit_code: int | None, last_refusal: Refusal | None) -> Failure | None:
+        """The failure that the agent's result names, or with no result, the way that it ended."""
         name = self._plan.adapter.title
         if self.transcript.has_result:
             if exit_code is None:
                 self._log.system(f"{name} gave its result but did not exit, and was stopped.")
-            refusals = (route.last_refusal for route in self._plan.routes)
-            if refusal := self.transcript.failure(next(filter(None, refusals), None)):
+            if refusal := self.transcript.failure(last_refusal):
                 return failures.failure_from(self._plan.adapter, refusal)
-            if not exit_code:
-                return None
+            if exit_code:
+                self._log.system(
+                    f"{name} reported success but exited with code {exit_code}; its work is taken as done."
+                )
+            return None
         if exit_code is None:
             return self._watchdog.failure(name)
         if exit_code == 0 and self._plan.transcript is None:

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from brevi.protocol.frames import Outage
 from brevi.protocol.runs import LimitInfo
 from brevi.rules.agents.adapter import AgentAdapter
 from brevi.rules.refusals import Refusal
@@ -27,6 +28,9 @@ def failure_from(adapter: AgentAdapter, refusal: Refusal) -> Failure:
             resets_at = _reset_time(refusal.resets_at)
             limit = LimitInfo(provider=adapter.name, kind=refusal.limit, message=said, resets_at=resets_at)
             return Failure("usage-limit", f"{title} is at a usage limit ({said}); retry once it resets.", limit)
+        case "outage":
+            outage = Outage(dependency="model", agent=adapter.name, retry_after_seconds=refusal.retry_after_seconds)
+            return Failure("outage", f"{title} gets no answer from its model for now ({said}).", outage=outage)
         case "other":
             return Failure("agent", f"{title} failed ({said or 'it gave no reason'}); see the run's log.")
 

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 from brevi.protocol.runs import CostEntry, CostModelUsage
 from brevi.rules.agents.adapter import ReportedUsage
+from brevi.rules.refusals import Refusal
 from brevi_worker.agents import costs
 from brevi_worker.agents.launching import LaunchPlan
 from brevi_worker.controls import Allowance, Budget
@@ -26,6 +27,7 @@ class Spending(CallWatcher):
         self.on_charge: Callable[[], object] = lambda: None
         self.on_reply: Callable[[], object] = lambda: None
         self.on_refusal: Callable[[], object] = lambda: None
+        self.on_outcome: Callable[[Refusal | None], object] = lambda refusal: None
         self.waiting: Callable[[], AbstractContextManager[None]] = nullcontext
         self._blank = CostEntry(id=secrets.token_hex(8), label=label, provider=plan.adapter.name)
         self._is_subscription = any(route.is_subscription for route in plan.routes)
@@ -47,6 +49,9 @@ class Spending(CallWatcher):
 
     def note_reply(self) -> None:
         self.on_reply()
+
+    def note_outcome(self, refusal: Refusal | None) -> None:
+        self.on_outcome(refusal)
 
     def note_call(self, provider: Provider, meter: Meter) -> None:
         """Record what the provider stated, and charge the allowance what the call may really have cost."""

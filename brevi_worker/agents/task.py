@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from brevi.protocol.config import AgentConfig
+from brevi.protocol.frames import Outage
 from brevi.protocol.runs import CostEntry, ErrorCode, LimitInfo
 from brevi_worker.controls import Allowance, Inbox
 
@@ -21,6 +22,7 @@ class AgentTask:
     session_id: str | None = None  # the conversation to resume
     resume_prompt: str | None = None  # sent instead of `prompt` when the conversation is resumed
     on_session: Callable[[str], object] = lambda session_id: None  # called as soon as the id is known
+    on_model_reached: Callable[[], object] = lambda: None  # called once a model has answered a call in full
     allowance: Allowance = field(default_factory=Allowance)
     inbox: Inbox = field(default_factory=Inbox)  # what waits there is added to either prompt
     is_review: bool = False  # run the agent's reviewer, whose conversation and limits are not the run's
@@ -34,6 +36,7 @@ class Failure:
     code: ErrorCode
     message: str  # one sentence
     limit: LimitInfo | None = None
+    outage: Outage | None = None
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,9 @@ class Watchdog:
         """The agent has been given cause to exit, and gets a moment to save its conversation."""
         self._stop.deadline = min(self._stop.deadline, trio.current_time() + STOP_GRACE_SECONDS)
 
+    def stop_now(self) -> None:
+        self._stop.cancel()
+
     def failure(self, agent_name: str) -> Failure:
         """Why the block was cancelled, for an agent that gave no result."""
         if self._silence.cancelled_caught:

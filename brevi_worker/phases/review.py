@@ -6,7 +6,8 @@ import trio
 
 from brevi.rules.agents import has_credential, reviewer_for
 from brevi_worker.agents.execution import run_agent
-from brevi_worker.agents.task import AgentTask
+from brevi_worker.agents.task import AgentTask, Failure
+from brevi_worker.failure import RunFailedError
 from brevi_worker.git.snapshot import mirror_binds
 from brevi_worker.phases.artifacts import REVIEW
 from brevi_worker.phases.implement import prompts
@@ -34,7 +35,10 @@ def wants_review(job: Job) -> bool:
 
 
 async def review(job: Job) -> str:
-    """Have the head reviewed, and return the confirmed findings. Empty if there are none, or if the review failed."""
+    """Have the head reviewed, and return the confirmed findings. Empty if there are none, or if the review failed.
+
+    A review that came to nothing because of an outage is waited for, like any other work.
+    """
     reviewer = reviewer_for(job.agent)
     if reviewer is None:
         return ""
@@ -52,7 +56,10 @@ async def review(job: Job) -> str:
             binds=[*mirror_binds(job.disk.mirrors, source.parts), *job.tools.binds(job.disk.tools)],
         )
         verdict = await _confirm(job, spec, await _gather(job, spec))
-    if verdict is None:
+    if isinstance(verdict, Failure) and verdict.outage:
+        raise RunFailedError("outage", verdict.message, outage=verdict.outage)
+    job.report_reached("model")
+    if isinstance(verdict, Failure):
         job.log.system("The review is skipped, and the verified change is delivered as it is.")
         return ""
     job.log.artifact(REVIEW, "document", (verdict or "The review found nothing to change.").encode() + b"\n")
@@ -60,9 +67,9 @@ async def review(job: Job) -> str:
     return verdict
 
 
-async def _gather(job: Job, spec: SandboxSpec) -> dict[str, str | None]:
-    """Each angle's findings, asked for all at once. None for a reviewer that failed."""
-    reports: dict[str, str | None] = dict.fromkeys(_ANGLES)
+async def _gather(job: Job, spec: SandboxSpec) -> dict[str, str | Failure]:
+    """Each angle's findings, or its reviewer's failure, asked for all at once."""
+    reports: dict[str, str | Failure] = dict.fromkeys(_ANGLES, "")
 
     async def look(angle: str) -> None:
         reports[angle] = await _ask(job, spec, f"review: {angle}", f"Answer one question. {_ANGLES[angle]}")
@@ -73,11 +80,12 @@ async def _gather(job: Job, spec: SandboxSpec) -> dict[str, str | None]:
     return reports
 
 
-async def _confirm(job: Job, spec: SandboxSpec, reports: dict[str, str | None]) -> str | None:
+async def _confirm(job: Job, spec: SandboxSpec, reports: dict[str, str | Failure]) -> str | Failure:
     """Have one more reviewer check the others' findings, and return those that hold."""
-    if not any(reports.values()):
-        return None if None in reports.values() else ""
-    claims = "\n\n".join(f"### On {angle}\n\n{report}" for angle, report in reports.items() if report)
+    findings = {angle: report for angle, report in reports.items() if report and isinstance(report, str)}
+    if not findings:
+        return next((report for report in reports.values() if isinstance(report, Failure)), "")
+    claims = "\n\n".join(f"### On {angle}\n\n{report}" for angle, report in findings.items())
     request = (
         "Other reviewers made the claims below. Check each against the code. Drop those that are wrong, repeated "
         f"or a matter of taste, and list the rest, the most serious first.\n\n{claims}"
@@ -85,8 +93,8 @@ async def _confirm(job: Job, spec: SandboxSpec, reports: dict[str, str | None]) 
     return await _ask(job, spec, "review: confirm", request)
 
 
-async def _ask(job: Job, spec: SandboxSpec, label: str, request: str) -> str | None:
-    """The findings, or None if the reviewer failed."""
+async def _ask(job: Job, spec: SandboxSpec, label: str, request: str) -> str | Failure:
+    """The findings, or how the reviewer failed."""
     prompt = (
         f"{prompts.ticket_text(job)}\n\n## Your task\n\nReview a change that was made for the ticket above. It is "
         f"checked out, read-only, in /workspace, and `git diff {job.journal.base}...HEAD` shows it. Your last message "
@@ -97,6 +105,6 @@ async def _ask(job: Job, spec: SandboxSpec, label: str, request: str) -> str | N
     outcome = await run_agent(job.sandboxes, spec, task, job.log)
     if outcome.failure:
         job.log.system(f"One reviewer failed ({label}). {outcome.failure.message}")
-        return None
+        return outcome.failure
     report = outcome.final_message.strip()
     return "" if report.strip("*`. ").upper() == NOTHING else report[:MAX_FINDINGS_CHARS]

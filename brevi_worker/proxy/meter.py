@@ -25,6 +25,7 @@ class Meter:
     def __init__(self, provider: Provider) -> None:
         self.counts: dict[str, int] = {}  # under the provider's own names
         self.has_ended = False
+        self.failure: bytes | None = None  # the event that failed the call inside its stream
         self._provider = provider
         self._model = ""
         self._request_bytes = 0
@@ -58,8 +59,9 @@ class Meter:
         self.has_ended |= event_type in self._provider.last_events or record.lstrip().startswith(b"[DONE]")
         if b"delta" in record or self._is_document:
             self._text_bytes += sum(map(len, _STREAMED_TEXT.findall(record)))
-        if not self._text_bytes and event_type in self._provider.failure_events:
-            self._is_settled = True  # a refusal inside a stream, before any work
+        if event_type in self._provider.failure_events:
+            self.failure = self.failure or bytes(record)
+            self._is_settled |= not self._text_bytes  # it came before any work
         if b'"usage"' not in record:
             return
         try:

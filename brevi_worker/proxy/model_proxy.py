@@ -2,25 +2,54 @@
 
 import hmac
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 import h11
 import trio
 
 from brevi.rules.addresses import refused_kind
+from brevi.rules.refusals import Refusal
 from brevi_worker.proxy.meter import Meter
-from brevi_worker.proxy.peer import Headers, Peer, RequestRefusedError, end_to_end
+from brevi_worker.proxy.peer import Headers, Peer, RequestRefusedError, end_to_end, retry_after
 from brevi_worker.proxy.providers.provider import Login
+from brevi_worker.proxy.request_body import RequestBody
 from brevi_worker.proxy.routes import ModelRoute
 from brevi_worker.proxy.upstream import NETWORK_ERRORS, Upstream, describe
 from brevi_worker.redactor import Redactor
 
 CONNECT_SECONDS = 30
+SECOND_TRY_SECONDS = 1
 MAX_ERROR_BYTES = 256 * 2**10
 
 _NOT_SENT = (b"host", b"authorization", b"x-api-key", b"chatgpt-account-id", b"cookie", b"accept-encoding")
 _NOT_RETURNED = (b"set-cookie", b"content-length", b"transfer-encoding")
+
+
+@dataclass(frozen=True)
+class _Call:
+    """One request from the sandbox, and where it goes."""
+
+    route: ModelRoute
+    target: str  # below the provider's base URL
+    request: h11.Request
+    body: RequestBody
+    client: Peer
+
+    @property
+    def is_billed(self) -> bool:
+        return self.target.partition("?")[0] in self.route.provider.billed_paths
+
+
+@dataclass(frozen=True)
+class _ErrorAnswer:
+    """A provider's error, made fit for the sandbox, and what it means."""
+
+    status: int
+    headers: Headers
+    body: bytes
+    refusal: Refusal
 
 
 class ModelProxy:
@@ -31,29 +60,48 @@ class ModelProxy:
         self._upstream = upstream
 
     async def forward(self, client: Peer, request: h11.Request) -> None:
+        """Answer one call. Providers now and then refuse a good credential, so a first refusal is tried again."""
         route, target = self._match(request)
         await route.watcher.admit()
+        is_known_dead = route.last_refusal is not None and route.last_refusal.cause == "login"
+        with closing(RequestBody(client)) as body:
+            call = _Call(route, target, request, body, client)
+            refused = await self._try(call)
+            if refused and refused.refusal.cause == "login" and body.can_repeat and not is_known_dead:
+                await trio.sleep(SECOND_TRY_SECONDS)
+                refused = await self._try(call)
+        if refused:
+            route.note_outcome(refused.refusal)
+            await client.respond(refused.status, refused.headers, refused.body)
+
+    async def _try(self, call: _Call) -> _ErrorAnswer | None:
+        """Send the call, and stream a good reply to the sandbox. An error answer is returned instead."""
+        route = call.route
         login = route.login()
         try:
             server = Peer(await self._connect(login), h11.CLIENT)
         except (*NETWORK_ERRORS, trio.TooSlowError, UnicodeError) as error:
-            raise _unreachable(login, error) from error
+            raise _unreachable(route, login, error) from error
+        except RequestRefusedError as error:  # by the worker's own upstream proxy
+            route.note_outcome(Refusal("outage", str(error)))
+            raise
         meter = Meter(route.provider)
         try:
             with ExitStack() as bill:
                 try:
-                    await _send_request(login, target, request, client, server, meter)
+                    await _send_request(login, call, server, meter)
                     # From here the provider works, whatever becomes of us.
-                    if target.partition("?")[0] in route.provider.billed_paths:
+                    if call.is_billed:
                         bill.callback(_charge, route, meter)
                     response = await server.receive_response()
+                    if response.status_code >= 300:
+                        bill.pop_all()
+                        return await _read_error(route, login, response, server)
                 except NETWORK_ERRORS as error:
-                    raise _unreachable(login, error) from error
-                if response.status_code < 300:
-                    await _stream_reply(route, response, server, client, meter, bill)
-                else:
-                    bill.pop_all()
-                    await _return_refusal(route, login, response, server, client)
+                    bill.pop_all()  # a guess for each call that an outage drops unanswered would use up the budget
+                    raise _unreachable(route, login, error) from error
+                await _stream_reply(call, response, server, meter, bill)
+                return None
         finally:
             await trio.aclose_forcefully(server.stream)
 
@@ -84,45 +132,66 @@ class ModelProxy:
             return await self._upstream.start_tls(stream, host) if url.scheme == "https" else stream
 
 
-async def _send_request(
-    login: Login, target: str, request: h11.Request, client: Peer, server: Peer, meter: Meter
-) -> None:
+async def _send_request(login: Login, call: _Call, server: Peer, meter: Meter) -> None:
     url = urlsplit(login.base_url)
     own = [(name.encode(), value.encode(errors="replace")) for name, value in login.headers.items()]
     headers: Headers = [
         (b"host", url.netloc.rpartition("@")[2].encode()),
-        *end_to_end(request.headers, without=[*_NOT_SENT, *dict(own)]),
+        *end_to_end(call.request.headers, without=[*_NOT_SENT, *dict(own)]),
         (b"accept-encoding", b"identity"),  # the meter reads the reply
         *own,
     ]
     try:
-        head = h11.Request(method="POST", target=url.path + target, headers=headers)
+        head = h11.Request(method="POST", target=url.path + call.target, headers=headers)
     except h11.LocalProtocolError:  # its text would quote the credential
         raise RequestRefusedError(
             401, "The saved credential holds characters that no key has; connect again."
         ) from None
     await server.send(head)
-    while (chunk := await client.receive_body()) is not None:
+    call.body.rewind()
+    while (chunk := await call.body.receive()) is not None:
         meter.feed_request(chunk)
         await server.send(h11.Data(data=chunk))
     await server.send(h11.EndOfMessage())
 
 
-async def _stream_reply(
-    route: ModelRoute, response: h11.Response, server: Peer, client: Peer, meter: Meter, bill: ExitStack
-) -> None:
-    """The bill is closed before the agent sees the end, so that its next call meets the new total."""
+async def _stream_reply(call: _Call, response: h11.Response, server: Peer, meter: Meter, bill: ExitStack) -> None:
+    """The call is settled before the agent sees the end, so that its next call meets the new total."""
+    route = call.route
     route.last_refusal = None
     headers = end_to_end(response.headers, without=_NOT_RETURNED)
-    await client.send(h11.Response(status_code=response.status_code, headers=headers))
-    while (chunk := await server.receive_body()) is not None:
+    await call.client.send(h11.Response(status_code=response.status_code, headers=headers))
+    is_settled = False
+    while (chunk := await _next_chunk(route, server, is_settled=is_settled)) is not None:
         route.watcher.note_reply()
         meter.feed(chunk)
+        if not is_settled and (meter.has_ended or meter.failure):
+            is_settled = True
+            _note_ending(call, meter)
         if meter.has_ended:
             bill.close()
-        await client.send(h11.Data(data=chunk))
+        await call.client.send(h11.Data(data=chunk))
     bill.close()
-    await client.send(h11.EndOfMessage())
+    if not is_settled:
+        _note_ending(call, meter)
+    await call.client.send(h11.EndOfMessage())
+
+
+async def _next_chunk(route: ModelRoute, server: Peer, *, is_settled: bool) -> bytes | None:
+    try:
+        return await server.receive_body()
+    except NETWORK_ERRORS as error:
+        if not is_settled:
+            route.note_outcome(Refusal("outage", f"its reply broke off: {describe(error)}"))
+        raise
+
+
+def _note_ending(call: _Call, meter: Meter) -> None:
+    """An answer on a free path says nothing of whether the models work."""
+    if meter.failure:
+        call.route.note_outcome(call.route.provider.read_stream_failure(meter.failure))
+    elif call.is_billed:
+        call.route.note_outcome(None)
 
 
 def _charge(route: ModelRoute, meter: Meter) -> None:
@@ -130,7 +199,7 @@ def _charge(route: ModelRoute, meter: Meter) -> None:
     route.watcher.note_call(route.provider, meter)
 
 
-async def _return_refusal(route: ModelRoute, login: Login, response: h11.Response, server: Peer, client: Peer) -> None:
+async def _read_error(route: ModelRoute, login: Login, response: h11.Response, server: Peer) -> _ErrorAnswer:
     """An error may quote the credential that it refuses, so it is masked on its way in."""
     body = b""
     while len(body) < MAX_ERROR_BYTES and (chunk := await server.receive_body()) is not None:
@@ -138,10 +207,14 @@ async def _return_refusal(route: ModelRoute, login: Login, response: h11.Respons
     redact = Redactor([login.secret]).redact_bytes
     headers = {name: redact(value) for name, value in end_to_end(response.headers, without=_NOT_RETURNED)}
     body = redact(body)
-    route.last_refusal = route.provider.read_refusal(response.status_code, headers, body)
-    if route.last_refusal.cause == "login":
-        headers[b"x-should-retry"] = b"false"  # or Claude Code tries a dead login for three minutes
-    await client.respond(response.status_code, list(headers.items()), body)
+    status = response.status_code
+    refusal = route.provider.read_refusal(status, headers, body)
+    if refusal.cause in ("login", "no-credit"):
+        headers[b"x-should-retry"] = b"false"  # or Claude Code keeps trying for three minutes
+    elif refusal.cause == "outage":
+        message = ": ".join(filter(None, [f"HTTP {status}", refusal.message]))
+        refusal = replace(refusal, message=message, retry_after_seconds=retry_after(headers.items()))
+    return _ErrorAnswer(status, list(headers.items()), body, refusal)
 
 
 def _holds_placeholder(request: h11.Request, route: ModelRoute) -> bool:
@@ -156,5 +229,8 @@ def _is_this_machine(host: str) -> bool:
         return False
 
 
-def _unreachable(login: Login, error: BaseException) -> RequestRefusedError:
-    return RequestRefusedError(502, f"The worker cannot reach {urlsplit(login.base_url).hostname} ({describe(error)}).")
+def _unreachable(route: ModelRoute, login: Login, error: BaseException) -> RequestRefusedError:
+    """Note the outage, and return the answer for the sandbox."""
+    host = urlsplit(login.base_url).hostname
+    route.note_outcome(Refusal("outage", f"cannot reach {host}: {describe(error)}"))
+    return RequestRefusedError(502, f"The worker cannot reach {host} ({describe(error)}).")

@@ -64,3 +64,9 @@ def end_to_end(headers: Iterable[tuple[bytes, bytes]], *, without: Iterable[byte
     if any(name == b"transfer-encoding" for name, _ in lowered):
         dropped.add(b"content-length")  # given both, the next hop might end the message elsewhere than we do
     return [(name, value) for name, value in lowered if name not in dropped]
+
+
+def retry_after(headers: Iterable[tuple[bytes, bytes]]) -> float | None:
+    """The seconds that an answer asks to be left alone for. None if it does not say, or gives a date."""
+    values = (value for name, value in headers if name.lower() == b"retry-after")
+    return next((float(value) for value in values if value.isdigit() and len(value) < 10), None)

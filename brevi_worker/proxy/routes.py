@@ -16,13 +16,16 @@ class CallWatcher:
     """What the model proxy tells the owner of a route. This base admits every call."""
 
     async def admit(self) -> None:
-        """Return when a call may go out, or raise RefusedError."""
+        """Return when a call may go out, or raise RequestRefusedError."""
 
     def note_reply(self) -> None:
         """Some of a good answer has come."""
 
     def note_call(self, provider: Provider, meter: Meter) -> None:
         """A call has ended, in any way but the provider's refusal."""
+
+    def note_outcome(self, refusal: Refusal | None) -> None:
+        """A call was refused or broke off, or with None, was answered in full."""
 
 
 class ModelRoute:
@@ -49,6 +52,11 @@ class ModelRoute:
         if latest and latest.is_subscription == self.is_subscription:
             self._login = latest
         return self._login
+
+    def note_outcome(self, refusal: Refusal | None) -> None:
+        """Record how a call went, before the sandbox hears of it."""
+        self.last_refusal = refusal
+        self.watcher.note_outcome(refusal)
 
     def environment(self) -> dict[str, str]:
         """The variables that lead an agent to this route."""

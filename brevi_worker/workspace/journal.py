@@ -104,6 +104,7 @@ class AgentConversation:
 
     session_id: str | None = None
     is_mid_turn: bool = False
+    unanswered_prompt: str | None = None  # the digest of one that it has, but that an outage kept from the model
     has_agent_work: bool = False  # an agent has finished a turn, as it never does in a mere rebase
 
 

@@ -54,6 +54,19 @@ class Refuse:
     status: int
     error: dict
     headers: dict = field(default_factory=dict)
+    once: bool = False  # answer only one request so
+
+
+@dataclass
+class Break:
+    """Begin a stream, and end it with this error event, or with none by hanging up. It lasts as a `Refuse` does."""
+
+    error: dict | None = None
+
+
+@dataclass
+class HangUp:
+    """Close the connection without an answer. It lasts as a `Refuse` does."""
 
 
 @dataclass
@@ -116,7 +129,9 @@ class ModelServer(ThreadingHTTPServer):
             self.requests.append(request)
             if not self.steps:
                 return Refuse(400, {"type": "invalid_request_error", "message": "The script has run out"}), 0
-            step = self.steps[0] if isinstance(self.steps[0], Refuse) else self.steps.pop(0)
+            step = self.steps[0]
+            if not isinstance(step, Refuse | Break | HangUp) or getattr(step, "once", False):
+                self.advance()
             if isinstance(step, Hold):
                 self._holds.append(step)
             return step, len(self.requests)
@@ -134,11 +149,13 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             if isinstance(step, Refuse):
                 self._refuse(step)
+            elif isinstance(step, HangUp):
+                self.close_connection = True
             else:
                 self._stream(
                     step, _responses_events if self.path.endswith("/responses") else _messages_events, request, number
                 )
-        except ConnectionError:  # the agent was stopped
+        except ConnectionError:  # the agent was stopped, or the step hangs up
             self.close_connection = True
 
     def _refuse(self, step):
@@ -154,6 +171,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
             if held:
                 step.release.wait()
+        if step == Break():
+            raise ConnectionAbortedError
         self.wfile.write(b"0\r\n\r\n")
 
     def _send_head(self, status, headers):
@@ -177,6 +196,10 @@ def _messages_events(step, request, number):
     }
     message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model, "content": []}
     yield {"type": "message_start", "message": message | {"stop_reason": None, "usage": usage}}
+    if isinstance(step, Break):
+        if step.error:
+            yield {"type": "error", "error": step.error}
+        return
     for index, (block, delta) in enumerate(_messages_blocks(step, number)):
         yield {"type": "content_block_start", "index": index, "content_block": block}
         yield {"type": "content_block_delta", "index": index, "delta": delta}
@@ -212,6 +235,11 @@ def _responses_events(step, request, number):
 def _unnumbered_responses_events(step, request, number):
     response = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": request.body.get("model")}
     yield {"type": "response.created", "response": response | {"status": "in_progress", "output": [], "usage": None}}
+    if isinstance(step, Break):
+        if step.error:
+            failed = {"status": "failed", "output": [], "usage": None, "error": step.error}
+            yield {"type": "response.failed", "response": response | failed}
+        return
     if isinstance(step, Say):
         content = [{"type": "output_text", "text": step.text, "annotations": []}]
         item = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content}

@@ -168,9 +168,13 @@ class ClaudeTranscript(Transcript):
             return None
         result = self._result
         status = result.get("api_error_status")
+        if refusal and refusal.cause == "no-credit":  # the CLI takes a spending limit for some other error
+            return Refusal("no-credit", refusal.message or said)
+        if count_at(result, "api_error_status") >= 500:
+            return Refusal("outage", said)
         if self._error_code == "billing_error" or status == 402:
             return Refusal("no-credit", said)
-        if self._error_code == "authentication_failed" or status == 401:
+        if self._error_code == "authentication_failed" or status in (401, 403):
             return Refusal("login", said)
         if self._error_code == "rate_limit" or status == 429 or result.get("api_error") == "usage_limit_reached":
             window = text_at(self._rejection, "rateLimitType")

@@ -54,7 +54,7 @@ def take_patch(draft: RunDraft, event: events.Progressed) -> None:
         draft.remember(steered_through=max(draft.notes.steered_through, confirmed))
     _take_report(draft, patch)
     outage = draft.notes.outage
-    if outage and outage.dependency in (patch.reached, "model" if patch.spent_usd else None):
+    if outage and outage.dependency == patch.reached:
         draft.remember(outage=None)
     if patch.approval and not is_planning(draft.run, draft.notes) and not approvals.is_accepted(draft.run):
         draft.show(approval=approvals.asked_for(patch.approval))  # or a lost worker's run could be adopted

@@ -75,7 +75,7 @@ class Breakers:
         outage = completion.outage
         if outage is None or completion.outcome != "failed":
             return None
-        breaker = Breaker(outage.dependency, self._subject(state, outage.dependency))
+        breaker = Breaker(outage.dependency, outage.agent or self._subject(state, outage.dependency))
         earlier = state.notes.outage
         if earlier and _breaker_of(earlier) == breaker:
             note = earlier.replace(probes=earlier.probes + 1)

@@ -12,6 +12,10 @@ INTERRUPTED = (
     "You were interrupted. Your files are as you left them, but your processes are gone. "
     "Carry on with the task until it is done."
 )
+STALLED = (
+    "You were stopped, since nothing had happened for a long time. Your files are as you left them, but your "
+    "processes are gone. If a command hung, do not run it that way again. Carry on with the task until it is done."
+)
 _DEMOS = {
     "auto": "If the change is something a person can see, put screenshots or a short recording of it here.",
     "always": "Put evidence that the change works here: screenshots, a short recording or a transcript.",

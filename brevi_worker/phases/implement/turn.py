@@ -2,7 +2,9 @@
 
 import base64
 import binascii
+import hashlib
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from brevi.rules.agents import agent_kind
@@ -15,6 +17,8 @@ from brevi_worker.sandbox.spec import Bind, SandboxSpec
 from brevi_worker.workspace.job import Job
 from brevi_worker.workspace.setup import make_agent_tree
 from brevi_worker.workspace.work import lend_tree_to_agent, set_tree
+
+MAX_STALL_RESUMES = 2  # in one turn
 
 
 async def ensure_agent_tree(job: Job) -> None:
@@ -36,16 +40,28 @@ async def run_turn(job: Job) -> str:
     journal = job.journal
     spec = _agent_spec(job)
     job.log.phase("plan" if journal.progress.turn == "plan" else "implement", _heading(job))
-    task = _task(job, prompts.turn_prompt(job))
+    prompt = prompts.turn_prompt(job)
+    digest = hashlib.sha256(prompt.encode(errors="replace")).hexdigest()
+    # Each try during an outage stays in the conversation, which a whole prompt every time would fill.
+    task = _task(job, prompts.INTERRUPTED if digest == journal.conversation.unanswered_prompt else prompt)
+    stalls = 0
     while True:
-        journal.conversation = replace(journal.conversation, is_mid_turn=True)
+        journal.conversation = replace(journal.conversation, is_mid_turn=True, unanswered_prompt=None)
         job.save()
         try:
             outcome = await run_agent(job.sandboxes, spec, task, job.log)
         finally:
             job.report_refused_hosts(job.egress)
-        if outcome.failure:
-            raise RunFailedError(outcome.failure.code, outcome.failure.message, outcome.failure.limit)
+        failure = outcome.failure
+        if failure and failure.code == "stall" and stalls < MAX_STALL_RESUMES:
+            stalls += 1
+            job.log.system(f"The agent went silent and was stopped; resuming it, {stalls} of {MAX_STALL_RESUMES}.")
+            task = _task(job, prompts.STALLED)
+            continue
+        if failure:
+            if failure.outage:
+                journal.conversation = replace(journal.conversation, unanswered_prompt=digest)
+            raise RunFailedError(failure.code, failure.message, failure.limit, failure.outage)
         if not job.controls.inbox.pending:
             end_turn(job)
             return outcome.final_message
@@ -54,7 +70,7 @@ async def run_turn(job: Job) -> str:
 
 def end_turn(job: Job) -> None:
     """Note that no turn is left unfinished, so that the next prompt says nothing of an interruption."""
-    job.journal.conversation = replace(job.journal.conversation, is_mid_turn=False)
+    job.journal.conversation = replace(job.journal.conversation, is_mid_turn=False, unanswered_prompt=None)
 
 
 async def implement(job: Job) -> None:
@@ -117,6 +133,7 @@ def _task(job: Job, resume_prompt: str) -> AgentTask:
         session_id=journal.conversation.session_id,
         resume_prompt=resume_prompt,
         on_session=remember,
+        on_model_reached=partial(job.report_reached, "model"),
         allowance=job.controls.allowance,
         inbox=job.controls.inbox,
         delegates=journal.progress.turn != "plan",

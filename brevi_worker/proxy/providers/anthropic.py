@@ -1,11 +1,23 @@
 """Anthropic's Messages API, with an API key or a Claude subscription."""
 
+import re
 from collections.abc import Mapping
 
 from brevi.protocol.config import AgentCredentials
 from brevi.protocol.runs import CostModelUsage
 from brevi.rules.refusals import Refusal
-from brevi_worker.proxy.providers.provider import Login, PlaceholderForm, Provider, bearer, usual_cause
+from brevi_worker.proxy.providers.provider import (
+    Login,
+    PlaceholderForm,
+    Provider,
+    bearer,
+    json_object,
+    text_in,
+    usual_cause,
+)
+
+# The account's credit, and the spending limit of an organisation or a workspace, are told apart only in words.
+_OUT_OF_MONEY = re.compile(r"credit balance is too low|reached your (specified )?(workspace )?API usage limits")
 
 
 class Anthropic(Provider):
@@ -44,6 +56,12 @@ class Anthropic(Provider):
         )
 
     def read_refusal(self, status: int, headers: Mapping[bytes, bytes], body: bytes) -> Refusal:
-        if status == 400 and b"credit balance is too low" in body:
-            return Refusal("no-credit")
-        return Refusal(usual_cause(status))
+        error = json_object(body).get("error")
+        message = text_in(error, "message")
+        details = error.get("details") if isinstance(error, dict) else None
+        if text_in(details, "error_code") == "credits_required":  # a 429, but no reset brings the model into the plan
+            model = text_in(details, "model")
+            return Refusal("no-credit", f"{model}: {message}" if model else message)
+        if status in (400, 429) and _OUT_OF_MONEY.search(message):
+            return Refusal("no-credit", message)
+        return Refusal(usual_cause(status), message)

@@ -10,6 +10,7 @@ from brevi_worker.proxy.providers.provider import (
     PlaceholderForm,
     Provider,
     bearer,
+    is_passing,
     json_object,
     text_in,
     usual_cause,
@@ -68,8 +69,9 @@ class OpenAi(OpenAiCompatible):
         error = json_object(body).get("error")
         is_out_of_credit = "insufficient_quota" in (text_in(error, "code"), text_in(error, "type"))
         resets_at = error.get("resets_at") if isinstance(error, dict) else None
+        cause = "outage" if status == 429 and is_passing(error) else usual_cause(status)
         return Refusal(
-            cause="no-credit" if is_out_of_credit else usual_cause(status),
+            cause="no-credit" if is_out_of_credit else cause,
             message=text_in(error, "message"),
             limit=_full_window(headers),
             resets_at=resets_at if isinstance(resets_at, int) and 0 <= resets_at < 2**40 else 0,

@@ -11,7 +11,18 @@ from brevi.protocol.config import AgentCredentials
 from brevi.protocol.runs import CostModelUsage
 from brevi.rules.refusals import Refusal, RefusalCause
 
-_USUAL_CAUSES: dict[int, RefusalCause] = {401: "login", 402: "no-credit", 429: "usage-limit"}
+_USUAL_CAUSES: dict[int, RefusalCause] = {
+    401: "login",
+    402: "no-credit",
+    403: "login",
+    408: "outage",
+    429: "usage-limit",
+}
+# The types and codes of Anthropic's and OpenAI's errors that mean "not now". Gateways use either's.
+_PASSING_ERRORS = frozenset(
+    {"overloaded_error", "api_error", "timeout_error", "server_error", "service_unavailable_error"}
+    | {"server_is_overloaded", "slow_down", "rate_limit_exceeded"}
+)
 
 
 @dataclass(frozen=True)
@@ -59,10 +70,22 @@ class Provider(ABC):
     def read_refusal(self, status: int, headers: Mapping[bytes, bytes], body: bytes) -> Refusal:
         """Say what an error answer means. The body may hold anything."""
 
+    def read_stream_failure(self, record: bytes) -> Refusal:
+        """Say what one of the `failure_events` means."""
+        event = json_object(record)
+        response = event.get("response")
+        error = (response if isinstance(response, dict) else event).get("error") or event
+        return Refusal("outage" if is_passing(error) else "other", text_in(error, "message"))
+
+
+def is_passing(error: object) -> bool:
+    """Whether an error object says that the API is overloaded or failing, or is being called too fast."""
+    return not _PASSING_ERRORS.isdisjoint([text_in(error, "type"), text_in(error, "code")])
+
 
 def usual_cause(status: int) -> RefusalCause:
     """What an HTTP status means when the body says no more."""
-    return _USUAL_CAUSES.get(status, "other")
+    return "outage" if status >= 500 else _USUAL_CAUSES.get(status, "other")
 
 
 def bearer(secret: str) -> dict[str, str]:

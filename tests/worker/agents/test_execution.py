@@ -218,3 +218,9 @@ def test_available_commands(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert available_commands("claude") == available_commands("exec") == ["exec"]
     assert available_commands(custom) == ["exec", custom]
+
+
+async def test_a_result_that_is_a_success_stands_whatever_the_exit_code(claude_script, bench):
+    outcome = await claude_script(emit(SUCCESS) + "exit 1")
+    assert outcome.failure is None
+    assert "exited with code 1" in bench.reports.text("system")

@@ -20,7 +20,7 @@ LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
     monkeypatch.setattr(pushing, "RETRY_SECONDS", (0, 0))
-    monkeypatch.setattr(remote, "SECOND_TRY_SECONDS", 0, raising=False)
+    monkeypatch.setattr(remote, "SECOND_TRY_SECONDS", 0)
 
 
 @pytest.fixture

@@ -117,7 +117,7 @@ def test_its_models_have_list_prices(provider, sample):
 @pytest.mark.parametrize("body", [b"", b"<html>\xff", b"[1]", b'{"error": 5}', b'{"error": {"resets_at": "soon"}}'])
 def test_an_error_has_a_cause_whatever_its_body(provider, body):
     causes = {status: provider.read_refusal(status, {}, body).cause for status in (400, 401, 429, 500)}
-    assert causes == {400: "other", 401: "login", 429: "usage-limit", 500: "other"}
+    assert causes == {400: "other", 401: "login", 429: "usage-limit", 500: "outage"}
 
 
 def test_a_lack_of_credit_is_told_from_other_errors(provider, sample):
