@@ -6,7 +6,7 @@ import trio
 
 from brevi.protocol.dispatch import Steering
 from brevi.protocol.errors import BreviError
-from brevi.protocol.frames import Patch, RunComplete
+from brevi.protocol.frames import Outage, Patch, RunComplete
 from brevi.protocol.runs import MAX_ARTIFACT_BYTES, RunSandbox
 from brevi.system.clock import timestamp
 from brevi_worker.failure import RunFailedError, as_failure
@@ -44,7 +44,7 @@ async def take_run(context: RunContext) -> RunComplete:
         async with watch_room(job):
             plan = await Pipeline(job).run()
     except (BreviError, OSError) as error:
-        failure = as_failure(error)
+        failure = _blame_missing_tools(job, as_failure(error))
     except BaseException:
         with trio.move_on_after(CLEAN_UP_SECONDS, shield=True):
             await _put_away(job)
@@ -61,6 +61,14 @@ async def take_run(context: RunContext) -> RunComplete:
         completion.outcome = "waiting"
         completion.approval = job.log.redactor.redact_shape(job.journal.progress.approval)
     return completion
+
+
+def _blame_missing_tools(job: Job, failure: RunFailedError) -> RunFailedError:
+    """An outage in place of a failure of the base, if that had to do without a tool whose source was down."""
+    if failure.code in ("setup", "red-on-base") and job.tool_outages:
+        message = f"{job.tool_outages[0]} Without it: {failure}"
+        return RunFailedError("outage", message, outage=Outage(dependency="registry"))
+    return failure
 
 
 def _report_steering(job: Job, messages: list[Steering]) -> None:

@@ -32,7 +32,7 @@ async def base_trial(job: Job, commit: str, *, afresh: bool = False) -> Trial:
         if not afresh and (known := known_base_trial(job, commit)):
             return known
         trial = await run_trial(job if afresh else unlogged(job), commit, base=None)
-        if not trial.failed_setup:  # which may be down to a registry, and pass next time
+        if not trial.failed_setup:  # which may pass next time
             draft = record.with_suffix(".draft")
             draft.write_bytes(msgspec.msgpack.encode(trial))
             draft.replace(record)

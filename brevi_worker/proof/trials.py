@@ -13,12 +13,14 @@ from brevi_worker.proof.outcomes import CheckRun, Trial, both_tries, by_id
 from brevi_worker.proof.runners.registry import argv_for, binds_for, read_reports, switch_on
 from brevi_worker.proof.runners.runner import MAX_REPORT_BYTES, REPORTS, FinishedCheck, Request
 from brevi_worker.proof.tracked import TrackedFiles
+from brevi_worker.proxy.traffic import Traffic
 from brevi_worker.runlog import SilentLog
 from brevi_worker.sandbox.commands import Sandbox
 from brevi_worker.sandbox.spec import Egress, ServiceError
 from brevi_worker.workspace.commands import UNATTENDED, CommandResult, TimeLimits, run_command
 from brevi_worker.workspace.disk import SandboxSite
 from brevi_worker.workspace.job import CommitSource, Job
+from brevi_worker.workspace.registry_outages import raise_if_outage
 from brevi_worker.workspace.setup import set_up_fresh_tree
 
 # A check is taken to hang once it has been silent for this long, plus this many times what it took on the base.
@@ -119,11 +121,15 @@ class _Try:
         for number in range(len(commands)):
             (self._reports / str(number)).mkdir(parents=True)
         spec = self._job.sandbox_spec(self._site, source.parts, UNATTENDED)
-        spec = replace(spec, binds=[*spec.binds, *binds_for(self._reports)])
+        egress = replace(self._job.egress, traffic=Traffic())  # of this sandbox alone
+        spec = replace(spec, binds=[*spec.binds, *binds_for(self._reports)], egress=egress)
         checks = []
         async with self._job.sandboxes.open(spec, self._job.log) as sandbox:
             for number, command in enumerate(commands):
+                egress.traffic.clear()
                 check = await self._run_check(sandbox, number, command)
+                if check.ran.exit_code and not check.results:  # Maven, Cargo and Go fetch as they build the tests
+                    raise_if_outage(check.ran, egress.traffic)
                 checks.append(replace(check, rewritten_files=await tracked.put_back()))
         return checks
 

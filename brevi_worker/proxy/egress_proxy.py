@@ -9,8 +9,17 @@ import h11
 import trio
 
 from brevi.rules.addresses import is_listed, refused_kind, split_authority
-from brevi_worker.proxy.peer import CHUNK_BYTES, Peer, RequestRefusedError, end_to_end
-from brevi_worker.proxy.upstream import NETWORK_ERRORS, Proxy, Upstream, describe, open_first
+from brevi_worker.proxy.peer import CHUNK_BYTES, Peer, RequestRefusedError, end_to_end, retry_after
+from brevi_worker.proxy.traffic import NetworkFault
+from brevi_worker.proxy.upstream import (
+    NETWORK_ERRORS,
+    Proxy,
+    TunnelRefusedError,
+    Upstream,
+    authority,
+    describe,
+    open_first,
+)
 from brevi_worker.registries.registry import Origin
 from brevi_worker.sandbox.spec import Egress
 
@@ -31,6 +40,7 @@ class EgressProxy:
     async def tunnel(self, client: Peer, host: str, port: int) -> None:
         """Answer a CONNECT."""
         server, greeting = await self._connect(host, port, self._upstream.proxy_for("https", host, port), tunnel=True)
+        self._egress.traffic.note_tunnel(host)
         try:
             await client.send(ESTABLISHED)
             async with trio.open_nursery() as nursery:
@@ -42,6 +52,7 @@ class EgressProxy:
     async def forward(self, client: Peer, request: h11.Request, origin: Origin, target: str) -> None:
         """Pass one request on. `origin` alone says where it goes, and the Host header is made to agree."""
         scheme, host, port = origin
+        asked = f"{origin}{target}"
         is_secure = scheme == "https"
         proxy = self._upstream.proxy_for(scheme, host, port)
         headers = [
@@ -50,7 +61,7 @@ class EgressProxy:
             (b"connection", b"close"),
         ]
         if proxy and not is_secure:
-            head = h11.Request(method=request.method, target=f"{origin}{target}", headers=headers + proxy.headers)
+            head = h11.Request(method=request.method, target=asked, headers=headers + proxy.headers)
         else:
             head = h11.Request(method=request.method, target=target, headers=headers)
         stream, _ = await self._connect(host, port, proxy, tunnel=is_secure)
@@ -60,11 +71,13 @@ class EgressProxy:
             server = Peer(stream, h11.CLIENT)
             await _relay(head, client, server)
             response = await server.receive_response()
+            self._egress.traffic.note_status(asked, host, response.status_code, retry_after(response.headers))
             answer = h11.Response(
                 status_code=response.status_code, reason=response.reason, headers=end_to_end(response.headers)
             )
             await _relay(answer, server, client)
         except NETWORK_ERRORS as error:
+            self._note_fault(asked, host, error)
             raise RequestRefusedError(502, f"The request to {host} failed ({describe(error)}).") from error
         finally:
             await trio.aclose_forcefully(stream)
@@ -85,7 +98,12 @@ class EgressProxy:
                 else:
                     connection = await self._upstream.open_proxy(proxy), b""
         except (*NETWORK_ERRORS, trio.TooSlowError, UnicodeError) as error:
+            self._note_fault(authority(host, port), host, error)
             raise RequestRefusedError(502, f"Cannot reach {host} ({describe(error)}).") from error
+        except TunnelRefusedError as error:
+            self._egress.traffic.note_status(authority(host, port), host, error.answer, None)
+            raise
+        self._egress.traffic.note_success(authority(host, port))
         self._egress.note_reached(host)
         return connection
 
@@ -103,6 +121,9 @@ class EgressProxy:
             raise self._refuse(host, f"{host} has an address in the {kind} range; {fix}.")
         return addresses
 
+    def _note_fault(self, asked: str, host: str, error: BaseException) -> None:
+        self._egress.traffic.note_fault(asked, NetworkFault(host, f"cannot reach {host}: {describe(error)}"))
+
     def _refuse(self, host: str, advice: str) -> RequestRefusedError:
         self._egress.note_refused(host, advice)
         return RequestRefusedError(403, advice)
@@ -116,8 +137,8 @@ def split_url(url: str) -> tuple[Origin, str]:
     return Origin("http", *destination(parts[1], 80)), "/" + parts[2].removeprefix("/")
 
 
-def destination(authority: str, default_port: int) -> tuple[str, int]:
-    parts = split_authority(authority)
+def destination(address: str, default_port: int) -> tuple[str, int]:
+    parts = split_authority(address)
     if parts is None or "*" in parts[0]:  # a host that was reached becomes a pattern later
         raise RequestRefusedError(400, "The request does not name a valid host and port.")
     return parts[0], parts[1] or default_port

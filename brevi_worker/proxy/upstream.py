@@ -19,6 +19,14 @@ NEXT_ADDRESS_SECONDS = 0.25
 NETWORK_ERRORS = (OSError, trio.BrokenResourceError, h11.ProtocolError)
 
 
+class TunnelRefusedError(RequestRefusedError):
+    """The worker's own proxy opened no tunnel. `answer` is the status that it gave."""
+
+    def __init__(self, host: str, answer: int) -> None:
+        super().__init__(502, f"The worker's upstream proxy answered {answer} for {host}.")
+        self.answer = answer
+
+
 @dataclass(frozen=True)
 class Proxy:
     """An HTTP proxy that the worker must go through."""
@@ -54,7 +62,7 @@ class Upstream:
             await peer.send(request, h11.EndOfMessage())
             status = (await peer.receive_response()).status_code
             if status >= 300:
-                raise RequestRefusedError(502, f"The worker's upstream proxy answered {status} for {host}.")
+                raise TunnelRefusedError(host, status)
         except BaseException:
             await trio.aclose_forcefully(peer.stream)
             raise

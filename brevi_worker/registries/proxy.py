@@ -11,7 +11,8 @@ import httpx
 import trio
 
 from brevi.rules.addresses import refused_kind
-from brevi_worker.proxy.peer import Headers, Peer, RequestRefusedError, end_to_end
+from brevi_worker.proxy.peer import Headers, Peer, RequestRefusedError, end_to_end, retry_after
+from brevi_worker.proxy.traffic import NetworkFault
 from brevi_worker.proxy.upstream import Upstream, authority, describe
 from brevi_worker.redactor import Redactor
 from brevi_worker.registries.reads import Read
@@ -23,6 +24,7 @@ MAX_PAGE_BYTES = 256 * 2**20  # an npm package with thousands of versions has a 
 MIN_MASKED_LENGTH = 16  # a shorter password may be an ordinary word, and masking that would break the page
 
 _TIMEOUT = httpx.Timeout(connect=30, read=300, write=30, pool=None).as_dict()
+_LASTING = re.compile(r"certificate|link-local|^40[37] ")  # the last is a proxy that says no
 # Any other header might change what the request means to the registry.
 _ASKED = (b"accept", b"accept-encoding", b"user-agent", b"range", b"if-range", b"if-none-match", b"if-modified-since")
 _ANSWERED = (
@@ -50,6 +52,8 @@ class RegistryProxy:
         try:
             async with self._fetch(request, target, read) as response:
                 self._note_status(registry, target, response.status_code)
+                pause = retry_after(response.headers.raw)
+                self._egress.traffic.note_status(target, registry.origin.host, response.status_code, pause)
                 if response.status_code >= 400:
                     await _send_error(client, request, registry, response.status_code)
                 elif read.is_page:
@@ -59,6 +63,9 @@ class RegistryProxy:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             problem = f"{FAILURE_OPENING} {registry.url} cannot be reached ({_describe(error)})"
             self._egress.registry_failures[target] = problem
+            if isinstance(error, httpx.TransportError) and not _LASTING.search(_describe(error)):
+                host = registry.origin.host
+                self._egress.traffic.note_fault(target, NetworkFault(host, f"cannot reach {host}: {_describe(error)}"))
             raise RequestRefusedError(502, f"{problem}.") from error
 
     @asynccontextmanager

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from brevi.protocol.errors import BreviError
 from brevi_worker.proxy.routes import ModelRoute
+from brevi_worker.proxy.traffic import Traffic
 
 # Where things are, seen from inside.
 WORKSPACE = "/workspace"
@@ -64,6 +65,7 @@ class Egress:
     reached: set[str] = field(default_factory=set)
     refused: dict[str, str] = field(default_factory=dict)  # host: one sentence with the reason and the fix
     registry_failures: dict[str, str] = field(default_factory=dict)  # a read that failed: why, as a clause
+    traffic: Traffic = field(default_factory=Traffic)
 
     def note_reached(self, host: str) -> None:
         if len(self.reached) < MAX_RECORDED_HOSTS:

@@ -15,6 +15,7 @@ from brevi_worker.quoting import brief
 from brevi_worker.toolchains.catalog import Tool
 from brevi_worker.toolchains.source import network_variables
 from brevi_worker.toolchains.tools import COMMANDS, Origin, ToolError
+from brevi_worker.workspace.registry_outages import speaks_of_outage
 
 _PROGRAM = Path(__file__).with_name("conda_program.py")
 
@@ -56,5 +57,6 @@ class CondaForge:
         # -P keeps this package's own modules from hiding any of the same name.
         done = await run_program([sys.executable, "-P", _PROGRAM], env=self._env, stdin=json.dumps(request).encode())
         if done.code:
-            raise ToolError(brief(done.stderr) or f"the installer exited with code {done.code}")
+            reason = brief(done.stderr) or f"the installer exited with code {done.code}"
+            raise ToolError(reason, is_passing=speaks_of_outage(done.stderr))
         return json.loads(done.stdout)

@@ -18,6 +18,7 @@ from brevi_worker.toolchains.store import ToolStore
 from brevi_worker.toolchains.tools import COMMANDS, Origin, Provided, ToolError
 from brevi_worker.workspace.causes import find_cause
 from brevi_worker.workspace.job import Job
+from brevi_worker.workspace.registry_outages import speaks_of_outage
 
 _OPTIONS = ("--json", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--fetch-retries=1")
 
@@ -54,9 +55,8 @@ class Npm:
         except FileNotFoundError as error:
             raise ToolError("there is no npm to install it with") from error
         if done.code:
-            raise ToolError(
-                brief(_complaint(done.text) or find_cause(done.stderr)) or f"npm exited with code {done.code}"
-            )
+            reason = brief(_complaint(done.text) or find_cause(done.stderr)) or f"npm exited with code {done.code}"
+            raise ToolError(reason, is_passing=speaks_of_outage(done.stderr))
         return done.text
 
     def _environment(self) -> dict[str, str]:

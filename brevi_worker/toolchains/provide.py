@@ -6,8 +6,10 @@ from functools import partial
 
 import msgspec
 
+from brevi.protocol.frames import Outage
 from brevi.rules.tools import admits
 from brevi_worker.failure import RunFailedError
+from brevi_worker.outage import OutageError
 from brevi_worker.toolchains.conda import CondaForge
 from brevi_worker.toolchains.npm import Npm
 from brevi_worker.toolchains.own import find_own
@@ -86,6 +88,8 @@ class _Provider:
             setting = "npm's registry" if self._tool.from_npm else "`sandbox.toolsChannelUrl`"
             fix = f"check the worker's network and {setting}, or ask for another version in `tools`"
             reason = self._job.log.redactor.redact(str(error))
+            if error.is_passing:
+                raise OutageError(self._not_for_now(reason), Outage(dependency="registry")) from error
             raise RunFailedError("setup", f"Cannot install {self._request} ({reason}); {fix}.") from error
         origin = self._source.origin
         if listed := summarise(self._tool, self._requirement, versions):
@@ -96,17 +100,31 @@ class _Provider:
 
     async def _install_detected(self, own: Provided | None) -> Provided | None:
         failure_key = ["failure", self._source.address, str(self._request)]
-        reason = self._store.recall(failure_key, str, within=FAILURE_SECONDS)
-        if reason is None:
+        failure = self._recall_failure(failure_key)
+        if failure is None:
             try:
                 return await self._install_nearest(own)
             except ToolError as error:
-                reason = self._job.log.redactor.redact(str(error))
-                self._store.note(failure_key, reason)
+                failure = error
+                self._note_failure(failure_key, error)
+        reason = self._job.log.redactor.redact(str(failure))
+        if failure.is_passing:
+            self._job.tool_outages.append(self._not_for_now(reason))
         stand_in = await self._nearest_at_hand(own)
         instead = f"using {stand_in}" if stand_in else "going on without it"
         self._job.log.system(f"Cannot install {self._request} ({reason}); {instead}.")
         return stand_in
+
+    def _not_for_now(self, reason: str) -> str:
+        return f"Cannot install {self._request} from {self._source.origin} for now ({reason})."
+
+    def _note_failure(self, key: list[str], error: ToolError) -> None:
+        self._store.note(key, (self._job.log.redactor.redact(str(error)), error.is_passing))
+
+    def _recall_failure(self, key: list[str]) -> ToolError | None:
+        """A recent failure, to be taken as this try's too. A run that has waited may have done so for this one."""
+        noted = None if self._job.follows_a_wait else self._store.recall(key, tuple[str, bool], within=FAILURE_SECONDS)
+        return ToolError(noted[0], is_passing=noted[1]) if noted else None
 
     async def _install_nearest(self, own: Provided | None) -> Provided:
         versions = await self._known_versions()
@@ -143,12 +161,12 @@ class _Provider:
         if versions is not None:
             return versions
         outage_key = ["outage", self._source.address]
-        if reason := self._store.recall(outage_key, str, within=FAILURE_SECONDS):
-            raise ToolError(reason)
+        if failure := self._recall_failure(outage_key):
+            raise failure
         try:
             return await self._list_versions()
         except ToolError as error:
-            self._store.note(outage_key, self._job.log.redactor.redact(str(error)))
+            self._note_failure(outage_key, error)
             raise
 
     async def _list_versions(self) -> list[str]:

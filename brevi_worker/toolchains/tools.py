@@ -19,6 +19,10 @@ Origin = Literal["worker", "conda-forge", "npm"]
 class ToolError(BreviError):
     """A tool could not be had. The message is a clause, to be quoted within a sentence."""
 
+    def __init__(self, message: str, *, is_passing: bool = False) -> None:
+        super().__init__(message)
+        self.is_passing = is_passing  # its source is down, busy or out of reach
+
 
 @dataclass(frozen=True)
 class Provided:

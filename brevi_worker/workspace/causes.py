@@ -23,10 +23,15 @@ _CAUSES = [
 ]
 
 
+def closing_lines(output: str) -> list[str]:
+    """The last lines of a command's output that hold anything, without their colours."""
+    return [line.strip() for line in _COLOUR.sub("", output).splitlines() if line.strip()][-MAX_LINES:]
+
+
 def find_cause(output: str) -> str:
     """The last line of the most telling kind, or else simply the last line."""
-    lines = [line.strip() for line in _COLOUR.sub("", output).splitlines() if line.strip()]
-    newest_first = lines[-MAX_LINES:][::-1]
+    lines = closing_lines(output)
+    newest_first = lines[::-1]
     candidates = [line for line in newest_first if not _NOISE.search(line)]
     telling = (line for cause in _CAUSES for line in candidates if cause.search(line))
     return next(telling, lines[-1] if lines else "")

@@ -135,6 +135,7 @@ class Job(RunContext):
     guess: Guess  # what `recipe` is made from; see `choose_setup`
     opening: Opening = "new"
     refused_hosts: list[str] = field(default_factory=list)  # those that the host has been told of
+    tool_outages: list[str] = field(default_factory=list)  # why detected tools could not be installed for now
     tools: Tools = field(default_factory=Tools)  # see `with_tools`
     egress: Egress = field(default_factory=Egress)  # of every sandbox but the one that sets up the base
     _sources: dict[str, CommitSource] = field(default_factory=dict)

@@ -14,6 +14,7 @@ from brevi_worker.caches.setups import InstallRecorder, SetupCache, SetupEntry
 from brevi_worker.failure import RunFailedError
 from brevi_worker.git.locks import hold
 from brevi_worker.git.snapshot import Snapshotter
+from brevi_worker.proxy.traffic import Traffic
 from brevi_worker.quoting import brief, some
 from brevi_worker.registries.registry import FAILURE_OPENING
 from brevi_worker.sandbox.commands import Sandbox
@@ -22,6 +23,7 @@ from brevi_worker.workspace.commands import UNATTENDED, CommandResult, describe_
 from brevi_worker.workspace.disk import SandboxSite
 from brevi_worker.workspace.job import CommitSource, Job
 from brevi_worker.workspace.journal import AgentTree
+from brevi_worker.workspace.registry_outages import raise_if_outage
 from brevi_worker.workspace.setup_registry import find_stray_scope, replacing_registry
 
 _UNKNOWN_RELEASE = re.compile(rb"ETARGET|ERESOLVE|NO_MATCHING_VERSION")  # in the words of npm and pnpm
@@ -193,7 +195,7 @@ async def _open_sandbox(
     job: Job, site: SandboxSite, source: CommitSource, egress: Egress, env: dict[str, str]
 ) -> AsyncIterator[Callable[[Sequence[str]], Awaitable[CommandResult | None]]]:
     """Yields a function that runs commands in the sandbox, and returns the first that fails."""
-    egress = replace(egress, registry_failures={})  # of this sandbox alone
+    egress = replace(egress, registry_failures={}, traffic=Traffic())  # of this sandbox alone
     spec = job.sandbox_spec(site, source.parts, UNATTENDED)
     spec = replace(spec, env={**spec.env, **env}, egress=egress, services=())
     try:
@@ -206,13 +208,16 @@ async def _open_sandbox(
 async def _run_until_failure(
     job: Job, sandbox: Sandbox, egress: Egress, commands: Sequence[str]
 ) -> CommandResult | None:
+    """Raises OutageError instead, if the command that fails does so because a registry is down."""
     for command in commands:
+        egress.traffic.clear()
         ran = await run_command(job, sandbox, command)
         # Even if the command passed: pip, for one, goes on to the public index when an extra one fails.
         if problem := next(iter(egress.registry_failures.values()), None):
             job.log.system(f"{problem}.")
-            return replace(ran, exit_code=ran.exit_code or 1, output=ran.output + f"\n{problem}\n".encode())
+            ran = replace(ran, exit_code=ran.exit_code or 1, output=ran.output + f"\n{problem}\n".encode())
         if ran.exit_code:
+            raise_if_outage(ran, egress.traffic)
             return ran
     return None
 

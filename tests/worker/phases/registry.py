@@ -38,6 +38,7 @@ class Registry(ThreadingHTTPServer):
         self.files = dict(files or {})
         self.token = token
         self.redirects = {}  # path: URL
+        self.status = None  # set, it is the answer to everything
         self.requests = []
         self.authorizations = set()
 
@@ -97,7 +98,9 @@ class RegistryHandler(BaseHTTPRequestHandler):
         self.server.authorizations.add(self.headers.get("authorization"))
         is_allowed = self.server.token in (None, self.headers.get("authorization"))
         body = self.server.files.get(unquote(self.path), b"") if is_allowed else b""
-        if is_allowed and self.path in self.server.redirects:
+        if self.server.status:
+            self.send_response(self.server.status)
+        elif is_allowed and self.path in self.server.redirects:
             self.send_response(302)
             self.send_header("location", self.server.redirects[self.path])
         else:
