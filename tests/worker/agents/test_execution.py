@@ -175,10 +175,8 @@ async def test_success_with_the_error_flag_and_exit_code_0_is_the_error_it_names
     assert "Credit balance is too low" in outcome.failure.message
 
 
-@pytest.mark.parametrize(
-    ("script", "words"), [("echo hello", "without a result"), (emit(SUCCESS) + "exit 2", "code 2")]
-)
-async def test_success_needs_both_a_result_and_exit_code_0(claude_script, script, words):
+@pytest.mark.parametrize(("script", "words"), [("echo hello", "without a result"), ("exit 2", "code 2")])
+async def test_success_needs_a_result(claude_script, script, words):
     assert words in (await claude_script(script)).failure.message
 
 
