@@ -8,6 +8,7 @@ from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp
 from brevi.protocol.config import AgentConfig, RepoConfig
 from brevi.protocol.errands import Errand
 from brevi.protocol.follow_ups import FollowUp
+from brevi.protocol.handover import Handover
 from brevi.protocol.runs import MAX_CANDIDATES, FileName, Run
 
 
@@ -115,6 +116,8 @@ class Dispatch(Shape):
     # Each candidate's agent command. `config.agent` is the first one's, and has the credentials of all.
     race: list[str] = Field(default_factory=list, max_length=MAX_CANDIDATES)
     withheld: list[Fingerprint] = Field(default_factory=list)  # of the host's credentials that are not in `config`
+    handover: Handover | None = None  # from the last attempt, if that failed or was cut off
+    handover_bundle: str | None = Field(default=None, repr=False)  # its artifact in base64, if that fits in here
 
     @property
     def pushes_nothing(self) -> bool:

@@ -9,6 +9,7 @@ from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp
 from brevi.protocol.config import RepoConfig
 from brevi.protocol.dispatch import Dispatch, GitAccess, RunConfig, RunLease, Steering
 from brevi.protocol.errands import CheckReport, Grade
+from brevi.protocol.handover import Handover
 from brevi.protocol.runs import (
     Approval,
     ArtifactRef,
@@ -253,6 +254,7 @@ class Patch(RunChanges):
     spent_usd: float | None = Field(default=None, ge=0)
     steered_through: Count | None = None  # the number of the last Steering that reached the agent
     reached: Dependency | None = None  # this has just worked, which ends a run's wait for it
+    handover: Handover | None = None  # as an attempt fails or is cut off
 
 
 class RunPatch(Shape):

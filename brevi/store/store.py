@@ -94,6 +94,9 @@ class Store:
     def run_directory(self, run_id: str) -> Path:
         return self.home / "runs" / run_id
 
+    def artifact_path(self, run_id: str, name: str) -> Path:
+        return self.run_directory(run_id) / "artifacts" / name
+
     def log_path(self, run_id: str) -> Path:
         return self.home.joinpath("runs", run_id, "events.jsonl")
 

@@ -210,6 +210,11 @@ async def still_marked(repo: Repository, tree: str, paths: Sequence[str]) -> lis
     return [name.partition(":")[2] for name in done.stdout.decode(errors="replace").split("\0") if name]
 
 
+async def read_bundle(repo: Repository, path: Path) -> None:
+    """Add a bundle's objects, and no ref. Raises GitError if it is damaged, or builds on a commit that is missing."""
+    await repo.git("bundle", "unbundle", path)
+
+
 async def write_bundle(repo: Repository, path: Path, *, head: str, branch: str, base: str) -> None:
     """The commits that `base` lacks, in a file that `git fetch` reads."""
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:

@@ -230,7 +230,7 @@ class Pipeline:
         """
         job = self._job
         journal = self._journal
-        if journal.work.rebase or self._is_errand:
+        if (journal.work.rebase and journal.work.rebase.conflicts) or self._is_errand:
             return  # neither conflict markers nor an errand's work are ever pushed
         try:
             with provisional_summary(job):
@@ -317,12 +317,19 @@ class Pipeline:
                 return "agent"
             if job.controls.inbox.pending:
                 return self._next_turn("fix", journal.checking.feedback)
+            if self._is_retry_with_no_turn_yet() and journal.checking.is_worth_a_round:
+                return self._next_turn("implement")
             if proof.status == "red":
                 raise red_failure(proof)
         self._passed = journal.head
         if self._is_candidate or self._is_errand:
             return None
         return "review" if wants_review(job) and not is_weakened else "deliver"
+
+    def _is_retry_with_no_turn_yet(self) -> bool:
+        """Whether earlier work was only checked again. A retry gives the agent a turn even with no fix rounds."""
+        job = self._job
+        return job.opening == "committed" and self._journal.conversation.has_agent_work and not self._has_called_agent
 
     def _is_rebase_onto_broken_base(self) -> bool:
         """Whether a mere rebase fails only as its base does, which is nothing for a model to mend."""

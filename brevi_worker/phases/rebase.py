@@ -44,8 +44,13 @@ async def start_rebase(job: Job) -> str | None:
 async def finish_rebase(job: Job, rebase: Rebase, tree: str, message: str) -> str:
     """The new head, given the tree that the agent left."""
     if marked := await history.still_marked(job.mirror, tree, list(rebase.conflicts)):
-        raise RunFailedError("conflict", f"The agent left conflict markers in {some(marked)}; resolve them by hand.")
-    return await _replay(job, rebase.original, tree, message)
+        advice = "retry to have it go on, or resolve them by hand"
+        raise RunFailedError("conflict", f"The agent left conflict markers in {some(marked)}; {advice}.")
+    if not rebase.parents:
+        return await _replay(job, rebase.original, tree, message)
+    if len(rebase.parents) == 1 and await history.same_tree(job.mirror, tree, rebase.parents[0]):
+        return rebase.parents[0]
+    return await history.commit_tree(job.mirror, tree, rebase.parents, message, job.author)
 
 
 async def _replay(job: Job, original: str, tree: str, message: str) -> str:

@@ -16,6 +16,7 @@ from brevi_worker.phases.pipeline import Pipeline, mark_ended
 from brevi_worker.phases.prepare.start import prepare
 from brevi_worker.runlog import CandidateLog
 from brevi_worker.workspace.disk import Workspace
+from brevi_worker.workspace.handover import describe_handover
 from brevi_worker.workspace.job import Job, RunContext
 from brevi_worker.workspace.journal import Journal, load_journal
 from brevi_worker.workspace.room import watch_room
@@ -48,10 +49,13 @@ async def take_run(context: RunContext) -> RunComplete:
     except BaseException:
         with trio.move_on_after(CLEAN_UP_SECONDS, shield=True):
             await _put_away(job)
+        _hand_over(job)
         log.patch(Patch(sandbox=_retained_sandbox(context)))
         raise
     mark_ended(job, failure)
     await _put_away(job)
+    if failure:
+        _hand_over(job)
     await send_artifacts(job)
     completion = completion_of(job, failure)
     if plan:
@@ -90,6 +94,12 @@ async def _put_away(job: Job) -> None:
             await _keep_unpushed_work(job, workspace, journal)
     except (BreviError, OSError) as error:
         job.log.system(f"Could not bundle the unpushed work, which stays in {job.workspace.path}: {error}")
+
+
+def _hand_over(job: Job) -> None:
+    """Tell the host what a retry on another worker needs to know."""
+    if not job.dispatch.pushes_nothing:
+        job.log.patch(Patch(handover=describe_handover(job.workspace, job.journal)))
 
 
 async def _keep_unpushed_work(job: Job, workspace: Workspace, journal: Journal) -> None:

@@ -32,6 +32,7 @@ class Start:
     base: str
     base_branch: str | None
     is_errand: bool = False  # none of an errand's work is worth keeping
+    round: str = ""  # a digest of the follow-up, if it is one
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,14 @@ class AgentTree:
 
 @dataclass(frozen=True)
 class Rebase:
-    """A rebase that waits for the agent. Meanwhile the head is a scratch merge with conflict markers."""
+    """A rebase or a merge that waits for the agent.
+
+    Meanwhile the head is a scratch commit, with conflict markers or an earlier attempt's unfinished files.
+    """
 
     original: str
     conflicts: tuple[str, ...]
+    parents: tuple[str, ...] = ()  # of the commit that ends it; without any, `original` is replayed on the base
 
 
 @dataclass(frozen=True)
@@ -106,6 +111,7 @@ class AgentConversation:
     is_mid_turn: bool = False
     unanswered_prompt: str | None = None  # the digest of one that it has, but that an outage kept from the model
     has_agent_work: bool = False  # an agent has finished a turn, as it never does in a mere rebase
+    is_ticket_changed: bool = False  # since the attempt whose work this one goes on with
 
 
 @dataclass(frozen=True)

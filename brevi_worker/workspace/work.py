@@ -33,6 +33,11 @@ def start_from_rebase(journal: Journal, head: str, unfinished: Rebase | None) ->
     journal.work = replace(journal.work, head=head, rebased_head=head, rebase=unfinished)
 
 
+def start_from_draft(journal: Journal, head: str, draft: Rebase) -> None:
+    """Move the head to a scratch commit that is never pushed. The next collection puts a real one in its place."""
+    journal.work = replace(journal.work, head=head, rebase=draft)
+
+
 def set_tree(journal: Journal, tree: AgentTree | None) -> None:
     journal.work = replace(journal.work, tree=tree)
 

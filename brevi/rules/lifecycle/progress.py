@@ -53,6 +53,8 @@ def take_patch(draft: RunDraft, event: events.Progressed) -> None:
         confirmed = min(patch.steered_through, len(draft.notes.steering))
         draft.remember(steered_through=max(draft.notes.steered_through, confirmed))
     _take_report(draft, patch)
+    if patch.handover or (patch.result and draft.notes.handover):
+        draft.remember(handover=patch.handover)
     outage = draft.notes.outage
     if outage and outage.dependency == patch.reached:
         draft.remember(outage=None)

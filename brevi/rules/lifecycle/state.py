@@ -8,6 +8,7 @@ from pydantic import Field
 from brevi.protocol.base import FrozenShape, Timestamp
 from brevi.protocol.dispatch import TicketComment
 from brevi.protocol.follow_ups import FollowUp
+from brevi.protocol.handover import Handover
 from brevi.protocol.pull_records import Round
 from brevi.protocol.runs import Approval, Run, RunAttempt, RunStatus
 from brevi.protocol.tasks import RunOrder
@@ -81,6 +82,7 @@ class RunNotes(FrozenShape):
     outage: OutageNote | None = None
     has_unpushed_work: bool = False  # an outage left it on the last worker; until the next dispatch
     faulty_workers: tuple[str, ...] = ()  # the worker of each fault that has moved this attempt
+    handover: Handover | None = None  # until a later attempt has saved its work
     restarts: int = 0  # after usage limits, since a person last asked for it
 
     follow_up: FollowUp | None = None

@@ -1,7 +1,10 @@
 """What a worker is told about a run that it is given."""
 
+import base64
+
 from brevi.protocol.config import AgentConfig, RepoConfig
 from brevi.protocol.dispatch import Author, Dispatch, Prompts, RunConfig, RunLease, Steering
+from brevi.protocol.runs import MAX_ARTIFACT_BYTES
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.settings.secrets import withheld_from
 from brevi.services.accounts.forges import Forges
@@ -28,13 +31,14 @@ class DispatchBuilder:
         notes = state.notes
         checkout = notes.order.checkout
         config = self.run_config(repo, agent)
+        prompts = self._prompts(state, repo)
         return Dispatch(
             lease=lease,
             kind="follow-up" if notes.follow_up else "implementation",
             run=state.run,
             repo_key=state.run.ticket.repo or "",
             repo=repo,
-            prompts=self._prompts(state, repo),
+            prompts=prompts,
             config=config,
             author=self._author_for(repo),
             base_commit=checkout.commit if checkout else None,
@@ -45,11 +49,25 @@ class DispatchBuilder:
             plan_only=state.is_planning,
             race=race,
             withheld=withheld_from(config, self._settings.fingerprints),
+            handover=notes.handover,
+            handover_bundle=self._handover_bundle(state, prompts),
         )
 
     def run_config(self, repo: RepoConfig, agent: AgentConfig) -> RunConfig:
         """The credentials that a run in this repository needs, for its dispatch and for each renewal."""
         return RunConfig(agent=agent, git=self._forges.git_access(repo.remote))
+
+    def _handover_bundle(self, state: RunState, prompts: Prompts) -> str | None:
+        """The last attempt's unpushed work in base64, if the host has it and it fits beside the ticket's images."""
+        handover = state.notes.handover
+        if handover is None or handover.bundle is None:
+            return None
+        try:
+            data = self._store.artifact_path(state.id, handover.bundle).read_bytes()
+        except OSError:
+            return None  # it was too large to send; its own worker still has it
+        images = sum(len(image.data) for image in prompts.images)
+        return base64.b64encode(data).decode() if len(data) + images <= MAX_ARTIFACT_BYTES else None
 
     def _author_for(self, repo: RepoConfig) -> Author | None:
         """Whose commits a run makes: the operator's git identity, or else the account's at the repository's forge."""

@@ -148,6 +148,6 @@ class History:
 
     def _artifact_path(self, run_id: str, name: str) -> Path:
         try:
-            return self._store.run_directory(run_id) / "artifacts" / _FILE_NAME.validate_python(name)
+            return self._store.artifact_path(run_id, _FILE_NAME.validate_python(name))
         except ValidationError as error:
             raise InvalidError("An artifact's name is one file name, not a path.") from error

@@ -93,10 +93,12 @@ def _situation(job: Job) -> Iterator[str]:
         yield "Finish the ticket above. /workspace holds the earlier work on it: keep what is right, and add the rest."
     else:
         yield "Implement the ticket above in the repository at /workspace."
-    if journal.work.rebase:
+    if journal.conversation.is_ticket_changed:
+        yield "The ticket has changed since that work was done. Its text above is the one that counts now."
+    if journal.work.rebase and journal.work.rebase.conflicts:
         yield (
-            f"It conflicts with {base} in the files below. Between the markers, the base's side comes "
-            "first and the pull request's second; a file with no markers is binary, or was deleted or moved on one "
+            "It conflicts with newer commits in the files below. Between the markers, their side comes "
+            "first and this work's second; a file with no markers is binary, or was deleted or moved on one "
             "side. Edit the files so that both intentions survive and no marker is left. No git command is needed.\n\n"
             + _bullets(journal.work.rebase.conflicts)
         )

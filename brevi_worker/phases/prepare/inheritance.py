@@ -22,12 +22,15 @@ async def inherit(job: Job, earlier: Journal) -> None:
         await release_agent_folders(job.sandboxes, job.disk, workspace, earlier)
         return
     await bundle_unpushed_work(job.sandboxes, job.disk, workspace, earlier)
-    job.disk.throw_away(workspace.out, workspace.images, workspace.scratch)
+    job.disk.throw_away(workspace.images, workspace.scratch)
+    is_same_job = earlier.start.assignment == journal.start.assignment and earlier.progress.turn != "plan"
+    if not (is_same_job and earlier.progress.error_code):
+        job.disk.throw_away(workspace.out)
     journal.conversation = AgentConversation(session_id=earlier.conversation.session_id)
     if earlier.work.has_terminal_work and earlier.work.rebase is None:
         await _take_terminal_work(job, earlier, left)
     elif left != earlier.work.tree.holds:
-        return  # unfinished work, which stays in its bundle
+        return  # unfinished work, which a retry takes from its bundle
     is_current = await _is_current(job, earlier, earlier.work.tree, left)
     holds = journal.head if is_current else left
     is_stale = earlier.work.tree.is_stale or not is_current  # it then serves a terminal until an agent needs a new one
@@ -37,14 +40,16 @@ async def inherit(job: Job, earlier: Journal) -> None:
 def _is_continuation(job: Job, earlier: Journal) -> bool:
     """Whether this attempt carries on the earlier one.
 
-    After a cancel or a fault of the agent's own, a clean start is what a retry is for.
+    A conversation that made the agent fail, or that holds a credential, is left behind. Its files are not.
     """
     if earlier.start.mirror != job.journal.start.mirror:
         return False
     if job.dispatch.follow_up or earlier.work.has_terminal_work:
         return True
-    was_sound = earlier.progress.turn == "plan" or earlier.progress.error_code in ("red", "red-on-base", "conflict")
-    return was_sound and earlier.start.assignment == job.journal.start.assignment
+    progress = earlier.progress
+    if progress.has_ended and progress.error_code is None:
+        return progress.turn == "plan" and earlier.start.assignment == job.journal.start.assignment
+    return progress.attempt < job.attempt and progress.error_code not in ("agent", "secret")
 
 
 async def _files_left(job: Job, earlier: Journal) -> str | None:

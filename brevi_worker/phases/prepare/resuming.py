@@ -21,6 +21,17 @@ def digest_assignment(dispatch: Dispatch) -> str:
     return hashlib.sha256(repr((ticket.title, ticket.description, dispatch.follow_up)).encode()).hexdigest()
 
 
+def digest_round(dispatch: Dispatch) -> str:
+    """A digest of the follow-up that the dispatch asks for. Empty if it asks for none."""
+    return hashlib.sha256(dispatch.follow_up.to_json()).hexdigest() if dispatch.follow_up else ""
+
+
+def is_retry_of(context: RunContext, journal: Journal) -> bool:
+    """Whether the journal's attempt failed, and a person asked for this one. A wait that has ended is no retry."""
+    has_failed = journal.progress.error_code is not None and journal.progress.attempt < context.first_attempt
+    return has_failed and approval_to_deliver(context.dispatch.run) is None
+
+
 async def can_resume(context: RunContext, mirror: Mirror, journal: Journal) -> bool:
     """Whether the journal's work is still what this dispatch is about, and is fit to go on with."""
     dispatch = context.dispatch

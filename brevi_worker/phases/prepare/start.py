@@ -15,11 +15,12 @@ from brevi_worker.git.remote import Refs, Remote
 from brevi_worker.git.repository import GitError
 from brevi_worker.phases.deliver.branch import side_ref_for
 from brevi_worker.phases.deliver.leaks import refuse_credentials
+from brevi_worker.phases.prepare.catching_up import catch_up, find_handover, unpushed_files
 from brevi_worker.phases.prepare.held_work import restore_approved, start_from_held_work
 from brevi_worker.phases.prepare.inheritance import inherit
 from brevi_worker.phases.prepare.preflight import check_branch_name, why_not_writable
 from brevi_worker.phases.prepare.reading import read_base
-from brevi_worker.phases.prepare.resuming import can_resume, digest_assignment, resume
+from brevi_worker.phases.prepare.resuming import can_resume, digest_assignment, digest_round, is_retry_of, resume
 from brevi_worker.phases.rebase import start_rebase
 from brevi_worker.workspace.job import Job, Opening, RunContext
 from brevi_worker.workspace.journal import Backup, Delivery, Journal, Progress, Start, Tidying, Work, load_journal
@@ -43,7 +44,7 @@ async def prepare(context: RunContext) -> Job:
 
 
 async def _take_up_earlier_work(job: Job, earlier: Journal | None) -> Opening:
-    """Bring into a new journal what earlier attempts left, and rebase a follow-up. Returns how the job then stands."""
+    """Bring into a new journal what earlier attempts left, and move it onto the base. Returns how the job then stands."""
     journal = job.journal
     if earlier and earlier.work.has_terminal_work:
         journal.tidying = Tidying(asked=earlier.tidying.asked)  # the commits with those files come along
@@ -54,7 +55,19 @@ async def _take_up_earlier_work(job: Job, earlier: Journal | None) -> Opening:
         job.disk.throw_away(job.workspace.agent.path)
     if is_approved:
         return restore_approved(job)
-    summary = await start_rebase(job) if job.dispatch.follow_up else None
+    if job.dispatch.pushes_nothing:
+        return "new"
+    handover = find_handover(job, earlier)
+    files = await unpushed_files(job, handover)
+    if files and earlier and earlier.backup.bundle == files:
+        journal.backup = replace(journal.backup, bundle=files)  # so that it goes once the work is pushed
+    if handover and handover.assignment != journal.start.assignment:
+        job.log.system("The ticket has changed since the last attempt.")
+        has_work = files is not None or journal.head != journal.base
+        journal.conversation = replace(journal.conversation, is_ticket_changed=has_work)
+    if job.dispatch.follow_up is None or (handover and handover.has_agent_work) or files:
+        return await catch_up(job, handover, files)
+    summary = await start_rebase(job)
     if summary is None:
         return "new"
     journal.outputs = replace(journal.outputs, summary=summary)
@@ -63,14 +76,24 @@ async def _take_up_earlier_work(job: Job, earlier: Journal | None) -> Opening:
 
 async def _start_anew(context: RunContext, mirror: Mirror, earlier: Journal | None) -> Job | None:
     """The job at its start, or None if it goes on from the earlier journal."""
-    if earlier and await can_resume(context, mirror, earlier):
+    resumable = earlier if earlier and await can_resume(context, mirror, earlier) else None
+    if resumable and not is_retry_of(context, resumable):
         return None
     journal, tags = await _find_start(context, mirror)
+    if resumable and resumable.base == journal.base and resumable.delivery.remote_head == journal.delivery.remote_head:
+        return None
+    _log_start(context, journal)
     context.log.patch(Patch(base_commit=journal.base))
     job = await read_base(context, mirror, journal, tags)
     if context.dispatch.base_commit and journal.head == journal.base and not context.dispatch.pushes_nothing:
         await refuse_credentials(job)  # the operator's own unpushed commits would go along
     return job
+
+
+def _log_start(context: RunContext, journal: Journal) -> None:
+    saved_as = "the last checkpoint" if journal.delivery.side_head else journal.delivery.branch
+    origin = (journal.start.base_branch or "the base") if journal.head == journal.base else saved_as
+    context.log.system(f"Starting from {origin} at {journal.head[:12]}.")
 
 
 async def _find_obstacle(context: RunContext) -> str | None:
@@ -104,9 +127,6 @@ async def _find_start(context: RunContext, mirror: Mirror) -> tuple[Journal, dic
         raise GitError(f"The branch {branch} is gone from {context.branch_remote.url}; restore it, or start a new run.")
     is_unmerged = remote_head is not None and not await history.is_in_base(mirror, remote_head, base)
     head = side_head or (remote_head if follow_up or is_unmerged else None) or base
-    saved_as = "the last checkpoint" if side_head else branch
-    origin = (base_branch or "the base") if head == base else saved_as
-    context.log.system(f"Starting from {origin} at {head[:12]}.")
     journal = Journal(
         start=Start(
             assignment=digest_assignment(dispatch),
@@ -114,6 +134,7 @@ async def _find_start(context: RunContext, mirror: Mirror) -> tuple[Journal, dic
             base=base,
             base_branch=base_branch,
             is_errand=dispatch.errand is not None,
+            round=digest_round(dispatch),
         ),
         progress=Progress(attempt=context.attempt, turn="plan" if dispatch.plan_only else "implement"),
         work=Work(head=head),

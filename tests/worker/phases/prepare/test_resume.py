@@ -95,14 +95,6 @@ async def test_another_worker_starts_from_the_checkpoint_and_the_first_does_not_
     assert done.proof.status == "green"
 
 
-async def test_a_retry_starts_afresh_and_the_old_work_stays_in_its_bundle(tmp_path):
-    rig = Rig(tmp_path)
-    await rig.run("touch old; exit 1")
-    await rig.complete("test ! -f old && touch new", attempt=2)
-    [bundle] = rig.workspace().glob("*.bundle")
-    assert "old" in list_files(rig.clone, rig.unbundle(bundle.read_bytes()))
-
-
 async def test_a_tree_that_git_cannot_read_is_kept_and_does_not_block_a_retry(tmp_path):
     rig = Rig(tmp_path)
     assert "locked" in (await rig.run("touch work locked; chmod 0 locked")).error
