@@ -103,6 +103,9 @@ class Tracker(TicketWriter, Protocol):
     async def poll(self) -> Poll:
         """Every waiting ticket with the trigger label, held ones included, in no set order."""
 
+    async def read(self, ticket_id: str) -> TrackedTicket | None:
+        """One ticket as it now reads, in whatever state. None if it cannot be seen, or its text cannot be trusted."""
+
     async def closed(self, ticket_ids: Collection[str]) -> set[str]:
         """Those that are known to be closed. One that the credential cannot see is not among them."""
 

@@ -44,6 +44,7 @@ from brevi.services.tickets.intake import TicketIntake
 from brevi.services.tickets.local_runs import LocalRuns
 from brevi.services.tickets.pollers import Poller
 from brevi.services.tickets.repo_watch import RepoWatch
+from brevi.services.tickets.retries import Retries
 from brevi.services.tickets.tasks import Tasks
 from brevi.services.tickets.updates import TicketUpdates
 from brevi.store.store import Store
@@ -130,6 +131,7 @@ class Services:
     def _wire_tickets(self) -> None:
         self.tasks = Tasks(self.store, self.settings, self.runs)
         self.tickets = TicketIntake(self.store, self.settings, self.broadcast, self.runs, self.history, self.tasks)
+        self.retries = Retries(self.store, self.accounts, self.runs, self.history, self.tasks, self.controls)
         self.triggers = {source: PollTrigger() for source in self.accounts.trackers}
         self.pollers = [
             Poller(source, self.store, self.settings, self.accounts, self.tickets, self.runs, self.history, trigger)

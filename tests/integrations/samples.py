@@ -35,6 +35,9 @@ class LinearSample:
     def comment(self, ticket, body):
         self.double.add_comment(ticket, body)
 
+    def rewrite(self, ticket, title, description):
+        self.double.edit(ticket, title=title, description=description)
+
     def close(self, ticket):
         self.double.edit(ticket, state="Done")
 
@@ -58,6 +61,10 @@ class GithubSample:
 
     def comment(self, ticket, body):
         ticket.comment(body)
+
+    def rewrite(self, ticket, title, description):
+        ticket.edit(title=title, body=description)
+        ticket.label()
 
     def close(self, ticket):
         ticket.close()

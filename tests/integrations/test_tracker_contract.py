@@ -81,6 +81,18 @@ async def test_a_started_ticket_is_followed_until_it_is_closed(sample, tracker):
     assert await tracker.closed([ticket_id]) == {ticket_id}
 
 
+async def test_a_started_ticket_can_be_read_as_a_trusted_person_has_rewritten_it(name, sample, restart):
+    ticket = sample.add_ticket("Wanted")
+    tracker = restart().tracker(name)
+    polled = await only_ticket(tracker)
+    assert await tracker.read(polled.ticket.id) == polled
+    await tracker.move(polled.ticket.id, "started")
+    sample.rewrite(ticket, "Wanted otherwise", "In blue.")
+    tracked = await restart().tracker(name).read(polled.ticket.id)
+    assert tracked.ticket.title == "Wanted otherwise"
+    assert tracked.ticket.description == "In blue."
+
+
 async def test_a_rate_limit_is_an_error_and_never_an_empty_poll(sample, tracker):
     sample.add_ticket("Wanted")
     sample.double.rate_limit_next(retry_after=600)

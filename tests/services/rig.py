@@ -80,7 +80,7 @@ class Rig:
         await settle()
 
     async def retry(self, run_id):
-        self.services.controls.retry(run_id, OPERATOR)
+        await self.services.retries.retry(run_id, OPERATOR)
         await settle()
 
     async def steer(self, run_id, text):

@@ -65,7 +65,7 @@ def run_routes(services: Services) -> Blueprint:
     @routes.post("/<name>/retry")
     async def retry_run(name: str) -> Response:
         credentials = (await read_body(RetryRequest)).credentials
-        state = services.controls.retry(services.runs.find(name).id, OPERATOR, credentials)
+        state = await services.retries.retry(services.runs.find(name).id, OPERATOR, credentials)
         return await answer_saved(services, state)
 
     @routes.post("/<name>/<any(archive, unarchive):action>")

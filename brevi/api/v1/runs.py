@@ -48,8 +48,10 @@ async def cancel_run(call: ApiCall, query: View, run_id: str) -> RunView:
 
 @route("POST", "/runs/{run_id}/retry", "runs:write", has_precondition=True)
 async def retry_run(call: ApiCall, query: View, run_id: str) -> RunView:
-    """Give a failed, cancelled or waiting run another attempt."""
-    state = call.core.controls.retry(_controlled(call, run_id).id, call.caller.actor)
+    """Give a failed, cancelled or waiting run another attempt, from its work so far and its ticket's present text."""
+    state = await call.core.retries.retry(
+        _controlled(call, run_id).id, call.caller.actor, precondition=lambda now: call.require_unchanged(_view(now.run))
+    )
     return _view(state.run)
 
 

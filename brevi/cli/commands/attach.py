@@ -20,6 +20,7 @@ from brevi.cli.host.lending import post_lending
 from brevi.cli.host.locate import Address, live_address
 from brevi.cli.host.runs import find_run
 from brevi.cli.output.screen import Screen
+from brevi.cli.output.words import command_name
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import BreviError, InvalidError
 from brevi.system.wakeup import Wakeup
@@ -62,7 +63,9 @@ def attach(name: str) -> None:
     if relay.ending["type"] == "error":
         raise BreviError(relay.ending["message"])
     delivery = (
-        f" `brevi followup {ticket}` delivers what you changed." if run.get("prState") in ("open", "draft") else ""
+        f" `brevi followup {command_name(run)}` delivers what you changed."
+        if run.get("prState") in ("open", "draft")
+        else ""
     )
     screen.line((f"Left {ticket}.{delivery}", "dim"))
     sys.exit(relay.ending["code"] if 0 <= relay.ending["code"] < 256 else 1)

@@ -5,6 +5,7 @@ import click
 from brevi.cli.host.client import Host, route
 from brevi.cli.host.runs import RUNS, find_run
 from brevi.cli.output.screen import Screen, json_option, print_json
+from brevi.cli.output.words import command_name
 from brevi.protocol.documents import Json
 
 CAUSES = {"ci": "failed CI", "reviews": "review feedback", "conflicts": "conflicts"}
@@ -33,11 +34,10 @@ def autopilot(name: str, setting: str | None, as_json: bool) -> None:
 
 
 def _show(screen: Screen, run: Json, state: Json, settings: Json) -> None:
-    ticket = run["ticket"]["identifier"]
     most = settings["maxRounds"]
     if reason := state.get("gaveUp"):
         screen.paragraph(("Autopilot ", "dim"), f"has stopped. {reason}", "warn")
-        screen.paragraph(("Next      ", "dim"), f"`brevi autopilot {ticket} on` lets it try again.")
+        screen.paragraph(("Next      ", "dim"), f"`brevi autopilot {command_name(run)} on` lets it try again.")
     elif state["enabled"]:
         causes = ", ".join(words for cause, words in CAUSES.items() if settings[cause])
         screen.paragraph(("Autopilot ", "dim"), f"on, for {causes or 'nothing: the autopilot settings are all off'}")

@@ -14,11 +14,11 @@ import click
 from brevi.cli.host.client import Host
 from brevi.cli.host.errands import check_configured, errand_progress
 from brevi.cli.host.locate import lasting_address
-from brevi.cli.inputs.checkout import git
 from brevi.cli.inputs.secret_input import read_secret
 from brevi.cli.output.check_report import report_of, show_report
 from brevi.cli.output.progress import progress_screen
 from brevi.cli.output.screen import Screen, json_option, print_json
+from brevi.integrations.checkout import git
 from brevi.protocol.documents import Json
 from brevi.protocol.errands import CheckRequest
 from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError

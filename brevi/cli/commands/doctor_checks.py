@@ -10,8 +10,9 @@ import trio
 
 from brevi.cli.commands.doctor_storage import examine_storage
 from brevi.cli.host.locate import live_address
-from brevi.cli.inputs.checkout import find_top, git, read_recipe
+from brevi.cli.inputs.checkout import find_top
 from brevi.cli.inputs.credentials import borrow_credential, install_command
+from brevi.integrations.checkout import git, read_recipe
 from brevi.protocol.config import AgentConfig, Config, Recipe, SandboxConfig
 from brevi.protocol.errors import BreviError
 from brevi.rules.agents import agent_kind, list_names

@@ -218,7 +218,7 @@ def _verdict(run: RunView) -> str:
 
 def _next_step(run: RunView) -> str:
     """What the calling agent should do now, in words."""
-    name = shlex.quote(run.ticket)
+    name = shlex.quote(run.ticket if run.task_id else run.id)
     take = f"review {run.pr_url}" if run.pr_url else f"take it with `git merge {shlex.quote(run.branch or '')}`"
     match run.status:
         case "completed" if run.proof_status in ("green", "weakened"):

@@ -13,6 +13,7 @@ from brevi.cli.host.watch import follow_option, watch
 from brevi.cli.output.outcome import show_heading
 from brevi.cli.output.progress import progress_screen
 from brevi.cli.output.screen import Screen, json_option, print_json
+from brevi.cli.output.words import command_name
 
 
 @click.command()
@@ -50,7 +51,7 @@ def _reopen(name: str, action: str, *, following: bool, as_json: bool) -> None:
         print_json(run)
     else:
         ticket = run["ticket"]["identifier"]
-        Screen().line(f"Queued {ticket} again; follow it with `brevi logs -f {ticket}`.")
+        Screen().line(f"Queued {ticket} again; follow it with `brevi logs -f {command_name(run)}`.")
 
 
 def _request_and_watch(host: Host, reader: EventReader, action: str, *, as_json: bool) -> int:

@@ -11,7 +11,7 @@ from brevi.cli.output.outcome import show_heading, show_outcome
 from brevi.cli.output.progress import ProgressView
 from brevi.cli.output.screen import Screen, Style, StyledText, json_option, print_json, spelled_out
 from brevi.cli.output.waits import styled_need
-from brevi.cli.output.words import ago, dollars, styled_status
+from brevi.cli.output.words import ago, command_name, dollars, styled_status
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import NotFoundError
 
@@ -102,7 +102,7 @@ def cancel(name: str, as_json: bool) -> None:
     if as_json:
         print_json(run)
     elif run["status"] not in FINISHED:
-        Screen().line(f"{ticket} is stopping; `brevi logs -f {ticket}` waits for its end.")
+        Screen().line(f"{ticket} is stopping; `brevi logs -f {command_name(run)}` waits for its end.")
     elif run["status"] == "cancelled" and before["status"] != "cancelled":
         Screen().line(f"Cancelled {ticket}.")
     else:

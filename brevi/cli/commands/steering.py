@@ -14,6 +14,7 @@ from brevi.cli.host.watch import follow_option, watch
 from brevi.cli.output.outcome import show_heading
 from brevi.cli.output.progress import progress_screen
 from brevi.cli.output.screen import Screen, json_option, print_json
+from brevi.cli.output.words import command_name
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.steering import MAX_STEERING_CHARS
@@ -80,7 +81,7 @@ def _act(name: str, action: str, body: Json, *, following: bool, as_json: bool) 
         print_json(run)
     else:
         ticket = run["ticket"]["identifier"]
-        advice = "" if run["status"] == "completed" else f"; follow it with `brevi logs -f {ticket}`"
+        advice = "" if run["status"] == "completed" else f"; follow it with `brevi logs -f {command_name(run)}`"
         Screen().line(f"{_what_follows(action, before, ticket)}{advice}.")
 
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from brevi.cli.inputs.checkout import git
+from brevi.integrations.checkout import git
 from brevi.protocol.config import GithubConfig
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.tasks import Checkout, RunOrder

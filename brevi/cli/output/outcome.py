@@ -8,7 +8,7 @@ from brevi.cli.output.proof_rows import approval_of, proof_rows
 from brevi.cli.output.rows import LabelledRow, listed, show_rows
 from brevi.cli.output.screen import Screen, Style, one_line
 from brevi.cli.output.waits import describe_delay, styled_need
-from brevi.cli.output.words import count, dollars, duration, seconds_between
+from brevi.cli.output.words import command_name, count, dollars, duration, seconds_between
 from brevi.protocol.documents import Json
 
 
@@ -115,7 +115,7 @@ def _next_steps(run: Json, checkout: Path | None) -> list[str]:
     """The commands that a person most likely wants now."""
     if "errand" in run:
         return []
-    name = shlex.quote(run["ticket"]["identifier"])
+    name = command_name(run)
     branch = run.get("result", {}).get("branch")
     git_steps = []
     if checkout and branch and "commit" in run["result"]:

@@ -1,9 +1,11 @@
 """Numbers, times and statuses as people read them."""
 
+import shlex
 from datetime import UTC, datetime
 
 from brevi.cli.output.screen import Style
 from brevi.protocol.documents import Json
+from brevi.rules.run_names import name_in_advice
 
 _STATUS_STYLES: dict[Style, tuple[str, ...]] = {
     "good": ("completed", "in_review", "done", "online"),
@@ -12,6 +14,12 @@ _STATUS_STYLES: dict[Style, tuple[str, ...]] = {
     "accent": ("preparing", "running", "finalizing", "in_progress"),
     "dim": ("cancelled", "offline"),
 }
+
+
+def command_name(run: Json) -> str:
+    """What to call the run in a command that a person is to type."""
+    ticket = run["ticket"]
+    return shlex.quote(name_in_advice(run["id"], ticket.get("source", "task"), ticket["identifier"]))
 
 
 def styled_status(status: str) -> tuple[str, Style]:

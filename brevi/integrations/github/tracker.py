@@ -38,6 +38,7 @@ class _ReadIssue:
     listed: RestIssue
     tracked: TrackedTicket
     expiry: float
+    is_approved: bool = False  # its text is what a person with write access labelled
 
 
 class GithubTracker:
@@ -61,6 +62,15 @@ class GithubTracker:
             except (RefusedError, InvalidError) as error:
                 warnings.append(f"Could not read the issues of {key}. {error}")
         return Poll(tickets, tuple(warnings))
+
+    async def read(self, ticket_id: str) -> TrackedTicket | None:
+        remote, _ = locate(ticket_id)
+        _, issue = await self._look_up(ticket_id)
+        if issue is None or remote not in self._keys:
+            return None
+        [history] = await self._api.graphql(list[IssueHistory], queries.ISSUE_HISTORIES, ids=[issue.node_id])
+        reading = await self._read(remote, issue, history)
+        return reading.tracked if reading.is_approved else None
 
     async def closed(self, ticket_ids: Collection[str]) -> set[str]:
         return {ticket_id for ticket_id in ticket_ids if (await self._look_up(ticket_id))[0]}
@@ -147,7 +157,8 @@ class GithubTracker:
         )
         comments = await self._trusted_comments(remote, history)
         images = tracker.find_image_urls([ticket.description, *(comment.body for comment in comments)])
-        return _ReadIssue(issue, replace(tracked, ticket=ticket, comments=comments, image_urls=images), float("inf"))
+        approved = replace(tracked, ticket=ticket, comments=comments, image_urls=images)
+        return _ReadIssue(issue, approved, float("inf"), is_approved=True)
 
     async def _why_not_approved(self, remote: str, history: IssueHistory, labelling: EventNode) -> str | None:
         actor = labelling.actor

@@ -23,7 +23,7 @@ from brevi.integrations.linear.issues import (
     people_comments,
     track,
 )
-from brevi.integrations.tracker import Followed, Images, Poll, TicketStage
+from brevi.integrations.tracker import Followed, Images, Poll, TicketStage, TrackedTicket
 from brevi.protocol.base import Shape
 
 # Some changes leave `updatedAt` alone, such as a renamed project. So a few of the tickets read
@@ -127,6 +127,14 @@ class LinearTracker:
         closed = await self._closed_blockers(issues, just_read=set(due))
         # A ticket can move on between the list and the reading.
         return Poll([track(issue, closed) for issue in issues if issue.state.type in WAITING_TYPES])
+
+    async def read(self, ticket_id: str) -> TrackedTicket | None:
+        readings: dict[str, _Reading] = {}
+        await self._read([ticket_id], readings)
+        if ticket_id not in readings:
+            return None
+        issue = readings[ticket_id].issue
+        return track(issue, {blocker.id for blocker in issue.blockers if blocker.is_closed})
 
     async def closed(self, ticket_ids: Collection[str]) -> set[str]:
         return {issue.id for issue in await self._statuses(ticket_ids) if issue.is_closed}

@@ -52,16 +52,22 @@ def cancel(draft: RunDraft, event: events.Cancel) -> None:
         draft.conclude("cancelled")
 
 
-def retry(draft: RunDraft, _event: events.Retry) -> None:
+def retry(draft: RunDraft, event: events.Retry) -> None:
     """Queue another attempt. If only the pull request failed, that alone is tried again."""
     _refuse_errand(draft)
     draft.remember(restarts=0)
     if draft.run.status == "failed" and draft.run.error_code == "pull-request":
         draft.deliver_again()
-    elif draft.notes.follow_up and draft.run.pr_state == "merged":
+        return
+    if draft.notes.follow_up and draft.run.pr_state == "merged":
         raise ConflictError(f"The pull request of run {draft.run.id} is merged, so its follow-up is over; start a run.")
-    else:
-        draft.requeue()
+    if event.ticket:
+        now = event.ticket
+        draft.show(ticket=draft.run.ticket.replace(title=now.title, description=now.description, labels=now.labels))
+        draft.remember(has_images=event.has_images)
+    if event.order:
+        draft.remember(order=event.order)
+    draft.requeue()
 
 
 def steer(draft: RunDraft, event: events.Steer) -> None:

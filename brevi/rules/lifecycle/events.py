@@ -7,6 +7,7 @@ from brevi.protocol.follow_ups import Autopilot, FollowUp
 from brevi.protocol.frames import Patch, RunComplete
 from brevi.protocol.pull_records import Round
 from brevi.protocol.runs import CostEntry, ErrorCode, PrState, Ticket
+from brevi.protocol.tasks import RunOrder
 from brevi.protocol.waits import ForgeWait
 from brevi.rules.lifecycle.state import OutageNote, Parking
 
@@ -30,6 +31,10 @@ class Cancel(LifecycleEvent):
 @dataclass(frozen=True)
 class Retry(LifecycleEvent):
     """Give the run another attempt."""
+
+    ticket: Ticket | None = None  # as it now reads, if that could be found out
+    order: RunOrder | None = None  # likewise
+    has_images: bool = False  # of `ticket`
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from brevi.protocol.pull_records import Post, Question, Round
 from brevi.protocol.runs import ArtifactRef, CostTotals, Plan, RaceCandidate, Run
 from brevi.rules.pulls.markdown import MAX_LISTED, code, paragraphs, without_hidden_parts
 from brevi.rules.pulls.proof_text import proof_for_pull, proof_for_ticket
+from brevi.rules.run_names import name_in_advice
 
 MAX_TITLE_CHARS = 200
 MAX_SUMMARY_CHARS = 40_000  # with the proof, this fits a body's MAX_BODY_CHARS in any script
@@ -104,7 +105,8 @@ def thread_answers(run: Run, ended: Round) -> list[Post]:
 
 def giving_up(run: Run, rounds: int, reason: str) -> Post:
     """The comment that says that autopilot has stopped, and why."""
-    command = code(f"brevi autopilot {run.ticket.identifier} on")
+    name = name_in_advice(run.id, run.ticket.source, run.ticket.identifier)
+    command = code(f"brevi autopilot {name} on")
     text = f"**brevi's autopilot has stopped.** {reason}\n\nThis needs a person now. {command} lets it try again."
     return Post(key=f"gave-up-{rounds}", text=text)
 

@@ -33,13 +33,15 @@ class RunControls:
             await self._some_run_finished.until(lambda: run_id not in self._runs.unfinished)
         return self._runs.get(run_id)
 
-    def retry(self, run_id: str, by: Actor, credentials: AgentCredentials | None = None) -> RunState:
+    def retry(
+        self, run_id: str, by: Actor, credentials: AgentCredentials | None = None, event: events.Retry | None = None
+    ) -> RunState:
         """Give the run another attempt, with any credentials that the person lends it."""
         state = self._runs.get(run_id)
         # A `brevi run` whose host died leaves its run under way, and a retry is how to take that up again.
         is_under_way = state.stage in ("queued", "working", "cancelling", "delivering")
         if not (is_under_way and self._dispatcher.only_requested):
-            state = self._runs.apply(run_id, events.Retry(), by)
+            state = self._runs.apply(run_id, event or events.Retry(), by)
         self._dispatcher.request(state, credentials)
         return state
 

@@ -21,6 +21,7 @@ from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.progress import with_report
 from brevi.rules.lifecycle.state import AttemptOutcome, Parking, RunState
+from brevi.rules.run_names import name_in_advice
 from brevi.services.feeds.alerts import Alerts
 from brevi.services.fleet.dispatcher import Dispatcher
 from brevi.services.money.budgets import Budgets
@@ -191,7 +192,7 @@ class Waits:
     def _why_not_wait(self, state: RunState, outcome: AttemptOutcome) -> str | None:
         """Why a run that met a usage limit fails instead of waiting, or None if it may wait."""
         restart = self._settings.config.restart
-        advice = f"`brevi retry {state.run.ticket.identifier}` goes on."
+        advice = f"`brevi retry {_name_of(state.run)}` goes on."
         if not restart.auto:
             return f"restart.auto is off; {advice}" if outcome == "failed" else None
         if state.notes.restarts + 1 >= restart.max_attempts:
@@ -220,7 +221,7 @@ class Waits:
         higher = math.ceil(200 * max(spent, cap)) / 100
         return (
             f"{ticket.identifier} has spent ${spent:,.2f} of its ${cap:,.2f} budget. To go on, raise it with "
-            f"`brevi config set budget.ticketUsd {higher:.2f}`, then `brevi retry {ticket.identifier}`."
+            f"`brevi config set budget.ticketUsd {higher:.2f}`, then `brevi retry {_name_of(run)}`."
         )
 
     def _troubles(self) -> dict[str, tuple[WaitCause, str]]:
@@ -241,7 +242,7 @@ class Waits:
 def explain_wait(state: RunState) -> str:
     """Why the runs on a parked run's credential wait, and what a person can do about it."""
     parking = state.notes.parking
-    name = state.run.ticket.identifier
+    name = _name_of(state.run)
     assert parking
     if parking.cause == "login":
         fix = connect_command(parking.agent)
@@ -249,6 +250,10 @@ def explain_wait(state: RunState) -> str:
     if parking.cause == "no-credit":
         return f"The {parking.agent} account has no credit, so its runs wait; add some, then `brevi retry {name}`."
     return f"The {parking.agent} account is at its usage limit, so its runs wait; `brevi retry {name}` tries it now."
+
+
+def _name_of(run: Run) -> str:
+    return name_in_advice(run.id, run.ticket.source, run.ticket.identifier)
 
 
 def _holds(state: RunState, fingerprint: str | None) -> bool:

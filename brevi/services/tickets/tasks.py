@@ -103,7 +103,7 @@ class Tasks:
 
     def queue(self, task: Task, by: Actor) -> RunState:
         """Give the task a new run. One that came from `brevi run` keeps its checkout."""
-        order = RunOrder(base=task.base, recipe=Recipe(verify=task.verify))
+        order = order_of(task)
         newest = self._newest_run(task)
         if newest and newest.notes.order.checkout:
             order = newest.notes.order
@@ -204,6 +204,11 @@ class Tasks:
         else:
             self.todo.pop(task.id, None)
         self.reactions.tell(task, change)
+
+
+def order_of(task: Task) -> RunOrder:
+    """What the task chooses for its run."""
+    return RunOrder(base=task.base, recipe=Recipe(verify=task.verify))
 
 
 def _new_id() -> str:

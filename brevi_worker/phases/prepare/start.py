@@ -44,7 +44,7 @@ async def prepare(context: RunContext) -> Job:
 
 
 async def _take_up_earlier_work(job: Job, earlier: Journal | None) -> Opening:
-    """Bring into a new journal what earlier attempts left, and move it onto the base. Returns how the job then stands."""
+    """Bring into a new journal what earlier attempts left, on the present base. Returns how the job then stands."""
     journal = job.journal
     if earlier and earlier.work.has_terminal_work:
         journal.tidying = Tidying(asked=earlier.tidying.asked)  # the commits with those files come along

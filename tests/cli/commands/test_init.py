@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from brevi.cli.inputs.checkout import read_recipe
 from brevi.cli.output.recipe_file import render_recipe
+from brevi.integrations.checkout import read_recipe
 from brevi.protocol.config import Recipe
 from brevi.rules.recipes import parse_recipe
 from tests.cli.calculator import CHECK, make_calculator, unit_tests

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from brevi.cli.inputs.checkout import git
+from brevi.integrations.checkout import git
 from brevi.protocol.errors import InvalidError
 from brevi_worker.proof.change import paths
 
