@@ -162,7 +162,7 @@ class _Execution:
         last_line = (self._stderr.tail.strip() or self._stdout.tail.strip()).rpartition("\n")[2]
         how = f"with code {exit_code}" if exit_code else "without a result"
         said = f" ({failures.quote(last_line)})" if last_line else ""
-        return Failure("agent", f"{name} exited {how}{said}; see the run's log.")
+        return Failure("agent", f"{name} exited {how}{said}; see the run's log, then retry.")
 
     async def _read_stdout(self, chunk: bytes) -> None:
         with self._watchdog.paused():

@@ -32,7 +32,7 @@ def failure_from(adapter: AgentAdapter, refusal: Refusal) -> Failure:
             outage = Outage(dependency="model", agent=adapter.name, retry_after_seconds=refusal.retry_after_seconds)
             return Failure("outage", f"{title} gets no answer from its model for now ({said}).", outage=outage)
         case "other":
-            return Failure("agent", f"{title} failed ({said or 'it gave no reason'}); see the run's log.")
+            return Failure("agent", f"{title} failed ({said or 'it gave no reason'}); see the run's log, then retry.")
 
 
 def out_of_budget(budget: Budget) -> Failure:

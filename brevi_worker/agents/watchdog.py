@@ -66,7 +66,7 @@ class Watchdog:
             how_long = _minutes(self._config.stall_minutes)
             return Failure("stall", f"{agent_name} was silent for {how_long}; retry, or raise sandbox.stallMinutes.")
         how_long = _minutes(self._config.timeout_minutes)
-        fix = "split the task, or raise sandbox.timeoutMinutes"
+        fix = "retry to have it go on, or raise sandbox.timeoutMinutes"
         return Failure("timeout", f"{agent_name} did not finish in {how_long}; {fix}.")
 
 

@@ -263,7 +263,10 @@ class Pipeline:
         # A commit whose submodules or LFS files are not to be had must not be pushed.
         change, _ = await together(partial(job.change, head), partial(job.source, head))
         if not change.paths:
-            raise RunFailedError("no-changes", "The agent made no changes; say more exactly what should change.")
+            raise RunFailedError(
+                "no-changes",
+                "The agent made no changes; say more exactly what should change in the ticket, then retry.",
+            )
         adopt_collected(self._journal, head)
 
     async def _checkpoint(self) -> Step:

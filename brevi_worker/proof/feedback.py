@@ -82,7 +82,7 @@ def red_failure(proof: Proof) -> RunFailedError:
         return RunFailedError("red-on-base", message)
     broken = findings["broken"].names if "broken" in findings else [check.command for check in failed]
     names = some([f"`{name}`" for name in broken])
-    return RunFailedError("red", f"{names} still failed when the agent was done; see {failed[0].log}.")
+    return RunFailedError("red", f"{names} still failed when the agent was done; see {failed[0].log}, then retry.")
 
 
 def _worth_mending(case: Case, verdict: Verdict) -> list[FindingEntry]:

@@ -64,6 +64,7 @@ class GithubSample:
 
     def rewrite(self, ticket, title, description):
         ticket.edit(title=title, body=description)
+        self.double.advance(2)  # an edit in the second of a labelling counts as later
         ticket.label()
 
     def close(self, ticket):

@@ -149,7 +149,7 @@ async def _plan_commit(job: Job, branch: _Merged, conflicts: tuple[str, ...]) ->
     start = journal.head
     base_name = journal.start.base_branch or "the base"
     if conflicts:
-        job.log.system(f"The work so far conflicts with newer commits in {some(conflicts)}.")
+        job.log.system(f"The work so far conflicts with newer commits in {some(list(conflicts))}.")
     if branch.commit == start:
         return Rebase(start, conflicts, parents=(start,))
     job.log.system(f"Bringing the work onto {base_name} at {journal.base[:12]}.")

@@ -108,6 +108,7 @@ def test_a_github_issues_edit_counts_once_a_trusted_person_has_labelled_it(home,
             worker = Puppet(host)
             lease = worker.take()
             issue.edit(title="Second", body="Second")
+            github.advance(2)
             if labeller:
                 issue.label(by=labeller)
             fail_and_retry(host, worker, lease)

@@ -31,12 +31,12 @@ async def test_new_tests_are_tried_without_the_change(tmp_path, files, agent, ou
     assert b"[exit code 0]" in rig.host.artifacts[proof.checks[0].log]
 
 
-async def test_they_are_tried_where_the_branch_left_a_base_that_has_moved(tmp_path):
+async def test_they_are_tried_on_a_base_that_has_moved_once_the_branch_has_caught_up(tmp_path):
     rig = Rig(tmp_path, SUITE)
     await rig.complete(NEEDS_THE_CHANGE)
     push_commit(rig.clone, "main", {"a.txt": "two\n"})
     done = await rig.complete("true", attempt=2)
-    assert done.proof.without_change.outcome == "fails"
+    assert done.proof.without_change.outcome == "passes"  # the base has since made the same change
 
 
 async def test_a_test_that_hangs_without_the_change_is_not_waited_for(tmp_path, monkeypatch):
