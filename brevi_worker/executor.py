@@ -28,11 +28,11 @@ from brevi_worker.workspace import retention
 from brevi_worker.workspace.attach import attach
 from brevi_worker.workspace.disk import Disk
 from brevi_worker.workspace.job import RunContext
-from brevi_worker.workspace.room import disk_problem
+from brevi_worker.workspace.room import disk_problem, write_problem
 
 SWEEP_SECONDS = 60
 RECHECK_SECONDS = 2  # while the disk is short
-REPROBE_SECONDS = 15  # while the sandbox is broken
+REPROBE_SECONDS = 15  # after a failed probe
 MEASURE_SECONDS = 600  # measuring reads every folder
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class PhaseExecutor:
         self._settings = settings
         self._disk = Disk(self._home)
         self._sandboxes: Sandboxes | None = None
-        self._sandbox_problem: str | None = None
+        self._probed_problem: str | None = None
         self._became_unfit = Wakeup()
         self._was_unfit = False  # as `problem` last answered
         self._terminals: dict[RemoteTerminal, str] = {}  # each one's run
@@ -55,7 +55,7 @@ class PhaseExecutor:
     def problem(self) -> str | None:
         """Why this worker can take no work now. A new problem wakes the sweep, which may make room."""
         sandboxes = self._sandboxes or self._current()
-        problem = disk_problem(self._disk, sandboxes.config) or self._sandbox_problem
+        problem = disk_problem(self._disk, sandboxes.config) or self._probed_problem
         if problem and not self._was_unfit:
             logger.warning("Taking no work for now. %s", problem)
             self._disk.changed.notify()
@@ -64,16 +64,21 @@ class PhaseExecutor:
         return problem
 
     async def execute(self, dispatch: Dispatch, reporter: Reporter, controls: Controls) -> RunComplete:
-        completion = await self._carry_out(dispatch, reporter, controls)
+        try:
+            completion = await self._carry_out(dispatch, reporter, controls)
+        except OSError:
+            await self._probe()
+            raise
         if class_of(completion.error_code) == "worker":
-            await self._probe_sandbox()  # before the host hears, so that it sends no other run into the same fault
+            await self._probe()  # before the host hears, so that it sends no other run into the same fault
         return completion
 
-    async def _probe_sandbox(self) -> None:
+    async def _probe(self) -> None:
+        """Try what every run needs: writing to the worker's folders, and starting a sandbox."""
         try:
-            self._sandbox_problem = await sandbox_problem(self._current())
+            self._probed_problem = write_problem(self._disk) or await sandbox_problem(self._current())
         except OSError as error:
-            self._sandbox_problem = f"A sandbox cannot be prepared ({error}); check the worker's temporary folder."
+            self._probed_problem = f"A sandbox cannot be prepared ({error}); check the worker's temporary folder."
 
     async def _carry_out(self, dispatch: Dispatch, reporter: Reporter, controls: Controls) -> RunComplete:
         workspace = self._disk.workspace(dispatch.run.id)
@@ -129,10 +134,10 @@ class PhaseExecutor:
             await self._became_unfit.take()
             tell_host()
             while self.problem():
-                await trio.sleep(REPROBE_SECONDS if self._sandbox_problem else RECHECK_SECONDS)
+                await trio.sleep(REPROBE_SECONDS if self._probed_problem else RECHECK_SECONDS)
                 self._current()  # a setting may be the mend
-                if self._sandbox_problem:
-                    await self._probe_sandbox()
+                if self._probed_problem:
+                    await self._probe()
             logger.info("Taking work again.")
             tell_host()
 

@@ -200,6 +200,7 @@ class Services:
             self.merges.see_change,  # after the task has followed the run, which a merge overrules
             self.timeline.see_change,
             log_status,
+            self.unfit_workers.see_change,  # last, since it may end the run that the others have just seen queued
         )
         self.pull_records.reactions.add(
             self.pull_posts.see_pull_change,

@@ -5,6 +5,7 @@ workspace is measured only when the disk is nearly full, or has lost enough room
 """
 
 import shutil
+import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -35,6 +36,17 @@ def disk_problem(disk: Disk, config: SandboxConfig) -> str | None:
     if usage.free >= needed:
         return None
     return f"The disk of {disk.home} has under {describe_size(needed)} free (sandbox.minFreeGib); free some space."
+
+
+def write_problem(disk: Disk) -> str | None:
+    """Why one of the worker's folders takes no file, as on a disk that is read-only or out of inodes."""
+    for folder in (disk.workspaces, disk.mirrors, disk.caches):
+        try:
+            folder.mkdir(mode=0o700, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            return f"{folder} cannot be written ({error.strerror}); check its disk and its owner."
+    return None
 
 
 @asynccontextmanager

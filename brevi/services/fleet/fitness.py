@@ -3,6 +3,7 @@
 from brevi.protocol.actors import HOST
 from brevi.protocol.usage import AlertCause
 from brevi.rules.lifecycle import events
+from brevi.rules.lifecycle.change import Change
 from brevi.services.feeds.alerts import Alerts
 from brevi.services.fleet.roster import Roster
 from brevi.services.runs.writer import Runs
@@ -24,6 +25,12 @@ class UnfitWorkers:
                 if worker.enrolment.local:
                     self._fail_runs_of_checkouts(refusal)
         self._alerts.settle(troubles, among=("worker",))
+
+    def see_change(self, change: Change) -> None:
+        if change.has_new_stage and change.after.stage == "queued" and change.after.notes.order.checkout:
+            local = self._roster.local_worker()
+            if local and local.refusal:
+                self._fail_runs_of_checkouts(local.refusal)
 
     def _fail_runs_of_checkouts(self, refusal: str) -> None:
         """Only the local worker can take these."""

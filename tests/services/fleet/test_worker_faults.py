@@ -77,3 +77,5 @@ async def test_a_run_at_a_terminal_is_told_at_once(home, autojump_clock):
         assert SHORT in rig.run(queued.id).error
         with pytest.raises(ConflictError, match=SHORT):
             await rig.services.local_runs.start(request)
+        await rig.retry(started.id)
+        assert SHORT in rig.run(started.id).error

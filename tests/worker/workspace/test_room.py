@@ -2,6 +2,7 @@
 
 import os
 
+import pytest
 import trio
 
 from brevi_worker import executor
@@ -66,3 +67,12 @@ async def test_a_broken_sandbox_stops_the_worker_until_it_is_mended_and_the_run_
         nursery.cancel_scope.cancel()
     await rig.complete(agent)
     assert read_file(rig.remote, rig.head(), "work") == "turn"
+
+
+async def test_a_worker_that_cannot_write_its_folders_takes_no_work(tmp_path):
+    rig = Rig(tmp_path)
+    rig.home.mkdir()
+    (rig.home / "workspaces").touch()
+    with pytest.raises(FileExistsError):
+        await rig.run("touch new")
+    assert "workspaces cannot be written" in rig.executor.problem()
