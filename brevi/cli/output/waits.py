@@ -14,6 +14,9 @@ def describe_delay(run: Json) -> str:
         return ""
     if wait["kind"] == "forge":
         return f"Waiting to write the pull request: {wait['reason']}"
+    if wait["kind"] == "outage":  # its tries are seconds apart at first, and nobody knows when it ends
+        next_try = f" The next try is at {local_time(wait['until'], '%H:%M:%S')}." if "until" in wait else ""
+        return f"Waiting: {run.get('error', 'Something is down.')}{next_try}"
     until = f" until {local_time(wait['until'])}" if "until" in wait else ""
     return f"Waiting{until}: {run['error']}" if "error" in run else f"Waiting{until}"
 

@@ -58,8 +58,8 @@ def ago(timestamp: str) -> str:
     return "just now"
 
 
-def local_time(timestamp: str) -> str:
-    return datetime.fromisoformat(timestamp).astimezone().strftime("%a %H:%M")
+def local_time(timestamp: str, form: str = "%a %H:%M") -> str:
+    return datetime.fromisoformat(timestamp).astimezone().strftime(form)
 
 
 def dollars(amount: float) -> str:

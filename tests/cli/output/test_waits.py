@@ -72,3 +72,12 @@ def test_a_followed_run_shows_why_its_pull_request_waits(host):
         assert f"… Waiting to write the pull request: {DISCONNECTED}" in brevi("logs", ticket).stdout
         with Terminal(brevi, "logs", "-f", ticket) as terminal:
             terminal.expect("Waiting to write the pull request: GitHub is not")
+
+
+def test_a_followed_run_shows_the_outage_that_it_waits_out(host):
+    worker, [lease] = take_runs(host, "Fix the dates")
+    outage = {"dependency": "model", "retryAfterSeconds": 600}
+    worker.complete(lease, outcome="failed", errorCode="outage", error="Overloaded.", outage=outage)
+    ticket = host.wait_for(lease["runId"], lambda run: "wait" in run)["ticket"]["identifier"]
+    with Shell(host.home) as brevi, Terminal(brevi, "logs", "-f", ticket) as terminal:
+        terminal.expect("Waiting: Overloaded. The next try is at ")

@@ -177,3 +177,23 @@ async def test_unpushed_work_waits_for_a_slot_on_its_worker_unless_that_is_lost(
         await (keeper.hang_up() if is_keeper_lost else keeper.complete(busy))
         await trio.sleep(1)
         assert run_id in (other if is_keeper_lost else keeper).leases
+
+
+async def test_a_reviewers_model_holds_no_run_of_another_agent(rig, autojump_clock):
+    async with rig.running():
+        worker = await rig.worker(slots=2)
+        await stop_on(worker, await rig.task(repo="web"), "model", agent="codex")
+        assert await rig.task(repo="web") in worker.leases
+
+
+async def test_spending_on_a_call_that_failed_ends_no_outage(rig, autojump_clock):
+    async with rig.running():
+        worker = await rig.worker(slots=2)
+        run_id = await rig.task(repo="web")
+        await stop_on(worker, run_id, "model")
+        held = await rig.task(repo="web")
+        await trio.sleep(6)
+        await worker.patch(run_id, spentUsd=0.01)
+        assert held not in worker.leases
+        await worker.patch(run_id, reached="model")
+        assert held in worker.leases
