@@ -55,9 +55,9 @@ async def can_resume(context: RunContext, mirror: Mirror, journal: Journal) -> b
         return False  # a person's edits have to be moved onto the head
     if progress.attempt == context.attempt:
         return True
-    if progress.attempt >= context.first_attempt and not progress.has_ended:
-        return True  # it was cut off, and then an outage kept it from going on
-    can_go_on = _left_sound_work(journal) or _was_sent_back(dispatch, journal)
+    # An attempt that was cut off may have met an outage before it could take up its journal again.
+    was_cut_off = progress.attempt >= context.first_attempt and not progress.has_ended
+    can_go_on = was_cut_off or _left_sound_work(journal) or _was_sent_back(dispatch, journal)
     return can_go_on and journal.start.assignment == digest_assignment(dispatch)
 
 

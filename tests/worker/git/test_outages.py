@@ -165,3 +165,16 @@ async def test_so_is_an_lfs_server(tmp_path, fault):
     with GitServer(rig.remote) as server:
         server.fault = lambda request: fault if "/lfs/" in request else None
         assert_outage(await rig.run("touch new", repo={"remote": server.url}), "fetch")
+
+
+async def test_and_one_that_takes_no_upload(tmp_path):
+    rig = Rig(tmp_path, {".gitattributes": "*.bin filter=lfs\n"})
+    with GitServer(rig.remote) as server:
+        server.fault = lambda request: 503 if "/lfs/" in request else None
+        assert_outage(await rig.run("echo data > a.bin", repo={"remote": server.url}), "push")
+
+
+async def test_work_that_was_cut_off_just_before_a_wait_is_gone_on_with(rig):
+    await rig.interrupt("touch work", "checkpoint")
+    await rig.complete("exit 1", **probe(2))
+    assert "work" in list_files(rig.remote, BRANCH)
