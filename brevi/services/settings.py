@@ -14,10 +14,10 @@ from brevi.rules.settings.patch import needs_restart, patched
 from brevi.rules.settings.secrets import fingerprints_of
 from brevi.rules.settings.view import redacted, unknown_keys
 from brevi.services.feeds.broadcast import Broadcast
-from brevi.store.space import is_disk_full, what_can_go
 from brevi.system.config_file import MAX_CONFIG_BYTES, parse_config, read_config_document
 from brevi.system.files import replace_file
 from brevi.system.reactions import Reactions
+from brevi.system.space import is_disk_full, what_can_go
 
 log = logging.getLogger(__name__)
 

@@ -26,8 +26,8 @@ from brevi.store.damage import (
     fault_of,
     is_corruption,
 )
-from brevi.store.space import MIB, RESERVE_BYTES, free_bytes, what_can_go
 from brevi.system.files import sync_directory
+from brevi.system.space import MIB, RESERVE_BYTES, free_bytes, what_can_go
 
 log = logging.getLogger(__name__)
 

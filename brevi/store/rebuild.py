@@ -25,8 +25,8 @@ from brevi.store.damage import (
     way_back_without_copy,
 )
 from brevi.store.schema import migrate
-from brevi.store.space import Reserve
 from brevi.system.files import sync_directory
+from brevi.system.space import Reserve
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from brevi.protocol.errors import InvalidError
 from brevi.store.copies import Copies
 from brevi.store.damage import DATABASE, DamagedDatabaseError, has_had_database, is_corruption
-from brevi.store.space import write_problem
+from brevi.system.space import write_problem
 
 # Never edit a released one: `PRAGMA user_version` counts how many of these a database has had.
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))

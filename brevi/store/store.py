@@ -22,9 +22,9 @@ from brevi.store.changes import Row, Statements, execute_all
 from brevi.store.copies import Copies
 from brevi.store.damage import DATABASE, DamagedDatabaseError, is_corruption, require_no_known_damage
 from brevi.store.schema import NEWEST_FORMAT, open_database
-from brevi.store.space import Reserve, is_disk_full, what_can_go
 from brevi.system.files import replace_file, sync_directory
 from brevi.system.reactions import call_contained, contained
+from brevi.system.space import Reserve, is_disk_full, what_can_go
 from brevi.system.wakeup import Wakeup
 
 log = logging.getLogger(__name__)

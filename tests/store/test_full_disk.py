@@ -6,7 +6,7 @@ import subprocess
 from contextlib import closing, suppress
 from pathlib import Path
 
-from brevi.store.space import RESERVE_BYTES
+from brevi.system.space import RESERVE_BYTES
 from tests.harness import Host, eventually
 from tests.isolation import scratch_environment
 from tests.services.rig import Rig

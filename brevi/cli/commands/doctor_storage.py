@@ -22,7 +22,7 @@ from brevi.store.damage import (
 )
 from brevi.store.rebuild import newest_sound_copy
 from brevi.store.schema import format_of
-from brevi.store.space import MIB, RESERVE_BYTES, free_bytes, what_can_go
+from brevi.system.space import MIB, RESERVE_BYTES, free_bytes, what_can_go
 
 Finding = tuple[str, Literal["ok", "note", "problem"], str]  # a line's name, its status and its words
 

@@ -90,7 +90,7 @@ class TemporaryHost:
         lines = self._log.read_bytes()[self._log_start :].decode(errors="replace").splitlines()
         said = [line.removeprefix(ERROR_PREFIX) for line in lines if line.startswith(ERROR_PREFIX)]
         if not said:
-            from brevi.store import space  # only now, since it imports SQLite
+            from brevi.system import space  # only now, since it imports SQLite
 
             home = self._log.parent
             if space.free_bytes(home) < space.MIB:  # then it could not write its log either
