@@ -245,7 +245,10 @@ def remove_a_shown_folder(scene):
 
 
 def restore_the_folder(scene):
+    eventually(lambda: "takes no work" in scene.type("brevi status"))
     (scene.host.home / "tools").mkdir()
+    eventually(lambda: not any(worker.get("problem") for worker in scene.host.online_workers()))
+    assert "takes no work" not in scene.type("brevi status")
     scene.retry()
 
 

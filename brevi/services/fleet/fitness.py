@@ -34,6 +34,7 @@ class UnfitWorkers:
 
     def _fail_runs_of_checkouts(self, refusal: str) -> None:
         """Only the local worker can take these."""
+        error = f"{refusal} The worker needs some seconds to notice; retry once `brevi status` no longer shows this."
         for state in [*self._runs.unfinished.values()]:
             if state.stage == "queued" and state.notes.order.checkout:
-                self._runs.apply(state.id, events.Faulted(refusal), HOST)
+                self._runs.apply(state.id, events.Faulted(error), HOST)

@@ -3,6 +3,7 @@
 import pytest
 import trio
 
+from brevi.protocol.actors import OPERATOR
 from brevi.protocol.errors import ConflictError
 from brevi.protocol.tasks import RunRequest
 from brevi.services.status.summary import host_status
@@ -77,5 +78,5 @@ async def test_a_run_at_a_terminal_is_told_at_once(home, autojump_clock):
         assert SHORT in rig.run(queued.id).error
         with pytest.raises(ConflictError, match=SHORT):
             await rig.services.local_runs.start(request)
-        await rig.retry(started.id)
+        rig.services.controls.retry(started.id, OPERATOR)  # reading the checkout would let the mock clock run on
         assert SHORT in rig.run(started.id).error

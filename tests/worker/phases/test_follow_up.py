@@ -139,7 +139,7 @@ async def test_a_follow_up_may_answer_and_change_nothing(rig, state):
 
 
 async def test_work_that_was_not_delivered_answers_nothing(rig):
-    rig.first.result.replies = [ThreadReply(thread_id="old", text="From the round before.")]
+    rig.first.result = rig.first.result.replace(replies=[ThreadReply(thread_id="old", text="From the round before.")])
     agent = "touch bad; printf '## Thread 1\\nDone.' > /out/replies.md"
     done = await rig.run(agent, **follow_up(rig, "Thread 1: do it.", threads=["one"]))
     assert done.error_code == "red"
