@@ -134,7 +134,7 @@ def _arguments() -> list[str]:
 
 def _file_problem(error: OSError) -> str:
     """The sentence for a file that could not be used. If the home's disk is full, it says what can be freed."""
-    from brevi.store import space  # only now, since it imports SQLite
+    from brevi.system import space  # only now, since it imports SQLite
 
     home = find_home()
     if space.is_disk_full(error) and home.is_dir() and space.free_bytes(home) < space.RESERVE_BYTES:
