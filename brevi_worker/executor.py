@@ -89,6 +89,7 @@ class PhaseExecutor:
         async with AsyncExitStack() as held:
             held.callback(self._disk.changed.notify)
             await held.enter_async_context(hold(workspace.lock))  # an earlier lease or a terminal may be unwinding
+            self._disk.unwanted.discard(workspace.path)
             context = RunContext(dispatch, reporter, controls, log, self._current(), self._disk, workspace, held)
             if dispatch.errand:
                 return await run_errand(context, dispatch.errand)
@@ -106,7 +107,7 @@ class PhaseExecutor:
 
     async def discard(self, run_id: str) -> None:
         """Clear a run's workspace, but for its unpushed work. One that a run or a terminal has is left alone."""
-        await retention.clear_if_idle(self._current(), self._disk, self._disk.workspace(run_id))
+        await retention.discard(self._current(), self._disk, self._disk.workspace(run_id))
         await self._disk.empty_trash()
 
     async def serve(self, tell_host: Callable[[], None] = lambda: None) -> None:

@@ -1,10 +1,13 @@
 """Giving disk back, without losing work that was never pushed."""
 
+import errno
 import os
 import time
 
+import pytest
 import trio
 
+from brevi_worker.workspace.disk import Disk
 from tests.repos import read_file
 from tests.worker.phases.rig import Rig, recipe
 from tests.worker.sandbox.bench import is_running, unique_sleep, until
@@ -28,6 +31,24 @@ async def test_a_finished_runs_disk_goes_after_the_retention_time(tmp_path):
     assert folders(rig.home / "workspaces") == ["run-new"]
     await rig.executor.discard("run-new")
     assert [path.name for path in (rig.home / "workspaces").rglob("*")] == [".trash"]
+
+
+@pytest.mark.parametrize("has_come_back", [False, True])
+async def test_a_discard_that_met_a_full_disk_is_done_later_unless_the_run_came_back(
+    tmp_path, monkeypatch, has_come_back
+):
+    def find_no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    rig = Rig(tmp_path)
+    await rig.complete("touch new")
+    with monkeypatch.context() as full_disk:
+        full_disk.setattr(Disk, "throw_away", find_no_room)
+        await rig.executor.discard("run-T-ABC123")
+    if has_come_back:
+        await rig.run("touch more")
+    await rig.executor.sweep()
+    assert rig.workspace().exists() == has_come_back
 
 
 async def test_over_the_disk_limit_the_oldest_goes_first(tmp_path):
