@@ -183,7 +183,7 @@ class HeldLeases:
         if not lease.spool.is_complete:
             self._write_receipt(lease)
         if completion:
-            log.info("%s: %s", dispatch.run.ticket.identifier, completion.outcome)
+            log.info("%s: %s", dispatch.run.ticket.identifier, _describe(completion))
             with suppress(OSError):
                 await self._run_blocking(lease.spool.sync)
         elif not lease.is_released:
@@ -204,3 +204,8 @@ class HeldLeases:
             log.exception("Run %s met a fault in the worker", dispatch.lease.run_id)
             message = f"The worker met a fault of its own ({type(error).__name__}); its log has the details."
             return RunComplete(outcome="failed", error_code="internal", error=message)
+
+
+def _describe(completion: RunComplete) -> str:
+    """How an attempt ended, for the log. Only the host knows whether a stopped run fails, waits or moves."""
+    return f"stopped ({completion.error_code})" if completion.error_code else completion.outcome
