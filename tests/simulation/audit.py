@@ -37,6 +37,8 @@ def audit_change(world, change):
     """The checks on one step of a run. The host contains a fault in a reaction, so these cannot simply assert."""
     before = change.before
     after = change.after
+    has_failed_for_outage = after.run.status == "failed" and after.run.error_code == "outage"
+    world.require(not has_failed_for_outage, "a run failed for an outage")
     if before is None or before.run.pr_state != "merged" or before.run.pr_url != after.run.pr_url:
         return
     world.require(after.run.pr_state == "merged", "a merge was undone")
@@ -56,6 +58,9 @@ async def audit_end(world):
         assert state.is_finished, f"a run never ended: it is {state.stage} ({run.queue_reason or run.wait})"
         assert run.error_code in (None, "interrupted", "red"), run.error
         assert all(attempt.outcome for attempt in run.attempts)
+        if world.is_only_passing:
+            assert run.status == "completed" or run.error_code == "red", f"a passing fault left a run {run.status}"
+            assert not any(attempt.interruptions for attempt in run.attempts), "a clean stop was held against a run"
         texts = await _history(services, run_id)
         _audit_log(world.ledger, services.store, run_id, texts)
         _audit_steering(world.ledger, state, texts)

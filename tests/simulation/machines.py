@@ -1,6 +1,7 @@
 """The machines of the simulation: the real host services, and the real worker link around a scripted agent."""
 
 import json
+import time
 from contextlib import asynccontextmanager, closing, suppress
 
 import trio
@@ -10,17 +11,19 @@ from brevi.protocol.channel import ChannelClosedError
 from brevi.protocol.errors import BreviError
 from brevi.protocol.events import LogEvent
 from brevi.protocol.follow_ups import ThreadReply
-from brevi.protocol.frames import Patch, RunComplete, WorkerCapabilities
+from brevi.protocol.frames import RECEIPTS_FEATURE, Outage, Patch, RunComplete, WorkerCapabilities
 from brevi.protocol.runs import Proof, RunResult
 from brevi.rules.remotes import branch_for
 from brevi.services.sockets.worker import serve_worker
 from brevi.services.wiring import Services
 from brevi.store.leases import COMPLETED, load_lease
 from brevi.store.store import Store
+from brevi.system.calendar import Calendar
 from brevi.system.clock import timestamp
 from brevi_worker.link.credentials import WorkerCredentials
 from brevi_worker.link.leases import HeldLeases
 from brevi_worker.link.link import Link
+from brevi_worker.outage import OutageError
 from tests.doubles.memory_forge import registered
 from tests.simulation.wires import Route
 
@@ -36,12 +39,12 @@ CAPABILITIES = WorkerCapabilities(
     max_concurrency=2,
     version="0",
     agent_commands=["exec"],
-    features=["proof", "batch", "steer"],
+    features=["proof", "batch", "steer", RECEIPTS_FEATURE],
 )
 
 
 class SimulatedHost:
-    """A host on a slow disk, which can be killed and started again. Of its background work, the forges' runs."""
+    """A host on a slow disk, which can be killed and started again. Its background work is the forges' and probes."""
 
     def __init__(self, world, home):
         self.world = world
@@ -49,6 +52,7 @@ class SimulatedHost:
         self.services = self.nursery = self.stopped = None
         self.is_disk_full = False
         self._watched = {}
+        self._began = time.time()
         home.mkdir()
         repos = {key: {"remote": repo.url} for key, repo in world.repos.items()}
         (home / "config.json").write_text(json.dumps(CONFIG | {"repos": repos}))
@@ -59,7 +63,7 @@ class SimulatedHost:
             self._store = store
             self._check_promises(store)
             with registered(*self.world.sites):
-                services = Services(store)
+                services = Services(store, Calendar(lambda: self._began + trio.current_time()))
             self._watched = {}
             services.roster.reactions.add(lambda: self._note_endings(services))
             services.runs.reactions.add(self.world.see_change)
@@ -68,7 +72,7 @@ class SimulatedHost:
                 nursery.start_soon(store.write_forever)
                 start_core(nursery, services)
                 for name, branch in background_work(services, temporary=False).items():
-                    if name.split()[0] in [site.name for site in self.world.sites]:
+                    if name == "outage probes" or name.split()[0] in [site.name for site in self.world.sites]:
                         nursery.start_soon(branch, name=name)
                 self.services = services
                 self.nursery = nursery
@@ -183,6 +187,8 @@ class SimulatedWorker:
         ledger.executing[run_id].add(lease_id)
         try:
             return await self._do_run(dispatch, reporter, controls.inbox)
+        except OutageError as error:
+            return RunComplete(outcome="failed", error_code="outage", error=str(error), outage=error.outage)
         finally:
             ledger.executing[run_id].remove(lease_id)
 
@@ -198,6 +204,7 @@ class SimulatedWorker:
     async def _do_run(self, dispatch, reporter, inbox):
         """Turns of the agent, each pushed and then checked, until one ends with no steering waiting."""
         chance = self.world.random
+        self._reach("fetch", dispatch, reporter)
         reporter.patch(Patch(status="running"))
         inbox.on_told = lambda messages: reporter.patch(Patch(steered_through=messages[-1].number))
         is_first_turn = True
@@ -206,6 +213,8 @@ class SimulatedWorker:
             if inbox.pending:
                 inbox.mark_told(inbox.pending[-1].number)
             await self._talk(dispatch, reporter)
+            self._reach("model", dispatch, reporter)
+            self._reach("push", dispatch, reporter)
             result = await self._push(dispatch, reporter, inbox.told)
             await trio.sleep(chance.choice([0, 0, 2]))
             proof = Proof(commit=result.commit, status="red" if chance.random() < 0.07 else "green")
@@ -214,6 +223,15 @@ class SimulatedWorker:
         if proof.status == "red":
             return RunComplete(outcome="failed", result=result, error_code="red", error="The checks fail.")
         return RunComplete(outcome="completed", result=result)
+
+    def _reach(self, dependency, dispatch, reporter):
+        """Stop if the dependency is down. A run that has waited says that it is up, as a real worker's does."""
+        if dependency in self.world.outages:
+            self.world.ledger.counts[f"{dependency} outage"] += 1
+            outage = Outage(dependency=dependency, has_unpushed_work=dependency == "push")
+            raise OutageError(f"No {dependency} for now.", outage)
+        if any(attempt.outcome == "waiting" for attempt in dispatch.run.attempts):
+            reporter.patch(Patch(reached=dependency))
 
     async def _talk(self, dispatch, reporter):
         said = self.world.ledger.said

@@ -13,19 +13,21 @@ import trio.testing
 
 from brevi.rules.lifecycle import progress
 from brevi.rules.watermark import Watermark
+from brevi.services.fleet.breakers import Breakers
 from brevi.services.pulls import deliveries
 from brevi.services.pulls.destinations import Destinations
 from brevi.services.pulls.merges import Merges
 from brevi.store.store import Store
 from brevi.system.groups import first_error
 from brevi_worker.link.lease import HeldLease
-from tests.simulation.world import DISK, EVERYTHING, World
+from tests.simulation.world import DISK, EVERYTHING, OUTAGES, PASSING, World
 
 SEEDS = 300
 SEEDS_PER_TEST = 100
 SITUATIONS = {
     *("completed", "cancelled", "failed", "expired", "interrupted", "shed"),
     *("steered", "follow-up", "answered", "merged in a round"),
+    *("fetch outage", "push outage", "model outage"),
 }
 
 
@@ -64,7 +66,14 @@ def test_no_schedule_of_mishaps_loses_or_doubles_anything(play, first):
     assert SITUATIONS - seen.keys() == set()
 
 
-@pytest.mark.parametrize("seed", [45, 237, 245])
+def test_outages_and_clean_stops_cost_a_run_nothing(play):
+    seen = Counter()
+    for seed in range(20):
+        seen.update(play(seed, PASSING))
+    assert {"fetch outage", "push outage", "model outage", "interrupted"} <= seen.keys()
+
+
+@pytest.mark.parametrize("seed", [84, 101, 122])
 def test_a_gap_does_not_swallow_frames_that_a_full_disk_turned_away(play, monkeypatch, seed):
     """If the second half fails, the schedule has changed: look for new seeds that fail with that fault planted."""
     assert play(seed, DISK)["shed"]
@@ -111,6 +120,7 @@ def has_connected_forge(destinations, state):
         (Destinations, "has_forge", has_connected_forge, ["disconnect_forge"], "has no pull request"),
         (Merges, "see_pull_change", lambda self, change: None, ["follow_up", "merge"], "went on after its merge"),
         (deliveries, "_comment_key", lambda state: secrets.token_hex(8), ["follow_up", "lose_answer"], "appears twice"),
+        (Breakers, "judge", lambda self, state, completion: None, OUTAGES, "failed for an outage"),
     ],
     ids=[
         "ack before the commit",
@@ -121,6 +131,7 @@ def has_connected_forge(destinations, state):
         "no pull request while disconnected",
         "a merge stops nothing",
         "a new key for each comment",
+        "no wait for an outage",
     ],
 )
 def test_a_planted_fault_is_caught_with_its_seed(play, monkeypatch, owner, method, fault, mishaps, complaint):

@@ -2,6 +2,7 @@
 
 import random
 from contextlib import suppress
+from functools import partial
 
 import trio
 
@@ -15,12 +16,14 @@ from tests.simulation.machines import SimulatedHost, SimulatedWorker
 
 # Each is a method of `World`. One that is listed twice happens twice as often.
 NETWORK = ("drop", "drop", "partition", "partition")
-MACHINES = ("kill_host", "kill_host", "restart_worker", "restart_worker", "drain", "revoke")
+MACHINES = ("kill_host", "kill_host", "restart_worker", "restart_worker", "stop_worker_cleanly", "drain", "revoke")
 DISK = ("fill_disk", "free_disk_in_partition")
 FORGES = ("disconnect_forge", "revoke_token", "forge_outage", "lose_answer")
+OUTAGES = ("fetch_outage", "push_outage", "model_outage")
 OPERATOR_ACTS = ("cancel_and_retry", "cancel_and_retry", "steer", "steer", "steer", "steer")
 REVIEWER_ACTS = ("follow_up", "review", "merge", "merge", "close_and_reopen", "close_and_reopen")
-EVERYTHING = (*NETWORK, *MACHINES, *DISK, *FORGES, *OPERATOR_ACTS, *REVIEWER_ACTS)
+EVERYTHING = (*NETWORK, *MACHINES, *DISK, *FORGES, *OUTAGES, *OPERATOR_ACTS, *REVIEWER_ACTS)
+PASSING = (*OUTAGES, "forge_outage", "stop_worker_cleanly")  # these must cost a run nothing
 POLL_SECONDS = 15
 
 
@@ -38,6 +41,8 @@ class World:
         self.host = SimulatedHost(self, directory / "host")
         self.workers = []
         self.run_ids = []
+        self.outages = []  # the dependencies that are down, each once for every outage of it
+        self.is_only_passing = set(mishaps) <= set(PASSING)
         self._mishaps = mishaps
         self._in_focus = None  # the run that last got somewhere, at which most mishaps are aimed
         self._progress = trio.Event()
@@ -167,11 +172,19 @@ class World:
             await self.nursery.start(self.host.live)
 
     async def _restart_worker(self):
-        worker = self.random.choice(self.workers)
+        await self._restart(self.random.choice(self.workers), self._a_while, gracefully=self.random.random() < 0.4)
+
+    async def _stop_worker_cleanly(self):
+        """As for an upgrade: each connected worker in turn, and each is soon back."""
+        for worker in [*self.workers]:
+            if worker.leases and worker.leases.link.is_connected:
+                await self._restart(worker, partial(trio.sleep, 2), gracefully=True)
+
+    async def _restart(self, worker, stay_down, *, gracefully):
         if worker.leases and not worker.is_restarting:
             worker.is_restarting = True
-            await worker.stop(gracefully=self.random.random() < 0.4)
-            await self._a_while()
+            await worker.stop(gracefully=gracefully)
+            await stay_down()
             self.nursery.start_soon(worker.live)
             await trio.sleep(0.001)
             worker.is_restarting = False
@@ -201,6 +214,22 @@ class World:
     async def _revoke(self):
         if worker_id := self._some_enrolled():
             self.host.services.roster.revoke(worker_id)
+
+    # What a worker depends on.
+
+    async def _fetch_outage(self):
+        await self._outage("fetch")
+
+    async def _push_outage(self):
+        await self._outage("push")
+
+    async def _model_outage(self):
+        await self._outage("model")
+
+    async def _outage(self, dependency):
+        self.outages.append(dependency)
+        await self._a_while()
+        self.outages.remove(dependency)
 
     # The forges.
 
