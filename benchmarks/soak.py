@@ -12,13 +12,14 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
-from tests.harness import FINISHED, Host, eventually, free_port, paired_worker
+from benchmarks.fleet_audit import machine_faults, run_faults
+from tests.harness import FINISHED, Host, free_port, paired_worker
 from tests.isolation import isolate_this_process
 from tests.network import Cable, git_daemon
-from tests.repos import git, make_remote
+from tests.repos import make_remote
 
 LINES = 40
 AGENT = (
@@ -84,33 +85,10 @@ class Soak:
         runs = self.host.get("/api/runs")
         if sorted(run["id"] for run in runs) != sorted(self.run_ids):
             yield "The runs are not the ones that were asked for."
-        heads = dict(line.split()[::-1] for line in git(self.origin, "show-ref", "--heads").splitlines())
+        yield from run_faults(self.host, self.origin)
         for run in runs:
-            if run["status"] != "completed" or run["proof"]["status"] != "green":
-                yield f"{run['id']} is {run['status']}: {run.get('error')}"
-            elif heads.get(f"refs/heads/{run['result']['branch']}") != run["proof"]["commit"]:
-                yield f"{run['id']}: its branch is not the commit that was proved."
             yield from (f"{run['id']}: {fault}" for fault in log_faults(self.host.events(run["id"])))
-        if len(heads) != len(runs) + 1:
-            yield f"There are {len(heads) - 1} branches for {len(runs)} runs."
-        with suppress(AssertionError):
-            eventually(lambda: not any(self._leftovers()), 70)  # the host asks for discards twice a minute
-        yield from self._leftovers()
-        for daemon in (self.host, *self.workers):
-            if "Traceback" in daemon.log:
-                yield f"{daemon.home.name} logged a fault: {daemon.log[daemon.log.index('Traceback') :][:3000]}"
-
-    def _leftovers(self):
-        for worker in self.workers:
-            for pattern in ("workspaces/[!.]*", "workspaces/.trash/*", "spool/[!.]*"):
-                found = worker.state.glob(pattern)
-                yield from (f"{path} was left behind." for path in found if not is_only_a_bundle(path))
-        daemons = {daemon.process.pid for daemon in (self.host, *self.workers)}
-        for process in Path("/proc").glob("[0-9]*"):
-            with suppress(OSError):
-                traces = (process / "cmdline").read_bytes() + (process / "mountinfo").read_bytes()
-                if f"{self.folder}/w".encode() in traces and int(process.name) not in daemons:
-                    yield f"Process {process.name} was left behind: {traces[:80]}"
+        yield from machine_faults([self.host, *self.workers])
 
     def footprint(self):
         """Resident MiB and open files, of each daemon."""
@@ -120,11 +98,6 @@ class Soak:
             name: (int((path / "statm").read_text().split()[1]) // 256, len([*(path / "fd").iterdir()]))
             for name, path in processes.items()
         }
-
-
-def is_only_a_bundle(workspace):
-    """Whether a workspace holds only what a killed worker had not pushed, which brevi keeps on purpose."""
-    return any(workspace.glob("unpushed-*")) and not any(path.is_dir() for path in workspace.glob("*"))
 
 
 def log_faults(events):
@@ -144,8 +117,6 @@ def log_faults(events):
             yield f"the lines of a turn are {numbers}"
     if not turns and not cut_short:
         yield "it has no output"
-    if [event["status"] for event in events if event.get("status") in FINISHED] != ["completed"]:
-        yield "it did not end exactly once"
 
 
 def main():

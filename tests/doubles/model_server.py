@@ -105,6 +105,7 @@ class ModelServer(ThreadingHTTPServer):
         self.steps = list(steps)
         self.requests = []
         self.title_requests = []
+        self.usage = {}  # by request number: the tokens that a Messages reply has stated so far
         self._holds = []
         self._lock = threading.Lock()
 
@@ -169,6 +170,8 @@ class _Handler(BaseHTTPRequestHandler):
         for event in make_events(step.then if held else step, request, number):
             data = f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+            if stated := event.get("message", event).get("usage"):
+                self.server.usage[number] = self.server.usage.get(number, {}) | stated
             if held:
                 step.release.wait()
         if step == Break():
