@@ -57,7 +57,10 @@ def main(
         start_logging("worker", quiet=local)
         make_home(home)
         if local:
-            identity = WorkerIdentity.model_validate_json(sys.stdin.readline())
+            introduction = sys.stdin.readline()
+            if not introduction:
+                return  # its host was killed just after starting it
+            identity = WorkerIdentity.model_validate_json(introduction)
             credentials = WorkerCredentials(identity.host, None, identity, None)
         else:
             token = (token_file.read(1024) if token_file else token or "").strip()
