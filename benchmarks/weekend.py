@@ -29,12 +29,11 @@ from benchmarks.weekend_vendors import (
     HTTP_OUTAGES,
     MODEL,
     MODEL_OUTAGES,
-    USD_PER_TOKEN,
+    REPLY_USD,
     StormyGithub,
     StormyLinear,
     StormyModel,
 )
-from tests.doubles.model_server import CACHE_READ_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS
 from tests.harness import FINISHED, Host, eventually, free_port, paired_worker
 from tests.isolation import isolate_this_process
 
@@ -42,11 +41,6 @@ CALL = json.dumps({"model": MODEL, "stream": True, "max_tokens": 9, "messages": 
 AGENT = (
     f"""curl -sS "$ANTHROPIC_BASE_URL/v1/messages" -H "x-api-key: $ANTHROPIC_API_KEY" --json '{CALL}' > /tmp/reply"""
     " && grep -q message_stop /tmp/reply && echo done > work.txt"
-)
-CALL_USD = (
-    INPUT_TOKENS * USD_PER_TOKEN["input_tokens"]
-    + CACHE_READ_TOKENS * USD_PER_TOKEN["cache_read_input_tokens"]
-    + OUTPUT_TOKENS * USD_PER_TOKEN["output_tokens"]
 )
 ROUNDING_USD = 1e-5
 SANDBOX = {"concurrency": 2, "retentionHours": 0}
@@ -110,7 +104,7 @@ class Weekend:
     def counted_usd(self):
         return self.host.get("/api/usage")["budget"]["spentTodayUsd"]
 
-    def faults(self, calls_cut_off):
+    def faults(self, killed_ports):
         """A sentence for each thing that failed, or was doubled, lost or miscounted."""
         with suppress(AssertionError):  # the tickets' writers may still be backing off
             eventually(lambda: not any(self._ticket_faults()), 180)
@@ -124,7 +118,9 @@ class Weekend:
         yield from (f"{pull.url} has a comment." for pull in self.repo.pulls if pull.comments)
         yield from run_faults(self.host, self.repo.git.path)
         yield from machine_faults(self.daemons)
-        if abs(self.counted_usd() - self.model.billed_usd()) > calls_cut_off * CALL_USD + ROUNDING_USD:
+        # A kill may lose a whole call. Of one that is cut off in any other way, brevi misses only the reply's count.
+        leeway = self.model.price_of_calls_from(killed_ports) + self.model.cut_off_calls() * REPLY_USD + ROUNDING_USD
+        if abs(self.counted_usd() - self.model.billed_usd()) > leeway:
             yield "The counted spend is further from the model server's than the calls in flight explain."
 
     def _ticket_faults(self):
@@ -149,7 +145,7 @@ class Storm:
     def __init__(self, weekend, seed):
         self.weekend = weekend
         self.mishaps = Counter()
-        self.calls_cut_off = 0  # the model calls that were in flight at a kill
+        self.killed_ports = []  # of the model calls that were in flight at a kill
         self._chance = random.Random(seed)
         self._finished = 0
         self._stuck_at = time.monotonic() + STUCK_SECONDS
@@ -257,16 +253,17 @@ class Storm:
         """It is frozen first, so that the calls that it has in flight can be counted."""
         daemon.process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
-        self.calls_cut_off += _connections(daemon.process.pid, self.weekend.model.server_port)
+        self.killed_ports += _ports_connected_to(daemon.process.pid, self.weekend.model.server_port)
         daemon.process.kill()
         daemon.process.wait()
 
 
-def _connections(pid, port):
-    """How many TCP connections a process has to that port."""
+def _ports_connected_to(pid, port):
+    """The local ports of a process's TCP connections to that port."""
     sockets = {str(path.readlink()) for path in Path(f"/proc/{pid}/fd").iterdir()}
     rows = [line.split() for line in Path(f"/proc/{pid}/net/tcp").read_text().splitlines()[1:]]
-    return sum(row[2].endswith(f":{port:04X}") and f"socket:[{row[9]}]" in sockets for row in rows)
+    own = [row for row in rows if row[2].endswith(f":{port:04X}") and f"socket:[{row[9]}]" in sockets]
+    return [int(row[1].partition(":")[2], 16) for row in own]
 
 
 def _home_on_small_disk(stack, home):
@@ -301,9 +298,11 @@ def main():
         print(f"{storm.mishaps.total()} mishaps: {dict(storm.mishaps)}")
         failed = {name: getattr(weekend, name).refused for name in ("github", "linear", "model")}
         print(f"Requests that were made to fail: {failed}", flush=True)
-        faults = [*weekend.faults(storm.calls_cut_off)]
+        faults = [*weekend.faults(storm.killed_ports)]
         print(f"brevi counted ${weekend.counted_usd():.6f}, and the model server ${weekend.model.billed_usd():.6f}.")
-        print(f"Calls in flight at a kill: {storm.calls_cut_off}, at ${CALL_USD:.6f} each.")
+        killed_usd = weekend.model.price_of_calls_from(storm.killed_ports)
+        print(f"Calls in flight at a kill: {len(storm.killed_ports)}, worth ${killed_usd:.6f}.")
+        print(f"Calls cut off by a kill, a stop or a full disk: {weekend.model.cut_off_calls()}.")
     print(*faults[:50] or ["Nothing failed, or was doubled, lost or miscounted."], sep="\n")
     sys.exit(bool(faults))
 

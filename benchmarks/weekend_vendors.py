@@ -4,11 +4,25 @@ import threading
 
 from tests.doubles.github.double import GIT_PATH, GithubDouble
 from tests.doubles.linear import LinearDouble
-from tests.doubles.model_server import Break, HangUp, Hold, ModelServer, Refuse, Say, Shell
+from tests.doubles.model_server import (
+    CACHE_READ_TOKENS,
+    OUTPUT_TOKENS,
+    Break,
+    HangUp,
+    Hold,
+    ModelServer,
+    Refuse,
+    Say,
+    Shell,
+)
 from tests.doubles.vendor import Response
 
 MODEL = "claude-sonnet-4-5"
 USD_PER_TOKEN = {"input_tokens": 3e-6, "cache_read_input_tokens": 0.3e-6, "output_tokens": 15e-6}  # its list prices
+REPLY_USD = (
+    CACHE_READ_TOKENS * USD_PER_TOKEN["cache_read_input_tokens"] + OUTPUT_TOKENS * USD_PER_TOKEN["output_tokens"]
+)
+BYTES_PER_TOKEN = 4
 REPLY_SECONDS = 1
 
 OVERLOADED = {"type": "overloaded_error", "message": "Overloaded"}
@@ -62,8 +76,10 @@ class StormyModel(ModelServer):
         self.outage = None  # one of MODEL_OUTAGES
         self.refuses_next = False
         self.refused = 0
+        self._answered = []  # the numbers of the requests that it meant to answer in full
 
     def take_step(self, request):
+        request.input_tokens = int(request.headers["content-length"]) // BYTES_PER_TOKEN
         with self._lock:
             self.requests.append(request)
             fault = self.outage
@@ -71,11 +87,21 @@ class StormyModel(ModelServer):
                 self.refuses_next = False
                 fault = Refuse(401, {"type": "authentication_error", "message": "invalid x-api-key"})
             self.refused += bool(fault)
+            if not fault:
+                self._answered.append(len(self.requests))
             return fault or _slow_reply(request), len(self.requests)
 
     def billed_usd(self):
         """The price of the tokens that it has stated. A reply whose caller has gone stops there, as a real one does."""
         return sum(usage[kind] * usd for usage in self.usage.values() for kind, usd in USD_PER_TOKEN.items())
+
+    def cut_off_calls(self):
+        """How many replies lost their caller before the end."""
+        return sum(self.usage.get(number, {}).get("output_tokens") != OUTPUT_TOKENS for number in self._answered)
+
+    def price_of_calls_from(self, ports):
+        calls = [request for request in self.requests if request.client_port in ports]
+        return sum(call.input_tokens * USD_PER_TOKEN["input_tokens"] + REPLY_USD for call in calls)
 
 
 def _slow_reply(request):

@@ -82,6 +82,8 @@ class Request:
     path: str
     headers: dict
     body: dict
+    client_port: int = 0
+    input_tokens: int = INPUT_TOKENS  # as a Messages reply states them
 
     @property
     def credential(self):
@@ -145,7 +147,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(self.path, headers, body)
+        request = Request(self.path, headers, body, self.client_address[1])
         step, number = self.server.take_step(request)
         try:
             if isinstance(step, Refuse):
@@ -191,7 +193,7 @@ class _Handler(BaseHTTPRequestHandler):
 def _messages_events(step, request, number):
     model = request.body.get("model")
     usage = {
-        "input_tokens": INPUT_TOKENS,
+        "input_tokens": request.input_tokens,
         "cache_read_input_tokens": CACHE_READ_TOKENS,
         "cache_creation_input_tokens": 0,
         "cache_creation": {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": 0},
