@@ -21,6 +21,7 @@ async def push_head(job: Job, ref: str, expected: str | None, *, cover: str | No
     head = job.journal.head
     target = cover or head
     waits = iter(RETRY_SECONDS)
+    last_outage = None  # of the try before
     await refuse_credentials(job)
     while True:
         try:
@@ -38,11 +39,16 @@ async def push_head(job: Job, ref: str, expected: str | None, *, cover: str | No
             if kind := refusal_kind(error.said):
                 raise ContentRefusedError(error, kind) from error
             wait = next(waits, None)
-            if isinstance(error, RemoteDownError) and wait is None:
-                message = f"Cannot push to {job.branch_remote.url} for now ({error.cause})."
-                raise OutageError(message, Outage(dependency="push")) from error
-            if isinstance(error, PushRefusedError) or wait is None:
+            if isinstance(error, PushRefusedError):
                 raise
+            outage = error if isinstance(error, RemoteDownError) else None
+            if wait is None:
+                # Any other failure is believed only if it came twice in a row, since a stray 401 may end an outage.
+                if down := outage or last_outage:
+                    message = f"Cannot push to {job.branch_remote.url} for now ({down.cause})."
+                    raise OutageError(message, Outage(dependency="push")) from error
+                raise
+            last_outage = outage
             job.log.system(f"The push failed; trying again in {wait} s.")
         await trio.sleep(wait)
 

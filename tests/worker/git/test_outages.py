@@ -106,6 +106,12 @@ async def test_one_stray_refusal_is_not_believed(rig, server, status, ending):
     assert not strays
 
 
+async def test_nor_is_one_that_ends_an_outage_at_the_last_try_of_a_push(rig, server):
+    faults = [503, 503, 401]
+    server.fault = lambda request: faults.pop(0) if request.endswith("/git-receive-pack") else None
+    assert_outage(await rig.run("touch new", repo={"remote": server.url}), "push")
+
+
 @pytest.mark.parametrize("fault", [503, "reset"])
 async def test_after_an_outage_at_the_push_the_work_is_pushed_without_the_agent(rig, server, fault):
     repo = {"remote": server.url}
