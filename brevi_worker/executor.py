@@ -89,7 +89,6 @@ class PhaseExecutor:
         async with AsyncExitStack() as held:
             held.callback(self._disk.changed.notify)
             await held.enter_async_context(hold(workspace.lock))  # an earlier lease or a terminal may be unwinding
-            self._disk.unwanted.discard(workspace.path)
             context = RunContext(dispatch, reporter, controls, log, self._current(), self._disk, workspace, held)
             if dispatch.errand:
                 return await run_errand(context, dispatch.errand)

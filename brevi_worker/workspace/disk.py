@@ -70,7 +70,6 @@ class Disk:
         self.workspaces = home / "workspaces"
         self.changed = Wakeup()
         self.growing: set[Path] = set()  # the workspaces of the runs that are at work
-        self.unwanted: set[Path] = set()  # the workspaces whose discard failed, as on a full disk
         self._trash = self.workspaces / ".trash"
 
     def workspace(self, run_id: str) -> Workspace:

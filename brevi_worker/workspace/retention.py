@@ -1,9 +1,11 @@
 """Giving disk back. Nothing here touches a running run, and unpushed work always stays, as a bundle."""
 
 import logging
+import os
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -40,12 +42,10 @@ async def _clear_workspace(sandboxes: Sandboxes, disk: Disk, workspace: Workspac
 
 
 async def expire_workspaces(sandboxes: Sandboxes, disk: Disk) -> None:
-    """Clear each workspace that has been idle for the retention time, or that could not be discarded earlier."""
+    """Clear each workspace that has been idle for the retention time."""
     for workspace in disk.all_workspaces():
         hours = sandboxes.config.retention_hours
-        if workspace.path in disk.unwanted:
-            await discard(sandboxes, disk, workspace)
-        elif _idle_hours(workspace) >= hours:
+        if _idle_hours(workspace) >= hours:
             journal = load_journal(workspace.journal)
             if journal is None or journal.progress.has_ended or _idle_hours(workspace) >= INTERRUPTED_HOURS:
                 await clear_if_idle(sandboxes, disk, workspace)
@@ -111,27 +111,28 @@ async def tidy_mirrors(disk: Disk) -> None:
                 await mirror.tidy()
 
 
+async def discard(sandboxes: Sandboxes, disk: Disk, workspace: Workspace) -> None:
+    """Clear an idle workspace at the host's word, which comes only once.
+
+    Its journal is first dated long ago, which needs no free space. If a full disk or a kill then gets in the way, a
+    later sweep finds the workspace expired.
+    """
+    with hold_if_free(workspace.lock) as is_idle, suppress(OSError):
+        if is_idle:
+            os.utime(workspace.journal, (0, 0))
+    await clear_if_idle(sandboxes, disk, workspace)
+
+
 async def clear_if_idle(sandboxes: Sandboxes, disk: Disk, workspace: Workspace) -> bool:
     """Clear a workspace unless a run or a terminal has it. Returns whether that was done."""
     with hold_if_free(workspace.lock) as is_idle:
-        return is_idle and await _try_to_clear(sandboxes, disk, workspace)
-
-
-async def discard(sandboxes: Sandboxes, disk: Disk, workspace: Workspace) -> None:
-    """Clear an idle workspace at the host's word. The host does not ask again, so after a failure each sweep tries."""
-    with hold_if_free(workspace.lock) as is_idle:
-        disk.unwanted.discard(workspace.path)
-        if is_idle and not await _try_to_clear(sandboxes, disk, workspace):
-            disk.unwanted.add(workspace.path)
-
-
-async def _try_to_clear(sandboxes: Sandboxes, disk: Disk, workspace: Workspace) -> bool:
-    try:
-        await _clear_workspace(sandboxes, disk, workspace)
-    except (BreviError, OSError) as error:
-        logger.warning("Keeping %s for now: %s", workspace.path, error)
-        return False
-    return True
+        try:
+            if is_idle:
+                await _clear_workspace(sandboxes, disk, workspace)
+        except (BreviError, OSError) as error:
+            logger.warning("Keeping %s for now: %s", workspace.path, error)
+            return False
+        return is_idle
 
 
 def _mirrors(disk: Disk) -> list[Mirror]:

@@ -47,7 +47,7 @@ async def test_a_discard_that_met_a_full_disk_is_done_later_unless_the_run_came_
         await rig.executor.discard("run-T-ABC123")
     if has_come_back:
         await rig.run("touch more")
-    await rig.executor.sweep()
+    await rig.new_executor().sweep()  # the worker has been restarted
     assert rig.workspace().exists() == has_come_back
 
 
