@@ -9,6 +9,7 @@ Grok's request for a conversation's title takes no step, and is kept in `title_r
 
 import json
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -143,6 +144,10 @@ class ModelServer(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError):  # a worker may be killed between two requests
+            super().handle()
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
