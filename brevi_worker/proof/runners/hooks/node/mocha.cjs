@@ -38,7 +38,7 @@ exports.patchMocha = (module) => {
     const reporting = runOf(this);
     if (reporting && ONLY_FILES) dropUnselected(this.suite);
     const runner = run.apply(this, args);
-    reporting?.listen(runner);
+    if (reporting) harmless(() => reporting.listen(runner))();
     return runner;
   };
 };
@@ -57,6 +57,18 @@ function dropUnselected(suite) {
 
 function testsIn(suite) {
   return [...suite.tests, ...suite.suites.flatMap(testsIn)];
+}
+
+// Mocha has methods for these two only from version 4.
+
+/** The titles of a test's suites, outermost first, and then its own. */
+function titlesOf(runnable) {
+  if (!runnable || runnable.root) return [];
+  return [...titlesOf(runnable.parent), runnable.title];
+}
+
+function isPending(runnable) {
+  return Boolean(runnable) && (Boolean(runnable.pending) || isPending(runnable.parent));
 }
 
 class Run {
@@ -101,7 +113,7 @@ class Run {
     const isAfterEach = /^"after each"/.test(hook.title);
     return this.#wantedIn(hook.parent).filter((test) => {
       const entry = this.#entry(test);
-      if (!entry.outcome) return !test.isPending();
+      if (!entry.outcome) return !isPending(test);
       return entry.outcome === "passed" && (isAfterAll || (isAfterEach && entry === current));
     });
   }
@@ -121,7 +133,7 @@ class Run {
 
   #entry(test) {
     const original = test.retriedTest?.() ?? test; // a retry is a copy
-    if (!this.#entries.has(original)) this.#entries.set(original, this.#names.next(test.file, test.titlePath()));
+    if (!this.#entries.has(original)) this.#entries.set(original, this.#names.next(test.file, titlesOf(test)));
     return this.#entries.get(original);
   }
 
@@ -132,7 +144,7 @@ class Run {
 
   #end() {
     this.#report.checkAssertions();
-    this.#close(this.#wantedIn(this.#mocha.suite).every((test) => this.#entry(test).outcome || test.isPending()));
+    this.#close(this.#wantedIn(this.#mocha.suite).every((test) => this.#entry(test).outcome || isPending(test)));
   }
 
   #close(triedEveryTest) {
