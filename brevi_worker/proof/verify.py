@@ -110,9 +110,7 @@ def _add_what_detection_found(settled: Settled, case: Case, verdict: Verdict) ->
     verdict.findings["dropped"] += [FindingEntry(f"{one.command}: {one.reason}", 0) for one in settled.dropped]
     verdict.findings["remark"] += [FindingEntry(note, 0) for note in settled.notes]
     checks = enumerate(case.change.checks)
-    not_working = {
-        check.ran.command for number, check in checks if case.is_dropped(number) and not check.count_passes()
-    }
+    not_working = {check.ran.command for number, check in checks if case.shows_nothing(number)}
     for project, command in settled.tested:
         is_touched = any(is_code_of(project, path) for path in case.changed_paths)
         if verdict.status == "green" and is_touched and (command is None or command in not_working):

@@ -85,6 +85,11 @@ class Case:
         sides = (self.base.check(number), self.change.check(number))
         return self.terms.are_checks_detected and all(check.is_broken for check in sides)
 
+    def shows_nothing(self, number: int) -> bool:
+        """Whether this check is dropped, with no test passed or with tests that it never reached."""
+        check = self.change.check(number)
+        return self.is_dropped(number) and (check.is_cut_short or not check.count_passes())
+
     @cached_property
     def has_results(self) -> bool:
         """Whether any check on the change has per-test results."""

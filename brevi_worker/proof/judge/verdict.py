@@ -235,7 +235,8 @@ def _count_still_passing(case: Case, number: int, verdict: Verdict) -> None:
 def _status_of_passing_checks(case: Case, verdict: Verdict) -> ProofStatus:
     if verdict.count("weakened"):
         return "weakened"
-    has_tests = any(check.count_passes() or _counts_as_a_test(case, check) for check in case.change.checks)
+    working = [check for number, check in enumerate(case.change.checks) if not case.shows_nothing(number)]
+    has_tests = any(check.count_passes() or _counts_as_a_test(case, check) for check in working)
     return "green" if has_tests else "unverified"
 
 

@@ -85,6 +85,14 @@ async def test_a_test_command_that_hangs_gives_way(tmp_path, detecting, monkeypa
     assert found(proof)["dropped"] == ["sleep 1000: it hangs on the base"]
 
 
+async def test_the_few_tests_that_pass_before_a_detected_check_hangs_verify_nothing(tmp_path, detecting, monkeypatch):
+    monkeypatch.setattr(trials, "DETECTED_SILENT_SECONDS", 4)
+    detecting(project(Way([], [PYTEST_COMMAND])))
+    hanging = "import time\n\ndef test_quick():\n    assert True\n\ndef test_endless():\n    time.sleep(1000)\n"
+    _, done = await prove(tmp_path, CALC | {"tests/test_a_first.py": hanging}, PY_BREAK)
+    assert done.proof.status == "unverified"
+
+
 async def test_a_set_up_that_fails_gives_way_before_the_agent_starts(tmp_path, detecting):
     detecting(project(Way(["exit 3"], ["false"]), Way(["touch ready"], ["test -f ready"])))
     rig = Rig(tmp_path, {".gitignore": "ready\n"})
