@@ -56,6 +56,8 @@ NO_LOCAL_WORKER = "The running host was started with --no-local-worker; restart 
 
 @dataclass(frozen=True)
 class HostOptions:
+    """How a command wants its host started."""
+
     home: Path
     port: int | None = None
     token: str | None = None
@@ -66,6 +68,8 @@ class HostOptions:
 
 @dataclass(frozen=True)
 class Ready:
+    """Where a host that has just started can be reached."""
+
     url: str
     token: str
     config: Config
@@ -122,7 +126,8 @@ async def _serve(
     nursery: trio.Nursery, api: ApiServices, options: HostOptions, on_ready: Callable[[Ready], None], stop: trio.Event
 ) -> None:
     services = api.core
-    config, token = services.settings.config, options.token or secrets.token_urlsafe(32)
+    config = services.settings.config
+    token = options.token or secrets.token_urlsafe(32)
     wanted_port = 0 if options.temporary else config.server.port if options.port is None else options.port
     bound = bind("127.0.0.1", wanted_port, "--port or server.port")
     port = bound.getsockname()[1]
@@ -160,8 +165,10 @@ async def _serve(
 
 
 async def _announce(api: ApiServices, url: str, token: str, on_ready: Callable[[Ready], None]) -> None:
-    services, api_url = api.core, api.listener.url if api.listener else None
-    problem, address = await services.local_runs.problem(), services.joining.address
+    services = api.core
+    api_url = api.listener.url if api.listener else None
+    problem = await services.local_runs.problem()
+    address = services.joining.address
     fleet_url = address.url if address.is_remote else None
     on_ready(Ready(url, token, services.settings.config, problem, fleet_url, api_url))
 
@@ -199,10 +206,12 @@ def _read_holder(server_file: Path) -> dict[str, object]:
 
 
 async def _stop_when_idle(services: Services, listener: HttpListener, stop: trio.Event) -> None:
-    leave_at, visits = trio.current_time() + FIRST_USE_SECONDS, 0
+    leave_at = trio.current_time() + FIRST_USE_SECONDS
+    visits = 0
     while trio.current_time() < leave_at:
         await trio.sleep(0.1)
         in_use = services.dispatcher.requested or any(each.is_operator for each in listener.connections)
         if in_use or listener.operator_visits > visits:
-            leave_at, visits = trio.current_time() + IDLE_SECONDS, listener.operator_visits
+            leave_at = trio.current_time() + IDLE_SECONDS
+            visits = listener.operator_visits
     stop.set()

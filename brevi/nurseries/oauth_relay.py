@@ -20,7 +20,8 @@ def run_relay(settings: RelaySettings, host: str, port: int, on_ready: Callable[
 
 
 async def _relay(settings: RelaySettings, host: str, port: int, on_ready: Callable[[int], None]) -> None:
-    bound, stop = bind(host, port, "--port"), trio.Event()
+    bound = bind(host, port, "--port")
+    stop = trio.Event()
     async with httpx.AsyncClient() as client, trio.open_nursery() as nursery:
         app = relay_app(OAuthRelay(client, settings))
 

@@ -22,7 +22,8 @@ from brevi.store.certificate import fingerprint, own_certificate
 
 
 def open_fleet_listener(services: Services) -> HttpListener:
-    fleet, home = services.settings.config.fleet, services.store.home
+    fleet = services.settings.config.fleet
+    home = services.store.home
     listener, url = _open("fleet", fleet, home, fleet_door(services))
     pin = fingerprint(own_certificate(home)) if fleet.tls == "auto" else None
     services.joining.address = DialAddress(fleet.public_url or url, pin, is_remote=True)
@@ -30,7 +31,8 @@ def open_fleet_listener(services: Services) -> HttpListener:
 
 
 def open_api_listener(api: ApiServices) -> HttpListener:
-    config, home = api.core.settings.config.api, api.core.store.home
+    config = api.core.settings.config.api
+    home = api.core.store.home
     listener, url = _open("api", config, home, v1_door(api))
     api.listener = ApiListener(url=url)
     if config.tls == "auto":

@@ -14,7 +14,8 @@ class PollTrigger:
     """However often it is rung, there are at most BURST polls at once, and then one every GAP_SECONDS."""
 
     def __init__(self) -> None:
-        self._is_rung = self._is_hurried = False
+        self._is_rung = False
+        self._is_hurried = False
         self._clear_at = -inf
         self._changed = Wakeup()
 
@@ -35,4 +36,5 @@ class PollTrigger:
                 await self._changed.until(lambda: self._is_hurried)
             if not self._is_hurried:
                 self._clear_at = max(self._clear_at, trio.current_time()) + cost * GAP_SECONDS
-        self._is_rung = self._is_hurried = False
+        self._is_rung = False
+        self._is_hurried = False

@@ -66,8 +66,11 @@ def stand_in_definition(kind):
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    root, token = tmp_path_factory.mktemp("cluster"), secrets.token_hex()
-    server, key, port = Server(root), root / "accounts.key", free_port()
+    root = tmp_path_factory.mktemp("cluster")
+    token = secrets.token_hex()
+    server = Server(root)
+    key = root / "accounts.key"
+    port = free_port()
     store, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
     (root / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
     server("openssl", "genrsa", "-out", key, "2048")
@@ -126,7 +129,8 @@ def test_an_upgrade_changes_nothing_immutable(server):
 
 
 def test_the_host_is_restricted_and_a_worker_needs_only_its_three_grants(server):
-    host, worker = pod_of(server, "statefulset/brevi-host"), pod_of(server, "deployment/brevi-worker")
+    host = pod_of(server, "statefulset/brevi-host")
+    worker = pod_of(server, "deployment/brevi-worker")
     assert admit(server, worker, "privileged").returncode == 0
     eventually(lambda: "violates PodSecurity" in admit(server, worker, "restricted").stderr)
     assert admit(server, host, "restricted").returncode == 0

@@ -17,7 +17,8 @@ from tests.repos import make_remote
 @contextmanager
 def busy_cluster(root):
     """A running host with a pool, whose agents work until the cluster's `gate` holds a file called open."""
-    cluster, port = Cluster(root), free_port()
+    cluster = Cluster(root)
+    port = free_port()
     origin, _ = make_remote(root / "served" / "web.git")
     agent = f"until [ -e {cluster.gate}/open ]; do sleep 0.1; done; echo done >> work.txt"
     config = {
@@ -69,7 +70,8 @@ class Cluster:
     def wanted_pods(self):
         [trigger] = self.chart["ScaledObject"]["spec"]["triggers"]
         [token] = self.chart["TriggerAuthentication"]["spec"]["secretTargetRef"]
-        scaler, headers = trigger["metadata"], {"Authorization": f"Bearer {self._secret(token)}"}
+        scaler = trigger["metadata"]
+        headers = {"Authorization": f"Bearer {self._secret(token)}"}
         answer = httpx.get(
             _replaced(scaler["url"], self._addresses), headers=headers, verify=scaler["unsafeSsl"] != "true"
         )
@@ -77,7 +79,8 @@ class Cluster:
 
     def _container(self, kind, pod):
         [container] = self.chart[kind]["spec"]["template"]["spec"]["containers"]
-        volumes, places = {}, dict(self._addresses)
+        volumes = {}
+        places = dict(self._addresses)
         for mount in container["volumeMounts"]:
             path = volumes[mount["name"]] = self.root / pod / mount["mountPath"].lstrip("/")
             (path.parent if "subPath" in mount else path).mkdir(parents=True, exist_ok=True)

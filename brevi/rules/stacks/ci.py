@@ -42,6 +42,8 @@ class Container:
 
 @dataclass
 class CiJob:
+    """One job of a CI definition, as far as detection reads it."""
+
     source: str
     steps: list[tuple[str, Command]] = field(default_factory=list)  # each with the folder that it runs in
     versions: dict[str, list[str]] = field(default_factory=dict)  # by tool, as written

@@ -28,6 +28,8 @@ _MINIMUM = re.compile(r"cmake_minimum_required[ \t]*\(\s{0,40}VERSION\s{1,40}([\
 
 
 class CMake:
+    """The stack of projects that CMake builds and CTest runs."""
+
     name = "cmake"
     manifests = r"CMakeLists\.txt"
     dependency_files = manifests

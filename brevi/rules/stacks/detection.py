@@ -48,6 +48,8 @@ _USUAL_PARTS = {"backend", "frontend", "server", "client", "web", "webapp", "ui"
 
 @dataclass(frozen=True)
 class _Found:
+    """What one stack makes of one folder."""
+
     stack: Stack
     folder: Folder
     plan: FolderPlan

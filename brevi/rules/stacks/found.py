@@ -30,6 +30,8 @@ class Project:
 
 @dataclass(frozen=True)
 class Detection:
+    """All that was found in a repository: its projects, and the tools and services that they need."""
+
     projects: list[Project] = field(default_factory=list)
     tools: dict[str, str] = field(default_factory=dict)  # as in `Recipe.tools`
     start: list[str] = field(default_factory=list)

@@ -14,6 +14,8 @@ _NEEDS_C = re.compile(r"mattn/go-sqlite3|confluent-kafka-go")
 
 
 class Go:
+    """The stack of Go modules."""
+
     name = "go"
     manifests = r"go\.mod"
     dependency_files = r"go\.(?:mod|sum|work|work\.sum)"

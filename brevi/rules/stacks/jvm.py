@@ -21,6 +21,8 @@ _TOOLCHAIN = re.compile(r"(?:JavaLanguageVersion\.of|jvmToolchain)\((\d{1,2})\)"
 
 
 class Jvm:
+    """The stack of Maven and Gradle projects."""
+
     name = "jvm"
     manifests = r"pom\.xml|(?:build|settings)\.gradle(?:\.kts)?"
     dependency_files = rf"{manifests}|gradle/libs\.versions\.toml|gradle/wrapper/gradle-wrapper\.properties"

@@ -14,6 +14,8 @@ _TOOLS_BY_PROGRAM = {"python": "python", "python3": "python", "node": "node", "c
 
 
 class Make:
+    """The stack of projects with a Makefile, or with an Autotools script that writes one."""
+
     name = "make"
     manifests = "|".join([*MAKEFILES, r"configure(?:\.ac)?"])
     dependency_files = r"configure\.ac"

@@ -17,6 +17,8 @@ _LOAD_TESTS = """ruby -Ilib -Itest -e 'Dir["test/**/{test_*,*_test}.rb"].sort.ea
 
 
 class Ruby:
+    """The stack of projects with a Gemfile."""
+
     name = "ruby"
     manifests = "Gemfile"
     dependency_files = r"Gemfile(?:\.lock)?|[^/]*\.gemspec"

@@ -18,6 +18,8 @@ _NEEDS_MORE_THAN_STABLE = re.compile(r"nightly|unstable|simd|bench|\$")
 
 
 class Rust:
+    """The stack of Cargo packages and workspaces."""
+
     name = "rust"
     manifests = r"Cargo\.toml"
     dependency_files = r"Cargo\.(?:toml|lock)|rust-toolchain(?:\.toml)?"

@@ -38,6 +38,8 @@ _ABOUT_A_SERVICE = re.compile(r"^PG|POSTGRES|DATABASE|(?:^|_)DB(?:_|$)|REDIS|SQL
 
 @dataclass
 class BackingServices:
+    """What a recipe needs in order to start the databases that a project's tests use."""
+
     tools: dict[str, str] = field(default_factory=dict)
     start: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)

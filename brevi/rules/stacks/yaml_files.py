@@ -13,7 +13,7 @@ _MAX_EXPANDED_CHARACTERS = 512 * 2**10
 
 
 class _TooLargeError(Exception):
-    pass
+    """A YAML document that is too large or too deep to be read."""
 
 
 def parse_yaml(text: str) -> Table:

@@ -23,6 +23,8 @@ LENIENT = "--legacy-peer-deps --ignore-scripts"
 
 @dataclass(frozen=True)
 class Manager:
+    """A Node project's package manager, and its ways to install."""
+
     name: str
     version: str
     lock: str  # empty if there is none

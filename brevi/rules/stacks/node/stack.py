@@ -30,6 +30,8 @@ _TEST_EVERY_MEMBER = {
 
 
 class Node:
+    """The stack of JavaScript and TypeScript packages."""
+
     name = "node"
     manifests = r"package\.json"
     dependency_files = (

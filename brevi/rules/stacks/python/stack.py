@@ -38,6 +38,8 @@ _NEIGHBOUR = re.compile(r"""(?:^|[\s"'])(\.\./[\w./-]*)""")
 
 
 class Python:
+    """The stack of Python projects."""
+
     name = "python"
     manifests = r"pyproject\.toml|setup\.(?:py|cfg)|Pipfile|tox\.ini|pytest\.ini|manage\.py|[^/]*requirements[^/]*\.txt"
     dependency_files = (

@@ -105,6 +105,8 @@ class BaseSelector:
 
 
 class Selector(BaseSelector):
+    """Keeps pytest 7 and later from collecting the files that were not selected."""
+
     def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
         """None leaves it to the other plugins."""
         if collection_path.is_dir() or collection_path.name == "__init__.py":
@@ -113,6 +115,8 @@ class Selector(BaseSelector):
 
 
 class Pytest6Selector(BaseSelector):
+    """The same for pytest 6, whose hook takes another kind of path."""
+
     def pytest_ignore_collect(self, path: Any) -> bool | None:
         if path.isdir() or path.basename == "__init__.py":
             return None

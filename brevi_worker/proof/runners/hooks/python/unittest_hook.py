@@ -97,6 +97,8 @@ def _content_with_no_tests(run_tests: Any) -> Any:
 
 
 class Identity(NamedTuple):
+    """How one of unittest's tests is named in a report."""
+
     id: str
     suite: str
     declared_as: tuple[str, ...]
