@@ -159,6 +159,8 @@ class _Execution:
             return self._watchdog.failure(name)
         if exit_code == 0 and self._plan.transcript is None:
             return None
+        if self._plan.transcript is None and last_refusal and last_refusal.cause != "other":
+            return failures.failure_from(self._plan.adapter, last_refusal)  # a command has no result to name it in
         last_line = (self._stderr.tail.strip() or self._stdout.tail.strip()).rpartition("\n")[2]
         how = f"with code {exit_code}" if exit_code else "without a result"
         said = f" ({failures.quote(last_line)})" if last_line else ""

@@ -18,12 +18,13 @@ _LATEST_RESET = 2**33  # seconds since the epoch; anything later is not a time
 def failure_from(adapter: AgentAdapter, refusal: Refusal) -> Failure:
     """The failure for an agent's result that is an error."""
     title = adapter.title
+    owner = title.removeprefix("The ")
     said = quote(refusal.message)
     match refusal.cause:
         case "login":
-            return Failure("login", f"The {title} credential was refused ({said}); connect a working one.")
+            return Failure("login", f"The {owner} credential was refused ({said}); connect a working one.")
         case "no-credit":
-            return Failure("no-credit", f"The {title} account is out of credit ({said}); add some and retry.")
+            return Failure("no-credit", f"The {owner} account is out of credit ({said}); add some and retry.")
         case "usage-limit":
             resets_at = _reset_time(refusal.resets_at)
             limit = LimitInfo(provider=adapter.name, kind=refusal.limit, message=said, resets_at=resets_at)

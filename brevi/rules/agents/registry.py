@@ -73,6 +73,8 @@ def has_credential(kind: str, credentials: "AgentCredentials") -> bool:
 
 def connect_command(kind: str) -> str:
     """The command that gives an agent its credential. It names the first agent of the same provider."""
+    if not AGENTS[kind].provider:
+        return "brevi connect"  # it may use any provider, and this lists them
     first = next(adapter for adapter in _ADAPTERS if adapter.provider == AGENTS[kind].provider)
     return f"brevi connect {first.name}"
 

@@ -46,6 +46,19 @@ def assert_outage(done):
 
 
 @pytest.mark.parametrize(
+    ("status", "code", "waits_as"),
+    [(401, "invalid_api_key", "login"), (429, "insufficient_quota", "no-credit"), (400, "bad_request", "agent")],
+)
+async def test_an_exec_agent_that_fails_after_a_refusal_stops_for_it_as_a_cli_would(
+    rig, server, status, code, waits_as
+):
+    server.steps = [Refuse(status, {"type": code, "code": code, "message": "No"})]
+    done = await rig.run(agent_on(server, "exec", args=[call_model()]))
+    assert done.error_code == waits_as
+    assert "The The" not in done.error
+
+
+@pytest.mark.parametrize(
     ("agent", "fault"), [("claude", Refuse(529, OVERLOADED)), ("codex", Break(AT_CAPACITY)), ("grok", UNAVAILABLE)]
 )
 async def test_the_files_and_the_conversation_outlast_an_outage(rig, server, agent, fault):
