@@ -39,7 +39,7 @@ def _leftovers(daemons):
     for daemon in daemons:
         for pattern in ("workspaces/[!.]*", "workspaces/.trash/*", "spool/[!.]*"):
             found = daemon.state.glob(pattern)
-            yield from (f"{path} was left behind." for path in found if not _is_only_a_bundle(path))
+            yield from (f"{path} was left behind." for path in found if not _is_only_unpushed_work(path))
     folders = [f"{daemon.state}/".encode() for daemon in daemons]
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
@@ -48,6 +48,7 @@ def _leftovers(daemons):
                 yield f"Process {process.name} was left behind: {traces[:80]}"
 
 
-def _is_only_a_bundle(workspace):
-    """Whether a workspace holds only what a killed worker had not pushed, which brevi keeps on purpose."""
-    return any(workspace.glob("unpushed-*")) and not any(path.is_dir() for path in workspace.glob("*"))
+def _is_only_unpushed_work(workspace):
+    """Whether a workspace holds only what its worker had not pushed, which brevi keeps on purpose."""
+    kept = {*workspace.glob("unpushed-*")}
+    return bool(kept) and not any(path.is_dir() for path in {*workspace.glob("*")} - kept)

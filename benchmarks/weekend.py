@@ -72,6 +72,7 @@ class Weekend:
             "fleet": {"host": "127.0.0.1", "port": free_port()},
             "sandbox": SANDBOX,
             "pollIntervalSeconds": 10,
+            "restart": {"probeIntervalMinutes": 0.1},  # two stray 401s in a row make a login count as refused
         }
         homes = {name: _home_on_small_disk(stack, folder / name) for name in ("host", "w1", "w2")}
         self.host = stack.enter_context(Host(homes.pop("host"), config))
