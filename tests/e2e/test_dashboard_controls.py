@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from brevi.protocol.config import Config, RepoConfig
 from brevi.rules.settings.form import NOT_IN_FORMS
+from brevi.rules.settings.marks import is_credential
 from tests.browser import button, confirm, go_to, region, save, sign_in
 from tests.doubles.github import GithubDouble
 from tests.doubles.linear import LinearDouble
@@ -43,7 +44,8 @@ def test_every_setting_has_a_field(page, host):
             tab.click()
         expect(page.locator(".card").first).to_be_visible()
         fields.update(page.locator(".field label").evaluate_all("(labels) => labels.map((label) => label.htmlFor)"))
-    assert fields == set(setting_paths()) - {path.replace("repos.", "repos.web.") for path in NOT_IN_FORMS}
+    not_credentials = {path for path in setting_paths() if not is_credential(path.split("."))}
+    assert fields == not_credentials - {path.replace("repos.", "repos.web.") for path in NOT_IN_FORMS}
 
 
 def test_a_bad_value_is_refused_at_its_field_and_a_secret_is_not_shown_again(page, host):
