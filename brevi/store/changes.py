@@ -4,6 +4,7 @@ A file is a series of records, each a length, a checksum and one transaction's s
 not synced, so a commit does not wait for them; a power cut may take their last half minute.
 """
 
+import errno
 import logging
 import os
 import sqlite3
@@ -33,11 +34,15 @@ def write_record(path: Path, offset: int, statements: Statements) -> int:
         body = msgspec.msgpack.encode(statements)
     except (UnicodeError, OverflowError):
         body = msgspec.msgpack.encode({sql: [*filter(_is_storable, rows)] for sql, rows in statements.items()})
-    record = _HEAD.pack(len(body), zlib.crc32(body)) + body
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-        file.seek(offset)
-        file.write(record)
-    return len(record)
+    head = _HEAD.pack(len(body), zlib.crc32(body))
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+    try:
+        written = os.pwritev(descriptor, [head, body], offset)
+    finally:
+        os.close(descriptor)
+    if written < len(head) + len(body):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
+    return written
 
 
 def read_records(path: Path) -> Iterator[Statements]:

@@ -1,6 +1,5 @@
 """The one writer of runs. Unfinished runs are in memory; finished ones only on disk."""
 
-import base64
 import logging
 import secrets
 import time
@@ -29,10 +28,12 @@ from brevi.system.reactions import Reactions, contained
 
 log = logging.getLogger(__name__)
 
+_LETTER_OF_BYTE = b"abcdefghijklmnopqrstuvwxyz234567" * 8
+
 
 def random_letters(count: int) -> str:
     """A random string of lower-case letters and digits, for ids."""
-    return base64.b32encode(secrets.token_bytes(count)).decode().lower()[:count]
+    return secrets.token_bytes(count).translate(_LETTER_OF_BYTE).decode()
 
 
 class Runs:
