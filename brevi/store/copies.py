@@ -36,6 +36,7 @@ COPY_EVERY_SECONDS = 6 * 3600
 CHANGE_BYTES = 64 * MIB  # this much since the newest copy, or its own size if that is more, calls for the next
 MAX_OVERRUN = 4  # while no copy can be made, changes are recorded up to this many times that
 STEP_PAGES = 1024
+CACHE_KIB = 256
 _NAME = re.compile(r"(\d+)-format(\d+)-\d{8}-\d{6}\.(db|changes)")
 
 
@@ -82,6 +83,8 @@ def write_verified_copy(
     """
     target.touch(mode=0o600)
     with closing(sqlite3.connect(target, isolation_level=None)) as copy:
+        for connection in (live, copy):  # each page passes through once, so a cache would only cost the host memory
+            connection.execute(f"PRAGMA cache_size=-{CACHE_KIB}")
         live.backup(copy, pages=STEP_PAGES, progress=lambda *_: check_stop())
         copy.set_progress_handler(check_stop, 100_000)
         try:
