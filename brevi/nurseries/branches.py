@@ -8,6 +8,7 @@ import trio
 
 from brevi.protocol.dispatch import Dispatch
 from brevi.protocol.fleet import Enrolment, FleetResponse, WorkerView
+from brevi.protocol.live import HelloMessage
 from brevi.protocol.runs import Run
 from brevi.services.runs.log_filing import file_logs_forever
 from brevi.services.wiring import Services
@@ -90,6 +91,6 @@ def background_work(services: Services, *, temporary: bool) -> dict[str, Branch]
 
 async def _build_shapes() -> None:
     """Pydantic builds each at its first use. Better after start-up than while a dashboard or a run waits."""
-    for shape in (Enrolment, WorkerView, FleetResponse, Run, Dispatch):
+    for shape in (Enrolment, WorkerView, FleetResponse, Run, Dispatch, HelloMessage):
         await trio.sleep(WARM_UP_PAUSE_SECONDS)
         shape.model_rebuild()

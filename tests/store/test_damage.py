@@ -67,8 +67,11 @@ def test_a_damaged_database_replaces_no_backup_and_a_damaged_backup_fills_no_hom
 
     with zipfile.ZipFile(tmp_path / "damaged.zip", "w") as archive:
         archive.write(host.state / "brevi.db", "brevi.db")
-    middle = len(good) // 4
-    (tmp_path / "flipped.zip").write_bytes(good[:middle] + bytes([good[middle] ^ 1]) + good[middle + 1 :])
+    # A flipped bit in compressed zeros may change nothing, so it is flipped in the checksum that they must match.
+    with zipfile.ZipFile(nightly) as archive:
+        checksum = archive.getinfo("brevi.db").CRC
+    flipped = good.replace(checksum.to_bytes(4, "little"), (checksum ^ 1).to_bytes(4, "little"))
+    (tmp_path / "flipped.zip").write_bytes(flipped)
     shutil.rmtree(host.state)
     assert "damaged.zip is damaged" in brevi.refusal("restore", tmp_path / "damaged.zip")
     assert "not a whole brevi backup" in brevi.refusal("restore", tmp_path / "flipped.zip")
