@@ -25,11 +25,14 @@ Branch = Callable[[], Awaitable[None]]
 
 def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool) -> None:
     start_core(nursery, services)
+    branches = background_work(services, temporary=temporary)
+    # It also files the logs as the host stops, however soon that is.
+    start_restarting(nursery, "log filing", branches.pop("log filing"))
 
     async def start_background_work() -> None:
         # The first call to an outside service loads the trusted certificates, which would hold up the first answer.
         await trio.sleep(HEAD_START_SECONDS)
-        for name, branch in background_work(services, temporary=temporary).items():
+        for name, branch in branches.items():
             start_restarting(nursery, name, branch)
 
     nursery.start_soon(start_background_work, name="head start")
