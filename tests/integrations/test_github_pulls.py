@@ -136,6 +136,39 @@ async def test_a_moved_head_or_a_conflict_refuses_the_merge(repo, pulls):
     assert [(await pulls.get(REMOTE, 1)).mergeable for _ in range(2)] == [None, False]
 
 
+async def test_the_page_says_which_rule_of_the_base_stands_in_the_way_of_a_merge(repo, pulls):
+    repo.protect(checks=["build"], strict=True, approvals=1)
+    pull = repo.add_pull(BRANCH)
+
+    async def merge_state():
+        await pulls.get(REMOTE, 1)  # the first look only starts GitHub's job
+        return (await pulls.detail("web", REMOTE, 1)).mergeable_state
+
+    async def is_refused(state, reason):
+        with pytest.raises(RefusedError, match=reason) as refusal:
+            await pulls.merge(REMOTE, 1, "merge")
+        return refusal.value.status == 409 and await merge_state() == state
+
+    assert await is_refused("blocked", 'check "build" is expected')
+    repo.add_check_run(pull.head_sha, "build", "success")
+    pull.review("", state="APPROVED", by="visitor")
+    assert await is_refused("blocked", "At least 1 approving review")
+    pull.review("Needs tests")
+    assert await is_refused("blocked", "1 review requesting changes")
+    pull.review("", state="APPROVED")
+    assert await merge_state() == "clean"
+
+    repo.commit({"notes.txt": "moved\n"})
+    assert await is_refused("behind", 'check "build" is expected')
+    repo.git.merge(BRANCH, pull.head_sha, pull.base_sha, "merge", "Catch up")
+    repo.branches_moved()
+    repo.add_check_run(pull.head_sha, "build", "skipped")
+    repo.add_status(pull.head_sha, "lint", "failure")
+    assert await merge_state() == "unstable"
+    await pulls.merge(REMOTE, 1, "merge")
+    assert pull.merged_at
+
+
 async def test_the_list_keeps_old_open_ones_and_puts_new_activity_first(github, repo, pulls):
     repo.add_pull(BRANCH, draft=True)
     github.advance(5)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from graphql import GraphQLError, execute_sync, parse, validate
 
-from tests.doubles.github import contract, views
+from tests.doubles.github import contract, merge_rules, views
 from tests.doubles.github.model import VIEWER, Checks, Issue, Pull, Thread
 
 EVENT_TYPES = {"LabeledEvent": "LABELED_EVENT", "RenamedTitleEvent": "RENAMED_TITLE_EVENT"}
@@ -175,6 +175,10 @@ def _thread(thread):
     }
 
 
+def _review(review):
+    return {"body": review.body, "state": review.state, "commit": {"oid": review.commit}}
+
+
 def _counts(states):
     return [{"state": state.upper(), "count": count} for state, count in Counter(states).items()]
 
@@ -203,6 +207,10 @@ def _commit(repo, sha):
 
 
 def _pull(pull):
+    def verdicts(info, writersOnly=False, **paging):  # noqa: N803
+        standing = merge_rules.standing_verdicts(pull, writers_only=writersOnly)
+        return connection(standing, _review)(info, **paging)
+
     return {
         "__typename": "PullRequest",
         "id": pull.node_id,
@@ -219,6 +227,8 @@ def _pull(pull):
         "statusCheckRollup": _commit(pull.repo, pull.head_sha)["statusCheckRollup"],
         "baseRef": {"target": _commit(pull.repo, pull.base_sha)},
         "comments": connection(pull.comments, _comment),
-        "reviews": connection(pull.all_reviews, lambda review: {"body": review.body}),
+        "reviews": connection(pull.all_reviews, _review),
+        "latestOpinionatedReviews": verdicts,
+        "mergeStateStatus": lambda _info: merge_rules.merge_state(pull, pull.is_mergeable).upper(),
         "reviewThreads": connection(pull.threads, _thread),
     }

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from tests.doubles.github import merge_rules
 from tests.doubles.github.git import BareRepository
 from tests.doubles.vendor import locked
 
@@ -29,6 +30,7 @@ class Review:
     state: str
     body: str
     submitted_at: str
+    commit: str | None = None  # the head that it was of
 
 
 @dataclass(eq=False)
@@ -174,7 +176,7 @@ class Pull(Conversation):
 
     @locked
     def review(self, body, *, state="CHANGES_REQUESTED", by="maintainer"):
-        self.reviews.append(Review(self.github.next_id(), by, state, body, self.touch()))
+        self.reviews.append(Review(self.github.next_id(), by, state, body, self.touch(), self.head_sha))
         return self.reviews[-1]
 
     @locked
@@ -325,6 +327,11 @@ class Repo:
         """Each rule is its type, or the whole of it."""
         rules = [{"type": rule} if isinstance(rule, str) else rule for rule in rules]
         self.rulesets.append(Ruleset(self.github.next_id(), branches, rules, bypass))
+
+    def protect(self, *, checks=(), strict=False, approvals=None, bypass="never"):
+        """Require these checks and so many approvals on the default branch. `merge_rules` says what follows."""
+        rules = merge_rules.protection(checks, strict, approvals)
+        self.add_ruleset(*rules, branches=self.default_branch, bypass=bypass)
 
     @locked
     def add_check_run(self, sha, name, conclusion=None, *, summary=None, suite=OTHER_APP, app=OTHER_APP):

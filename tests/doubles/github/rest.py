@@ -4,7 +4,7 @@ import re
 from fnmatch import fnmatch
 from urllib.parse import unquote, urlencode
 
-from tests.doubles.github import views
+from tests.doubles.github import merge_rules, views
 from tests.doubles.github.model import Checks
 from tests.doubles.vendor import AnswerNowError, Response
 
@@ -277,6 +277,8 @@ def merge_pull(call):
         refuse(409, "Head branch was modified. Review and try the merge again.")
     if pull.draft:
         refuse(405, "Pull Request is still a draft")
+    if violations := pull.state == "open" and merge_rules.refusal(pull):
+        refuse(405, violations)
     sha = pull.state == "open" and pull.merge(call.body.get("merge_method", "merge"))
     if not sha:
         refuse(405, "Pull Request is not mergeable")

@@ -2,6 +2,7 @@
 
 import zlib
 
+from tests.doubles.github.merge_rules import merge_state
 from tests.doubles.github.model import Pull
 
 
@@ -61,7 +62,7 @@ def whole_pull(pull):
         "merged": pull.merged_at is not None,
         "merged_by": pull.merged_by and user(pull.merged_by),
         "mergeable": mergeable,
-        "mergeable_state": {None: "unknown", False: "dirty", True: "draft" if pull.draft else "clean"}[mergeable],
+        "mergeable_state": merge_state(pull, mergeable),
         "additions": sum(file["additions"] for file in files),
         "deletions": sum(file["deletions"] for file in files),
         "changed_files": len(files),
@@ -115,6 +116,7 @@ def review_comment(thread, item):
 
 def review(item):
     view = {"id": item.id, "user": user(item.author), "state": item.state, "body": item.body}
+    view["commit_id"] = item.commit
     return view | ({} if item.state == "PENDING" else {"submitted_at": item.submitted_at})
 
 
