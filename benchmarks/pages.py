@@ -40,12 +40,20 @@ DESCRIPTION = "Steps, expected result and actual result, as a ticket has them. "
 COMMIT = "a" * 40
 
 
+def task_id_of(number: int) -> str:
+    return f"T-{number:06}"
+
+
+def run_id_of(number: int) -> str:
+    return f"20270101-000000-{number:08}"
+
+
 def finished_task(number: int) -> tuple[Task, Run]:
     has_failed = number <= RARE_ROWS
     repo = "docs" if RARE_ROWS < number <= 2 * RARE_ROWS else "web"
     now = timestamp()
-    task_id = f"T-{number:06}"
-    run_id = f"20270101-000000-{number:08}"
+    task_id = task_id_of(number)
+    run_id = run_id_of(number)
     shared = {"id": task_id, "title": TITLE, "description": DESCRIPTION, "repo": repo, "updated_at": now}
     task = Task(**shared, status="blocked" if has_failed else "done", run_id=run_id, version=5, created_at=now)
     check = Check(command="make test", exit_code=int(has_failed), duration_ms=9000, log="verify-1.log")
