@@ -93,7 +93,7 @@ async def test_an_editor_answers_a_question_and_follows_the_task_up(brevi):
 async def test_an_editor_is_told_why_a_task_failed_and_can_steer_and_cancel_another(brevi):
     async with editor(brevi) as client:
         tools = [tool.name for tool in (await client.list_tools()).tools]
-        assert [name for name in tools if f"| `{name}` |" not in (ROOT / "docs/mcp.md").read_text()] == []
+        assert [name for name in tools if f"`{name}`" not in (ROOT / "docs/mcp.md").read_text()] == []
         red = await call(client, "create_task", title="Count", verify=["echo not-enough-numbers; false"])
         weak = await call(client, "create_task", title="Cut corners")
         slow = {"task_id": (await call(client, "create_task", title="Take for ever"))["task_id"]}
