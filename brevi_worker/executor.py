@@ -29,6 +29,7 @@ from brevi_worker.workspace.attach import attach
 from brevi_worker.workspace.disk import Disk
 from brevi_worker.workspace.job import RunContext
 from brevi_worker.workspace.room import disk_problem, write_problem
+from brevi_worker.workspace.spare_trees import make_spare_trees
 
 SWEEP_SECONDS = 60
 RECHECK_SECONDS = 2  # while the disk is short
@@ -156,6 +157,7 @@ class PhaseExecutor:
         if is_short:
             return  # the rest needs room
         await make_spares(self._disk, sandboxes.config.max_disk_gib)
+        await make_spare_trees(self._disk, sandboxes.config.max_disk_gib)
         if thorough:
             await retention.tidy_mirrors(self._disk)
 

@@ -6,17 +6,14 @@ it is taken, and it never comes back.
 
 import contextlib
 import secrets
-import shutil
 from pathlib import Path
 
 from brevi_worker.caches.entries import MANIFEST, lock_of, most_recent_first
 from brevi_worker.git.locks import hold_if_free
 from brevi_worker.git.mirror import Mirror
-from brevi_worker.workspace.disk import Disk, copy_into, measure
+from brevi_worker.workspace.disk import Disk, copy_into, has_room_for_spare, measure
 
 KINDS = ("setup", "builds")
-KEEP_FREE_BYTES = 4 * 2**30  # or a tenth of a small disk, so that spares do not set retention off
-SHARE_OF_DISK_LIMIT = 0.25  # for the spares of one entry
 
 
 def ask_for_spares(disk: Disk, entry: Path, count: int) -> None:
@@ -53,23 +50,21 @@ async def make_spares(disk: Disk, max_disk_gib: float) -> None:
             hold_if_free(folder / ".spares.lock") as is_alone,
         ):
             if has_cache and has_entry and is_alone and (latest / MANIFEST).exists():
-                await _top_up(disk, latest, SHARE_OF_DISK_LIMIT * max_disk_gib * 2**30)
+                await _top_up(disk, latest, max_disk_gib)
 
 
 def _missing(entry: Path) -> int:
     return len(list(entry.glob("spares/wanted/*"))) - len(list(entry.glob("spares/ready/*")))
 
 
-async def _top_up(disk: Disk, entry: Path, most_bytes: float) -> None:
+async def _top_up(disk: Disk, entry: Path, max_disk_gib: float) -> None:
     sides = [side for side in ("home", "tree") if (entry / side).exists()]
     size = sum((await measure([entry / side for side in sides])).values())
     draft = entry / "spares/draft"
     ready = entry / "spares/ready"
     ready.mkdir(exist_ok=True)
     for _ in range(_missing(entry)):
-        is_too_much = size * (len(list(ready.iterdir())) + 1) > most_bytes
-        usage = shutil.disk_usage(entry)
-        if is_too_much or 2 * size > usage.free - min(usage.total // 10, KEEP_FREE_BYTES):
+        if not has_room_for_spare(entry, size, len(list(ready.iterdir())), max_disk_gib):
             disk.throw_away(entry / "spares/wanted")  # or every sweep would measure it again
             return
         disk.throw_away(draft)

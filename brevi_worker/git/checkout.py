@@ -14,10 +14,15 @@ import trio
 
 from brevi.protocol.dispatch import Author
 from brevi_worker.git import lfs
+from brevi_worker.git.index import set_index_owner
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.recorder.products import ALWAYS_IGNORED
 from brevi_worker.git.repository import LFS_FILTER, GitError, as_environment, copy_shallow_marks, create_git_dir, quote
 from brevi_worker.git.sources import Part
+from brevi_worker.sandbox.layout import USER_ID
+
+MAX_WRITERS = 8
+BLOCK_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -30,14 +35,41 @@ class GitView:
 
 
 async def check_out(mirrors: Path, parts: Sequence[Part], tree: Path, appearance: GitView) -> None:
-    """Make `tree` a working tree of `parts`: the top repository, and then its submodules."""
+    """Make `tree` a working tree of `parts`: the top repository, and then its submodules.
+
+    `tree` may hold what `check_out_ahead` made of a commit that `can_update` to the top's.
+    """
     for part in parts:
         mirror = Mirror(mirrors / part.mirror)
         folder = tree / part.path
         if folder.resolve() != tree.resolve() / part.path:  # possible where file names ignore case
             raise GitError(f"The submodule {part.path} lies behind a link; remove the link.")
         _lay_out(mirror, part, folder / ".git", appearance)
-        await _write_files(mirror, part, folder)
+        await _write_files(mirror, part, folder, writers=min(MAX_WRITERS, len(os.sched_getaffinity(0))))
+        set_index_owner(folder / ".git/index", like=part.commit, owner=USER_ID)
+
+
+async def check_out_ahead(mirror: Mirror, commit: str, folder: Path) -> None:
+    """Write the files and the index of a commit that has no LFS files. Nobody waits for it, so one process does it."""
+    (folder / ".git").mkdir(parents=True)
+    await _write_files(mirror, Part("", mirror.path.name, commit, uses_lfs=False), folder, writers=1)
+
+
+async def can_update(mirror: Mirror, old: str, new: str) -> bool:
+    """Whether a checkout of `old` becomes one of `new` by writing the files that differ.
+
+    It does not if their attributes differ, since those say how any other file is written.
+    """
+    if old == new:
+        return True
+    done = await mirror.git("diff-tree", "-r", "--quiet", old, new, "--", ":(icase)*.gitattributes", ok=(0, 1, 128))
+    return done.code == 0
+
+
+async def checkout_bytes(mirror: Mirror, commit: str) -> int:
+    """About how much disk a commit's files take, at most."""
+    sizes = (await mirror.git("ls-tree", "-r", "--format=%(objectsize)", commit)).stdout.split()
+    return sum(int(size) + BLOCK_BYTES for size in sizes if size.isdigit())  # a submodule has no size
 
 
 def _lay_out(mirror: Mirror, part: Part, git_dir: Path, appearance: GitView) -> None:
@@ -56,9 +88,9 @@ def _lay_out(mirror: Mirror, part: Part, git_dir: Path, appearance: GitView) -> 
     (git_dir / "info/exclude").write_text(ALWAYS_IGNORED)
 
 
-async def _write_files(mirror: Mirror, part: Part, folder: Path) -> None:
+async def _write_files(mirror: Mirror, part: Part, folder: Path, *, writers: int) -> None:
     settings = {
-        "checkout.workers": str(min(8, len(os.sched_getaffinity(0)))),
+        "checkout.workers": str(writers),
         "core.attributesFile": str(Path(__file__).absolute().with_name("checkout.gitattributes")),
     }
     large = await lfs.large_files(mirror, part.commit) if part.uses_lfs else {}

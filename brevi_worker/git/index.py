@@ -1,11 +1,11 @@
-"""Copying a checkout's index for use in a sandbox.
+"""Fitting a checkout's index for use in a sandbox.
 
 git trusts an index entry only while the file has the owner that the entry records. In a sandbox every file has
 another owner than outside, so git would read each one again. No git command rewrites an owner without doing just that.
 """
 
 import hashlib
-import shutil
+import os
 import struct
 from pathlib import Path
 
@@ -17,13 +17,14 @@ _STAT_BYTES = 40
 _FLAGS_BYTES = 2
 
 
-def copy_index(source: Path, target: Path, *, like: str, owner: int) -> None:
-    """Copy an index that brevi's own git wrote, giving each entry this `owner`.
+def set_index_owner(index: Path, *, like: str, owner: int) -> None:
+    """Give this `owner` to each entry of an index that brevi's own git wrote.
 
     `like` is any object id of its repository.
     """
     id_bytes = len(like) // 2
-    content = bytearray(source.read_bytes())
+    written = index.stat()
+    content = bytearray(index.read_bytes())
     _, version, count = _HEADER.unpack_from(content)
     if version == 2:  # what git writes unless it is told otherwise; any other is still right, only slower
         start = _HEADER.size
@@ -32,5 +33,6 @@ def copy_index(source: Path, target: Path, *, like: str, owner: int) -> None:
             name_end = content.index(0, start + _STAT_BYTES + id_bytes + _FLAGS_BYTES)
             start += (name_end - start) // 8 * 8 + 8  # NULs fill each entry up to a multiple of eight bytes
         content[-id_bytes:] = hashlib.new("sha256" if id_bytes == 32 else "sha1", content[:-id_bytes]).digest()
-    target.write_bytes(content)
-    shutil.copystat(source, target)  # git distrusts the entries that are no older than the index itself
+    index.write_bytes(content)
+    # git distrusts the entries that are no older than the index itself, so a copy must keep this time too.
+    os.utime(index, ns=(written.st_atime_ns, written.st_mtime_ns))

@@ -16,7 +16,6 @@ from pydantic import BaseModel, ValidationError
 
 from brevi.protocol.runs import FileNote
 from brevi_worker.git import lfs
-from brevi_worker.git.index import copy_index
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.repository import (
     LFS_FILTER,
@@ -28,7 +27,6 @@ from brevi_worker.git.repository import (
 from brevi_worker.git.sources import Part
 from brevi_worker.git.untrusted import open_inside
 from brevi_worker.sandbox.launcher import Sandboxes
-from brevi_worker.sandbox.layout import USER_ID
 from brevi_worker.sandbox.spec import Bind, SandboxSpec
 
 SNAPSHOT_SECONDS = 30 * 60
@@ -98,7 +96,7 @@ class Snapshotter:
         config = _CONFIG + (LFS_FILTER if shutil.which("git-lfs") else "")  # the change may be the first to use LFS
         create_git_dir(self.git_dir, like=start, config=config, head=start, objects_from=self._mirror.sandbox_path)
         copy_shallow_marks(self._mirror, self.git_dir)
-        copy_index(self.tree / ".git/index", self.git_dir / "index", like=start, owner=USER_ID)
+        shutil.copy2(self.tree / ".git/index", self.git_dir / "index")
 
     async def note_set_up(self, sandboxes: Sandboxes) -> bool:
         """Remember the tree as it is, so that no snapshot holds any of that. Returns whether tracked files differ."""

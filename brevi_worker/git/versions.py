@@ -1,7 +1,7 @@
 """The versions of files that commits bring, and rewriting unpushed commits so that some of them are gone."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from brevi_worker.git.history import edit_tree
@@ -27,19 +27,21 @@ class Version:
         return self.mode not in (DELETED, LINK, SUBMODULE)
 
 
-async def list_tree(repo: Repository, tree: str) -> dict[str, Version]:
+async def list_tree(repo: Repository, tree: str, only: Callable[[str], object] | None = None) -> dict[str, Version]:
+    """A tree's files by their paths: all, or those whose path passes `only`."""
     listing = await repo.git("ls-tree", "-r", "-z", tree)
     versions = {}
     for row in os.fsdecode(listing.stdout).split("\0")[:-1]:
         details, _, path = row.partition("\t")
-        mode, _, object_id = details.split()
-        versions[path] = Version(path, mode, object_id)
+        if only is None or only(path):
+            mode, _, object_id = details.split()
+            versions[path] = Version(path, mode, object_id)
     return versions
 
 
 async def version_lookup(repo: Repository, commit: str, paths: Collection[str]) -> dict[str, Version]:
     """Each of `paths` as `commit` has it, or as deleted."""
-    present = await list_tree(repo, commit)
+    present = await list_tree(repo, commit, only=set(paths).__contains__)
     return {path: present.get(path) or Version(path, DELETED, "0" * len(commit)) for path in paths}
 
 

@@ -61,18 +61,17 @@ def is_ci_file(path: str) -> bool:
 
 async def find_ci_files(repo: Repository, commit: str, paths: Iterable[str]) -> set[str]:
     """Those of `paths` that define CI at `commit`, or would if they existed there."""
-    tree = await list_tree(repo, commit)
     patterns: set[str] = set()
     read: set[str] = set()
-    unread = [version for path, version in tree.items() if is_ci_file(path)]
+    unread = list((await list_tree(repo, commit, only=is_ci_file)).values())
     for _ in range(MAX_DEPTH):
         read.update(version.path for version in unread)
         new_patterns = await _references(repo, unread) - patterns
         if not new_patterns:
             break
         patterns |= new_patterns
-        wanted = _compile(new_patterns)
-        unread = [version for path, version in tree.items() if path not in read and wanted.match(path)]
+        included = await list_tree(repo, commit, only=_compile(new_patterns).match)
+        unread = [version for path, version in included.items() if path not in read]
     referenced = _compile(patterns)
     return {path for path in paths if is_ci_file(path) or referenced.match(path)}
 

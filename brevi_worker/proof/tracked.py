@@ -2,15 +2,14 @@
 
 import os
 import posixpath
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from brevi_worker.git.index import copy_index
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.repository import LFS_FILTER, GitError, create_git_dir
 from brevi_worker.git.snapshot import mirror_binds
 from brevi_worker.git.sources import Part
-from brevi_worker.sandbox.layout import USER_ID
 from brevi_worker.sandbox.spec import WORKSPACE, Bind, SandboxSpec
 from brevi_worker.workspace.disk import SandboxSite
 from brevi_worker.workspace.job import Job
@@ -32,7 +31,7 @@ class TrackedFiles:
             config = _CONFIG + (LFS_FILTER if part.uses_lfs else "")
             objects = Mirror(job.disk.mirrors / part.mirror).sandbox_path
             create_git_dir(git_dir, like=part.commit, config=config, head=part.commit, objects_from=objects)
-            copy_index(site.tree / part.path / ".git/index", git_dir / "index", like=part.commit, owner=USER_ID)
+            shutil.copy2(site.tree / part.path / ".git/index", git_dir / "index")
         binds = [*mirror_binds(job.disk.mirrors, parts), Bind(git_dirs, _GIT_DIRS, writable=True)]
         self._spec = SandboxSpec(workspace=site.tree, binds=binds)
 

@@ -8,6 +8,8 @@ set -euo pipefail
 cd "$1"
 export GIT_DIR=$2 GIT_WORK_TREE=$1
 
+git diff-files --quiet --ignore-submodules && exit 0
+
 # Without this, a file whose time alone has changed would count as different.
 git update-index -q --ignore-submodules --refresh >/dev/null || true
 differing() { git diff-files -z --name-only --ignore-submodules; }

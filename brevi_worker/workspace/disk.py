@@ -2,12 +2,16 @@
 
 import contextlib
 import secrets
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from brevi.system.wakeup import Wakeup
 from brevi_worker.git.process import run_program
 from brevi_worker.sandbox.spec import Overlay
+
+KEEP_FREE_BYTES = 4 * 2**30  # or a tenth of a small disk, so that spares do not set retention off
+SPARES_SHARE_OF_DISK_LIMIT = 0.25  # for the spares of one thing
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,13 @@ class Disk:
     async def empty_trash(self) -> None:
         with contextlib.suppress(FileNotFoundError):
             await delete(*list(self._trash.iterdir())[:1000])
+
+
+def has_room_for_spare(folder: Path, size: int, held: int, max_disk_gib: float) -> bool:
+    """Whether a copy of `size` bytes may be made in `folder` ahead of need, when `held` like it are ready."""
+    usage = shutil.disk_usage(folder)
+    is_within_share = size * (held + 1) <= SPARES_SHARE_OF_DISK_LIMIT * max_disk_gib * 2**30
+    return is_within_share and 2 * size <= usage.free - min(usage.total // 10, KEEP_FREE_BYTES)
 
 
 def move(folder: Path, target: Path) -> None:

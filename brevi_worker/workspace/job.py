@@ -30,6 +30,7 @@ from brevi_worker.sandbox.spec import Egress, SandboxSpec
 from brevi_worker.toolchains.tools import Tools
 from brevi_worker.workspace.disk import Disk, SandboxSite, Workspace
 from brevi_worker.workspace.journal import Journal, Reported
+from brevi_worker.workspace.spare_trees import LEAST_FILES, SpareTrees
 
 # How a job stands as the pipeline gets it, from which the pipeline chooses its first step.
 Opening = Literal[
@@ -196,7 +197,14 @@ class Job(RunContext):
         base_refs = ("refs/heads", "refs/remotes/origin") if journal.start.base_branch else ()
         refs = self.tags | {f"{prefix}/{journal.start.base_branch}": journal.base for prefix in base_refs}
         site.home.mkdir(parents=True, exist_ok=True)
+        # The room that Git LFS files take is not known beforehand.
+        uses_spares = len(self.base.paths) >= LEAST_FILES and not (self.base.uses_lfs or source.inventory.uses_lfs)
+        spares = SpareTrees(self.disk, self.mirror)
+        if uses_spares:
+            await spares.take(source.inventory.commit, site.tree)
         await check_out(self.disk.mirrors, source.parts, site.tree, GitView(journal.delivery.branch, self.author, refs))
+        if uses_spares:
+            spares.ask_for(self.base.commit)
 
     def sandbox_spec(self, site: SandboxSite, parts: Sequence[Part], defaults: dict[str, str]) -> SandboxSpec:
         """A sandbox for `site` with the run's tools, services and network. The recipe's `env` overrides `defaults`."""

@@ -50,7 +50,8 @@ class Folder:
         """The files at any depth in the sub-folder `name`, or in this folder."""
         start, end = self._span(name)
         prefix = self.full("")
-        return [path.removeprefix(prefix) for path in self.sorted_paths[start:end]]
+        paths = self.sorted_paths[start:end]
+        return [path.removeprefix(prefix) for path in paths] if prefix else paths
 
     def exists(self, name: str) -> bool:
         """Whether `name` is a file or a folder."""

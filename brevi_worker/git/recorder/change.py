@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 from typing import TypedDict
 
@@ -142,7 +143,7 @@ class _Change:
     def _write_tree(self) -> str:
         rows = [f"0 {version.id}\t{path}" for path, version in self._removed.items()]
         rows += [f"{version.mode} {version.id}\t{path}" for path, version in self._entries.items()]
-        run_git("read-tree", self._start, index=_INDEX)
+        shutil.copy2(CHECKOUT_INDEX, _INDEX)
         done = run_git("update-index", "-z", "--replace", "--index-info", stdin=join_fields(rows), index=_INDEX)
         for path in _REFUSED_PATH.findall(os.fsdecode(done.stderr)):
             self._left_out[path] = "git does not allow this name"
