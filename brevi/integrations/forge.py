@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from brevi.integrations.feedback import Feedback
+from brevi.integrations.http import RefusedError
 from brevi.protocol.dispatch import Author
 from brevi.protocol.pulls import (
     MergeMethod,
@@ -28,6 +29,10 @@ from brevi.protocol.runs import PrState
 from brevi.rules.pulls.ci import CheckFailure, CiCheck, CommitChecks
 from brevi.rules.pulls.proof_status import CommitStatus
 from brevi.rules.pulls.push_rules import PushRules, Rights
+
+
+class BehindError(RefusedError):
+    """A merge was refused by a rule that a branch must have all of its base."""
 
 
 @dataclass(frozen=True)
@@ -157,7 +162,10 @@ class Forge(Protocol):
     async def reopen(self, remote: str, number: int) -> Pull: ...
 
     async def merge(self, remote: str, number: int, method: MergeMethod, sha: str | None = None) -> PullMergeResponse:
-        """Raises a RefusedError with status 409 if it cannot be merged, or if its head is no longer `sha`."""
+        """Raises a RefusedError with status 409 if it cannot be merged, or if its head is no longer `sha`.
+
+        That is a BehindError if the branch must first be brought up to date.
+        """
 
     async def comment(self, remote: str, number: int, body: str) -> None:
         """Post the operator's own words, which a follow-up reads as feedback."""

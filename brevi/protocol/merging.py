@@ -36,6 +36,7 @@ class MergingStep(Shape):
     head: str  # the only commit that may be merged
     pull_url: str | None = None
     parent: str | None = None  # the run that it was stacked on
+    was_behind: bool = False  # the forge wanted it up to date, and its run was told to see to that
     tree: str | None = None  # the base's after this merge, once the set is proven
     # `sent`: the forge may or may not have merged it. `checked`: it has, and the base had the proven tree.
     state: Literal["waiting", "sent", "merged", "checked"] = "waiting"
@@ -43,6 +44,11 @@ class MergingStep(Shape):
     @property
     def is_merged(self) -> bool:
         return self.state in ("merged", "checked")
+
+    @property
+    def is_to_be_moved(self) -> bool:
+        """Does its branch go to the base before its merge?"""
+        return self.parent is not None or self.was_behind
 
 
 class Merging(Shape):

@@ -254,11 +254,13 @@ class Services:
 
     def _wire_stacking(self) -> None:
         lines = Lines(self.store, self.runs, self.tasks)
-        moves = Moves(self.accounts.forges, self.runs, self.tasks, self.terminals, self.pull_requests, lines)
+        forges = self.accounts.forges
+        moves = Moves(forges, self.runs, self.history, self.tasks, self.terminals, self.pull_requests, lines)
         watch = BranchWatch(self.settings, self.accounts, self.runs, self.repo_watch, lines)
         blockers = Blockers(self.store, self.settings, self.runs, self.tasks, lines)
         clashes = Clashes(self.settings, self.runs, self.history, self.budgets, self.pull_records, lines, moves)
         self.stacks = Stacks(self.settings, self.runs, lines, moves, watch, blockers, clashes)
+        self.moves = moves
         self.tasks.lift_hold = blockers.lift_hold
 
     def _wire_merging(self) -> None:
@@ -274,11 +276,13 @@ class Services:
             rights=self.forge_rights,
             runs=self.runs,
             pulls=self.pull_requests,
+            moves=self.moves,
             repo_watch=self.repo_watch,
             trains=self.trains,
         )
         self.mergings = MergingRequests(means)
         self.autopilot.is_being_merged = self.mergings.is_accepted
+        self.stacks.is_being_merged = self.mergings.is_accepted
         self.train_pages = TrainPages(means, self.mergings)
 
     def new_poller(self, source: str) -> Poller:

@@ -162,9 +162,8 @@ class VendorDouble:
 
     def answer_in_process(self, sent):
         """For an `httpx.MockTransport`, since a mock clock would not wait for a socket."""
-        answer = self.serve(
-            Request(sent.method, sent.url.path, dict(sent.url.params), dict(sent.headers), sent.content)
-        )
+        path = sent.url.raw_path.partition(b"?")[0].decode()  # still escaped, as it is on a socket
+        answer = self.serve(Request(sent.method, path, dict(sent.url.params), dict(sent.headers), sent.content))
         if answer is None:
             raise httpx.ReadError("the answer was lost")
         body = {"content" if isinstance(answer.body, bytes) else "json": answer.body}

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlsplit
 import trio
 
 from brevi.integrations.feedback import Feedback
-from brevi.integrations.forge import PolledPull, Pull
+from brevi.integrations.forge import BehindError, PolledPull, Pull
 from brevi.integrations.forge_text import fit_body
 from brevi.integrations.gitea import checks, rights
 from brevi.integrations.gitea.access import Writers
@@ -152,6 +152,8 @@ class GiteaForge:
                 await self._api.write(object, "POST", path, Do=method, head_commit_id=sha or "")
                 return PullMergeResponse(message="Merged")
             except RefusedError as error:
+                if "behind the base branch" in error.vendor_message:
+                    raise BehindError(self._api.title, 405, error.vendor_message) from None
                 if "try again later" not in error.vendor_message:
                     raise
         raise RefusedError(self._api.title, 405, "it has conflicts, or is still being checked for them")

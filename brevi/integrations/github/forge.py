@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from brevi.integrations.feedback import Feedback
-from brevi.integrations.forge import PolledPull, Pull
+from brevi.integrations.forge import BehindError, PolledPull, Pull
 from brevi.integrations.forge_text import fit_body
 from brevi.integrations.github import queries
 from brevi.integrations.github.api import GithubApi, repo_path
@@ -96,7 +96,14 @@ class GithubForge:
 
     async def merge(self, remote: str, number: int, method: MergeMethod, sha: str | None = None) -> PullMergeResponse:
         fields = {"merge_method": method} | ({"sha": sha} if sha else {})
-        result = await self._api.on(remote).write(RestMergeResult, "PUT", f"{_path(remote, number)}/merge", **fields)
+        path = f"{_path(remote, number)}/merge"
+        try:
+            result = await self._api.on(remote).write(RestMergeResult, "PUT", path, **fields)
+        except RefusedError as error:
+            # Of a branch that is behind, the refusal says only that its checks are "expected".
+            if error.vendor_status == 405 and (await self._get(remote, number)).mergeable_state == "behind":
+                raise BehindError("GitHub", 405, f"its branch is behind the base. {error.vendor_message}") from None
+            raise
         if not result.merged:
             raise RefusedError("GitHub", 405, result.message)
         return PullMergeResponse(message=result.message)

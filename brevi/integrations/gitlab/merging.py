@@ -2,6 +2,7 @@
 
 import trio
 
+from brevi.integrations.forge import BehindError
 from brevi.integrations.gitlab.api import GitlabApi, project_path
 from brevi.integrations.gitlab.shapes import MergeRequest, Project
 from brevi.integrations.http import RefusedError
@@ -43,7 +44,8 @@ async def merge(api: GitlabApi, path: str, route: str, method: MergeMethod, sha:
         if error.vendor_status not in (405, 406, 422):
             raise
         request = await api.get(MergeRequest, route)
-        raise RefusedError(api.title, 405, _obstacle_of(request) or error.vendor_message) from None
+        refusal = BehindError if request.detailed_merge_status == "need_rebase" else RefusedError
+        raise refusal(api.title, 405, _obstacle_of(request) or error.vendor_message) from None
     if request.state != "merged":
         raise RefusedError(api.title, 405, _obstacle_of(request) or "it was not merged; see its own page")
 

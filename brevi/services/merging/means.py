@@ -11,6 +11,7 @@ from brevi.services.people.directory import People
 from brevi.services.pulls.actions import PullActions
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
+from brevi.services.stacking.moves import Moves
 from brevi.services.tickets.repo_watch import RepoWatch
 from brevi.services.train.trains import Trains
 from brevi.store.store import Store
@@ -29,6 +30,7 @@ class Means:
     rights: ForgeRights
     runs: Runs
     pulls: PullActions
+    moves: Moves
     repo_watch: RepoWatch
     trains: Trains
 

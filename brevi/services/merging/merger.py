@@ -5,6 +5,9 @@ step is stored as `sent` before its merge leaves, and from then on the forge is 
 anything else is done, even a stop.
 
 No forge can be told which base a merge is for. So the base is read before each merge, and its tree after.
+
+A branch that is stacked, or that the forge wants up to date, is first moved to the base by its own run. That proves it
+there, which a rule may ask for too, and rewrites no commit of a person's, as a forge's own rebase would.
 """
 
 import logging
@@ -12,11 +15,12 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
+from math import inf
 from typing import Literal
 
 import trio
 
-from brevi.integrations.forge import Pull
+from brevi.integrations.forge import BehindError, Pull
 from brevi.integrations.http import CredentialError, RefusedError, TryLaterError
 from brevi.protocol.errands import TRAIN_FEATURE
 from brevi.protocol.errors import BreviError, ConflictError, ForbiddenError, InvalidError, UnavailableError
@@ -24,7 +28,8 @@ from brevi.protocol.frames import RepoAnswer
 from brevi.protocol.merging import Merging, MergingStep
 from brevi.protocol.roles import is_at_least
 from brevi.rules.backoff import backoff
-from brevi.rules.merging import HandMerge, ci_verdict, commands_to_merge
+from brevi.rules.merging import HandMerge, commands_to_merge
+from brevi.rules.pulls.ci import PENDING, CiCheck
 from brevi.services.accounts.forges import PullAddress
 from brevi.services.merging.means import Means
 from brevi.services.train.survey import NO_ANSWER
@@ -38,8 +43,12 @@ LONGEST_BACKOFF_SECONDS = 60
 IN_FLIGHT_SECONDS = 30  # for which a forge may still be carrying out a merge that it has not answered, or showing it
 MERGEABLE_SECONDS = 900  # for a forge to check a pull request on the new base. Gitea checks all open ones, in turn
 LONGEST_RECHECK_SECONDS = 30
-MOVE_SECONDS = 3600  # for a stacked change to be moved to the base, and again for its CI
-SECOND_TRY_SECONDS = 3
+MOVE_SECONDS = 3600  # for a change to be moved to the base, and again for its CI
+CI_BEGINS_SECONDS = 300
+CI_LOOK_SECONDS = 15
+FIRST_PAUSE_SECONDS = 3  # after a refusal
+MOST_REFUSALS = 2  # that may pass. A forge refuses for a moment after the base has moved
+MOST_REFUSALS_AFTER_MOVE = 7  # about two minutes, for the forge to take in the push, and later checks to begin
 FAULT = "brevi met a fault of its own; the host's log has the details."
 
 
@@ -51,7 +60,8 @@ class Merger:
         self._means = means
         self._waiting = trio.CancelScope()  # around whatever a stop may cut short
         self._failures = 0
-        self._was_refused = False  # the present step's merge
+        self._refusals = 0  # of the present step's merge
+        self._ci_deadline = inf  # of the present step, once its CI has been seen to run
 
     def halt(self, reason: str) -> None:
         """Send no further merge."""
@@ -71,8 +81,9 @@ class Merger:
 
     async def carry_out(self) -> None:
         try:
-            while self.merging.is_active:
-                await self._advance_patiently()
+            with self._means.trains.resting(self.merging.repo):
+                while self.merging.is_active:
+                    await self._advance_patiently()
         except BreviError as error:
             self._end("stopped", self._with_tickets(str(error)))
         except Exception:
@@ -152,7 +163,7 @@ class Merger:
 
     async def _wait_for_turn(self, step: MergingStep) -> None:
         """Return once the step may be sent: its head is proven, on the base as it is, and so are those after it."""
-        if step.parent:
+        if step.is_to_be_moved:
             await self._follow_move(step)
         deadline = trio.current_time() + MERGEABLE_SECONDS
         for looks in count():
@@ -181,14 +192,12 @@ class Merger:
                 raise _moved(later, head)
 
     def _may_be_moving(self, step: MergingStep) -> bool:
-        """Is something below it in its stack merged? Then brevi moves its branch, and it is judged at its turn."""
-        if step.parent is None:
-            return False
-        parent = next((other for other in self.merging.steps if other.run == step.parent), None)
-        return parent is None or parent.is_merged or self._may_be_moving(parent)
+        """Is the change that it is stacked on merged? Then brevi moves its branch, and it is judged at its turn."""
+        unmerged = [other.run for other in self.merging.steps if not other.is_merged]
+        return step.parent is not None and step.parent not in unmerged
 
     async def _follow_move(self, step: MergingStep) -> None:
-        """Wait until a stacked change is on the base. A new head is taken only if it gives the very same tree."""
+        """Wait until a change is on the base. A new head is taken only if it gives the very same tree."""
         self._say(f"Waiting for {step.identifier} to be moved to the base.")
         deadline = trio.current_time() + MOVE_SECONDS
         while (head := await self._moved_head(step)) is None:
@@ -197,10 +206,13 @@ class Merger:
             await trio.sleep(2)
         if head != step.head:
             await self._prove_again(step, head)
-        await self._wait_for_ci(step)
+            await self._wait_for_ci_to_begin(step, head)
+            step.head = head
+            self._save()
+        await self._wait_for_ci(step)  # a move starts it anew
 
     async def _moved_head(self, step: MergingStep) -> str | None:
-        """The head of a stacked change, once its run has moved it to the base and the forge shows that."""
+        """The head of a change, once its run has moved it to the base and the forge shows that."""
         state = self._means.runs.get(step.run)
         run = state.run
         if run.awaiting or (state.is_finished and run.status != "completed"):
@@ -223,20 +235,36 @@ class Merger:
             raise ConflictError(proof.failure)
         if (proof.steps[0].head, proof.steps[0].tree) != (head, step.tree):
             raise ConflictError(f"{step.identifier} changed when it was moved to the base; look at it again.")
-        step.head = head
-        self._save()
+
+    async def _wait_for_ci_to_begin(self, step: MergingStep, new_head: str) -> None:
+        """Give CI that ran on the old head time to show on the new one.
+
+        Until then, GitLab takes brevi's own status for the pipeline that must succeed.
+        """
+        if not await self._checks_of(step, step.head):
+            return
+        deadline = trio.current_time() + CI_BEGINS_SECONDS
+        while not await self._checks_of(step, new_head) and trio.current_time() < deadline:
+            self._say(f"Waiting for the CI of {step.identifier} to begin.")
+            await trio.sleep(CI_LOOK_SECONDS)
 
     async def _wait_for_ci(self, step: MergingStep) -> None:
-        """A move starts CI anew, and the base's rules may ask for it. Whether it must pass is the forge's to say."""
+        """Wait for the checks that are running. Whether they must pass is the forge's to say."""
+        while await self._is_ci_awaited(step):
+            self._say(f"Waiting for the CI of {step.identifier}.")
+            await trio.sleep(CI_LOOK_SECONDS)
+
+    async def _is_ci_awaited(self, step: MergingStep) -> bool:
+        """Is a check of the step's head running, and not yet for an hour?"""
+        if not any(check.status in PENDING for check in await self._checks_of(step, step.head)):
+            return False
+        self._ci_deadline = min(self._ci_deadline, trio.current_time() + MOVE_SECONDS)
+        return trio.current_time() < self._ci_deadline
+
+    async def _checks_of(self, step: MergingStep, head: str) -> list[CiCheck]:
         site, remote, _ = self._address_of(step)
-        with trio.move_on_after(MOVE_SECONDS):
-            while True:
-                with site.in_use() as forge:
-                    checks = await forge.checks(remote, step.head)
-                if ci_verdict(checks).state != "running":
-                    return
-                self._say(f"Waiting for the CI of {step.identifier}.")
-                await trio.sleep(15)
+        with site.in_use() as forge:
+            return (await forge.checks(remote, head)).of_ci
 
     async def _send(self, step: MergingStep) -> None:
         """Ask the forge to merge the proven head. Unless its answer is clear, the step stays `sent`."""
@@ -256,15 +284,39 @@ class Merger:
             self._set(step, "merged")
 
     async def _see_refusal(self, step: MergingStep, error: RefusedError) -> None:
-        """A forge also refuses what an earlier try has merged, and for a moment after the base has moved."""
+        """A forge also refuses what an earlier try has merged."""
         if await self._is_merged(step):
             self._set(step, "merged")
             return
         self._set(step, "waiting")
-        if self._was_refused or error.status != 409:
-            raise ConflictError(f"{step.identifier} was not merged. {error}")
-        self._was_refused = True
-        await trio.sleep(SECOND_TRY_SECONDS)
+        with self._unless_halted():
+            await self._get_past(step, error)
+
+    async def _get_past(self, step: MergingStep, refusal: RefusedError) -> None:
+        """Do what may end the refusal, or wait for that. Raises ConflictError once there is nothing left to try."""
+        may_pass = refusal.status == 409
+        most = MOST_REFUSALS_AFTER_MOVE if step.is_to_be_moved else MOST_REFUSALS
+        if isinstance(refusal, BehindError) and not step.was_behind:
+            await self._start_move(step)
+        elif may_pass and await self._is_ci_awaited(step):
+            await self._wait_for_ci(step)
+        elif may_pass and self._refusals < most:
+            self._say(f"{str(refusal).rstrip('.')}. brevi will try again.")
+            self._refusals += 1
+            await trio.sleep(backoff(FIRST_PAUSE_SECONDS, self._refusals - 1, LONGEST_RECHECK_SECONDS))
+        else:
+            raise ConflictError(f"{step.identifier} was not merged. {refusal}")
+
+    async def _start_move(self, step: MergingStep) -> None:
+        """Have the run bring its branch up to date. That is stored with the step, so no restart asks for it twice."""
+        asked_at = trio.current_time()
+        pull = await self._read_open_pull(step)
+        await self._require_unmoved(step, pull)
+        if not self._means.moves.is_possible(self._means.runs.get(step.run)):
+            raise ConflictError(f"{step.identifier} must be brought up to date, but its run is in use or set aside.")
+        self._means.moves.catch_up(step.run, pull, asked_at)
+        step.was_behind = True
+        self._note_progress()
 
     async def _look_up(self, step: MergingStep) -> None:
         """Find out what became of a merge that was not answered."""
@@ -331,7 +383,8 @@ class Merger:
 
     def _note_progress(self) -> None:
         self._failures = 0
-        self._was_refused = False
+        self._refusals = 0
+        self._ci_deadline = inf
         self._say(None)
         self._save()
 

@@ -3,6 +3,7 @@
 import trio
 
 from brevi.integrations.feedback import Feedback
+from brevi.integrations.forge import Pull
 from brevi.protocol.actors import AUTOPILOT, HOST
 from brevi.protocol.follow_ups import Cause
 from brevi.rules.lifecycle import events
@@ -11,6 +12,7 @@ from brevi.rules.stacking import may_move
 from brevi.services.accounts.forges import Forges
 from brevi.services.fleet.terminals import Terminals
 from brevi.services.pulls.actions import PullActions
+from brevi.services.runs.history import History
 from brevi.services.runs.writer import Runs
 from brevi.services.stacking.lines import Lines
 from brevi.services.tickets.tasks import Tasks
@@ -20,8 +22,16 @@ class Moves:
     """Gives a finished run its new place and the follow-up that takes it there, in one transaction."""
 
     def __init__(
-        self, forges: Forges, runs: Runs, tasks: Tasks, terminals: Terminals, actions: PullActions, lines: Lines
+        self,
+        forges: Forges,
+        runs: Runs,
+        history: History,
+        tasks: Tasks,
+        terminals: Terminals,
+        actions: PullActions,
+        lines: Lines,
     ) -> None:
+        self._history = history
         self._forges = forges
         self._runs = runs
         self._tasks = tasks
@@ -36,6 +46,11 @@ class Moves:
         if is_busy or self._terminals.is_open(state.id):
             return False
         return may_move(state.run) and not self._tasks.is_closed(ticket_id)
+
+    def catch_up(self, run_id: str, pull: Pull, asked_at: float) -> None:
+        """Put a run that sits on the base on that base as it is now. `pull` was asked for at `asked_at`."""
+        self._actions.begin_round(run_id, pull, Feedback(), asked_at, HOST)
+        self._history.note(run_id, "The forge merges only a branch that is up to date, so this moves to the base.")
 
     async def start(
         self, state: RunState, place: events.Restacked, *, is_round: bool = False, request: str = ""

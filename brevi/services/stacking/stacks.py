@@ -4,7 +4,7 @@ Each pass works out from the runs' present state where each belongs, so a crash 
 """
 
 import logging
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from math import inf
 
 import trio
@@ -56,6 +56,7 @@ class Stacks:
         self._blockers = blockers
         self._clashes = clashes
         self._changed = Wakeup()
+        self.is_being_merged: Callable[[str], bool] = lambda _run_id: False  # the wiring sets it
 
     def see_change(self, change: Change) -> None:
         run = change.after.run
@@ -176,6 +177,8 @@ class Stacks:
         head = lines.head_of(parent)
         if ending:
             reason = f"{name} was closed, so this is taken off it, and goes onto {parent.ticket.identifier}."
+        elif any(self.is_being_merged(each.id) and not lines.ending_of(each) for each in below):
+            return None  # following each merge below it would cost a stack of n changes n²/2 moves
         elif parent.id != run.stacked_on or rules.is_behind(run, parent, head):
             reason = f"The branch of {name} has moved, so this follows it."
         else:

@@ -1,7 +1,8 @@
 """Keeping one repository's train up to date."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from math import inf
 
 import trio
@@ -71,6 +72,7 @@ class TrainKeeper:
         self._looks_asked = 0
         self._looks_done = 0
         self._is_planning = False
+        self._is_resting = False
         self._is_blind = False  # the last look failed
         self._changed = Wakeup()
 
@@ -87,6 +89,17 @@ class TrainKeeper:
             self._is_sight_stale = True
             self._unasked_work.cancel()
             self._publish(is_current=False)
+
+    @contextmanager
+    def resting(self) -> Iterator[None]:
+        """Within the block, nothing is proven unasked."""
+        self._is_resting = True
+        self._unasked_work.cancel()
+        try:
+            yield
+        finally:
+            self._is_resting = False
+            self._changed.notify()
 
     def has_change_of(self, ticket_id: str) -> bool:
         return self._survey.has_change_of(ticket_id)
@@ -185,7 +198,7 @@ class TrainKeeper:
 
     def _has_work(self) -> bool:
         sight = self._sight
-        if sight is None or self._is_sight_stale:
+        if sight is None or self._is_sight_stale or self._is_resting:
             return False
         return not self.train.is_current or self._reproofs.next_car(sight, self._record.knowledge) is not None
 

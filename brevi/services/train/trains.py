@@ -1,6 +1,7 @@
 """Every repository's train. This is all that other services, and the API, use of this package."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from math import inf
 from pathlib import Path
 
@@ -118,6 +119,10 @@ class Trains:
             for car, step in zip(cars, report.steps, strict=True)
         ]
         return SetProof(base=sight.base, commit=report.commit, steps=steps)
+
+    def resting(self, key: str) -> AbstractContextManager[None]:
+        """A block in which the train is proven only if somebody asks. While it is merged, each proof is soon stale."""
+        return self._keeper(key).resting()
 
     def see_change(self, change: Change) -> None:
         if not self._keepers:

@@ -92,6 +92,7 @@ class Project:
     archived = False
     merge_method = "merge"
     squash_option = "default_off"
+    pipelines_must_succeed = False
     merge_level = 30  # the lowest that may merge
     push_rule = None
 
@@ -299,7 +300,18 @@ class MergeRequest(Noteable):
         if self.draft:
             return "draft_status"
         by_conflicts = {"can_be_merged": "mergeable", "cannot_be_merged": "conflict"}
-        return self.obstacle or by_conflicts.get(self.merge_status, "checking")
+        status = self.obstacle or by_conflicts.get(self.merge_status, "checking")
+        return self._unmet_rule() or status if status == "mergeable" else status
+
+    def _unmet_rule(self):
+        """Both the fast-forward and the semi-linear method need all of the target. The pipeline is judged last."""
+        project = self.project
+        if project.merge_method != "merge" and not project.git.is_ancestor(self.target_branch, self.sha):
+            return "need_rebase"
+        status = self.head_pipeline and self.head_pipeline.status
+        if not project.pipelines_must_succeed or status == "success":
+            return None
+        return "ci_still_running" if status in ("running", "pending") else "ci_must_pass"
 
     def refresh(self):
         sha = self.source.branches[self.source_branch]
@@ -328,7 +340,11 @@ class MergeRequest(Noteable):
     def merge(self, *, squash=False):
         with self.double.lock:
             base = self.project.branches[self.target_branch]
-            assert self.project.git.merge(self.target_branch, base, self.sha, "squash" if squash else "merge", "Merge")
+            git = self.project.git
+            if self.project.merge_method == "ff" and not squash:
+                git.run("update-ref", f"refs/heads/{self.target_branch}", self.sha)
+            else:
+                assert git.merge(self.target_branch, base, self.sha, "squash" if squash else "merge", "Merge")
             self.state = "merged"
             self.squashed = squash
             self.merged_by = "maintainer"

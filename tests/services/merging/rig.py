@@ -11,6 +11,7 @@ from unittest import mock
 
 import trio
 
+from brevi.integrations.forge import BehindError
 from brevi.protocol.merging import MergingRequest
 from brevi.services.access.callers import Caller
 from tests.doubles.memory_forge import MemoryForge, MemoryPull, MemorySite, registered, request
@@ -36,6 +37,7 @@ class World:
         self.merged = []  # branches
         self.unproven = []
         self.after_merge = lambda branch: None
+        self.wants_fresh_branches = False  # the forge refuses a head that lacks any of the base
 
     def edits(self, branch="main"):
         return self.contents[self.repo.branches[branch]]
@@ -64,7 +66,10 @@ class World:
 
         @request
         def merge(forge, remote, number, method, sha=None):
-            self.sent.append((self.repo.pulls[number - 1].head, sha, method))
+            pull = self.repo.pulls[number - 1]
+            if self.wants_fresh_branches and pull.state == "open" and not self.edits() <= self.edits(pull.head):
+                raise BehindError(self.site.name, 405, "it is behind")
+            self.sent.append((pull.head, sha, method))
             return serve(forge, remote, number, method, sha)
 
         with (
@@ -76,7 +81,7 @@ class World:
 
 
 class TrainWorker(Script):
-    """It answers the host's questions about the repository, and carries out `merge` errands."""
+    """It answers the host's questions about the repository, and carries out `merge` errands and moves."""
 
     async def _listen(self, end):
         async def receive():
@@ -87,6 +92,8 @@ class TrainWorker(Script):
                 self.rig.nursery.start_soon(self._answer, message)
             elif message["type"] == "dispatch" and message["run"].get("errand"):
                 self.rig.nursery.start_soon(self._prove, message)
+            elif message["type"] == "dispatch" and message.get("followUp") and self.rig.moves is not None:
+                self.rig.nursery.start_soon(self._move, message)
             return raw
 
         await super()._listen(SimpleNamespace(receive=receive))
@@ -105,6 +112,16 @@ class TrainWorker(Script):
         }
         self.rig.moment()
         await self.end.send(json.dumps(answer).encode())
+
+    async def _move(self, dispatch):
+        """Put the branch on its parent's, or on the base."""
+        run = dispatch["run"]
+        branch = dispatch["followUp"]["headBranch"]
+        onto = run.get("stacking", {}).get("parent", {}).get("branch", "main")
+        self.rig.moves.append(branch)
+        head = self.rig.world.push(branch, branch, onto=onto)
+        self.rig.moment()
+        await self.rig.deliver(run["id"], branch, head)
 
     async def _prove(self, dispatch):
         world = self.rig.world
@@ -130,12 +147,15 @@ class MergingRig(Rig):
     A moment is either side of a request to the forge or of a commit to the disk, or a worker's answer.
     """
 
+    Worker = TrainWorker
+
     def __init__(self, home, world):
         # So quiet a train is proven only when somebody asks.
         settings = {"train": {"quietSeconds": 86_400}, "autopilot": {"ci": False}}
         super().__init__(home, repos={"web": {"remote": world.repo.url}}, **settings)
         self.world = world
         self.script = None
+        self.moves = None  # the branch of each move. With None, the test carries them out itself
         self.kill_at = None
         self.moments = 0
         world.site.latency = self.moment
@@ -159,7 +179,7 @@ class MergingRig(Rig):
         async with super().running():
             roster = self.services.roster
             auth = self.script.auth if self.script else {"kind": "pairing", "token": roster.mint_pairing_token()}
-            self.script = TrainWorker(self, auth)
+            self.script = self.Worker(self, auth)
             await self.script.connect(slots=3, features=("proof", "errands", "train", "stacks"))
             yield self
 

@@ -13,6 +13,7 @@ from tests.services.merging.rig import MergingRig, World
 async def merge_with_a_kill(home, world, moment, *, meanwhile=lambda: None):
     """Returns the steps as the second host found them, and how it ended. None if the first lived to the end."""
     rig = MergingRig(home, world)
+    rig.moves = []
     async with rig.running():
         first = await rig.change("first")
         second = await rig.change("second")
@@ -35,9 +36,11 @@ def homes(tmp_path):
 
 
 async def test_nothing_is_merged_twice_out_of_order_or_unproven(tmp_path, autojump_clock):
+    """The forge wants branches up to date, so one change is merged as it is, and the other is moved first."""
     merged_at_kills = set()
     for moment, home in homes(tmp_path):
         with World().in_place() as world:
+            world.wants_fresh_branches = True
             at_kill = []
             merging = await merge_with_a_kill(home, world, moment, meanwhile=lambda: at_kill.append(len(world.merged)))  # noqa: B023
         assert world.unproven == [], moment

@@ -1,5 +1,6 @@
 """What is merged when a person asks, and each thing that stops it."""
 
+import itertools
 import re
 from types import SimpleNamespace
 
@@ -197,3 +198,25 @@ async def test_a_forge_that_is_slow_to_check_for_conflicts_is_waited_for(rig, wo
         assert "Waiting for the forge" in merging.waits_for
         assert world.sent == []
         assert (await rig.outcome()).status == "merged"
+
+
+async def test_each_change_of_a_stack_is_moved_once_and_no_other_proof_is_made_meanwhile(rig, world, autojump_clock):
+    rig.moves = []
+    branches = ["one", "two", "three", "four"]
+    async with rig.running():
+        await rig.change("left out")
+        run_ids = [await rig.change(branches[0])]
+        for below, branch in itertools.pairwise(branches):
+            run_ids.append(await rig.task(blocked_by=[rig.run(run_ids[-1]).ticket.id], labels=["stack"]))
+            await rig.deliver(run_ids[-1], branch, world.push(branch, branch, onto=below))
+        await rig.configure(train={"quietSeconds": 10})
+        world.site.latency = lambda: 10
+        rig.ask(run_ids, "squash")
+        merging = await rig.outcome()
+        errands = [dispatch["errand"] for dispatch in rig.script.frames("dispatch") if "errand" in dispatch]
+        assert world.merged == branches, merging.reason
+        assert rig.moves == branches[1:]
+        assert not any(errand.get("yields") for errand in errands)
+        await trio.sleep(60)
+        assert rig.services.trains.current("web").is_current
+    assert world.unproven == []
