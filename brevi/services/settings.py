@@ -11,7 +11,7 @@ from brevi.protocol.errors import BreviError, InvalidError, UnavailableError
 from brevi.protocol.live import ConfigMessage
 from brevi.rules.settings.merge_patch import merged
 from brevi.rules.settings.names import Document, with_proper_names
-from brevi.rules.settings.patch import needs_restart, patched, require_as_seen
+from brevi.rules.settings.patch import needs_restart, patched, require_as_seen, touches_listeners
 from brevi.rules.settings.secrets import fingerprints_of
 from brevi.rules.settings.view import for_everyone, redacted, unknown_keys
 from brevi.services.feeds.broadcast import Broadcast
@@ -65,11 +65,11 @@ class Settings:
         """
         document = self.read()
         changed = patched(document, patch)
-        if seen:
+        if seen and changed != document:  # the same change, sent again, overwrites nothing
             require_as_seen(redacted(parse_config(document, self._home)), seen)
         config = parse_config(changed, self._home)
         restart = needs_restart(patch, self._at_start, config)
-        if restart:
+        if touches_listeners(patch):  # even a value put back as it was may clash with one that has moved since
             check_listeners(config, self._at_start)
         self.write(changed)
         return SettingsUpdated(config=self.shown(), applied="restart" if restart else "live")

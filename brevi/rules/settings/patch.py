@@ -65,6 +65,12 @@ def needs_restart(patch: Document, at_start: Config, now: Config) -> bool:
     return any(_touches(patch, path) and value_at(before, path) != value_at(after, path) for path in RESTART_SETTINGS)
 
 
+def touches_listeners(patch: Document) -> bool:
+    """Whether the patch sets anything that says where or how the host listens."""
+    patch = with_proper_names(patch)
+    return any(_touches(patch, path) for path in RESTART_SETTINGS)
+
+
 def value_at(document: Any, path: Sequence[object]) -> Any:
     """The value at this path, or ABSENT."""
     for key in path:

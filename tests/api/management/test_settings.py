@@ -54,6 +54,13 @@ def test_a_port_that_another_program_holds_is_refused(host):
         assert "in use" in refusal(host, {"fleet": {"host": "127.0.0.1", "port": other.getsockname()[1]}})
 
 
+def test_a_port_cannot_be_put_back_once_another_listener_has_taken_it(host):
+    api = {"host": "127.0.0.1", "port": 4400}
+    host.call("PUT", "/api/settings", {"patch": {"server": {"port": 0}, "api": api}})
+    assert "4400 is already" in refusal(host, {"server": {"port": 4400}})
+    host.call("PUT", "/api/settings", {"patch": {"server": None, "api": None}})
+
+
 def test_a_secret_in_the_place_of_a_name_is_not_repeated(host):
     assert "sk-live" not in refusal(host, {"repos": {"web": {"setupSecrets": {"sk-live-123": ""}}}})
 
@@ -67,7 +74,8 @@ def test_spaces_do_not_erase_a_key(host):
 def test_a_value_that_has_changed_since_it_was_shown_is_not_overwritten(host):
     patch = {"repos": {"web": {"verify": ["one", "mine"]}}}
     assert "changed elsewhere" in refusal(host, patch, 409, seen={"repos": {"web": {"verify": None}}})
-    host.call("PUT", "/api/settings", {"patch": patch, "seen": {"repos": {"web": {"verify": ["one"]}}}})
+    for _ in range(2):  # as after a lost answer
+        host.call("PUT", "/api/settings", {"patch": patch, "seen": {"repos": {"web": {"verify": ["one"]}}}})
     assert "mine" in stored(host)
 
 
