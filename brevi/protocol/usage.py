@@ -64,6 +64,7 @@ class UsageResponse(Shape):
     machines: list[MachineUsage]
     collected_at: str
     budget: BudgetStanding
+    counted_usd: dict[str, float]  # by date: what counted against the budgets, as `spent_today_usd` does
 
 
 class Alert(Shape):

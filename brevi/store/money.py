@@ -75,6 +75,12 @@ def spend_of(store: Store, account: str) -> float:
     return rows[0][1] if rows else 0
 
 
+def spend_by_day(store: Store, first_day: str) -> dict[str, float]:
+    """What each day from this one on has spent, by its date, as committed."""
+    rows = store.query("SELECT * FROM spend WHERE account BETWEEN ? AND 'day 9999'", f"day {first_day}")
+    return {account.removeprefix("day "): usd for account, usd in rows}
+
+
 def add_spend(store: Store, account: str, usd: float) -> None:
     store.put(_SPEND, account, (account, round(spend_of(store, account) + usd, 6)))
 

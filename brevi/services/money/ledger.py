@@ -20,7 +20,7 @@ from brevi.rules.costs import add_usage, by_model, revised
 from brevi.services.money.budgets import Budgets
 from brevi.services.people.owners import Owners, Spender
 from brevi.services.settings import Settings
-from brevi.store.money import UsageKey, set_usage, usage_of, usage_since
+from brevi.store.money import UsageKey, set_usage, spend_by_day, usage_of, usage_since
 from brevi.store.store import Store
 from brevi.system.calendar import Calendar
 
@@ -87,6 +87,7 @@ class Ledger:
                 ticket_usd=budget.ticket_usd,
                 spent_today_usd=self._budgets.spent_today(),
             ),
+            counted_usd=spend_by_day(self._store, str(first)),
         )
 
     def _spender_of(self, stored_owner: str) -> Spender:

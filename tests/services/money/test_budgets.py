@@ -141,6 +141,8 @@ async def test_the_ledger_books_running_totals_once_by_day_model_and_repository(
         both = cost(3, 450) | {"breakdown": [cost(2.5, 400), cost(0.5, 50, "sonnet")]}
         await worker.complete(run_id, costs=[both])
         [machine] = (await rig.services.ledger.report(7)).machines
+        assert (await rig.services.ledger.report(7)).counted_usd == {"2027-03-02": 2, "2027-03-03": 1}
+        assert (await rig.services.ledger.report(1)).counted_usd == {"2027-03-03": 1}
         [today] = (await rig.services.ledger.report(1)).machines[0].days
     assert [(day.date, day.output_tokens, day.cost_usd) for day in machine.days] == [
         ("2027-03-02", 300, 2),
