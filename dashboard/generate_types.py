@@ -42,7 +42,7 @@ MODELS: list[type[BaseModel]] = [
     *(connect.RepoAdded, connect.ConnectorInfo, connect.R2Status, connect.R2ConnectResponse),
     *(dashboard.Activity, dashboard.Outline, dashboard.RunPage, dashboard.SettingsForm),
     *(dashboard.TicketSpend, dashboard.Challenge, dashboard.SignedIn, dashboard.LatestChecks),
-    *(fleet.FleetResponse, fleet.Pairing, fleet.PoolsResponse, fleet.IssuedPool),
+    *(fleet.FleetResponse, fleet.FleetListener, fleet.Pairing, fleet.PoolsResponse, fleet.IssuedPool),
     health.Health,
     notices.NotifyUrls,
     *(people.Me, people.PeopleResponse, people.Invitation, people.SessionsResponse, people.AuditPage),

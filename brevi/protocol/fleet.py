@@ -113,6 +113,12 @@ class NameRequest(Shape):
     name: str
 
 
+class FleetListener(Shape):
+    """Whether other machines can join this host, as it was started."""
+
+    is_on: bool
+
+
 class Pairing(Shape):
     """A token that enrols one worker, and the command that uses it."""
 

@@ -61,6 +61,7 @@ class PairingAuth(Shape):
 
     kind: Literal["pairing"] = "pairing"
     token: ShortText
+    earlier_proof: ShortText | None = None  # from a machine that was paired before; see pairing_again.py
 
 
 class PoolAuth(Shape):

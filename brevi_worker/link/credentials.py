@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.fleet import FINGERPRINT_SEPARATOR, WorkerIdentity
 from brevi.protocol.frames import CredentialAuth, PairingAuth, PoolAuth
+from brevi.protocol.pairing_again import earlier_proof, hash_secret
 from brevi.system.files import replace_file
 
 PAIR_ADVICE = "run `brevi worker pair` on the host, and then the command it prints here."
@@ -22,6 +23,8 @@ class WorkerCredentials:
         # An ephemeral worker has this, and joins again with it whenever its host has forgotten it.
         self.pool_token: str | None = None
         self._identity = identity
+        # Pairing again proves this even at another address, since one host may have several.
+        self._earlier_credential = identity.credential if identity else None
         self._path = path  # None for the local worker, whose host hands it a credential at each start
 
     @classmethod
@@ -32,14 +35,15 @@ class WorkerCredentials:
         host = host or (identity.host if identity else None)
         if not host:
             raise InvalidError(f"This machine is not enrolled; {PAIR_ADVICE}")
+        credentials = cls(host, token, identity, path)
         # A credential goes only to the host that issued it: the same address, or the same pinned certificate.
         if identity and identity.host != host and not (identity.fingerprint and host.startswith("https://")):
             if not token:
                 raise InvalidError(f"This machine is enrolled with {identity.host}, not {host}; {PAIR_ADVICE}")
-            identity = None
+            credentials._identity = None
         if not (identity or token):
             raise InvalidError(f"This machine is not enrolled; {PAIR_ADVICE}")
-        return cls(host, token, identity, path)
+        return credentials
 
     @classmethod
     def of_pool(cls, home: Path, host: str | None, pool_token: str) -> Self:
@@ -72,7 +76,9 @@ class WorkerCredentials:
             return CredentialAuth(worker_id=self._identity.worker_id, secret=self._identity.credential)
         if self.pool_token:
             return PoolAuth(token=self.pool_token[:256])
-        return PairingAuth(token=(self.token or "")[:256])
+        token = (self.token or "")[:256]
+        earlier = self._earlier_credential
+        return PairingAuth(token=token, earlier_proof=earlier_proof(hash_secret(earlier), token) if earlier else None)
 
     def enrolled(self, worker_id: str, credential: str) -> None:
         """Keep the credential that the host has issued, in place of the token."""

@@ -24,6 +24,7 @@ export type Shape =
   | SignedIn
   | LatestChecks
   | FleetResponse
+  | FleetListener
   | Pairing
   | PoolsResponse
   | IssuedPool
@@ -1379,6 +1380,12 @@ export interface WorkerCapabilities {
   features: string[];
 }
 /**
+ * Whether other machines can join this host, as it was started.
+ */
+export interface FleetListener {
+  isOn: boolean;
+}
+/**
  * A token that enrols one worker, and the command that uses it.
  */
 export interface Pairing {
@@ -2237,6 +2244,9 @@ export interface UsageResponse {
   machines: MachineUsage[];
   collectedAt: string;
   budget: BudgetStanding;
+  countedUsd: {
+    [k: string]: number;
+  };
 }
 /**
  * What one worker has used, day by day.

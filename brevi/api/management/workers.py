@@ -6,7 +6,7 @@ from brevi.api.http import answer, read_body
 from brevi.api.management.admission import needs
 from brevi.api.management.provisioning import provisioning_routes
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.fleet import NameRequest
+from brevi.protocol.fleet import FleetListener, NameRequest
 from brevi.protocol.frames import WorkerState
 from brevi.services.fleet.roster import Worker
 from brevi.services.status.demand import fleet_demand, pool_demand
@@ -28,6 +28,11 @@ def worker_routes(services: Services) -> Blueprint:
     @needs("viewer")
     async def list_workers() -> Response:
         return answer(services.roster.listing())
+
+    @routes.get("/listener")
+    @needs("admin")
+    async def listener() -> Response:
+        return answer(FleetListener(is_on=services.joining.address.is_remote))
 
     @routes.post("/pair")
     @needs("admin", to="pair a worker")

@@ -1,6 +1,5 @@
 """The enrolled workers, and their connections."""
 
-import hashlib
 import hmac
 import secrets
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from brevi.protocol.errors import BreviError, ConflictError, ForbiddenError, Inv
 from brevi.protocol.fleet import Enrolment, FleetFile, FleetResponse, WorkerIdentity, WorkerView
 from brevi.protocol.frames import RejectionCode, Revoked, WorkerCapabilities, WorkerState, WorkerStateChanged
 from brevi.protocol.live import WorkersMessage
+from brevi.protocol.pairing_again import earlier_proof, hash_secret
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.fleet.connection import WorkerConnection
 from brevi.store.fleet import load_fleet, save_fleet
@@ -129,8 +129,8 @@ class Roster:
         self._pairing_deadlines[hash_secret(token)] = now + PAIRING_SECONDS
         return token
 
-    def redeem(self, token: str, name: str) -> tuple[Worker, str]:
-        """Spend a pairing token. Returns the new worker with its credential."""
+    def redeem(self, token: str, name: str, proof: str | None = None) -> tuple[Worker, str]:
+        """Spend a pairing token. Returns the worker with its credential: a new one, unless `proof` shows it known."""
         deadline = self._pairing_deadlines.get(hash_secret(token))
         advice = "get a new one with `brevi worker pair`."
         if deadline is None:
@@ -138,7 +138,13 @@ class Roster:
         if trio.current_time() >= deadline:
             raise RejectionError("expired-token", f"This pairing token has expired; {advice}")
         del self._pairing_deadlines[hash_secret(token)]
-        return self.admit(name)
+        worker = self._proved_by(proof, token) if proof else None
+        if worker is None:
+            return self.admit(name)
+        worker.enrolment.name = clean_name(name) or worker.enrolment.name
+        worker.enrolment.state = "active"
+        worker.enrolment.enrolled_at = timestamp()
+        return worker, self._issue_credential(worker)
 
     def admit(self, name: str, pool_id: str | None = None) -> tuple[Worker, str]:
         """Enrol a worker whose token has been checked. Returns it with its credential."""
@@ -225,6 +231,16 @@ class Roster:
             raise InvalidError(f"The local worker cannot be {verb}; drain it to keep runs off this machine.")
         return worker
 
+    def _proved_by(self, proof: str, token: str) -> Worker | None:
+        """The paired worker whose credential made this proof. While that is connected, the proof is a clone's."""
+        for worker in self.workers.values():
+            enrolment = worker.enrolment
+            if worker.connection or enrolment.local or enrolment.pool_id:
+                continue
+            if hmac.compare_digest(earlier_proof(enrolment.secret_hash, token).encode(), proof.encode()):
+                return worker
+        return None
+
     def _enrol(self, name: str, *, local: bool | None = None, pool_id: str | None = None) -> Worker:
         worker_id = f"wk-{secrets.token_hex(5)}"
         enrolment = Enrolment(
@@ -242,10 +258,6 @@ class Roster:
 
     def _to_file(self) -> FleetFile:
         return FleetFile(workers=[worker.enrolment for worker in self.workers.values()], pools=[*self.pools.values()])
-
-
-def hash_secret(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
 
 
 def clean_problem(problem: str | None) -> str | None:

@@ -93,8 +93,10 @@ async def _admit(services: Services, register: Register) -> tuple[Worker, str | 
     if not isinstance(auth, CredentialAuth):
         if services.store.problem:
             raise ChannelClosedError  # the token is not spent, so the worker can try again
-        enrol = services.roster.redeem if isinstance(auth, PairingAuth) else services.joining.pools.join
-        worker, credential = enrol(auth.token, register.name)
+        if isinstance(auth, PairingAuth):
+            worker, credential = services.roster.redeem(auth.token, register.name, auth.earlier_proof)
+        else:
+            worker, credential = services.joining.pools.join(auth.token, register.name)
         await services.store.caught_up()
         return worker, credential
     if known := services.roster.authenticate(auth.worker_id, auth.secret):
