@@ -36,7 +36,13 @@ RECEIPTS_FEATURE = "receipts"
 
 TerminalSize = Annotated[int, Field(ge=1, le=1000)]
 WorkerState = Literal["active", "draining"]
-RejectionCode = Literal["invalid-token", "expired-token", "unauthorized", "protocol", "malformed"]
+RejectionCode = Literal[
+    "invalid-token",  # it is spent, unknown or revoked, or its pool is full
+    "expired-token",
+    "unauthorized",  # the enrolment is gone
+    "protocol",  # another version, or no `proof` feature; the enrolment stays valid
+    "malformed",  # the first frame was late or invalid
+]
 Problem = Annotated[str, StringConstraints(max_length=MAX_PROBLEM_CHARS)]  # why a worker takes no work
 ShortText = Annotated[str, StringConstraints(max_length=256)]
 
@@ -298,7 +304,7 @@ class Outage(Shape):
 
 
 class RunComplete(RunChanges):
-    """A lease's last report, with how the attempt ended."""
+    """A lease's last report, with how the attempt ended. An invalid one fails the run."""
 
     type: Literal["run-complete"] = "run-complete"
     outcome: Literal["completed", "failed", "cancelled", "waiting"]
@@ -351,7 +357,10 @@ class RunCompleteAck(LeaseFrame):
 
 
 class LeaseAck(LeaseFrame):
-    """The lease's frames up to `seq` are on disk, and these are its terms now."""
+    """The lease's frames up to `seq` are on disk, and these are its terms now.
+
+    One is sent on registration, on each heartbeat and as frames come in. One that repeats the last cues a replay.
+    """
 
     type: Literal["lease-ack"] = "lease-ack"
     seq: Count

@@ -24,7 +24,7 @@ async def list_tasks(call: ApiCall, query: TaskQuery) -> EntityPage[Task]:
 async def create_task(call: ApiCall, query: View, body: NewTask) -> Task:
     """Create a task, and queue its run unless it is blocked.
 
-    `base`, `verify` and the labels `agent:` and `model:` also need the scope tasks:override.
+    `base`, `verify` and the labels `agent:`, `model:` and `race:` also need the scope tasks:override.
     """
     call.api.permissions.check_new_task(call.caller, body)
     return call.core.tasks.create(body, call.caller.actor)
