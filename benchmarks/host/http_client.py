@@ -8,6 +8,7 @@ import h11
 import trio
 
 READ_BYTES = 2**20
+MAX_CONNECTIONS = 60  # the host refuses a token that has many more
 
 
 class HttpClient:
@@ -17,6 +18,7 @@ class HttpClient:
         self._port = port
         self._headers = [("Host", f"127.0.0.1:{port}"), ("Authorization", f"Bearer {token}")]
         self._idle: list[tuple[trio.SocketStream, h11.Connection]] = []
+        self._turns = trio.Semaphore(MAX_CONNECTIONS)
 
     async def get(self, path: str) -> Any:
         return json.loads(await self.request("GET", path))
@@ -26,15 +28,16 @@ class HttpClient:
 
     async def request(self, method: str, path: str, body: object = None) -> bytes:
         """The body of the answer. Raises RuntimeError unless that is a success."""
-        stream, connection = self._idle.pop() if self._idle else await self._connect()
-        try:
-            await stream.send_all(self._encode(connection, method, path, body))
-            status, content = await _read_answer(stream, connection)
-        except BaseException:
-            stream.socket.close()
-            raise
-        connection.start_next_cycle()
-        self._idle.append((stream, connection))
+        async with self._turns:
+            stream, connection = self._idle.pop() if self._idle else await self._connect()
+            try:
+                await stream.send_all(self._encode(connection, method, path, body))
+                status, content = await _read_answer(stream, connection)
+            except BaseException:
+                stream.socket.close()
+                raise
+            connection.start_next_cycle()
+            self._idle.append((stream, connection))
         if status >= 300:
             raise RuntimeError(f"{method} {path} was answered with {status}: {content[:500]!r}")
         return content

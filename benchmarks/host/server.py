@@ -47,7 +47,7 @@ class Server:
             "linear": self.linear.settings,
             "github": {"token": "x", "apiUrl": url, "webUrl": url},
             "agent": {"anthropicApiKey": "x", "anthropicBaseUrl": url},
-            "repos": {"web": {"remote": "acme/web"}},
+            "repos": {"web": {"remote": "acme/web"}, "docs": {"remote": "acme/docs"}},
             "budget": {"ticketUsd": 0, "dailyUsd": 0},
             "api": {"requestsPerMinute": 10**6},
             "pollIntervalSeconds": 3600,  # so that only the first poll is made, before any measurement
