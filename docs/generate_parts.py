@@ -1,4 +1,4 @@
-"""Writes the diagram and the tables of the manual that only restate the code. With --check, only compares.
+"""Writes the diagram, tables and lists of the manual that only restate the code. With --check, only compares.
 
 Each part is found in its page by its first line, and reaches to the next blank one.
 """
@@ -10,7 +10,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
+import click
+
 from brevi.api.v1.discovery import all_routes
+from brevi.cli.main import SECTIONS, brevi
 from brevi.protocol import frames
 from brevi.protocol.problems import KINDS
 from brevi.rules.lifecycle.table import ENDED, MOVES
@@ -80,8 +83,19 @@ def worker_frames() -> str:
     return table("| From | Frames |", rows)
 
 
+def commands(section: str) -> str:
+    """One section of `brevi --help`, with each command's subcommands."""
+    lines = [f"## {section}"]
+    for name, (_, summary) in SECTIONS[section].items():
+        command = brevi.get_command(click.Context(brevi), name)
+        subcommands = f" (`{'`, `'.join(command.commands)}`)" if isinstance(command, click.Group) else ""
+        lines.append(f"- `brevi {name}`: {summary}{subcommands}")
+    return "\n".join(lines)
+
+
 def parts_by_page() -> dict[str, list[str]]:
     return {
+        "cli.md": [commands(section) for section in SECTIONS],
         "runs.md": [diagram()],
         "api.md": [routes(), task_moves(), error_codes()],
         "protocol.md": [worker_frames()],

@@ -14,40 +14,51 @@ HEAD = """\
 
 # Settings
 
-Every setting of `config.json`; [Configuration](configuration.md) says how to change them. One marked † takes effect
-when `brevi serve` restarts. Credentials are not listed: [`brevi connect`](connect.md) writes them.
-A list is a JSON array in the file, and one item per line in the dashboard.
+These are all the settings of `config.json`, each with any default and range in brackets.
+[Configuration](configuration.md) says how to change them. One marked † takes effect when the host restarts.
 """
 TITLES = {"": "Top level", "repos": "`repos.<key>`", "forges": "`forges.<name>`"}
-TYPES = {
-    "switch": "true or false",
+# Text needs no mention, and the default of a number or a switch shows its kind.
+KINDS = {
     "lines": "list",
+    "secret": "secret",
     "secrets": "secret list",
-    "variables": "names and values",
-    "prose": "text",
+    "variables": "object",
+    "secret-variables": "secret object",
+    "tls": 'or `off`, or `{"certFile": …, "keyFile": …}`',
 }
 
 
 def values_of(field: FormField) -> str:
-    """What a setting may be, for its row's third column."""
-    if field.kind == "tls":
-        return '`auto`, `off`, or `{"certFile": …, "keyFile": …}`'
-    return ", ".join(f"`{option}`" for option in field.options) or field.bounds or TYPES.get(field.kind, field.kind)
-
-
-def row(section: str, field: FormField) -> str:
-    """One setting's row of its section's table."""
-    mark = " †" * ((section, field.key) in RESTART_SETTINGS)
+    """A setting's default, and what else it may be."""
     default = "" if field.default in (None, "") else f"`{json.dumps(field.default)}`"
-    meaning = f"{field.label}. {field.help}".strip().replace("*", r"\*")
-    return f"| `{field.key}`{mark} | {default} | {values_of(field)} | {meaning} |"
+    others = ", ".join(f"`{option}`" for option in field.options if option != field.default)
+    allowed = f"or {others}" if others else field.bounds or KINDS.get(field.kind, "")
+    return "; ".join(filter(None, [default, allowed]))
+
+
+def meaning_of(field: FormField) -> str:
+    """A setting's label and help. A label that only spells out the key is left out."""
+    only_spells_the_key = all(word in field.key.lower() for word in field.label.lower().split())
+    return field.help if only_spells_the_key else f"{field.label}. {field.help}".strip()
+
+
+def entry(section: str, field: FormField) -> str:
+    """One setting's line in its section's list."""
+    line = f"- `{field.key}`"
+    if (section, field.key) in RESTART_SETTINGS:
+        line += "†"
+    if values := values_of(field):
+        line += f" ({values})"
+    if meaning := meaning_of(field):
+        line += ": " + meaning.replace("*", r"\*")
+    return line
 
 
 def page() -> str:
     lines = [HEAD]
     for section, fields in settings_form().sections.items():
-        lines += [f"## {TITLES.get(section, f'`{section}`')}", "", "| Setting | Default | Values | Meaning |"]
-        lines += ["| --- | --- | --- | --- |", *(row(section, field) for field in fields), ""]
+        lines += [f"## {TITLES.get(section, f'`{section}`')}", "", *(entry(section, field) for field in fields), ""]
     return "\n".join(lines)
 
 

@@ -1954,6 +1954,7 @@ export interface MergingStep {
   head: string;
   pullUrl?: string;
   parent?: string;
+  wasBehind: boolean;
   tree?: string;
   state: "waiting" | "sent" | "merged" | "checked";
 }

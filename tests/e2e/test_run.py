@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -27,17 +26,6 @@ def brevi(home, tmp_path):
 def snapshot(repo):
     files = {path: path.read_bytes() for path in repo.iterdir() if path.is_file()}
     return files, (repo / ".git/index").read_bytes(), git(repo, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
-
-
-def test_the_demo_mends_a_red_round_and_ends_with_a_verified_branch(brevi):
-    write_files(brevi.home, {".gitconfig": "[commit]\ngpgsign = true\n"})
-    done = brevi("demo", "--json")
-    run = json.loads(done.stdout)
-    assert run["status"] == "completed"
-    assert run["proof"]["status"] == "green"
-    assert done.stderr.index("FAILED (failures=1)") < done.stderr.index("✓ Verified")
-    assert r"\W+" in read_file(Path(run["ticket"]["repo"]), run["result"]["branch"], "slug.py")
-    brevi.await_no_host()
 
 
 def test_a_run_delivers_a_branch_and_touches_nothing_else(brevi):

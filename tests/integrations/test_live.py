@@ -1,6 +1,14 @@
-"""The smoke test of every forge and tracker, through the seams alone. docs/forges.md says how to aim it at live ones.
+"""The smoke test of every forge and tracker, through the seams alone.
 
 It always runs on the tests' own Gitea, and on the doubles of the others, so that it is known to work.
+
+To aim it at a live service, write a config.json that has only that service, a token that needs no refresh, and scratch
+repositories. Give each tracker a ticket titled `brevi smoke test`, with the trigger label. Then run:
+
+    BREVI_TEST_LIVE_CONFIG=$PWD/scratch.json scripts/test tests/integrations/test_live.py
+
+In each repository it pushes a branch, opens a pull request, comments, closes it and deletes the branch. On each tracker
+it leaves one comment, and on Jira and Linear it starts the ticket. It starts no agent.
 """
 
 import os
