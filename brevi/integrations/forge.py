@@ -24,8 +24,9 @@ from brevi.protocol.pulls import (
     PullMergeResponse,
     PullSummary,
     ReviewEvent,
+    Verdicts,
 )
-from brevi.protocol.runs import PrState
+from brevi.protocol.runs import Objection, PrState
 from brevi.rules.pulls.ci import CheckFailure, CiCheck, CommitChecks
 from brevi.rules.pulls.proof_status import CommitStatus
 from brevi.rules.pulls.push_rules import PushRules, Rights
@@ -73,6 +74,7 @@ class PolledPull(PullStatus):
     base_sha: str | None
     is_red: bool | None  # a check on the head, other than PROOF_CHECK, failed or was cancelled; None if unknown
     activity: Hashable  # changes when someone comments or reviews; None while nobody has
+    objection: Objection | None = None  # what the verdicts of people with write access come to
 
 
 class Forge(Protocol):
@@ -137,6 +139,9 @@ class Forge(Protocol):
         One that was deleted, or that the account cannot see, is left out.
         """
 
+    async def look(self, remote: str, number: int) -> PolledPull:
+        """What a poll would find of one pull request, if it read all of it afresh. Later polls agree with it."""
+
     async def feedback(self, pull: Pull, *, answered: Collection[str] = (), bots: Collection[str] = ()) -> Feedback:
         """What `select_feedback` makes of its unresolved threads, its reviews and its comments."""
 
@@ -157,6 +162,9 @@ class Forge(Protocol):
     async def detail(self, repo_key: str, remote: str, number: int) -> PullDetailResponse:
         """Everything that the page of one pull request shows."""
 
+    async def verdicts(self, remote: str, number: int, author: str) -> Verdicts:
+        """Those that `review` would take from this account, on a pull request that `author` has opened."""
+
     async def close(self, remote: str, number: int) -> Pull: ...
 
     async def reopen(self, remote: str, number: int) -> Pull: ...
@@ -176,3 +184,11 @@ class Forge(Protocol):
         """Post the operator's own words on the review thread that has this comment."""
 
     async def resolve_thread(self, remote: str, number: int, thread_id: str, *, resolved: bool) -> None: ...
+
+
+def verdicts_unless_own(title: str, viewer: str, author: str, way_out: str) -> Verdicts:
+    """The verdicts on a forge that takes none from a pull request's author. `way_out` says how to get another."""
+    if viewer.lower() != author.lower():
+        return Verdicts()
+    advice = f"{title} takes no verdict from {viewer}, who opened this. Comment instead, or {way_out}."
+    return Verdicts(may_approve=False, may_request_changes=False, advice=advice)

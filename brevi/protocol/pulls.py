@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from brevi.protocol.base import CommitId, Shape
-from brevi.protocol.runs import PrState
+from brevi.protocol.runs import PrState, PullTrouble
 
 MAX_BODY_CHARS = 65_536
 
@@ -127,6 +127,14 @@ class MissingLink(Shape):
     way: str | None = None  # the way to sign in that would link their account, if there is one
 
 
+class Verdicts(Shape):
+    """Which verdicts a forge would take from one account on one pull request."""
+
+    may_approve: bool = True
+    may_request_changes: bool = True
+    advice: str | None = None  # why not both, and what would change that
+
+
 class PullDetailResponse(Shape):
     """All that a pull request's page shows."""
 
@@ -145,7 +153,17 @@ class PullDetailResponse(Shape):
     commits: list[PullCommit]
     checks: list[PullCheck]
     checks_lookup_failed: bool
+    troubles: list[PullTrouble] = Field(default_factory=list)  # the same as its run's `prTroubles`
+    run_id: str | None = None  # of the run that worked on it last
     missing_link: MissingLink | None = None  # of whoever asked
+    verdicts: Verdicts | None = None  # that they can give, while it is open
+
+
+class PullStateResponse(Shape):
+    """The answer to closing a pull request, reopening it or making it ready."""
+
+    ok: Literal[True] = True
+    state: PrState
 
 
 class PrStatusResponse(Shape):

@@ -20,7 +20,9 @@ RunStatus = Literal["queued", "preparing", "running", "finalizing", "waiting", "
 ProofStatus = Literal["green", "weakened", "red", "unverified"]
 Awaiting = Literal["plan", "change", "question"]
 PrState = Literal["open", "draft", "merged", "closed"]
-PullTrouble = Literal["conflict", "ci"]
+# A writer's request for changes stands: on the present head, or on an earlier one until they review it again.
+Objection = Literal["changes", "re-review"]
+PullTrouble = Literal["conflict", "ci", Objection]
 Phase = Literal["prepare", "setup", "plan", "implement", "checkpoint", "verify", "review", "deliver"]
 ErrorCode = Literal[
     "git",  # the repository could not be read or written

@@ -13,7 +13,8 @@ from brevi.rules.agents.stored_steps import MAX_STEPS, unpack_steps
 MAX_CHARS = 20_000
 STEERING_LABEL = "Steering: "  # starts the text of a steering line, for those who read the log as text
 
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+# Colours and cursor moves; titles and links; the choice of a character set, which `tput sgr0` prints.
+_TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B])")
 
 
 def steps_of(line: Event) -> list[Step]:

@@ -702,7 +702,7 @@ export interface Run {
   costTotals?: CostTotals;
   prUrl?: string;
   prState?: "open" | "draft" | "merged" | "closed";
-  prTroubles?: ("conflict" | "ci")[];
+  prTroubles?: ("conflict" | "ci" | "changes" | "re-review")[];
   autopilot?: Autopilot;
   errand?: "check" | "detect" | "write-recipe" | "replay" | "solve" | "merge";
   checkReport?: CheckReport;
@@ -1794,7 +1794,10 @@ export interface PullDetailResponse {
   commits: PullCommit[];
   checks: PullCheck[];
   checksLookupFailed: boolean;
+  troubles: ("conflict" | "ci" | "changes" | "re-review")[];
+  runId?: string;
   missingLink?: MissingLink;
+  verdicts?: Verdicts;
 }
 /**
  * One comment on a pull request, or in a review thread.
@@ -1860,6 +1863,14 @@ export interface PullCheck {
 export interface MissingLink {
   advice: string;
   way?: string;
+}
+/**
+ * Which verdicts a forge would take from one account on one pull request.
+ */
+export interface Verdicts {
+  mayApprove: boolean;
+  mayRequestChanges: boolean;
+  advice?: string;
 }
 /**
  * A repository that the connected account can see.

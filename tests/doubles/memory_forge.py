@@ -20,7 +20,7 @@ import trio
 
 from brevi.integrations.connector import ForgeConnector
 from brevi.integrations.feedback import OpenThread, Remark, select_feedback
-from brevi.integrations.forge import PolledPull, Pull
+from brevi.integrations.forge import PolledPull, Pull, verdicts_unless_own
 from brevi.integrations.forge_text import fit_body, is_own, marker, visible
 from brevi.integrations.http import CredentialError, RefusedError, TryLaterError
 from brevi.protocol.dispatch import Author, GitAccess
@@ -28,6 +28,7 @@ from brevi.protocol.errors import ForbiddenError
 from brevi.protocol.pulls import PullComment, PullDetailResponse, PullMergeResponse, PullSummary, PullThread
 from brevi.rules.pulls.ci import PROOF_CHECK, RED, CheckFailure, CiCheck, CommitChecks
 from brevi.rules.pulls.push_rules import PushRules, Rights
+from brevi.rules.pulls.troubles import objection_among
 from brevi.services.accounts import directory
 
 STAMP = "2027-01-01T00:00:00.000Z"
@@ -39,6 +40,7 @@ class Comment:
     author: str
     body: str
     verdict: str | None = None  # of a review
+    head_sha: str | None = None  # that a review was of
 
 
 @dataclass(eq=False)
@@ -82,7 +84,7 @@ class MemoryPull:
         return self.comments[-1]
 
     def review(self, body, *, state="CHANGES_REQUESTED", by="maintainer"):
-        self.reviews.append(Comment(self.repo.site.next_id(), by, body, state.lower().replace("_", " ")))
+        self.reviews.append(Comment(self.repo.site.next_id(), by, body, state.lower().replace("_", " "), self.head_sha))
         return self.reviews[-1]
 
     def start_thread(self, path, body, *, by="maintainer"):
@@ -301,6 +303,14 @@ class MemoryForge:
         return [_summary(repo_key, pull) for pull in reversed(self._repo(remote).pulls)]
 
     @request
+    def look(self, remote, number):
+        return _polled(self._pull(remote, number))
+
+    @request
+    def verdicts(self, remote, number, author):
+        return verdicts_unless_own("The forge", self._site.viewer, author, "ask someone else")
+
+    @request
     def detail(self, repo_key, remote, number):
         pull = self._pull(remote, number)
         return PullDetailResponse(
@@ -490,11 +500,14 @@ def _described(pull):
 
 def _polled(pull):
     checks = pull.repo.statuses.get(pull.head_sha, {}).values()
+    verdicts = {each.author: each for each in pull.reviews if each.verdict != "commented" and each.author != "visitor"}
+    objections = [each for each in verdicts.values() if each.verdict == "changes requested"]
     return PolledPull(
         **_status(pull),
         base_sha=pull.repo.branches[pull.base],
         is_red=any(check.status in RED for check in checks if check.name != PROOF_CHECK),
         activity=len([*pull.comments, *pull.reviews, *pull.thread_comments]) or None,
+        objection=objection_among(each.head_sha == pull.head_sha for each in objections),
     )
 
 

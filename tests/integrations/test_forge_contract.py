@@ -8,7 +8,7 @@ from brevi.integrations.ci_text import failures_markdown
 from brevi.integrations.connector import ForgeConnector
 from brevi.integrations.forge_text import marker
 from brevi.integrations.http import CredentialError, RefusedError, TryLaterError
-from brevi.protocol.pulls import MAX_BODY_CHARS
+from brevi.protocol.pulls import MAX_BODY_CHARS, Verdicts
 from brevi.rules.pulls.ci import PROOF_CHECK, RED
 from brevi.rules.pulls.proof_status import CommitStatus
 from brevi.rules.pulls.push_rules import PushRules, Rights
@@ -265,6 +265,35 @@ async def test_a_poll_shows_each_kind_of_news_and_leaves_out_what_is_gone(sample
     assert red.is_red
     on_forge.merge()
     assert (await poll()).state == "merged"
+
+
+async def test_a_writers_request_for_changes_stands_until_they_approve_and_the_author_has_no_verdict(
+    sample, forge, remote, pull, on_forge
+):
+    async def objection():
+        polled = (await forge.poll({pull.url: pull.forge_id}))[pull.url]
+        assert (await forge.look(remote, pull.number)).objection == polled.objection
+        return polled.objection
+
+    on_forge.review("Not like this", by="visitor")
+    assert await objection() is None
+    on_forge.review("Needs tests")
+    on_forge.start_thread("form.py", "Here too")
+    assert await objection() == "changes"
+    sample.repo.commit({"form.py": "tested\n"}, branch=BRANCH)
+    assert await objection() == "re-review"
+    on_forge.review("Needs more")
+    assert await objection() == "changes"
+    on_forge.review("Good", state="APPROVED")
+    assert await objection() is None
+
+    own = await forge.verdicts(remote, pull.number, "operator")
+    assert not own.may_approve
+    assert not own.may_request_changes
+    assert "operator" in own.advice
+    sample.double.viewer = "maintainer"
+    on_forge.review("On second thoughts")
+    assert await forge.verdicts(remote, pull.number, "operator") == Verdicts()
 
 
 async def test_a_failed_check_is_listed_and_explained(sample, forge, remote, pull):

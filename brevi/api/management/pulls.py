@@ -1,5 +1,7 @@
 """/api/pulls, and the routes of a run that concern its pull request."""
 
+from contextlib import suppress
+
 import trio
 from quart import Blueprint, Response
 
@@ -7,6 +9,7 @@ from brevi.api.http import answer, read_body
 from brevi.api.management.admission import actor, caller, lent_credentials, needs
 from brevi.api.management.repeats import once_per_key
 from brevi.api.management.runs import answer_saved
+from brevi.protocol.errors import BreviError
 from brevi.protocol.follow_ups import AutopilotSwitch
 from brevi.protocol.pulls import (
     PullCommentRequest,
@@ -14,10 +17,12 @@ from brevi.protocol.pulls import (
     PullReplyRequest,
     PullResolveThreadRequest,
     PullReviewRequest,
+    PullStateResponse,
 )
 from brevi.protocol.steering import FollowUpRequest
 from brevi.services.accounts.forges import PullAddress
 from brevi.services.api_wiring import ApiServices
+from brevi.services.pulls.writes import PullWriter, StateChange
 
 PULL = "/pulls/<path:repo>/<int(min=1, max=9999999999):number>"
 
@@ -57,8 +62,11 @@ def pull_routes(api: ApiServices) -> Blueprint:
     @needs("viewer")
     async def pull_detail(repo: str, number: int) -> Response:
         site, remote = actions.repo_called(repo)
-        with site.in_use() as forge:
-            detail = await forge.detail(repo, remote, number)
+        detail = await actions.page(repo, number)
+        if detail.pull.state in ("open", "draft"):
+            # If this cannot be learnt, the page is still worth showing, and a verdict can still be tried.
+            with suppress(BreviError), rights.acting(caller(), site) as forge:
+                detail.verdicts = await forge.verdicts(remote, number, detail.pull.author)
         detail.missing_link = rights.missing_link(caller(), site)
         return answer(detail)
 
@@ -68,19 +76,18 @@ def pull_routes(api: ApiServices) -> Blueprint:
         site, remote = actions.repo_called(repo)
         body = await read_body(PullMergeRequest)
         with rights.acting(caller(), site) as forge:
-            merged = await forge.merge(remote, number, body.method, body.sha)
+            merged = await PullWriter(forge, remote, number).merge(body.method, body.sha)
         await actions.see_merged(PullAddress(site, remote, number))
         return answer(merged)
 
     @routes.post(f"{PULL}/<any(close, reopen, ready):action>")
     @needs("member", to="change a pull request")
-    async def change_state(repo: str, number: int, action: str) -> Response:
+    async def change_state(repo: str, number: int, action: StateChange) -> Response:
         site, remote = actions.repo_called(repo)
         with rights.acting(caller(), site) as forge:
-            change = {"close": forge.close, "reopen": forge.reopen, "ready": forge.mark_ready}[action]
-            changed = await change(remote, number)
+            changed = await PullWriter(forge, remote, number).change_state(action)
         actions.see(site, changed, trio.current_time())  # the answer to a write is as new as its arrival
-        return answer({"ok": True})
+        return answer(PullStateResponse(state=changed.state))
 
     @routes.post(f"{PULL}/comment")
     @needs("member", to="comment on a pull request")
@@ -89,7 +96,7 @@ def pull_routes(api: ApiServices) -> Blueprint:
         site, remote = actions.repo_called(repo)
         body = await read_body(PullCommentRequest)
         with rights.speaking(caller(), PullAddress(site, remote, number), body.body) as (forge, text):
-            await forge.comment(remote, number, text)
+            await PullWriter(forge, remote, number).comment(text)
         return answer({"ok": True})
 
     @routes.post(f"{PULL}/review")
@@ -99,7 +106,7 @@ def pull_routes(api: ApiServices) -> Blueprint:
         site, remote = actions.repo_called(repo)
         body = await read_body(PullReviewRequest)
         with rights.acting(caller(), site) as forge:
-            await forge.review(remote, number, body.event, body.body)
+            await PullWriter(forge, remote, number).review(body.event, body.body)
         return answer({"ok": True})
 
     @routes.post(f"{PULL}/reply")
@@ -109,7 +116,7 @@ def pull_routes(api: ApiServices) -> Blueprint:
         site, remote = actions.repo_called(repo)
         body = await read_body(PullReplyRequest)
         with rights.speaking(caller(), PullAddress(site, remote, number), body.body) as (forge, text):
-            await forge.reply(remote, number, body.comment_id, text)
+            await PullWriter(forge, remote, number).reply(body.comment_id, text)
         return answer({"ok": True})
 
     @routes.post(f"{PULL}/resolve-thread")

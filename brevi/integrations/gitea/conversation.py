@@ -11,6 +11,8 @@ from brevi.integrations.gitea.access import Writers
 from brevi.integrations.gitea.api import GiteaApi
 from brevi.integrations.gitea.shapes import ACTIONS_USER_ID, Comment, Many, Review, ReviewComment, User
 from brevi.integrations.http import RefusedError, TryLaterError
+from brevi.protocol.runs import Objection
+from brevi.rules.pulls.troubles import objection_among
 
 C = TypeVar("C", bound=Comment)
 
@@ -53,6 +55,14 @@ class Conversations:
         for review in verdicts:
             review.dismissed = review.dismissed and review is newest[review.author.id]
         return reviews
+
+    async def objection(self, repo: str, number: int, head_sha: str) -> Objection | None:
+        """What the last verdicts of people with write access come to."""
+        reviews = await self.reviews(repo, number)
+        newest = {each.author.id: each for each in reviews if each.state in ("APPROVED", "REQUEST_CHANGES")}
+        standing = [each for each in newest.values() if each.state == "REQUEST_CHANGES" and not each.dismissed]
+        of_writers = [each for each in standing if await self._writers.has(repo, each.author)]
+        return objection_among(each.commit_id == head_sha for each in of_writers)
 
     async def threads(self, repo: str, number: int, reviews: Sequence[Review]) -> list[Thread]:
         """A reply in the browser joins the review that it answers, and one through the API is a review of its own.

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlsplit
 import trio
 
 from brevi.integrations.feedback import Feedback
-from brevi.integrations.forge import BehindError, PolledPull, Pull
+from brevi.integrations.forge import BehindError, PolledPull, Pull, verdicts_unless_own
 from brevi.integrations.forge_text import fit_body
 from brevi.integrations.gitea import checks, rights
 from brevi.integrations.gitea.access import Writers
@@ -19,7 +19,7 @@ from brevi.integrations.gitea.watch import PullPoller
 from brevi.integrations.http import RefusedError
 from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.protocol.dispatch import Author
-from brevi.protocol.pulls import MergeMethod, PullDetailResponse, PullMergeResponse, PullSummary, ReviewEvent
+from brevi.protocol.pulls import MergeMethod, PullDetailResponse, PullMergeResponse, PullSummary, ReviewEvent, Verdicts
 from brevi.rules.pulls.ci import CheckFailure, CiCheck, CommitChecks
 from brevi.rules.pulls.proof_status import CommitStatus
 from brevi.rules.pulls.push_rules import PushRules, Rights
@@ -38,7 +38,7 @@ class GiteaForge:
         self._api = api
         self._conversations = Conversations(api, Writers(api))
         self._sightings = Sightings(api, connector.name)
-        self._watch = PullPoller(api, self._sightings)
+        self._watch = PullPoller(api, self._sightings, self._conversations)
 
     async def author(self) -> Author:
         """The account's address, or the server's usual no-reply one if the account keeps its own private."""
@@ -114,6 +114,9 @@ class GiteaForge:
     async def poll(self, forge_ids: Mapping[str, str]) -> dict[str, PolledPull]:
         return await self._watch.poll(forge_ids)
 
+    async def look(self, remote: str, number: int) -> PolledPull:
+        return await self._watch.look(self._repo(remote), number)
+
     async def feedback(self, pull: Pull, *, answered: Collection[str] = (), bots: Collection[str] = ()) -> Feedback:
         return await self._conversations.feedback(self._repo(pull.remote), pull.number, answered, bots)
 
@@ -136,6 +139,10 @@ class GiteaForge:
     async def detail(self, repo_key: str, remote: str, number: int) -> PullDetailResponse:
         seen = await self._sightings.read(self._repo(remote), number)
         return await gather_detail(self._api, self._conversations, repo_key, remote, seen)
+
+    async def verdicts(self, remote: str, number: int, author: str) -> Verdicts:
+        way_out = "give the verdict on its own page, under another account"
+        return verdicts_unless_own(self._api.title, (await self._api.viewer()).login, author, way_out)
 
     async def close(self, remote: str, number: int) -> Pull:
         return await self._patch(remote, number, state="closed")

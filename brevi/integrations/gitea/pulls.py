@@ -13,7 +13,7 @@ from brevi.integrations.gitea.api import GiteaApi
 from brevi.integrations.gitea.shapes import PullRequest, Ref
 from brevi.integrations.http import RefusedError
 from brevi.protocol.pulls import PullSummary
-from brevi.protocol.runs import PrState
+from brevi.protocol.runs import Objection, PrState
 
 TITLES = DraftTitles("WIP: ", r"WIP:|\[WIP\]")
 SETTLE_SECONDS = 20  # for the server to check a pull request for conflicts
@@ -28,6 +28,13 @@ class Sighting:
     head_sha: str  # of one that has ended, the head that it ended with
     since: float  # when its commits, its state or `mergeable` were first seen as they are now
     last: float
+    objection: Objection | None = None
+    objection_as_of: object = None  # the `review_version` at which that was read
+
+    @property
+    def review_version(self) -> object:
+        """It changes with each review, dismissal and push."""
+        return (self.pull.updated_at, self.pull.review_comments, self.head_sha)
 
     @property
     def is_settled(self) -> bool:
@@ -68,7 +75,8 @@ class Sightings:
         now = trio.current_time()
         before = self._seen.pop(key, None)
         since = before.since if before and _standing(before.pull) == _standing(pull) else now
-        self._seen[key] = Sighting(pull, head_sha, since, now)
+        objection = (before.objection, before.objection_as_of) if before else ()
+        self._seen[key] = Sighting(pull, head_sha, since, now, *objection)
         if len(self._seen) > MAX_REMEMBERED:
             self._seen.popitem(last=False)
         return self._seen[key]

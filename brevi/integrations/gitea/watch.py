@@ -17,11 +17,12 @@ import trio
 from brevi.integrations.forge import PolledPull
 from brevi.integrations.gitea.api import GiteaApi
 from brevi.integrations.gitea.checks import read_checks
+from brevi.integrations.gitea.conversation import Conversations
 from brevi.integrations.gitea.pulls import Sighting, Sightings, state_of
 from brevi.integrations.gitea.shapes import Branch, PullRequest, Repository
 from brevi.integrations.http import RefusedError
 from brevi.integrations.issue_tracker import RESYNC_SECONDS
-from brevi.rules.pulls.ci import PENDING, PROOF_CHECK, RED
+from brevi.rules.pulls.ci import PENDING, RED
 
 HEADS_PER_POLL = 5
 YOUNG_SECONDS = 900  # in which CI may yet start on a new head
@@ -52,8 +53,9 @@ class _Head:
 class PullPoller:
     """`Forge.poll` for one server."""
 
-    def __init__(self, api: GiteaApi, sightings: Sightings) -> None:
+    def __init__(self, api: GiteaApi, sightings: Sightings, conversations: Conversations) -> None:
         self._api = api
+        self._conversations = conversations
         self._sightings = sightings
         self._repos: dict[int, _Repo] = {}
         self._heads: dict[tuple[int, str], _Head] = {}  # by repository and commit
@@ -77,7 +79,26 @@ class PullPoller:
             if repo_id in self._repos and (sighting := self._sightings.find(repo_id, number))
         }
         await self._read_heads({_head_of(each) for each in seen.values() if each.pull.state == "open"})
+        for sighting in seen.values():
+            if sighting.objection_as_of != sighting.review_version:
+                await self._read_objection(sighting)
         return {url: self._polled(sighting) for url, sighting in seen.items()}
+
+    async def look(self, repo: str, number: int) -> PolledPull:
+        """Read all of one pull request, out of turn."""
+        seen = await self._sightings.read(repo, number)
+        if seen.pull.state == "open":
+            await self._read_head(repo, _head_of(seen))
+        await self._read_objection(seen)
+        return self._polled(seen)
+
+    async def _read_objection(self, seen: Sighting) -> None:
+        pull = seen.pull
+        if pull.state == "open" and pull.review_comments:
+            seen.objection = await self._conversations.objection(pull.base.repo.full_name, pull.number, seen.head_sha)
+        else:
+            seen.objection = None
+        seen.objection_as_of = seen.review_version
 
     async def _catch_up(self, repo_id: int, watched: set[int]) -> None:
         """Read those of a repository's pull requests that may have changed."""
@@ -127,14 +148,18 @@ class PullPoller:
         self._heads = {key: head for key, head in self._heads.items() if key in heads}
         by_turn = sorted(self._heads, key=lambda key: self._heads[key].turn_at)
         for key in [*(heads - self._heads.keys()), *by_turn[:HEADS_PER_POLL]]:
-            repo_id, sha = key
-            checks = await read_checks(self._api, self._repos[repo_id].name, sha)
-            statuses = {check.status for check in checks.newest if check.name != PROOF_CHECK}
-            now = trio.current_time()
-            first_seen = self._heads[key].first_seen if key in self._heads else now
-            is_busy = bool(statuses & set(PENDING)) or now - first_seen < YOUNG_SECONDS
-            is_red = None if checks.unread else bool(statuses & {*RED, "cancelled"})
-            self._heads[key] = _Head(is_red, first_seen, now if is_busy else now + RESTING_SECONDS)
+            repo_id, _ = key
+            await self._read_head(self._repos[repo_id].name, key)
+
+    async def _read_head(self, repo: str, key: tuple[int, str]) -> None:
+        _, sha = key
+        checks = await read_checks(self._api, repo, sha)
+        statuses = {check.status for check in checks.of_ci}
+        now = trio.current_time()
+        first_seen = self._heads[key].first_seen if key in self._heads else now
+        is_busy = bool(statuses & set(PENDING)) or now - first_seen < YOUNG_SECONDS
+        is_red = None if checks.unread else bool(statuses & {*RED, "cancelled"})
+        self._heads[key] = _Head(is_red, first_seen, now if is_busy else now + RESTING_SECONDS)
 
     def _polled(self, seen: Sighting) -> PolledPull:
         pull = seen.pull
@@ -145,6 +170,7 @@ class PullPoller:
             base_sha=pull.base.sha or None,
             is_red=head.is_red if head else False,
             activity=(pull.updated_at, pull.comments, pull.review_comments) if has_words else None,
+            objection=seen.objection,
         )
 
 

@@ -6,8 +6,10 @@ from brevi.integrations.github.forge import GithubForge
 from brevi.integrations.github.rights import read_app_rights
 from brevi.integrations.http import RefusedError
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.pulls import ReviewEvent
+from brevi.protocol.pulls import ReviewEvent, Verdicts
 from brevi.rules.pulls.push_rules import Rights
+
+NO_VERDICTS = "A verdict must be a person's; run `brevi connect github` to add your own token."
 
 
 class AppForge(GithubForge):
@@ -27,7 +29,10 @@ class AppForge(GithubForge):
         except (NotInstalledError, RefusedError) as error:
             return Rights(denial=str(error))
 
+    async def verdicts(self, remote: str, number: int, author: str) -> Verdicts:
+        return Verdicts(may_approve=False, may_request_changes=False, advice=NO_VERDICTS)
+
     async def review(self, remote: str, number: int, event: ReviewEvent, body: str = "") -> None:
         if event != "COMMENT":
-            raise InvalidError("A verdict must be a person's; run `brevi connect github` to add your own token.")
+            raise InvalidError(NO_VERDICTS)
         await super().review(remote, number, event, body)

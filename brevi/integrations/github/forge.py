@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from brevi.integrations.feedback import Feedback
-from brevi.integrations.forge import BehindError, PolledPull, Pull
+from brevi.integrations.forge import BehindError, PolledPull, Pull, verdicts_unless_own
 from brevi.integrations.forge_text import fit_body
 from brevi.integrations.github import queries
 from brevi.integrations.github.api import GithubApi, repo_path
@@ -16,7 +16,7 @@ from brevi.integrations.github.rights import read_push_rules, read_rights
 from brevi.integrations.http import RefusedError
 from brevi.protocol.base import Shape
 from brevi.protocol.dispatch import Author
-from brevi.protocol.pulls import MergeMethod, PullDetailResponse, PullMergeResponse, PullSummary, ReviewEvent
+from brevi.protocol.pulls import MergeMethod, PullDetailResponse, PullMergeResponse, PullSummary, ReviewEvent, Verdicts
 from brevi.rules.pulls.ci import CheckFailure, CiCheck, CommitChecks
 from brevi.rules.pulls.proof_status import CommitStatus
 from brevi.rules.pulls.push_rules import PushRules, Rights
@@ -142,6 +142,16 @@ class GithubForge:
 
     async def detail(self, repo_key: str, remote: str, number: int) -> PullDetailResponse:
         return await gather_detail(self._api.on(remote), repo_key, remote, await self._get(remote, number))
+
+    async def verdicts(self, remote: str, number: int, author: str) -> Verdicts:
+        way_out = "give brevi an account of its own with `brevi connect github --app`"
+        return verdicts_unless_own("GitHub", (await self._api.viewer()).login, author, way_out)
+
+    async def look(self, remote: str, number: int) -> PolledPull:
+        pull = await self._get(remote, number)
+        for polled in (await self.poll({pull.html_url: pull.node_id})).values():
+            return polled
+        raise RefusedError("GitHub", 404, "Not Found")
 
     async def feedback(self, pull: Pull, *, answered: Collection[str] = (), bots: Collection[str] = ()) -> Feedback:
         return await gather_feedback(self._api.on(pull.remote), pull, answered, bots)

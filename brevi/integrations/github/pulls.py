@@ -14,6 +14,7 @@ from brevi.protocol.base import Shape
 from brevi.protocol.pulls import PullSummary
 from brevi.protocol.runs import PrState
 from brevi.rules.pulls.ci import PROOF_CHECK
+from brevi.rules.pulls.troubles import objection_among
 
 T = TypeVar("T")
 
@@ -68,6 +69,13 @@ class _RefNode(Shape):
     target: _CommitNode | None = None
 
 
+class _VerdictNode(Shape):
+    """A reviewer's last approval, or request for changes. `reviewDecision` is null unless a rule requires reviews."""
+
+    state: str
+    commit: _CommitNode | None = None
+
+
 class _PullNode(Shape):
     """A pull request, as `queries.POLL` asks for it."""
 
@@ -85,6 +93,7 @@ class _PullNode(Shape):
     base_ref: _RefNode | None = None
     comments: NodePage[Shape]
     reviews: NodePage[Shape] | None = None
+    latest_opinionated_reviews: NodePage[_VerdictNode] | None = None
 
 
 class _PollData(Shape, Generic[T]):
@@ -192,6 +201,8 @@ def _polled(node: _PullNode, *, are_checks_hidden: bool) -> PolledPull:
     rollup = head.status_check_rollup if head and head.oid == node.head_ref_oid else None
     comments = node.comments.total_count
     reviews = node.reviews.total_count if node.reviews else 0
+    verdicts = node.latest_opinionated_reviews.items if node.latest_opinionated_reviews else []
+    objected = [each.commit.oid if each.commit else None for each in verdicts if each.state == "CHANGES_REQUESTED"]
     return PolledPull(
         url=node.url,
         forge_id=node.id,
@@ -204,6 +215,7 @@ def _polled(node: _PullNode, *, are_checks_hidden: bool) -> PolledPull:
         mergeable={"MERGEABLE": True, "CONFLICTING": False}.get(node.mergeable),
         is_red=None if are_checks_hidden else rollup is not None and rollup.state in _RED,
         activity=(node.updated_at, comments, reviews) if comments or reviews else None,
+        objection=objection_among(commit == node.head_ref_oid for commit in objected),
     )
 
 

@@ -54,6 +54,7 @@ POLL = """query PollPulls($ids: [ID!]!, $proof: String!) {
       baseRef { target { oid } }
       comments(last: 1) { totalCount }
       reviews(last: 1) { totalCount }
+      latestOpinionatedReviews(last: 20, writersOnly: true) { nodes { state commit { oid } } }
     }
   }
 }"""

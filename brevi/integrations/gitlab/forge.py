@@ -10,13 +10,14 @@ from brevi.integrations.gitlab.api import GitlabApi, branch_path, project_path
 from brevi.integrations.gitlab.conversation import feedback_in, sort_out
 from brevi.integrations.gitlab.members import Members
 from brevi.integrations.gitlab.notes import Notes, postable
+from brevi.integrations.gitlab.objections import Objections
 from brevi.integrations.gitlab.pull_detail import gather_detail
 from brevi.integrations.gitlab.pulls import TITLES, mergeable_of, state_of, summary_of, url_of
 from brevi.integrations.gitlab.shapes import Approvals, Branch, MergeRequest, Project
 from brevi.integrations.http import RefusedError
 from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.protocol.dispatch import Author
-from brevi.protocol.pulls import MergeMethod, PullDetailResponse, PullMergeResponse, PullSummary, ReviewEvent
+from brevi.protocol.pulls import MergeMethod, PullDetailResponse, PullMergeResponse, PullSummary, ReviewEvent, Verdicts
 from brevi.rules.pulls.ci import CheckFailure, CiCheck, CommitChecks
 from brevi.rules.pulls.proof_status import CommitStatus
 from brevi.rules.pulls.push_rules import PushRules, Rights
@@ -34,6 +35,7 @@ class GitlabForge:
         self._api = api
         self._members = Members(api)
         self._notes = Notes(api, self._members)
+        self._objections = Objections(self._notes, self._members)
 
     async def author(self) -> Author:
         """The address that the account has chosen for commits, which a bot has too."""
@@ -114,7 +116,14 @@ class GitlabForge:
         await self._notes.reply(self._path(remote), self._route(remote, number), first_comment_id, body, key=key)
 
     async def poll(self, forge_ids: Mapping[str, str]) -> dict[str, PolledPull]:
-        return await watch.poll(self._api, self._connector, forge_ids)
+        return await watch.poll(self._api, self._connector, self._objections, forge_ids)
+
+    async def look(self, remote: str, number: int) -> PolledPull:
+        request = await self._api.get(MergeRequest, self._route(remote, number))
+        forge_id = watch.forge_id_of(self._connector, request.project_id, number)
+        for polled in (await self.poll({remote: forge_id})).values():
+            return polled
+        raise RefusedError(self._api.title, 404, "there is no such merge request")
 
     async def feedback(self, pull: Pull, *, answered: Collection[str] = (), bots: Collection[str] = ()) -> Feedback:
         conversation = sort_out(await self._notes.discussions(self._route(pull.remote, pull.number)))
@@ -144,6 +153,23 @@ class GitlabForge:
         summary = summary_of(self._connector, repo_key, remote, request)
         conversation = sort_out(await self._notes.discussions(route))
         return await gather_detail(self._api, self._path(remote), route, request, summary, conversation)
+
+    async def verdicts(self, remote: str, number: int, author: str) -> Verdicts:
+        """The project's rules say who may approve, the author included. Only a reviewer can ask for changes."""
+        route = self._route(remote, number)
+        viewer = await self._api.viewer()
+        approvals = await self._api.get(Approvals, f"{route}/approvals")
+        reviewers = (await self._api.get(MergeRequest, route)).reviewers or []
+        may_approve = approvals.user_can_approve
+        is_reviewer = viewer.id in [each.id for each in reviewers]
+        reasons = []
+        if approvals.user_has_approved:
+            reasons.append(f"{viewer.username} has approved this.")
+        elif not may_approve:
+            reasons.append(f"The project's approval rules do not let {viewer.username} approve this.")
+        if not is_reviewer:
+            reasons.append(f"To request changes, make {viewer.username} a reviewer on its own page; or comment.")
+        return Verdicts(may_approve=may_approve, may_request_changes=is_reviewer, advice=" ".join(reasons) or None)
 
     async def close(self, remote: str, number: int) -> Pull:
         return await self._edit(remote, number, state_event="close")

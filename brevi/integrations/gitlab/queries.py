@@ -12,6 +12,7 @@ POLL = """query Poll($project: ID!, $iids: [String!]) {
   projects(ids: [$project]) { nodes { fullPath mergeRequests(iids: $iids, first: 100) { nodes {
     iid state draft diffHeadSha targetBranch mergeStatusEnum createdAt updatedAt mergedAt userNotesCount
     headPipeline { status } mergeUser { username }
+    reviewers(first: 20) { nodes { username mergeRequestInteraction { reviewState } } }
   } } } }
 }"""
 
@@ -85,6 +86,19 @@ class Head(Shape):
     head_pipeline: HeadPipeline | None = None
 
 
+class Interaction(Shape):
+    """How far a reviewer is with a merge request."""
+
+    review_state: Text = ""
+
+
+class Reviewer(Shape):
+    """Someone who is asked to review a merge request."""
+
+    username: str
+    merge_request_interaction: Interaction | None = None
+
+
 class Polled(Head):
     """A merge request, as POLL asks for it."""
 
@@ -97,6 +111,14 @@ class Polled(Head):
     merged_at: Time | None = None
     merge_user: User | None = None
     user_notes_count: int | None = None
+    reviewers: Nodes[Reviewer] | None = None
+
+    @property
+    def objectors(self) -> frozenset[str]:
+        """The reviewers who ask for changes."""
+        reviewers = self.reviewers.seen if self.reviewers else []
+        states = {each.username: (each.merge_request_interaction or Interaction()).review_state for each in reviewers}
+        return frozenset(name for name, state in states.items() if state == "REQUESTED_CHANGES")
 
 
 class ProjectNode(Shape, Generic[T]):

@@ -210,6 +210,7 @@ class MergeRequest(Authored):
     merged_at: Time | None = None
     merge_user: User | None = None  # while it is open, whoever set it to merge by itself
     merge_error: Text = ""
+    reviewers: list[User] | None = None
     references: References = References()
 
 

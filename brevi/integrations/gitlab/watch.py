@@ -2,6 +2,7 @@
 
 For each project, one query has them all and one request reads each target branch. A second query sorts out the
 pipelines that have not passed, and one more request starts the checks for conflicts that GitLab has put off.
+The history of one whose reviewer asks for changes is read when it changes.
 """
 
 import re
@@ -12,6 +13,7 @@ from datetime import datetime
 from brevi.integrations.forge import PolledPull
 from brevi.integrations.gitlab import queries
 from brevi.integrations.gitlab.api import TOUCH_INTERVAL, GitlabApi, branch_path, project_path
+from brevi.integrations.gitlab.objections import Objections
 from brevi.integrations.gitlab.pulls import mergeable_by, state_of
 from brevi.integrations.gitlab.queries import Head, HeadPipeline, Polled, Projects, project_gid
 from brevi.integrations.gitlab.shapes import Branch
@@ -25,12 +27,16 @@ def forge_id_of(connector: NamedForgeConnector, project_id: int, iid: int) -> st
     return f"{connector.name}:{project_id}:{iid}"
 
 
-async def poll(api: GitlabApi, connector: NamedForgeConnector, forge_ids: Mapping[str, str]) -> dict[str, PolledPull]:
+async def poll(
+    api: GitlabApi, connector: NamedForgeConnector, objections: Objections, forge_ids: Mapping[str, str]
+) -> dict[str, PolledPull]:
     iids: defaultdict[int, list[int]] = defaultdict(list)
     for forge_id in forge_ids.values():
         if place := re.fullmatch(r"[^:]+:([0-9]+):([0-9]+)", forge_id):
             iids[int(place[1])].append(int(place[2]))
-    found = [each for project_id in iids for each in await _poll_project(api, connector, project_id, iids[project_id])]
+    found = []
+    for project_id in iids:
+        found += await _poll_project(api, connector, objections, project_id, iids[project_id])
     by_id = {polled.forge_id: polled for polled in found}
     return {url: by_id[forge_id] for url, forge_id in forge_ids.items() if forge_id in by_id}
 
@@ -45,14 +51,15 @@ async def read_heads(api: GitlabApi, project_id: int, iids: Collection[int]) -> 
 
 
 async def _poll_project(
-    api: GitlabApi, connector: NamedForgeConnector, project_id: int, iids: list[int]
+    api: GitlabApi, connector: NamedForgeConnector, objections: Objections, project_id: int, iids: list[int]
 ) -> list[PolledPull]:
     variables = {"project": project_gid(project_id), "iids": [str(iid) for iid in iids]}
     answer, now = await api.graphql(Projects[Polled], queries.POLL, **variables)
     if not answer.merge_requests:
         await api.viewer()  # GraphQL may take a dead token for a visitor, who sees nothing
         return []
-    remote = f"{connector.url}/{answer.projects.seen[0].full_path}"
+    path = answer.projects.seen[0].full_path
+    remote = f"{connector.url}/{path}"
     still_open = [each for each in answer.merge_requests if each.state == "opened"]
     tips = {}
     for name in {each.target_branch for each in still_open}:
@@ -75,7 +82,8 @@ async def _poll_project(
             merged_by=each.merge_user.username if each.merge_user and each.state == "merged" else None,
             base_sha=tips.get(each.target_branch),
             is_red=each.iid in red,
-            activity=_activity_of(each, now),
+            activity=_activity_of(each, now) if each.user_notes_count else None,
+            objection=await objections.of(path, each, _activity_of(each, now)),
         )
         for each in answer.merge_requests
     ]
@@ -89,9 +97,7 @@ def _is_red(pipeline: HeadPipeline | None) -> bool:
     return bool(failed - {PROOF_CHECK}) if failed else pipeline.status in ("FAILED", "CANCELED")
 
 
-def _activity_of(request: Polled, now: datetime) -> tuple[str, int, bool] | None:
+def _activity_of(request: Polled, now: datetime) -> tuple[str, int | None, bool]:
     """It changes once more when the time has passed in which a change may not have shown."""
-    if not request.user_notes_count:
-        return None
     is_settled = now - datetime.fromisoformat(request.updated_at) > TOUCH_INTERVAL
     return request.updated_at, request.user_notes_count, is_settled

@@ -31,7 +31,7 @@ _STOPS: dict[ErrorCode | None, str] = {
     "conflict": "Conflict",
     "secret": "Secret in a commit",
 }
-_TROUBLES: dict[PullTrouble, str] = {"conflict": "Conflicts", "ci": "CI failed"}
+_TROUBLES: dict[PullTrouble, str] = {"conflict": "Conflicts", "ci": "CI failed", "changes": "Changes requested"}
 
 
 def with_needs(state: RunState) -> RunState:
@@ -93,12 +93,15 @@ def _need_of(run: Run, wait: Wait | None) -> Need | None:
         return Need(kind="failure", label=_STOPS.get(run.error_code, "Failed"), tone="bad")
     if run.status != "completed" or not has_open_pull:
         return None
-    if run.pr_troubles:
-        return Need(kind="pull", label=", ".join(_TROUBLES[each] for each in run.pr_troubles), tone="bad")
+    troubles = run.pr_troubles or ()
+    if labels := [_TROUBLES[each] for each in troubles if each in _TROUBLES]:
+        return Need(kind="pull", label=", ".join(labels), tone="bad")
     if run.proof and run.proof.again and run.proof.again.status == "red":
         return Need(kind="pull", label="Fails on today's base", tone="bad")
     if run.proof and run.proof.status == "weakened":
         return Need(kind="review", label="Weakened, accepted", tone="warn")
+    if "re-review" in troubles:
+        return Need(kind="review", label="To review again", tone="warn")
     return Need(kind="review", label="Ready for review", tone="good")
 
 

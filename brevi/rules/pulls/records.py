@@ -7,6 +7,7 @@ from brevi.protocol.follow_ups import Autopilot, Cause, GivenUp
 from brevi.protocol.pull_records import Post, PullRecord, Round
 from brevi.protocol.runs import PullTrouble, Run
 from brevi.rules.lifecycle.state import RunNotes
+from brevi.rules.pulls.troubles import after_push
 
 
 def first_record(url: str, run: Run) -> PullRecord:
@@ -40,6 +41,8 @@ def with_pushes(pull: PullRecord, notes: RunNotes) -> PullRecord:
     newest = notes.pushed_heads[-1:]
     earlier = [head for head in joined(pull.heads, notes.pushed_heads) if head not in newest]
     verdict = notes.is_first_pass_green if pull.is_first_pass_green is None else pull.is_first_pass_green
+    if newest and not is_ours(pull, newest[0]):
+        pull = with_troubles(pull, after_push(pull.troubles or ()))
     return pull.replace(heads=(*earlier, *newest), is_first_pass_green=verdict)
 
 
@@ -127,12 +130,6 @@ def _trials_of(started: Round) -> list[str]:
     return [trial(cause, started.head) for cause in started.causes if cause != "reviews"]
 
 
-def with_troubles(pull: PullRecord, *, is_red: bool | None, is_mergeable: bool | None) -> PullRecord:
-    """The record with what stands in its way. What the forge has left open this time stays as it was."""
-    before = pull.troubles or ()
-    found: dict[PullTrouble, bool] = {
-        "conflict": "conflict" in before if is_mergeable is None else not is_mergeable,
-        "ci": "ci" in before if is_red is None else is_red,
-    }
-    troubles = tuple(trouble for trouble, is_so in found.items() if is_so and pull.is_open)
-    return pull.replace(troubles=troubles or None)
+def with_troubles(pull: PullRecord, troubles: Iterable[PullTrouble]) -> PullRecord:
+    """The record with what stands in its way. An ended pull request has nothing there."""
+    return pull.replace(troubles=(tuple(troubles) or None) if pull.is_open else None)

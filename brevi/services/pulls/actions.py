@@ -12,7 +12,7 @@ from brevi.protocol.config import AgentCredentials
 from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
 from brevi.protocol.follow_ups import Cause, FollowUp
 from brevi.protocol.pull_records import Post, Round
-from brevi.protocol.pulls import PrStatusResponse, PullListError, PullListResponse
+from brevi.protocol.pulls import PrStatusResponse, PullDetailResponse, PullListError, PullListResponse
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.state import RunState
@@ -21,7 +21,7 @@ from brevi.rules.pulls.question_text import question_comment
 from brevi.rules.pulls.records import with_posts
 from brevi.services.accounts.forges import Forges, ForgeSite, PullAddress, RepoAddress
 from brevi.services.fleet.dispatcher import Dispatcher
-from brevi.services.pulls.records import PullRecords
+from brevi.services.pulls.records import PullRecords, troubles_in
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
 from brevi.services.tickets.retries import Retries
@@ -68,6 +68,18 @@ class PullActions:
                 listing.errors.append(PullListError(repo=key, remote=config.remote, message=str(error)))
         listing.pulls.sort(key=lambda pull: pull.updated_at, reverse=True)
         return listing
+
+    async def page(self, repo_key: str, number: int) -> PullDetailResponse:
+        """All that a pull request's page shows. Its record learns the same, so no list says otherwise."""
+        site, remote = self.repo_called(repo_key)
+        with site.in_use() as forge:
+            detail = await forge.detail(repo_key, remote, number)
+            asked_at = trio.current_time()
+            polled = await forge.look(remote, number)
+        record = self._records.see(polled, asked_at, known_as=site.connector.pull_url(remote, number))
+        detail.troubles = troubles_in(polled, record)
+        detail.run_id = record.holder_id if record else None
+        return detail
 
     async def see_merged(self, address: PullAddress) -> None:
         """Bring the record of a pull request that was just merged up to date."""

@@ -72,7 +72,10 @@ class AutopilotRounds:
         """Turn autopilot on or off for the run's pull request, or for the one that it will open."""
         run = self._runs.get(run_id).run
         if pull := self._records.find(run.pr_url):
-            self._records.save(record_rules.with_switch(pull, enabled=enabled), by)
+            switched = record_rules.with_switch(pull, enabled=enabled)
+            if switched != pull:
+                self._history.note(pull.holder_id, f"Autopilot is {'on' if enabled else 'off'}.", by)
+            self._records.save(switched, by)
             self._start_afresh(pull.url)
         else:
             self._runs.apply(run_id, PullChanged(run.pr_url, run.pr_state, Autopilot(enabled=enabled)), by)
@@ -121,6 +124,15 @@ class AutopilotRounds:
         is_to_be_resumed = pull.paused is not None and run.status == "cancelled"
         if ended and not is_to_be_resumed and not self._tasks.is_closed(run.ticket.id):
             pull = _after_round(pull, run, ended)
+        self._save(pull)
+
+    def _save(self, pull: PullRecord) -> None:
+        """Store a changed record. If autopilot has given up on more than before, the run's log says why."""
+        stored = self._records.find(pull.url)
+        before = record_rules.autopilot_of(stored or pull).gave_up or ""
+        reason = record_rules.autopilot_of(pull).gave_up
+        if reason and reason != before:
+            self._history.note(pull.holder_id, f"Autopilot gave up. {reason.removeprefix(before).strip()}", AUTOPILOT)
         self._records.save(pull, AUTOPILOT)
 
     def _wanted(self, holder: RunState, pull: PullRecord, polled: PolledPull) -> set[Cause]:
@@ -162,7 +174,7 @@ class AutopilotRounds:
         run = self._runs.get(run_id).run
         pull = self._records.find(run.pr_url)
         if pull and isinstance(decision, rules.GiveUp):
-            self._records.save(_given_up(pull, run, decision.stops), AUTOPILOT)
+            self._save(_given_up(pull, run, decision.stops))
         elif pull and isinstance(decision, rules.NewRound):
             feedback = blockers.feedback.unanswered()
             failures = blockers.failures if "ci" in decision.causes else ""

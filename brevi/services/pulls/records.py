@@ -6,15 +6,17 @@ from urllib.parse import urlsplit
 
 import trio
 
-from brevi.integrations.forge import PullStatus
+from brevi.integrations.forge import PolledPull, PullStatus
 from brevi.protocol.actors import Actor
 from brevi.protocol.pull_records import PullRecord
+from brevi.protocol.runs import PullTrouble
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.effects import ForgetRound, WritePull
 from brevi.rules.lifecycle.events import PullChanged, StartRound
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.pulls import records as record_rules
 from brevi.rules.pulls.stats import outcome_of
+from brevi.rules.pulls.troubles import objection_in, troubles_of
 from brevi.services.runs.writer import Runs
 from brevi.store.pulls import delete_pull, load_pull, save_pull
 from brevi.store.store import Store
@@ -62,9 +64,7 @@ class PullRecords:
         state = self._runs.get_if_readable(pull.holder_id)
         return state if state and _has_url(state, pull.url) else None
 
-    def see(
-        self, seen: PullStatus, asked_at: float, *, known_as: str = "", is_red: bool | None = None
-    ) -> PullRecord | None:
+    def see(self, seen: PullStatus, asked_at: float, *, known_as: str = "") -> PullRecord | None:
         """Take in the forge's answer to a request that began at `asked_at`. None if no run has this pull request.
 
         `known_as` is the URL that it was asked for by, which differs once its repository is renamed.
@@ -74,8 +74,9 @@ class PullRecords:
             return None
         pull = self._with_answer(before, seen, asked_at)
         if not self._runs.of_ticket(pull.ticket_id):
-            pull = record_rules.with_idle_head(pull, seen.head_sha, is_red=bool(is_red))
-            pull = record_rules.with_troubles(pull, is_red=is_red, is_mergeable=seen.mergeable)
+            is_red = isinstance(seen, PolledPull) and bool(seen.is_red)
+            pull = record_rules.with_idle_head(pull, seen.head_sha, is_red=is_red)
+            pull = record_rules.with_troubles(pull, troubles_in(seen, pull))
         return self._save(before, pull)
 
     def claim(self, run_id: str, seen: PullStatus, asked_at: float) -> PullRecord:
@@ -103,7 +104,7 @@ class PullRecords:
             return
         pull = record_rules.with_run(before, run.id)
         if change.effect(WritePull):
-            pull = record_rules.with_pushes(pull, change.after.notes).replace(troubles=None)  # they were the old head's
+            pull = record_rules.with_pushes(pull, change.after.notes)
         if isinstance(change.event, StartRound) and not _resumes(pull, change.event):
             pull = record_rules.with_round(pull, change.event.round)
         if change.has_begun_anew:
@@ -163,6 +164,16 @@ class PullRecords:
     def _all_runs_of(self, pull: PullRecord) -> list[RunState]:
         states = map(self._runs.get_if_readable, pull.run_ids)
         return [state for state in states if state]
+
+
+def troubles_in(seen: PullStatus, known: PullRecord | None) -> list[PullTrouble]:
+    """What stands in a pull request's way by this answer. Only a poll's tells of CI and of reviews."""
+    if not seen.is_open:
+        return []
+    before = (known.troubles or ()) if known else ()
+    if isinstance(seen, PolledPull):
+        return troubles_of(before, is_mergeable=seen.mergeable, is_red=seen.is_red, objection=seen.objection)
+    return troubles_of(before, is_mergeable=seen.mergeable, is_red=None, objection=objection_in(before))
 
 
 def _with_status(pull: PullRecord, seen: PullStatus) -> PullRecord:

@@ -120,7 +120,7 @@ class PullWatch:
 
     async def _see(self, url: str, polled: PolledPull, asked_at: float) -> None:
         """Record one pull request, and bring the next poll forward if its conflicts or its feedback call for that."""
-        pull = self._records.see(polled, asked_at, known_as=url, is_red=polled.is_red)
+        pull = self._records.see(polled, asked_at, known_as=url)
         commits = (polled.base_sha, polled.head_sha)
         if polled.is_open and polled.mergeable is None and self._asked.get(url) != commits:
             self._asked[url] = commits

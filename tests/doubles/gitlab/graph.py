@@ -19,8 +19,11 @@ type MergeRequests { nodes: [MergeRequest] }
 type MergeRequest {
   iid: String!, state: String!, draft: Boolean!, diffHeadSha: String, targetBranch: String!, mergeStatusEnum: String
   createdAt: String!, updatedAt: String!, mergedAt: String, userNotesCount: Int, headPipeline: Pipeline
-  mergeUser: User
+  mergeUser: User, reviewers(first: Int): Reviewers
 }
+type Reviewers { nodes: [Reviewer] }
+type Reviewer { username: String!, mergeRequestInteraction: Interaction }
+type Interaction { reviewState: String }
 enum JobStatus { FAILED }
 type Pipeline {
   id: ID!, status: String!, project: Project
@@ -99,9 +102,14 @@ def _merge_request(pull):
         "updatedAt": time(pull.updated_at),
         "mergedAt": time(pull.merged_at),
         "mergeUser": pull.merged_by and {"username": pull.merged_by},
+        "reviewers": {"nodes": [_reviewer(pull, name) for name in pull.reviewers]},
         "userNotesCount": pull.notes_count,
         "headPipeline": pipeline and _pipeline(pipeline),
     }
+
+
+def _reviewer(pull, name):
+    return {"username": name, "mergeRequestInteraction": {"reviewState": pull.review_states.get(name, "UNREVIEWED")}}
 
 
 def _pipeline(pipeline):

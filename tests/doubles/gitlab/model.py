@@ -274,6 +274,7 @@ class MergeRequest(Noteable):
         self.target_branch = target
         self.sha = source.branches[branch]
         self.reviewers = []
+        self.review_states = {}
         self.approvers = []
 
     @property
@@ -316,6 +317,7 @@ class MergeRequest(Noteable):
     def refresh(self):
         sha = self.source.branches[self.source_branch]
         if sha != self.sha:
+            self.comment(f"added 1 commit\n\n<ul><li>{sha[:8]}</li></ul>", system=True)
             self.updated_at = self.double.now()
         self.sha = sha
         self.merge_status = "cannot_be_merged_recheck" if "cannot" in self.merge_status else "unchecked"
@@ -336,6 +338,9 @@ class MergeRequest(Noteable):
         if body:
             self.comment(body, by=by)
         self.comment(VERDICTS[state], by=by, system=True)
+        if state == "CHANGES_REQUESTED" and by not in self.reviewers:  # only a reviewer can
+            self.reviewers.append(by)
+        self.review_states[by] = "APPROVED" if state == "APPROVED" else "REQUESTED_CHANGES"
 
     def merge(self, *, squash=False):
         with self.double.lock:

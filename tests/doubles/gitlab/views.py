@@ -59,6 +59,7 @@ def merge_request(it):
         "merge_status": it.merge_status,
         "detailed_merge_status": it.detailed_merge_status,
         "merged_at": it.double.rest_time(it.merged_at),
+        "reviewers": [user(it.double, name) for name in it.reviewers],
         "merge_user": it.merged_by and user(it.double, it.merged_by),
     }
 
