@@ -38,6 +38,7 @@ class MergeOrder(Shape):
     base: CommitId
     heads: list[MergeHead]
     skips_checks: bool = False  # the host already has a proof of this very result
+    tries_rebase: bool = False  # find out whether each head can also be merged that way
 
 
 class Errand(Shape):
@@ -147,6 +148,7 @@ class MergeStep(Shape):
     run: str
     tree: CommitId  # of the base, once this and those before it are merged
     survives_squash: bool = True  # false for a stacked change that must be moved to the base if its parent is squashed
+    survives_rebase: bool = True  # false if its commits, replayed, conflict or give another tree. See `tries_rebase`
 
 
 class MergeConflict(Shape):

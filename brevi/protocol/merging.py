@@ -8,6 +8,7 @@ from brevi.protocol.actors import Actor
 from brevi.protocol.base import CommitId, Shape
 from brevi.protocol.pulls import MergeMethod, MissingLink
 from brevi.protocol.runs import Diffstat, ProofStatus
+from brevi.protocol.splitting import ChecklistItem
 
 MAX_CHANGES = 200
 
@@ -17,6 +18,7 @@ class AcceptedChange(Shape):
 
     run: str
     head: CommitId
+    is_early: bool = False  # they were told that it depends on a change elsewhere that is not merged
 
 
 class MergingRequest(Shape):
@@ -93,6 +95,7 @@ class TrainChange(Shape):
     proof: ProofStatus | None = None
     proof_summary: str | None = None
     stacked_on: str | None = None  # a run
+    comes_after: list[ChecklistItem] = Field(default_factory=list)  # unmerged sub-tasks in other repositories
     concerns: list[Concern] = Field(default_factory=list)
     held_because: str | None = None
     clashes_with: list[str] = Field(default_factory=list)  # runs

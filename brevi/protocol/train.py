@@ -48,6 +48,10 @@ class Train(Entity):
     commit: str | None = Field(default=None, description="The base with all of `ready` merged, as it was proven.")
     ready: list[str] = Field(default_factory=list, description="Run ids, in the order in which to merge them.")
     heads: dict[str, str] = Field(default_factory=dict, description="The commit that was proven for each ready run.")
+    after: dict[str, list[str]] = Field(
+        default_factory=dict,
+        description="For a ready run: the tasks in other repositories that it depends on. Merge those first.",
+    )
     held: list[HeldChange] = Field(default_factory=list)
     is_current: bool = Field(default=False, description="False while a change or the base has moved since.")
     proven_at: str | None = None

@@ -72,6 +72,16 @@ def blockers_of(sub_tasks: Sequence[SubTask], number: int) -> list[int]:
     return sorted(at_home.union(own.after))
 
 
+def unmerged_elsewhere(parent: Run, task_id: str) -> list[ChecklistItem]:
+    """What a sub-task of this run depends on in other repositories, and is neither merged nor dropped."""
+    items = parent.checklist or ()
+    number = next((number for number, item in enumerate(items, 1) if item.task_id == task_id), None)
+    if number is None:
+        return []
+    earlier = [items[other - 1] for other in depended_on(parent.sub_tasks, number)]
+    return [item for item in earlier if item.repo != items[number - 1].repo and item.state not in SETTLED]
+
+
 def new_task(parent: Run, order: RunOrder, sub_task: SubTask, blockers: Sequence[Task]) -> NewTask:
     """The task for an approved sub-task. All that the agent may not choose is the ticket's own."""
     choices = choices_of(parent.ticket.labels)

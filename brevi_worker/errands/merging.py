@@ -1,13 +1,14 @@
 """Merging heads one after another, as a forge would, with no working tree.
 
 A forge's merge commit and its squash give the same tree unless a head shares commits with an earlier one. So both are
-followed, side by side.
+followed, side by side. A rebase costs git several calls for each commit, so it is tried only if that is asked for.
 """
 
 from dataclasses import dataclass
 
 from brevi.protocol.errands import MergeConflict, MergeHead, MergeOrder, MergeReport, MergeStep
 from brevi_worker.git import history
+from brevi_worker.git.identity import LAST_RESORT
 from brevi_worker.git.repository import Repository
 
 MAX_FILES = 20
@@ -29,8 +30,11 @@ async def merge_in_order(repo: Repository, order: MergeOrder) -> MergeReport:
     for head in order.heads:
         if head.parent and all(earlier.run != head.parent for earlier in line.heads):
             continue
+        before = line.merged
         result = await _add(repo, order.base, line, head)
         if isinstance(result, MergeStep):
+            if order.tries_rebase:
+                result.survives_rebase = await _is_rebased_to(repo, before, head.commit, result.tree)
             report.steps.append(result)
         else:
             report.conflicts.append(result)
@@ -56,6 +60,14 @@ async def _add(repo: Repository, base: str, line: _Line, head: MergeHead) -> Mer
     line.squashed = await history.commit_tree(repo, merge.tree, [line.squashed])
     line.heads.append(head)
     return MergeStep(run=head.run, tree=merge.tree, survives_squash=survives_squash)
+
+
+async def _is_rebased_to(repo: Repository, base: str, head: str, tree: str) -> bool:
+    """Whether the head's commits, replayed on `base`, give `tree`. All that a merge commit itself changed is lost."""
+    if (await repo.git("rev-list", "--max-parents=0", head, f"^{base}")).text:
+        return False  # it has taken in another history, whose first commit cannot be replayed
+    rebased = await history.replay(repo, since=base, head=head, onto=base, committer=LAST_RESORT)
+    return rebased is not None and await history.same_tree(repo, rebased, tree)
 
 
 async def _explain(repo: Repository, base: str, line: _Line, head: MergeHead, files: list[str]) -> MergeConflict:

@@ -1258,6 +1258,7 @@ export interface MergeStep {
   run: string;
   tree: string;
   survivesSquash: boolean;
+  survivesRebase: boolean;
 }
 /**
  * One head that did not merge. It was left out, and so were those that are stacked on it.
@@ -1925,6 +1926,7 @@ export interface TrainChange {
   proof?: "green" | "weakened" | "red" | "unverified";
   proofSummary?: string;
   stackedOn?: string;
+  comesAfter: ChecklistItem[];
   concerns: Concern[];
   heldBecause?: string;
   clashesWith: string[];

@@ -6,6 +6,7 @@ from pydantic import Field
 from brevi.api.v1.routing import ApiCall, route
 from brevi.protocol.entity import V1Shape
 from brevi.protocol.train import Train
+from brevi.services.train.trains import Trains
 
 NO_KEY = "-"
 
@@ -33,9 +34,11 @@ async def get_train(call: ApiCall, query: TrainQuery, key: str) -> Train:
     trains = call.core.trains
     name = query.repo if key == NO_KEY else key
     key = trains.key_for(name, may_be_checkout=call.caller.is_operator)
-    if not query.wait:
-        return trains.current(key)
-    with trio.move_on_after(query.wait):
+    return trains.with_dependencies(await _waited_for(trains, key, query.wait) if query.wait else trains.current(key))
+
+
+async def _waited_for(trains: Trains, key: str, seconds: float) -> Train:
+    with trio.move_on_after(seconds):
         return await trains.fresh(key)
     # The look may not even have ended, so an answer that was current before it is not known to be so now.
     return trains.current(key).model_copy(update={"is_current": False})

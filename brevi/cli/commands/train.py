@@ -75,6 +75,9 @@ def _show(host: Host, answer: Json) -> None:
         screen.paragraph("", f"{count(len(ready), 'change')} {verb} {where}.", "good")
         rows = [[str(place), *_cells(runs[run_id])] for place, run_id in enumerate(ready, 1)]
         screen.table(["#", "ticket", "change", "title"], rows)
+    for run_id, task_ids in answer["after"].items():
+        warning = f"{runs[run_id]['ticket']} depends on {', '.join(task_ids)} in another repository; merge that first."
+        screen.paragraph("", one_line(warning), "warn")
     if held:
         if ready:
             screen.line()

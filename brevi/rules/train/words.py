@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from brevi.protocol.errands import MergeConflict, MergeReport, SomeTests
 from brevi.protocol.train import HeldChange
+from brevi.rules.train.cars import Car
 
 MAX_NAMED = 3
 
@@ -40,6 +41,16 @@ def failure_of_set(report: MergeReport) -> str | None:
     if report.has_failed:
         also = ", as the base does" if report.status == "red-base" else ""
         return f"Merged in this order, they fail {failing(report.failing)}{also}."
+    return None
+
+
+def failure_of_rebase(cars: Sequence[Car], report: MergeReport) -> str | None:
+    """Why these cars must not be merged by rebase. A stacked one is judged later, once it has been moved."""
+    for car, step in zip(cars, report.steps, strict=True):
+        if car.parent is None and not step.survives_rebase:
+            return (
+                f"Run {car.run} would conflict if it were rebased, or not give the proven tree; choose another method."
+            )
     return None
 
 

@@ -27,6 +27,7 @@ from brevi.protocol.errors import BreviError, ConflictError, ForbiddenError, Inv
 from brevi.protocol.frames import RepoAnswer
 from brevi.protocol.merging import Merging, MergingStep
 from brevi.protocol.roles import is_at_least
+from brevi.protocol.train import SetProof
 from brevi.rules.backoff import backoff
 from brevi.rules.merging import HandMerge, commands_to_merge
 from brevi.rules.pulls.ci import PENDING, CiCheck
@@ -139,7 +140,7 @@ class Merger:
         """Prove the set, and note the base that it holds for and the tree that each merge must give."""
         merging = self.merging
         self._say(None)
-        proof = await self._means.trains.prove(merging.repo, [step.run for step in merging.steps])
+        proof = await self._proof_of(merging.steps)
         if proof.failure:
             raise ConflictError(proof.failure)
         for step, proven in zip(merging.steps, proof.steps, strict=True):
@@ -152,6 +153,10 @@ class Merger:
             return
         merging.status = "merging"
         self._note_progress()
+
+    async def _proof_of(self, steps: list[MergingStep]) -> SetProof:
+        by_rebase = self.merging.method == "rebase"
+        return await self._means.trains.prove(self.merging.repo, [step.run for step in steps], by_rebase=by_rebase)
 
     async def _leave_to_a_person(self, base: str) -> None:
         merging = self.merging
@@ -229,7 +234,7 @@ class Merger:
 
     async def _prove_again(self, step: MergingStep, head: str) -> None:
         self._say(f"Proving {step.identifier} where it was moved to.")
-        proof = await self._means.trains.prove(self.merging.repo, [step.run])
+        proof = await self._proof_of([step])
         self._require_base(proof.base)
         if proof.failure:
             raise ConflictError(proof.failure)

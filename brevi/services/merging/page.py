@@ -101,6 +101,7 @@ class TrainPages:
             proof=run.proof.status if run.proof else None,
             proof_summary=run.proof.summary if run.proof else None,
             stacked_on=parent.id if parent else None,
+            comes_after=self._means.trains.dependencies_of(run),
             concerns=concerns_of(run, head, has_review_findings=self._has_review_findings(run)),
             held_because=held.detail if held else None,
             clashes_with=held.clashes_with if held else [],

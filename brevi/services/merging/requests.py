@@ -91,6 +91,10 @@ class MergingRequests:
         parent_step = next((step for step in earlier if parent and step.run == parent.id), None)
         if parent and parent_step is None:
             raise ConflictError(f"{name} is stacked on {parent.ticket.identifier}; accept that too, before it.")
+        dependencies = self._means.trains.dependencies_of(run)
+        if dependencies and not change.is_early:
+            first = dependencies[0]
+            raise ConflictError(f"{name} depends on {first.task_id} in {first.repo}; merge that first.")
         if needs_pull and run.pr_state == "draft" and not run.stacked_on:
             raise ConflictError(f"The pull request of {name} is a draft; make it ready, or leave it out.")
         return MergingStep(

@@ -16,7 +16,7 @@ from brevi.services.fleet.errands import Errands
 from brevi.services.settings import Settings
 from brevi.services.train.reproofs import Reproofs
 from brevi.services.train.survey import Sight, Survey, ticket_repo_of
-from brevi.services.train.tries import TryCancelledError, try_merging
+from brevi.services.train.tries import Tries, TryCancelledError
 from brevi.store.store import Store
 from brevi.store.trains import TRAINS, load_train
 from brevi.system.clock import timestamp
@@ -52,7 +52,7 @@ class TrainKeeper:
         self.ticket_repo = ticket_repo_of(settings, key)
         self._store = store
         self._settings = settings
-        self._errands = errands
+        self._tries = Tries(self.ticket_repo, store, errands)
         self._survey = survey
         self._reproofs = reproofs
         self._reactions = reactions
@@ -181,16 +181,16 @@ class TrainKeeper:
             self._take_stock(sight)
         return sight
 
-    async def prove(self, sight: Sight, cars: Sequence[Car]) -> MergeReport:
-        """Merge exactly these cars for someone who waits, unless they are known to be green."""
+    async def prove(self, sight: Sight, cars: Sequence[Car], *, by_rebase: bool) -> MergeReport:
+        """Merge exactly these cars for someone who waits. The checks do not run again if they are known to be green."""
         knowledge = self._record.knowledge
         known = knowledge.outcome_of(cars) if knowledge.scope == sight.scope else None
         if known and not known.report.has_failed:
+            if by_rebase:
+                return await self._tries.merge(sight, cars, yields=False, needs_checks=False, tries_rebase=True)
             return known.report
         needs_checks = NextTry([*cars]).needs_checks
-        report = await try_merging(
-            self._errands, self.ticket_repo, sight, cars, yields=False, needs_checks=needs_checks
-        )
+        report = await self._tries.merge(sight, cars, yields=False, needs_checks=needs_checks, tries_rebase=by_rebase)
         if self._record.knowledge.scope == sight.scope and not report.has_failed:
             self._record.knowledge.learn(cars, report)
             self._save()
@@ -217,7 +217,7 @@ class TrainKeeper:
             if not self.train.is_current:
                 await self._finish_train(sight)
             elif not is_asked and (car := self._reproofs.next_car(sight, self._record.knowledge)):
-                report = await try_merging(self._errands, self.ticket_repo, sight, [car], yields=True)
+                report = await self._tries.merge(sight, [car], yields=True)
                 self._setbacks = 0
                 if sight == self._sight:  # a look may have come between the errand's end and this
                     self._record.knowledge.learn([car], report)
@@ -235,9 +235,7 @@ class TrainKeeper:
         self._is_planning = True
         try:
             while isinstance(step := plan(sight.cars, knowledge), NextTry):
-                report = await try_merging(
-                    self._errands, self.ticket_repo, sight, step.cars, yields=True, needs_checks=step.needs_checks
-                )
+                report = await self._tries.merge(sight, step.cars, yields=True, needs_checks=step.needs_checks)
                 knowledge.learn(step.cars, report)
                 latest = self._record.knowledge  # a look replaces it, and may drop what this pass still needs
                 if latest is not knowledge and latest.scope == sight.scope:

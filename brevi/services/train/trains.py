@@ -9,12 +9,15 @@ import trio
 
 from brevi.protocol.errands import TRAIN_FEATURE
 from brevi.protocol.errors import ConflictError, InvalidError
+from brevi.protocol.runs import Run
+from brevi.protocol.splitting import ChecklistItem
 from brevi.protocol.tasks import Task
 from brevi.protocol.train import ProvenStep, SetProof, Train
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.lifecycle.tasks import STATES
 from brevi.rules.scheduling.routing import repo_key
+from brevi.rules.splitting import unmerged_elsewhere
 from brevi.rules.train import words
 from brevi.rules.train.cars import Car
 from brevi.services.fleet.errands import Errands
@@ -97,7 +100,7 @@ class Trains:
             await self._keeper(key).wait_for_answer()
         return self.current(key)
 
-    async def prove(self, key: str, run_ids: Sequence[str]) -> SetProof:
+    async def prove(self, key: str, run_ids: Sequence[str], *, by_rebase: bool = False) -> SetProof:
         """Prove exactly these changes, in this order, on the base as it is now. It merges and pushes nothing.
 
         Someone waits for this, so it takes its turn like an urgent ticket. A set that is known to be green costs no
@@ -111,14 +114,31 @@ class Trains:
         sight = await keeper.look()
         cars = _chosen(run_ids, sight.cars)
         assert sight.base
-        report = await keeper.prove(sight, cars)
-        if failure := words.failure_of_set(report):
+        report = await keeper.prove(sight, cars, by_rebase=by_rebase)
+        failure = words.failure_of_set(report)
+        if by_rebase and not failure:
+            failure = words.failure_of_rebase(cars, report)
+        if failure:
             return SetProof(base=sight.base, failure=failure)
         steps = [
             ProvenStep(run=car.run, head=car.head, tree=step.tree, survives_squash=step.survives_squash)
             for car, step in zip(cars, report.steps, strict=True)
         ]
         return SetProof(base=sight.base, commit=report.commit, steps=steps)
+
+    def dependencies_of(self, run: Run) -> list[ChecklistItem]:
+        """The sub-tasks in other repositories that the run's change builds on, and that are yet to be merged."""
+        part_of = run.ticket.part_of
+        whole = self._runs.get_if_readable(part_of.run_id) if part_of else None
+        return unmerged_elsewhere(whole.run, run.ticket.id) if whole else []
+
+    def with_dependencies(self, train: Train) -> Train:
+        """The train with its `after`. That is never stored, as it changes with other repositories."""
+        after = {}
+        for state in filter(None, map(self._runs.get_if_readable, train.ready)):
+            if items := self.dependencies_of(state.run):
+                after[state.id] = [item.task_id for item in items]
+        return train.model_copy(update={"after": after})
 
     def resting(self, key: str) -> AbstractContextManager[None]:
         """A block in which the train is proven only if somebody asks. While it is merged, each proof is soon stale."""

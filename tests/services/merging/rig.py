@@ -32,6 +32,7 @@ class World:
         self.repo = self.site.add_repo("acme/web")
         self.contents = {self.repo.branches["main"]: frozenset()}
         self.breaking = None  # edits that fail the checks when they are all there
+        self.lost_by_rebase = set()  # heads that give another tree that way
         self.proven = set()  # each is the base's edits before and after one merge of a green set, and its head
         self.sent = []  # each merge that reached the forge: the branch, the head that it named, and the method
         self.merged = []  # branches
@@ -132,7 +133,8 @@ class TrainWorker(Script):
         for head in order["heads"]:
             merges.append((edits, edits | world.contents[head["commit"]], head["commit"]))
             edits = merges[-1][1]
-            steps.append({"run": head["run"], "tree": tree_of(edits)})
+            survives = not (order.get("triesRebase") and head["commit"] in world.lost_by_rebase)
+            steps.append({"run": head["run"], "tree": tree_of(edits), "survivesRebase": survives})
         is_red = world.breaking and world.breaking <= edits
         if not is_red:
             world.proven.update(merges)

@@ -220,3 +220,16 @@ async def test_each_change_of_a_stack_is_moved_once_and_no_other_proof_is_made_m
         await trio.sleep(60)
         assert rig.services.trains.current("web").is_current
     assert world.unproven == []
+
+
+async def test_nothing_is_merged_by_rebase_if_that_would_give_another_tree(rig, world, autojump_clock):
+    async with rig.running():
+        run_ids = await three_changes(rig)
+        world.lost_by_rebase = {world.repo.branches["third"]}
+        await rig.services.trains.fresh("web")
+        rig.ask(run_ids, "rebase")
+        assert "choose another method" in (await rig.outcome()).reason
+        assert world.merged == []
+        assert rig.script.frames("dispatch")[-1]["errand"]["merge"]["skipsChecks"]
+        rig.ask(run_ids, "squash")
+        assert (await rig.outcome()).status == "merged"

@@ -7,7 +7,10 @@ import trio
 
 from brevi.protocol.actors import OPERATOR
 from brevi.protocol.errors import ConflictError
+from brevi.protocol.merging import MergingRequest
 from brevi.protocol.tasks import TaskPatch
+from brevi.protocol.train import Train
+from brevi.services.access.callers import Caller
 from tests.services.pulls.rig import BURST, POLL, PullRig
 from tests.services.rig import settle
 
@@ -228,3 +231,32 @@ async def test_a_cancel_reaches_every_sub_task_and_a_retry_takes_them_up_in_orde
             await rig.script.complete(each, "cancelled")
         assert rig.states(run_id) == ["working", "held", "working"]
         assert len(rig.script.leases) == 2
+
+
+async def test_a_caller_is_merged_before_its_library_only_if_a_person_says_so(rig, autojump_clock, monkeypatch):
+    operator = Caller(is_operator=True)
+    async with rig.running():
+        run_id = await rig.split()
+        library = await rig.finish(run_id, 1)
+        await rig.finish(run_id, 2)
+        await rig.finish(run_id, 3)
+        caller, docs = (rig.part(run_id, number).run_id for number in (2, 3))
+        train = Train(id="web", ready=[caller, docs])
+        monkeypatch.setattr(rig.services.trains, "current", lambda _key: train)
+
+        def comes_after():
+            return [change.comes_after for change in rig.services.train_pages.page("web", operator).ready]
+
+        def ask(**fields):
+            change = {"run": caller, "head": rig.run(caller).result.commit, **fields}
+            return rig.services.mergings.ask("web", MergingRequest(changes=[change], method="merge"), operator)
+
+        name = rig.part(run_id, 1).task_id
+        assert comes_after() == [[rig.part(run_id, 1)], []]
+        assert rig.services.trains.with_dependencies(train).after == {caller: [name]}
+        with pytest.raises(ConflictError, match=f"depends on {name} in lib"):
+            ask()
+        assert ask(isEarly=True).is_active
+        library.merge()
+        await trio.sleep(2 * POLL)
+        assert comes_after() == [[], []]

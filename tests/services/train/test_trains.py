@@ -4,6 +4,7 @@ import pytest
 import trio
 
 from brevi.protocol.errors import ConflictError
+from brevi.services.train import tries
 from tests.services.pulls.rig import POLL
 from tests.services.rig import HOUR
 from tests.services.train.rig import QUIET, SUITE_SECONDS, TREE, TrainRig
@@ -145,3 +146,23 @@ async def test_an_exact_set_is_proven_once_and_the_train_can_be_turned_off(rig, 
         assert "turned off" in (await rig.trains.fresh("web")).problem
         await trio.sleep(3 * QUIET)
         assert len(rig.tries) == 2
+
+
+async def test_only_the_newest_tries_are_kept(rig, autojump_clock, monkeypatch):
+    monkeypatch.setattr(tries, "KEPT_TRIES", 2)
+    async with rig.running():
+        store = rig.services.store
+        await rig.configure(train={"quietSeconds": HOUR})
+        run_id = await rig.change()
+        rig.error = "setup"
+        for _ in range(5):
+            problem = (await rig.trains.fresh("web")).problem
+            for each in rig.script.dispatches:
+                rig.services.history.file_tail(each)
+            await store.caught_up()
+        kept = {run_id, *[*rig.script.dispatches][-3:]}
+        assert {folder.name for folder in (rig.home / "runs").iterdir()} == kept
+        for sql in ("SELECT id FROM runs", "SELECT run_id FROM logs", "SELECT run_id FROM leases"):
+            assert {found for (found,) in store.query(sql)} == kept
+        assert store.query("SELECT rowid FROM run_words EXCEPT SELECT position FROM runs") == []
+        assert any(each in problem for each in kept)

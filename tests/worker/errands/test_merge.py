@@ -93,3 +93,22 @@ async def test_a_test_that_fails_on_the_base_holds_nothing_but_a_whole_check_doe
     assert (await merge(rig, base, heads)).status == "green"
     assert (await merge(rig, base, heads[:1])).status == "green"
     assert (await merge(rig, base, heads, repo={"verify": ["false"]})).status == "red-base"
+
+
+async def test_a_rebase_is_tried_too_since_it_drops_what_a_merge_commit_did(tmp_path):
+    repo = make_repo(tmp_path / "repo", {"list": LINES})
+    branch(repo, "closed", {"unwanted": ""})
+    branch(repo, "taken-off", {"mine": ""}, "closed")
+    git(repo, "checkout", "--quiet", "main")
+    base = commit(repo, {"list": edit(2)})
+    git(repo, "checkout", "--quiet", "taken-off")
+    git(repo, "merge", "--no-commit", "main")
+    taken_off = MergeHead(run="taken-off", commit=commit(repo, {"unwanted": None}))
+    branch(repo, "plain", {"one": ""}, "main~")
+    plain = MergeHead(run="plain", commit=commit(repo, {"two": ""}))
+
+    order = MergeOrder(base=base, heads=[plain, taken_off], tries_rebase=True)
+    report = await merge_in_order(Repository(repo / ".git"), order)
+    assert [step.survives_rebase for step in report.steps] == [True, False]
+    git(repo, "rebase", "main", "taken-off")
+    assert (repo / "unwanted").exists()

@@ -28,7 +28,7 @@ interface ChangeProps {
 }
 
 export function Change({ train, change, ci, place, children }: ChangeProps) {
-  const { run, diffstat, pullNumber, stackedOn, heldBecause, clashesWith } = change;
+  const { run, diffstat, pullNumber, stackedOn, comesAfter, heldBecause, clashesWith } = change;
   const verdict = ci?.verdicts[change.head];
   const concerns = [...change.concerns];
   if (verdict?.failed.length) concerns.unshift({ text: "CI fails", names: verdict.failed, isSerious: true });
@@ -83,6 +83,18 @@ export function Change({ train, change, ci, place, children }: ChangeProps) {
             <span>Stacked on {link(train, stackedOn)}, which must be accepted too</span>
           </p>
         )}
+        {comesAfter.map(({ taskId, title, repo }) => (
+          <p key={taskId} class="remark">
+            <CircleAlert class="warn" />
+            <span>
+              It depends on {taskId} ({title}), which is not merged yet. See{" "}
+              <a class="link" href={path`/train/${repo}`}>
+                the train of {repo}
+              </a>
+              .
+            </span>
+          </p>
+        ))}
         {concerns.map((concern) => (
           <ToLookAt key={concern.text} run={run} concern={concern} />
         ))}

@@ -17,7 +17,7 @@ export const isActive = (merging?: Merging) => merging?.status === "proving" || 
 const isMerged = ({ state }: MergingStep) => state === "merged" || state === "checked";
 
 export function askToMerge(train: TrainPage, accepted: TrainChange[], onAsked: () => Promise<void>) {
-  const changes = accepted.map(({ run, head }) => ({ run, head }));
+  const changes = accepted.map(({ run, head, comesAfter }) => ({ run, head, isEarly: comesAfter.length > 0 }));
   const send = async (method: string) => {
     await post(path`/api/trains/${train.repo}/merge`, { changes, method });
     await onAsked();
@@ -30,9 +30,18 @@ export function askToMerge(train: TrainPage, accepted: TrainChange[], onAsked: (
         brevi proves exactly these together, then merges them in order, through your account. It stops if a branch or
         the base moves, or if the forge refuses.
       </p>
+      <OutOfOrder changes={accepted} />
       <MethodChoice />
     </Ask>,
   );
+}
+
+/** A warning for each of these changes that would be merged before one that it depends on, in another repository. */
+export function OutOfOrder({ changes }: { changes: TrainChange[] }) {
+  const warnings = changes.flatMap(({ identifier, comesAfter }) =>
+    comesAfter.map(({ taskId, repo }) => `${identifier} would be merged before ${taskId} in ${repo}, which it depends on.`),
+  );
+  return warnings.length ? <Notice tone="warn" text={warnings.join(" ")} /> : null;
 }
 
 function headline({ status, steps }: Merging): string {

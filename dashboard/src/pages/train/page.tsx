@@ -13,7 +13,7 @@ import { Await, Card, Empty, Header, Notice, Scroller, Tabs } from "../../ui/lay
 import { Ago } from "../../ui/text";
 import { LinkAdvice } from "../pulls/detail";
 import { Change } from "./change";
-import { askToMerge, Commands, isActive, Progress } from "./merging";
+import { askToMerge, Commands, isActive, OutOfOrder, Progress } from "./merging";
 
 const BUSY_MS = 1500;
 const IDLE_MS = 15_000;
@@ -91,7 +91,14 @@ function Loaded({ train, reload }: { train: TrainPage; reload: () => Promise<unk
       await reload();
     });
   const isOutdated = merging?.status === "by-hand" && train.isCurrent && merging.base !== train.base;
-  const isAll = accepted.length === ready.length;
+  // A change that waits for another repository takes a tick of its own.
+  const inOrder = acceptedOf(ready, new Set(ready.filter((each) => !each.comesAfter.length).map(({ head }) => head)));
+  const isAll = accepted.length > 0 && inOrder.every((change) => accepted.includes(change));
+  const tickAll = (
+    <Button disabled={!isAll && !inOrder.length} onClick={() => tick(isAll ? [] : inOrder)}>
+      Tick {isAll ? "none" : "all"}
+    </Button>
+  );
   return (
     <>
       <Scroller label={`The train of ${repo}`}>
@@ -102,7 +109,7 @@ function Loaded({ train, reload }: { train: TrainPage; reload: () => Promise<unk
           {ready.length > 0 && (
             <Card
               title={`Ready, in this order (${ready.length})`}
-              aside={mayTick && <Button onClick={() => tick(isAll ? [] : ready)}>Tick {isAll ? "none" : "all"}</Button>}
+              aside={mayTick && tickAll}
             >
               <ol>
                 {ready.map((change, at) => (
@@ -130,6 +137,7 @@ function Loaded({ train, reload }: { train: TrainPage; reload: () => Promise<unk
               </ul>
             </Card>
           )}
+          {train.commands && <OutOfOrder changes={ready} />}
           {train.commands && (
             <Card title="Merge all of it by hand">
               <Commands text={train.commands} />
