@@ -39,7 +39,9 @@ export function askToMerge(train: TrainPage, accepted: TrainChange[], onAsked: (
 /** A warning for each of these changes that would be merged before one that it depends on, in another repository. */
 export function OutOfOrder({ changes }: { changes: TrainChange[] }) {
   const warnings = changes.flatMap(({ identifier, comesAfter }) =>
-    comesAfter.map(({ taskId, repo }) => `${identifier} would be merged before ${taskId} in ${repo}, which it depends on.`),
+    comesAfter.map(
+      ({ taskId, repo }) => `${identifier} would be merged before ${taskId} in ${repo}, which it depends on.`,
+    ),
   );
   return warnings.length ? <Notice tone="warn" text={warnings.join(" ")} /> : null;
 }

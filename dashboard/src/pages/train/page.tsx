@@ -107,10 +107,7 @@ function Loaded({ train, reload }: { train: TrainPage; reload: () => Promise<unk
           {!isActive(merging) && <Standing train={train} reload={reload} />}
           {missingLink && isAtLeast("member") && ready.length > 0 && <LinkAdvice {...missingLink} />}
           {ready.length > 0 && (
-            <Card
-              title={`Ready, in this order (${ready.length})`}
-              aside={mayTick && tickAll}
-            >
+            <Card title={`Ready, in this order (${ready.length})`} aside={mayTick && tickAll}>
               <ol>
                 {ready.map((change, at) => (
                   <Change key={change.run} train={train} change={change} ci={ci.data} place={at + 1}>
