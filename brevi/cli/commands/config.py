@@ -183,7 +183,8 @@ def _change(names: list[str], value: object, as_json: bool) -> None:
     for line in _lines(value_at(outcome["config"], names), names):
         Screen().line(line)
     if outcome["applied"] == "restart":
-        Screen().line(("Restart `brevi serve` for this to take effect.", "warn"))
+        advice = "Restart `brevi serve` for this to take effect; `brevi service install` restarts a service."
+        Screen().line((advice, "warn"))
 
 
 def _parsed(key: str, words: tuple[str, ...], types: set[type]) -> object:
