@@ -33,7 +33,7 @@ def values_of(field: FormField) -> str:
     """A setting's default, and what else it may be."""
     default = "" if field.default in (None, "") else f"`{json.dumps(field.default)}`"
     others = ", ".join(f"`{option}`" for option in field.options if option != field.default)
-    allowed = f"or {others}" if others else field.bounds or KINDS.get(field.kind, "")
+    allowed = KINDS.get(field.kind) or (f"or {others}" if others else field.bounds)
     return "; ".join(filter(None, [default, allowed]))
 
 

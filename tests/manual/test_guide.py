@@ -197,6 +197,8 @@ def test_a_newcomer_gets_from_the_demo_to_a_team(home, tmp_path, cleanup, gitea,
     ada = team.visitor()
     ada.sign_in("ada", invitation=invitation)
     assert ada.role() == "admin"
+    examples["brv_agent_…"] = re.search(r"brv_agent_\S+", reader.type("brevi token create"))[0]
+    assert "GITEA-1" in reader.type("BREVI_REMOTE=")
 
     # That machine has neither sudo nor a registry of npm.
     reader.type("brevi worker add", more=f"--prefix '{machine.prefix}' --agent none --name build-1")
