@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from brevi.store.run_sets import SHOWN_FAILED, UNFINISHED, WITH_OPEN_PULL
 from brevi.store.store import Store, Table
 
 
@@ -32,11 +33,11 @@ def save_told(store: Store, kind: str, topic: str, words: str | None) -> None:
 
 def ids_of_runs_in_need(store: Store) -> list[str]:
     """The runs that need a person, oldest first. Three indexes find all that can, so no other run is read."""
-    sql = """
+    sql = f"""
         SELECT id FROM runs WHERE json_extract(body, '$.need') IS NOT NULL AND position IN (
-            SELECT position FROM runs WHERE NOT finished
-            UNION SELECT position FROM runs WHERE pr_state IN ('open', 'draft')
-            UNION SELECT position FROM runs WHERE json_extract(body, '$.status') = 'failed'
+            SELECT position FROM {UNFINISHED}
+            UNION SELECT position FROM {WITH_OPEN_PULL}
+            UNION SELECT position FROM {SHOWN_FAILED}
         ) ORDER BY position
     """
     return [run_id for (run_id,) in store.query(sql)]

@@ -1,20 +1,32 @@
 """Finding runs by state and by words, newest first. `run_words` is the full-text index, by each run's position."""
 
+from collections.abc import Sequence
+
 import trio
 
 from brevi.protocol.dashboard import RunFilter
+from brevi.store import run_sets
+from brevi.store.run_sets import IS_SHOWN, newest_positions
 from brevi.store.runs import IS_LISTED
 from brevi.store.store import Store, Table
 
 WINDOW_ROWS = 2000
-_SHOWN = "json_extract(body, '$.archivedAt') IS NULL"
 CONDITIONS: dict[RunFilter, str] = {
-    "all": _SHOWN,
+    "all": IS_SHOWN,
     "active": "NOT finished",
-    "review": f"pr_state IN ('open', 'draft') AND finished AND {_SHOWN}",
-    "completed": f"json_extract(body, '$.status') = 'completed' AND {_SHOWN}",
-    "failed": f"json_extract(body, '$.status') = 'failed' AND {_SHOWN}",
-    "archived": f"NOT {_SHOWN}",
+    "review": f"pr_state IN ('open', 'draft') AND finished AND {IS_SHOWN}",
+    "completed": f"json_extract(body, '$.status') = 'completed' AND {IS_SHOWN}",
+    "failed": f"json_extract(body, '$.status') = 'failed' AND {IS_SHOWN}",
+    "archived": f"NOT {IS_SHOWN}",
+}
+# Where the runs of each kind are looked for.
+_SETS: dict[RunFilter, Sequence[str]] = {
+    "all": run_sets.SHOWN,
+    "active": [run_sets.UNFINISHED],
+    "review": [run_sets.WITH_OPEN_PULL],
+    "completed": [run_sets.SHOWN_COMPLETED],
+    "failed": [run_sets.SHOWN_FAILED],
+    "archived": [run_sets.EVERY_RUN],
 }
 
 WORDS = Table[tuple[int, str]](upsert="REPLACE INTO run_words (rowid, words) VALUES (?, ?)", to_row=lambda row: row)
@@ -44,18 +56,27 @@ async def search_runs(
     Candidates are read a window at a time, so a long search holds nothing up.
     """
     await store.caught_up()
-    condition = "1" if match and kind == "all" else CONDITIONS[kind]  # words find a run even in the archive
-    source = "run_words WHERE run_words MATCH ?3 AND" if match else "runs WHERE ?3 = '' AND"
-    window = f"SELECT rowid FROM {source} rowid < ?1 ORDER BY rowid DESC LIMIT ?2"
+    is_any_run = bool(match) and kind == "all"  # words find a run even in the archive
+    condition = "1" if is_any_run else CONDITIONS[kind]
+    sets = [run_sets.EVERY_RUN] if is_any_run else _SETS[kind]
     rows: list[tuple[int, bytes]] = []
     size = limit  # most often the first few are all of the kind
-    while len(rows) < limit and (candidates := store.query(window, before or 2**62, size, match)):
+    while len(rows) < limit and (candidates := _candidates(store, sets, match, before or 2**62, size)):
         sql = f"""
             SELECT position, CAST(body AS BLOB) FROM runs WHERE position IN (SELECT value FROM json_each(?))
             AND {IS_LISTED} AND {condition} ORDER BY position DESC LIMIT ?
         """
-        rows += store.query(sql, str([position for (position,) in candidates]), limit - len(rows))
-        before = candidates[-1][0]
+        rows += store.query(sql, str(candidates), limit - len(rows))
+        before = candidates[-1]
         size = WINDOW_ROWS
         await trio.lowlevel.checkpoint()
     return rows
+
+
+def _candidates(store: Store, sets: Sequence[str], match: str, before: int, limit: int) -> list[int]:
+    """The next positions worth reading. The words are looked for only from the sets' next run on."""
+    positions = newest_positions(store, sets, before, 1 if match else limit)
+    if not (match and positions):
+        return positions
+    sql = "SELECT rowid FROM run_words WHERE run_words MATCH ? AND rowid <= ? ORDER BY rowid DESC LIMIT ?"
+    return [position for (position,) in store.query(sql, match, positions[0], limit)]

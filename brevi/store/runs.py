@@ -12,6 +12,7 @@ from brevi.protocol.runs import PrState, Run
 from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.store.changes import Row
 from brevi.store.event_log import LogExtent
+from brevi.store.run_sets import SHOWN, SHOWN_FAILED
 from brevi.store.store import Store, Table
 
 PAGE_ROWS = 100  # buffers of this size are reused, where larger ones are mapped afresh
@@ -142,9 +143,9 @@ def shown_runs(store: Store, finished_before: str) -> list[ShownRun]:
 
 def runs_with_last_words(store: Store, source: str, finished_after: str) -> dict[str, str]:
     """By ticket of this source: its newest run, if that is shown and its agent has lately changed nothing."""
-    sql = """
-        SELECT ticket_id, id FROM runs AS run
-        WHERE json_extract(body, '$.status') = 'failed' AND shown_since > ?
+    sql = f"""
+        SELECT ticket_id, id FROM runs AS run NOT INDEXED
+        WHERE position IN (SELECT position FROM {SHOWN_FAILED}) AND shown_since > ?
         AND json_extract(body, '$.lastWords') IS NOT NULL AND json_extract(body, '$.ticket.source') = ?
         AND json_extract(body, '$.attempts[#-1].kind') IS NULL
         AND position = (SELECT max(position) FROM runs WHERE ticket_id = run.ticket_id)
@@ -159,10 +160,11 @@ def newest_runs(
     before = 2**62
     left = 2**62 if limit is None else limit
     select = f"""
-        SELECT position, CAST(body AS BLOB) FROM runs WHERE position < ? AND {IS_LISTED} {{}}
-        ORDER BY position DESC LIMIT ?
+        SELECT position, CAST(body AS BLOB) FROM runs WHERE position < ?1 AND {IS_LISTED} {{}}
+        ORDER BY position DESC LIMIT ?2
     """
-    condition = "" if with_archived else "AND json_extract(body, '$.archivedAt') IS NULL"
+    shown = " UNION ALL ".join(f"SELECT position FROM {each} AND position < ?1 AND {IS_LISTED}" for each in SHOWN)
+    condition = "" if with_archived else f"AND position IN ({shown} ORDER BY position DESC LIMIT ?2)"
     while rows := store.query(select.format(condition), before, min(PAGE_ROWS, left)):
         before = rows[-1][0]
         left = left - len(rows)

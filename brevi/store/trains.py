@@ -6,6 +6,7 @@ from brevi.protocol.base import Shape
 from brevi.protocol.train import Train
 from brevi.rules.train.knowledge import Knowledge
 from brevi.store.bodies import read_body
+from brevi.store.run_sets import SHOWN_COMPLETED, WITH_OPEN_PULL
 from brevi.store.runs import IS_LISTED
 from brevi.store.store import Store, Table
 
@@ -34,9 +35,11 @@ def load_train(store: Store, repo: str) -> TrainRecord:
 def unmerged_run_ids(store: Store, repo: str, limit: int) -> list[str]:
     """The repository's completed runs that may still be merged, each the last of its ticket, newest first."""
     sql = f"""
-        SELECT id FROM runs
-        WHERE json_extract(body, '$.ticket.repo') = ? AND json_extract(body, '$.status') = 'completed' AND {IS_LISTED}
-            AND (pr_state IN ('open', 'draft') OR (pr_url IS NULL AND json_extract(body, '$.archivedAt') IS NULL))
+        SELECT id FROM runs NOT INDEXED
+        WHERE position IN (
+                SELECT position FROM {WITH_OPEN_PULL} UNION ALL SELECT position FROM {SHOWN_COMPLETED} AND pr_url IS NULL
+            )
+            AND json_extract(body, '$.ticket.repo') = ? AND json_extract(body, '$.status') = 'completed' AND {IS_LISTED}
             AND position = (SELECT max(position) FROM runs AS other WHERE other.ticket_id = runs.ticket_id)
             AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = ticket_id AND status IN ('done', 'cancelled'))
         ORDER BY position DESC LIMIT ?

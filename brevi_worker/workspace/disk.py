@@ -6,6 +6,8 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import trio
+
 from brevi.system.wakeup import Wakeup
 from brevi_worker.git.process import run_program
 from brevi_worker.sandbox.spec import Overlay
@@ -83,6 +85,7 @@ class Disk:
         self.changed = Wakeup()
         self.growing: set[Path] = set()  # the workspaces of the runs that are at work
         self._trash = self.workspaces / ".trash"
+        self._emptying = trio.Lock()  # two at once would trip over each other, and each go through it all again
 
     def workspace(self, run_id: str) -> Workspace:
         return Workspace(self.workspaces / run_id)
@@ -101,8 +104,9 @@ class Disk:
                 move(folder, self._trash / secrets.token_hex(8))
 
     async def empty_trash(self) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            await delete(*list(self._trash.iterdir())[:1000])
+        async with self._emptying:
+            with contextlib.suppress(FileNotFoundError):
+                await delete(*list(self._trash.iterdir())[:1000])
 
 
 def has_room_for_spare(folder: Path, size: int, held: int, max_disk_gib: float) -> bool:
