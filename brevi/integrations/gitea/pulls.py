@@ -70,8 +70,11 @@ class Sightings:
 
     async def see(self, pull: PullRequest) -> Sighting:
         """Take in an answer."""
-        head_sha = pull.head.sha if pull.state == "open" else await self._last_head(pull)
         key = (pull.base.repo.id, pull.number)
+        known = self._seen.get(key)
+        # So the answer to a closing needs no second request, whose failure would hide that it has worked.
+        was_open_there = known and known.pull.state == "open" and known.head_sha == pull.head.sha
+        head_sha = pull.head.sha if pull.state == "open" or was_open_there else await self._last_head(pull)
         now = trio.current_time()
         before = self._seen.pop(key, None)
         since = before.since if before and _standing(before.pull) == _standing(pull) else now

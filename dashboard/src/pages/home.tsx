@@ -5,10 +5,11 @@ import { host, runs } from "../core/live";
 import { isFinished, isWorking, latestRuns } from "../core/runs";
 import type { Run, Ticket } from "../shapes";
 import { showNewTask } from "../shell/new-task";
+import { Advice } from "../ui/advice";
 import { Button } from "../ui/controls";
 import { Empty, Header, Scroller } from "../ui/layout";
 import { RunRow } from "../ui/run-row";
-import { External, Sentence } from "../ui/text";
+import { External } from "../ui/text";
 import { FirstLaunch, isNewUser } from "./first-launch";
 
 const SHOWN_ROWS = 25;
@@ -88,7 +89,7 @@ function HeldRow({ ticket }: { ticket: Ticket }) {
         <External href={ticket.url}>{ticket.title}</External>
       </span>
       <span class="remark" title={ticket.holdReason}>
-        <Sentence text={ticket.holdReason ?? ""} />
+        <Advice text={ticket.holdReason ?? ""} />
       </span>
       {ticket.repo && (
         <Button needs="member" onClick={() => post(path`/api/tickets/${ticket.id}/run`)}>

@@ -79,7 +79,7 @@ function Banners() {
       {health.value?.storageError && <Notice tone="bad" text={health.value.storageError} />}
       {alerts.map(({ id, message, cause }) => (
         <Notice key={id} tone="warn" text={message}>
-          <Fix code={cause} />
+          <Fix code={cause} beside={message} />
         </Notice>
       ))}
       {failingConnectors().map((name) => (
@@ -95,7 +95,7 @@ function ConnectorBanner({ name }: { name: string }) {
   const text = error?.startsWith(title) ? error : `${title}: ${error}`;
   return (
     <Notice tone={state === "auth-error" ? "bad" : "warn"} text={text}>
-      {state === "auth-error" && <Fix code="login" />}
+      {state === "auth-error" && <Fix code="login" beside={text} />}
     </Notice>
   );
 }

@@ -6,7 +6,7 @@ import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/ho
 import { plural, sentence } from "../core/format";
 import type { PullFile } from "../shapes";
 import { Badge } from "./layout";
-import { addNote, lineOf, NoteBox } from "./line-notes";
+import { addNote, LostNotes, lineOf, NoteBox } from "./line-notes";
 import { rowsOf } from "./patches";
 import { Diffstat } from "./text";
 
@@ -129,6 +129,7 @@ export function Files({ files, subject, below }: FilesProps) {
       <p class="muted">
         {plural(files.length, "file")} changed <Diffstat {...total} />
       </p>
+      {subject && <LostNotes subject={subject} files={files} />}
       {cards}
     </div>
   );

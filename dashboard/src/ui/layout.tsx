@@ -3,8 +3,8 @@ import type { ComponentChildren, ComponentType } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Loaded } from "../core/hooks";
 import type { Tone } from "../core/runs";
+import { Advice } from "./advice";
 import { Button } from "./controls";
-import { Sentence } from "./text";
 
 interface Parent {
   children?: ComponentChildren;
@@ -78,7 +78,7 @@ export function Notice({ tone, text, children }: Parent & { tone: Tone; text: st
     <div class={`notice ${tone}`}>
       <CircleAlert />
       <p>
-        <Sentence text={text} />
+        <Advice text={text} />
       </p>
       {children}
     </div>
@@ -110,7 +110,7 @@ export function Skeleton() {
 export function Failure({ error, retry }: { error: string; retry: () => unknown }) {
   return (
     <Empty icon={CircleAlert} title="This could not be loaded">
-      <Sentence text={error} />
+      <Advice text={error} />
       <Button onClick={retry}>Try again</Button>
     </Empty>
   );

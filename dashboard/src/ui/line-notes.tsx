@@ -3,8 +3,10 @@ import { X } from "lucide-preact";
 import { message } from "../core/drafts";
 import { plural } from "../core/format";
 import { useAction } from "../core/hooks";
+import type { PullFile } from "../shapes";
 import { Button, Problem } from "./controls";
-import type { Row } from "./patches";
+import { Card } from "./layout";
+import { type Row, rowsOf } from "./patches";
 
 interface Note {
   path: string;
@@ -19,11 +21,14 @@ export const notesOn = (subject: string) => message<Note[]>(`lines.${subject}`, 
 
 export const lineOf = ({ after, before }: Row) => (after ? `${after}` : `${before} (removed)`);
 
+/** After a push another line may have the same number, so its text counts too. */
+const isOn = (note: Note, path: string, row: Row) =>
+  note.path === path && note.line === lineOf(row) && note.code === row.text;
+
 export function addNote(subject: string, path: string, row: Row) {
   const { value, set } = notesOn(subject);
-  const line = lineOf(row);
-  if (!value.some((note) => note.path === path && note.line === line)) {
-    set([...value, { path, line, code: row.text, text: "" }]);
+  if (!value.some((note) => isOn(note, path, row))) {
+    set([...value, { path, line: lineOf(row), code: row.text, text: "" }]);
   }
 }
 
@@ -32,9 +37,32 @@ const focusIfEmpty = (box: HTMLTextAreaElement | null) => (box?.value ? undefine
 
 /** The box of the comment on this line, if it has one. */
 export function NoteBox({ subject, path, row }: { subject: string; path: string; row: Row }) {
+  const note = notesOn(subject).value.find((each) => isOn(each, path, row));
+  return note ? <NoteEditor subject={subject} note={note} /> : null;
+}
+
+/** The comments whose lines the change no longer has. They are still sent, so they must stay in sight. */
+export function LostNotes({ subject, files }: { subject: string; files: PullFile[] }) {
+  const hasLine = (note: Note) =>
+    files.some(({ path, patch = "" }) => path === note.path && rowsOf(patch).some((row) => isOn(note, path, row)));
+  const lost = notesOn(subject).value.filter((note) => !hasLine(note));
+  if (!lost.length) return null;
+  return (
+    <Card title="Your comments on lines that have changed">
+      {lost.map((note) => (
+        <div key={`${note.path} ${note.line} ${note.code}`} class="lost-note">
+          <p class="muted">
+            {note.path}, line {note.line}: <code>{note.code}</code>
+          </p>
+          <NoteEditor subject={subject} note={note} />
+        </div>
+      ))}
+    </Card>
+  );
+}
+
+function NoteEditor({ subject, note }: { subject: string; note: Note }) {
   const { value, set } = notesOn(subject);
-  const note = value.find((each) => each.path === path && each.line === lineOf(row));
-  if (!note) return null;
   const edit = (text: string) => set(value.map((each) => (each === note ? { ...note, text } : each)));
   return (
     <p class="line line-note">

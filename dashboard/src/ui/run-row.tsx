@@ -1,8 +1,11 @@
+import { adviceAsText } from "../core/advice";
 import { path } from "../core/api";
 import { moment, money, sentence } from "../core/format";
 import { gaveUp, isWorking, pullNumber, repoName } from "../core/runs";
+import { markOf } from "../core/standing";
 import type { Run } from "../shapes";
 import { Badge } from "./layout";
+import { isOutOfDate, Marks, OUT_OF_DATE } from "./standing";
 import { StateBadge, StateIcon } from "./status";
 import { Ago, Diffstat, Elapsed } from "./text";
 
@@ -29,11 +32,13 @@ function remarkOn(run: Run): string | undefined {
     const awaited = AWAITED[wait.kind === "outage" ? wait.dependency : wait.kind];
     return `Waits for ${awaited}; next try ${moment(wait.until)}`;
   }
-  return isWorking(run) ? sentence(run.status) : (gaveUp(run) ?? run.error);
+  if (isWorking(run)) return sentence(run.status);
+  return isOutOfDate(run) ? OUT_OF_DATE : (gaveUp(run) ?? run.error);
 }
 
 export function RunRow({ run }: { run: Run }) {
-  const [need, remark, cost] = [run.need, remarkOn(run), run.costTotals?.costUsd];
+  const remark = adviceAsText(remarkOn(run) ?? "");
+  const cost = run.costTotals?.costUsd;
   const startedAt = run.attempts.at(-1)?.startedAt ?? run.createdAt;
   return (
     <a class="row" href={path`/runs/${run.id}`}>
@@ -41,10 +46,10 @@ export function RunRow({ run }: { run: Run }) {
       <span class="identifier">{run.ticket.identifier}</span>
       <span class="title">{run.ticket.title}</span>
       <span class="remark" title={remark}>
-        {remark?.replaceAll("`", "")}
+        {remark}
       </span>
       {run.archivedAt && <Badge>Archived</Badge>}
-      {need && <Badge tone={need.tone}>{need.label}</Badge>}
+      <Marks marks={[markOf(run)]} />
       <span class="spare">
         {run.prState && <StateBadge state={run.prState} text={`#${pullNumber(run)}`} />}
         {run.result?.diffstat && <Diffstat {...run.result.diffstat} />}

@@ -3,6 +3,7 @@ import { ArrowUpRight } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { age, duration, moment, plural } from "../core/format";
+import { plainText } from "../core/terminal-text";
 
 const second = signal(Date.now());
 setInterval(() => {
@@ -40,12 +41,9 @@ export function External({ href, children }: { href?: string; children: Componen
 }
 
 /** A command's output. Only its end shows until the rest is asked for. */
-// biome-ignore lint/suspicious/noControlCharactersInRegex: the escape character is what is looked for
-const TERMINAL_CODES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
-
 export function Output({ text, lines = 8 }: { text: string; lines?: number }) {
   const [isWhole, setWhole] = useState(false);
-  const all = text.replace(TERMINAL_CODES, "").trimEnd().split("\n");
+  const all = plainText(text).trimEnd().split("\n");
   const hidden = isWhole || all.length <= lines + 2 ? 0 : all.length - lines;
   return (
     <div class="output">

@@ -4,14 +4,13 @@ import { message } from "../../core/drafts";
 import { useAction } from "../../core/hooks";
 import { isAtLeast } from "../../core/me";
 import type { PullDetailResponse, PullThread } from "../../shapes";
+import { Advice } from "../../ui/advice";
 import { Button, Form, Problem } from "../../ui/controls";
 import { Patch } from "../../ui/diff";
 import { Badge } from "../../ui/layout";
 import { Markdown, MarkdownEditor } from "../../ui/markdown";
 import { Ago } from "../../ui/text";
-
-/** Posts to one of the pull request's routes, and then reads the pull request again. */
-export type Write = (action: string, body?: object, idempotencyKey?: string) => Promise<void>;
+import { isOpen, type Write } from "./view";
 
 const VERDICTS: Record<string, ComponentChildren> = {
   APPROVED: <Badge tone="good">Approved</Badge>,
@@ -66,40 +65,43 @@ export function Conversation({ detail, write }: { detail: PullDetailResponse; wr
   return (
     <div class="stack readable">
       {entries.sort((a, b) => (a.time ?? "9").localeCompare(b.time ?? "9")).map(({ view }) => view)}
-      <Composer
-        url={detail.pull.url}
-        write={write}
-        canReview={!detail.missingLink && ["open", "draft"].includes(detail.pull.state)}
-      />
+      <Composer detail={detail} write={write} />
     </div>
   );
 }
 
-function Composer({ url, write, canReview }: { url: string; write: Write; canReview: boolean }) {
-  const { value: body, set: setBody, send: sendOnce } = message(`comment.${url}`, "");
+function Composer({ detail, write }: { detail: PullDetailResponse; write: Write }) {
+  const { pull, missingLink, verdicts } = detail;
+  const canReview = !missingLink && isOpen(pull);
+  const { value: body, set: setBody, send: sendOnce } = message(`comment.${pull.url}`, "");
   const { busy, error, run } = useAction();
   const send = (action: string, event?: string) =>
     run(() => sendOnce((key) => write(action, { body, event }, key), event));
   if (!isAtLeast("member")) return null;
   return (
-    <Form class="stack" label="Add to the conversation" onSubmit={() => send("comment")}>
+    <Form class="stack" label="Add to the conversation" onSubmit={() => body.trim() && send("comment")}>
       <MarkdownEditor label="Comment" placeholder="Leave a comment, or a review…" value={body} onInput={setBody} />
       <Problem text={error} />
       <div class="actions wrap">
-        {canReview && (
-          <>
-            <Button disabled={!body.trim()} onClick={() => send("review", "REQUEST_CHANGES")}>
-              Request changes
-            </Button>
-            <Button icon={Check} onClick={() => send("review", "APPROVE")}>
-              Approve
-            </Button>
-          </>
+        {canReview && verdicts?.mayRequestChanges !== false && (
+          <Button disabled={!body.trim()} onClick={() => send("review", "REQUEST_CHANGES")}>
+            Request changes
+          </Button>
+        )}
+        {canReview && verdicts?.mayApprove !== false && (
+          <Button icon={Check} onClick={() => send("review", "APPROVE")}>
+            Approve
+          </Button>
         )}
         <Button kind="primary" busy={busy} disabled={!body.trim()}>
           Comment
         </Button>
       </div>
+      {canReview && verdicts?.advice && (
+        <p class="muted small">
+          <Advice text={verdicts.advice} />
+        </p>
+      )}
     </Form>
   );
 }
@@ -122,7 +124,7 @@ export function Thread({ thread, write, canResolve }: { thread: PullThread; writ
         <Comment key={comment.id} {...comment} />
       ))}
       {isAtLeast("member") && (
-        <Form class="line wrap reply" onSubmit={reply}>
+        <Form class="line wrap reply" onSubmit={() => body.trim() && reply()}>
           <input
             class="grow"
             aria-label="Reply"

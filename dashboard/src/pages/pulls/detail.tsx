@@ -1,88 +1,53 @@
-import { CircleCheck, CircleDot, CircleSlash, CircleX, GitCommitHorizontal, GitMerge, ListChecks } from "lucide-preact";
+import { CircleCheck, CircleDot, CircleSlash, CircleX, GitCommitHorizontal, ListChecks } from "lucide-preact";
 import { path, postOnce } from "../../core/api";
 import { sentence } from "../../core/format";
-import { useFetch, useInterval } from "../../core/hooks";
-import { runs } from "../../core/live";
 import { isAtLeast } from "../../core/me";
-import { isFinished, latestRuns, verdictOf } from "../../core/runs";
+import { canFollowUp, isFinished, verdictOf } from "../../core/runs";
+import { marksOf } from "../../core/standing";
 import { visitProvider } from "../../core/team-session";
-import type { MissingLink, PullCheck, PullDetailResponse, Run } from "../../shapes";
+import type { MissingLink, PullCheck, PullDetailResponse } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Files } from "../../ui/diff";
-import { Await, Badge, Empty, Header, Notice, Scroller, Tabs } from "../../ui/layout";
+import { Await, Empty, Header, Notice, Scroller, Tabs } from "../../ui/layout";
 import { SendNotes } from "../../ui/line-notes";
+import { Marks } from "../../ui/standing";
 import { StateBadge } from "../../ui/status";
 import { Ago, Diffstat, External } from "../../ui/text";
-import { Conversation, Thread, type Write } from "./conversation";
-import { REFRESH_MS } from "./list";
-import { showMerge } from "./merge";
+import { showFollowUp } from "../run/actions";
+import { Actions } from "./actions";
+import { Conversation, Thread } from "./conversation";
+import { isOpen, type PullView, usePull } from "./view";
 
 export function PullPage({ repo, number, tab = "conversation" }: { repo: string; number: string; tab?: string }) {
-  const here = path`/pulls/${repo}/${number}`;
-  const run = latestRuns(runs.value.values()).find(
-    (each) => each.ticket.repo === repo && each.prUrl?.endsWith(`/${number}`),
-  );
-  const detail = useFetch<PullDetailResponse>(`/api${here}`, `${run?.prState} ${run?.result?.commit}`);
-  useInterval(detail.reload, REFRESH_MS);
-  // A refusal often means that the page was behind, so it is read again either way.
-  const write: Write = async (action, body = {}, key = "") => {
-    await postOnce(key, `/api${here}/${action}`, body).finally(detail.reload);
-  };
+  const loaded = usePull(path`/pulls/${repo}/${number}`, number);
+  const view = loaded.data;
   return (
     <>
       <Header title={`${repo} #${number}`} up={["Pull requests", "/pulls"]}>
-        {run && (
-          <a class="button" href={path`/runs/${run.id}`}>
+        {view?.detail.runId && (
+          <a class="button" href={path`/runs/${view.detail.runId}`}>
             See the run
           </a>
         )}
-        {detail.data && <Actions key={detail.data.pull.state} detail={detail.data} write={write} />}
+        {view && <Actions key={view.detail.pull.state} view={view} />}
       </Header>
-      {detail.data && detail.error && <Notice tone="warn" text={`This page is out of date. ${detail.error}`} />}
-      {run && !isFinished(run) && (
-        <Notice tone="warn" text="A round is under way. Merging or closing now cancels it." />
-      )}
-      <Await what={detail}>{(data) => <Pull detail={data} run={run} here={here} tab={tab} write={write} />}</Await>
+      {view && loaded.error && <Notice tone="warn" text={`This page is out of date. ${loaded.error}`} />}
+      <Await what={loaded}>{(data) => <Pull view={data} tab={tab} />}</Await>
     </>
   );
 }
 
-function Actions({ detail, write }: { detail: PullDetailResponse; write: Write }) {
-  const { state } = detail.pull;
-  if (state === "merged" || !isAtLeast("member") || detail.missingLink) return null;
-  if (state === "closed") return <Button onClick={() => write("reopen")}>Reopen</Button>;
-  return (
-    <>
-      <Button onClick={() => write("close")}>Close</Button>
-      {state === "draft" ? (
-        <Button onClick={() => write("ready")}>Ready for review</Button>
-      ) : (
-        <Button kind="primary" icon={GitMerge} onClick={() => showMerge(detail, write)}>
-          Merge
-        </Button>
-      )}
-    </>
-  );
-}
-
-interface PullProps {
-  detail: PullDetailResponse;
-  run?: Run;
-  here: string;
-  tab: string;
-  write: Write;
-}
-
-function Pull({ detail, run, here, tab, write }: PullProps) {
+function Pull({ view, tab }: { view: PullView; tab: string }) {
+  const { detail, run, here, write } = view;
   const { pull, threads, commits, checks } = detail;
-  const subject = isAtLeast("member") && ["open", "draft"].includes(pull.state) ? pull.url : undefined;
+  const subject = isAtLeast("member") && isOpen(pull) ? pull.url : undefined;
   // Without an account of their own there, a person's words go out as a comment through brevi's.
   const asReview = (body: string, key: string) =>
     write(detail.missingLink ? "comment" : "review", { body, event: "COMMENT" }, key);
   const ways = {
     "Send as a review": asReview,
     ...(run &&
-      isFinished(run) && {
+      canFollowUp(run) && {
         "Send as a follow-up": (text: string, key: string) =>
           postOnce(key, path`/api/runs/${run.id}/followup`, { text }),
       }),
@@ -103,20 +68,7 @@ function Pull({ detail, run, here, tab, write }: PullProps) {
       .map((each) => <Thread key={each.id} thread={each} write={write} canResolve={!detail.missingLink} />);
   return (
     <>
-      <div class="summary stack">
-        <h1>{pull.title}</h1>
-        <p class="line wrap muted">
-          <StateBadge state={pull.state} />
-          {run?.proof?.commit === detail.headSha && <StateBadge state={run.proof.status} text={verdictOf(run)} />}
-          {detail.mergeableState === "dirty" && <Badge tone="bad">Conflicts</Badge>}
-          <span>
-            {pull.author} · <code>{pull.headBranch}</code> into <code>{pull.baseBranch}</code>
-          </span>
-          <Diffstat {...detail} />
-          <External href={pull.url}>On {new URL(pull.url).hostname}</External>
-        </p>
-        {detail.missingLink && isAtLeast("member") && pull.state !== "merged" && <LinkAdvice {...detail.missingLink} />}
-      </div>
+      <Summary view={view} />
       <Tabs label="Parts of the pull request" tabs={tabs} />
       <Scroller key={tab} label={sentence(tab)} kind="pane stack">
         {tab === "conversation" && <Conversation detail={detail} write={write} />}
@@ -126,6 +78,41 @@ function Pull({ detail, run, here, tab, write }: PullProps) {
         {tab === "checks" && <Checks checks={checks} isPartial={detail.checksLookupFailed} />}
       </Scroller>
     </>
+  );
+}
+
+function Summary({ view: { detail, run } }: { view: PullView }) {
+  const { pull, troubles } = detail;
+  const isAtWork = isOpen(pull) && run && !isFinished(run);
+  return (
+    <div class="summary stack">
+      <h1>{pull.title}</h1>
+      <p class="line wrap muted">
+        <StateBadge state={pull.state} />
+        {run?.proof?.commit === detail.headSha ? (
+          <StateBadge state={run.proof.status} text={verdictOf(run)} />
+        ) : (
+          run?.proof && isOpen(pull) && <StateBadge state="unverified" text="Changed since its proof" />
+        )}
+        {isOpen(pull) && <Marks marks={marksOf(run, troubles)} />}
+        <span>
+          {pull.author} · <code>{pull.headBranch}</code> into <code>{pull.baseBranch}</code>
+        </span>
+        <Diffstat {...detail} />
+        <External href={pull.url}>On {new URL(pull.url).hostname}</External>
+      </p>
+      {isAtWork && <Notice tone="warn" text="brevi is still at work on it. Merging or closing now cancels a round." />}
+      {troubles.includes("conflict") && !isAtWork && (
+        <Notice tone="bad" text={`It cannot be merged until its conflicts with ${pull.baseBranch} are resolved.`}>
+          {run && canFollowUp(run) && (
+            <Button needs="member" onClick={() => showFollowUp(run)}>
+              Follow up
+            </Button>
+          )}
+        </Notice>
+      )}
+      {detail.missingLink && isAtLeast("member") && pull.state !== "merged" && <LinkAdvice {...detail.missingLink} />}
+    </div>
   );
 }
 

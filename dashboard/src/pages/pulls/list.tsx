@@ -6,18 +6,20 @@ import { sentence } from "../../core/format";
 import { useFetch, useInterval } from "../../core/hooks";
 import { runs } from "../../core/live";
 import { query } from "../../core/router";
-import { isFinished, latestRuns } from "../../core/runs";
+import { latestRuns } from "../../core/runs";
+import { markOf } from "../../core/standing";
 import type { PullListResponse, PullSummary } from "../../shapes";
-import { Await, Badge, Empty, Header, Notice, Scroller, Tabs } from "../../ui/layout";
+import { Await, Empty, Header, Notice, Scroller, Tabs } from "../../ui/layout";
+import { Marks } from "../../ui/standing";
 import { StateIcon } from "../../ui/status";
 import { Ago } from "../../ui/text";
+import { isOpen, REFRESH_MS } from "./view";
 
-export const REFRESH_MS = 30_000;
 const FILTERS = ["open", "merged", "closed"];
 
 const runByPull = computed(() => new Map(latestRuns(runs.value.values()).map((run) => [run.prUrl, run])));
 
-const filterOf = (pull: PullSummary) => (pull.state === "draft" ? "open" : pull.state);
+const filterOf = (pull: PullSummary) => (isOpen(pull) ? "open" : pull.state);
 
 export function PullList() {
   return (
@@ -56,13 +58,17 @@ function Pulls() {
         {({ errors }) => (
           <Scroller label="Pull requests">
             {listing.error && <Notice tone="warn" text={`This list may be out of date. ${listing.error}`} />}
-            {errors.map(({ repo, message }) => (
-              <Notice key={repo} tone="bad" text={`${repo}: ${message}`} />
+            {[...Map.groupBy(errors, ({ message }) => message)].map(([message, failed]) => (
+              <Notice
+                key={message}
+                tone="bad"
+                text={`Not listed: ${failed.map(({ repo }) => repo).join(", ")}. ${message}`}
+              />
             ))}
             {among(filter).map((pull) => (
               <PullRow key={pull.repo + pull.url} pull={pull} />
             ))}
-            {!among(filter).length && !errors.length && (
+            {!among(filter).length && !errors.length && !listing.error && (
               <Empty icon={GitPullRequest} title={`No ${filter} pull requests`} />
             )}
           </Scroller>
@@ -82,8 +88,7 @@ function PullRow({ pull }: { pull: PullSummary }) {
       </span>
       <span class="title">{pull.title}</span>
       <span class="remark mono">{pull.headBranch}</span>
-      {run?.need && <Badge tone={run.need.tone}>{run.need.label}</Badge>}
-      {run && !isFinished(run) && !run.need && <Badge tone="busy">Round under way</Badge>}
+      {run && isOpen(pull) && <Marks marks={[markOf(run)]} />}
       <span class="spare">
         <span>{pull.author}</span>
         <span class="repo">{pull.repo}</span>

@@ -1,17 +1,12 @@
-import type { PullDetailResponse } from "../../shapes";
+import { navigate } from "../../core/router";
+import { mergeWarnings } from "../../core/standing";
 import { Ask, showDialog } from "../../ui/dialog";
 import { Notice } from "../../ui/layout";
 import { toast } from "../../ui/toasts";
-import type { Write } from "./conversation";
+import type { PullView } from "./view";
 
 const METHODS = { squash: "Squash into one commit", merge: "Make a merge commit", rebase: "Rebase the commits" };
 const LAST_METHOD = "brevi.merge";
-const WARNINGS: Record<string, string> = {
-  dirty: "It conflicts with the base. A follow-up on its run can resolve that.",
-  blocked: "The base branch's rules are not met yet.",
-  behind: "It is behind the base.",
-  unstable: "Not every check has passed.",
-};
 
 /** The ways to merge, with the last one that was used chosen. */
 export function MethodChoice() {
@@ -31,17 +26,35 @@ export function rememberMethod(values: FormData): string {
   return method;
 }
 
-export function showMerge({ pull, headSha, mergeableState = "" }: PullDetailResponse, write: Write) {
-  const warning = WARNINGS[mergeableState];
+export const showMerge = (view: PullView) => showDialog(<Merge opened={view} />);
+
+/** It merges only the head that the page had when it was opened, and follows all else that changes meanwhile. */
+function Merge({ opened }: { opened: PullView }) {
+  const { detail, run, write, here } = opened.latest.value ?? opened;
+  const { pull, troubles, headSha, mergeableState } = detail;
   const merge = async (values: FormData) => {
     const method = rememberMethod(values);
-    await write("merge", { method, sha: headSha }); // refused if someone has pushed since this page was read
+    await write("merge", { method, sha: opened.detail.headSha });
     toast(`Merged #${pull.number}`);
   };
-  showDialog(
+  if (headSha !== opened.detail.headSha) {
+    return (
+      <Ask
+        key="moved"
+        title={`#${pull.number} was not merged`}
+        verb="See the commits"
+        onConfirm={() => navigate(`${here}/commits`)}
+      >
+        <p class="muted">Someone has pushed to it since you read it. Look at what is new, and then merge again.</p>
+      </Ask>
+    );
+  }
+  return (
     <Ask title={`Merge #${pull.number} into ${pull.baseBranch}?`} verb="Merge" onConfirm={merge}>
-      {warning && <Notice tone="warn" text={warning} />}
+      {mergeWarnings(run, troubles, headSha, mergeableState).map((text) => (
+        <Notice key={text} tone="warn" text={text} />
+      ))}
       <MethodChoice />
-    </Ask>,
+    </Ask>
   );
 }

@@ -5,6 +5,7 @@ import { canFollowUp, isFinished } from "../../core/runs";
 import type { Run } from "../../shapes";
 import { Ask, showDialog } from "../../ui/dialog";
 import { showEditTask } from "./edit-task";
+import { hasSpentItsBudget } from "./spend";
 import { wordsFor } from "./steer";
 
 export interface Action {
@@ -48,6 +49,8 @@ function FollowUp({ run }: { run: Run }) {
   );
 }
 
+export const showFollowUp = (run: Run) => showDialog(<FollowUp run={run} />);
+
 /** An approval takes no words along, so with some typed it is worth a second look. */
 function mindingUnsentWords(run: Run, approve: () => unknown) {
   if (!wordsFor(run).value.trim()) return approve();
@@ -59,6 +62,9 @@ function mindingUnsentWords(run: Run, approve: () => unknown) {
     </Ask>,
   );
 }
+
+/** Its error then names the setting to raise. */
+const isStoppedByBudget = (run: Run) => run.errorCode === "budget" && hasSpentItsBudget(run);
 
 /** What can be done to the run as it stands. The socket brings the outcome. */
 export function actionsFor(run: Run): Action[] {
@@ -75,7 +81,8 @@ export function actionsFor(run: Run): Action[] {
       </Ask>,
     );
   const approvePlan = () => post(path`/api/runs/${run.id}/approve`, { attempt: run.attempts.length });
-  const canRetry = ["failed", "cancelled", "waiting"].includes(run.status) && !run.awaiting && !isSplit;
+  const hasStopped = ["failed", "cancelled", "waiting"].includes(run.status) && !run.awaiting && !isSplit;
+  const canRetry = hasStopped && !isStoppedByBudget(run);
   const canEdit = run.ticket.source === "task" && run.status === "queued" && !run.attempts.length;
   return [
     run.awaiting === "plan" && {
@@ -90,7 +97,7 @@ export function actionsFor(run: Run): Action[] {
     },
     canRetry && { name: "Retry", icon: RotateCcw, act: ask("retry") },
     canEdit && { name: "Edit", icon: Pencil, act: () => showEditTask(run) },
-    canFollowUp(run) && { name: "Follow up", icon: Reply, act: () => showDialog(<FollowUp run={run} />) },
+    canFollowUp(run) && { name: "Follow up", icon: Reply, act: () => showFollowUp(run) },
     !isFinished(run) && { name: "Cancel", icon: CircleStop, act: confirmCancel },
     isFinished(run) && !run.archivedAt && { name: "Archive", icon: Archive, act: ask("archive") },
     !!run.archivedAt && { name: "Unarchive", icon: ArchiveRestore, act: ask("unarchive") },

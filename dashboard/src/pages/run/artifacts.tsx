@@ -4,6 +4,7 @@ import { useEffect, useState } from "preact/hooks";
 import { path, request } from "../../core/api";
 import { bytes } from "../../core/format";
 import { useFetch } from "../../core/hooks";
+import { query } from "../../core/router";
 import type { ArtifactRef, Run } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Await, Empty, Scroller } from "../../ui/layout";
@@ -49,14 +50,15 @@ export function Artifacts({ run, artifacts }: { run: Run; artifacts: ArtifactRef
     );
   }
   const media = artifacts.filter(({ name }) => IMAGE.test(name) || VIDEO.test(name));
+  const asked = artifacts.filter(({ name }) => name === query.value.get("open"));
   return (
-    <Scroller label="Artifacts" kind="pane stack">
-      {[...new Set([...media, ...artifacts])].map((artifact, at) => (
+    <Scroller key={asked[0]?.name} label="Artifacts" kind="pane stack">
+      {[...new Set([...asked, ...media, ...artifacts])].map((artifact, at) => (
         <Artifact
           key={artifact.name}
           run={run}
           artifact={artifact}
-          startsOpen={at < Math.min(media.length, OPEN_AT_FIRST)}
+          startsOpen={at < Math.min(asked.length + media.length, OPEN_AT_FIRST)}
         />
       ))}
     </Scroller>

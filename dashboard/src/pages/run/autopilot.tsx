@@ -1,3 +1,4 @@
+import { placeOfSetting } from "../../core/advice";
 import { path, post } from "../../core/api";
 import { host } from "../../core/live";
 import { isAtLeast } from "../../core/me";
@@ -6,6 +7,7 @@ import type { Run } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Notice } from "../../ui/layout";
 import { attempt } from "../../ui/toasts";
+import { hasSpentItsBudget } from "./spend";
 
 const setAutopilot = (run: Run, enabled: boolean) => post(path`/api/runs/${run.id}/autopilot`, { enabled });
 
@@ -15,18 +17,33 @@ type Cause = keyof typeof CAUSES;
 const listed = (causes: Cause[]) => new Intl.ListFormat("en-GB").format(causes.map((cause) => CAUSES[cause]));
 const givenUpCauses = (run: Run) => run.autopilot?.gaveUpOn?.map((stop) => stop.cause) ?? [];
 
+/** The setting that allows no further round, if one does. */
+function spentLimit(run: Run): string | undefined {
+  if ((run.autopilot?.rounds ?? 0) >= host.value.config.autopilot.maxRounds) return "autopilot.maxRounds";
+  return hasSpentItsBudget(run) ? "budget.ticketUsd" : undefined;
+}
+
 /** What autopilot leaves to a person: the causes that it gave up on, and checks that it cannot read or mend. */
 export function GaveUp({ run }: { run: Run }) {
   const reason = gaveUp(run);
   const causes = givenUpCauses(run);
   const note = hasOpenPull(run) && run.autopilot?.checksNote;
+  const limit = spentLimit(run);
+  const lead = `Autopilot gave up${causes.length ? ` on ${listed(causes)}` : ""}.`;
   return (
     <>
       {reason && (
-        <Notice tone="warn" text={`Autopilot gave up${causes.length ? ` on ${listed(causes)}` : ""}. ${reason}`}>
-          <Button needs="member" onClick={() => setAutopilot(run, true)}>
-            Try again
-          </Button>
+        <Notice tone="warn" text={`${lead} ${reason}${limit ? ` It can try again once \`${limit}\` is raised.` : ""}`}>
+          {!limit && (
+            <Button needs="member" onClick={() => setAutopilot(run, true)}>
+              Try again
+            </Button>
+          )}
+          {limit && isAtLeast("admin") && (
+            <a class="button" href={placeOfSetting(limit)}>
+              Raise it
+            </a>
+          )}
         </Notice>
       )}
       {note && <Notice tone="warn" text={note} />}

@@ -1,16 +1,16 @@
 import type { ComponentChildren } from "preact";
 import { path } from "../../core/api";
 import { compact, money } from "../../core/format";
-import { useFetch } from "../../core/hooks";
 import { host, runs } from "../../core/live";
 import { pullNumber, repoName } from "../../core/runs";
-import type { CostTotals, Run, TicketSpend } from "../../shapes";
+import type { CostTotals, Run } from "../../shapes";
 import { PRIORITIES } from "../../shell/new-task";
 import { Badge } from "../../ui/layout";
 import { StateIcon } from "../../ui/status";
 import { Ago, Elapsed, External } from "../../ui/text";
 import { Autopilot } from "./autopilot";
 import { RefusedHosts } from "./notices";
+import { ticketSpendOf } from "./spend";
 
 function Fact({ name, children }: { name: string; children: ComponentChildren }) {
   return children ? (
@@ -107,7 +107,7 @@ function Stack({ run }: { run: Run }) {
 }
 
 function Costs({ run, totals }: { run: Run; totals: CostTotals }) {
-  const spent = useFetch<TicketSpend>(path`/api/dashboard/runs/${run.id}/spend`, totals.costUsd).data?.spentUsd;
+  const spent = ticketSpendOf(run);
   const cap = host.value.config.budget.ticketUsd;
   return (
     <section class="facts">

@@ -1,12 +1,15 @@
+import { leadsTo } from "../../core/advice";
+import { path } from "../../core/api";
 import { moment } from "../../core/format";
 import { host } from "../../core/live";
 import { isAtLeast } from "../../core/me";
 import { saveSettings } from "../../core/settings";
-import type { Alert, Approval, Run } from "../../shapes";
+import type { Alert, Approval, ArtifactRef, Run } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Notice } from "../../ui/layout";
 import { toast } from "../../ui/toasts";
 import { GaveUp } from "./autopilot";
+import { hasFailed } from "./checks";
 
 type Cause = NonNullable<Run["errorCode"]> | Alert["cause"];
 
@@ -18,9 +21,10 @@ const FIXES: Partial<Record<Cause, [name: string, href: string]>> = {
   worker: ["Workers", "/workers"],
 };
 
-export function Fix({ code }: { code?: Cause }) {
+/** The page on which a cause is mended, unless the sentence beside it leads there already. */
+export function Fix({ code, beside = "" }: { code?: Cause; beside?: string }) {
   const [name, href] = (code && FIXES[code]) ?? [];
-  return href && isAtLeast("admin") ? (
+  return href && isAtLeast("admin") && !leadsTo(beside, href) ? (
     <a class="button" href={href}>
       {name}
     </a>
@@ -32,8 +36,26 @@ function whyItWaits({ isWeakened, ciFiles }: Approval): string {
   return `The change ${isWeakened ? "weakens the checks and " : ""}edits CI. It is not pushed until you approve it.`;
 }
 
+interface Props {
+  run: Run;
+  artifacts: ArtifactRef[];
+  tab: string;
+}
+
+/** The log that a failure names, or else that of the check that failed, or else the run's own. */
+function LogLink({ run, artifacts, tab }: Props) {
+  const named = artifacts.find(({ name }) => name.endsWith(".log") && run.error?.includes(name))?.name;
+  const log = named ?? (run.errorCode?.startsWith("red") ? run.proof?.checks.find(hasFailed)?.log : undefined);
+  const href = log ? path`/runs/${run.id}/artifacts?open=${log}` : path`/runs/${run.id}/activity`;
+  return !log && tab === "activity" ? null : (
+    <a class="button" href={href}>
+      See the log
+    </a>
+  );
+}
+
 /** Why the run is not moving, and what would move it. */
-export function Notices({ run }: { run: Run }) {
+export function Notices({ run, artifacts, tab }: Props) {
   const resumes = run.resumeAt && `It resumes by itself at ${moment(run.resumeAt)}.`;
   const trouble = [run.error ?? run.limit?.message, resumes].filter(Boolean).join(" ");
   return (
@@ -41,7 +63,7 @@ export function Notices({ run }: { run: Run }) {
       {run.queueReason && <Notice tone={run.need ? "warn" : "muted"} text={run.queueReason} />}
       {run.wait?.kind === "forge" && (
         <Notice tone="warn" text={`Waiting to write the pull request: ${run.wait.reason}`}>
-          {run.wait.isDisconnected && <Fix code="login" />}
+          {run.wait.isDisconnected && <Fix code="login" beside={run.wait.reason} />}
         </Notice>
       )}
       {run.question && <Notice tone="warn" text="The agent has a question, and goes on once you answer it." />}
@@ -50,7 +72,8 @@ export function Notices({ run }: { run: Run }) {
       {run.awaiting === "change" && run.approval && <Notice tone="warn" text={whyItWaits(run.approval)} />}
       {trouble && !run.awaiting && (
         <Notice tone={run.status === "failed" ? "bad" : "warn"} text={trouble}>
-          <Fix code={run.errorCode} />
+          <Fix code={run.errorCode} beside={trouble} />
+          {run.status === "failed" && <LogLink run={run} artifacts={artifacts} tab={tab} />}
         </Notice>
       )}
       <GaveUp run={run} />

@@ -6,9 +6,11 @@ import { host, remember, runs } from "../../core/live";
 import { isAtLeast } from "../../core/me";
 import { navigate } from "../../core/router";
 import { approvalOf, hasOpenPull, isFinished, pullNumber, verdictOf } from "../../core/runs";
+import { marksOf } from "../../core/standing";
 import type { ArtifactRef, Outline, Run } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Await, Badge, Header, onDemand, Scroller, Tabs } from "../../ui/layout";
+import { isOutOfDate, Marks, OUT_OF_DATE } from "../../ui/standing";
 import { StateBadge } from "../../ui/status";
 import { listPlace } from "../runs";
 import { actionsFor } from "./actions";
@@ -20,6 +22,7 @@ import { type Log, useLog } from "./log";
 import { Notices } from "./notices";
 import { Overview } from "./overview";
 import { ProofView } from "./proof";
+import { useTicketSpend } from "./spend";
 import { Timeline } from "./timeline";
 
 const Terminal = onDemand(async () => (await import("./terminal")).Terminal);
@@ -53,6 +56,7 @@ function Find({ name, tab }: { name: string; tab?: string }) {
 
 function RunView({ run, tab }: { run: Run; tab: string }) {
   const log = useLog(run);
+  useTicketSpend(run);
   const outline = useFetch<Outline>(path`/api/dashboard/runs/${run.id}/outline`, log.landmarks).data;
   const artifacts = Object.values(outline?.artifacts ?? {});
   const showsTerminal = tab === "terminal" && isAtLeast("member");
@@ -84,15 +88,16 @@ function RunView({ run, tab }: { run: Run; tab: string }) {
           <div class="summary stack">
             <div class="line wrap">
               <h1>{run.ticket.title}</h1>
-              <span class="line">
+              <span class="line wrap">
                 <StateBadge state={run.status} />
                 {run.proof && <StateBadge state={run.proof.status} text={verdictOf(run)} />}
-                {run.need?.kind === "pull" && <Badge tone="bad">{run.need.label}</Badge>}
+                <Marks marks={marksOf(run)} />
+                {isOutOfDate(run) && <Badge>{OUT_OF_DATE}</Badge>}
                 {run.archivedAt && <Badge>Archived</Badge>}
               </span>
             </div>
             <Timeline run={run} outline={outline} onJump={jump} />
-            <Notices run={run} />
+            <Notices run={run} artifacts={artifacts} tab={tab} />
           </div>
           <Tabs label="Parts of the run" tabs={tabs} />
           {!showsTerminal && <Part run={run} tab={tab} log={log} artifacts={artifacts} />}

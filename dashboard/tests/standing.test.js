@@ -1,0 +1,32 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { markOf, marksOf, mergeWarnings } from "../src/core/standing";
+
+const DELIVERED = {
+  status: "completed",
+  attempts: [{ outcome: "completed" }],
+  proof: { commit: "a", status: "green" },
+};
+const labels = (...given) => marksOf(...given).map(({ label }) => label);
+
+test("a page shows the row's mark, and each trouble once", () => {
+  const need = { kind: "pull", label: "Conflicts, CI failed", tone: "bad" };
+  const run = { ...DELIVERED, need, prTroubles: ["conflict", "ci", "re-review"] };
+  assert.deepEqual(labels(run), [markOf(run).label, "To review again"]);
+  assert.deepEqual(labels(undefined, ["conflict", "changes"]), ["Conflicts", "Changes requested"]);
+});
+
+test("a round is under way from when it is queued, and a first attempt is none", () => {
+  assert.equal(markOf({ ...DELIVERED, status: "queued" }).label, "Round under way");
+  assert.equal(markOf({ status: "running", attempts: [{ outcome: "failed" }, {}] }), undefined);
+});
+
+test("a merge is warned of all that speaks against it, and of nothing else", () => {
+  assert.deepEqual(mergeWarnings(DELIVERED, [], "a", "clean"), []);
+  assert.match(mergeWarnings(DELIVERED, [], "b").join(), /not verified/);
+  assert.match(mergeWarnings({ ...DELIVERED, proof: { commit: "a", status: "red" } }, [], "a").join(), /checks failed/);
+  assert.match(mergeWarnings(undefined, [], "a", "blocked").join(), /rules are not met/);
+  assert.match(mergeWarnings(undefined, [], "a", "behind").join(), /up to date/);
+  assert.match(mergeWarnings(undefined, [], "a", "unstable").join(), /Not every check/);
+  assert.deepEqual(mergeWarnings(undefined, ["ci"], "a", "unstable"), ["Its CI has failed."]);
+});
