@@ -93,6 +93,16 @@ def go_to(page, name):
     expect(link).to_have_attribute("aria-current", "page")
 
 
+def lose_the_next_answer(page, pattern):
+    """The host gets the request, and the page an error."""
+
+    def lose(route):
+        route.fetch()
+        route.abort()
+
+    page.route(pattern, lose, times=1)
+
+
 def serious_violations(page, *, only_contrast=False):
     expect(page.get_by_role("status", name="Loading")).to_have_count(0)
     if not page.evaluate("'axe' in window"):

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { holdsSecret, patchOf, replacedBy, typedOf } from "../src/pages/settings/values";
+import { holdsSecret, isSaved, patchOf, replacedBy, typedOf } from "../src/pages/settings/values";
 
 const LINES = { kind: "lines" };
 const VARIABLES = { kind: "variables" };
@@ -35,4 +35,10 @@ test("a secret with no name, a name with no secret, and a secret of spaces are r
 test("a login inside a URL counts as a secret", () => {
   assert.ok(holdsSecret({ kind: "text" }, { typed: "https://me:hunter2@git.test/web" }));
   assert.ok(!holdsSecret({ kind: "text" }, { typed: "https://git.test/@me" }));
+});
+
+test("an edit that the host already has is saved, and is no conflict", () => {
+  assert.ok(isSaved({ kind: "number" }, { typed: "50", seen: 200 }, 50));
+  assert.ok(!isSaved({ kind: "number" }, { typed: "50", seen: 200 }, 70));
+  assert.ok(!isSaved(SECRET, { typed: "mine", seen: "" }, "***"));
 });

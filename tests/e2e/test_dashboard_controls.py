@@ -39,6 +39,7 @@ def setting_paths():
 
 def test_every_setting_has_a_field(page, host):
     sign_in(page, host, "/settings/repositories/web")
+    expect(page.locator(".tabs")).to_be_visible()
     fields = set()
     for tab in [None, *page.locator(".tabs a").all()]:
         if tab:
@@ -127,7 +128,7 @@ def test_an_api_token_is_shown_once_and_revoked(page, host):
     button(page, "New token").click()
     page.get_by_label("Name").fill("planner")
     confirm(page, "Create")
-    token = page.get_by_role("dialog").locator("code").inner_text()
+    token = page.get_by_role("dialog").locator("code").first.inner_text()
     confirm(page, "Done")
 
     def status():

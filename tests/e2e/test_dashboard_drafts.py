@@ -6,7 +6,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser import button, confirm, go_to, region, serious_violations, sign_in
+from tests.browser import button, confirm, go_to, lose_the_next_answer, region, serious_violations, sign_in
 from tests.harness import Host, eventually
 from tests.sockets import STAMP, Puppet, frame
 
@@ -36,16 +36,6 @@ def save(page, card):
     form = page.get_by_role("form", name=card, exact=True)
     button(form, "Save").click()
     expect(button(form, "Save")).to_have_count(0)
-
-
-def lose_the_next_answer(page, pattern):
-    """The host gets the request, and the page an error."""
-
-    def lose(route):
-        route.fetch()
-        route.abort()
-
-    page.route(pattern, lose, times=1)
 
 
 def test_a_form_changes_only_what_was_edited_and_never_keeps_a_secret(page, host):

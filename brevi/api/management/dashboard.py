@@ -54,7 +54,8 @@ def dashboard_routes(services: Services) -> Blueprint:
     @routes.get("/runs/<name>/spend")
     @needs("viewer")
     async def ticket_spend(name: str) -> Response:
-        return answer(TicketSpend(spent_usd=services.budgets.spent_on(services.runs.find(name).run.ticket.id)))
+        ticket = services.runs.find(name).run.ticket
+        return answer(TicketSpend(spent_usd=services.budgets.spent_on(ticket.budget_id)))
 
     @routes.get("/needs")
     @needs("viewer")

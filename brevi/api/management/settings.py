@@ -10,6 +10,7 @@ from quart import Blueprint, Response
 
 from brevi.api.http import answer, answer_array, read_body
 from brevi.api.management.admission import add_to_audit, caller, needs
+from brevi.api.management.repeats import once_per_key
 from brevi.integrations.connector import CredentialConnector
 from brevi.integrations.registry import CONNECTORS
 from brevi.integrations.repo_entry import new_repo
@@ -39,6 +40,7 @@ def settings_routes(api: ApiServices) -> Blueprint:
 
     @routes.post("/repos")
     @needs("admin", to="add a repository")
+    @once_per_key
     async def add_repo() -> Response:
         body = await read_body(NewRepo)
         read_entry = partial(new_repo, body.remote, body.name, services.settings.config, here=None)

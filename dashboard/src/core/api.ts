@@ -11,6 +11,9 @@ export function path(parts: TemplateStringsArray, ...values: (string | number)[]
   return String.raw(parts, ...values.map(encodeURIComponent));
 }
 
+/** No answer came, so the host may or may not have done what was asked. */
+export class Unanswered extends Error {}
+
 /** Throws an Error whose message is the host's own sentence. */
 export async function request(
   method: string,
@@ -23,7 +26,7 @@ export async function request(
   if (idempotencyKey) headers.set("Idempotency-Key", idempotencyKey);
   if (token) headers.set("Authorization", `Bearer ${token}`); // at the team's address, a cookie stands for it
   const response = await fetch(address, { method, headers, signal, body: body && JSON.stringify(body) }).catch(() => {
-    throw new Error("The host cannot be reached; is `brevi serve` running?");
+    throw new Unanswered("The host cannot be reached; is `brevi serve` running?");
   });
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
@@ -39,6 +42,20 @@ export const post = <T>(address: string, body?: object) => call<T>("POST", addre
 /** However often it is sent with this key, the host does it once. */
 export const postOnce = async <T>(idempotencyKey: string, address: string, body: object): Promise<T> =>
   (await request("POST", address, body, { idempotencyKey })).json();
+
+const unansweredKeys = new Map<string, string>();
+
+/** For a request with no draft to hold its key: the same one, sent again after a lost answer, is a repeat. */
+export async function postUntilAnswered<T>(address: string, body: object): Promise<T> {
+  const asked = JSON.stringify([address, body]);
+  const key = unansweredKeys.get(asked) ?? crypto.randomUUID();
+  unansweredKeys.delete(asked);
+  return postOnce<T>(key, address, body).catch((error) => {
+    if (error instanceof Unanswered) unansweredKeys.set(asked, key);
+    throw error;
+  });
+}
+
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 
 export function openSocket(address: string, query: Record<string, string> = {}): WebSocket {

@@ -11,15 +11,30 @@ export interface Draft<T> {
   clear: () => void;
 }
 
+/** Whether the text has a login inside a URL, which makes it a secret. */
+export const hasLogin = (text: string) => /\/\/[^/\s"]*@/.test(text);
+
+function parsed(stored: string | null): unknown {
+  try {
+    return JSON.parse(stored ?? "null");
+  } catch {
+    return null; // a damaged draft must not keep its page from opening
+  }
+}
+
 /** The draft of that name, which is `empty` until something is typed. Never give it a secret: it goes to disk. */
 export function draft<T>(name: string, empty: T): Draft<T> {
   const key = `${PREFIX}${me.value.person?.id ?? "operator"}.${name}`;
-  const held = drafts.get(key) ?? signal<unknown>(JSON.parse(localStorage.getItem(key) ?? "null"));
+  const held = drafts.get(key) ?? signal(parsed(localStorage.getItem(key)));
   drafts.set(key, held);
   const keep = (value: T | null) => {
     held.value = value;
-    if (value === null) localStorage.removeItem(key);
-    else localStorage.setItem(key, JSON.stringify(value));
+    try {
+      if (value === null) localStorage.removeItem(key);
+      else localStorage.setItem(key, JSON.stringify(value));
+    } catch (error) {
+      console.warn("The browser's storage is full, so this draft lasts only until a reload.", error);
+    }
   };
   return { value: (held.value as T) ?? empty, set: keep, clear: () => keep(null) };
 }
@@ -47,12 +62,16 @@ export function message<T>(name: string, empty: T) {
   };
 }
 
+const storedKeys = () => Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
+
+export const hasDrafts = () => storedKeys().length > 0;
+
 export function forgetDrafts() {
-  for (const key of Object.keys(localStorage).filter((each) => each.startsWith(PREFIX))) localStorage.removeItem(key);
+  for (const key of storedKeys()) localStorage.removeItem(key);
 }
 
 // Another tab has edited or sent it.
 addEventListener("storage", ({ key, newValue }) => {
   const held = drafts.get(key ?? "");
-  if (held) held.value = JSON.parse(newValue ?? "null");
+  if (held) held.value = parsed(newValue);
 });

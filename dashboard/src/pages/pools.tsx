@@ -7,12 +7,13 @@ import { Button, Copyable } from "../ui/controls";
 import { Ask, showDialog, Tell } from "../ui/dialog";
 import { Await, Card } from "../ui/layout";
 import { Ago } from "../ui/text";
+import { onceListening } from "./pairing";
 
 export const POOLS = "/api/workers/pools";
 
 export function Pools({ pools }: { pools: Loaded<PoolsResponse> }) {
   const add = (
-    <Button icon={Plus} onClick={() => showCreate(pools.reload)}>
+    <Button icon={Plus} onClick={() => onceListening(() => showCreate(pools.reload))}>
       New pool
     </Button>
   );
@@ -55,8 +56,8 @@ function Pool({ pool: { id, name, workers, createdAt }, reload }: { pool: PoolVi
 
 function showCreate(reload: () => unknown) {
   const create = async (values: FormData) => {
-    const { token, demandToken, host } = await post<IssuedPool>(POOLS, { name: values.get("name") });
-    reload();
+    // Even after a lost answer, the list shows whether the pool was made.
+    const { token, demandToken, host } = await post<IssuedPool>(POOLS, { name: values.get("name") }).finally(reload);
     showDialog(
       <Tell title="Copy the tokens now">
         <p class="muted">They are not shown again. Whoever runs this is sent runs, with your credentials.</p>
@@ -67,7 +68,7 @@ function showCreate(reload: () => unknown) {
     );
   };
   showDialog(
-    <Ask title="New pool" verb="Create" onConfirm={create}>
+    <Ask title="New pool" verb="Create" keptAs="pool" onConfirm={create}>
       <label class="labelled">
         Name <input name="name" placeholder="cluster" required />
       </label>

@@ -4,14 +4,17 @@ import { messageOf, post, request } from "../core/api";
 import type { HostKey, Progress, Provisioned, ProvisionFailed } from "../shapes";
 import { Copyable, Problem } from "../ui/controls";
 import { Ask, showDialog, Tell } from "../ui/dialog";
+import { keptFields } from "../ui/kept-fields";
 import { StateIcon } from "../ui/status";
 import { Output, Sentence } from "../ui/text";
 
 type Line = Progress | Provisioned | ProvisionFailed;
 
+const DRAFT = "ssh";
+
 export function showProvision() {
   showDialog(
-    <Ask title="Set up a worker over SSH" verb="Continue" onConfirm={checkKey}>
+    <Ask title="Set up a worker over SSH" verb="Continue" keptAs={DRAFT} hasNextStep onConfirm={checkKey}>
       <p class="muted">What you leave empty comes from ~/.ssh/config on the host.</p>
       <div class="pairs">
         <label class="labelled">
@@ -43,7 +46,7 @@ async function checkKey(values: FormData) {
   const install = () => showDialog(<Installing order={{ ...target, name, concurrency, hostKey: fingerprint }} />);
   if (status !== "new") return install();
   showDialog(
-    <Ask key="trust" title={`Is this ${target.host}'s key?`} verb="Trust it and install" onConfirm={install}>
+    <Ask title={`Is this ${target.host}'s key?`} verb="Trust it and install" onConfirm={install}>
       <p class="muted">This host has not seen the machine before. Compare the fingerprint with one that you trust.</p>
       <Copyable text={fingerprint} />
     </Ask>,
@@ -64,11 +67,14 @@ async function follow(order: object, signal: AbortSignal, onLines: (lines: Line[
 function Installing({ order }: { order: object }) {
   const [lines, setLines] = useState<Line[]>([]);
   useEffect(() => {
-    const [leaving, add] = [new AbortController(), (more: Line[]) => setLines((earlier) => [...earlier, ...more])];
+    const leaving = new AbortController();
+    const add = (more: Line[]) => setLines((earlier) => [...earlier, ...more]);
     follow(order, leaving.signal, add).catch((error) => add([{ type: "error", error: messageOf(error), status: 0 }]));
     return () => leaving.abort();
   }, []);
-  const [last, log] = [lines.at(-1), lines.flatMap((line) => ("text" in line ? [line.text] : []))];
+  const last = lines.at(-1);
+  useEffect(() => (last?.type === "done" ? keptFields(DRAFT).clear() : undefined), [last]);
+  const log = lines.flatMap((line) => ("text" in line ? [line.text] : []));
   return (
     <Tell title="Setting up the worker">
       {log.length > 0 && <Output text={log.join("\n")} />}

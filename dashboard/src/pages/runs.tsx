@@ -1,11 +1,13 @@
 import { SearchX } from "lucide-preact";
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { get, path } from "../core/api";
 import { sentence } from "../core/format";
 import { useFetch } from "../core/hooks";
+import { placeLeft, useKeptPlace } from "../core/kept-place";
 import { runs } from "../core/live";
-import { navigate, query } from "../core/router";
-import { isFinished } from "../core/runs";
+import { joinPages } from "../core/paging";
+import { isReturning, navigate, query } from "../core/router";
+import { hasOpenPull, isFinished } from "../core/runs";
 import type { Run, RunPage } from "../shapes";
 import { Await, Empty, Header, Tabs } from "../ui/layout";
 import { RunRow } from "../ui/run-row";
@@ -16,18 +18,18 @@ const ROW_PX = 44; // as in the style sheet
 const SPARE_ROWS = 10;
 const AHEAD_ROWS = 60;
 
-/** Where the list was last left, so that coming back from a run finds the same filter and rows. */
-export const listPlace: { address: string; scrollTop: number; longer?: RunPage } = { address: "/runs", scrollTop: 0 };
+/** The last list that was scrolled past its first page, so that coming back from a run finds those rows at once. */
+let longList: { address: string; page: RunPage } | undefined;
 
 export function RunList() {
-  const [filter, words] = [query.value.get("filter") ?? "all", query.value.get("q") ?? ""];
+  const filter = query.value.get("filter") ?? "all";
+  const words = query.value.get("q") ?? "";
   const search = (kind: string, text: string) => path`/runs?filter=${kind}&q=${text}`;
   const address = `/api/dashboard${search(filter, words)}`;
-  const here = location.pathname + location.search;
-  if (listPlace.address !== here) Object.assign(listPlace, { address: here, scrollTop: 0, longer: undefined });
-  // Rows follow the socket. Which rows belong changes only when a run starts, ends or is archived.
+  // Rows follow the socket. Which rows belong changes only when a run starts, ends, is archived or is merged.
   const known = [...runs.value.values()];
-  const version = [known.length, known.filter(isFinished).length, known.filter((run) => run.archivedAt).length].join();
+  const kinds = [() => true, isFinished, hasOpenPull, (run: Run) => run.archivedAt];
+  const version = kinds.map((isOfKind) => known.filter(isOfKind).length).join();
   const page = useFetch<RunPage>(address, version);
   const tabs = FILTERS.map((kind) => ({ name: sentence(kind), href: search(kind, words), isCurrent: kind === filter }));
   return (
@@ -59,30 +61,26 @@ export function RunList() {
 
 /** Draws only the rows in view, and fetches older ones ahead of the scroll. */
 function Rows({ address, newest }: { address: string; newest: RunPage }) {
-  const [longer, setLonger] = useState(listPlace.longer);
-  listPlace.longer = longer;
+  const [longer, setLonger] = useState(isReturning && longList?.address === address ? longList.page : undefined);
   const scroller = useRef<HTMLDivElement>(null);
-  useLayoutEffect(() => scroller.current?.scrollTo(0, listPlace.scrollTop), []);
-  const [topRow, setTopRow] = useState(0);
+  const [topRow, setTopRow] = useState(Math.floor(placeLeft().scrollTop / ROW_PX));
+  useKeptPlace(scroller);
   const asked = useRef<number | undefined>(undefined);
-  const fresh = new Set(newest.runs.map((run) => run.id));
-  const rows = [...newest.runs, ...(longer?.runs.filter((run) => !fresh.has(run.id)) ?? [])];
-  const { next } = longer ?? newest;
-  const [from, to] = [Math.max(0, topRow - SPARE_ROWS), topRow + Math.ceil(innerHeight / ROW_PX) + SPARE_ROWS];
+  const { runs: rows, next } = joinPages(newest, longer);
+  const from = Math.max(0, topRow - SPARE_ROWS);
+  const to = topRow + Math.ceil(innerHeight / ROW_PX) + SPARE_ROWS;
 
   useEffect(() => {
     if (!next || asked.current === next || to + AHEAD_ROWS < rows.length) return;
     asked.current = next;
     attempt(async () => {
       const older = await get<RunPage>(`${address}&before=${next}`).finally(() => (asked.current = undefined));
-      setLonger({ runs: [...rows, ...older.runs], next: older.next });
+      longList = { address, page: { runs: [...rows, ...older.runs], next: older.next } };
+      setLonger(longList.page);
     });
   }, [next, to]);
 
-  const onScroll = () => {
-    listPlace.scrollTop = scroller.current?.scrollTop ?? 0;
-    setTopRow(Math.floor(listPlace.scrollTop / ROW_PX));
-  };
+  const onScroll = () => setTopRow(Math.floor((scroller.current?.scrollTop ?? 0) / ROW_PX));
   return (
     <div class="scroller" ref={scroller} onScroll={onScroll}>
       <div class="window" style={{ height: `${rows.length * ROW_PX}px` }}>

@@ -5,7 +5,18 @@ import { host } from "../core/live";
 import { isAtLeast } from "../core/me";
 import { query } from "../core/router";
 import { repoName } from "../core/runs";
-import type { BudgetStanding, Stats, UsageDay, UsageResponse } from "../shapes";
+import {
+  cost,
+  countedIn,
+  type Day,
+  type Group,
+  lastDays,
+  NOT_ITEMISED,
+  notItemisedIn,
+  shares,
+  tokens,
+} from "../core/spending";
+import type { BudgetStanding, Stats, UsageResponse } from "../shapes";
 import { Await, Card, Empty, Header, Notice, Scroller, Tabs } from "../ui/layout";
 import { OutcomeTable } from "./outcomes";
 
@@ -13,28 +24,10 @@ const RANGES = [7, 30, 90];
 const COLOURS = 5;
 const REFRESH_MS = 10_000;
 
-type Spend = Omit<UsageDay, "date" | "models" | "repos" | "people">;
-type Group = [name: string, rows: Spend[]];
-
-const cost = (rows: Spend[]) => rows.reduce((sum, row) => sum + (row.costUsd ?? 0), 0);
-const tokens = (rows: Spend[]) =>
-  rows.reduce((sum, row) => sum + row.inputTokens + row.outputTokens + row.cacheReadTokens + row.cacheWriteTokens, 0);
 const dayName = (date: string) => new Date(`${date}T12:00`).toLocaleDateString([], { month: "short", day: "numeric" });
-const colourOf = (rank: number) => `var(--series-${Math.min(rank, COLOURS - 1)})`;
-
-function ranked<Row extends Spend>(rows: Row[], nameOf: (row: Row) => string): Group[] {
-  return [...Map.groupBy(rows, nameOf)].sort((a, b) => cost(b[1]) - cost(a[1]));
-}
-
-/** They end on the host's today, since its days are the ones that spending is booked under. */
-function lastDates(count: number, today: string): string[] {
-  const daysAgo = (days: number) => new Date(Date.parse(today) - days * 86_400_000);
-  return Array.from({ length: count }, (_, at) =>
-    daysAgo(count - 1 - at)
-      .toISOString()
-      .slice(0, 10),
-  );
-}
+const colourOf = (name: string, rank: number) =>
+  name === NOT_ITEMISED ? "var(--edge)" : `var(--series-${Math.min(rank, COLOURS - 1)})`;
+const byModel = (days: Day[]) => shares(days, (usage) => usage.models.map((row) => [row.model, row]));
 
 export function Usage() {
   const range = RANGES.find((days) => `${days}` === query.value.get("days")) ?? 30;
@@ -54,7 +47,7 @@ export function Usage() {
       <Tabs label="Period" tabs={tabs} />
       <Scroller label="Usage">
         <div class="column stack">
-          <Await what={usage}>{(data) => <Report {...data} dates={lastDates(range, data.budget.today)} />}</Await>
+          <Await what={usage}>{(data) => <Report {...data} days={lastDays(data, range)} />}</Await>
           {usage.data && <Await what={stats}>{(data) => <OutcomeTable {...data} />}</Await>}
         </div>
       </Scroller>
@@ -62,32 +55,23 @@ export function Usage() {
   );
 }
 
-function Report({ machines, budget, dates }: UsageResponse & { dates: string[] }) {
-  const days = machines.flatMap((machine) => machine.days).filter((day) => dates.includes(day.date));
-  const models = ranked(
-    days.flatMap((day) => day.models),
-    (row) => row.model,
-  );
-  const repos = ranked(
-    days.flatMap((day) => day.repos),
-    (row) => repoName(row.repo) || "None",
-  );
-  const people = ranked(
-    days.flatMap((day) => day.people),
-    (row) => row.person,
-  );
+function Report({ machines, budget, days }: UsageResponse & { days: Day[] }) {
+  const models = byModel(days);
+  const repos = shares(days, (usage) => usage.repos.map((row) => [repoName(row.repo) || "None", row]));
+  const people = shares(days, (usage) => usage.people.map((row) => [row.person, row]));
+  const isTeam = people.filter(([name]) => name !== NOT_ITEMISED).length > 1;
   return (
     <>
       {machines.map(({ id, name, error }) => error && <Notice key={id} tone="warn" text={`${name}: ${error}`} />)}
-      <Figures budget={budget} days={days} count={dates.length} />
-      {days.length ? (
+      <Figures budget={budget} days={days} />
+      {models.length ? (
         <>
-          <Chart dates={dates} days={days} models={models.map(([name]) => name)} cap={budget.dailyUsd} />
+          <Chart days={days} models={models.map(([name]) => name)} cap={budget.dailyUsd} />
           <div class="side-by-side">
             <Ranking title="By model" groups={models} isColoured />
             <Ranking title="By repository" groups={repos} />
           </div>
-          {people.length > 1 && <Ranking title="By person" groups={people} />}
+          {isTeam && <Ranking title="By person" groups={people} />}
         </>
       ) : (
         <Empty icon={ChartColumn} title="Nothing spent in this period">
@@ -98,29 +82,29 @@ function Report({ machines, budget, dates }: UsageResponse & { dates: string[] }
   );
 }
 
-function Figures({ budget, days, count }: { budget: BudgetStanding; days: UsageDay[]; count: number }) {
+function Figures({ budget, days }: { budget: BudgetStanding; days: Day[] }) {
   const { spentTodayUsd: today, dailyUsd, ticketUsd } = budget;
-  const unpriced = today - cost(days.filter((day) => day.date === budget.today));
+  const rest = notItemisedIn(days);
   return (
     <div class="side-by-side figures">
       <div class="card padded">
         <h2>Today</h2>
         <strong>{money(today)}</strong>
         <p>{dailyUsd ? `of the daily budget of ${money(dailyUsd)}` : "with no daily budget"}</p>
-        {unpriced >= 0.01 && (
-          <p class="small">
-            {money(unpriced)} of it is a cautious guess, for models with no known price or calls that were cut off. The
-            other figures leave that out.
-          </p>
-        )}
         {dailyUsd > 0 && (
           <progress class={today >= dailyUsd ? "bad" : ""} aria-label="Spent today" value={today} max={dailyUsd} />
         )}
       </div>
       <div class="card padded">
-        <h2>Last {count} days</h2>
-        <strong>{money(cost(days))}</strong>
-        <p>{compact(tokens(days))} tokens</p>
+        <h2>Last {days.length} days</h2>
+        <strong>{money(countedIn(days))}</strong>
+        <p>{compact(tokens(days.flatMap((day) => day.usage)))} tokens</p>
+        {rest > 0 && (
+          <p class="small">
+            {money(rest)} is not itemised: work under way, and a cautious guess for models with no known price or calls
+            that were cut off.
+          </p>
+        )}
       </div>
       <div class="card padded">
         <h2>Budget per ticket</h2>
@@ -131,12 +115,12 @@ function Figures({ budget, days, count }: { budget: BudgetStanding; days: UsageD
   );
 }
 
-function Chart({ dates, days, models, cap }: { dates: string[]; days: UsageDay[]; models: string[]; cap: number }) {
-  const byDate = Map.groupBy(days, (day) => day.date);
-  const most = Math.max(...[...byDate.values()].map(cost), 0.02);
+function Chart({ days, models, cap }: { days: Day[]; models: string[]; cap: number }) {
+  const most = Math.max(...days.map((day) => day.counted), 0.02);
   const unit = 2 * 10 ** Math.floor(Math.log10(most / 2));
   const top = Math.ceil(most / unit) * unit;
   const share = (amount: number) => `${(100 * amount) / top}%`;
+  const rankOf = (name: string) => (name === NOT_ITEMISED ? models.length : models.indexOf(name));
   return (
     <Card title="Spend by day">
       <div class="chart">
@@ -146,20 +130,23 @@ function Chart({ dates, days, models, cap }: { dates: string[]; days: UsageDay[]
           ))}
         </div>
         <div class="bars">
-          {dates.map((date) => {
-            const rows = byDate.get(date)?.flatMap((day) => day.models) ?? [];
-            const label = `${dayName(date)}: ${money(cost(rows))}`;
+          {days.map((day) => {
+            const label = `${dayName(day.date)}: ${money(day.counted)}`;
+            const parts = byModel([day]).filter(([, rows]) => cost(rows) > 0);
+            const whole = cost(parts.flatMap(([, rows]) => rows));
             return (
-              <div key={date} role="img" aria-label={label} data-tip={label}>
-                {models.map((name, rank) => (
-                  <i
-                    key={name}
-                    style={{
-                      height: share(cost(rows.filter((row) => row.model === name))),
-                      background: colourOf(rank),
-                    }}
-                  />
-                ))}
+              <div key={day.date} role="img" aria-label={label} data-tip={label}>
+                {parts
+                  .sort(([a], [b]) => rankOf(a) - rankOf(b))
+                  .map(([name, rows]) => (
+                    <i
+                      key={name}
+                      style={{
+                        height: share((day.counted * cost(rows)) / whole),
+                        background: colourOf(name, rankOf(name)),
+                      }}
+                    />
+                  ))}
               </div>
             );
           })}
@@ -170,8 +157,8 @@ function Chart({ dates, days, models, cap }: { dates: string[]; days: UsageDay[]
           )}
         </div>
         <div class="dates">
-          {[0, dates.length >> 1, -1].map((at) => (
-            <span key={at}>{dayName(dates.at(at) ?? "")}</span>
+          {[0, days.length >> 1, -1].map((at) => (
+            <span key={at}>{dayName(days.at(at)?.date ?? "")}</span>
           ))}
         </div>
       </div>
@@ -184,9 +171,9 @@ function Ranking({ title, groups, isColoured }: { title: string; groups: Group[]
     <Card title={title}>
       {groups.map(([name, rows], rank) => (
         <div key={name} class="row">
-          {isColoured && <span class="dot" style={{ color: colourOf(rank) }} />}
+          {isColoured && <span class="dot" style={{ color: colourOf(name, rank) }} />}
           <span class="grow clip">{name}</span>
-          <span class="muted figure">{compact(tokens(rows))} tokens</span>
+          {name !== NOT_ITEMISED && <span class="muted figure">{compact(tokens(rows))} tokens</span>}
           <span class="figure cost">
             {money(rows.some((row) => row.costUsd !== undefined) ? cost(rows) : undefined)}
           </span>

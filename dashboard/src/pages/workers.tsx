@@ -1,16 +1,16 @@
 import { Pencil, Plus, Server, Trash2 } from "lucide-preact";
 import { call, get, path, post } from "../core/api";
-import { moment } from "../core/format";
 import { useFetch } from "../core/hooks";
 import { health, host, runs } from "../core/live";
 import { isAtLeast } from "../core/me";
 import { isWorking } from "../core/runs";
-import type { Pairing, PoolsResponse, WorkerView } from "../shapes";
-import { Button, Copyable } from "../ui/controls";
-import { Ask, showDialog, Tell } from "../ui/dialog";
+import type { PoolsResponse, WorkerView } from "../shapes";
+import { Button } from "../ui/controls";
+import { Ask, showDialog } from "../ui/dialog";
 import { Badge, Empty, Header, Notice, Scroller } from "../ui/layout";
 import { RunRow } from "../ui/run-row";
 import { Ago } from "../ui/text";
+import { onceListening, showPairing } from "./pairing";
 import { POOLS, Pools } from "./pools";
 import { showProvision } from "./provision";
 
@@ -23,10 +23,10 @@ export function Workers() {
   return (
     <>
       <Header title="Workers">
-        <Button needs="admin" onClick={showProvision}>
+        <Button needs="admin" onClick={() => onceListening(showProvision)}>
           Set up over SSH
         </Button>
-        <Button needs="admin" kind="primary" icon={Plus} onClick={pair}>
+        <Button needs="admin" kind="primary" icon={Plus} onClick={showPairing}>
           Pair a worker
         </Button>
       </Header>
@@ -52,21 +52,10 @@ export function Workers() {
   );
 }
 
-async function pair() {
-  const { command, expiresAt, note } = await post<Pairing>("/api/workers/pair");
-  showDialog(
-    <Tell title="Pair a worker">
-      <p class="muted">Run this on a Linux machine that has brevi. It works once, until {moment(expiresAt)}.</p>
-      <Copyable text={command} />
-      {note && <Notice tone="warn" text={note} />}
-    </Tell>,
-  );
-}
-
 function rename({ id, name }: WorkerView) {
   const save = (values: FormData) => post(path`/api/workers/${id}/rename`, { name: values.get("name") });
   showDialog(
-    <Ask title="Rename the worker" verb="Rename" onConfirm={save}>
+    <Ask title="Rename the worker" verb="Rename" keptAs={`rename.${id}`} onConfirm={save}>
       <input name="name" aria-label="Name" defaultValue={name} required maxLength={60} />
     </Ask>,
   );
@@ -85,7 +74,8 @@ function revoke({ id, name, poolId }: WorkerView) {
 
 function Worker({ worker, pool }: { worker: WorkerView; pool?: string }) {
   const { id, name, capabilities: can, activeRuns, lastSeenAt, local, poolId } = worker;
-  const [isOnline, isDraining] = [worker.connection === "online", worker.state === "draining"];
+  const isOnline = worker.connection === "online";
+  const isDraining = worker.state === "draining";
   const working = [...runs.value.values()].filter((run) => isWorking(run) && run.sandbox.workerId === id);
   const facts = [
     local ? "This machine" : worker.address,

@@ -6,14 +6,9 @@ import { connection, epoch, health, host } from "../core/live";
 import { isAtLeast, me, signInWays } from "../core/me";
 import { segments } from "../core/router";
 import { Home } from "../pages/home";
-import { PullPage } from "../pages/pulls/detail";
-import { PullList } from "../pages/pulls/list";
 import { Fix } from "../pages/run/notices";
 import { RunPage } from "../pages/run/page";
 import { RunList } from "../pages/runs";
-import { Settings } from "../pages/settings/page";
-import { Account } from "../pages/team/account";
-import { Workers } from "../pages/workers";
 import { Copyable } from "../ui/controls";
 import { dialog } from "../ui/dialog";
 import { Empty, Failure, Header, Notice, onDemand } from "../ui/layout";
@@ -21,6 +16,12 @@ import { Toasts } from "../ui/toasts";
 import { Sidebar } from "./sidebar";
 import { SignedOut } from "./signed-out";
 
+// Only Home and the runs are in the first load.
+const PullPage = onDemand(async () => (await import("../pages/pulls/detail")).PullPage);
+const PullList = onDemand(async () => (await import("../pages/pulls/list")).PullList);
+const Workers = onDemand(async () => (await import("../pages/workers")).Workers);
+const Settings = onDemand(async () => (await import("../pages/settings/page")).Settings);
+const Account = onDemand(async () => (await import("../pages/team/account")).Account);
 const Trains = onDemand(async () => (await import("../pages/train/page")).Trains);
 const Usage = onDemand(async () => (await import("../pages/usage")).Usage);
 

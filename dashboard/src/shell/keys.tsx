@@ -11,6 +11,7 @@ const shortcuts = () =>
     ["Next or previous row", "J K"],
     ["Switch tab", "1 … 6"],
     ["Back to the list", "Esc"],
+    ["Leave the terminal", "Ctrl ]"],
     ["Send a form", `${MODIFIER} Enter`],
     ...places().map(({ name, key }) => [`Go to ${name}`, `G ${key.toUpperCase()}`]),
   ] as const;
@@ -47,9 +48,13 @@ function actionOf(event: KeyboardEvent): (() => void) | undefined {
 
 const isTyping = ({ target }: Event) => target instanceof Element && target.matches("input, textarea, select");
 
+/** With no row in focus, it starts at the first that is in view. */
 function moveFocus(by: number) {
   const rows = all("main a.row");
-  rows[Math.max(0, rows.indexOf(document.activeElement as HTMLElement) + by)]?.focus();
+  const at = rows.indexOf(document.activeElement as HTMLElement);
+  const top = rows[0]?.closest(".scroller")?.getBoundingClientRect().top ?? 0;
+  const next = at < 0 ? rows.find((row) => row.getBoundingClientRect().top >= top) : rows[at + by];
+  next?.focus();
 }
 
 export function showShortcuts() {

@@ -1,15 +1,14 @@
 import { path, postOnce } from "../core/api";
-import { draft, message } from "../core/drafts";
+import { message } from "../core/drafts";
 import { useAction } from "../core/hooks";
 import { host } from "../core/live";
 import { isAtLeast } from "../core/me";
 import { navigate } from "../core/router";
-import { showAddRepository } from "../pages/settings/repositories";
 import type { Task } from "../shapes";
 import { Button, Form, Problem } from "../ui/controls";
 import { closeDialog, Dialog, showDialog } from "../ui/dialog";
 import { MarkdownEditor } from "../ui/markdown";
-import { toast } from "../ui/toasts";
+import { attempt, toast } from "../ui/toasts";
 import { MODIFIER } from "./places";
 
 export const PRIORITIES = ["No priority", "Urgent", "High", "Medium", "Low"];
@@ -17,13 +16,17 @@ const RACE_SIZES = [2, 3, 4]; // a `race:N` label gives more
 
 const EMPTY = { title: "", description: "", repo: "", priority: 0, race: "", labels: "", isPlanFirst: false };
 const unsent = () => message("new-task", EMPTY);
-const lastRepo = () => draft("last-repo", "");
+const LAST_REPO = "brevi.repo";
 
 export function showNewTask() {
   if (!isAtLeast("member")) return;
   if (Object.keys(host.value.config.repos).length) showDialog(<NewTask />);
-  else if (isAtLeast("admin")) showAddRepository(showNewTask);
+  else if (isAtLeast("admin")) attempt(addRepositoryFirst);
   else toast("There is no repository yet; ask an admin to add one");
+}
+
+async function addRepositoryFirst() {
+  (await import("../pages/settings/add-repository")).showAddRepository(showNewTask);
 }
 
 async function create(values: FormData) {
@@ -37,7 +40,7 @@ async function create(values: FormData) {
     labels: labels.map((label) => label.trim()).filter(Boolean),
   };
   const task = await send((key) => postOnce<Task>(key, "/api/v1/tasks", request));
-  lastRepo().set(task.repo ?? "");
+  localStorage.setItem(LAST_REPO, task.repo ?? "");
   closeDialog();
   if (task.run_id) navigate(path`/runs/${task.run_id}`);
   else toast(`Created ${task.id}`);
@@ -45,9 +48,9 @@ async function create(values: FormData) {
 
 function NewTask() {
   const { busy, error, run } = useAction();
-  const { value, set } = unsent();
+  const { value, set, clear } = unsent();
   const { title, description, priority, race, labels, isPlanFirst } = value;
-  const repo = value.repo || lastRepo().value;
+  const repo = value.repo || localStorage.getItem(LAST_REPO);
   const edit = (changes: Partial<typeof EMPTY>) => set({ ...value, ...changes });
   return (
     <Dialog label="New task" kind="wide">
@@ -102,7 +105,7 @@ function NewTask() {
           />
         </div>
         <Problem text={error} />
-        <div class="actions">
+        <div class="actions wrap">
           <label class="line grow">
             <input
               type="checkbox"
@@ -112,6 +115,11 @@ function NewTask() {
             />
             Show me a plan first
           </label>
+          {value !== EMPTY && (
+            <Button kind="quiet" onClick={clear}>
+              Discard
+            </Button>
+          )}
           <Button kind="primary" busy={busy}>
             Create task <kbd>{MODIFIER} ↵</kbd>
           </Button>

@@ -8,11 +8,10 @@ import { isAtLeast, me } from "../core/me";
 import { askToNotify, permission } from "../core/notifications";
 import { navigate, segments } from "../core/router";
 import { latestRuns } from "../core/runs";
-import { signOut } from "../core/session";
 import { THEMES, theme } from "../core/theme";
 import { startSample } from "../pages/first-launch";
 import { actionsFor } from "../pages/run/actions";
-import { SETTINGS_PAGES } from "../pages/settings/page";
+import { SETTINGS_PAGES } from "../pages/settings/tabs";
 import type { Run, RunPage } from "../shapes";
 import { closeDialog, Dialog, showDialog } from "../ui/dialog";
 import { StateIcon } from "../ui/status";
@@ -20,6 +19,7 @@ import { attempt } from "../ui/toasts";
 import { showShortcuts } from "./keys";
 import { showNewTask } from "./new-task";
 import { places } from "./places";
+import { askToSignOut } from "./sign-out";
 
 const SHOWN_RUNS = 12;
 
@@ -55,7 +55,7 @@ function commands(): Command[] {
     ...(permission.value === "default" ? [{ name: "Turn on notifications", icon: <Bell />, act: askToNotify }] : []),
     ...(me.value.person ? [] : [{ name: "Run the sample", icon: <FlaskConical />, act: startSample }]),
     { name: "Keyboard shortcuts", hint: "?", icon: <Keyboard />, act: showShortcuts },
-    { name: "Sign out", icon: <LogOut />, act: signOut },
+    { name: "Sign out", icon: <LogOut />, act: askToSignOut },
   ];
 }
 
@@ -85,7 +85,7 @@ function Palette() {
     attempt(command.act);
   };
   const onKeyDown = (event: KeyboardEvent) => {
-    if (!["ArrowDown", "ArrowUp", "Enter"].includes(event.key)) return;
+    if (!["ArrowDown", "ArrowUp", "Enter"].includes(event.key) || event.isComposing) return;
     event.preventDefault();
     if (event.key === "Enter") perform(shown[chosen]);
     else choose((chosen + (event.key === "ArrowUp" ? shown.length - 1 : 1)) % shown.length || 0);

@@ -5,7 +5,6 @@ import { connection, runs } from "../core/live";
 import { askToNotify, permission } from "../core/notifications";
 import { segments } from "../core/router";
 import { isWorking, latestRuns } from "../core/runs";
-import { signOut } from "../core/session";
 import { THEMES, theme } from "../core/theme";
 import mark from "../mark.svg";
 import { Button } from "../ui/controls";
@@ -14,6 +13,7 @@ import { showShortcuts } from "./keys";
 import { showNewTask } from "./new-task";
 import { showPalette } from "./palette";
 import { MODIFIER, places } from "./places";
+import { askToSignOut } from "./sign-out";
 
 const THEME_ICONS = { system: Monitor, light: Sun, dark: Moon };
 const SHOWN_RUNS = 8;
@@ -26,7 +26,8 @@ function nextTheme() {
 
 export function Sidebar() {
   const [page, item] = segments.value;
-  const [needs, working] = [latest.value.filter((run) => run.need).length, latest.value.filter(isWorking)];
+  const needs = latest.value.filter((run) => run.need).length;
+  const working = latest.value.filter(isWorking);
   const isLive = connection.value === "live";
   return (
     <nav class="sidebar" aria-label="Main">
@@ -62,7 +63,7 @@ export function Sidebar() {
         )}
         <Button kind="quiet" icon={THEME_ICONS[theme.value]} label={`Theme: ${theme.value}`} onClick={nextTheme} />
         <Button kind="quiet" icon={Keyboard} label="Keyboard shortcuts (?)" onClick={showShortcuts} />
-        <Button kind="quiet" icon={LogOut} label="Sign out of this browser" onClick={signOut} />
+        <Button kind="quiet" icon={LogOut} label="Sign out of this browser" onClick={askToSignOut} />
       </div>
     </nav>
   );

@@ -39,6 +39,7 @@ export function Button({ children, icon: Icon, label, kind, disabled, busy, need
       aria-busy={busy || isRunning}
       disabled={disabled}
       onClick={click}
+      onKeyDown={(event) => event.repeat && event.key === "Enter" && event.preventDefault()} // a held key is one press
     >
       {Icon && <Icon />}
       {children}
@@ -50,6 +51,7 @@ interface FormProps {
   class?: string;
   label?: string;
   onSubmit: (values: FormData) => unknown;
+  onInput?: (event: { currentTarget: HTMLFormElement }) => void;
   children: ComponentChildren;
 }
 
@@ -66,7 +68,7 @@ export function Form({ label, onSubmit, ...rest }: FormProps) {
       onKeyDown={(event) => {
         if (event.key !== "Enter" || !(event.metaKey || event.ctrlKey)) return;
         event.preventDefault();
-        event.currentTarget.requestSubmit();
+        if (!event.repeat) event.currentTarget.requestSubmit();
       }}
     />
   );

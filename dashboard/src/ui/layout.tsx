@@ -1,7 +1,10 @@
 import { ChevronRight, CircleAlert, type LucideIcon } from "lucide-preact";
 import type { ComponentChildren, ComponentType } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { Loaded } from "../core/hooks";
+import { useKeptPlace } from "../core/kept-place";
+import { connection, epoch } from "../core/live";
+import { asLastSeen } from "../core/router";
 import type { Tone } from "../core/runs";
 import { Advice } from "./advice";
 import { Button } from "./controls";
@@ -16,7 +19,11 @@ export function Header({ title, up, children }: Parent & { title: string; up?: [
   }, [title]);
   return (
     <header class="header">
-      {up && <a href={up[1]}>{up[0]}</a>}
+      {up && (
+        <a href={asLastSeen(up[1])} rel="up">
+          {up[0]}
+        </a>
+      )}
       {up && <ChevronRight class="muted" />}
       {up ? <strong>{title}</strong> : <h1>{title}</h1>}
       <div class="actions">{children}</div>
@@ -26,9 +33,11 @@ export function Header({ title, up, children }: Parent & { title: string; up?: [
 
 /** A part that scrolls, which the keyboard must be able to reach. */
 export function Scroller({ label, kind = "", children }: Parent & { label: string; kind?: string }) {
+  const box = useRef<HTMLElement>(null);
+  useKeptPlace(box);
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: see above
-    <section class={`scroller ${kind}`} aria-label={label} tabIndex={0}>
+    <section ref={box} class={`scroller ${kind}`} aria-label={label} tabIndex={0}>
       {children}
     </section>
   );
@@ -116,9 +125,22 @@ export function Failure({ error, retry }: { error: string; retry: () => unknown 
   );
 }
 
+/** Shows what is being fetched. If fetching it again fails, the earlier answer stays, and says that it is old. */
 export function Await<T>({ what, children }: { what: Loaded<T>; children: (data: T) => ComponentChildren }) {
-  if (what.data !== undefined) return <>{children(what.data)}</>;
-  return what.error ? <Failure error={what.error} retry={what.reload} /> : <Skeleton />;
+  if (what.data === undefined) return what.error ? <Failure error={what.error} retry={what.reload} /> : <Skeleton />;
+  const isStale = what.error && connection.value === "live"; // a lost host has its own banner
+  return (
+    <>
+      {isStale && (
+        <div class="stale" role="status">
+          <Notice tone="warn" text={`This may be out of date. ${what.error}`}>
+            <Button onClick={what.reload}>Refresh</Button>
+          </Notice>
+        </div>
+      )}
+      {children(what.data)}
+    </>
+  );
 }
 
 /** A component whose code is fetched when it is first shown. */
@@ -126,6 +148,8 @@ export function onDemand<Props extends object>(load: () => Promise<ComponentType
   let Inner: ComponentType<Props> | undefined;
   return (props: Props) => {
     const [outcome, setOutcome] = useState<"loaded" | "failed">();
+    // A browser never asks again for a module that failed, so once the host is back only a reload helps.
+    useEffect(() => (outcome === "failed" ? location.reload() : undefined), [epoch.value]);
     useEffect(() => {
       const show = (component: ComponentType<Props>) => {
         Inner = component;

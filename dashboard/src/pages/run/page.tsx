@@ -12,7 +12,6 @@ import { Button } from "../../ui/controls";
 import { Await, Badge, Header, onDemand, Scroller, Tabs } from "../../ui/layout";
 import { isOutOfDate, Marks, OUT_OF_DATE } from "../../ui/standing";
 import { StateBadge } from "../../ui/status";
-import { listPlace } from "../runs";
 import { actionsFor } from "./actions";
 import { Activity } from "./activity";
 import { Artifacts } from "./artifacts";
@@ -48,7 +47,7 @@ function Find({ name, tab }: { name: string; tab?: string }) {
   }, [found.data]);
   return (
     <>
-      <Header title={name} up={["Runs", listPlace.address]} />
+      <Header title={name} up={["Runs", "/runs"]} />
       <Await what={found}>{() => null}</Await>
     </>
   );
@@ -80,7 +79,7 @@ function RunView({ run, tab }: { run: Run; tab: string }) {
   };
   return (
     <>
-      <Header title={run.ticket.identifier} up={["Runs", listPlace.address]}>
+      <Header title={run.ticket.identifier} up={["Runs", "/runs"]}>
         <Actions run={run} />
       </Header>
       <div class="split">

@@ -20,7 +20,7 @@ export function showCreateApp(provider: ConnectorInfo) {
     );
   };
   showDialog(
-    <Ask title={`Create a ${provider.title} App`} verb="Continue" onConfirm={start}>
+    <Ask title={`Create a ${provider.title} App`} verb="Continue" keptAs="new-app" onConfirm={start}>
       <p class="muted">The App must belong to the owner of your repositories.</p>
       <label class="labelled">
         Organisation
@@ -36,7 +36,7 @@ export function showExistingApp(provider: ConnectorInfo) {
     toast((await call<Connected>("PUT", pathOf(provider), app)).detail);
   };
   showDialog(
-    <Ask title={`Use an existing ${provider.title} App`} verb="Save the App" onConfirm={save}>
+    <Ask title={`Use an existing ${provider.title} App`} verb="Save the App" keptAs="app" onConfirm={save}>
       <label class="labelled">
         App ID
         <input name="id" defaultValue={provider.appId} required autocomplete="off" />

@@ -1,8 +1,10 @@
 // A repository's check: its recipe, run on the base with no agent.
 import { signal } from "@preact/signals";
 import { RefreshCw } from "lucide-preact";
+import { useMemo } from "preact/hooks";
 import { messageOf, path, post } from "../../core/api";
 import { useFetch, useInterval } from "../../core/hooks";
+import { host } from "../../core/live";
 import type { Tone } from "../../core/runs";
 import type { LatestChecks, Run } from "../../shapes";
 import { Button } from "../../ui/controls";
@@ -27,7 +29,9 @@ export async function startCheck(name: string) {
 
 /** Finds a repository's newest check. The live socket leaves checks out, so this polls while one is under way. */
 export function useChecks(): (name: string) => RepoCheck {
-  const { data, reload } = useFetch<LatestChecks>("/api/checks", refusals.value);
+  const { repos } = host.value.config; // a check says nothing of a remote that was changed since
+  const version = useMemo(() => ({}), [repos, refusals.value]);
+  const { data, reload } = useFetch<LatestChecks>("/api/checks", version);
   const runs = new Map(Object.entries(data?.repos ?? {}));
   useInterval(reload, [...runs.values()].some((run) => !run.finishedAt) && POLL_MS);
   return (name) => ({ run: runs.get(name), refusal: refusals.value.get(name) });

@@ -11,6 +11,7 @@ import { Await, Badge, Card } from "../../ui/layout";
 import { Sentence } from "../../ui/text";
 import { showCreateApp, showExistingApp, showForgetApp } from "./apps";
 import { AddForgeButton, ForgeSettings } from "./forges";
+import { isAwaited } from "./sign-in-waits";
 import { type Connections, connect, showDisconnect, showPasteKey } from "./sign-ins";
 import { showSubscription } from "./subscription";
 
@@ -106,7 +107,7 @@ function Connector({ icon, provider, status }: { icon: LucideIcon; provider: Con
     <Row
       icon={icon}
       name={provider.title}
-      badge={BADGES[state]}
+      badge={isAwaited(provider.name) ? <Badge tone="busy">Waiting for your approval</Badge> : BADGES[state]}
       text={error ?? (source ? `From ${source}.` : about(provider))}
     >
       {provider.subscriptionNotice && state !== "connected" && (

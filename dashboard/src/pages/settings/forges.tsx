@@ -1,6 +1,6 @@
 // The entries of `forges`: adding one, its settings, and removing it.
 import { Plus, Trash2 } from "lucide-preact";
-import { useState } from "preact/hooks";
+import { draft } from "../../core/drafts";
 import { useFetch } from "../../core/hooks";
 import { host } from "../../core/live";
 import { saveSettings } from "../../core/settings";
@@ -40,19 +40,20 @@ export function ForgeSettings({ form }: { form: SettingsForm }) {
 
 function AddForge() {
   const kinds = useFetch<Record<string, string>>("/api/forge-kinds").data ?? {};
-  const [chosen, setChosen] = useState<string>();
-  const kind = chosen ?? Object.keys(kinds)[0] ?? "";
+  const chosen = draft("forge-kind", ""); // its options come too late for the dialog's own draft
+  const kind = chosen.value || (Object.keys(kinds)[0] ?? "");
   const add = async (values: FormData) => {
     const name = String(values.get("name")).trim().toLowerCase() || kind;
     if (Object.hasOwn(host.value.config.forges, name)) throw new Error(`There is already a forge named ${name}.`);
     await saveSettings({ forges: { [name]: { kind, url: String(values.get("url")) } } });
+    chosen.clear();
     await connect({ name, title: name, requestKey: `${name}Token` });
   };
   return (
-    <Ask title="Add a forge" verb="Add" onConfirm={add}>
+    <Ask title="Add a forge" verb="Add" keptAs="forge" onConfirm={add}>
       <label class="labelled">
         Kind
-        <select value={kind} onInput={(event) => setChosen(event.currentTarget.value)}>
+        <select value={kind} onInput={(event) => chosen.set(event.currentTarget.value)}>
           {Object.entries(kinds).map(([value, title]) => (
             <option key={value} value={value}>
               {title}

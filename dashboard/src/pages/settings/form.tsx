@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../core/api";
 import { draft } from "../../core/drafts";
 import { useAction } from "../../core/hooks";
@@ -11,7 +11,17 @@ import { Card, Notice } from "../../ui/layout";
 import { Sentence } from "../../ui/text";
 import { toast } from "../../ui/toasts";
 import { Control } from "./controls";
-import { type Edit, holdsSecret, isSame, patchOf, replacedBy, type Typed, typedOf, type Values } from "./values";
+import {
+  type Edit,
+  holdsSecret,
+  isSame,
+  isSaved,
+  patchOf,
+  replacedBy,
+  type Typed,
+  typedOf,
+  type Values,
+} from "./values";
 
 type Edits = Record<string, Edit>;
 
@@ -23,15 +33,29 @@ interface Props {
   aside?: ComponentChildren;
 }
 
+const valuesAt = (at: string[]) =>
+  at.reduce((parent, key) => (parent[key] ?? {}) as Values, host.value.config as unknown as Values);
+
 /** Sends only what was edited, with what that was before, so it undoes nothing that changed elsewhere meanwhile. */
 export function SettingsCard({ title, at, fields, aside }: Props) {
+  const values = valuesAt(at);
   const [edits, setEdits] = useEdits(at, fields);
+  const latestEdits = useRef(edits);
+  latestEdits.current = edits;
   const { busy, error, run, forget } = useAction();
-  const values = at.reduce((parent, key) => (parent[key] ?? {}) as Values, host.value.config as unknown as Values);
   const edited = fields.flatMap((field) => (edits[field.key] ? [{ field, edit: edits[field.key] as Edit }] : []));
   const pathOf = ({ key }: FormField) => [...at, key].join(".");
-  const faulty = edited.find(({ field }) => [":", "."].some((next) => error?.startsWith(pathOf(field) + next)))?.field;
-  useEffect(() => (faulty ? document.getElementById(pathOf(faulty))?.focus() : undefined), [error]);
+  const faulty = fields.find((field) => [":", "."].some((next) => error?.startsWith(pathOf(field) + next)));
+  useEffect(() => {
+    const input = faulty && document.getElementById(pathOf(faulty));
+    input?.scrollIntoView({ block: "center" }); // it may be far from Save, or under its bar
+    input?.focus();
+  }, [error]);
+  useLayoutEffect(() => {
+    const unsaved = edited.filter(({ field, edit }) => !isSaved(field, edit, values[field.key]));
+    if (unsaved.length < edited.length)
+      setEdits(Object.fromEntries(unsaved.map(({ field, edit }) => [field.key, edit])));
+  }, [host.value.config]);
 
   const save = async () => {
     const patch: Values = {};
@@ -47,13 +71,19 @@ export function SettingsCard({ title, at, fields, aside }: Props) {
     }
     const placed = (inner: object) => at.reduceRight((part, key) => ({ [key]: part }), inner);
     const { applied } = await saveSettings(placed(patch), isSame(seen, {}) ? undefined : placed(seen));
-    setEdits({});
+    // What was typed while the answer was on its way now starts from what was saved.
+    const later = Object.entries(latestEdits.current).filter(([key, edit]) => !isSame(edit, edits[key]));
+    setEdits(Object.fromEntries(later.map(([key, { typed }]) => [key, { typed, seen: valuesAt(at)[key] }])));
     toast(applied === "restart" ? "Saved. It applies when the host is restarted." : "Saved");
   };
   const change = (field: FormField, edit?: Edit) => {
     const { [field.key]: _, ...others } = edits;
     const isNews = edit && !isSame(edit.typed, typedOf(field, edit.seen));
     setEdits(isNews ? { ...others, [field.key]: edit } : others);
+    forget();
+  };
+  const discard = () => {
+    setEdits({});
     forget();
   };
   return (
@@ -66,7 +96,7 @@ export function SettingsCard({ title, at, fields, aside }: Props) {
             field={field}
             value={values[field.key]}
             edit={edits[field.key]}
-            error={field === faulty ? error?.slice(pathOf(field).length + 1).trim() : undefined}
+            error={field === faulty ? forField(error?.slice(pathOf(field).length + 1)) : undefined}
             onEdit={(edit) => change(field, edit)}
           />
         ))}
@@ -75,7 +105,7 @@ export function SettingsCard({ title, at, fields, aside }: Props) {
             <div class="grow muted">
               {faulty ? `Not saved: see ${faulty.label}` : error ? <Problem text={error} /> : "Not saved yet"}
             </div>
-            <Button onClick={() => setEdits({})}>Discard</Button>
+            <Button onClick={discard}>Discard</Button>
             <Button kind="primary" busy={busy}>
               Save
             </Button>
@@ -85,6 +115,9 @@ export function SettingsCard({ title, at, fields, aside }: Props) {
     </Form>
   );
 }
+
+/** The rest of the host's refusal, after the setting's name. It counts a list's items from 0, and a person from 1. */
+const forField = (rest = "") => rest.trim().replace(/^(\d+):/, (_, at) => `Item ${Number(at) + 1}:`);
 
 /** A card's edits. Those that hold a secret are only in this page's memory, and the others are a draft. */
 function useEdits(at: string[], fields: FormField[]): [Edits, (edits: Edits) => void] {

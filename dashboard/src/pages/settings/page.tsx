@@ -1,7 +1,10 @@
+import { LogOut } from "lucide-preact";
 import type { ComponentType } from "preact";
 import { sentence } from "../../core/format";
 import { useFetch } from "../../core/hooks";
 import type { SettingsForm } from "../../shapes";
+import { askToSignOut } from "../../shell/sign-out";
+import { Button } from "../../ui/controls";
 import { Await, Header, Scroller, Tabs } from "../../ui/layout";
 import { Audit } from "../team/audit";
 import { Team } from "../team/people";
@@ -10,53 +13,19 @@ import { SettingsCard } from "./form";
 import { Memories } from "./memories";
 import { Notices } from "./notices";
 import { Repositories } from "./repositories";
+import { ADVANCED, SETTINGS_PAGES, type SettingsPage } from "./tabs";
 import { Tokens } from "./tokens";
 
-interface SettingsPage {
-  id: string;
-  name: string;
-  Top?: ComponentType<{ form: SettingsForm; item?: string }>;
-  /** The sections of config.json that it shows, each with its heading. */
-  sections: Record<string, string>;
-}
-
-const ADVANCED: SettingsPage = {
-  id: "advanced",
-  name: "Advanced",
-  sections: { server: "Dashboard", fleet: "Remote workers", connect: "OAuth apps", r2: "R2" },
+/** What a page shows above its sections, by its id. */
+const TOPS: Record<string, ComponentType<{ form: SettingsForm; item?: string }>> = {
+  connectors: Connectors,
+  repositories: Repositories,
+  memories: Memories,
+  notices: Notices,
+  team: Team,
+  audit: Audit,
+  tokens: Tokens,
 };
-
-export const SETTINGS_PAGES: SettingsPage[] = [
-  { id: "connectors", name: "Connectors", Top: Connectors, sections: {} },
-  { id: "repositories", name: "Repositories", Top: Repositories, sections: {} },
-  { id: "agent", name: "Agent", sections: { agent: "Agent and models" } },
-  { id: "commits", name: "Commits", sections: { commits: "Commits and branches" } },
-  {
-    id: "autopilot",
-    name: "Autopilot",
-    sections: { autopilot: "Keeping pull requests mergeable", train: "The train" },
-  },
-  { id: "budgets", name: "Budgets", sections: { budget: "Budgets", restart: "Usage limits" } },
-  {
-    id: "tickets",
-    name: "Tickets",
-    sections: {
-      trigger: "Trigger",
-      "": "Polling",
-      linear: "Linear",
-      jira: "Jira",
-      github: "GitHub",
-      archive: "Archiving",
-    },
-  },
-  { id: "sandbox", name: "Sandbox", sections: { sandbox: "This machine's worker" } },
-  { id: "memories", name: "Memories", Top: Memories, sections: { memory: "Limits" } },
-  { id: "notices", name: "Notices", Top: Notices, sections: { notify: "Daily digest" } },
-  { id: "team", name: "Team", Top: Team, sections: { team: "Address and sign-in" } },
-  { id: "audit", name: "Audit", Top: Audit, sections: {} },
-  { id: "tokens", name: "API tokens", Top: Tokens, sections: { api: "Access from other machines" } },
-  ADVANCED,
-];
 
 /** The last page also takes any section that no page names. */
 function sectionsOf(page: SettingsPage, form: SettingsForm): [string, string][] {
@@ -72,17 +41,25 @@ const fieldsOf = (form: SettingsForm, key: string) =>
 
 export function Settings({ name, item }: { name?: string; item?: string }) {
   const page = SETTINGS_PAGES.find(({ id }) => id === (name || "connectors")) ?? ADVANCED;
+  const Top = TOPS[page.id];
   const described = useFetch<SettingsForm>("/api/dashboard/settings-form");
   const tabs = SETTINGS_PAGES.map(({ id, name }) => ({ name, href: `/settings/${id}`, isCurrent: id === page.id }));
   return (
     <>
-      <Header title="Settings" />
+      <Header title="Settings">
+        {/* There, the sidebar has no room for it. */}
+        <span class="on-phone">
+          <Button icon={LogOut} onClick={askToSignOut}>
+            Sign out
+          </Button>
+        </span>
+      </Header>
       <Tabs label="Settings" tabs={tabs} />
       <Scroller key={page.id} label={page.name}>
         <Await what={described}>
           {(form) => (
             <div class="column stack readable">
-              {page.Top && <page.Top form={form} item={item} />}
+              {Top && <Top form={form} item={item} />}
               {sectionsOf(page, form).map(([key, title]) => (
                 <SettingsCard key={key} title={title} at={key ? [key] : []} fields={fieldsOf(form, key)} />
               ))}

@@ -1,16 +1,14 @@
 import { ChevronRight, FolderGit2, Plus, Trash2 } from "lucide-preact";
-import { useState } from "preact/hooks";
-import { path, post } from "../../core/api";
-import { connectedForges } from "../../core/connectors";
-import { useFetch } from "../../core/hooks";
+import { path } from "../../core/api";
 import { host } from "../../core/live";
 import { navigate } from "../../core/router";
 import { saveSettings } from "../../core/settings";
-import type { FormField, GithubRepo, RepoAdded, SettingsForm } from "../../shapes";
+import type { FormField, SettingsForm } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Ask, showDialog } from "../../ui/dialog";
 import { Card, Empty } from "../../ui/layout";
-import { CheckBadge, CheckCard, startCheck, useChecks } from "./check";
+import { showAddRepository } from "./add-repository";
+import { CheckBadge, CheckCard, useChecks } from "./check";
 import { SettingsCard } from "./form";
 import type { Values } from "./values";
 
@@ -80,53 +78,5 @@ function showRemove(key: string) {
     <Ask title={`Remove ${key}?`} verb="Remove" isDangerous onConfirm={remove}>
       <p class="muted">Only its settings go. The repository itself, and its runs, stay.</p>
     </Ask>,
-  );
-}
-
-export const showAddRepository = (then?: () => void) => showDialog(<AddRepository then={then} />);
-
-function AddRepository({ then }: { then?: () => void }) {
-  const [remote, setRemote] = useState("");
-  const add = async (values: FormData) => {
-    const { key, config } = await post<RepoAdded>("/api/repos", { remote, name: values.get("key") });
-    host.value = { ...host.value, config: config as never };
-    startCheck(key); // not awaited: the repository is added, whatever comes of it
-    then?.();
-  };
-  return (
-    <Ask title="Add a repository" verb="Add" onConfirm={add}>
-      <label class="labelled">
-        Remote
-        <input
-          list="remotes"
-          placeholder="owner/name, a git URL, or an absolute path"
-          required
-          autocomplete="off"
-          value={remote}
-          onInput={(event) => setRemote(event.currentTarget.value)}
-        />
-      </label>
-      <label class="labelled">
-        Name in brevi
-        <input name="key" placeholder="Optional" autocomplete="off" />
-      </label>
-      <datalist id="remotes">
-        {connectedForges().map((name) => (
-          <RemotesOn key={name} forge={name} />
-        ))}
-      </datalist>
-    </Ask>
-  );
-}
-
-/** The forge's repositories, each as its `remote`: owner/name on GitHub, and elsewhere its address. */
-function RemotesOn({ forge }: { forge: string }) {
-  const url = host.value.config.forges[forge]?.url;
-  return (
-    <>
-      {useFetch<GithubRepo[]>(path`/api/forges/${forge}/repos`).data?.map(({ fullName }) => (
-        <option key={fullName} value={url ? `${url}/${fullName}` : fullName} />
-      ))}
-    </>
   );
 }

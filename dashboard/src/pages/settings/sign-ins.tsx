@@ -1,6 +1,6 @@
 // The ways to connect an account: discovery, a device code, a redirect, or a pasted key.
 import { useEffect, useState } from "preact/hooks";
-import { call, messageOf, post } from "../../core/api";
+import { call, post } from "../../core/api";
 import { host } from "../../core/live";
 import { saveSettings } from "../../core/settings";
 import type {
@@ -19,6 +19,7 @@ import { Ask, closeDialog, dialog, showDialog, Tell } from "../../ui/dialog";
 import { StateIcon } from "../../ui/status";
 import { External, Sentence } from "../../ui/text";
 import { toast } from "../../ui/toasts";
+import { awaitSignIn } from "./sign-in-waits";
 
 /** GET /api/connect: the status of each connector, by its name. */
 export type Connections = Record<string, ModelStatus>;
@@ -73,6 +74,7 @@ export function showPasteKey(provider: Provider, reason = "It is saved only once
     <Ask
       title={`Connect ${provider.title}`}
       verb="Save the key"
+      keptAs={provider.setupFields?.length ? `connect.${provider.name}` : undefined}
       onConfirm={async (values) => {
         await saveSetup(provider, values);
         await saveKey(provider, String(values.get("key")));
@@ -105,22 +107,6 @@ export function showDisconnect(provider: Provider) {
   );
 }
 
-const newestWaits = new Map<string, object>();
-
-/** Asks how a sign-in stands until it has ended, or until another at the same address has taken its place. */
-async function awaitSignIn(address: string, ms: number, onNews: (progress: SignInProgress) => void) {
-  const wait = {};
-  newestWaits.set(address, wait);
-  const failure = (error: unknown): SignInProgress => ({ status: "error", detail: messageOf(error) });
-  for (let isPending = true; isPending; ) {
-    await new Promise((resume) => setTimeout(resume, ms));
-    if (newestWaits.get(address) !== wait) return;
-    const progress = await post<SignInProgress>(address).catch(failure);
-    onNews(progress);
-    isPending = progress.status === "pending";
-  }
-}
-
 interface ElsewhereProps {
   provider: Provider;
   prompt: DevicePrompt | Redirect;
@@ -135,13 +121,12 @@ export function Elsewhere({ provider, prompt, task = "and allow access.", pollPa
   useEffect(() => {
     const opened = dialog.value;
     const ms = 1000 * (isDevice ? Math.max(prompt.interval, 1) : 1);
-    // It goes on after Done, since the person may still be approving in another tab.
-    awaitSignIn(pollPath ?? `/api/connect/${provider.name}/poll`, ms, (news) => {
-      const isOpen = dialog.value === opened;
+    const address = pollPath ?? `/api/connect/${provider.name}/poll`;
+    awaitSignIn({ address, title: provider.title, ms }, (news) => {
+      if (dialog.value !== opened) return false;
       setProgress(news);
-      if (news.status === "connected") toast(news.detail ?? "Connected");
-      if (news.status === "connected" && isOpen) closeDialog();
-      if (news.status === "error" && !isOpen) toast(`${provider.title}: ${news.detail}`, true);
+      if (news.status === "connected") closeDialog();
+      return true;
     });
   }, []);
   return (

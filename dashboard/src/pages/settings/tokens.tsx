@@ -1,13 +1,42 @@
 import { KeyRound, Plus } from "lucide-preact";
-import { get, path, post, request } from "../../core/api";
+import { get, path, postUntilAnswered, request } from "../../core/api";
 import { useFetch } from "../../core/hooks";
+import { host } from "../../core/live";
+import { signInWays } from "../../core/me";
 import type { IssuedToken, SettingsForm, Token } from "../../shapes";
 import { Button, Copyable } from "../../ui/controls";
 import { Ask, showDialog, Tell } from "../../ui/dialog";
 import { Await, Badge, Card, Empty } from "../../ui/layout";
-import { Ago } from "../../ui/text";
+import { Ago, Sentence } from "../../ui/text";
 
 const USUAL_SCOPES = ["tasks:read", "tasks:write", "runs:read"];
+
+type Scope = Token["scopes"][number];
+
+const SCOPE_MEANINGS: Record<Scope, string> = {
+  "tasks:read": "See tasks",
+  "tasks:write": "File and edit tasks, which start runs and spend money",
+  "tasks:override": "Also choose a task's base, checks, agent and model",
+  "runs:read": "See runs, with their output, changes and files",
+  "runs:write": "Cancel, retry, steer and follow up runs, and approve plans",
+  "runs:approve": "Also accept a change that weakens the checks or edits CI",
+  "workers:read": "See the workers",
+  "repos:read": "See which repositories there are",
+  "events:read": "Follow the timeline of events",
+  "webhooks:read": "See its own webhooks and their deliveries",
+  "webhooks:write": "Have events sent to an address of its choice",
+  "metrics:read": "Read the metrics, as Prometheus does",
+};
+
+const revokeToken = (id: string) => request("DELETE", path`/api/v1/tokens/${id}`);
+
+/** The host shows a secret only once, so a token whose answer was lost is revoked, and made again. */
+async function issue(wanted: object): Promise<IssuedToken> {
+  const issued = await postUntilAnswered<IssuedToken>("/api/v1/tokens", wanted);
+  if (issued.token) return issued;
+  await revokeToken(issued.id);
+  return issue(wanted);
+}
 
 async function readAll(address: string, cursor = ""): Promise<Token[]> {
   const page = await get<{ items: Token[]; next_cursor?: string }>(address + (cursor && path`&cursor=${cursor}`));
@@ -17,7 +46,7 @@ async function readAll(address: string, cursor = ""): Promise<Token[]> {
 export function Tokens({ form }: { form: SettingsForm }) {
   const tokens = useFetch("/api/v1/tokens?view=full", undefined, readAll);
   const add = (
-    <Button icon={Plus} onClick={() => showCreate(form.scopes, tokens.reload)}>
+    <Button icon={Plus} onClick={() => showCreate(form.scopes as Scope[], tokens.reload)}>
       New token
     </Button>
   );
@@ -58,7 +87,7 @@ export function OwnTokens({ personId }: { personId: string }) {
 
 function TokenRow({ token, reload }: { token: Token; reload: () => unknown }) {
   const { id, name, machine, scopes, last_used_at: usedAt } = token;
-  const revoke = () => request("DELETE", path`/api/v1/tokens/${id}`).then(reload);
+  const revoke = () => revokeToken(id).then(reload);
   const confirm = () => showDialog(<Ask title={`Revoke ${name}?`} verb="Revoke" isDangerous onConfirm={revoke} />);
   return (
     <div class="item">
@@ -67,7 +96,9 @@ function TokenRow({ token, reload }: { token: Token; reload: () => unknown }) {
         <p class="line wrap">
           {token.user && <span class="muted">{token.follows_role ? `Acts as ${token.user}` : `${token.user}'s`}</span>}
           {(token.follows_role ? [] : scopes).map((scope) => (
-            <Badge key={scope}>{scope}</Badge>
+            <span key={scope} title={SCOPE_MEANINGS[scope]}>
+              <Badge>{scope}</Badge>
+            </span>
           ))}
         </p>
       </div>
@@ -87,8 +118,7 @@ function TokenRow({ token, reload }: { token: Token; reload: () => unknown }) {
 
 function showCreateOwn(reload: () => unknown) {
   const create = async (values: FormData) => {
-    const { token } = await post<IssuedToken>("/api/v1/tokens", { name: values.get("name") });
-    reload();
+    const { token } = await issue({ name: values.get("name") }).finally(reload);
     showDialog(
       <Tell title="Copy the token now">
         <p class="muted">It may do all that you may, and cannot be shown again. Put this in your shell:</p>
@@ -97,7 +127,7 @@ function showCreateOwn(reload: () => unknown) {
     );
   };
   showDialog(
-    <Ask title="New token" verb="Create" onConfirm={create}>
+    <Ask title="New token" verb="Create" keptAs="own-token" onConfirm={create}>
       <label class="labelled">
         Name <input name="name" placeholder="Such as laptop" required />
       </label>
@@ -105,35 +135,58 @@ function showCreateOwn(reload: () => unknown) {
   );
 }
 
-function showCreate(scopes: string[], reload: () => unknown) {
+function showCreate(scopes: Scope[], reload: () => unknown) {
   const create = async (values: FormData) => {
+    if (!values.has("scope")) throw new Error("Tick at least one scope.");
     const wanted = { name: values.get("name"), machine: values.get("machine") || null, scopes: values.getAll("scope") };
-    const { token } = await post<IssuedToken>("/api/v1/tokens", wanted);
-    reload();
-    showDialog(
-      <Tell title="Copy the token now">
-        <p class="muted">brevi keeps only its hash, so it cannot be shown again.</p>
-        <Copyable text={token ?? ""} />
-      </Tell>,
-    );
+    showDialog(<Issued {...(await issue(wanted).finally(reload))} />);
   };
   showDialog(
-    <Ask title="New token" verb="Create" onConfirm={create}>
+    <Ask title="New token" verb="Create" keptAs="token" onConfirm={create}>
       <label class="labelled">
         Name <input name="name" placeholder="The agent or script that will hold it" required />
       </label>
       <label class="labelled">
         Machine <input name="machine" placeholder="Optional" />
       </label>
-      <fieldset>
+      <fieldset class="scopes">
         <legend>Scopes</legend>
         {scopes.map((scope) => (
-          <label key={scope} class="line">
+          <label key={scope}>
             <input type="checkbox" name="scope" value={scope} defaultChecked={USUAL_SCOPES.includes(scope)} />
-            {scope}
+            <code>{scope}</code>
+            <span class="muted small">{SCOPE_MEANINGS[scope]}</span>
           </label>
         ))}
       </fieldset>
     </Ask>,
+  );
+}
+
+/** A new token, with all else that its holder needs to reach this host. */
+function Issued({ token, listener }: IssuedToken) {
+  const isSet = !!host.value.config.api.host;
+  return (
+    <Tell title="Copy the token now">
+      <p class="muted">brevi keeps only its hash, so it cannot be shown again. It is sent as a bearer token.</p>
+      <Copyable text={token ?? ""} />
+      <h3>URL</h3>
+      <Copyable text={`${listener?.url ?? location.origin}/api/v1`} />
+      {!listener && !signInWays.value && (
+        <p class="muted">
+          Only this machine can reach it. For others,{" "}
+          {isSet ? "restart the host" : "fill in “Listen on” on this page, and restart the host"}.
+        </p>
+      )}
+      {listener?.public_key_pin && (
+        <>
+          <h3>Pin</h3>
+          <Copyable text={listener.public_key_pin} />
+          <p class="muted">
+            <Sentence text="The host signed its own certificate. Give this to `curl -k --pinnedpubkey`." />
+          </p>
+        </>
+      )}
+    </Tell>
   );
 }

@@ -1,4 +1,5 @@
 // Between a setting's value and what its field holds. Judging the value is left to the host.
+import { hasLogin } from "../../core/drafts";
 import type { FormField } from "../../shapes";
 
 export type Values = Record<string, unknown>;
@@ -22,9 +23,8 @@ export interface Edit {
 export const isTable = ({ kind }: FormField) => kind === "variables" || kind === "secret-variables";
 export const isSame = (one: unknown, other: unknown) => JSON.stringify(one ?? null) === JSON.stringify(other ?? null);
 
-/** A secret may also be a login inside a URL. */
 export const holdsSecret = ({ kind }: FormField, { typed }: Edit) =>
-  kind.startsWith("secret") || /\/\/[^/\s"]*@/.test(JSON.stringify(typed));
+  kind.startsWith("secret") || hasLogin(JSON.stringify(typed));
 
 /** What a field holds before it is touched. That is never a secret's mask. */
 export function typedOf({ kind }: FormField, value: unknown): Typed {
@@ -74,4 +74,15 @@ function tablePatch({ kind }: FormField, rows: Row[], seen: Values): Values {
 export function replacedBy(field: FormField, patch: unknown, value: unknown): unknown {
   if (!isTable(field)) return value ?? null;
   return Object.fromEntries(Object.keys(patch as Values).map((name) => [name, (value as Values)?.[name] ?? null]));
+}
+
+/** Whether the host already has what an edit asks for, as it does after a save whose answer was lost. */
+export function isSaved(field: FormField, edit: Edit, value: unknown): boolean {
+  if (isSame(value, edit.seen)) return false;
+  try {
+    const patch = patchOf(field, edit);
+    return isSame(patch, replacedBy(field, patch, value));
+  } catch {
+    return false; // it is not finished
+  }
 }

@@ -1,8 +1,9 @@
 import { LogOut } from "lucide-preact";
 import { sentence } from "../../core/format";
 import { me, signInWays } from "../../core/me";
-import { endOwnSession, visitProvider } from "../../core/team-session";
+import { visitProvider } from "../../core/team-session";
 import type { Person, SignInWay } from "../../shapes";
+import { askToSignOut } from "../../shell/sign-out";
 import { Button } from "../../ui/controls";
 import { Badge, Card, Header, Scroller } from "../../ui/layout";
 import { OwnTokens } from "../settings/tokens";
@@ -14,7 +15,7 @@ export function Account({ person }: { person: Person }) {
   return (
     <>
       <Header title={person.name}>
-        <Button icon={LogOut} onClick={endOwnSession}>
+        <Button icon={LogOut} onClick={askToSignOut}>
           Sign out
         </Button>
       </Header>

@@ -54,7 +54,18 @@ function PersonRow({ person, reload }: { person: Person; reload: Reload }) {
   const accounts = logins.map(({ username, way }) => `${username} at ${way}`);
   const facts = [...accounts, invitedUntil && `Invited until ${moment(invitedUntil)}`];
   const setRole = (wanted: string) => call("PUT", path`/api/people/${id}/role`, { role: wanted }).finally(reload);
-  const inviteAgain = async () => showInvitation(await post(path`/api/people/${id}/invite`), reload);
+  const choose = (select: HTMLSelectElement) => {
+    const wanted = select.value;
+    if (id !== me.value.person?.id) return attempt(() => setRole(wanted));
+    select.value = role ?? ""; // one arrow key must not lock an admin out
+    showDialog(
+      <Ask title={`Make yourself a ${wanted}?`} verb="Change my role" isDangerous onConfirm={() => setRole(wanted)}>
+        <p class="muted">You lose these settings, and only another admin can give them back.</p>
+      </Ask>,
+    );
+  };
+  const inviteAgain = async () =>
+    showInvitation(await post<Invitation>(path`/api/people/${id}/invite`).finally(reload));
   const remove = () => call("DELETE", path`/api/people/${id}`).then(reload);
   const confirmRemoval = () =>
     showDialog(
@@ -73,11 +84,7 @@ function PersonRow({ person, reload }: { person: Person; reload: Reload }) {
         <p class="muted">{facts.filter(Boolean).join(" · ")}</p>
       </div>
       <div class="actions">
-        <select
-          aria-label="Role"
-          value={role ?? ""}
-          onChange={({ currentTarget }) => attempt(() => setRole(currentTarget.value))}
-        >
+        <select aria-label="Role" value={role ?? ""} onChange={({ currentTarget }) => choose(currentTarget)}>
           {!role && <option value="">No role</option>}
           <RoleOptions />
         </select>
@@ -102,9 +109,11 @@ function RoleOptions() {
 
 function showInvite(reload: Reload) {
   const invite = async (values: FormData) =>
-    showInvitation(await post("/api/people", { name: values.get("name"), role: values.get("role") }), reload);
+    showInvitation(
+      await post<Invitation>("/api/people", { name: values.get("name"), role: values.get("role") }).finally(reload),
+    );
   showDialog(
-    <Ask title="Invite someone" verb="Make the link" onConfirm={invite}>
+    <Ask title="Invite someone" verb="Make the link" keptAs="invitation" onConfirm={invite}>
       <label class="labelled">
         Name <input name="name" required maxLength={60} />
       </label>
@@ -119,8 +128,7 @@ function showInvite(reload: Reload) {
   );
 }
 
-function showInvitation({ person, url, expiresAt }: Invitation, reload: Reload) {
-  reload();
+function showInvitation({ person, url, expiresAt }: Invitation) {
   showDialog(
     <Tell title={`Send this link to ${person.name}`}>
       <p class="muted">
