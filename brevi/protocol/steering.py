@@ -5,9 +5,8 @@ from typing import Annotated
 from pydantic import StringConstraints
 
 from brevi.protocol.base import CommitPrefix
+from brevi.protocol.lengths import MAX_STEERING_CHARS
 from brevi.protocol.tasks import RetryRequest
-
-MAX_STEERING_CHARS = 100_000
 
 
 class SteerRequest(RetryRequest):

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field
 from brevi.protocol.base import CommitPrefix
 from brevi.protocol.entity import Answer, Entity, V1Shape
 from brevi.protocol.follow_ups import Autopilot
+from brevi.protocol.lengths import MAX_STEERING_CHARS
 from brevi.protocol.runs import (
     AgentQuestion,
     Approval,
@@ -21,7 +22,6 @@ from brevi.protocol.runs import (
     RunStatus,
 )
 from brevi.protocol.splitting import ChecklistItem, PartOf
-from brevi.protocol.steering import MAX_STEERING_CHARS
 from brevi.protocol.tasks import TaskStatus
 from brevi.protocol.waits import Need, Wait
 

@@ -1,5 +1,6 @@
 """A host's state as one zip file. Making one needs no help from the host, and may overlap any load."""
 
+import io
 import os
 import shutil
 import sqlite3
@@ -109,12 +110,13 @@ def _pack(home: Path, snapshot: Path, lengths: dict[str, int], draft: Path) -> N
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
             archive.write(snapshot, DATABASE)
             for run_id, size in lengths.items():
-                _add(archive, home, home / "runs" / run_id / "events.jsonl", size)
-                _add_folder(archive, home, home / "runs" / run_id, but="events.jsonl")
+                log = f"runs/{run_id}/events.jsonl"
+                _add(archive, home, log, size)
+                _add_folder(archive, home, f"runs/{run_id}", but=log)
             for name in HOST_FILES:
-                _add(archive, home, home / name)
+                _add(archive, home, name)
             for name in HOST_FOLDERS:
-                _add_folder(archive, home, home / name)
+                _add_folder(archive, home, name)
         file.flush()
         os.fsync(file.fileno())
 
@@ -127,16 +129,24 @@ def _read_back(draft: Path, target: Path) -> None:
     raise BreviError(f"The backup did not read back as it was written, so {target} is unchanged; check its disk.")
 
 
-def _add_folder(archive: zipfile.ZipFile, home: Path, folder: Path, but: str = "") -> None:
-    for path in sorted(folder.rglob("*")):
-        if path.is_file() and path != folder / but and not path.name.startswith(".draft-"):
-            _add(archive, home, path)
+def _add_folder(archive: zipfile.ZipFile, home: Path, folder: str, but: str = "") -> None:
+    """Add the files under one of the home's folders. Names are strings, as pathlib would take half of the time."""
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(f"{home}/{folder}") as entries:
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            name = f"{folder}/{entry.name}"
+            if entry.is_dir(follow_symlinks=False):
+                _add_folder(archive, home, name)
+            elif entry.is_file() and name != but and not entry.name.startswith(".draft-"):
+                _add(archive, home, name)
 
 
-def _add(archive: zipfile.ZipFile, home: Path, path: Path, size: int = 2**62) -> None:
+def _add(archive: zipfile.ZipFile, home: Path, name: str, size: int = 2**62) -> None:
     """Add at most the first `size` bytes of a file. One that has gone meanwhile is left out."""
-    name = str(path.relative_to(home))
-    with suppress(FileNotFoundError), path.open("rb") as source, archive.open(name, "w", force_zip64=True) as entry:
+    with (
+        suppress(FileNotFoundError),
+        io.FileIO(f"{home}/{name}") as source,
+        archive.open(name, "w", force_zip64=True) as entry,
+    ):
         while block := source.read(min(size, 2**20)):
             size -= entry.write(block)
 

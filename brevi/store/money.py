@@ -1,5 +1,6 @@
 """The `spend`, `purses`, `presumptions` and `usage` tables. A row of `purses` is a reservation."""
 
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
@@ -96,17 +97,23 @@ def set_usage(store: Store, key: UsageKey, usage: Usage) -> None:
     store.put(_USAGE, repr(key), (key, usage))
 
 
-def usage_since(store: Store, day: str) -> list[tuple[UsageKey, Usage]]:
-    """The committed rows from that day on, oldest first."""
-    return [_split(row) for row in store.query("SELECT * FROM usage WHERE day >= ? ORDER BY day", day)]
+def days_of_usage(store: Store, first_day: str) -> Iterator[list[tuple[UsageKey, Usage]]]:
+    """The committed rows that count anything, from that day on: a list for each day, in the order of machines."""
+    counts_anything = " OR ".join([*TOKEN_FIELDS, "cost_usd IS NOT NULL"])
+    sql = f"SELECT * FROM usage WHERE day = ? AND ({counts_anything}) ORDER BY worker_id"
+    [(day,)] = store.query("SELECT min(day) FROM usage WHERE day >= ?", first_day)
+    while day:
+        yield [_split(row) for row in store.query(sql, day)]
+        [(day,)] = store.query("SELECT min(day) FROM usage WHERE day > ?", day)
 
 
 def _split(row: tuple[str, ...]) -> tuple[UsageKey, Usage]:
     return UsageKey(*row[:6]), Usage.model_validate(dict(zip(_FIGURES, row[6:], strict=True)))
 
 
-def usage_by_model(store: Store) -> dict[tuple[str, str], Usage]:
-    """All committed usage, added up by provider and model."""
+def usage_by_model(store: Store, *, since: str = "", before: str = "9999") -> dict[tuple[str, str], Usage]:
+    """The committed usage of those days, added up by provider and model."""
     sums = ", ".join(f"sum({name})" for name in _FIGURES)
-    rows = store.query(f"SELECT provider, model, {sums} FROM usage GROUP BY provider, model")
+    sql = f"SELECT provider, model, {sums} FROM usage WHERE day >= ? AND day < ? GROUP BY provider, model"
+    rows = store.query(sql, since, before)
     return {row[:2]: Usage.model_validate(dict(zip(_FIGURES, row[2:], strict=True))) for row in rows}

@@ -37,7 +37,8 @@ def unmerged_run_ids(store: Store, repo: str, limit: int) -> list[str]:
     sql = f"""
         SELECT id FROM runs NOT INDEXED
         WHERE position IN (
-                SELECT position FROM {WITH_OPEN_PULL} UNION ALL SELECT position FROM {SHOWN_COMPLETED} AND pr_url IS NULL
+                SELECT position FROM {WITH_OPEN_PULL}
+                UNION ALL SELECT position FROM {SHOWN_COMPLETED} AND pr_url IS NULL
             )
             AND json_extract(body, '$.ticket.repo') = ? AND json_extract(body, '$.status') = 'completed' AND {IS_LISTED}
             AND position = (SELECT max(position) FROM runs AS other WHERE other.ticket_id = runs.ticket_id)

@@ -37,8 +37,9 @@ def test_a_closed_pipe_ends_a_listing_quietly(brevi):
     assert finish(process, 141).stderr == ""
 
 
-def test_the_token_command_imports_no_heavy_library():
-    code = "import sys, brevi.cli.commands.tokens; print(*sys.modules)"
+def test_commands_that_read_no_settings_import_no_heavy_library():
+    light = "audit autopilot connect dashboard notify people retry service stats status steering tokens usage"
+    code = f"import sys, {', '.join(f'brevi.cli.commands.{name}' for name in light.split())}; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pydantic", "trio", "httpx"} & set(modules)
 

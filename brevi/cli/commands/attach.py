@@ -16,9 +16,8 @@ import trio
 from trio_websocket import ConnectionClosed, HandshakeError, WebSocketConnection, open_websocket
 
 from brevi.cli.host.client import Host, route
-from brevi.cli.host.lending import post_lending
 from brevi.cli.host.locate import Address
-from brevi.cli.host.runs import find_run
+from brevi.cli.host.runs import find_run, post_lending
 from brevi.cli.output.screen import Screen
 from brevi.cli.output.words import command_name
 from brevi.protocol.documents import Json

@@ -16,10 +16,10 @@ from pydantic import BaseModel, Field
 
 from brevi import __version__
 from brevi.cli.host.client import Host
-from brevi.cli.host.lending import credential_for, post_lending
+from brevi.cli.host.lending import credential_for
 from brevi.cli.host.locate import live_address
 from brevi.cli.host.placing import run_request, starting_notes
-from brevi.cli.host.runs import RUNS
+from brevi.cli.host.runs import RUNS, post_lending
 from brevi.cli.host.train import ask_for_train, repo_meant_in
 from brevi.cli.inputs.checkout import inspect_checkout
 from brevi.cli.inputs.task_text import TaskText

@@ -7,8 +7,7 @@ import click
 from brevi.cli.commands.steering import given_message
 from brevi.cli.host.client import Host
 from brevi.cli.host.follow import EventReader
-from brevi.cli.host.lending import post_lending
-from brevi.cli.host.runs import find_run
+from brevi.cli.host.runs import find_run, post_lending
 from brevi.cli.host.stop_signals import StopSignals
 from brevi.cli.host.watch import follow_option, watch
 from brevi.cli.output.outcome import show_heading

@@ -88,9 +88,8 @@ def diff(name: str | None) -> None:
         if "result" not in run:
             raise NotFoundError(f"{run['ticket']['identifier']} is {run['status']}, and has no change to show.")
         content = host.download(route(RUNS, run["id"], "artifacts", "changes.diff"))
-    screen = Screen()
-    for line in content.decode(errors="replace").removesuffix("\n").split("\n"):
-        screen.line((spelled_out(line.removesuffix("\r")), _DIFF_STYLES.get(line[:1], "")))
+    text = content.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n")
+    Screen().lines(spelled_out(text), lambda line: _DIFF_STYLES.get(line[:1], ""))
 
 
 @click.command()

@@ -8,7 +8,6 @@ from brevi.cli.host.locate import lasting_address
 from brevi.cli.host.service_managers import ServiceManager, manager_for, wait_until
 from brevi.cli.output.screen import Screen, json_option, print_json
 from brevi.protocol.errors import ConflictError, UnavailableError
-from brevi.system.config_file import load_config
 from brevi.system.home import find_home, make_home
 
 NOT_INSTALLED = "not installed"
@@ -23,6 +22,8 @@ def service() -> None:
 @service.command()
 def install() -> None:
     """Start the host now and at every boot, with this shell's PATH. Run it again after changing PATH or brevi."""
+    from brevi.system.config_file import load_config  # only now, since it imports pydantic
+
     home = find_home()
     load_config(home)  # a bad config.json is better refused here than in the service's log
     make_home(home)

@@ -7,8 +7,7 @@ import click
 
 from brevi.cli.host.client import Host, route
 from brevi.cli.host.follow import EventReader
-from brevi.cli.host.lending import post_lending
-from brevi.cli.host.runs import RUNS, find_run
+from brevi.cli.host.runs import RUNS, find_run, post_lending
 from brevi.cli.host.stop_signals import StopSignals
 from brevi.cli.host.watch import EXIT_CODES, follow_option, watch
 from brevi.cli.output.outcome import show_agents_words, show_heading
@@ -19,7 +18,7 @@ from brevi.cli.output.sub_tasks import checklist_rows
 from brevi.cli.output.words import command_name
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.steering import MAX_STEERING_CHARS
+from brevi.protocol.lengths import MAX_STEERING_CHARS
 
 
 @click.command()

@@ -13,6 +13,7 @@ from brevi.cli.output.waits import describe_delay
 from brevi.cli.output.words import ago, styled_status
 from brevi.protocol.documents import Json
 
+LISTED = 50
 TASKS = "/api/v1/tasks"
 PRIORITIES = ("none", "urgent", "high", "medium", "low")  # by their numbers
 STATUSES = ("todo", "in_progress", "in_review", "blocked", "done", "cancelled")
@@ -59,17 +60,21 @@ def add(
 
 @task.command("list")
 @click.option("--status", type=click.Choice(STATUSES), help="Only tasks with this status.")
-@click.option("-n", "--limit", type=click.IntRange(1), help="At most this many.")
+@click.option("-n", "--limit", type=click.IntRange(1), help=f"At most this many; without --json, {LISTED} by default.")
 @json_option
 def list_tasks(status: str | None, limit: int | None, as_json: bool) -> None:
     """List tasks."""
     with Host() as host:
-        tasks = list(islice(every_item(host, TASKS, status=status, view="full"), limit))
+        every_task = every_item(host, TASKS, status=status, view="full")
+        tasks = list(islice(every_task, limit if as_json else limit or LISTED))
+        has_more = not as_json and next(every_task, None) is not None
     if as_json:
         print_json(tasks)
     elif tasks:
         headings = ["task", "status", "priority", "repo", "added", "title"]
         Screen().table(headings, [_row(each) for each in tasks], spare=["added", "priority", "repo"])
+        if has_more:
+            Screen().line((f"There are older tasks; see more with --limit {len(tasks) * 5}.", "dim"))
     else:
         Screen().line(f"No task is {status}." if status else 'No tasks yet; add one with `brevi task add "…"`.')
 

@@ -40,8 +40,7 @@ class EventReader:
 
     def skip_history(self) -> None:
         """Pass over what has happened already, such as earlier attempts."""
-        while self.next_page():
-            pass
+        self._read = self._host.get(route("/api/dashboard/runs", self.run_id, "activity", before=1))["total"]
 
 
 def follow(host: Host, reader: EventReader, progress: ProgressView, stop: StopSignals | None = None) -> Json:

@@ -1,11 +1,9 @@
 """Lending the user's own agent login to a run. The host never saves it, so each new start is lent it again."""
 
 import shutil
-import sys
+from pathlib import Path
 
-from brevi.cli.host.client import Host, route
 from brevi.cli.host.locate import lasting_address
-from brevi.cli.host.runs import RUNS
 from brevi.cli.inputs.credentials import borrow_any_credentials, borrow_credential, for_one_run, install_command
 from brevi.cli.output.screen import Screen
 from brevi.integrations.discovery import Found
@@ -17,17 +15,14 @@ from brevi.system.config_file import load_config
 from brevi.system.home import find_home
 
 
-def post_lending(host: Host, run_id: str, action: str, **body: object) -> Json:
-    """POST an action that starts a run's agent, with whichever logins this machine can lend. Returns the answer."""
-    if host.remote:  # a login stays on its own machine
-        return dict(host.call("POST", route(RUNS, run_id, action), body))
-    saved = load_config(host.home).agent
-    if found := borrow_any_credentials(saved):
-        body["credentials"] = for_one_run(found, saved).model_dump(mode="json", exclude_unset=True)
-    answer: Json = host.call("POST", route(RUNS, run_id, action), body)
-    if found:
-        Screen(sys.stderr).paragraph("", f"This run may use {' or '.join(each.source for each in found)}.", "dim")
-    return answer
+def lendable_logins(home: Path) -> tuple[Json, str] | None:
+    """Whichever logins this machine can lend, as a request carries them, and the words for where they come from."""
+    saved = load_config(home).agent
+    found = borrow_any_credentials(saved)
+    if not found:
+        return None
+    credentials = for_one_run(found, saved).model_dump(mode="json", exclude_unset=True)
+    return credentials, " or ".join(each.source for each in found)
 
 
 def lend_credential(agent: str | None, screen: Screen) -> AgentCredentials | None:

@@ -8,8 +8,7 @@ import click
 
 from brevi.cli.host.client import Host, route
 from brevi.cli.host.follow import EventReader, follow
-from brevi.cli.host.lending import post_lending
-from brevi.cli.host.runs import RUNS
+from brevi.cli.host.runs import RUNS, post_lending
 from brevi.cli.host.stop_signals import StopSignals
 from brevi.cli.output.outcome import show_agents_words, show_outcome, show_standing
 from brevi.cli.output.progress import ProgressView

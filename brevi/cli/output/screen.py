@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TextIO
 
 import click
@@ -58,6 +58,13 @@ class Screen:
 
     def line(self, *parts: StyledText) -> None:
         self._write(self._paint(parts, None) + "\n")
+
+    def lines(self, text: str, style_of: Callable[[str], Style]) -> None:
+        """A long text in one write, each line in its own style."""
+        text = inert(text)
+        if self._coloured:
+            text = "\n".join(self._paint([(line, style_of(line))], None) for line in text.split("\n"))
+        self._write(text + "\n")
 
     def clipped(self, *parts: StyledText) -> None:
         """One row, cut at the terminal's edge."""

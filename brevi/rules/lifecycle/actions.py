@@ -3,7 +3,7 @@
 from brevi.protocol.dispatch import TicketComment
 from brevi.protocol.errors import ConflictError, InvalidError
 from brevi.protocol.handover import Handover
-from brevi.protocol.steering import MAX_STEERING_CHARS
+from brevi.protocol.lengths import MAX_STEERING_CHARS
 from brevi.rules.assignments import digest_assignment
 from brevi.rules.lifecycle import approvals, events, questions, splits
 from brevi.rules.lifecycle.draft import RunDraft

@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from functools import cache
+from itertools import groupby
+
+import trio
 
 from brevi.protocol.owners import Owner
 from brevi.protocol.runs import CostEntry, Run, Usage
@@ -20,7 +23,7 @@ from brevi.rules.costs import add_usage, by_model, revised
 from brevi.services.money.budgets import Budgets
 from brevi.services.people.owners import Owners, Spender
 from brevi.services.settings import Settings
-from brevi.store.money import UsageKey, set_usage, spend_by_day, usage_of, usage_since
+from brevi.store.money import UsageKey, days_of_usage, set_usage, spend_by_day, usage_by_model, usage_of
 from brevi.store.store import Store
 from brevi.system.calendar import Calendar
 
@@ -45,6 +48,8 @@ class Ledger:
         self._budgets = budgets
         self._owners = owners
         self._calendar = calendar
+        self._settled_before = ""  # a date. The days before it gain no more rows
+        self._settled: dict[tuple[str, str], Usage] = {}  # what they add up to
 
     def book(
         self, run: Run, owner: Owner | None, worker_id: str, before: Sequence[CostEntry], after: Sequence[CostEntry]
@@ -65,20 +70,17 @@ class Ledger:
         await self._store.caught_up()
         first = self._calendar.today() - timedelta(days=min(days, MAX_DAYS) - 1)
         names = self._worker_names()
-        machines: dict[str, dict[str, list[tuple[UsageKey, Usage]]]] = {each: {} for each in names}
-        for key, usage in usage_since(self._store, str(first)):
-            if usage != Usage():
-                machines.setdefault(key.worker_id, {}).setdefault(key.day, []).append((key, usage))
-        budget = self._settings.config.budget
         spender_of = cache(self._spender_of)
+        machines: dict[str, list[UsageDay]] = {each: [] for each in names}
+        for rows in days_of_usage(self._store, str(first)):
+            for (day, machine), own_rows in groupby(rows, lambda row: (row[0].day, row[0].worker_id)):
+                machines.setdefault(machine, []).append(_day(day, [*own_rows], spender_of))
+            await trio.lowlevel.checkpoint()
+        budget = self._settings.config.budget
         return UsageResponse(
             machines=[
-                MachineUsage(
-                    id=each,
-                    name=names.get(each, f"{each} (gone)"),
-                    days=[_day(day, rows, spender_of) for day, rows in by_day.items()],
-                )
-                for each, by_day in machines.items()
+                MachineUsage(id=each, name=names.get(each, f"{each} (gone)"), days=own_days)
+                for each, own_days in machines.items()
             ],
             collected_at=self._calendar.stamp(),
             budget=BudgetStanding(
@@ -89,6 +91,17 @@ class Ledger:
             ),
             counted_usd=spend_by_day(self._store, str(first)),
         )
+
+    def totals(self) -> dict[tuple[str, str], Usage]:
+        """All committed usage, by provider and model. The days before yesterday are added up only once a day."""
+        yesterday = str(self._calendar.today() - timedelta(days=1))  # whose last rows may still be on their way
+        if self._settled_before != yesterday:
+            self._settled = usage_by_model(self._store, before=yesterday)
+            self._settled_before = yesterday
+        recent = usage_by_model(self._store, since=yesterday)
+        return self._settled | {
+            model: Usage(**add_usage([self._settled.get(model, Usage()), usage])) for model, usage in recent.items()
+        }
 
     def _spender_of(self, stored_owner: str) -> Spender:
         return self._owners.spender(Owner.model_validate_json(stored_owner) if stored_owner else None)

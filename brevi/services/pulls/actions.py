@@ -26,6 +26,8 @@ from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
 from brevi.services.tickets.retries import Retries
 
+REPOS_AT_ONCE = 8  # whose pull requests are being listed
+
 
 class PullActions:
     """The actions on a pull request that change what the host knows of it. The API sends the rest to the forge."""
@@ -59,14 +61,22 @@ class PullActions:
         """The recent pull requests of every repository, with an error for each repository that cannot be read."""
         self._require_some_forge()
         listing = PullListResponse(pulls=[], errors=[])
-        for key, config in [*self._settings.config.repos.items()]:
+        at_once = trio.CapacityLimiter(REPOS_AT_ONCE)
+
+        async def add(key: str, remote: str) -> None:
             try:
-                if repo := self._forges.repo_at(config.remote):
-                    with repo.site.in_use() as forge:
-                        listing.pulls += await forge.recent(key, repo.remote)
+                if repo := self._forges.repo_at(remote):
+                    async with at_once:
+                        with repo.site.in_use() as forge:
+                            listing.pulls.extend(await forge.recent(key, repo.remote))
             except BreviError as error:
-                listing.errors.append(PullListError(repo=key, remote=config.remote, message=str(error)))
-        listing.pulls.sort(key=lambda pull: pull.updated_at, reverse=True)
+                listing.errors.append(PullListError(repo=key, remote=remote, message=str(error)))
+
+        async with trio.open_nursery() as nursery:
+            for key, config in self._settings.config.repos.items():
+                nursery.start_soon(add, key, config.remote)
+        listing.pulls.sort(key=lambda pull: (pull.updated_at, pull.repo), reverse=True)
+        listing.errors.sort(key=lambda error: error.repo)
         return listing
 
     async def page(self, repo_key: str, number: int) -> PullDetailResponse:

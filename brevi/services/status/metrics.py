@@ -23,7 +23,6 @@ from brevi.rules.lifecycle.state import EXECUTING, open_attempt
 from brevi.services.runs.activity import ActivityReader
 from brevi.services.status.summary import host_status
 from brevi.services.wiring import Services
-from brevi.store.money import usage_by_model
 from brevi.system.clock import timestamp
 
 SECONDS = (0.1, 0.5, 1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600, 4 * 3600, 24 * 3600)
@@ -103,7 +102,7 @@ class Metrics:
         """
         cost = GaugeMetricFamily("brevi_cost_usd", "The cost of model calls.", labels=["provider", "model"])
         tokens = GaugeMetricFamily("brevi_tokens", "Tokens of model calls.", labels=["provider", "model", "kind"])
-        for (provider, model), usage in usage_by_model(self._services.store).items():
+        for (provider, model), usage in self._services.ledger.totals().items():
             if usage.cost_usd is not None:
                 cost.add_metric([provider, model], usage.cost_usd)
             for name in TOKEN_FIELDS:

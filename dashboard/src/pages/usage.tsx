@@ -31,7 +31,7 @@ const byModel = (days: Day[]) => shares(days, (usage) => usage.models.map((row) 
 
 export function Usage() {
   const range = RANGES.find((days) => `${days}` === query.value.get("days")) ?? 30;
-  const usage = useFetch<UsageResponse>("/api/usage", host.value.config);
+  const usage = useFetch<UsageResponse>(`/api/usage?days=${range}`, host.value.config);
   const stats = useFetch<Stats>(`/api/v1/stats?days=${range}`);
   useInterval(() => [usage.reload(), stats.reload()], REFRESH_MS, range);
   const tabs = RANGES.map((days) => ({ name: `${days} days`, href: `/usage?days=${days}`, isCurrent: days === range }));

@@ -41,6 +41,9 @@ def test_a_task_from_adding_to_cancelling(brevi, host):
 def test_listings_go_past_one_page(brevi, host):
     runs = [host.add_task(f"Task {number}") for number in range(103)]
     assert len({task["id"] for task in brevi.json("task", "list")}) == 103
+    listed = brevi("task", "list").stdout
+    assert listed.count("Task ") == 50
+    assert "There are older tasks" in listed
     assert [run["id"] for run in brevi.json("runs", "-n", "2")] == [runs[-1], runs[-2]]
     assert "There are older runs" in brevi("runs").stdout
 

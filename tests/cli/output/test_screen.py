@@ -76,3 +76,9 @@ def test_the_next_line_replaces_the_status_row():
         screen.line(("done", "good"))
 
     assert on_terminal(80, draw) == "\x1b[2mworking\x1b[0m\r\x1b[K\x1b[32mdone\x1b[0m\n"
+
+
+def test_a_long_text_is_made_inert_and_each_line_gets_its_style(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    shown = on_terminal(5, lambda screen: screen.lines("+new\x1b[2K line\n same", lambda line: "good" * ("+" in line)))
+    assert shown == "\x1b[32m+new line\x1b[0m\n same\n"

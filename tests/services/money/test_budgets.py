@@ -144,6 +144,12 @@ async def test_the_ledger_books_running_totals_once_by_day_model_and_repository(
         assert (await rig.services.ledger.report(7)).counted_usd == {"2027-03-02": 2, "2027-03-03": 1}
         assert (await rig.services.ledger.report(1)).counted_usd == {"2027-03-03": 1}
         [today] = (await rig.services.ledger.report(1)).machines[0].days
+        for _ in range(3):  # as first one day, and then both, come to be added up only once
+            assert {model: usage.cost_usd for (_, model), usage in rig.services.ledger.totals().items()} == {
+                "opus": 2.5,
+                "sonnet": 0.5,
+            }
+            rig.slept += 24 * HOUR
     assert [(day.date, day.output_tokens, day.cost_usd) for day in machine.days] == [
         ("2027-03-02", 300, 2),
         ("2027-03-03", 150, 1),

@@ -88,3 +88,13 @@ async def test_no_forge_is_asked_about_a_pull_request_of_another_site(rig, autoj
         assert github.count("PollPulls") == polls
         with pytest.raises(InvalidError, match="on no forge"):
             await rig.services.pull_requests.follow_up(run_id, OPERATOR)
+
+
+async def test_the_repositories_are_asked_for_their_pull_requests_side_by_side(rig, autojump_clock, site):
+    async with rig.running():
+        await rig.configure(repos={f"part{n}": {"remote": site.add_repo(f"acme/part{n}").url} for n in range(16)})
+        site.latency = lambda: 1  # each way
+        started = trio.current_time()
+        listing = await rig.services.pull_requests.listing()
+        assert listing.errors == []
+        assert trio.current_time() - started == pytest.approx(4)  # eight at a time
