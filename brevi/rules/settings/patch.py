@@ -11,10 +11,11 @@ from pydantic_core import ErrorDetails
 from brevi.protocol.config import MASK, Config
 from brevi.protocol.errors import ConflictError, InvalidError
 from brevi.protocol.plain_words import in_plain_words
-from brevi.rules.remotes import is_branch_name
+from brevi.rules.remotes import is_branch_name, is_local, is_owner_and_name
 from brevi.rules.settings.marks import ANY_KEY, MarkedSetting, is_write_only, marked_settings
 from brevi.rules.settings.merge_patch import merged
 from brevi.rules.settings.names import Document, resolve, with_proper_names
+from brevi.rules.settings.repo_entries import repo_of_page
 from brevi.rules.settings.view import without_login
 
 Path = tuple[str, ...]
@@ -45,7 +46,8 @@ def patched(document: Document, patch: Document) -> Document:
             value_at(result, path[:-1])[path[-1]] = _unmasked(path, value, stored)
         elif isinstance(value, list) and is_write_only(path) and MASK in value:
             raise _mask_refusal(path)
-    _validate(result, patch)
+    config = _validate(result, patch)
+    _mend_new_remotes(document, result, config)
     return result
 
 
@@ -156,7 +158,18 @@ def _check_new_keys(before: Document, after: Document) -> None:
             raise InvalidError("repos: a repository's name needs a letter or a digit, and must be one line")
 
 
-def _validate(document: Document, patch: Document) -> None:
+def _mend_new_remotes(before: Document, after: Document, config: Config) -> None:
+    """Refuse a remote that names nothing, and shorten a GitHub address, since only owner/name gets its token."""
+    for key, repo in config.repos.items():
+        entry = after["repos"][key]
+        if entry["remote"] == value_at(before, ("repos", key, "remote")):
+            continue
+        if not (is_owner_and_name(repo.remote) or is_local(repo.remote) or ":" in repo.remote):
+            raise InvalidError(f"repos.{key}.remote: must be owner/name, a git URL, or a folder's whole path")
+        entry["remote"] = repo_of_page(repo.remote, config.github.web_url) or entry["remote"]
+
+
+def _validate(document: Document, patch: Document) -> Config:
     """Raise InvalidError unless the document loads. What the patch brings is checked strictly: `true` is no number."""
     try:
         Config.model_validate_json(json.dumps(document), strict=True)
@@ -165,7 +178,7 @@ def _validate(document: Document, patch: Document) -> None:
             if problem["loc"] and _touches(patch, problem["loc"]):
                 raise _refusal(problem) from None
     try:
-        Config.model_validate(document)
+        return Config.model_validate(document)
     except ValidationError as error:
         problem = error.errors()[0]
         if problem["loc"] and not _touches(patch, problem["loc"][:2]):

@@ -38,6 +38,8 @@ def test_objects_merge_lists_replace_and_null_removes():
         ({"r2": {"publicBaseUrl": "ftp://x"}}, "r2.publicBaseUrl: must be an http(s) URL"),
         ({"github": {"apiUrl": "https://x:port"}}, "github.apiUrl: the URL's host or port"),
         ({"repos": {"api": {"remote": "https://[oops"}}}, "repos.api.remote: the URL's host or port"),
+        ({"repos": {"api": {"remote": "."}}}, "repos.api.remote: must be owner/name"),
+        ({"repos": {"web": {"remote": "not a repo"}}}, "repos.web.remote: must be owner/name"),
         ({"repos": {"api": {"issues": True}}}, "repos.api.remote: Field required"),
         ({"fleet": {"tls": {"certFile": "a"}}}, 'fleet.tls: must be "auto"'),
         ({"agent": {"modle": "x"}}, "agent.modle: not a setting; did you mean agent.model?"),
@@ -69,6 +71,22 @@ def test_a_form_that_sends_back_what_it_was_shown_changes_nothing():
     shown = redacted(Config.model_validate(FILE))
     result = patched(FILE, {"repos": shown["repos"], "agent": shown["agent"]})
     assert Config.model_validate(result) == Config.model_validate(FILE)
+
+
+@pytest.mark.parametrize(
+    ("typed", "saved"),
+    [
+        ("https://github.com/acme/web.git", "acme/web"),
+        ("https://github.com/acme/web/tree/main?tab=readme", "acme/web"),
+        ("https://me:pass@github.com/acme/web", "https://me:pass@github.com/acme/web"),
+        ("git@github.com:acme/web", "git@github.com:acme/web"),
+        ("https://git.test/acme/web", "https://git.test/acme/web"),
+    ],
+)
+def test_an_edited_remote_that_is_a_page_of_github_is_shortened(typed, saved):
+    assert patched(FILE, {"repos": {"web": {"remote": typed}}})["repos"]["web"]["remote"] == saved
+    by_hand = {"repos": {"web": {"remote": typed}}}
+    assert patched(by_hand, {"repos": {"web": {"verify": "true"}}})["repos"]["web"]["remote"] == typed
 
 
 def test_a_snake_case_file_gets_one_name_for_each_setting():
