@@ -38,7 +38,7 @@ LONG_RUN = "long-run"
 MAX_SLOWDOWN = 2
 MAX_FIRST_LOAD_BYTES = 200_000
 MAX_FRAME_MS = 34  # one frame dropped, at 60 a second
-ON_DEMAND = ("terminal-", "usage-", "colours-")
+ON_DEMAND = ("terminal-", "usage-", "colours-", "workers-", "checklist-", "page-", "detail-")  # names of chunks
 # Each page's address, and what shows that it is there.
 PAGES = {"home": ("/", "main a.row"), "runs": ("/runs", "main a.row"), "run": (f"/runs/{LONG_RUN}", ".activity .step")}
 SCROLL_FRAMES = 600
@@ -180,7 +180,7 @@ def verdicts(figures: dict[str, Any]) -> Iterator[tuple[bool, str]]:
     size = sum(figures["firstLoad"].values())
     yield size < MAX_FIRST_LOAD_BYTES, f"first load: {size / 1000:.0f} KB gzipped, under {MAX_FIRST_LOAD_BYTES // 1000}"
     early = [name for name in figures["firstLoad"] if any(part in name for part in ON_DEMAND)]
-    yield not early, f"terminal, charts and syntax colours in the first load: {', '.join(early) or 'none'}"
+    yield not early, f"on-demand code in the first load: {', '.join(early) or 'none'}"
     for name, times in figures["usable"].items():
         ratio = times["full"] / times["empty"]
         both = f"{times['full']:.0f} ms full, {times['empty']:.0f} ms empty"

@@ -155,6 +155,7 @@ def test_a_token_comes_once_with_its_url_and_pin_though_an_answer_is_lost(page, 
     button(dialog, "Create").dblclick(delay=150)
     expect(dialog).to_contain_text("--pinnedpubkey")
     page.mouse.click(5, 5)
+    page.keyboard.press("Control+k")
     token, url, pin = dialog.locator(".copyable code").all_inner_texts()
     assert pin.startswith("sha256//")
     assert httpx.get(f"{url}/workers", headers={"Authorization": f"Bearer {token}"}, verify=False).status_code == 200
@@ -224,6 +225,14 @@ def test_a_refusal_comes_into_view_and_a_hand_edit_gets_a_banner(page, host):
     button(form, "Discard").click()
     expect(form.get_by_role("alert")).to_have_count(0)
 
+    go_to(page, "Repositories")
+    page.get_by_role("link", name="git.test/shop").click()
+    page.get_by_label("Variables", exact=True).fill("SOUND")
+    page.get_by_label("Variables, name 2").fill("1 b")
+    button(page, "Save").click()
+    expect(page.get_by_label("Variables, name 2")).to_be_focused()
+    button(page, "Discard").click()
+
     go_to(page, "Budgets")
     page.get_by_label("Per day, in dollars").fill("50")
     sound = saved(host)
@@ -238,6 +247,19 @@ def test_a_refusal_comes_into_view_and_a_hand_edit_gets_a_banner(page, host):
     expect(button(page, "Save")).to_have_count(0)
     expect(page.get_by_role("main").get_by_role("alert")).to_have_count(0)
     assert saved(host)["budget"] == {"dailyUsd": 50}
+
+
+def test_a_page_whose_code_could_not_be_fetched_opens_once_the_host_is_back(page, host):
+    sound = saved(host)
+    host.configure(sound | {"memory": {"maxEntries": "many"}})
+    expect(page.locator(".banners")).to_contain_text("memory.maxEntries")
+    host.kill()
+    host.configure(sound)
+    go_to(page, "Train")
+    expect(page.get_by_text("The host is down")).to_be_visible()
+    host.start()
+    expect(page.get_by_role("heading", name="Train")).to_be_visible()
+    expect(page.locator(".banners")).to_be_empty()
 
 
 def test_a_dialog_keeps_its_words_but_no_login_and_a_phone_can_sign_out(page, host):

@@ -93,7 +93,8 @@ function Joined({ worker: { id, name, capabilities } }: { worker: WorkerView }) 
   const agents = capabilities?.agentCommands.join(", ");
   return (
     <Tell title="The worker has joined">
-      <p class="line" role="status">
+      {/* It opens by itself, so the focus must not land on a button. */}
+      <p class="line" role="status" tabIndex={-1} autofocus>
         <StateIcon state="completed" />
         {name} is paired{agents && `, and has ${agents}`}.
       </p>

@@ -39,11 +39,17 @@ export function onKey(event: KeyboardEvent) {
 
 function actionOf(event: KeyboardEvent): (() => void) | undefined {
   const { key, metaKey, ctrlKey, altKey } = event;
-  if (key === "k" && (metaKey || ctrlKey)) return dialog.value ? closeDialog : showPalette;
+  if (key === "k" && (metaKey || ctrlKey)) return togglePalette;
   if (metaKey || ctrlKey || altKey || dialog.value || isTyping(event)) return undefined;
   const place = previous === "g" && places().find((each) => each.key === key);
   if (place) return () => navigate(place.href);
   return /^[1-9]$/.test(key) ? () => all(".tabs nav a")[Number(key) - 1]?.click() : SINGLE_KEYS[key];
+}
+
+/** Another dialog stays, since it may show a token for the only time. */
+function togglePalette() {
+  if (!dialog.value) showPalette();
+  else if (all("dialog.palette").length) closeDialog();
 }
 
 const isTyping = ({ target }: Event) => target instanceof Element && target.matches("input, textarea, select");

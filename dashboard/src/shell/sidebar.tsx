@@ -57,7 +57,7 @@ export function Sidebar() {
       </div>
       <div class="foot">
         <span class={`dot ${isLive ? "good" : "warn"}`} />
-        <span class="grow">{isLive ? "Live" : "Reconnecting"}</span>
+        <span class="grow">{isLive ? "Live" : "Offline"}</span>
         {permission.value === "default" && (
           <Button kind="quiet" icon={Bell} label="Notify me when a run needs me" onClick={askToNotify} />
         )}

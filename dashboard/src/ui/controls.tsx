@@ -1,6 +1,6 @@
 import { Copy, type LucideIcon } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { isAtLeast, type Role } from "../core/me";
 import { Sentence } from "./text";
 import { attempt, toast } from "./toasts";
@@ -74,9 +74,12 @@ export function Form({ label, onSubmit, ...rest }: FormProps) {
   );
 }
 
+/** Why something failed. It scrolls into view, or else the button that was pressed would look dead. */
 export function Problem({ text, id }: { text?: string; id?: string }) {
+  const element = useRef<HTMLParagraphElement>(null);
+  useLayoutEffect(() => void element.current?.scrollIntoView({ block: "nearest" }), [text]);
   return text ? (
-    <p class="problem" role="alert" id={id}>
+    <p ref={element} class="problem" role="alert" id={id}>
       <Sentence text={text} />
     </p>
   ) : null;

@@ -76,7 +76,7 @@ export function Ask({ title, verb, isDangerous, keptAs, hasNextStep, onConfirm, 
         <h2>{title}</h2>
         {children}
         <Problem text={error} />
-        <div class="actions">
+        <div class="actions ending">
           <Button onClick={closeDialog}>Go back</Button>
           <Button kind={isDangerous ? "danger" : "primary"} busy={busy}>
             {verb}
@@ -93,7 +93,7 @@ export function Tell({ title, children }: { title: string; children: ComponentCh
       <div class="stack">
         <h2>{title}</h2>
         {children}
-        <div class="actions">
+        <div class="actions ending">
           <Button onClick={closeDialog}>Done</Button>
         </div>
       </div>

@@ -57,7 +57,7 @@ export function CheckBadge({ check }: { check: RepoCheck }) {
 }
 
 export function CheckLine({ name, check }: { name: string; check: RepoCheck }) {
-  const [, , sentence] = verdictOf(check);
+  const [, tone, sentence] = verdictOf(check);
   return (
     <p class="line wrap muted">
       <a class="link" href={path`/settings/repositories/${name}`}>
@@ -65,6 +65,7 @@ export function CheckLine({ name, check }: { name: string; check: RepoCheck }) {
       </a>
       <CheckBadge check={check} />
       <Sentence text={sentence} />
+      {tone !== "busy" && !isSound(check) && <Button onClick={() => startCheck(name)}>Check now</Button>}
     </p>
   );
 }

@@ -10,18 +10,27 @@ interface Props {
   typed: Typed;
   /** Whether the host has a value, which for a secret is all that it tells. */
   isSet: boolean;
-  hasError: boolean;
+  /** The host's refusal. Of a list or a table, it starts with the entry that is at fault. */
+  error?: string;
   onType: (typed: Typed) => void;
 }
 
 type Input = { currentTarget: { value: string } };
 
-/** The attributes that tie a field's first input to its label and its error. */
-const named = ({ id, hasError }: Props) => ({
-  id,
-  "aria-invalid": hasError,
-  "aria-describedby": hasError ? `${id}-error` : undefined,
+const marked = ({ id }: Props, isFaulty: boolean) => ({
+  "aria-invalid": isFaulty,
+  "aria-describedby": isFaulty ? `${id}-error` : undefined,
 });
+
+/** The attributes that tie a field's input to its label and its error. */
+const named = (props: Props) => ({ id: props.id, ...marked(props, !!props.error) });
+
+/** The same for one entry of several. The label is the first's, and so is an error that names no entry. */
+function namedEntry(props: Props, label: string, names: string[], at: number) {
+  const faultyAt = names.findIndex((name) => props.error?.startsWith(`${name}:`));
+  const isFaulty = !!props.error && at === Math.max(faultyAt, 0);
+  return { ...(at ? { "aria-label": label } : { id: props.id }), ...marked(props, isFaulty) };
+}
 
 export function Control(props: Props) {
   const { field, onType } = props;
@@ -64,13 +73,14 @@ function Options({ field }: { field: FormField }) {
 function List(props: Props) {
   const { field, onType } = props;
   const items = props.typed as string[];
+  const names = items.map((_, at) => `Item ${at + 1}`);
   const set = (at: number, text: string) => onType([...items.slice(0, at), text, ...items.slice(at + 1)]);
   return (
     <>
       {[...items, ""].map((item, at) => (
         <div key={at} class="line entry">
           <textarea
-            {...(at ? { "aria-label": `${field.label} ${at + 1}` } : named(props))}
+            {...namedEntry(props, `${field.label} ${at + 1}`, names, at)}
             rows={item.split("\n").length}
             spellcheck={false}
             placeholder={at ? "Add another" : ""}
@@ -87,6 +97,7 @@ function List(props: Props) {
 function Table(props: Props) {
   const { field, onType } = props;
   const rows = props.typed as Row[];
+  const names = rows.map(({ name }) => name.trim());
   const areSecret = field.kind === "secret-variables";
   return (
     <>
@@ -102,7 +113,7 @@ function Table(props: Props) {
         return (
           <div key={at} class="line entry">
             <input
-              {...(at ? { "aria-label": `${field.label}, name ${at + 1}` } : named(props))}
+              {...namedEntry(props, `${field.label}, name ${at + 1}`, names, at)}
               placeholder="NAME"
               spellcheck={false}
               autocomplete="off"

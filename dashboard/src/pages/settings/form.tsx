@@ -47,7 +47,8 @@ export function SettingsCard({ title, at, fields, aside }: Props) {
   const pathOf = ({ key }: FormField) => [...at, key].join(".");
   const faulty = fields.find((field) => [":", "."].some((next) => error?.startsWith(pathOf(field) + next)));
   useEffect(() => {
-    const input = faulty && document.getElementById(pathOf(faulty));
+    const control = faulty && document.getElementById(pathOf(faulty))?.closest(".control");
+    const input = control?.querySelector<HTMLElement>('[aria-invalid="true"]');
     input?.scrollIntoView({ block: "center" }); // it may be far from Save, or under its bar
     input?.focus();
   }, [error]);
@@ -158,7 +159,7 @@ function Field({ id, field, value, edit, error, onEdit }: FieldProps) {
         </p>
       </div>
       <div class="control">
-        <Control id={id} field={field} typed={typed} isSet={!!value} hasError={!!error} onType={onType} />
+        <Control id={id} field={field} typed={typed} isSet={!!value} error={error} onType={onType} />
         <Problem id={`${id}-error`} text={error} />
       </div>
       {edit && <Conflict field={field} value={value} edit={edit} onEdit={onEdit} />}
