@@ -1,10 +1,11 @@
 """Thirty tickets that clash become pull requests on a real Gitea, and are merged in one go.
 
-    .venv/bin/python -m benchmarks.train [merge] [squash] [off] [--keep FOLDER]
+    .venv/bin/python -m benchmarks.train [merge] [squash] [rebase] [strict] [off] [--keep FOLDER]
 
-`merge` and `squash` leave the host alone until all thirty are in the train, then accept them all. `off` turns the
-train off, and merges the same batch with git, in the tickets' order. Exits 1 unless each batch with the train
-ends with all thirty merged and a green base.
+`merge`, `squash` and `rebase` leave the host alone until all thirty are in the train, then accept them all. `strict`
+squashes them under a rule that branches be up to date and have brevi's status. `off` turns the train off, and merges
+the same batch with git, in the tickets' order. Exits 1 unless each batch with the train ends with all thirty merged
+and a green base.
 """
 
 import argparse
@@ -23,7 +24,8 @@ from tests.harness import FINISHED, Host
 from tests.isolation import isolate_this_process
 
 AGENT = f"python3 -c {shlex.quote(Path(__file__).with_name('train_agent.py').read_text())}"
-MODES = ("merge", "squash", "off")
+MODES = ("merge", "squash", "rebase", "strict", "off")
+STRICT_RULE = {"block_on_outdated_branch": True, "enable_status_check": True, "status_check_contexts": ["brevi/proof"]}
 CHECK = "python3 -B -m unittest"
 LISTS = ("colours", "sizes", "shapes")
 LIBRARIES = ("clock", "money")
@@ -110,6 +112,10 @@ class Batch:
         newest = {run["ticket"]["id"]: run for run in oldest_first}
         return [newest[task_id] for task_id in self.task_ids if task_id in newest]
 
+    def rounds(self):
+        """How many attempts the runs have had besides their first."""
+        return sum(len(run["attempts"]) - 1 for run in self.runs())
+
     def page(self):
         return self.host.get("/api/trains/web/page")
 
@@ -171,19 +177,22 @@ def measure(mode, folder):
     """One batch's figures."""
     with GiteaSite() as site:
         repo = site.add_repo(project())
+        if mode == "strict":
+            repo.call("POST", "/branch_protections", rule_name="main", **STRICT_RULE)
         with Host(folder / "host", host_config(site, repo, has_train=mode != "off")) as host:
             began = time.monotonic()
             batch = Batch(host)
             goal = {"finished": len(TITLES)} | ({} if mode == "off" else {"ready": len(TITLES), "is_current": True})
             figures = watch(batch.standing, lambda state: goal.items() <= state.items())
             figures["seconds_to_ready"] = round(time.monotonic() - began)
-            figures["rounds"] = sum(len(run["attempts"]) - 1 for run in batch.runs())
+            figures["rounds"] = batch.rounds()
             figures["stacked"] = sum("stackedOn" in run for run in batch.runs())
             if mode != "off":
                 began = time.monotonic()
-                figures |= batch.merge_train(mode)
+                figures |= batch.merge_train("squash" if mode == "strict" else mode)
                 figures["seconds_to_merge"] = round(time.monotonic() - began)
                 figures["tries_while_merging"] = batch.tries() - figures["tries"]
+                figures["moves_while_merging"] = batch.rounds() - figures["rounds"]
                 figures["merged"] = sum(pull.fields["merged"] for pull in repo.pulls)
             _git(folder, "clone", repo.folder, "base").check_returncode()
             if mode == "off":

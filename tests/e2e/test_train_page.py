@@ -50,6 +50,7 @@ def test_the_accepted_changes_are_squashed_in_order_though_the_host_is_killed(pa
         subjects = [commit["commit"]["message"].split(" (#")[0] for commit in repo.call("GET", "/commits?sha=main")]
         assert subjects == ["Extend chain 2", "Add chain 1", "Work"]
         assert len(merges) == 2
-        # Gitea may first say "try again later". Once it has merged, nothing more may be sent.
+        # Gitea marks a pull request as being checked only a moment after a push, so one that it has just called
+        # mergeable may still get "try again later". Once it has merged, nothing more may be sent.
         last_answers = {request.path: request.status for request in site.requests if request.path.endswith("/merge")}
         assert list(last_answers.values()) == [200, 200]

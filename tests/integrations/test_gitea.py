@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 import trio
 
+from brevi.integrations.forge import BehindError
 from brevi.integrations.gitea import pulls
 from brevi.integrations.gitea.api import OVERLAP
 from brevi.integrations.http import RefusedError, TryLaterError
@@ -276,3 +277,15 @@ async def test_it_tells_the_rules_of_a_branch_and_what_a_token_lacks(site, conne
     narrow = connect(repo, token=site.new_token(scopes=["read:user", "write:repository"])).forge
     [limit] = (await narrow.rights(None)).limits
     assert "write:issue" in limit
+
+
+async def test_a_refusal_for_an_outdated_branch_is_told_from_the_others(site, connect):
+    repo = site.add_repo({"app.py": "one\n"})
+    forge = connect(repo).forge
+    repo.commit({"new.py": "two\n"}, branch=BRANCH)
+    repo.commit({"app.py": "three\n"})
+    repo.call("POST", "/branch_protections", rule_name="main", block_on_outdated_branch=True)
+    pull = await open_pull(repo, forge, {"newer.py": "four\n"})
+    eventually(lambda: repo.pulls[0].fields["mergeable"])
+    with pytest.raises(BehindError):
+        await forge.merge(repo.url, pull.number, "merge", pull.head_sha)

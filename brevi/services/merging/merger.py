@@ -203,11 +203,12 @@ class Merger:
 
     async def _follow_move(self, step: MergingStep) -> None:
         """Wait until a change is on the base. A new head is taken only if it gives the very same tree."""
-        self._say(f"Waiting for {step.identifier} to be moved to the base.")
         deadline = trio.current_time() + MOVE_SECONDS
         while (head := await self._moved_head(step)) is None:
             if trio.current_time() > deadline:
                 raise ConflictError(f"{step.identifier} was not moved to the base within an hour; its run says why.")
+            hold = self._means.runs.get(step.run).run.queue_reason or ""
+            self._say(f"Waiting for {step.identifier} to be moved to the base. {hold}".strip())
             await trio.sleep(2)
         if head != step.head:
             await self._prove_again(step, head)

@@ -233,3 +233,19 @@ async def test_nothing_is_merged_by_rebase_if_that_would_give_another_tree(rig, 
         assert rig.script.frames("dispatch")[-1]["errand"]["merge"]["skipsChecks"]
         rig.ask(run_ids, "squash")
         assert (await rig.outcome()).status == "merged"
+
+
+async def test_a_branch_that_is_behind_is_moved_only_once_and_a_wait_for_that_says_why(rig, world, autojump_clock):
+    world.wants_fresh_branches = True
+    async with rig.running():
+        first, second, _ = await three_changes(rig)
+        await rig.configure(agent={"anthropicApiKey": None})
+        merging = rig.ask([first, second])
+        await trio.sleep(30)
+        assert rig.run(second).queue_reason in merging.waits_for
+        await rig.configure(agent={"anthropicApiKey": "another-key"})
+        await trio.sleep(30)
+        await rig.deliver(second, "second", world.repo.branches["second"])  # as behind as it was
+        assert "it is behind" in (await rig.outcome()).reason
+        assert len(rig.run(second).attempts) == 2
+    assert world.merged == ["first"]

@@ -27,8 +27,9 @@ export function askToMerge(train: TrainPage, accepted: TrainChange[], onAsked: (
   return showDialog(
     <Ask title={title} verb="Merge" onConfirm={(values) => send(rememberMethod(values))}>
       <p class="muted">
-        brevi proves exactly these together, then merges them in order, through your account. It stops if a branch or
-        the base moves, or if the forge refuses.
+        brevi proves exactly these together, then merges them in order, through your account. A branch that the forge
+        wants up to date is moved to the base first. It stops if anyone else moves a branch or the base, or if the forge
+        refuses.
       </p>
       <OutOfOrder changes={accepted} />
       <MethodChoice />
