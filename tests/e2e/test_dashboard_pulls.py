@@ -115,7 +115,7 @@ def test_one_state_shows_everywhere_from_a_review_through_a_round_to_the_merge(p
     scene.repo.add_status(head, "unit", "failure")
     host.post(f"/api/runs/{run_id}/autopilot", {"enabled": True})
     page.get_by_role("link", name="See the run").click()
-    expect(page.locator(".summary .notice")).to_contain_text("It can try again once autopilot.maxRounds is raised.")
+    expect(page.locator(".summary .notice")).to_contain_text("the most that autopilot.maxRounds allows")
     expect(badges(page)).to_contain_text(["Autopilot gave up", "CI failed", "To review again"])
     expect(button(page, "Try again")).to_have_count(0)
     expect(region(page, "Activity")).to_contain_text(re.compile("round 1 of 1.*Autopilot gave up. CI fails", re.DOTALL))

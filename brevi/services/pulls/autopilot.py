@@ -72,10 +72,10 @@ class AutopilotRounds:
         """Turn autopilot on or off for the run's pull request, or for the one that it will open."""
         run = self._runs.get(run_id).run
         if pull := self._records.find(run.pr_url):
-            switched = record_rules.with_switch(pull, enabled=enabled)
-            if switched != pull:
-                self._history.note(pull.holder_id, f"Autopilot is {'on' if enabled else 'off'}.", by)
-            self._records.save(switched, by)
+            before = record_rules.autopilot_of(pull)
+            if enabled != before.enabled or before.gave_up:
+                self._history.note(pull.holder_id, f"Autopilot is {'on again' if enabled else 'off'}.", by)
+            self._records.save(record_rules.with_switch(pull, enabled=enabled), by)
             self._start_afresh(pull.url)
         else:
             self._runs.apply(run_id, PullChanged(run.pr_url, run.pr_state, Autopilot(enabled=enabled)), by)

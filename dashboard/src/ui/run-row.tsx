@@ -36,13 +36,19 @@ function remarkOn(run: Run): string | undefined {
   return isOutOfDate(run) ? OUT_OF_DATE : (gaveUp(run) ?? run.error);
 }
 
+/** A completed run gets no green tick while something is wrong with its pull request. */
+function RunIcon({ run: { status, prState, need } }: { run: Run }) {
+  const isTroubled = status === "completed" && prState && need && need.tone !== "good";
+  return isTroubled ? <StateIcon state={prState} tone={need.tone} /> : <StateIcon state={status} />;
+}
+
 export function RunRow({ run }: { run: Run }) {
   const remark = adviceAsText(remarkOn(run) ?? "");
   const cost = run.costTotals?.costUsd;
   const startedAt = run.attempts.at(-1)?.startedAt ?? run.createdAt;
   return (
     <a class="row" href={path`/runs/${run.id}`}>
-      <StateIcon state={run.status} />
+      <RunIcon run={run} />
       <span class="identifier">{run.ticket.identifier}</span>
       <span class="title">{run.ticket.title}</span>
       <span class="remark" title={remark}>

@@ -41,9 +41,9 @@ const STATES: Record<State, [name: string, tone: Tone, icon: LucideIcon]> = {
   unfinished: ["Unfinished", "warn", CirclePause],
 };
 
-export function StateIcon({ state, label }: { state: State; label?: string }) {
-  const [name, tone, Icon] = STATES[state];
-  return <Icon class={tone} role="img" aria-label={label ?? name} />;
+export function StateIcon({ state, label, tone }: { state: State; label?: string; tone?: Tone }) {
+  const [name, usualTone, Icon] = STATES[state];
+  return <Icon class={tone ?? usualTone} role="img" aria-label={label ?? name} />;
 }
 
 export function StateBadge({ state, text }: { state: State; text?: string }) {

@@ -80,15 +80,16 @@ function Pulls() {
 
 function PullRow({ pull }: { pull: PullSummary }) {
   const run = runByPull.value.get(pull.url);
+  const mark = run && isOpen(pull) ? markOf(run) : undefined;
   return (
     <a class="row" href={path`/pulls/${pull.repo}/${pull.number}`}>
-      <StateIcon state={pull.state} />
+      <StateIcon state={pull.state} tone={mark?.tone} />
       <span class="identifier short">
         <span class="on-phone">{pull.repo} </span>#{pull.number}
       </span>
       <span class="title">{pull.title}</span>
       <span class="remark mono">{pull.headBranch}</span>
-      {run && isOpen(pull) && <Marks marks={[markOf(run)]} />}
+      <Marks marks={[mark]} />
       <span class="spare">
         <span>{pull.author}</span>
         <span class="repo">{pull.repo}</span>

@@ -29,11 +29,12 @@ export function GaveUp({ run }: { run: Run }) {
   const causes = givenUpCauses(run);
   const note = hasOpenPull(run) && run.autopilot?.checksNote;
   const limit = spentLimit(run);
+  const remedy = limit && !reason?.includes(limit) ? ` It can try again once ${limit} is raised.` : "";
   const lead = `Autopilot gave up${causes.length ? ` on ${listed(causes)}` : ""}.`;
   return (
     <>
       {reason && (
-        <Notice tone="warn" text={`${lead} ${reason}${limit ? ` It can try again once \`${limit}\` is raised.` : ""}`}>
+        <Notice tone="warn" text={`${lead} ${reason}${remedy}`}>
           {!limit && (
             <Button needs="member" onClick={() => setAutopilot(run, true)}>
               Try again
@@ -57,7 +58,9 @@ export function Autopilot({ run }: { run: Run }) {
   const { enabled = true, rounds = 0 } = run.autopilot ?? {};
   const givenUp = givenUpCauses(run);
   const watched = (Object.keys(CAUSES) as Cause[]).filter((cause) => settings[cause] && !givenUp.includes(cause));
-  const duty = watched.length ? `Follows up on ${listed(watched)}.` : "Off in the settings.";
+  const limit = spentLimit(run);
+  const task = limit ? `It starts no more until ${limit} is raised.` : `Follows up on ${listed(watched)}.`;
+  const duty = watched.length ? task : "Off in the settings.";
   const hasStopped = gaveUp(run) && !(givenUp.length && watched.length);
   if (!hasOpenPull(run) && !rounds) return null;
   return (
