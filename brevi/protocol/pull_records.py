@@ -46,7 +46,7 @@ class PullRecord(FrozenShape):
 
     url: str
     state: PrState | None = None  # unknown for an imported one that has not been looked at
-    troubles: tuple[PullTrouble, ...] | None = None  # of its present head, while it is open
+    troubles: tuple[PullTrouble, ...] | None = None  # as they last were while it was open
     ticket_id: str
     run_ids: tuple[str, ...]
     holder_id: str  # the run that worked on it last, and gets its next round

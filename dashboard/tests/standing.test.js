@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { markOf, marksOf, mergeWarnings } from "../src/core/standing";
+import { canRetry, markOf, marksOf, mergeWarnings, successorOf } from "../src/core/standing";
 
 const DELIVERED = {
   status: "completed",
@@ -12,13 +12,24 @@ const labels = (...given) => marksOf(...given).map(({ label }) => label);
 test("a page shows the row's mark, and each trouble once", () => {
   const need = { kind: "pull", label: "Conflicts, CI failed", tone: "bad" };
   const run = { ...DELIVERED, need, prTroubles: ["conflict", "ci", "re-review"] };
-  assert.deepEqual(labels(run), [markOf(run).label, "To review again"]);
+  assert.deepEqual(labels(run, run.prTroubles), [markOf(run).label, "To review again"]);
+  assert.deepEqual(labels({ need: { label: "Checks failed" } }, [], ["Checks failed"]), []);
   assert.deepEqual(labels(undefined, ["conflict", "changes"]), ["Conflicts", "Changes requested"]);
 });
 
 test("a round is under way from when it is queued, and a first attempt is none", () => {
   assert.equal(markOf({ ...DELIVERED, status: "queued" }).label, "Round under way");
   assert.equal(markOf({ status: "running", attempts: [{ outcome: "failed" }, {}] }), undefined);
+});
+
+test("a retry is offered only where the host would take it", () => {
+  const stopped = { id: "old", ticket: { id: "T" }, status: "cancelled", attempts: [{ kind: "follow-up" }] };
+  assert.ok(canRetry({ ...stopped, prState: "open" }));
+  assert.ok(!canRetry({ ...stopped, prState: "merged" }));
+  assert.ok(!canRetry({ ...stopped, status: "waiting", awaiting: "plan" }));
+  const newer = { ...stopped, id: "new", status: "running" };
+  assert.equal(successorOf(stopped, [stopped, newer]), newer);
+  assert.equal(successorOf(newer, [stopped, newer]), undefined);
 });
 
 test("a merge is warned of all that speaks against it, and of nothing else", () => {

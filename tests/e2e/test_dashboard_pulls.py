@@ -7,7 +7,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser import button, confirm, go_to, region, serious_violations, sign_in
+from tests.browser import button, confirm, go_to, lose_the_next_answer, region, serious_violations, sign_in
 from tests.doubles.gitea import GiteaSite
 from tests.harness import Host
 from tests.sockets import STAMP, Puppet, frame
@@ -84,6 +84,7 @@ def test_one_state_shows_everywhere_from_a_review_through_a_round_to_the_merge(p
     for place in ("Home", "Runs", "Pull requests"):
         go_to(page, place)
         expect(page.locator("main a.row", has_text="Greet people")).to_contain_text("CI failed, Changes requested")
+        expect(page.locator("main a.row > svg.good")).to_have_count(0)
         expect_to_fit_a_phone(page)
 
     # A round starts while the page is open, with a comment on a line that the round then changes.
@@ -137,8 +138,11 @@ def test_one_state_shows_everywhere_from_a_review_through_a_round_to_the_merge(p
     expect(badges(page)).to_have_text(["Open", "Changed since its proof", "To review again"])
     button(page, "Merge").click()
     expect(dialog).to_contain_text("commits that brevi has not verified")
+    lose_the_next_answer(page, "**/merge")
     confirm(page, "Merge")
     expect(badges(page)).to_have_text(["Merged"])
+    expect(dialog).to_have_count(0)
+    expect(page.get_by_role("link", name="Commits")).to_be_focused()  # since the button that had the focus is gone
     assert scene.repo.read("main", "unseen.txt") == "new\n"
 
 
@@ -159,13 +163,13 @@ def test_a_lost_answer_or_a_failing_forge_leaves_nothing_doubled_or_untrue(page,
     page.get_by_label("Comment").fill("Too short.")
     go_to(page, "Commits")
     go_to(page, "Conversation")
-    page.route("**/comment", lambda route: (route.fetch(), route.abort()), times=1)  # the browser loses the answer
+    lose_the_next_answer(page, "**/comment")
     button(page, "Comment").click()
     expect(region(page, "Conversation").get_by_role("alert")).to_be_visible()
     button(page, "Comment").click()
     expect(page.get_by_label("Comment")).to_be_empty()
     page.get_by_label("Comment").fill("Say more.")
-    scene.site.lose_answer("review-created")  # the host does
+    scene.site.lose_answer("review-created")  # between Gitea and the host
     button(page, "Request changes").click()
     expect(badges(page)).to_have_text(["Open", "Changes requested"])
     expect(page.get_by_label("Comment")).to_be_empty()
@@ -182,7 +186,7 @@ def test_a_lost_answer_or_a_failing_forge_leaves_nothing_doubled_or_untrue(page,
     page.goto(f"{host.url}/runs/{run_id}")
     expect(badges(page)).to_contain_text(["Ready for review", "May be out of date"])
     go_to(page, "Pull requests")
-    expect(region(page, "Pull requests")).to_contain_text("Not listed: web, docs.")
+    expect(region(page, "Pull requests")).to_contain_text("Not listed: docs, web.")
     expect(page.get_by_text("No open pull requests")).to_have_count(0)
     expect_to_fit_a_phone(page)
     scene.site.recover()
@@ -222,6 +226,7 @@ def test_a_failure_leads_to_its_log_and_its_fix_and_typed_words_outlast_the_run(
     worker.complete(worker.take(), 1, "failed", errorCode="budget", error="Spent.", costs=costs)
     notice = page.locator(".summary .notice")
     expect(notice.get_by_role("link", name="budget.ticketUsd")).to_have_attribute("href", "/settings/budgets")
+    expect(region(page, "Activity")).to_contain_text("Attempt 2The one before failed: make test still failed")
     expect(notice).not_to_contain_text("brevi ")
     expect(button(page, "Retry")).to_have_count(0)
     assert serious_violations(page) == []
@@ -229,4 +234,19 @@ def test_a_failure_leads_to_its_log_and_its_fix_and_typed_words_outlast_the_run(
     scene.configure(budget={"ticketUsd": 2})
     expect(button(page, "Retry")).to_be_visible()
     button(notice, "Retry now").click()
-    assert worker.take()["runId"] == run_id
+    lease = worker.take()
+    assert lease["runId"] == run_id
+    worker.complete(lease, 1, "cancelled")
+
+    # A plan arrives mid-sentence, which opens another tab.
+    page.goto(f"{host.url}/runs/{host.add_task('Count cows', repo='web', labels=['plan'])}")
+    lease = worker.take()
+    words.fill("Only ")
+    worker.complete(lease, 1, "waiting", plan={"text": "Count them twice."})
+    expect(region(page, "Overview")).to_contain_text("Count them twice.")
+    page.keyboard.type("1 count")
+    button(page, "Approve plan").click()
+    confirm(page, "Go back")
+    words.press("Control+Enter")
+    worker.take()
+    assert worker.dispatch["prompts"]["steering"][-1]["text"].endswith("Only 1 count")

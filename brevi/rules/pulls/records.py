@@ -131,5 +131,5 @@ def _trials_of(started: Round) -> list[str]:
 
 
 def with_troubles(pull: PullRecord, troubles: Iterable[PullTrouble]) -> PullRecord:
-    """The record with what stands in its way. An ended pull request has nothing there."""
-    return pull.replace(troubles=(tuple(troubles) or None) if pull.is_open else None)
+    """The record with what stands in its way. A closed one keeps what it had, which a reopening brings back."""
+    return pull if pull.state == "closed" else pull.replace(troubles=tuple(troubles) or None)

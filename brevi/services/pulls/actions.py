@@ -7,6 +7,7 @@ import trio
 
 from brevi.integrations.feedback import Feedback
 from brevi.integrations.forge import Pull
+from brevi.integrations.http import RefusedError
 from brevi.protocol.actors import Actor
 from brevi.protocol.config import AgentCredentials
 from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
@@ -83,7 +84,13 @@ class PullActions:
         """All that a pull request's page shows. Its record learns the same, so no list says otherwise."""
         site, remote = self.repo_called(repo_key)
         with site.in_use() as forge:
-            detail = await forge.detail(repo_key, remote, number)
+            try:
+                detail = await forge.detail(repo_key, remote, number)
+            except RefusedError as error:
+                if error.status != 404:
+                    raise
+                missing = f"{site.connector.title} has no pull request #{number} in {repo_key}"
+                raise NotFoundError(f"{missing} that brevi's account can see.") from None
             asked_at = trio.current_time()
             polled = await forge.look(remote, number)
         record = self._records.see(polled, asked_at, known_as=site.connector.pull_url(remote, number))

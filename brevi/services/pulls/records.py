@@ -157,7 +157,7 @@ class PullRecords:
         if run_id != pull.holder_id:
             pull = record_rules.without_giving_up(pull)  # or one pull request would ask for a person several times
         run = self._runs.get(run_id).run
-        shown = PullChanged(pull.url, pull.state, pull.autopilot, pull.troubles)
+        shown = PullChanged(pull.url, pull.state, pull.autopilot, pull.troubles if pull.is_open else None)
         if shown != PullChanged(run.pr_url, run.pr_state, run.autopilot, run.pr_troubles):
             self._runs.apply(run_id, shown, by)
 

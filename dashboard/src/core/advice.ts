@@ -54,7 +54,9 @@ export function partsOf(sentence: string): Part[] {
   const parts = pieces.map((piece, at): Part => (at % 2 ? partOfCode(piece) : { kind: "text", text: piece }));
   return parts.map((part, at) => {
     const leadsToPlace = parts[at + 1]?.kind === "place";
-    return leadsToPlace ? { ...part, text: part.text.replace(/\brun $/, "open ").replace(/\b(with|from) $/, "in ") } : part;
+    return leadsToPlace
+      ? { ...part, text: part.text.replace(/\brun $/, "open ").replace(/\b(with|from) $/, "in ") }
+      : part;
   });
 }
 

@@ -1,5 +1,5 @@
 // How a run's pull request stands, in the words that Home, the lists and the pages all show.
-import type { Need, Run } from "../shapes";
+import type { Run } from "../shapes";
 import { isFinished, type Tone } from "./runs";
 
 export type Trouble = NonNullable<Run["prTroubles"]>[number];
@@ -16,7 +16,6 @@ const TROUBLES: Record<Trouble, Mark> = {
   changes: { label: "Changes requested", tone: "bad" },
   "re-review": { label: "To review again", tone: "warn" },
 };
-const OF_THE_PULL: Need["kind"][] = ["pull", "review", "autopilot"];
 
 /** Is the run at work again on a change that it has delivered before? */
 export const isInRound = (run: Run) =>
@@ -27,13 +26,24 @@ export function markOf(run: Run): Mark | undefined {
   return run.need ?? (isInRound(run) ? { label: "Round under way", tone: "busy" } : undefined);
 }
 
-/** A page's marks: the row's, and the troubles that it leaves out. A page shows a failure or a wait in its own way. */
-export function marksOf(run: Run | undefined, troubles: Trouble[] = run?.prTroubles ?? []): Mark[] {
-  const isShown = run && (!run.need || OF_THE_PULL.includes(run.need.kind));
-  const first = isShown ? markOf(run) : undefined;
+/** A page's marks: the row's, unless the page has said the same already, and the troubles that it leaves out. */
+export function marksOf(run: Run | undefined, troubles: Trouble[], said: (string | undefined)[] = []): Mark[] {
+  const mark = run && markOf(run);
+  const first = said.includes(mark?.label) ? undefined : mark;
   const others = troubles.map((trouble) => TROUBLES[trouble]).filter(({ label }) => !first?.label.includes(label));
   return first ? [first, ...others] : others;
 }
+
+/** Would the host take a retry? It takes none of a round whose pull request has been merged. */
+export function canRetry(run: Run): boolean {
+  const hasStopped = ["failed", "cancelled", "waiting"].includes(run.status);
+  const isOver = run.prState === "merged" && run.attempts.at(-1)?.kind === "follow-up";
+  return hasStopped && !isOver && !run.errand && !run.awaiting && run.wait?.kind !== "sub-tasks";
+}
+
+/** Another run of the ticket that is unfinished. While there is one, this run cannot be started again. */
+export const successorOf = (run: Run, all: Iterable<Run>) =>
+  [...all].find((other) => other.ticket.id === run.ticket.id && other.id !== run.id && !isFinished(other));
 
 /** What a person should know before merging, though the forge may well allow it. */
 export function mergeWarnings(run: Run | undefined, troubles: Trouble[], headSha: string, mergeableState = "") {

@@ -6,6 +6,7 @@ import pytest
 import trio
 
 from brevi.integrations.http import TryLaterError
+from brevi.protocol.errors import NotFoundError
 from brevi.services.pulls.writes import PullWriter
 from tests.services.pulls.rig import BURST, POLL, PullRig
 
@@ -56,6 +57,12 @@ async def test_a_request_for_changes_is_a_need_until_its_reviewer_is_content(rig
         assert gave_up.startswith("Autopilot gave up. CI fails, but it has had 1 round")
         assert switched == "Autopilot is off."
 
+        site, remote, number = rig.services.accounts.forges.pull_at(pull.url)
+        for change, troubles in (("close", None), ("reopen", ("ci", "changes"))):  # with no poll in between
+            changed = await PullWriter(site.forge, remote, number).change_state(change)
+            rig.services.pull_requests.see(site, changed, trio.current_time())
+            assert rig.run(run_id).pr_troubles == troubles
+
         pull.review("", state="APPROVED")
         repo.add_check_run(pull.head_sha, "unit", "success")
         await trio.sleep(POLL)
@@ -69,6 +76,8 @@ async def test_a_failure_needs_nobody_once_its_pull_request_is_closed(rig, autoj
         pull.close()
         assert (await rig.services.pull_requests.page("web", pull.number)).pull.state == "closed"
         assert rig.run(run_id).need is None
+        with pytest.raises(NotFoundError, match="no pull request #99 in web"):
+            await rig.services.pull_requests.page("web", 99)
 
 
 async def test_a_write_whose_answer_is_lost_is_looked_up(rig, autojump_clock, github):

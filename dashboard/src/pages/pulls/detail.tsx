@@ -8,6 +8,7 @@ import { visitProvider } from "../../core/team-session";
 import type { MissingLink, PullCheck, PullDetailResponse } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Files } from "../../ui/diff";
+import { useKeptFocus } from "../../ui/kept-focus";
 import { Await, Empty, Header, Notice, Scroller, Tabs } from "../../ui/layout";
 import { SendNotes } from "../../ui/line-notes";
 import { Marks } from "../../ui/standing";
@@ -21,6 +22,7 @@ import { isOpen, type PullView, usePull } from "./view";
 export function PullPage({ repo, number, tab = "conversation" }: { repo: string; number: string; tab?: string }) {
   const loaded = usePull(path`/pulls/${repo}/${number}`, number);
   const view = loaded.data;
+  useKeptFocus();
   return (
     <>
       <Header title={`${repo} #${number}`} up={["Pull requests", "/pulls"]}>
@@ -31,7 +33,6 @@ export function PullPage({ repo, number, tab = "conversation" }: { repo: string;
         )}
         {view && <Actions key={view.detail.pull.state} view={view} />}
       </Header>
-      {view && loaded.error && <Notice tone="warn" text={`This page is out of date. ${loaded.error}`} />}
       <Await what={loaded}>{(data) => <Pull view={data} tab={tab} />}</Await>
     </>
   );
@@ -83,18 +84,19 @@ function Pull({ view, tab }: { view: PullView; tab: string }) {
 
 function Summary({ view: { detail, run } }: { view: PullView }) {
   const { pull, troubles } = detail;
+  const isProven = !!run && run.proof?.commit === detail.headSha;
   const isAtWork = isOpen(pull) && run && !isFinished(run);
   return (
     <div class="summary stack">
       <h1>{pull.title}</h1>
       <p class="line wrap muted">
         <StateBadge state={pull.state} />
-        {run?.proof?.commit === detail.headSha ? (
+        {isProven && run.proof ? (
           <StateBadge state={run.proof.status} text={verdictOf(run)} />
         ) : (
           run?.proof && isOpen(pull) && <StateBadge state="unverified" text="Changed since its proof" />
         )}
-        {isOpen(pull) && <Marks marks={marksOf(run, troubles)} />}
+        {isOpen(pull) && <Marks marks={marksOf(run, troubles, [isProven ? verdictOf(run) : undefined])} />}
         <span>
           {pull.author} · <code>{pull.headBranch}</code> into <code>{pull.baseBranch}</code>
         </span>

@@ -57,12 +57,14 @@ function Pulls() {
       <Await what={listing}>
         {({ errors }) => (
           <Scroller label="Pull requests">
-            {listing.error && <Notice tone="warn" text={`This list may be out of date. ${listing.error}`} />}
             {[...Map.groupBy(errors, ({ message }) => message)].map(([message, failed]) => (
               <Notice
                 key={message}
                 tone="bad"
-                text={`Not listed: ${failed.map(({ repo }) => repo).join(", ")}. ${message}`}
+                text={`Not listed: ${failed
+                  .map(({ repo }) => repo)
+                  .sort()
+                  .join(", ")}. ${message}`}
               />
             ))}
             {among(filter).map((pull) => (

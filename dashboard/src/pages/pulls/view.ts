@@ -1,12 +1,18 @@
 // One pull request as its page has it: the forge's last answer, its run, and the way to write to it.
 import { type ReadonlySignal, useSignal } from "@preact/signals";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { postOnce } from "../../core/api";
+import { get, postOnce, Unanswered } from "../../core/api";
 import { type Loaded, useFetch, useInterval } from "../../core/hooks";
 import { runs } from "../../core/live";
 import type { PullDetailResponse, PullSummary, Run } from "../../shapes";
 
 export const REFRESH_MS = 30_000;
+const STATES_AFTER: Record<string, PullSummary["state"][]> = {
+  merge: ["merged"],
+  close: ["closed"],
+  reopen: ["open", "draft"],
+  ready: ["open"],
+};
 
 /** Posts to one of the pull request's routes, and then reads the pull request again. */
 export type Write = (action: string, body?: object, idempotencyKey?: string) => Promise<void>;
@@ -39,7 +45,9 @@ export function usePull(here: string, number: string): Loaded<PullView> {
 
   const write: Write = async (action, body = {}, key = "") => {
     try {
-      const answer = await postOnce<WriteAnswer>(key, `/api${here}/${action}`, body);
+      const answer = await postOnce<WriteAnswer>(key, `/api${here}/${action}`, body).catch((error) =>
+        lookUp(here, action, error),
+      );
       const state = answer.merged ? "merged" : answer.state;
       if (state) setWritten({ over: lastRead.current, state });
     } finally {
@@ -53,6 +61,15 @@ export function usePull(here: string, number: string): Loaded<PullView> {
     latest.value = view;
   }, [loaded.data, run]);
   return { ...loaded, data: view };
+}
+
+/** The outcome of a change of state whose answer was lost. Throws `error` unless the change was made. */
+async function lookUp(here: string, action: string, error: unknown): Promise<WriteAnswer> {
+  const wanted = STATES_AFTER[action];
+  if (!(error instanceof Unanswered && wanted)) throw error;
+  const { state } = (await get<PullDetailResponse>(`/api${here}`)).pull;
+  if (!wanted.includes(state)) throw error;
+  return { state };
 }
 
 function withState(detail: PullDetailResponse, state: PullSummary["state"]): PullDetailResponse {

@@ -1,7 +1,9 @@
 import { Archive, ArchiveRestore, Check, CircleStop, type LucideIcon, Pencil, Reply, RotateCcw } from "lucide-preact";
 import { path, post, postOnce } from "../../core/api";
+import { runs } from "../../core/live";
 import { isAtLeast } from "../../core/me";
 import { canFollowUp, isFinished } from "../../core/runs";
+import { canRetry, successorOf } from "../../core/standing";
 import type { Run } from "../../shapes";
 import { Ask, showDialog } from "../../ui/dialog";
 import { showEditTask } from "./edit-task";
@@ -81,8 +83,7 @@ export function actionsFor(run: Run): Action[] {
       </Ask>,
     );
   const approvePlan = () => post(path`/api/runs/${run.id}/approve`, { attempt: run.attempts.length });
-  const hasStopped = ["failed", "cancelled", "waiting"].includes(run.status) && !run.awaiting && !isSplit;
-  const canRetry = hasStopped && !isStoppedByBudget(run);
+  const isSuperseded = !!successorOf(run, runs.value.values());
   const canEdit = run.ticket.source === "task" && run.status === "queued" && !run.attempts.length;
   return [
     run.awaiting === "plan" && {
@@ -95,9 +96,9 @@ export function actionsFor(run: Run): Action[] {
       icon: Check,
       act: () => mindingUnsentWords(run, () => confirmApproval(run)),
     },
-    canRetry && { name: "Retry", icon: RotateCcw, act: ask("retry") },
+    canRetry(run) && !isSuperseded && !isStoppedByBudget(run) && { name: "Retry", icon: RotateCcw, act: ask("retry") },
     canEdit && { name: "Edit", icon: Pencil, act: () => showEditTask(run) },
-    canFollowUp(run) && { name: "Follow up", icon: Reply, act: () => showFollowUp(run) },
+    canFollowUp(run) && !isSuperseded && { name: "Follow up", icon: Reply, act: () => showFollowUp(run) },
     !isFinished(run) && { name: "Cancel", icon: CircleStop, act: confirmCancel },
     isFinished(run) && !run.archivedAt && { name: "Archive", icon: Archive, act: ask("archive") },
     !!run.archivedAt && { name: "Unarchive", icon: ArchiveRestore, act: ask("unarchive") },

@@ -6,7 +6,6 @@ import { Button } from "../../ui/controls";
 import { Failure, Skeleton } from "../../ui/layout";
 import { StateIcon } from "../../ui/status";
 import type { Log } from "./log";
-import { Steer } from "./steer";
 import { StepView } from "./step";
 
 const AHEAD_PX = 1500;
@@ -34,6 +33,15 @@ function entriesOf(lines: ActivityLine[]): Entry[] {
   );
 }
 
+/** What an attempt's heading adds: that it is a round, or why the one before it failed. The log has neither. */
+function remarkOn({ kind, text }: Step, { attempts }: Run): string | undefined {
+  if (kind !== "attempt") return undefined;
+  const at = attempts.findIndex(({ number }) => text === `Attempt ${number}`);
+  const before = attempts[at - 1];
+  if (before?.outcome === "failed" && before.error) return `The one before failed: ${before.error}`;
+  return attempts[at]?.kind === "follow-up" ? "A follow-up" : undefined;
+}
+
 export function Activity({ run, log }: { run: Run; log: Log }) {
   const held = log.window.value;
   const { scroller, onScroll } = useSteadyScroll(log);
@@ -43,7 +51,14 @@ export function Activity({ run, log }: { run: Run; log: Log }) {
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
       <section class="scroller activity" aria-label="Activity" tabIndex={0} ref={scroller} onScroll={onScroll}>
         {entriesOf(held.lines).map(({ key, line, step, result }) => (
-          <StepView key={key} line={line} step={step} result={result} isLive={isWorking(run)} />
+          <StepView
+            key={key}
+            line={line}
+            step={step}
+            result={result}
+            isLive={isWorking(run)}
+            remark={remarkOn(step, run)}
+          />
         ))}
         {!isFinished(run) && run.status !== "waiting" && held.last >= held.total && (
           <p class="step line muted">
@@ -59,7 +74,6 @@ export function Activity({ run, log }: { run: Run; log: Log }) {
           </Button>
         )}
       </div>
-      <Steer run={run} />
     </>
   );
 }

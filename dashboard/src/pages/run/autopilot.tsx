@@ -57,7 +57,10 @@ export function Autopilot({ run }: { run: Run }) {
   const { maxRounds } = settings;
   const { enabled = true, rounds = 0 } = run.autopilot ?? {};
   const givenUp = givenUpCauses(run);
-  const watched = (Object.keys(CAUSES) as Cause[]).filter((cause) => settings[cause] && !givenUp.includes(cause));
+  // Where the agent never got to a sound change, only a reviewer's words could take it further.
+  const hasNeverCompleted = run.status === "failed" && !run.attempts.some(({ outcome }) => outcome === "completed");
+  const causes = hasNeverCompleted ? ["reviews" as const] : (Object.keys(CAUSES) as Cause[]);
+  const watched = causes.filter((cause) => settings[cause] && !givenUp.includes(cause));
   const limit = spentLimit(run);
   const task = limit ? `It starts no more until ${limit} is raised.` : `Follows up on ${listed(watched)}.`;
   const duty = watched.length ? task : "Off in the settings.";

@@ -1,9 +1,10 @@
 import { leadsTo } from "../../core/advice";
 import { path } from "../../core/api";
 import { moment } from "../../core/format";
-import { host } from "../../core/live";
+import { host, runs } from "../../core/live";
 import { isAtLeast } from "../../core/me";
 import { saveSettings } from "../../core/settings";
+import { successorOf } from "../../core/standing";
 import type { Alert, Approval, ArtifactRef, Run } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Notice } from "../../ui/layout";
@@ -58,8 +59,16 @@ function LogLink({ run, artifacts, tab }: Props) {
 export function Notices({ run, artifacts, tab }: Props) {
   const resumes = run.resumeAt && `It resumes by itself at ${moment(run.resumeAt)}.`;
   const trouble = [run.error ?? run.limit?.message, resumes].filter(Boolean).join(" ");
+  const successor = successorOf(run, runs.value.values());
   return (
     <>
+      {successor && (
+        <Notice tone="muted" text="Another run of this ticket is under way, so this one cannot go on for now.">
+          <a class="button" href={path`/runs/${successor.id}`}>
+            See that run
+          </a>
+        </Notice>
+      )}
       {run.queueReason && <Notice tone={run.need ? "warn" : "muted"} text={run.queueReason} />}
       {run.wait?.kind === "forge" && (
         <Notice tone="warn" text={`Waiting to write the pull request: ${run.wait.reason}`}>

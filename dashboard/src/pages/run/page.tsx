@@ -9,6 +9,7 @@ import { approvalOf, hasOpenPull, isFinished, pullNumber, verdictOf } from "../.
 import { marksOf } from "../../core/standing";
 import type { ArtifactRef, Outline, Run } from "../../shapes";
 import { Button } from "../../ui/controls";
+import { useKeptFocus } from "../../ui/kept-focus";
 import { Await, Badge, Header, onDemand, Scroller, Tabs } from "../../ui/layout";
 import { isOutOfDate, Marks, OUT_OF_DATE } from "../../ui/standing";
 import { StateBadge } from "../../ui/status";
@@ -22,6 +23,7 @@ import { Notices } from "./notices";
 import { Overview } from "./overview";
 import { ProofView } from "./proof";
 import { useTicketSpend } from "./spend";
+import { Steer } from "./steer";
 import { Timeline } from "./timeline";
 
 const Terminal = onDemand(async () => (await import("./terminal")).Terminal);
@@ -56,6 +58,7 @@ function Find({ name, tab }: { name: string; tab?: string }) {
 function RunView({ run, tab }: { run: Run; tab: string }) {
   const log = useLog(run);
   useTicketSpend(run);
+  useKeptFocus();
   const outline = useFetch<Outline>(path`/api/dashboard/runs/${run.id}/outline`, log.landmarks).data;
   const artifacts = Object.values(outline?.artifacts ?? {});
   const showsTerminal = tab === "terminal" && isAtLeast("member");
@@ -90,7 +93,7 @@ function RunView({ run, tab }: { run: Run; tab: string }) {
               <span class="line wrap">
                 <StateBadge state={run.status} />
                 {run.proof && <StateBadge state={run.proof.status} text={verdictOf(run)} />}
-                <Marks marks={marksOf(run)} />
+                <Marks marks={marksOf(run, run.prTroubles ?? [], ["Failed", verdictOf(run)])} />
                 {isOutOfDate(run) && <Badge>{OUT_OF_DATE}</Badge>}
                 {run.archivedAt && <Badge>Archived</Badge>}
               </span>
@@ -100,6 +103,8 @@ function RunView({ run, tab }: { run: Run; tab: string }) {
           </div>
           <Tabs label="Parts of the run" tabs={tabs} />
           {!showsTerminal && <Part run={run} tab={tab} log={log} artifacts={artifacts} />}
+          {/* One box for all tabs, so that it keeps the focus when the run moves on to another. */}
+          {!showsTerminal && <Steer run={run} isOffered={tab === "activity" || !!run.awaiting} />}
           {/* Once opened it is only hidden, since its shell ends with its last viewer. */}
           {hasShownTerminal.current && (
             <div style={{ display: showsTerminal ? "contents" : "none" }}>

@@ -7,7 +7,6 @@ import { StateIcon } from "../../ui/status";
 import { Sentence } from "../../ui/text";
 import { CheckView, hasFailed, Trial } from "./checks";
 import { isSerious, LeftOut, Names, StrayFiles } from "./findings";
-import { Steer } from "./steer";
 
 const TRIALS: Record<WithoutChange["outcome"], [title: string, text: string, tone: Tone]> = {
   fails: [
@@ -35,26 +34,23 @@ export function ProofView({ run }: { run: Run }) {
   }
   const minor = proof.findings?.filter((finding) => !isSerious(finding)) ?? [];
   return (
-    <>
-      <Scroller label="Proof" kind="pane stack">
-        <Verdict run={run} proof={proof} />
-        {!proof.summary && proof.withoutChange && <NeedOfChange {...proof.withoutChange} />}
-        <ToLookAt run={run} proof={proof} />
-        {proof.checks.length > 0 && <h2 class="caption">Checks</h2>}
-        {proof.checks.map((check) => (
-          <CheckView key={check.log} run={run} check={check} startsOpen={hasFailed(check)} />
-        ))}
-        {(minor.length > 0 || !!proof.editedTests?.length) && <h2 class="caption">Tests</h2>}
-        {minor.map((finding) => (
-          <Names key={finding.title} {...finding} startsOpen={finding.kind === "excused"} />
-        ))}
-        <Names title="It changes these tests" names={proof.editedTests} level="info" />
-        <Trial run={run} title="On the base" checks={proof.baseChecks} />
-        <Trial run={run} title="On the base, with the change's tests" checks={proof.withoutChange?.checks} />
-        <Trial run={run} title="On the change, with the base's tests" checks={proof.oldTestChecks} />
-      </Scroller>
-      {run.awaiting === "change" && <Steer run={run} />}
-    </>
+    <Scroller label="Proof" kind="pane stack">
+      <Verdict run={run} proof={proof} />
+      {!proof.summary && proof.withoutChange && <NeedOfChange {...proof.withoutChange} />}
+      <ToLookAt run={run} proof={proof} />
+      {proof.checks.length > 0 && <h2 class="caption">Checks</h2>}
+      {proof.checks.map((check) => (
+        <CheckView key={check.log} run={run} check={check} startsOpen={hasFailed(check)} />
+      ))}
+      {(minor.length > 0 || !!proof.editedTests?.length) && <h2 class="caption">Tests</h2>}
+      {minor.map((finding) => (
+        <Names key={finding.title} {...finding} startsOpen={finding.kind === "excused"} />
+      ))}
+      <Names title="It changes these tests" names={proof.editedTests} level="info" />
+      <Trial run={run} title="On the base" checks={proof.baseChecks} />
+      <Trial run={run} title="On the base, with the change's tests" checks={proof.withoutChange?.checks} />
+      <Trial run={run} title="On the change, with the base's tests" checks={proof.oldTestChecks} />
+    </Scroller>
   );
 }
 

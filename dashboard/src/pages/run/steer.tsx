@@ -1,4 +1,5 @@
 import { ArrowUp } from "lucide-preact";
+import { useState } from "preact/hooks";
 import { path, postOnce } from "../../core/api";
 import { message } from "../../core/drafts";
 import { useAction } from "../../core/hooks";
@@ -18,8 +19,9 @@ const PROMPTS = {
 /** What is being written to a run's agent. Every box for that, and the follow-up's dialog, shows the same text. */
 export const wordsFor = (run: Run) => message(`run.${run.id}`, "");
 
-/** Once the run has ended it stays only while it has text, which then goes out as a follow-up. */
-export function Steer({ run }: { run: Run }) {
+/** Where it is not offered it stays while it has text or the focus. After the run's end it starts a follow-up. */
+export function Steer({ run, isOffered }: { run: Run; isOffered: boolean }) {
+  const [hasFocus, setHasFocus] = useState(false);
   const words = wordsFor(run);
   const { busy, error, run: perform } = useAction();
   const hasEnded = isFinished(run);
@@ -29,7 +31,8 @@ export function Steer({ run }: { run: Run }) {
     await words.send((key) => postOnce(key, path`/api/runs/${run.id}/${verb}`, { text: words.value }), verb);
     toast(hasEnded ? "The follow-up is queued" : "Sent to the agent");
   };
-  if (!isAtLeast("member") || (hasEnded && !words.value)) return null;
+  const isShown = (isOffered && !hasEnded) || words.value || hasFocus;
+  if (!isAtLeast("member") || !isShown) return null;
   return (
     <Form class="steer" onSubmit={() => canSend && perform(send)}>
       <Problem text={error} />
@@ -46,6 +49,8 @@ export function Steer({ run }: { run: Run }) {
           aria-label="Message to the agent"
           placeholder={PROMPTS[run.awaiting ?? "work"]}
           value={words.value}
+          onFocus={() => setHasFocus(true)}
+          onBlur={() => setHasFocus(false)}
           onInput={(event) => words.set(event.currentTarget.value)}
         />
         <Button kind="primary" icon={ArrowUp} label="Send" busy={busy} disabled={!canSend} />

@@ -50,11 +50,13 @@ interface Props {
   step: Step;
   result?: Step;
   isLive: boolean;
+  /** It stands beside an attempt's heading. */
+  remark?: string;
 }
 
 export function StepView(props: Props) {
-  const { line, step, result, isLive } = props;
-  const body = useMemo(() => <Body {...props} />, [step, result, isLive]);
+  const { line, step, result, isLive, remark } = props;
+  const body = useMemo(() => <Body {...props} />, [step, result, isLive, remark]);
   return (
     <div class={`step is-${step.kind} ${step.delegated ? "delegated" : ""}`} data-line={line.n}>
       {line.candidate && <CandidateMark number={line.candidate} />}
@@ -72,7 +74,9 @@ function Body(props: Props) {
     return (
       <>
         <h2>{kind === "phase" ? phaseName(verb) : text}</h2>
-        <span class="muted grow">{kind === "phase" && <Sentence text={text} />}</span>
+        <span class="muted grow">
+          <Sentence text={kind === "phase" ? text : (props.remark ?? "")} />
+        </span>
         <time class="muted figure">{clock.format(new Date(props.line.ts))}</time>
       </>
     );
