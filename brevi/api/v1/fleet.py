@@ -17,7 +17,10 @@ PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 @route("GET", "/workers", "workers:read")
 async def list_workers(call: ApiCall, query: PageQuery) -> EntityPage[WorkerSummary]:
     """List the enrolled workers."""
-    return page_by_id("workers", map(_worker, call.core.roster.workers.values()), query)
+    workers = call.core.roster.workers
+    after = query.key("workers") or ""
+    nearest = sorted(worker_id for worker_id in workers if worker_id > after)[: query.limit + 1]  # of maybe hundreds
+    return page_by_id("workers", (_worker(workers[worker_id]) for worker_id in nearest), query)
 
 
 @route("GET", "/workers/{worker_id}", "workers:read")

@@ -10,7 +10,7 @@ import trio
 from brevi.protocol.actors import Actor
 from brevi.protocol.base import Shape
 from brevi.protocol.errors import BreviError, ConflictError, ForbiddenError, InvalidError, NotFoundError
-from brevi.protocol.fleet import Enrolment, FleetFile, FleetResponse, WorkerIdentity, WorkerView
+from brevi.protocol.fleet import Enrolment, FleetFile, FleetResponse, WorkerIdentity, WorkerProfile, WorkerView
 from brevi.protocol.frames import RejectionCode, Revoked, WorkerCapabilities, WorkerState, WorkerStateChanged
 from brevi.protocol.live import WorkersMessage
 from brevi.protocol.pairing_again import earlier_proof, hash_secret
@@ -23,6 +23,8 @@ from brevi.system.reactions import Reactions
 
 PAIRING_SECONDS = 15 * 60
 MAX_NAME_CHARS = 60
+
+_PROFILE_FIELDS = tuple(WorkerProfile.model_fields)
 
 
 class RejectionError(BreviError):
@@ -74,7 +76,7 @@ class Worker:
 
     def view(self) -> WorkerView:
         return WorkerView(
-            **self.enrolment.model_dump(exclude={"secret_hash"}),
+            **{name: getattr(self.enrolment, name) for name in _PROFILE_FIELDS},
             connection="online" if self.connection else "offline",
             active_runs=len(self.lease_ids),
             problem=self.problem,
@@ -94,6 +96,7 @@ class Roster:
         self.load_reactions = Reactions[[]]()  # in their place, when a worker has only gained or lost a lease
         self.revocations = Reactions[[Worker]]()
         self._pairing_deadlines: dict[str, float] = {}  # by the token's hash, oldest first
+        self._slots: int | None = None  # until a worker changes: each report of a cost asks for it
         self._store = store
         self._broadcast = broadcast
 
@@ -111,8 +114,10 @@ class Roster:
 
     def count_slots(self) -> int:
         """How many runs the connected workers can hold at once."""
-        connected = (worker for worker in self.workers.values() if worker.connection)
-        return sum(worker.free_slots + len(worker.lease_ids) for worker in connected)
+        if self._slots is None:
+            offers = (worker.enrolment.capabilities for worker in self.workers.values() if worker.connection)
+            self._slots = sum(offer.max_concurrency for offer in offers if offer)
+        return self._slots
 
     def local_worker(self) -> Worker | None:
         return next((worker for worker in self.workers.values() if worker.enrolment.local), None)
@@ -213,6 +218,7 @@ class Roster:
 
     def changed(self) -> None:
         """Tell the dashboards and the reactions that a worker has changed."""
+        self._slots = None
         self._show_workers()
         self.reactions.tell()
 

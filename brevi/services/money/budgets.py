@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 from brevi.protocol.runs import CostEntry, Run
 from brevi.rules.costs import counted_usd
 from brevi.rules.scheduling.allowances import TERMINAL_USD, room, slice_usd
+from brevi.services.money.reserved import ReservedTotals
 from brevi.services.settings import Settings
 from brevi.store.money import (
     PRESUMPTIONS,
@@ -61,9 +62,12 @@ class Budgets:
         self._settings = settings
         self._count_slots = count_slots  # of the connected workers, busy or free
         self._calendar = calendar
-        self._reservations = {
-            row.id: Reservation(row, SpendingCap(row.allowance), is_stored=True) for row in load_reservations(store)
-        }
+        self._reservations: dict[str, Reservation] = {}
+        self._reserved = ReservedTotals()
+        for row in load_reservations(store):
+            reservation = Reservation(row, SpendingCap(row.allowance), is_stored=True)
+            self._reservations[row.id] = reservation
+            self._reserved.count(row.id, row.ticket_id, reservation.unspent)
         self._short: dict[Reservation, None] = {}  # those that got less than a whole slice, longest waiting first
         self._spent_by_day: dict[date, float] = {}  # today's, until it changes: starting one run asks four times
 
@@ -85,9 +89,7 @@ class Budgets:
 
     def free_today(self) -> float:
         """What is neither spent nor reserved of the day's budget."""
-        return max(
-            round(self.left_today() - sum(reservation.unspent for reservation in self._reservations.values()), 6), 0
-        )
+        return max(round(self.left_today() - self._reserved.total, 6), 0)
 
     def refusal(self) -> str | None:
         """Why no run can start now."""
@@ -170,6 +172,7 @@ class Budgets:
             presumption = PresumptionRow(row.id, row.ticket_id, str(self._calendar.today()), row.spent, presumed)
             self._store.put(PRESUMPTIONS, row.id, presumption)
         del self._reservations[reservation.row.id]
+        self._reserved.count(row.id, row.ticket_id, 0)
         self._short.pop(reservation, None)
         if reservation.is_stored:
             self._store.put(RESERVATIONS, reservation.row.id, None)
@@ -226,11 +229,11 @@ class Budgets:
         """Bring what it holds up to `wanted`, or as near as the budgets go. Returns what it then holds."""
         row = reservation.row
         held = reservation.unspent
-        others = [other for other in self._reservations.values() if other is not reservation and other.unspent]
-        siblings = sum(other.unspent for other in others if other.row.ticket_id == row.ticket_id)
+        others = (other for other in self._reservations.values() if other is not reservation and other.unspent)
+        siblings = self._reserved.for_ticket(row.ticket_id) - held
         ticket_left = room(self._settings.config.budget.ticket_usd, self.spent_on(row.ticket_id))
         day_left = self.left_today()
-        day_free = round(day_left - sum(other.unspent for other in others), 6)
+        day_free = round(day_left - (self._reserved.total - held), 6)
         granted = max(min(wanted, round(ticket_left - siblings, 6), day_free), held)
         if granted > held or row.allowance is None:
             row.allowance = round(row.spent + granted, 6)
@@ -251,5 +254,7 @@ class Budgets:
         self._spent_by_day.clear()
 
     def _save(self, reservation: Reservation) -> None:
+        """Stage a reservation whose allowance or spending has changed."""
+        self._reserved.count(reservation.row.id, reservation.row.ticket_id, reservation.unspent)
         reservation.is_stored = True
         self._store.put(RESERVATIONS, reservation.row.id, reservation.row)
