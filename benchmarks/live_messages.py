@@ -38,7 +38,7 @@ def ways() -> dict[str, tuple[Way, Way]]:
     written = [update.to_json() for update in updates]
     return {
         f"hello, {STORED_RUNS:,} runs": (
-            lambda: hello_json(hello, stored),
+            lambda: b"".join(hello_json(hello, [stored])),
             lambda: hello.model_copy(update={"runs": [*map(Run.model_validate_json, stored)]}).to_json(),
         ),
         f"run-event, {LINES} lines": (

@@ -1,6 +1,7 @@
 """The API's callers on a busy host: agents on /api/v1, and people with dashboards and the command line."""
 
 import random
+import sys
 from collections import defaultdict
 from collections.abc import Callable
 from statistics import median
@@ -66,10 +67,11 @@ class Callers:
                 nursery.start_soon(self._time, route, due, path)
 
     def figures(self) -> Figures:
-        """The percentiles of all requests, and the median of the slowest route."""
+        """The percentiles of all requests. Those of each route are printed, to show where the time goes."""
+        for route, times in sorted(self._seconds.items()):
+            print(f"{route:48}median {median(times) * 1000:6.1f} ms, worst {max(times) * 1000:6.1f}", file=sys.stderr)
         every = [seconds for route in self._seconds.values() for seconds in route]
-        slowest = max(median(route) for route in self._seconds.values())
-        return percentiles("api", every) | {"api_max_ms": max(every) * 1000, "slowest_route_p50_ms": slowest * 1000}
+        return percentiles("api", every) | {"api_max_ms": max(every) * 1000}
 
     async def _time(self, route: str, due: float, path: str, body: object = None) -> None:
         client = self._agent if path.startswith("/api/v1/") else self._host.http

@@ -8,7 +8,7 @@ from benchmarks.host.websocket import WebSocket
 
 # As a client connects that takes batches and follows every run, and as dashboard/src/core/live.ts does.
 BATCHED = "&batch=1&runs=200"
-BROWSER = "&batch=1&runs=100"
+BROWSER = "&batch=1&runs=100&tickets=held"
 
 
 class Dashboard:

@@ -31,6 +31,9 @@ class InboundChannel(Channel, Protocol):
     async def send_all(self, messages: Iterable[bytes]) -> None:
         """Send the messages in one write."""
 
+    async def send_in_parts(self, parts: Iterable[bytes]) -> None:
+        """Send one message, without ever holding all of it. No other may be sent meanwhile."""
+
     async def receive_all(self) -> Iterable[str]:
         """Every message that has arrived, and at least one."""
 

@@ -5,7 +5,8 @@ That is over ten times as fast as going through the model (see `benchmarks/live_
 nothing worth having.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, WithJsonSchema
@@ -126,10 +127,11 @@ class SubscriptionRequest(Shape):
     run_id: Identifier
 
 
-def hello_json(hello: HelloMessage, stored_runs: Iterable[bytes]) -> bytes:
-    """The JSON of a `hello` that has no runs, with the stored ones put in. There may be many thousands."""
+def hello_json(hello: HelloMessage, pages_of_runs: Iterable[list[bytes]]) -> Iterator[bytes]:
+    """The JSON of a `hello` that has no runs, with the stored ones put in. It comes in parts, as they may be many."""
     before, _, after = hello.to_json().partition(b'"runs":[]')
-    return b'%b"runs":[%b]%b' % (before, b",".join(stored_runs), after)
+    runs = (b"," * bool(number) + b",".join(page) for number, page in enumerate(pages_of_runs))
+    return chain([before, b'"runs":['], runs, [b"]", after])
 
 
 def run_events_json(first_number: int, lines: Iterable[bytes]) -> list[bytes]:

@@ -127,6 +127,8 @@ class Settings:
         if config != self.config:
             self.config = config
             self.fingerprints = fingerprints_of(config)
-            self._broadcast.send(lambda: ConfigMessage(config=self.shown()), to_admins=True)
-            self._broadcast.send(lambda: ConfigMessage(config=self.shown(is_admin=False)), to_admins=False)
+            self._broadcast.send(lambda: ConfigMessage(config=self.shown()), to=lambda board: board.is_admin)
+            self._broadcast.send(
+                lambda: ConfigMessage(config=self.shown(is_admin=False)), to=lambda board: not board.is_admin
+            )
             self.reactions.tell()

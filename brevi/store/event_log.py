@@ -5,11 +5,13 @@ needs one sync, and not one more for each run.
 """
 
 import os
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from brevi.system.files import is_fault_of_path
 
@@ -29,6 +31,16 @@ class LogExtent:
     @property
     def filed_size(self) -> int:
         return self.size - len(self.tail)
+
+
+class Place(NamedTuple):
+    """The start of a line in a log."""
+
+    lines: int  # before it
+    offset: int
+
+
+_START = Place(0, 0)
 
 
 def write_at(path: Path, offset: int, blocks: list[bytes]) -> None:
@@ -81,14 +93,20 @@ def _cut_to_agree(path: Path, committed: LogExtent) -> LogExtent:
     return kept
 
 
-def read_lines(path: Path, log: LogExtent, *, skip: int, count: int) -> Iterator[bytes]:
-    """Blocks of whole lines: at most `count` lines after the first `skip`."""
+def read_lines(
+    path: Path, log: LogExtent, *, skip: int, count: int, bookmarks: list[Place] | None = None
+) -> Iterator[bytes]:
+    """Blocks of whole lines: at most `count` lines after the first `skip`.
+
+    `bookmarks` are the places in this file where earlier reads began, in order. This read may add its own.
+    """
     if count <= 0:
         return
-    start, lines_before = _find_start(path, log, skip)
-    blocks = chain(_blocks(path, start, log.filed_size), [log.tail] if log.tail else [])
-    skip -= lines_before
-    if not skip and lines_before + count >= log.lines:
+    start = _find_start(path, log, skip, [] if bookmarks is None else bookmarks)
+    filed = _blocks(path, start.offset, log.filed_size, 2 * SEARCH_BYTES)  # a page needs far less than a whole block
+    blocks = chain(filed, [log.tail] if log.tail else [])
+    skip -= start.lines
+    if not skip and start.lines + count >= log.lines:
         yield from blocks
         return
     for block in blocks:
@@ -105,35 +123,74 @@ def read_lines(path: Path, log: LogExtent, *, skip: int, count: int) -> Iterator
             return
 
 
-def _find_start(path: Path, log: LogExtent, skip: int) -> tuple[int, int]:
-    """Where to start reading so as to reach the line after `skip`: a line's offset, and how many lines precede it.
+def read_from(path: Path, log: LogExtent, offset: int) -> bytes:
+    """One block of whole lines from this offset. It is empty at the log's end, and where its file is damaged."""
+    if offset >= log.filed_size:
+        return log.tail[offset - log.filed_size :]
+    return next(_blocks(path, offset, log.filed_size), b"")
 
-    A line in the log's second half is looked for from the end. So following a run costs the same at any length.
+
+def _find_start(path: Path, log: LogExtent, skip: int, bookmarks: list[Place]) -> Place:
+    """A place at the line after `skip`, or shortly before it.
+
+    It is looked for from the nearest place that is known: the file's start, its end or a bookmark. So following a run,
+    and paging through one in either direction, cost the same at any length.
     """
-    filed_lines = log.lines - log.tail.count(b"\n")
-    if 2 * skip <= filed_lines:
-        return 0, 0
+    end = Place(log.lines - log.tail.count(b"\n"), log.filed_size)
+    if not skip:
+        return _START
     with _unless_unusable(), path.open("rb") as file:
-        if file.seek(0, os.SEEK_END) < log.filed_size:  # damaged, so its end is not where the count says
-            return 0, 0
-        if skip >= filed_lines:
-            return log.filed_size, filed_lines
-        ended_before = filed_lines  # how many lines end before the part that has been searched
-        for end in range(log.filed_size, 0, -SEARCH_BYTES):
-            start = file.seek(max(end - SEARCH_BYTES, 0))
-            part = file.read(end - start)
-            ended_before -= part.count(b"\n")
-            if ended_before < skip:
-                return start + part.index(b"\n") + 1, ended_before + 1
-    return 0, 0
+        if file.seek(0, os.SEEK_END) < end.offset:  # damaged, so its lines may not be where they were
+            return _START
+        if skip >= end.lines:
+            return end
+        known = [_START, *bookmarks[: bisect_left(bookmarks, end)], end]
+        following = bisect_right(known, skip, key=lambda place: place.lines)
+        earlier = known[following - 1]
+        later = known[following]
+        if skip - earlier.lines <= later.lines - skip:
+            found = _search_forwards(file, earlier, later, skip)
+        else:
+            found = _search_backwards(file, earlier, later, skip)
+        if found.offset - earlier.offset > SEARCH_BYTES:
+            insort(bookmarks, found)
+        return found
+    return _START
 
 
-def _blocks(path: Path, start: int, end: int) -> Iterator[bytes]:
-    """The file's whole lines between two offsets, in blocks of about BLOCK_BYTES."""
+def _search_forwards(file: BinaryIO, earlier: Place, later: Place, skip: int) -> Place:
+    """The last place, of one in each part of the file, that has at most `skip` lines before it."""
+    found = earlier
+    file.seek(earlier.offset)
+    for start in range(earlier.offset, later.offset, SEARCH_BYTES):
+        part = file.read(SEARCH_BYTES)
+        lines = found.lines + part.count(b"\n")
+        if lines > skip:
+            break
+        if lines > found.lines:
+            found = Place(lines, start + part.rindex(b"\n") + 1)
+    return found
+
+
+def _search_backwards(file: BinaryIO, earlier: Place, later: Place, skip: int) -> Place:
+    """The same, from the other side."""
+    ended_before = later.lines  # how many lines end before the part that has been searched
+    for end in range(later.offset, earlier.offset, -SEARCH_BYTES):
+        start = file.seek(max(end - SEARCH_BYTES, earlier.offset))
+        part = file.read(end - start)
+        ended_before -= part.count(b"\n")
+        if ended_before < skip:
+            return Place(ended_before + 1, start + part.index(b"\n") + 1)
+    return earlier
+
+
+def _blocks(path: Path, start: int, end: int, block_bytes: int = BLOCK_BYTES) -> Iterator[bytes]:
+    """The file's whole lines between two offsets, in blocks that grow from about `block_bytes` to BLOCK_BYTES."""
     size = end - start
     with _unless_unusable(), path.open("rb") as file:
         file.seek(start)
-        while block := file.read(min(BLOCK_BYTES, size)):
+        while block := file.read(min(block_bytes, size)):
+            block_bytes = min(2 * block_bytes, BLOCK_BYTES)
             if not block.endswith(b"\n"):
                 block += file.readline(size - len(block))
             size -= len(block)

@@ -71,6 +71,9 @@ class End:
         for message in messages:
             await self.send(message)
 
+    async def send_in_parts(self, parts):
+        await self.send(b"".join(parts))
+
     async def receive_all(self):
         return [await self.receive()]
 

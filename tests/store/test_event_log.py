@@ -21,15 +21,17 @@ def bytes_read_so_far():
 LENGTHS = st.lists(st.sampled_from([2, 100, SEARCH_BYTES - 2, SEARCH_BYTES, 2 * SEARCH_BYTES + 1]), max_size=9)
 
 
-@given(LENGTHS, st.integers(0, 2))
-def test_any_stretch_is_read_exactly(tmp_path_factory, lengths, tail_lines):
+@given(LENGTHS, st.integers(0, 2), st.randoms())
+def test_any_stretch_is_read_exactly(tmp_path_factory, lengths, tail_lines, chance):
     path = tmp_path_factory.getbasetemp() / "events.jsonl"
     filed = [b"%d" % number * (length - 1) + b"\n" for number, length in enumerate(lengths)]
     tail = [b"tail %d\n" % number for number in range(tail_lines)]
     log = write_log(path, filed, tail, uncommitted=b"not\nyet")
-    for skip in range(log.lines + 2):
+    bookmarks = []
+    for skip in chance.sample(range(log.lines + 2), log.lines + 2):
         for count in (0, 1, 3, log.lines):
-            assert b"".join(read_lines(path, log, skip=skip, count=count)) == b"".join([*filed, *tail][skip:][:count])
+            blocks = read_lines(path, log, skip=skip, count=count, bookmarks=bookmarks)
+            assert b"".join(blocks) == b"".join([*filed, *tail][skip:][:count])
 
 
 def test_the_newest_lines_are_read_without_the_rest(tmp_path):

@@ -39,6 +39,7 @@ async def _serve_live(call: SocketCall, socket: WebSocket) -> None:
         batches=call.query.get("batch") == "1",
         newest=int(runs[:9]) if runs.isdecimal() else None,
         is_admin=call.caller.role == "admin",
+        only_held_tickets=call.query.get("tickets") == "held",
     )
 
 

@@ -20,6 +20,7 @@ from brevi.protocol.channel import ChannelClosedError
 from brevi.protocol.frames import MAX_MESSAGE_BYTES
 
 READ_BYTES = 128 * 2**10
+FRAGMENT_BYTES = 128 * 2**10
 CLOSE_SECONDS = 1
 
 
@@ -49,10 +50,25 @@ class WebSocket:
         await self.send_all([message])
 
     async def send_all(self, messages: Iterable[bytes]) -> None:
-        if self._protocol.state is not State.OPEN:
-            raise ChannelClosedError
+        self._require_open()
         for message in messages:
             self._protocol.send_text(message)
+        await self._flush()
+
+    async def send_in_parts(self, parts: Iterable[bytes]) -> None:
+        """Send one message as fragments. The next parts are not asked for until the last have gone out."""
+        send_fragment: Callable[[bytes, bool], None] = self._protocol.send_text
+        fragment = b""
+        for part in parts:
+            if len(fragment) > FRAGMENT_BYTES:
+                self._require_open()
+                send_fragment(fragment, False)
+                send_fragment = self._protocol.send_continuation
+                fragment = b""
+                await self._flush()
+            fragment += part
+        self._require_open()
+        send_fragment(fragment, True)
         await self._flush()
 
     async def receive(self) -> str:
@@ -76,6 +92,10 @@ class WebSocket:
             await self._flush()
             while True:
                 await self.receive_all()
+
+    def _require_open(self) -> None:
+        if self._protocol.state is not State.OPEN:
+            raise ChannelClosedError
 
     async def _read(self) -> None:
         protocol = self._protocol

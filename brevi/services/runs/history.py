@@ -15,7 +15,7 @@ from brevi.protocol.runs import FileName, RunStatus
 from brevi.rules.activity import STEERING_LABEL
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.store import event_log
-from brevi.store.event_log import LogExtent
+from brevi.store.event_log import LogExtent, Place
 from brevi.store.runs import LOGS, committed_log
 from brevi.store.store import Store
 from brevi.system.clock import timestamp
@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 # While a log's file cannot be written, its lines stay in the database, which rewrites them all at each commit.
 MAX_UNFILED_BYTES = 256 * 2**10
 REFILE_SECONDS = 60
+BOOKMARKED_LOGS = 256
 
 _FILE_NAME: TypeAdapter[str] = TypeAdapter(FileName)
 
@@ -40,6 +41,7 @@ class History:
         self._logged_status: dict[str, RunStatus] = {}  # of each open log's newest status line, if this process saw it
         self._grew: dict[str, trio.Event] = {}
         self._refile_at: dict[str, float] = {}  # by run whose file refused its lines: when to try it again
+        self._bookmarks: dict[str, list[Place]] = {}  # of the logs that were last read, the latest last
         store.on_refused_lines.add(self._take_back_lines)
         store.on_refused_file.add(self._note_lost_artifact)
 
@@ -53,7 +55,7 @@ class History:
         self._open[run_id] = known
         if self._store.staged(LOGS, run_id):
             return
-        found = event_log.reconcile(self._store.log_path(run_id), known)
+        found = self._reconcile(run_id, known)
         self._open[run_id] = found
         if found.lines != known.lines:
             self.note(run_id, f"This run's log was damaged on disk: {known.lines - found.lines} events are missing.")
@@ -76,7 +78,11 @@ class History:
         log = self.log_of(run_id)
         if run_id in self._open or self._store.staged(LOGS, run_id) is not None:
             return log
-        return event_log.reconcile(self._store.log_path(run_id), log)
+        return self._reconcile(run_id, log)
+
+    def _reconcile(self, run_id: str, committed: LogExtent) -> LogExtent:
+        self._bookmarks.pop(run_id, None)  # a damaged file is cut, and its new lines will start elsewhere
+        return event_log.reconcile(self._store.log_path(run_id), committed)
 
     def append(self, run_id: str, events: list[bytes]) -> None:
         """Add lines, each one event's JSON, to the log.
@@ -89,7 +95,7 @@ class History:
 
     def _extend(self, run_id: str, log: LogExtent, events: list[bytes]) -> None:
         block = b"\n".join([*events, b""])
-        self._broadcast.send_events(run_id, log.lines + 1, events, len(block))
+        self._broadcast.send_events(run_id, log, events, len(block))
         log.size += len(block)
         log.lines += len(events)
         log.tail += block
@@ -168,7 +174,27 @@ class History:
             first = max(last - limit, 0)
         elif limit is not None:
             last = min(last, first + limit)
-        return event_log.read_lines(self._store.log_path(run_id), log, skip=first, count=last - first)
+        path = self._store.log_path(run_id)
+        return event_log.read_lines(path, log, skip=first, count=last - first, bookmarks=self._bookmarks_of(run_id))
+
+    def read_on(self, run_id: str, start: Place) -> tuple[list[bytes], Place | None]:
+        """The next lines that are on disk from this place, and where to go on. That is None at the log's end.
+
+        It waits for no commit, so a reader that is far behind hurries none.
+        """
+        committed = committed_log(self._store, run_id)
+        block = event_log.read_from(self._store.log_path(run_id), committed, start.offset)
+        lines = block.split(b"\n")[:-1]
+        end = Place(start.lines + len(lines), start.offset + len(block))
+        is_damaged = not block and start.offset < committed.size
+        return lines, None if is_damaged or end.offset >= self.log_of(run_id).size else end
+
+    def _bookmarks_of(self, run_id: str) -> list[Place]:
+        bookmarks = self._bookmarks.pop(run_id, [])
+        self._bookmarks[run_id] = bookmarks
+        if len(self._bookmarks) > BOOKMARKED_LOGS:
+            del self._bookmarks[next(iter(self._bookmarks))]
+        return bookmarks
 
     def add_artifact(self, run_id: str, name: str, data: bytes) -> None:
         self._store.put_file(self._artifact_path(run_id, name), lambda: data, len(data))

@@ -156,7 +156,6 @@ class _Conversation:
 
     async def _read(self) -> None:
         store = self._services.store
-        broadcast = self._services.broadcast
         connection = self._connection
         while connection.is_open:
             messages = await self._channel.receive_all()
@@ -164,8 +163,6 @@ class _Conversation:
                 self._handle(messages)
             if store.is_full:
                 await store.room()
-            if broadcast.subscribers and broadcast.is_full:
-                await broadcast.room()
 
     def _handle(self, messages: Iterable[str]) -> None:
         """Route the messages' frames. Each lease's are gathered, but none overtakes a frame that has no number."""

@@ -44,10 +44,11 @@ class TicketIntake:
         self._history = history
         self._tasks = tasks
 
-    def listing(self) -> list[Ticket]:
-        """Every ticket that could be run: the tasks to do, then what the trackers last gave."""
+    def listing(self, *, only_held: bool = False) -> list[Ticket]:
+        """Every ticket that could be run, or those that are held: the tasks to do, then what the trackers last gave."""
+        tasks = [task for task in self._tasks.todo.values() if task.blocked_by or not only_held]
         outside = [tracked.ticket for source in self._polled.values() for tracked in source.values()]
-        return [*map(self._tasks.ticket, self._tasks.todo.values()), *outside]
+        return [ticket for ticket in (*map(self._tasks.ticket, tasks), *outside) if ticket.hold_reason or not only_held]
 
     def polled(self, source: str) -> Mapping[str, TrackedTicket]:
         """What that tracker last gave, routed, by ticket."""
@@ -169,7 +170,16 @@ class TicketIntake:
         return replace(tracked, ticket=self._tasks.lift_hold(routed) if routed.hold_reason else routed)
 
     def _changed(self) -> None:
-        self._broadcast.send_snapshot("tickets", lambda: TicketsMessage(tickets=self.listing()))
+        if self._broadcast.subscribers:
+            self._show("tickets", only_held=False)
+            self._show("held tickets", only_held=True)
+
+    def _show(self, topic: str, *, only_held: bool) -> None:
+        self._broadcast.send_snapshot(
+            topic,
+            lambda: TicketsMessage(tickets=self.listing(only_held=only_held)),
+            to=lambda board: board.only_held_tickets == only_held,
+        )
 
 
 def tracker_actor(source: str) -> Actor:

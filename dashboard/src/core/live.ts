@@ -46,7 +46,7 @@ export async function connect(wait = 100) {
   } catch {
     return retry(wait);
   }
-  socket = openSocket("/ws", { batch: "1", runs: NEWEST_RUNS });
+  socket = openSocket("/ws", { batch: "1", runs: NEWEST_RUNS, tickets: "held" });
   socket.onmessage = ({ data }) => receive(JSON.parse(data));
   socket.onclose = () => retry(connection.value === "live" ? 100 : wait);
 }

@@ -45,6 +45,25 @@ def test_hello_can_be_limited_to_unfinished_runs_and_the_newest(host):
     assert [run["id"] for run in dashboard(host, "&runs=1").hello["runs"]] == [others[-1], waiting]
 
 
+def test_a_dashboard_can_ask_for_only_the_held_tickets(host):
+    blocker = host.post("/api/v1/tasks", {"title": "Free"})["id"]
+    host.add_task("Held", blocked_by=[blocker])
+    boards = [dashboard(host), dashboard(host, "&tickets=held")]
+    assert [titles(board.hello) for board in boards] == [["Free", "Held"], ["Held"]]
+    host.add_task("Held too", blocked_by=[blocker])
+    assert [titles(board.until("tickets")) for board in boards] == [["Free", "Held", "Held too"], ["Held", "Held too"]]
+
+
+def titles(message):
+    return [ticket["title"] for ticket in message["tickets"]]
+
+
+def test_a_large_hello_arrives_whole(host):
+    host.add_task("Large", description="x" * 300_000)
+    hello = dashboard(host).hello
+    assert [len(ticket["description"]) for ticket in (hello["runs"][0]["ticket"], *hello["tickets"])] == [300_000] * 2
+
+
 def test_every_message_is_exactly_what_its_model_would_write(host):
     """Some are spliced from stored bytes, and never pass through their model on the host."""
     worker = Puppet(host)
@@ -106,7 +125,8 @@ def test_clients_that_stop_reading_hold_up_neither_the_others_nor_a_shutdown(hos
             worker.send(line(lease, seq, "x" * 50_000))
     assert counting.result() == 3000
     assert peak_mib(host.process) - before < 75, "150 MB went by"
-    assert len(deaf_board.rest()) < 3000
+    assert count_events(deaf_board, 100) == 100, "it is still owed them all"
+    deaf_board.close()
 
     stuck_board = dashboard(host)
     stuck_board.raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
