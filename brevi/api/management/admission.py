@@ -91,8 +91,10 @@ async def _admit(api: ApiServices) -> None:
     if asked.routing_exception:
         caller.require_role("viewer", "see this")
         return
-    if not caller.is_operator:
-        await asked.get_data()  # so that rights which are lost while it arrives are lost for this request too
+    if asked.method != "GET" or not caller.is_operator:
+        # Rights that are lost while the body arrives are then lost for this request too. And a connection whose
+        # answer went out before its body came in would never get another.
+        await asked.get_data()
     if permission.action:
         require_within_rate(api, caller)
         g.audit_entry = api.audit.record(caller.actor, permission.action, " ".join(map(str, asked.view_args.values())))

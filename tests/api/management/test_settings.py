@@ -2,6 +2,7 @@
 
 import json
 import socket
+import time
 
 import pytest
 
@@ -142,3 +143,12 @@ def test_search_finds_any_words_in_any_script_and_case_archived_or_not(host):
     task_id = host.run(ids[titles[0]])["ticket"]["id"]
     host.call("PATCH", f"/api/v1/tasks/{task_id}", {"title": "Renamed"})
     eventually(lambda: [found("save"), found("renamed")] == [[], ["Renamed"]])
+
+
+def test_a_connection_goes_on_after_a_late_body_that_its_route_has_no_use_for(host):
+    def late_body():
+        time.sleep(0.1)
+        yield b"{}"
+
+    assert host.http.post("/api/workers/pair", content=late_body()).is_success
+    assert host.http.get("/api/health", timeout=20).is_success
