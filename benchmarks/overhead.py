@@ -1,4 +1,4 @@
-"""brevi's own overhead: a real `brevi serve`, an agent that takes no time, and a large repository.
+"""brevi's own overhead: a real `brevi serve`, an agent that takes no time, and a long history.
 
     .venv/bin/python -m benchmarks.overhead [--runs N] [--json]
 
@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -32,13 +33,14 @@ AGENT = "date +%s.%N > /out/started.txt; echo hi > hi.txt"
 WORDS = "self return value result index count name path error import class def if else for in None True".split()  # noqa: SIM905
 
 
+def random_line(chance: random.Random) -> str:
+    return f"    {' '.join(chance.choices(WORDS, k=5))} = {chance.getrandbits(24)}\n"
+
+
 def history() -> Iterator[bytes]:
     """A history for `git fast-import`: files of about 8 KB, then a one-line edit in each later commit."""
     chance = random.Random(0)
-
-    def line() -> str:
-        return f"    {' '.join(chance.choices(WORDS, k=5))} = {chance.getrandbits(24)}\n"
-
+    line = partial(random_line, chance)
     files = {f"src/package{number % 40}/module{number}.py": [line() for _ in range(LINES)] for number in range(FILES)}
     for number in range(COMMITS):
         changed = [chance.choice(list(files))] if number else list(files)
