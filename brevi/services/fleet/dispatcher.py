@@ -182,7 +182,7 @@ class Dispatcher:
 
     def obstacle(self, state: RunState, *, may_wait: bool) -> str | None:
         """Why an errand could not start. With `may_wait`, a worker that is only busy is no obstacle."""
-        workers = [replace(worker, free_slots=1) if may_wait else worker for worker in self._candidates()]
+        workers = [replace(worker, free_slots=1) if may_wait else worker for worker in self._roster.candidates()]
         start = self._consider(state, lambda needs: place(needs, workers))
         return None if isinstance(start, _Placement) else _as_hold(start).reason
 
@@ -213,7 +213,7 @@ class Dispatcher:
 
     def _place(self, state: RunState) -> Obstacle | None:
         """Dispatch the run, or say why not."""
-        start = self._consider(state, lambda needs: place(needs, self._candidates()))
+        start = self._consider(state, lambda needs: place(needs, self._roster.candidates()))
         if not isinstance(start, _Placement):
             return self._make_way(state) if self._yielding and not _yields(state) else start
         self._dispatch(state, self._roster.workers[start.worker_id], start.repo, start.agent)
@@ -222,7 +222,8 @@ class Dispatcher:
     def _make_way(self, state: RunState) -> Obstacle:
         """Cancel a yielding errand, if its slot is all that the run lacks. Returns why the run waits meanwhile."""
         errands = {self._runs.get(run_id).run.sandbox.worker_id: run_id for run_id in self._yielding}
-        workers = [replace(worker, free_slots=1) if worker.id in errands else worker for worker in self._candidates()]
+        connected = self._roster.candidates()
+        workers = [replace(worker, free_slots=1) if worker.id in errands else worker for worker in connected]
         start = self._consider(state, lambda needs: place(needs, workers))
         if not isinstance(start, _Placement):
             return start
@@ -312,22 +313,6 @@ class Dispatcher:
         others = [kind for kind in possible_rivals(state) if kind in installed and kind != own_kind]
         rivals = [kind for kind in others if not self._why_not_now(state, switch_agent(agent, kind))]
         return line_up([agent.command, *rivals], size)
-
-    def _candidates(self) -> list[WorkerCandidate]:
-        """The connected workers, as the placement rule sees them."""
-        return [
-            WorkerCandidate(
-                id=worker.id,
-                local=bool(worker.enrolment.local),
-                draining=worker.enrolment.state == "draining",
-                free_slots=0 if worker.connection.is_refusing else worker.free_slots,
-                agent_commands=capabilities.agent_commands,
-                features=capabilities.features,
-                refusal=worker.refusal,
-            )
-            for worker in self._roster.workers.values()
-            if worker.connection and (capabilities := worker.enrolment.capabilities)
-        ]
 
     def _dispatch(self, state: RunState, worker: Worker, repo: RepoConfig, agent: AgentConfig) -> None:
         """Lease the run to the worker, and tell it once that is on disk."""

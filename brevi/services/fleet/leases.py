@@ -283,7 +283,7 @@ class Leases:
         worker.lease_ids.append(row.id)
         self._renew(lease)
         self._to_watch.send_nowait(lease)
-        self._roster.load_changed()
+        self._roster.load_changed(worker)
         return lease
 
     def _renew(self, lease: Lease) -> None:
@@ -314,7 +314,7 @@ class Leases:
         lease.worker.lease_ids.remove(row.id)
         lease.scope.cancel()
         self._send_ending(lease.worker, row)
-        self._roster.load_changed()
+        self._roster.load_changed(lease.worker)
 
     def _send_ending(self, worker: Worker, row: LeaseRow) -> None:
         """Tell the worker how a lease ended. A completion is acknowledged only once it is on disk."""

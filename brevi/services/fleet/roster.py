@@ -14,6 +14,7 @@ from brevi.protocol.fleet import Enrolment, FleetFile, FleetResponse, WorkerIden
 from brevi.protocol.frames import RejectionCode, Revoked, WorkerCapabilities, WorkerState, WorkerStateChanged
 from brevi.protocol.live import WorkersMessage
 from brevi.protocol.pairing_again import earlier_proof, hash_secret
+from brevi.rules.scheduling.placement import WorkerCandidate
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.fleet.connection import WorkerConnection
 from brevi.store.fleet import load_fleet, save_fleet
@@ -74,6 +75,21 @@ class Worker:
         if self.connection:
             self.connection.send(frame)
 
+    def candidate(self) -> WorkerCandidate | None:
+        """The worker as the placement rule sees it, if it is connected."""
+        capabilities = self.enrolment.capabilities
+        if self.connection is None or capabilities is None:
+            return None
+        return WorkerCandidate(
+            id=self.id,
+            local=bool(self.enrolment.local),
+            draining=self.enrolment.state == "draining",
+            free_slots=0 if self.connection.is_refusing else self.free_slots,
+            agent_commands=capabilities.agent_commands,
+            features=capabilities.features,
+            refusal=self.refusal,
+        )
+
     def view(self) -> WorkerView:
         return WorkerView(
             **{name: getattr(self.enrolment, name) for name in _PROFILE_FIELDS},
@@ -96,7 +112,9 @@ class Roster:
         self.load_reactions = Reactions[[]]()  # in their place, when a worker has only gained or lost a lease
         self.revocations = Reactions[[Worker]]()
         self._pairing_deadlines: dict[str, float] = {}  # by the token's hash, oldest first
-        self._slots: int | None = None  # until a worker changes: each report of a cost asks for it
+        # Each dispatch and each report of a cost asks for these, so they are kept until a worker changes.
+        self._slots: int | None = None
+        self._candidates: dict[Worker, WorkerCandidate | None] = {}
         self._store = store
         self._broadcast = broadcast
 
@@ -118,6 +136,12 @@ class Roster:
             offers = (worker.enrolment.capabilities for worker in self.workers.values() if worker.connection)
             self._slots = sum(offer.max_concurrency for offer in offers if offer)
         return self._slots
+
+    def candidates(self) -> list[WorkerCandidate]:
+        """The connected workers, as the placement rule sees them."""
+        if not self._candidates:
+            self._candidates = {worker: worker.candidate() for worker in self.workers.values()}
+        return [*filter(None, self._candidates.values())]
 
     def local_worker(self) -> Worker | None:
         return next((worker for worker in self.workers.values() if worker.enrolment.local), None)
@@ -219,11 +243,14 @@ class Roster:
     def changed(self) -> None:
         """Tell the dashboards and the reactions that a worker has changed."""
         self._slots = None
+        self._candidates = {}
         self._show_workers()
         self.reactions.tell()
 
-    def load_changed(self) -> None:
+    def load_changed(self, worker: Worker) -> None:
         """The same for a lease's start or end. That is frequent, so reactions that scan all workers are spared."""
+        if worker in self._candidates:
+            self._candidates[worker] = worker.candidate()
         self._show_workers()
         self.load_reactions.tell()
 

@@ -25,6 +25,8 @@ MAX_BATCH_MESSAGES = 256
 # A write costs far more than the bytes in it. So all dashboards together get about this many small ones.
 SMALL_WRITES_PER_SECOND = 400
 SMALL_WRITE_BYTES = 64 * 2**10
+# Dashboards share their queued messages, but each write makes a copy. All their writes together hold about this much.
+WRITING_BYTES = 8 * 2**20
 COMMIT_PAUSE_SECONDS = 0.02
 
 
@@ -72,14 +74,18 @@ async def _pump(services: Services, subscriber: Subscriber, channel: InboundChan
         if not messages:  # what it has missed is not on disk yet
             await trio.sleep(COMMIT_PAUSE_SECONDS)
             continue
-        if batches and len(messages) > 1:
-            groups = (messages[at : at + MAX_BATCH_MESSAGES] for at in range(0, len(messages), MAX_BATCH_MESSAGES))
-            await channel.send_all(map(batch_json, groups))
-        else:
-            await channel.send_all(messages)
-        others = len(services.broadcast.subscribers) - 1
-        if others and not subscriber.missed and sum(map(len, messages)) < SMALL_WRITE_BYTES:
-            await trio.sleep(others / SMALL_WRITES_PER_SECOND)
+        dashboards = len(services.broadcast.subscribers)
+        size = sum(map(len, messages))
+        per_write = max(len(messages) * WRITING_BYTES // dashboards // size, 1)
+        for group in _groups(messages, per_write):
+            is_batched = batches and len(group) > 1
+            await channel.send_all(map(batch_json, _groups(group, MAX_BATCH_MESSAGES)) if is_batched else group)
+        if dashboards > 1 and size < SMALL_WRITE_BYTES and not subscriber.missed:
+            await trio.sleep((dashboards - 1) / SMALL_WRITES_PER_SECOND)
+
+
+def _groups(messages: list[bytes], count: int) -> Iterator[list[bytes]]:
+    return (messages[start : start + count] for start in range(0, len(messages), count))
 
 
 def _take_missed_events(history: History, subscriber: Subscriber) -> list[bytes]:

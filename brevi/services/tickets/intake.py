@@ -46,7 +46,7 @@ class TicketIntake:
 
     def listing(self, *, only_held: bool = False) -> list[Ticket]:
         """Every ticket that could be run, or those that are held: the tasks to do, then what the trackers last gave."""
-        tasks = [task for task in self._tasks.todo.values() if task.blocked_by or not only_held]
+        tasks = (self._tasks.with_blockers if only_held else self._tasks.todo).values()
         outside = [tracked.ticket for source in self._polled.values() for tracked in source.values()]
         return [ticket for ticket in (*map(self._tasks.ticket, tasks), *outside) if ticket.hold_reason or not only_held]
 

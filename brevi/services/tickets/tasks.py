@@ -33,6 +33,7 @@ class Tasks:
 
     def __init__(self, store: Store, settings: Settings, runs: Runs) -> None:
         self.todo = {task.id: task for task in reversed(newest_tasks(store, "todo"))}
+        self.with_blockers = {task.id: task for task in self.todo.values() if task.blocked_by}  # few of a long queue
         self.reactions = Reactions[[Task, str]]()  # with "created", "updated" or its new status
         # Given each held ticket, of a tracker too. One that can start from its blocker's branch comes back free.
         self.lift_hold: Callable[[Ticket], Ticket] = lambda ticket: ticket
@@ -226,7 +227,7 @@ class Tasks:
     def _release_dependents(self, task: Task) -> None:
         """Queue the tasks whose last open blocker was this one, if it is closed."""
         if STATES[task.status].is_closed:
-            for waiting in [other for other in self.todo.values() if task.id in other.blocked_by]:
+            for waiting in [other for other in self.with_blockers.values() if task.id in other.blocked_by]:
                 self.queue_if_ready(waiting, HOST)
 
     def _save(self, task: Task, *, status: TaskStatus | None = None, is_new: bool = False) -> None:
@@ -242,6 +243,10 @@ class Tasks:
             self.todo[task.id] = task
         else:
             self.todo.pop(task.id, None)
+        if task.status == "todo" and task.blocked_by:
+            self.with_blockers[task.id] = task
+        else:
+            self.with_blockers.pop(task.id, None)
         self.reactions.tell(task, change)
 
 
