@@ -38,7 +38,7 @@ LONG_RUN = "long-run"
 MAX_SLOWDOWN = 2
 MAX_FIRST_LOAD_BYTES = 200_000
 MAX_FRAME_MS = 34  # one frame dropped, at 60 a second
-ON_DEMAND = ("terminal-", "usage-", "colours-", "workers-", "checklist-", "page-", "detail-")  # names of chunks
+ON_DEMAND = ("terminal-", "usage-", "colours-", "workers-", "checklist-", "page-", "markdown-")  # names of chunks
 # Each page's address, and what shows that it is there.
 PAGES = {"home": ("/", "main a.row"), "runs": ("/runs", "main a.row"), "run": (f"/runs/{LONG_RUN}", ".activity .step")}
 SCROLL_FRAMES = 600

@@ -128,7 +128,7 @@ def test_an_api_token_is_shown_once_and_revoked(page, host):
     button(page, "New token").click()
     page.get_by_label("Name").fill("planner")
     confirm(page, "Create")
-    token = page.get_by_role("dialog").locator("code").first.inner_text()
+    token = page.get_by_role("dialog").locator(".copyable code").first.inner_text()
     confirm(page, "Done")
 
     def status():
@@ -150,7 +150,7 @@ def test_a_worker_is_paired_takes_the_queue_leaves_a_memory_and_is_renamed_drain
     with git_daemon(tmp_path, port), Host(home, config, local_worker=False) as host:
         sign_in(page, host)
         run = host.wait_for(host.add_task(), lambda run: run.get("queueReason"))
-        expect(region(page, "Queued")).to_contain_text(run["queueReason"].replace("`", ""))
+        expect(region(page, "Queued")).to_contain_text("No workers are connected; add one in Workers.")
         go_to(page, "Workers")
         button(page, "Pair a worker").click()
         command = page.get_by_role("dialog").locator(".copyable code").inner_text()
@@ -184,7 +184,7 @@ def test_a_pool_enrols_an_ephemeral_worker_and_takes_it_along_when_revoked(page,
     button(page, "New pool").click()
     page.get_by_label("Name").fill("cluster")
     confirm(page, "Create")
-    command = page.get_by_role("dialog").locator("code").first.inner_text()
+    command = page.get_by_role("dialog").locator(".copyable code").first.inner_text()
     confirm(page, "Done")
     with Daemon(tmp_path / "pod", ["env", *command.split(), "--name", "pod"]):
         expect(region(page, "pod").locator(".badge")).to_have_text(["Online", "Ephemeral, in cluster"])

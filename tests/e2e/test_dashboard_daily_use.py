@@ -126,7 +126,7 @@ def test_money_adds_up_and_stale_figures_say_so(page, host):
     expect(page.locator(".figures strong")).to_have_text(["$19.20", "$19.20", "$25.00"])
     by_model = page.locator(".card", has_text="By model").locator(".row")
     expect(by_model).to_contain_text([re.compile(words) for words in ("opus.*14.70", "No price", "itemised.*4.50")])
-    page.route("**/api/usage", lambda route: route.fulfill(status=503, json={"error": "Not now."}), times=1)
+    page.route("**/api/usage*", lambda route: route.fulfill(status=503, json={"error": "Not now."}), times=1)
     go_to(page, "Home")
     go_to(page, "Usage")
     expect(page.get_by_text("This may be out of date. Not now.")).to_be_visible()

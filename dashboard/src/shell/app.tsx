@@ -6,17 +6,17 @@ import { connection, epoch, health, host } from "../core/live";
 import { isAtLeast, me, signInWays } from "../core/me";
 import { segments } from "../core/router";
 import { Home } from "../pages/home";
-import { Fix } from "../pages/run/notices";
-import { RunPage } from "../pages/run/page";
 import { RunList } from "../pages/runs";
 import { Copyable } from "../ui/controls";
 import { dialog } from "../ui/dialog";
+import { Fix } from "../ui/fix";
 import { Empty, Failure, Header, Notice, onDemand } from "../ui/layout";
 import { Toasts } from "../ui/toasts";
 import { Sidebar } from "./sidebar";
 import { SignedOut } from "./signed-out";
 
-// Only Home and the runs are in the first load.
+// Only Home and the list of runs are in the first load.
+const RunPage = onDemand(async () => (await import("../pages/run/page")).RunPage);
 const PullPage = onDemand(async () => (await import("../pages/pulls/detail")).PullPage);
 const PullList = onDemand(async () => (await import("../pages/pulls/list")).PullList);
 const Workers = onDemand(async () => (await import("../pages/workers")).Workers);
@@ -24,6 +24,9 @@ const Settings = onDemand(async () => (await import("../pages/settings/page")).S
 const Account = onDemand(async () => (await import("../pages/team/account")).Account);
 const Trains = onDemand(async () => (await import("../pages/train/page")).Trains);
 const Usage = onDemand(async () => (await import("../pages/usage")).Usage);
+
+// A link to a run is the usual way in, so its code is fetched while the browser signs in.
+if (segments.value[0] === "runs" && segments.value[1]) RunPage.preload().catch(console.warn);
 
 export function App() {
   if (connection.value === "refused") return <SignedOut />;

@@ -7,7 +7,7 @@ import { navigate } from "../core/router";
 import type { Task } from "../shapes";
 import { Button, Form, Problem } from "../ui/controls";
 import { closeDialog, Dialog, showDialog } from "../ui/dialog";
-import { MarkdownEditor } from "../ui/markdown";
+import { MarkdownEditor } from "../ui/markdown-editor";
 import { attempt, toast } from "../ui/toasts";
 import { MODIFIER } from "./places";
 

@@ -1,6 +1,6 @@
 import { ChevronRight, CircleAlert, type LucideIcon } from "lucide-preact";
 import type { ComponentChildren, ComponentType } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Loaded } from "../core/hooks";
 import { useKeptPlace } from "../core/kept-place";
 import { connection, epoch } from "../core/live";
@@ -143,22 +143,26 @@ export function Await<T>({ what, children }: { what: Loaded<T>; children: (data:
   );
 }
 
-/** A component whose code is fetched when it is first shown. */
+/** A component whose code is fetched when it is first shown, or earlier by its `preload`. */
 export function onDemand<Props extends object>(load: () => Promise<ComponentType<Props>>) {
   let Inner: ComponentType<Props> | undefined;
-  return (props: Props) => {
+  const preload = async () => {
+    Inner = await load();
+  };
+  const OnDemand = (props: Props) => {
     const [outcome, setOutcome] = useState<"loaded" | "failed">();
     // A browser never asks again for a module that failed, so once the host is back only a reload helps.
     useEffect(() => (outcome === "failed" ? location.reload() : undefined), [epoch.value]);
-    useEffect(() => {
-      const show = (component: ComponentType<Props>) => {
-        Inner = component;
-        setOutcome("loaded");
-      };
-      load().then(show, () => setOutcome("failed"));
+    useLayoutEffect(() => {
+      if (Inner) return;
+      preload().then(
+        () => setOutcome("loaded"),
+        () => setOutcome("failed"),
+      );
     }, []);
     if (Inner) return <Inner {...props} />;
     const error = "The host is down, or has been upgraded since this page was opened.";
     return outcome === "failed" ? <Failure error={error} retry={() => location.reload()} /> : <Skeleton />;
   };
+  return Object.assign(OnDemand, { preload });
 }

@@ -1,7 +1,7 @@
 // The only place where outside text becomes markup. Raw HTML is escaped, and the result is sanitised as well.
 import DOMPurify from "dompurify";
 import { Marked } from "marked";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 
 const TAGS = "a blockquote br code del details em h1 h2 h3 h4 h5 h6 hr kbd li ol p pre strong sub summary sup";
 const RULES = {
@@ -38,33 +38,4 @@ export function Markdown({ text }: { text: string }) {
     element.current?.replaceChildren(content ?? text);
   }, [text]);
   return <div class="markdown" ref={element} />;
-}
-
-interface EditorProps {
-  label: string;
-  placeholder: string;
-  value: string;
-  onInput: (value: string) => void;
-}
-
-export function MarkdownEditor({ label, placeholder, value, onInput }: EditorProps) {
-  const [isPreview, setPreview] = useState(false);
-  return (
-    <div class="editor">
-      {isPreview && value ? (
-        <Markdown text={value} />
-      ) : (
-        <textarea
-          aria-label={label}
-          placeholder={placeholder}
-          value={value}
-          onFocus={() => setPreview(false)}
-          onInput={(event) => onInput(event.currentTarget.value)}
-        />
-      )}
-      <button type="button" class="more" disabled={!value} onClick={() => setPreview(!isPreview)}>
-        {isPreview && value ? "Edit" : "Preview"}
-      </button>
-    </div>
-  );
 }

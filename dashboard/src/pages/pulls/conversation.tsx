@@ -8,7 +8,8 @@ import { Advice } from "../../ui/advice";
 import { Button, Form, Problem } from "../../ui/controls";
 import { Patch } from "../../ui/diff";
 import { Badge } from "../../ui/layout";
-import { Markdown, MarkdownEditor } from "../../ui/markdown";
+import { Markdown } from "../../ui/markdown";
+import { MarkdownEditor } from "../../ui/markdown-editor";
 import { Ago } from "../../ui/text";
 import { isOpen, type Write } from "./view";
 

@@ -2,7 +2,7 @@ import { call, get, path } from "../../core/api";
 import { draft } from "../../core/drafts";
 import type { Run, Task } from "../../shapes";
 import { Ask, showDialog } from "../../ui/dialog";
-import { MarkdownEditor } from "../../ui/markdown";
+import { MarkdownEditor } from "../../ui/markdown-editor";
 
 /** For a task whose run has not started. */
 export async function showEditTask(run: Run) {

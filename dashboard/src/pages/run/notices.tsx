@@ -1,36 +1,16 @@
-import { leadsTo } from "../../core/advice";
 import { path } from "../../core/api";
 import { moment } from "../../core/format";
 import { host, runs } from "../../core/live";
 import { isAtLeast } from "../../core/me";
 import { saveSettings } from "../../core/settings";
 import { successorOf } from "../../core/standing";
-import type { Alert, Approval, ArtifactRef, Run } from "../../shapes";
+import type { Approval, ArtifactRef, Run } from "../../shapes";
 import { Button } from "../../ui/controls";
+import { Fix } from "../../ui/fix";
 import { Notice } from "../../ui/layout";
 import { toast } from "../../ui/toasts";
 import { GaveUp } from "./autopilot";
 import { hasFailed } from "./checks";
-
-type Cause = NonNullable<Run["errorCode"]> | Alert["cause"];
-
-const FIXES: Partial<Record<Cause, [name: string, href: string]>> = {
-  budget: ["Budgets", "/settings/budgets"],
-  "daily-budget": ["Budgets", "/settings/budgets"],
-  login: ["Connectors", "/settings/connectors"],
-  "no-credit": ["Connectors", "/settings/connectors"],
-  worker: ["Workers", "/workers"],
-};
-
-/** The page on which a cause is mended, unless the sentence beside it leads there already. */
-export function Fix({ code, beside = "" }: { code?: Cause; beside?: string }) {
-  const [name, href] = (code && FIXES[code]) ?? [];
-  return href && isAtLeast("admin") && !leadsTo(beside, href) ? (
-    <a class="button" href={href}>
-      {name}
-    </a>
-  ) : null;
-}
 
 function whyItWaits({ isWeakened, ciFiles }: Approval): string {
   if (!ciFiles.length) return "The checks pass, but the change weakens them. It is not finished until you approve it.";
