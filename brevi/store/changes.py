@@ -5,21 +5,15 @@ not synced, so a commit does not wait for them; a power cut may take their last 
 """
 
 import errno
-import logging
 import os
-import sqlite3
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
-log = logging.getLogger(__name__)
-
-Row = Sequence[Any]
-Statements = dict[str, list[Row]]  # the rows of one transaction, by their SQL
+from brevi.store.statements import Row, Statements
 
 _HEAD = struct.Struct("<II")
 
@@ -55,20 +49,6 @@ def read_records(path: Path) -> Iterator[Statements]:
             if not body or zlib.crc32(body) != checksum:
                 raise BrokenRecordError
             yield msgspec.msgpack.decode(body)
-
-
-def execute_all(database: sqlite3.Connection, statements: Statements, *, is_replay: bool = False) -> None:
-    """Write the rows, but for any that SQLite will never take. A fault of the disk is raised."""
-    for sql, rows in statements.items():
-        unwritten = iter(rows)
-        while True:
-            try:
-                database.executemany(sql, unwritten)  # it stops at a bad row, having taken that from the iterator
-            except (sqlite3.IntegrityError, sqlite3.DataError, UnicodeError, OverflowError):
-                if not is_replay:  # the host has logged it already
-                    log.exception("A row cannot be stored by `%.60s`; the others are.", sql.strip())
-            else:
-                break
 
 
 def _is_storable(row: Row) -> bool:

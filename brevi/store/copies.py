@@ -15,7 +15,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from brevi.store.changes import Statements, write_record
+from brevi.store.changes import write_record
 from brevi.store.damage import (
     COPIES,
     DATABASE,
@@ -26,6 +26,7 @@ from brevi.store.damage import (
     fault_of,
     is_corruption,
 )
+from brevi.store.statements import Statements
 from brevi.system.files import sync_directory
 from brevi.system.space import MIB, RESERVE_BYTES, free_bytes, what_can_go
 

@@ -5,7 +5,7 @@ import json
 from brevi.protocol.pull_records import PullRecord
 from brevi.rules.pulls.stats import PullOutcome, Tally
 from brevi.store.bodies import read_body
-from brevi.store.changes import Row
+from brevi.store.statements import Row
 from brevi.store.store import Store, Table
 
 _CHANGING = "state, watch_until, body, opened_at, repo, model, first_pass_green, edited, seconds_to_merge, cost_usd"

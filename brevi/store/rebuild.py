@@ -12,7 +12,7 @@ from pathlib import Path
 from brevi.protocol.errors import ConflictError, InvalidError
 from brevi.store import copies
 from brevi.store.backup import end_sign_ins, release_leases
-from brevi.store.changes import BrokenRecordError, execute_all, read_records
+from brevi.store.changes import BrokenRecordError, read_records
 from brevi.store.copies import CopyFile
 from brevi.store.damage import (
     DAMAGE_MARK,
@@ -25,6 +25,7 @@ from brevi.store.damage import (
     way_back_without_copy,
 )
 from brevi.store.schema import migrate
+from brevi.store.statements import execute_all
 from brevi.system.files import sync_directory
 from brevi.system.space import Reserve
 

@@ -10,9 +10,9 @@ from brevi.protocol.errands import ERRAND_PREFIX
 from brevi.protocol.errors import BreviError
 from brevi.protocol.runs import PrState, Run
 from brevi.rules.lifecycle.state import RunNotes, RunState
-from brevi.store.changes import Row
 from brevi.store.event_log import LogExtent
 from brevi.store.run_sets import SHOWN, SHOWN_FAILED
+from brevi.store.statements import Row
 from brevi.store.store import Store, Table
 
 PAGE_ROWS = 100  # buffers of this size are reused, where larger ones are mapped afresh

@@ -20,10 +20,10 @@ import trio
 
 from brevi.protocol.errors import UnavailableError
 from brevi.store import event_log
-from brevi.store.changes import Row, Statements, execute_all
 from brevi.store.copies import Copies
 from brevi.store.damage import DATABASE, DamagedDatabaseError, is_corruption, require_no_known_damage
 from brevi.store.schema import NEWEST_FORMAT, open_database
+from brevi.store.statements import Row, Statements, execute_all
 from brevi.system.files import is_fault_of_path, replace_file, sync_directory
 from brevi.system.reactions import Reactions, call_contained, contained
 from brevi.system.space import Reserve, is_disk_full, what_can_go
