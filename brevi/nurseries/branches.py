@@ -14,7 +14,9 @@ from brevi.protocol.live import HelloMessage
 from brevi.protocol.runs import Run
 from brevi.services.accounts.account import Account
 from brevi.services.accounts.forges import ForgeSite
+from brevi.services.fleet.reports import REPORT
 from brevi.services.runs.log_filing import file_logs_forever
+from brevi.services.sockets.worker import UNSEQUENCED
 from brevi.services.wiring import Services
 from brevi.system.config_watch import watch_config
 from brevi.system.wakeup import Wakeup
@@ -22,7 +24,7 @@ from brevi.system.wakeup import Wakeup
 log = logging.getLogger(__name__)
 
 RESTART_SECONDS = 10
-WARM_UP_PAUSE_SECONDS = 0.2
+WARM_UP_PAUSE_SECONDS = 0.05
 HEAD_START_SECONDS = 0.1
 
 Branch = Callable[[], Awaitable[None]]
@@ -47,6 +49,7 @@ def start_core(nursery: trio.Nursery, services: Services) -> None:
     """Start the branches that runs cannot do without. A fault in one ends the host, which would else do nothing."""
     nursery.start_soon(services.leases.watch_forever, name="leases")
     nursery.start_soon(services.dispatcher.dispatch_forever, name="dispatcher")
+    nursery.start_soon(services.dispatcher.explain_forever, name="queue reasons")
     nursery.start_soon(services.broadcast.send_snapshots_forever, name="snapshots")
 
 
@@ -148,8 +151,11 @@ async def _build_shapes(services: Services) -> None:
     await _build(Enrolment, WorkerView, FleetResponse, HelloMessage)
     changed = Wakeup()
     services.roster.reactions.add(changed.notify)
-    await changed.until(services.roster.online_ids)  # no run starts without a worker
+    await changed.until(lambda: services.roster.online_ids() or services.runs.unfinished)  # else no run starts soon
     await _build(Run, Dispatch)
+    for adapter in (UNSEQUENCED, REPORT):
+        await trio.sleep(WARM_UP_PAUSE_SECONDS)
+        adapter.rebuild()
 
 
 async def _build(*shapes: type[Shape]) -> None:

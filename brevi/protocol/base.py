@@ -18,6 +18,11 @@ Count = Annotated[int, Field(ge=0, le=2**53)]
 DEFERRED = ConfigDict(defer_build=True)  # for a TypeAdapter that is made on import
 
 
+def empty_list() -> list[Any]:
+    """A field's default factory. Given `list`, pydantic asks for its signature, which leaves 40 KB of garbage."""
+    return []
+
+
 class Shape(BaseModel):
     """The base of the wire's shapes: camelCase names, unknown fields ignored, and unset fields left out."""
 
@@ -47,7 +52,8 @@ class FrozenShape(Shape):
         # By way of pickling's protocol, since `model_copy` takes twice as long and a run is copied a dozen times.
         state = self.__getstate__()
         state["__dict__"] = self.__dict__ | fields
-        state["__pydantic_fields_set__"] = self.model_fields_set.union(fields)
+        if not fields.keys() <= self.__pydantic_fields_set__:  # otherwise the two share it, as neither can change
+            state["__pydantic_fields_set__"] = self.__pydantic_fields_set__.union(fields)
         copy = object.__new__(type(self))
         copy.__setstate__(state)
         return copy

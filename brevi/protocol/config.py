@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
-from brevi.protocol.base import Shape
+from brevi.protocol.base import Shape, empty_list
 from brevi.protocol.commits import CommitOverrides, CommitsConfig
 from brevi.protocol.model_access import CustomHeaders
 from brevi.protocol.team_settings import GroupName, encrypted, team_origin
@@ -108,7 +108,7 @@ class RepoConfig(Recipe):
 
     remote: Annotated[Trimmed, StringConstraints(pattern=r"^[^-\x00][^\x00]*$")]  # owner/name, a git URL or a path
     default_branch: str | None = None
-    projects: list[str] = Field(default_factory=list)
+    projects: list[str] = Field(default_factory=empty_list)
     path: str | None = None
     dev_command: str | None = None
     dev_url: str | None = None
@@ -127,7 +127,7 @@ class LinearConfig(Shape):
     refresh_token: Annotated[Trimmed, Secret(), SavedBy("linear")] = ""
     token_expires_at: Annotated[str, SavedBy("linear")] = ""
     webhook_secret: Annotated[Trimmed, Secret()] = ""
-    team_keys: list[str] = Field(default_factory=list)
+    team_keys: list[str] = Field(default_factory=empty_list)
     any_member: bool = False
     api_url: Url = "https://api.linear.app/graphql"
     web_url: Url = "https://linear.app"
@@ -140,7 +140,7 @@ class JiraConfig(Shape):
     api_token: Annotated[Trimmed, Secret(), SavedBy("jira")] = ""
     site: Annotated[str, AfterValidator(_jira_site)] = ""
     email: Trimmed = ""
-    projects: list[Trimmed] = Field(default_factory=list)
+    projects: list[Trimmed] = Field(default_factory=empty_list)
     any_member: bool = False
     webhook_secret: Annotated[Trimmed, Secret()] = ""
     gateway_url: Url = "https://api.atlassian.com"
@@ -199,7 +199,7 @@ class AgentConfig(AgentCredentials):
     # Not among the credentials, since whoever lends one to a run must not choose for its owner.
     claude_subscription: Annotated[Literal["", "chosen"], SavedBy("anthropic")] = ""
     command: Annotated[Trimmed, StringConstraints(min_length=1)] = "claude"
-    args: list[Argument] = Field(default_factory=list)  # for `exec`, the shell command
+    args: list[Argument] = Field(default_factory=empty_list)  # for `exec`, the shell command
     model: str | None = None
     orchestrator_model: str = ""  # here and below, empty leaves the choice to the CLI
     implement_model: str = ""
@@ -222,8 +222,8 @@ class SandboxConfig(Shape):
     run_disk_gib: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     memory_mib: int | None = Field(default=None, gt=0)
     tmp_mib: int | None = Field(default=None, ge=1, le=2**30)
-    private_hosts: list[str] = Field(default_factory=list)
-    read_only_paths: list[str] = Field(default_factory=list)
+    private_hosts: list[str] = Field(default_factory=empty_list)
+    read_only_paths: list[str] = Field(default_factory=empty_list)
     tools_channel_url: Url = ""  # a mirror of conda-forge; empty for conda-forge itself
 
 
@@ -310,7 +310,7 @@ class AutopilotConfig(Shape):
     ci: bool = True
     reviews: bool = True
     conflicts: bool = True
-    bots: list[Trimmed] = Field(default_factory=list)
+    bots: list[Trimmed] = Field(default_factory=empty_list)
     max_rounds: int = Field(default=5, ge=1, le=100)
     quiet_seconds: float = Field(default=30, ge=0, le=3600)
 
@@ -343,11 +343,11 @@ class TeamConfig(Shape):
     oidc_name: Trimmed = ""
     oidc_client_id: Trimmed = ""
     oidc_client_secret: Annotated[Trimmed, Secret()] = ""
-    oidc_scopes: list[Trimmed] = Field(default_factory=list)
+    oidc_scopes: list[Trimmed] = Field(default_factory=empty_list)
     oidc_groups_claim: Trimmed = "groups"
-    admin_groups: list[GroupName] = Field(default_factory=list)
-    member_groups: list[GroupName] = Field(default_factory=list)
-    viewer_groups: list[GroupName] = Field(default_factory=list)
+    admin_groups: list[GroupName] = Field(default_factory=empty_list)
+    member_groups: list[GroupName] = Field(default_factory=empty_list)
+    viewer_groups: list[GroupName] = Field(default_factory=empty_list)
     claude_owner: Trimmed = ""  # here and below, the person whose subscription it is; empty for the operator
     chatgpt_owner: Trimmed = ""
     grok_owner: Trimmed = ""
@@ -356,7 +356,7 @@ class TeamConfig(Shape):
 class NotifyConfig(Shape):
     """Where people are told that a run needs them."""
 
-    urls: Annotated[list[Trimmed], Secret()] = Field(default_factory=list)
+    urls: Annotated[list[Trimmed], Secret()] = Field(default_factory=empty_list)
     digest_at: Annotated[Trimmed, AfterValidator(_time_of_day)] = ""
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
 
-from brevi.protocol.base import Shape
+from brevi.protocol.base import Shape, empty_list
 from brevi.protocol.config import Argument, Trimmed
 from brevi.protocol.health import ConnectorStatus
 
@@ -56,16 +56,16 @@ class ConnectorInfo(Shape):
     name: str
     title: str  # in lower case, it is also accepted as its name
     is_set_up: bool
-    roles: list[ConnectorRole] = Field(default_factory=list)
+    roles: list[ConnectorRole] = Field(default_factory=empty_list)
     kind: str | None = None  # of an entry of `forges`, as is the URL
     url: str | None = None
     request_key: str | None = None  # its field in PUT /api/settings/credentials. Storage has none, and takes no key
     key_prompt: str | None = None  # what a person is asked to paste
     discovery_variables: list[str] = Field(
-        default_factory=list
+        default_factory=empty_list
     )  # those that a ConnectRequest should bring; * is any text
     subscription_notice: str | None = None  # what a person must be shown before they choose its subscription
-    setup_fields: list[SetupField] = Field(default_factory=list)
+    setup_fields: list[SetupField] = Field(default_factory=empty_list)
     has_callback: bool = False  # its sign-in returns to a port of this machine
     has_apps: bool = False  # brevi can be an App there; see /api/connect/{name}/app
     app_id: str | None = None  # of the App that it is

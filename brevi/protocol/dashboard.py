@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from brevi.protocol.base import Shape
+from brevi.protocol.base import Shape, empty_list
 from brevi.protocol.runs import ArtifactRef, Phase, Run
 from brevi.protocol.steps import Step
 
@@ -68,7 +68,7 @@ class PhaseSpan(Shape):
 class Outline(Shape):
     """The phases and artifacts of a run, as far as its log has been read."""
 
-    phases: list[PhaseSpan] = Field(default_factory=list)
+    phases: list[PhaseSpan] = Field(default_factory=empty_list)
     artifacts: dict[str, ArtifactRef] = Field(default_factory=dict)
     attempt: int = 1
     lines: int = 0  # how many were read

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp
+from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp, empty_list
 from brevi.protocol.commits import CommitsConfig
 from brevi.protocol.config import AgentConfig, RepoConfig
 from brevi.protocol.errands import Errand
@@ -53,12 +53,14 @@ class TicketFile(Shape):
 class Prompts(Shape):
     """What the agent is told besides the ticket."""
 
-    memories: list[str] = Field(default_factory=list)
+    memories: list[str] = Field(default_factory=empty_list)
     record_memories: bool = False
-    comments: list[TicketComment] = Field(default_factory=list)
-    files: list[TicketFile] = Field(default_factory=list, alias="images")  # of any type, whatever the name on the wire
-    steering: list[Steering] = Field(default_factory=list)  # what the agent has not been told yet
-    earlier_steering: list[str] = Field(default_factory=list)  # for an agent that starts a new conversation
+    comments: list[TicketComment] = Field(default_factory=empty_list)
+    files: list[TicketFile] = Field(
+        default_factory=empty_list, alias="images"
+    )  # of any type, whatever the name on the wire
+    steering: list[Steering] = Field(default_factory=empty_list)  # what the agent has not been told yet
+    earlier_steering: list[str] = Field(default_factory=empty_list)  # for an agent that starts a new conversation
     split_repos: list[str] | None = None  # in which a plan may propose sub-tasks
     whole_ticket: WholeTicket | None = None  # of a sub-task
 
@@ -124,8 +126,10 @@ class Dispatch(Shape):
     # Write or revise `run.plan` in a read-only workspace, and complete as `waiting`. Otherwise follow any `run.plan`.
     plan_only: bool = False
     # Each candidate's agent command. `config.agent` is the first one's, and has the credentials of all.
-    race: list[str] = Field(default_factory=list, max_length=MAX_CANDIDATES)
-    withheld: list[Fingerprint] = Field(default_factory=list)  # of the host's credentials that are not in `config`
+    race: list[str] = Field(default_factory=empty_list, max_length=MAX_CANDIDATES)
+    withheld: list[Fingerprint] = Field(
+        default_factory=empty_list
+    )  # of the host's credentials that are not in `config`
     handover: Handover | None = None  # from the last attempt, if that failed or was cut off
     handover_bundle: str | None = Field(default=None, repr=False)  # its artifact in base64, if that fits in here
 

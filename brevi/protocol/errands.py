@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from brevi.protocol.base import CommitId, Count, Shape
+from brevi.protocol.base import CommitId, Count, Shape, empty_list
 from brevi.protocol.config import Recipe
 
 ERRANDS_FEATURE = "errands"  # a worker without it would take an errand for a ticket, and push
@@ -73,7 +73,7 @@ class SomeTests(Shape):
     """How many tests something is true of, with the first few of them."""
 
     count: Count = 0
-    names: list[str] = Field(default_factory=list)  # the first ids, as the runner spells them
+    names: list[str] = Field(default_factory=empty_list)  # the first ids, as the runner spells them
 
 
 class TestCounts(Shape):
@@ -117,18 +117,18 @@ class CheckReport(Shape):
     summary: str  # in brevi's own words
     recipe: Recipe  # as it was run, with what was detected
     are_checks_detected: bool = False
-    tools: list[str] = Field(default_factory=list)
+    tools: list[str] = Field(default_factory=empty_list)
     is_set_up: bool = True  # false when `setup` or `start` failed
     setup_ms: Count = 0  # all that was not a kept check: tools, set-up, and candidates that were dropped
-    checks: list[BaseCheck] = Field(default_factory=list)
+    checks: list[BaseCheck] = Field(default_factory=empty_list)
     unlisted_failures: SomeTests = Field(default_factory=SomeTests)
     listed_failures: SomeTests = Field(default_factory=SomeTests)  # by `known_failures`
     listed_but_passing: SomeTests = Field(default_factory=SomeTests)
     flaky: SomeTests = Field(default_factory=SomeTests)
-    refused_hosts: list[str] = Field(default_factory=list)
-    dropped: list[DroppedCommand] = Field(default_factory=list)  # detected, but of no use
-    notes: list[str] = Field(default_factory=list)
-    obstacles: list[Obstacle] = Field(default_factory=list)
+    refused_hosts: list[str] = Field(default_factory=empty_list)
+    dropped: list[DroppedCommand] = Field(default_factory=empty_list)  # detected, but of no use
+    notes: list[str] = Field(default_factory=empty_list)
+    obstacles: list[Obstacle] = Field(default_factory=empty_list)
 
 
 class Grade(Shape):
@@ -155,16 +155,16 @@ class MergeConflict(Shape):
     """One head that did not merge. It was left out, and so were those that are stacked on it."""
 
     run: str
-    clashes_with: list[str] = Field(default_factory=list)  # earlier runs; none if it conflicts with the base
-    files: list[str] = Field(default_factory=list)  # the first few; none if it shares no history with the base
+    clashes_with: list[str] = Field(default_factory=empty_list)  # earlier runs; none if it conflicts with the base
+    files: list[str] = Field(default_factory=empty_list)  # the first few; none if it shares no history with the base
 
 
 class MergeReport(Shape):
     """What came of a `merge`."""
 
     commit: CommitId  # the base with all of `steps` merged. It is pushed nowhere
-    steps: list[MergeStep] = Field(default_factory=list)
-    conflicts: list[MergeConflict] = Field(default_factory=list)
+    steps: list[MergeStep] = Field(default_factory=empty_list)
+    conflicts: list[MergeConflict] = Field(default_factory=empty_list)
     status: MergeStatus = "green"
     failing: SomeTests = Field(default_factory=SomeTests)  # tests, or checks that count as one
 

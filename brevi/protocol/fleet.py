@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
-from brevi.protocol.base import Shape
+from brevi.protocol.base import Shape, empty_list
 from brevi.protocol.frames import WorkerCapabilities, WorkerState
 
 # A pairing or pool token is a secret, then this, then the SHA-256 of the fleet's certificate when that is pinned.
@@ -59,8 +59,8 @@ class FleetFile(Shape):
     """The whole of fleet.json."""
 
     version: Literal[1] = 1
-    workers: list[Enrolment] = Field(default_factory=list)
-    pools: list[Pool] = Field(default_factory=list)
+    workers: list[Enrolment] = Field(default_factory=empty_list)
+    pools: list[Pool] = Field(default_factory=empty_list)
 
 
 class WorkerView(WorkerProfile):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, StrictBool
 
-from brevi.protocol.base import Count, FrozenShape, Shape
+from brevi.protocol.base import Count, FrozenShape, Shape, empty_list
 
 Cause = Literal["ci", "reviews", "conflicts"]  # each is also a key of the `autopilot` settings
 
@@ -17,7 +17,7 @@ class FollowUp(Shape):
     base_branch: str
     feedback: str  # Markdown; empty when only the base moved
     # The review threads that `feedback` labels "Thread 1", "Thread 2" and so on. The agent answers each by its number.
-    thread_ids: list[str] = Field(default_factory=list)
+    thread_ids: list[str] = Field(default_factory=empty_list)
 
 
 class ThreadReply(Shape):

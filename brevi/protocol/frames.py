@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import pydantic_core
 from pydantic import Field, StringConstraints
 
-from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp
+from brevi.protocol.base import CommitId, Count, Identifier, Shape, Timestamp, empty_list
 from brevi.protocol.config import RepoConfig
 from brevi.protocol.dispatch import Dispatch, GitAccess, RunConfig, RunLease, Steering
 from brevi.protocol.errands import CheckReport, Grade, MergeReport
@@ -56,7 +56,7 @@ class WorkerCapabilities(Shape):
     max_concurrency: int = Field(ge=1, le=64)
     version: ShortText
     agent_commands: list[ShortText] = Field(min_length=1, max_length=64)
-    features: list[ShortText] = Field(default_factory=list, max_length=64)
+    features: list[ShortText] = Field(default_factory=empty_list, max_length=64)
 
 
 # Worker to host
@@ -101,8 +101,8 @@ class Register(Shape):
     auth: PairingAuth | PoolAuth | CredentialAuth = Field(discriminator="kind")
     name: str = ""
     capabilities: WorkerCapabilities
-    active_leases: list[RunLease] = Field(default_factory=list, max_length=1024)
-    receipts: list[Receipt] = Field(default_factory=list, max_length=MAX_RECEIPTS)
+    active_leases: list[RunLease] = Field(default_factory=empty_list, max_length=1024)
+    receipts: list[Receipt] = Field(default_factory=empty_list, max_length=MAX_RECEIPTS)
     problem: Problem | None = None
 
 
@@ -111,10 +111,10 @@ class Heartbeat(Shape):
 
     type: Literal["heartbeat"] = "heartbeat"
     ts: str = ""
-    lease_ids: list[ShortText] = Field(default_factory=list, max_length=1024)
+    lease_ids: list[ShortText] = Field(default_factory=empty_list, max_length=1024)
     draining: bool | None = None  # an ephemeral worker's word that it is on its way out
     max_concurrency: int | None = Field(default=None, ge=1, le=64)  # as its settings have it now
-    receipts: list[Receipt] = Field(default_factory=list, max_length=MAX_RECEIPTS)
+    receipts: list[Receipt] = Field(default_factory=empty_list, max_length=MAX_RECEIPTS)
     problem: Problem | None = None
 
 
@@ -162,7 +162,7 @@ class RepoAnswer(Shape):
     base_commit: CommitId | None = None
     base_branch: str | None = None
     base_tree: CommitId | None = None
-    merged: list[CommitId] = Field(default_factory=list)
+    merged: list[CommitId] = Field(default_factory=empty_list)
     heads: dict[str, CommitId] = Field(default_factory=dict)  # of those of the query's branches that exist
     error: str | None = None
 
@@ -290,7 +290,7 @@ class RunMemories(Shape):
 
     type: Literal["run-memories"] = "run-memories"
     repo: str = Field(max_length=2000)  # the remote
-    learned: list[str] = Field(default_factory=list, max_length=1000)
+    learned: list[str] = Field(default_factory=empty_list, max_length=1000)
     ident: ShortText | None = None
 
 
@@ -308,7 +308,7 @@ class RunComplete(RunChanges):
 
     type: Literal["run-complete"] = "run-complete"
     outcome: Literal["completed", "failed", "cancelled", "waiting"]
-    artifacts: list[ArtifactRef] = Field(default_factory=list)
+    artifacts: list[ArtifactRef] = Field(default_factory=empty_list)
     outage: Outage | None = None
     question: AgentQuestion | None = None  # with the outcome `waiting`
     last_words: str | None = Field(default=None, max_length=MAX_QUESTION_CHARS)  # of an agent that changed nothing
@@ -333,7 +333,7 @@ class Registered(Shape):
     name: str
     state: WorkerState
     credential: str | None = None
-    features: list[str] = Field(default_factory=list)
+    features: list[str] = Field(default_factory=empty_list)
 
 
 class Rejected(Shape):
@@ -467,8 +467,8 @@ class RepoQuery(Shape):
     request_id: str
     repo: RepoConfig
     git: GitAccess = Field(alias="github")
-    commits: list[CommitId] = Field(default_factory=list)
-    branches: list[str] = Field(default_factory=list)  # whose heads are wanted too; feature `train`
+    commits: list[CommitId] = Field(default_factory=empty_list)
+    branches: list[str] = Field(default_factory=empty_list)  # whose heads are wanted too; feature `train`
 
 
 HostFrame = Annotated[

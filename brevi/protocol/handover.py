@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from brevi.protocol.base import CommitId, Count, FrozenShape
+from brevi.protocol.base import CommitId, Count, FrozenShape, empty_list
 from brevi.protocol.follow_ups import ThreadReply
 from brevi.protocol.runs import FileName, FileNote
 
@@ -23,9 +23,9 @@ class Handover(FrozenShape):
     bundle: FileName | None = None  # the artifact that has `head`, if no remote does
     side_ref: str | None = Field(default=None, pattern=r"^refs/brevi/[^\s:*]+$")  # or the ref that has it
     delivered_to: str | None = None  # or the branch, for work that was delivered
-    conflicts: list[str] = Field(default_factory=list)  # files in which the agent may have left markers
+    conflicts: list[str] = Field(default_factory=empty_list)  # files in which the agent may have left markers
     is_finished: bool = False  # the agent was done with it, so it needs only checking
     has_agent_work: bool = False
     summary: str = ""
-    replies: list[ThreadReply] = Field(default_factory=list)
-    left_out: list[FileNote] = Field(default_factory=list)
+    replies: list[ThreadReply] = Field(default_factory=empty_list)
+    left_out: list[FileNote] = Field(default_factory=empty_list)

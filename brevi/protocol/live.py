@@ -11,7 +11,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, WithJsonSchema
 
-from brevi.protocol.base import Identifier, Shape
+from brevi.protocol.base import Identifier, Shape, empty_list
 from brevi.protocol.documents import Json
 from brevi.protocol.events import RunEvent
 from brevi.protocol.fleet import WorkerView
@@ -42,7 +42,7 @@ class HelloMessage(ConnectorStatuses):
     """The first message: all that the later ones keep up to date."""
 
     type: Literal["hello"] = "hello"
-    runs: StoredRuns = Field(default_factory=list)
+    runs: StoredRuns = Field(default_factory=empty_list)
     tickets: list[Ticket]
     config: ShownConfig
     alerts: list[Alert]

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from brevi.protocol.actors import Actor
-from brevi.protocol.base import CommitId, Shape
+from brevi.protocol.base import CommitId, Shape, empty_list
 from brevi.protocol.pulls import MergeMethod, MissingLink
 from brevi.protocol.runs import Diffstat, ProofStatus
 from brevi.protocol.splitting import ChecklistItem
@@ -78,7 +78,7 @@ class Concern(Shape):
     """Something in a change that a person should look at before accepting it."""
 
     text: str  # brevi's own words
-    names: list[str] = Field(default_factory=list)  # the first of the tests or files
+    names: list[str] = Field(default_factory=empty_list)  # the first of the tests or files
     is_serious: bool = True
     artifact: str | None = None  # the run's file that says more
 
@@ -95,10 +95,10 @@ class TrainChange(Shape):
     proof: ProofStatus | None = None
     proof_summary: str | None = None
     stacked_on: str | None = None  # a run
-    comes_after: list[ChecklistItem] = Field(default_factory=list)  # unmerged sub-tasks in other repositories
-    concerns: list[Concern] = Field(default_factory=list)
+    comes_after: list[ChecklistItem] = Field(default_factory=empty_list)  # unmerged sub-tasks in other repositories
+    concerns: list[Concern] = Field(default_factory=empty_list)
     held_because: str | None = None
-    clashes_with: list[str] = Field(default_factory=list)  # runs
+    clashes_with: list[str] = Field(default_factory=empty_list)  # runs
 
 
 class TrainPage(Shape):
@@ -135,7 +135,7 @@ class CiVerdict(Shape):
     """What the forge's CI says of one head."""
 
     state: Literal["passed", "failed", "running", "none", "unknown"]
-    failed: list[str] = Field(default_factory=list)  # the checks' names
+    failed: list[str] = Field(default_factory=empty_list)  # the checks' names
 
 
 class TrainCi(Shape):

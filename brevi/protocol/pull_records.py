@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from brevi.protocol.base import FrozenShape
+from brevi.protocol.base import FrozenShape, empty_list
 from brevi.protocol.follow_ups import Autopilot, Cause, FollowUp
 from brevi.protocol.runs import PrState, PullTrouble
 
@@ -20,9 +20,9 @@ class Round(FrozenShape):
 
     number: int
     head: str  # the commit that it started from
-    causes: list[Cause] = Field(default_factory=list)  # none when a person asked for it
-    remark_ids: list[str] = Field(default_factory=list)
-    questions: list[Question] = Field(default_factory=list)
+    causes: list[Cause] = Field(default_factory=empty_list)  # none when a person asked for it
+    remark_ids: list[str] = Field(default_factory=empty_list)
+    questions: list[Question] = Field(default_factory=empty_list)
 
 
 class PausedRound(FrozenShape):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from brevi.protocol.base import AgentName, CommitId, Count, FrozenShape, Shape, Timestamp
+from brevi.protocol.base import AgentName, CommitId, Count, FrozenShape, Shape, Timestamp, empty_list
 from brevi.protocol.errands import CheckReport, ErrandKind, Grade, MergeReport, MergeStatus
 from brevi.protocol.follow_ups import Autopilot, ThreadReply
 from brevi.protocol.owners import Owner
@@ -58,7 +58,7 @@ class Ticket(FrozenShape):
     title: str
     description: str = ""
     url: str = ""
-    labels: list[str] = Field(default_factory=list)
+    labels: list[str] = Field(default_factory=empty_list)
     state: str = ""
     repo: str | None = None
     updated_at: str
@@ -111,7 +111,7 @@ class WithoutChange(Shape):
 
     # `fails` is the good one: the tests need the change. `inconclusive`: what failed there shows nothing about it.
     outcome: Literal["fails", "passes", "inconclusive"]
-    checks: list[Check] = Field(default_factory=list)  # empty when the change is nothing but tests
+    checks: list[Check] = Field(default_factory=empty_list)  # empty when the change is nothing but tests
 
 
 FindingKind = Literal[
@@ -139,7 +139,7 @@ class Finding(Shape):
     level: Literal["bad", "warn", "info", "good"]  # a reviewer must look at `bad` and `warn`
     title: str  # brevi's own words, with the count, such as "2 tests broke"; it never quotes the repository
     count: Count
-    names: list[str] = Field(default_factory=list)  # the first ids, as the runner spells them
+    names: list[str] = Field(default_factory=empty_list)  # the first ids, as the runner spells them
 
 
 class Reproof(Shape):
@@ -162,7 +162,7 @@ class Proof(Shape):
     summary: str | None = None  # one sentence in brevi's own words, for every place that shows the proof
     findings: list[Finding] | None = None  # the most serious first
     still_passing: Count | None = None  # tests that pass on both the base and the change
-    checks: list[Check] = Field(default_factory=list)
+    checks: list[Check] = Field(default_factory=empty_list)
     base_checks: list[Check] | None = None  # on the base; only those that failed there
     old_test_checks: list[Check] | None = None  # on the change, with the base's tests and check machinery
     edited_tests: list[str] | None = None  # test files that the change adds, edits or deletes
@@ -177,7 +177,9 @@ class Approval(FrozenShape):
 
     commit: CommitId
     is_weakened: bool = False  # its proof is `weakened`, so its pull request stays a draft
-    ci_files: list[str] = Field(default_factory=list)  # CI definitions that it changes, so it is not on its branch
+    ci_files: list[str] = Field(
+        default_factory=empty_list
+    )  # CI definitions that it changes, so it is not on its branch
     is_only_on_worker: bool = False  # the remote took it under no ref, so no other worker can fetch it
     approved_at: Timestamp | None = None
 
@@ -266,7 +268,7 @@ class RunResult(FrozenShape):
     """What an attempt delivered."""
 
     summary: str = ""
-    artifacts: list[ArtifactRef] = Field(default_factory=list)
+    artifacts: list[ArtifactRef] = Field(default_factory=empty_list)
     pr_url: str | None = None
     branch: str | None = None
     base_branch: str | None = None

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
 
-from brevi.protocol.base import FrozenShape, Shape
+from brevi.protocol.base import FrozenShape, Shape, empty_list
 
 MAX_SUB_TASKS = 10
 MAX_TITLE_CHARS = 120
@@ -38,7 +38,9 @@ class SubTask(FrozenShape):
     title: Annotated[_Visible, Field(max_length=MAX_TITLE_CHARS), AfterValidator(_one_line)]
     description: Annotated[_Visible, Field(max_length=MAX_DESCRIPTION_CHARS)] = ""
     repo: Annotated[str, StringConstraints(max_length=200)]  # a key of `repos`
-    after: list[int] = Field(default_factory=list, max_length=MAX_SUB_TASKS)  # the numbers, from 1, of earlier ones
+    after: list[int] = Field(
+        default_factory=empty_list, max_length=MAX_SUB_TASKS
+    )  # the numbers, from 1, of earlier ones
 
 
 # `held`: for those that it comes after. `asking`: a person, for an answer or an approval.
@@ -82,8 +84,8 @@ class WholeTicket(Shape):
     identifier: str
     title: str
     description: str
-    remarks: list[str] = Field(default_factory=list)  # the ticket's comments, and its run's steering
+    remarks: list[str] = Field(default_factory=empty_list)  # the ticket's comments, and its run's steering
     plan: str
     sub_tasks: list[SubTask]
     number: int  # of this sub-task, from 1
-    changes: list[EarlierChange] = Field(default_factory=list)
+    changes: list[EarlierChange] = Field(default_factory=empty_list)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
-from brevi.protocol.base import CommitId, Shape
+from brevi.protocol.base import CommitId, Shape, empty_list
 from brevi.protocol.config import AgentCredentials, Argument, Recipe
 from brevi.protocol.entity import Entity, V1Shape
 from brevi.protocol.errands import Errand
@@ -33,10 +33,10 @@ class _TaskFields(V1Shape):
     description: Description = ""
     repo: str | None = Field(default=None, description="A key of `repos`; may be left out when there is only one.")
     priority: Priority = 0
-    labels: Names = Field(default_factory=list)
+    labels: Names = Field(default_factory=empty_list)
     base: BranchName | None = Field(default=None, description="Start from this branch instead of the default one.")
     verify: Commands | None = Field(default=None, description="These checks replace the repository's.")
-    blocked_by: Names = Field(default_factory=list, description="Tasks that must be done or cancelled first.")
+    blocked_by: Names = Field(default_factory=empty_list, description="Tasks that must be done or cancelled first.")
 
 
 class NewTask(_TaskFields):

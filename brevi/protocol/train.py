@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, GetJsonSchemaHandler, SerializerFunctionWrapHandler, model_serializer
 from pydantic_core import CoreSchema
 
+from brevi.protocol.base import empty_list
 from brevi.protocol.entity import Answer, Entity
 
 
@@ -20,7 +21,9 @@ class HeldChange(Answer):
     # `conflict`: it does not merge. `red`: it merges, but the checks fail. `parent`: it is stacked on a held change.
     reason: Literal["conflict", "red", "parent"]
     clashes_with: list[str] = Field(
-        default_factory=list, alias="with", description="The runs that it clashes with. Empty if that is the base."
+        default_factory=empty_list,
+        alias="with",
+        description="The runs that it clashes with. Empty if that is the base.",
     )
     detail: str = Field(description="A sentence for people, with the files or the tests.")
 
@@ -46,13 +49,13 @@ class Train(Entity):
 
     base: str | None = Field(default=None, description="The commit of the base that this answer is for.")
     commit: str | None = Field(default=None, description="The base with all of `ready` merged, as it was proven.")
-    ready: list[str] = Field(default_factory=list, description="Run ids, in the order in which to merge them.")
+    ready: list[str] = Field(default_factory=empty_list, description="Run ids, in the order in which to merge them.")
     heads: dict[str, str] = Field(default_factory=dict, description="The commit that was proven for each ready run.")
     after: dict[str, list[str]] = Field(
         default_factory=dict,
         description="For a ready run: the tasks in other repositories that it depends on. Merge those first.",
     )
-    held: list[HeldChange] = Field(default_factory=list)
+    held: list[HeldChange] = Field(default_factory=empty_list)
     is_current: bool = Field(default=False, description="False while a change or the base has moved since.")
     proven_at: str | None = None
     trees: dict[str, str] = Field(default_factory=dict, description="The base's tree once each ready run is merged.")
@@ -76,5 +79,5 @@ class SetProof(Answer):
 
     base: str
     commit: str | None = Field(default=None, description="The base with all of `steps` merged.")
-    steps: list[ProvenStep] = Field(default_factory=list, description="Empty if there is a `failure`.")
+    steps: list[ProvenStep] = Field(default_factory=empty_list, description="Empty if there is a `failure`.")
     failure: str | None = Field(default=None, description="Why the set must not be merged, in a sentence.")

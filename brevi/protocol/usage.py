@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from brevi.protocol.base import Shape
+from brevi.protocol.base import Shape, empty_list
 from brevi.protocol.runs import Usage
 
 WaitCause = Literal["usage-limit", "login", "no-credit", "daily-budget"]
@@ -35,9 +35,9 @@ class UsageDay(Usage):
     """What one machine used in one day."""
 
     date: str  # YYYY-MM-DD, by the host's time zone
-    models: list[ModelUsage] = Field(default_factory=list)
-    repos: list[RepoUsage] = Field(default_factory=list)
-    people: list[PersonUsage] = Field(default_factory=list)
+    models: list[ModelUsage] = Field(default_factory=empty_list)
+    repos: list[RepoUsage] = Field(default_factory=empty_list)
+    people: list[PersonUsage] = Field(default_factory=empty_list)
 
 
 class MachineUsage(Shape):

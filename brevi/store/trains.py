@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from brevi.protocol.base import Shape
+from brevi.protocol.base import Shape, empty_list
 from brevi.protocol.train import Train
 from brevi.rules.train.knowledge import Knowledge
 from brevi.store.bodies import read_body
@@ -16,7 +16,9 @@ class TrainRecord(Shape):
 
     train: Train
     knowledge: Knowledge = Field(default_factory=Knowledge)
-    landed: list[str] = Field(default_factory=list)  # heads that were found in the base, whose runs cannot show that
+    landed: list[str] = Field(
+        default_factory=empty_list
+    )  # heads that were found in the base, whose runs cannot show that
 
 
 TRAINS = Table[TrainRecord](

@@ -39,7 +39,7 @@ def ticket_routes(api: ApiServices) -> Blueprint:
     @routes.post("/<path:ticket_id>/run")
     @needs("member", to="queue a ticket")
     async def queue_ticket(ticket_id: str) -> Response:
-        if task := services.tasks.find(ticket_id):
+        if not services.tickets.is_polled(ticket_id) and (task := services.tasks.find(ticket_id)):
             api.permissions.check_task_control(caller(), task)
         return await answer_saved(services, services.tickets.queue_by_hand(ticket_id, actor()))
 

@@ -91,20 +91,29 @@ class HttpListener:
                 connection.abort()
 
 
+def _is_head_of_whole_answer(data: bytes) -> bool:
+    """Is this the head of a successful HTTP/1.1 answer of a known length, as opposed to a stream's or a socket's?"""
+    return data.startswith(b"HTTP/1.1 200 ") and b"\r\ncontent-length: " in data
+
+
 class _Server(TCPServer):
     """Hypercorn's handler of one connection, with its time-outs and its sends put under our cancel scopes."""
 
     def __init__(self, app: ASGIWrapper, config: Config, context: WorkerContext, connection: PeerConnection) -> None:
         super().__init__(app, config, context, {"connection": connection}, cast(Any, connection))
         self._connection = connection
+        self._head = b""  # of an answer, not yet sent
 
     async def protocol_send(self, event: Event) -> None:
         if isinstance(event, Updated):  # a deadline, where hypercorn would start a task for each request
             self._connection.http_scope.relative_deadline = IDLE_SECONDS if event.idle else inf
         elif not isinstance(event, RawData):
             await super().protocol_send(event)
-        elif event.data:
-            await self._write(event.data)
+        elif not self._head and _is_head_of_whole_answer(event.data):
+            self._head = event.data  # its body or its end comes next, and one send costs both sides less than two
+        elif data := self._head + event.data:
+            self._head = b""
+            await self._write(data)
 
     async def _write(self, data: bytes) -> None:
         """Send, cancellably. Hypercorn shields its send, so a peer that stopped reading could hold up any cancel."""

@@ -24,6 +24,7 @@ from brevi.cli.host.train import ask_for_train, repo_meant_in
 from brevi.cli.inputs.checkout import inspect_checkout
 from brevi.cli.inputs.task_text import TaskText
 from brevi.client import ApiError, Client
+from brevi.protocol.base import empty_list
 from brevi.protocol.config import Recipe
 from brevi.protocol.errors import BreviError, UnavailableError
 from brevi.protocol.runs import AgentQuestion, Approval, Diffstat, FileNote, Proof, RunStatus
@@ -81,7 +82,7 @@ class TaskReport(TaskProgress):
     sub_tasks: list[SubTask] | None = Field(default=None, description="Those that its plan proposes.")
     checklist: list[ChecklistItem] | None = Field(description="How they stand, once the user has approved them.")
     failed_check_output: str | None = None
-    notes: list[str] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=empty_list)
 
 
 def mcp_server(repo: Path) -> MCPServer:

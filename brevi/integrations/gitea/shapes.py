@@ -5,7 +5,7 @@ from typing import Annotated, TypeVar
 from pydantic import BeforeValidator, Field
 
 from brevi.integrations.server_time import Time
-from brevi.protocol.base import Shape
+from brevi.protocol.base import Shape, empty_list
 
 T = TypeVar("T")
 
@@ -95,8 +95,8 @@ class Protection(Shape):
     rule_name: str
     enable_push: bool = False
     enable_push_whitelist: bool = False
-    push_whitelist_usernames: Many[str] = Field(default_factory=list)
-    push_whitelist_teams: Many[str] = Field(default_factory=list)
+    push_whitelist_usernames: Many[str] = Field(default_factory=empty_list)
+    push_whitelist_teams: Many[str] = Field(default_factory=empty_list)
     require_signed_commits: bool = False
 
 
@@ -177,8 +177,8 @@ class Issue(Authored):
     title: str
     body: str = ""
     state: str
-    labels: Many[Label] = Field(default_factory=list)
-    assets: Many[Asset] = Field(default_factory=list)
+    labels: Many[Label] = Field(default_factory=empty_list)
+    assets: Many[Asset] = Field(default_factory=empty_list)
     comments: int = 0
     repository: RepositoryName
     created_at: Time
@@ -198,7 +198,7 @@ class Comment(Authored):
 
     id: int
     body: str = ""
-    assets: Many[Asset] = Field(default_factory=list)
+    assets: Many[Asset] = Field(default_factory=empty_list)
     created_at: Time
 
 

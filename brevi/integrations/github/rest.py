@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
+from brevi.protocol.base import empty_list
 from brevi.rules.pulls.push_rules import Operator
 
 
@@ -322,7 +323,7 @@ class RestStatus(RestAnswer):
 class RestStatuses(RestAnswer):
     """One page of a commit's statuses."""
 
-    statuses: list[RestStatus] = Field(default_factory=list)
+    statuses: list[RestStatus] = Field(default_factory=empty_list)
 
 
 class RestWorkflowRun(RestAnswer):
@@ -366,7 +367,7 @@ class RestJob(RestAnswer):
     html_url: str | None = None
     workflow_name: str | None = None
     check_run_url: str
-    steps: list[RestStep] = Field(default_factory=list)
+    steps: list[RestStep] = Field(default_factory=empty_list)
 
     @property
     def check_run_id(self) -> str:

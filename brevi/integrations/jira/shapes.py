@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from brevi.protocol.base import Shape
+from brevi.protocol.base import Shape, empty_list
 
 # The keys of the three status categories, which every workflow's statuses fall into.
 TO_DO = "new"
@@ -84,7 +84,7 @@ class ScreenField(Shape):
     name: str = ""
     required: bool = False
     has_default_value: bool = False
-    allowed_values: list[Any] = Field(default_factory=list)
+    allowed_values: list[Any] = Field(default_factory=empty_list)
 
 
 class Transition(Choice):
@@ -98,7 +98,7 @@ class Transition(Choice):
 class Transitions(Shape):
     """The transitions that the user may make now."""
 
-    transitions: list[Transition] = Field(default_factory=list)
+    transitions: list[Transition] = Field(default_factory=empty_list)
 
 
 class Comment(Shape):
@@ -114,7 +114,7 @@ class Comment(Shape):
 class CommentPage(Shape):
     """Some of an issue's comments, oldest first."""
 
-    comments: list[Comment] = Field(default_factory=list)
+    comments: list[Comment] = Field(default_factory=empty_list)
     total: int = 0
 
 
@@ -195,7 +195,7 @@ class Change(Shape):
     id: int
     created: datetime  # in epoch time, where the description of the API says a string
     author: User | None = None
-    items: list[ChangedField] = Field(default_factory=list)
+    items: list[ChangedField] = Field(default_factory=empty_list)
 
 
 class Issue(Shape):
@@ -235,17 +235,17 @@ class IssueChanges(Shape):
     """Some of one issue's history."""
 
     issue_id: str
-    change_histories: list[Change] = Field(default_factory=list)
+    change_histories: list[Change] = Field(default_factory=empty_list)
 
 
 class ChangesPage(TokenPage):
     """One page of several issues' histories."""
 
-    issue_change_logs: list[IssueChanges] = Field(default_factory=list)
+    issue_change_logs: list[IssueChanges] = Field(default_factory=empty_list)
 
 
 class Fetched(Shape):
     """Issues that were asked for by id. One that is gone, or hidden from the user, is in neither list."""
 
     issues: list[dict[str, Any]]
-    issue_errors: list[Choice] = Field(default_factory=list)  # worth asking for again
+    issue_errors: list[Choice] = Field(default_factory=empty_list)  # worth asking for again

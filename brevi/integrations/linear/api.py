@@ -19,7 +19,7 @@ from brevi.integrations.http import (
     status_line,
 )
 from brevi.integrations.linear import queries
-from brevi.protocol.base import Shape
+from brevi.protocol.base import Shape, empty_list
 from brevi.protocol.config import LinearConfig
 from brevi.protocol.pulls import LinearProject
 
@@ -56,7 +56,7 @@ class Page(Shape):
 class Nodes(Shape, Generic[T]):
     """A list inside an answer, which is not paged."""
 
-    nodes: list[T] = Field(default_factory=list)
+    nodes: list[T] = Field(default_factory=empty_list)
 
 
 class Viewer(Shape):

@@ -4,6 +4,7 @@ import hashlib
 import json
 import uuid
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from pydantic import Field
 
@@ -24,13 +25,19 @@ class Entity(Shape):
     id: str
 
 
-class Named(Entity):
+# Every waiting issue is kept between polls with several of the next three, and a slotted class is a tenth of a Shape.
+
+
+@dataclass(slots=True)
+class Named:
     """A label or a project."""
 
+    id: str
     name: str
 
 
-class State(Shape):
+@dataclass(slots=True)
+class State:
     """A step of a team's workflow."""
 
     type: str
@@ -39,7 +46,8 @@ class State(Shape):
     position: float = 0
 
 
-class User(Shape):
+@dataclass(slots=True)
+class User:
     """A person, or an app that acts as one."""
 
     name: str

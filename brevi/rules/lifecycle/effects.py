@@ -1,55 +1,47 @@
 """What the host must do after a step, beyond storing the run."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from brevi.protocol.pull_records import Round
 
 
-@dataclass(frozen=True)
-class Note:
+class Note(Struct, frozen=True):
     """Add a line to the run's history."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class NoteAction:
+class NoteAction(Struct, frozen=True):
     """Add a line that names who did this, unless that is the operator."""
 
     text: str  # a sentence that "by ..." can follow, with no full stop
 
 
-@dataclass(frozen=True)
-class NoteSteering:
+class NoteSteering(Struct, frozen=True):
     """Add a person's message to the run's history."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class BeginAttempt:
+class BeginAttempt(Struct, frozen=True):
     """Mark the start of an attempt in the run's history."""
 
     number: int
 
 
-@dataclass(frozen=True)
-class StopWorker:
+class StopWorker(Struct, frozen=True):
     """Tell the run's worker to stop."""
 
 
-@dataclass(frozen=True)
-class SendSteering:
+class SendSteering(Struct, frozen=True):
     """Pass the newest steering on to the run's worker."""
 
 
-@dataclass(frozen=True)
-class WritePull:
+class WritePull(Struct, frozen=True):
     """Bring the run's pull request up to date, or open it."""
 
 
-@dataclass(frozen=True)
-class ForgetRound:
+class ForgetRound(Struct, frozen=True):
     """A follow-up was cancelled before it began, and the run is as it was before."""
 
     round: Round | None  # unset for a run with no pull request

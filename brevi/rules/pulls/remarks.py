@@ -21,18 +21,19 @@ _BOTS = _set_of(
     gemini-code-assist gitlabduo googlebot graphite-app greptile greptileai jenkins jules meeseeksdev mergify mergifyio
     msftbot ofborg openhands pytorchbot pytorchmergebot renovate rust-timer rustbot sentry sourcery-ai"""
 )
-_BOT_NAME = re.compile(r"(?:[-_]bot|robot|\[bot\]|-ci)$")
+# The patterns are left for `re` to compile at their first use, as that would slow every host's start.
+_BOT_NAME = r"(?:[-_]bot|robot|\[bot\]|-ci)$"
 
-_MENTION = re.compile(r"(?<![\w`])@([\w][\w./-]*\w(?:\[bot\])?|\w)")
-_ABOUT_THE_BOT = re.compile(r"'s\b|\s+(?:is|was|has|found|caught|flagged|makes|raise[sd]|says|said)\b")
-_SLASH_COMMAND = re.compile(r"[/!][a-z][\w-]*(?::\S*)?(?:\s.*)?")
-_SENTENCE_WORD = re.compile(r"\b(?:is|are|was|should|must|needs?|returns?|gives|fails|still|does|doesn't|has)\b")
-_BARE_COMMAND = re.compile(
+_MENTION = r"(?<![\w`])@([\w][\w./-]*\w(?:\[bot\])?|\w)"
+_ABOUT_THE_BOT = r"'s\b|\s+(?:is|was|has|found|caught|flagged|makes|raise[sd]|says|said)\b"
+_SLASH_COMMAND = r"[/!][a-z][\w-]*(?::\S*)?(?:\s.*)?"
+_SENTENCE_WORD = r"\b(?:is|are|was|should|must|needs?|returns?|gives|fails|still|does|doesn't|has)\b"
+_BARE_COMMAND = (
     r"bors:? (?:r[+=-]\S*|try|merge|retry|cancel|d[+=]\S*|delegate\S*).*|r[?+]\s*(?:@\S+)?"
     r"|(?:jenkins,? )?(?:ok to test|(?:re)?test this(?: please)?|retest|recheck|reverify)"
     r"|pre-commit\.ci (?:run|autofix)|(?:cursor|bugbot) (?:review|run)|buildkite test this"
 )
-_CALL_FOR_A_PERSON = re.compile(
+_CALL_FOR_A_PERSON = (
     r"\b(?:(?:can|could|would) (?:one of )?you )?(?:please |mind )?(?:also )?"
     r"(?:(?:take|taking|have) a(?:nother)? (?:quick )?look(?: at this)?|(?:re-?)?review(?:ing)?(?: this)?(?: pr)?"
     r"|ptal|wdyt|(?:any )?thoughts|what do you think)"
@@ -40,12 +41,12 @@ _CALL_FOR_A_PERSON = re.compile(
     r"|\b(?:for (?:your )?(?:review|visibility|awareness|information|info)|heads[ -]up|ping(?:ing)?)\b"
 )
 
-_KIND_SIGNS = re.compile(
+_KIND_SIGNS = (
     r"[👍👌👏🙌🙏🎉🚀❤💯✅✔✨⭐🥳😀😃😄😊🙂😍🤩💪🚢👀🎊💚💙💜]|(?<!\w)\+1\b|\\o/|[:;]-?[)d](?!\w)|<3"
     r"|:(?:\+1|thumbsup|ok_hand|clap|raised_hands|pray|tada|rocket|heart|100|white_check_mark|sparkles|star|smiley?"
     r"|shipit|ship|eyes|muscle|heart_eyes):"
 )
-_KIND_PHRASES = re.compile(
+_KIND_PHRASES = (
     r"\b(?:ship it|well done|makes sense|no (?:further |more )?(?:comments|concerns|objections|problem|worries)"
     r"|fair enough|got it|(?:good|ready) to (?:go|merge)"
     r"|(?:i'll |will )merge(?: (?:it|this))?(?: (?:soon|shortly|now))?"
@@ -62,14 +63,14 @@ _FILLERS = _set_of(
     is it it's job look looking looks lot many me much my now oh once one overall patch pr quick really review side so
     sounds stuff super that that's the this to updates very work you your"""
 )
-_VERB_AS_NOUN = re.compile(r"\b(?:the|this|your|quick|nice|good|great) (?:fix|change|update)\b(?! (?:this|that|it)\b)")
+_VERB_AS_NOUN = r"\b(?:the|this|your|quick|nice|good|great) (?:fix|change|update)\b(?! (?:this|that|it)\b)"
 
-_AGREEMENT = re.compile(
+_AGREEMENT = (
     r"\b(?:agreed?|(?:good|nice|great|fair|valid) (?:catch|point|find|call|suggestion)|makes sense"
     r"|(?:is|it's|that's) right|valid|legit|indeed|yes|yep|true)\b|\+1\b|👍|:thumbsup:"
 )
-_CONSENT = re.compile(r"(?:ok|okay|fine|sgtm|sounds good|(?:that's|that is|it's|it is) (?:fine|ok|good))\b")
-_DISMISSAL = re.compile(
+_CONSENT = r"(?:ok|okay|fine|sgtm|sounds good|(?:that's|that is|it's|it is) (?:fine|ok|good))\b"
+_DISMISSAL = (
     r"\b(?:false (?:positive|alarm)|won'?t ?fix"
     r"|(?:is|it's|that's|this is) (?:intentional|intended|deliberate|fine|wrong)"
     r"|^(?:intentional|intended|deliberate|no|nope|nah|wrong|incorrect|done|fixed|resolved|addressed)\s*(?:[.,!]|$)"
@@ -77,19 +78,18 @@ _DISMISSAL = re.compile(
     r"|not (?:an? )?(?:real )?(?:issue|bug|problem|concern|needed|necessary|relevant|applicable|true|valid)"
     r"|no need|(?:fixed|addressed|done) in|already (?:fixed|handled|done|covered))|👎|(?<!\w)-1\b"
 )
-_ORDER = re.compile(r"\b(?:please|pls|but|instead|(?:can|could) you)\b")
-_POINTS_AT_A_FINDING = re.compile(
+_ORDER = r"\b(?:please|pls|but|instead|(?:can|could) you)\b"
+_POINTS_AT_A_FINDING = (
     r"\b(?:bots?|above|findings?|(?:fix|address|apply|do|handle) (?:it|this|that|these|those|them|both|all))\b"
     r"|\b(?:address|fix|apply|resolve) (?:\w+ ){0,3}(?:comments?|feedback|suggestions?|review)\b|^please fix\W*$"
 )
-_FINDING = re.compile(
+_FINDING = (
     r"\b(?:bugs?|should|must|consider|missing|incorrect(?:ly)?|vulnerab\w+|crash\w*|leaks?|critical|blocking|p[0-2]"
     r"|(?:potential|possible) \w+)\b|```suggestion"
 )
-_NO_FINDING = re.compile(
-    r"\b(?:no|(?:didn't|did not) find any) (?:\w+ ){0,2}(?:issues|bugs|problems|comments|concerns|findings)\b"
-    r"|comments posted: 0|^#+ (?:walkthrough|pull request overview|summary of changes)",
-    re.MULTILINE,
+_NO_FINDING = (
+    r"(?m)\b(?:no|(?:didn't|did not) find any) (?:\w+ ){0,2}(?:issues|bugs|problems|comments|concerns|findings)\b"
+    r"|comments posted: 0|^#+ (?:walkthrough|pull request overview|summary of changes)"
 )
 
 
@@ -109,7 +109,7 @@ def asks_for_work(body: str, verdict: str | None = None, bots: Collection[str] =
 
 def may_answer(body: str, bots: Collection[str] = ()) -> bool:
     """Whether a person's remark can be the answer to a question. A mere "OK" can, though it asks for nothing."""
-    return asks_for_work(body, bots=bots) or agrees(body) or bool(_CONSENT.match(_own_words(body)))
+    return asks_for_work(body, bots=bots) or agrees(body) or bool(re.match(_CONSENT, _own_words(body)))
 
 
 def endorses(reply: str, bots: Collection[str] = ()) -> bool:
@@ -120,16 +120,16 @@ def endorses(reply: str, bots: Collection[str] = ()) -> bool:
 def dismisses(body: str) -> bool:
     """Whether a remark says that a finding is wrong or settled, and asks for nothing in its place."""
     words = _own_words(body)
-    return bool(_DISMISSAL.search(words)) and not _ORDER.search(re.sub(r"\bplease (?=ignore)", "", words))
+    return bool(re.search(_DISMISSAL, words)) and not re.search(_ORDER, re.sub(r"\bplease (?=ignore)", "", words))
 
 
 def agrees(body: str) -> bool:
-    return bool(_AGREEMENT.search(_own_words(body)))
+    return bool(re.search(_AGREEMENT, _own_words(body)))
 
 
 def points_at_a_finding(body: str) -> bool:
     """Whether a comment that is on no thread speaks of what was said before it, as "Agreed, please fix" does."""
-    return body.startswith(">") or agrees(body) or bool(_POINTS_AT_A_FINDING.search(_own_words(body)))
+    return body.startswith(">") or agrees(body) or bool(re.search(_POINTS_AT_A_FINDING, _own_words(body)))
 
 
 def names(body: str, bot: str) -> bool:
@@ -144,7 +144,7 @@ def reports_a_finding(body: str, verdict: str | None) -> bool:
     if verdict in ("approved", "changes requested"):
         return verdict == "changes requested"
     text = re.sub(r"(?s)<details.*?</details>", "", body.lower())
-    return bool(_FINDING.search(text)) and not _NO_FINDING.search(text)
+    return bool(re.search(_FINDING, text)) and not re.search(_NO_FINDING, text)
 
 
 def _own_words(body: str) -> str:
@@ -159,27 +159,27 @@ def _own_words(body: str) -> str:
 
 def _commands_a_bot(text: str, bots: Collection[str]) -> bool:
     """Whether the text is addressed to a bot, and does not merely speak of one."""
-    mention = _MENTION.match(text)
-    if mention is None or _ABOUT_THE_BOT.match(text, mention.end()):
+    mention = re.match(_MENTION, text)
+    if mention is None or re.match(_ABOUT_THE_BOT, text[mention.end() :]):
         return False
     name = mention[1]
     is_known = name in _BOTS or any(name == bot.lower().removesuffix("[bot]") for bot in bots)
-    return not name.startswith("brevi") and (is_known or bool(_BOT_NAME.search(name)))
+    return not name.startswith("brevi") and (is_known or bool(re.search(_BOT_NAME, name)))
 
 
 def _is_command(line: str) -> bool:
     """Whether a line is a command such as `/retest`. One such as `/health returns 500` is a sentence."""
-    if _SLASH_COMMAND.fullmatch(line):
-        return not _SENTENCE_WORD.search(line)
-    return bool(_BARE_COMMAND.fullmatch(line.rstrip(".!")))
+    if re.fullmatch(_SLASH_COMMAND, line):
+        return not re.search(_SENTENCE_WORD, line)
+    return bool(re.fullmatch(_BARE_COMMAND, line.rstrip(".!")))
 
 
 def _is_pleasantry(text: str) -> bool:
     """Whether the text only praises, thanks, or calls on a person."""
-    if _MENTION.search(text):
-        text = _MENTION.sub(" ", _CALL_FOR_A_PERSON.sub(" cc ", text))
-    text = _KIND_PHRASES.sub(" good ", _KIND_SIGNS.sub(" good ", text))
-    text = _VERB_AS_NOUN.sub(lambda phrase: phrase[0].split()[0], text)
+    if re.search(_MENTION, text):
+        text = re.sub(_MENTION, " ", re.sub(_CALL_FOR_A_PERSON, " cc ", text))
+    text = re.sub(_KIND_PHRASES, " good ", re.sub(_KIND_SIGNS, " good ", text))
+    text = re.sub(_VERB_AS_NOUN, lambda phrase: phrase[0].split()[0], text)
     # Anything but plain punctuation counts as a word, and so do a question mark and an emoji that is not known.
     words = set(re.findall(r"[\w']+|[^\w\s.,!:;()*_/&\u2013\u2014\-\ufe0f\u200d\U0001f3fb-\U0001f3ff]", text))
     return not words or (words <= _KIND_WORDS | _FILLERS and not words.isdisjoint(_KIND_WORDS))

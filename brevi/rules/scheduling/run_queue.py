@@ -3,17 +3,23 @@
 from bisect import bisect_left, insort
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, islice
 
-from brevi.protocol.runs import Run
+from brevi.protocol.runs import Run, Ticket
+from brevi.rules.lifecycle.events import HeldInQueue
 
 QueueEntry = tuple[tuple[int, str], int, str]  # order, arrival, run id
 
 
+def ticket_order(ticket: Ticket) -> tuple[int, str]:
+    """What tickets are sorted by: priority, then age."""
+    return ticket.priority or 5, ticket.created_at or ""
+
+
 def queue_order(run: Run, *, is_awaited: bool) -> tuple[int, str]:
-    """What the queue is sorted by: priority, then age. A run that someone waits for at a terminal goes first."""
-    priority = 0 if is_awaited else run.ticket.priority or 5
-    return priority, run.ticket.created_at or run.created_at
+    """What the queue is sorted by: as its tickets are, but a run that someone waits for at a terminal goes first."""
+    priority, created_at = ticket_order(run.ticket)
+    return 0 if is_awaited else priority, created_at or run.created_at
 
 
 @dataclass(eq=False)
@@ -22,19 +28,23 @@ class Lane:
 
     key: Hashable
     entries: list[QueueEntry] = field(default_factory=list)
-    reason: str | None = None
-    untold: set[str] = field(default_factory=set)  # runs that have not been given `reason` yet
+    hold: HeldInQueue | None = None  # why its first run could not start, the last time that was tried
+    untold: dict[str, None] = field(default_factory=dict)  # the runs that do not show `hold` yet, from the front
 
     @property
     def first(self) -> str:
         return self.entries[0][2]
 
-    def explain(self, reason: str) -> list[str]:
-        """The runs to which this reason is news."""
-        news = [*self.untold] if reason == self.reason else [run_id for _, _, run_id in self.entries]
-        self.reason = reason
-        self.untold = set()
-        return news
+    def see_hold(self, hold: HeldInQueue) -> None:
+        if self.hold is None or hold.reason != self.hold.reason:
+            self.untold = dict.fromkeys(run_id for _, _, run_id in self.entries)
+        self.hold = hold
+
+    def take_untold(self, most: int) -> list[str]:
+        run_ids = [*islice(self.untold, most)]
+        for run_id in run_ids:
+            del self.untold[run_id]
+        return run_ids
 
 
 class RunQueue:
@@ -54,16 +64,20 @@ class RunQueue:
         lane = self._lanes.get(lane_key) or self._lanes.setdefault(lane_key, Lane(lane_key))
         entry = (order, next(self._arrivals), run_id)
         insort(lane.entries, entry)
-        lane.untold.add(run_id)
+        lane.untold[run_id] = None
         self._places[run_id] = (lane, entry)
 
     def remove(self, run_id: str) -> None:
         if place := self._places.pop(run_id, None):
             lane, entry = place
             del lane.entries[bisect_left(lane.entries, entry)]
-            lane.untold.discard(run_id)
+            lane.untold.pop(run_id, None)
             if not lane.entries:
                 del self._lanes[lane.key]
+
+    def lane_to_tell(self) -> Lane | None:
+        """A lane that is held, and has runs which do not show why."""
+        return next((lane for lane in self._lanes.values() if lane.hold and lane.untold), None)
 
     def next_lane(self, skipping: Collection[Lane]) -> Lane | None:
         """The lane whose first run is the most urgent, of those that are not to be skipped."""

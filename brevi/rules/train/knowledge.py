@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pydantic import Field
 
-from brevi.protocol.base import Shape
+from brevi.protocol.base import Shape, empty_list
 from brevi.protocol.errands import MergeConflict, MergeReport
 from brevi.rules.train.cars import Car, only
 
@@ -30,9 +30,9 @@ class Knowledge(Shape):
 
     scope: str = ""  # a digest of those two
     outcomes: dict[str, Outcome] = Field(default_factory=dict)  # by `key_of` their cars, oldest first
-    conflicts: list[KnownConflict] = Field(default_factory=list)
+    conflicts: list[KnownConflict] = Field(default_factory=empty_list)
     # The runs of each clash that the last train had. They outlive a base, and are tried before any bisection.
-    suspects: list[list[str]] = Field(default_factory=list)
+    suspects: list[list[str]] = Field(default_factory=empty_list)
 
     def outcome_of(self, cars: Sequence[Car]) -> Outcome | None:
         return self.outcomes.get(key_of(cars))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
+import trio
 from msgspec.structs import replace
 
 from brevi.protocol.actors import HOST
@@ -38,6 +39,9 @@ from brevi.system.reactions import contained
 from brevi.system.wakeup import Wakeup
 
 NEEDS_HOST = events.HeldInQueue("Waiting for `brevi serve`.", HostWait())
+TOLD_AT_ONCE = 100  # runs that are given a new reason for waiting, between two turns of the event loop
+SETTLE_SECONDS = 1
+TELLING_PAUSE_SECONDS = 0.05
 _DEFAULT_COMMITS = CommitsConfig()
 
 # Why a run cannot start: a sentence, or one together with the wait that it amounts to.
@@ -86,6 +90,7 @@ class Dispatcher:
         self._subscriptions = subscriptions
         self._yielding: set[str] = set()  # the errands that have a slot only until another run wants it
         self._changed = Wakeup()
+        self._has_many_untold = Wakeup()
 
     def restore(self) -> None:
         for state in self._runs.unfinished.values():
@@ -166,6 +171,16 @@ class Dispatcher:
             if not self.is_stopped:
                 self._place_all()
 
+    async def explain_forever(self) -> None:
+        """Tell long lanes why they wait, a few runs at a time. A reason that soon passes rewrites none of them."""
+        while True:
+            await self._has_many_untold.take()
+            await trio.sleep(SETTLE_SECONDS)
+            while lane := self.queue.lane_to_tell():
+                with contained("Telling queued runs why they wait"):
+                    self._tell_some(lane)
+                await trio.sleep(TELLING_PAUSE_SECONDS)
+
     def lacks_only_a_worker(self, state: RunState) -> bool:
         """Would one more remote worker start this run?
 
@@ -196,11 +211,18 @@ class Dispatcher:
                     stuck.add(lane)
                     self._explain(lane, _as_hold(obstacle))
 
-    def _explain(self, lane: Lane, held: events.HeldInQueue) -> None:
-        """Show the reason on each run of the lane that does not have it yet."""
-        for run_id in lane.explain(held.reason):
-            if self._runs.get(run_id).run.queue_reason != held.reason:
-                self._runs.apply(run_id, held, HOST)
+    def _explain(self, lane: Lane, hold: events.HeldInQueue) -> None:
+        """Have each run of the lane show the reason: at once, unless it is news to a great many."""
+        lane.see_hold(hold)
+        if len(lane.untold) <= TOLD_AT_ONCE:
+            self._tell_some(lane)
+        else:
+            self._has_many_untold.notify()
+
+    def _tell_some(self, lane: Lane) -> None:
+        for run_id in lane.take_untold(TOLD_AT_ONCE):
+            if lane.hold and self._runs.get(run_id).run.queue_reason != lane.hold.reason:
+                self._runs.apply(run_id, lane.hold, HOST)
 
     def _give_up(self, run_id: str) -> None:
         """Fail a run that cannot be dispatched, so that the runs behind it can be."""

@@ -40,7 +40,7 @@ BULKY_TYPES = ("run-artifact", "run-usage-snapshot")  # with limits of their own
 APPLIED_TYPES = ("run-patch", "run-memories", "run-complete", *BULKY_TYPES)
 
 _EVENT: TypeAdapter[RunEvent] = TypeAdapter(RunEvent, config=DEFERRED)
-_REPORT: TypeAdapter[SequencedReport] = TypeAdapter(SequencedReport, config=DEFERRED)
+REPORT: TypeAdapter[SequencedReport] = TypeAdapter(SequencedReport, config=DEFERRED)
 
 
 class ReportReader:
@@ -136,7 +136,7 @@ class ReportReader:
             return
         if envelope.type not in BULKY_TYPES and len(text) > MAX_CHANGES_BYTES:
             raise ValueError(f"the frame is over {MAX_CHANGES_BYTES // 2**20} MiB")
-        match _REPORT.validate_json(text if isinstance(text, str) else bytes(text)):
+        match REPORT.validate_json(text if isinstance(text, str) else bytes(text)):
             case RunPatch(patch=patch):
                 self._changes.patch(lease, patch)
             case RunArtifact() as upload:

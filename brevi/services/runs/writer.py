@@ -4,6 +4,7 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Container, Mapping
+from functools import cache
 
 import trio
 
@@ -34,6 +35,12 @@ _LETTER_OF_BYTE = b"abcdefghijklmnopqrstuvwxyz234567" * 8
 def random_letters(count: int) -> str:
     """A random string of lower-case letters and digits, for ids."""
     return secrets.token_bytes(count).translate(_LETTER_OF_BYTE).decode()
+
+
+@cache
+def _first_sandbox() -> RunSandbox:
+    """The sandbox of a run that no worker has had. It is frozen, so they all share one."""
+    return RunSandbox(provider="bwrap")
 
 
 class Runs:
@@ -115,7 +122,7 @@ class Runs:
             id=f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{random_letters(8)}",
             ticket=ticket,
             status="queued",
-            sandbox=RunSandbox(provider="bwrap"),
+            sandbox=_first_sandbox(),
             created_at=now,
             queued_at=now,
             pr_url=pr_url,

@@ -45,7 +45,7 @@ REGISTER_SECONDS = 10
 HOST_FEATURES = ["proof", "batch", "repo-query", "renewal", "steer", "attach"]
 LOG_LEVELS = {"info": logging.INFO, "warn": logging.WARNING, "error": logging.ERROR}
 
-_UNSEQUENCED: TypeAdapter[UnsequencedFrame] = TypeAdapter(UnsequencedFrame, config=DEFERRED)
+UNSEQUENCED: TypeAdapter[UnsequencedFrame] = TypeAdapter(UnsequencedFrame, config=DEFERRED)
 
 
 async def serve_worker(services: Services, channel: InboundChannel) -> None:
@@ -200,7 +200,7 @@ class _Conversation:
         services = self._services
         worker = self._worker
         try:
-            parsed = _UNSEQUENCED.validate_json(frame[1] if isinstance(frame[1], str) else bytes(frame[1]))
+            parsed = UNSEQUENCED.validate_json(frame[1] if isinstance(frame[1], str) else bytes(frame[1]))
         except ValidationError as error:
             log.warning("Skipped a frame from worker %s (%.200r).", worker.enrolment.name, explain(error))
             return

@@ -1,6 +1,6 @@
 """The eligible tickets of every source, and queueing them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from brevi.integrations.tracker import TrackedComment, TrackedTicket
@@ -14,6 +14,7 @@ from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.actions import comment_as_steering
 from brevi.rules.lifecycle.state import RunNotes, RunState, has_not_started
 from brevi.rules.scheduling.routing import UNROUTED, route
+from brevi.rules.scheduling.run_queue import ticket_order
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.runs.history import History
 from brevi.services.runs.writer import Runs
@@ -22,6 +23,8 @@ from brevi.services.tickets.tasks import Tasks
 from brevi.store.revisions import mark_queued, was_queued
 from brevi.store.store import Store
 from brevi.system.reactions import contained
+
+QUEUED_AT_ONCE = 100
 
 
 class TicketIntake:
@@ -54,12 +57,16 @@ class TicketIntake:
         """What that tracker last gave, routed, by ticket."""
         return self._polled.get(source, {})
 
+    def is_polled(self, ticket_id: str) -> bool:
+        """Is this one of the trackers' eligible tickets, rather than a task?"""
+        return any(ticket_id in source for source in self._polled.values())
+
     def is_new(self, tracked: TrackedTicket) -> bool:
         """Has this revision of the ticket not been queued yet?"""
         revisions = (tracked.revision, tracked.ticket.updated_at)  # an imported run knows only the second
         return not any(was_queued(self._store, tracked.ticket.id, revision) for revision in revisions)
 
-    def take_poll(self, source: str, polled: list[TrackedTicket], *, is_whole: bool) -> list[RunState]:
+    async def take_poll(self, source: str, polled: list[TrackedTicket], *, is_whole: bool) -> list[RunState]:
         """Take in a tracker's waiting tickets, and return the new runs. `is_whole` says that the poll missed none."""
         seen = {}
         for tracked in polled:
@@ -72,10 +79,14 @@ class TicketIntake:
         by = tracker_actor(source)
         self._withdraw(source, seen, is_whole=is_whole)
         queued = []
-        for tracked in seen.values():
+        for tracked in _most_urgent_first(seen.values()):
             with contained(f"Queueing {tracked.ticket.identifier!r}"):
-                if state := self._take(tracked, by):
-                    queued.append(state)
+                state = self._take(tracked, by)
+                if state is None:
+                    continue
+                queued.append(state)
+            if len(queued) % QUEUED_AT_ONCE == 0:
+                await self._store.caught_up()  # so that a flood of tickets holds up no request
         return queued
 
     def take_comments(self, run_id: str, comments: Sequence[TrackedComment], now: TrackedTicket | None = None) -> None:
@@ -189,6 +200,13 @@ def tracker_actor(source: str) -> Actor:
 
 def unseen_comments(state: RunState, comments: Sequence[TrackedComment]) -> list[TrackedComment]:
     return [comment for comment in comments if comment.id not in (state.notes.comment_ids or ())]
+
+
+def _most_urgent_first(tickets: Collection[TrackedTicket]) -> Collection[TrackedTicket]:
+    """The order to queue them in. It matters only if the first may start before the last is queued."""
+    if len(tickets) <= QUEUED_AT_ONCE:
+        return tickets
+    return sorted(tickets, key=lambda tracked: ticket_order(tracked.ticket))
 
 
 def _why_not_eligible(tracked: TrackedTicket | None, *, is_whole: bool) -> str | None:

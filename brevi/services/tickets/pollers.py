@@ -102,7 +102,7 @@ class Poller:
         for tracked in poll.tickets:
             if tracked.attachments and self._tickets.is_new(tracked):
                 await self._fetch_files(tracker, tracked)
-        for state in self._tickets.take_poll(self.source, poll.tickets, is_whole=not poll.warnings):
+        for state in await self._tickets.take_poll(self.source, poll.tickets, is_whole=not poll.warnings):
             if fetched := self._fetched.get(state.run.ticket.id):
                 for warning in fetched.warnings:
                     self._history.note(state.id, warning)

@@ -118,7 +118,7 @@ async def test_a_ticket_that_cannot_be_shown_costs_only_itself_while_a_dashboard
         worker = await rig.worker()
         with rig.services.broadcast.subscribe():
             tickets = [polled(1, "Half of \ud83d"), polled(2, "Whole")]
-            rig.services.tickets.take_poll("github", tickets, is_whole=True)
+            await rig.services.tickets.take_poll("github", tickets, is_whole=True)
             await trio.sleep(1)
             assert [dispatch["run"]["ticket"]["id"] for dispatch in worker.dispatches.values()] == ["GH-2"]
             assert rig.services.runs.of_ticket("GH-1") is None
