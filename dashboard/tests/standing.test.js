@@ -13,7 +13,7 @@ test("a page shows the row's mark, and each trouble once", () => {
   const need = { kind: "pull", label: "Conflicts, CI failed", tone: "bad" };
   const run = { ...DELIVERED, need, prTroubles: ["conflict", "ci", "re-review"] };
   assert.deepEqual(labels(run, run.prTroubles), [markOf(run).label, "To review again"]);
-  assert.deepEqual(labels({ need: { label: "Checks failed" } }, [], ["Checks failed"]), []);
+  assert.deepEqual(labels({ need: { label: "Weakened, to approve" } }, [], ["Weakened"]), []);
   assert.deepEqual(labels(undefined, ["conflict", "changes"]), ["Conflicts", "Changes requested"]);
 });
 
@@ -34,6 +34,7 @@ test("a retry is offered only where the host would take it", () => {
 
 test("a merge is warned of all that speaks against it, and of nothing else", () => {
   assert.deepEqual(mergeWarnings(DELIVERED, [], "a", "clean"), []);
+  assert.match(mergeWarnings({ ...DELIVERED, stackedOn: "parent" }, [], "a").join(), /Merge that one first/);
   assert.match(mergeWarnings(DELIVERED, [], "b").join(), /not verified/);
   assert.match(mergeWarnings({ ...DELIVERED, proof: { commit: "a", status: "red" } }, [], "a").join(), /checks failed/);
   assert.match(mergeWarnings(undefined, [], "a", "blocked").join(), /rules are not met/);

@@ -26,10 +26,13 @@ export function markOf(run: Run): Mark | undefined {
   return run.need ?? (isInRound(run) ? { label: "Round under way", tone: "busy" } : undefined);
 }
 
+/** "Weakened" is all that "Weakened, to approve" and "Weakened, accepted" have to tell beside a verdict. */
+const gistOf = (label?: string) => label?.split(",")[0];
+
 /** A page's marks: the row's, unless the page has said the same already, and the troubles that it leaves out. */
 export function marksOf(run: Run | undefined, troubles: Trouble[], said: (string | undefined)[] = []): Mark[] {
   const mark = run && markOf(run);
-  const first = said.includes(mark?.label) ? undefined : mark;
+  const first = said.some((words) => gistOf(words) === gistOf(mark?.label)) ? undefined : mark;
   const others = troubles.map((trouble) => TROUBLES[trouble]).filter(({ label }) => !first?.label.includes(label));
   return first ? [first, ...others] : others;
 }
@@ -51,6 +54,7 @@ export function mergeWarnings(run: Run | undefined, troubles: Trouble[], headSha
   const isProven = proof?.commit === headSha;
   const warnings = {
     "brevi is still at work on it. A merge now leaves that work out, and cancels a round.": run && !isFinished(run),
+    "It is stacked on another change, which this would merge too. Merge that one first.": run?.stackedOn,
     "Its CI has failed.": troubles.includes("ci"),
     "A reviewer has asked for changes.": troubles.includes("changes"),
     "A reviewer asked for changes, and has not reviewed it since it changed.": troubles.includes("re-review"),

@@ -20,7 +20,7 @@ const urgency = (run: Run) => run.ticket.priority || 5;
 export function Home() {
   const all = latestRuns(runs.value.values());
   const calm = all.filter((run) => !run.need);
-  const queued = calm.filter((run) => !isWorking(run) && !isFinished(run)).reverse();
+  const queued = calm.filter((run) => run.status === "queued").reverse();
   const held = host.value.tickets.filter((ticket) => ticket.holdReason);
   const isNew = isNewUser();
   return (
@@ -35,6 +35,7 @@ export function Home() {
         <RunGroup name="Needs you" runs={all.filter((run) => run.need)} rest="/runs" />
         <RunGroup name="Running" runs={calm.filter(isWorking)} />
         <RunGroup name="Queued" runs={queued.sort((a, b) => urgency(a) - urgency(b))} />
+        <RunGroup name="Waiting" runs={calm.filter((run) => run.status === "waiting")} />
         <Group name="On hold" count={held.length}>
           {held.slice(0, SHOWN_ROWS).map((ticket) => (
             <HeldRow key={ticket.id} ticket={ticket} />

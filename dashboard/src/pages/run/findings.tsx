@@ -1,6 +1,7 @@
 // The tests and files that a proof points out. Their names are the repository's, and are only ever shown as text.
 import { ChevronRight } from "lucide-preact";
 import { useState } from "preact/hooks";
+import { plainText } from "../../core/terminal-text";
 import type { FileNote, Finding, Run } from "../../shapes";
 import { Badge } from "../../ui/layout";
 
@@ -32,7 +33,7 @@ export function Names({ title, names, count, level, startsOpen = level === "bad"
       </summary>
       <ul class="names mono">
         {shown.map((name) => (
-          <li key={name}>{name}</li>
+          <li key={name}>{plainText(name)}</li>
         ))}
         {total > shown.length && (
           <li class="line muted">
