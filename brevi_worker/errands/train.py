@@ -52,11 +52,12 @@ async def prove_merge(context: RunContext, order: MergeOrder) -> None:
             backup=Backup(safe_head=report.commit),
             delivery=Delivery(branch=f"{context.dispatch.commits.branch_prefix}train", remote_head=None),
         )
-        proofs = []
+        outcomes = []
         for recipe in _recipes_for([head for head in order.heads if head.run in merged]):
             job = await read_base(_with_recipe(context, recipe), mirror, journal, tags)
-            proofs.append(await _prove(job, is_alone=len(merged) == 1))
-        _take_in(proofs, report)
+            proof = await _prove(job, is_alone=len(merged) == 1)
+            outcomes.append((_status_of(proof, recipe), proof))
+        _take_in(outcomes, report)
     context.log.patch(Patch(merge_report=context.log.redactor.redact_shape(report)))
 
 
@@ -133,16 +134,17 @@ async def _prove_together(settled: Settled, files: Files) -> Proof:
     return proof
 
 
-def _take_in(proofs: list[Proof], report: MergeReport) -> None:
+def _take_in(outcomes: list[tuple[MergeStatus, Proof]], report: MergeReport) -> None:
     """Put the worst of the proofs into the report."""
-    worst = min(proofs, key=lambda proof: _WORST_FIRST.index(_status_of(proof)))
-    report.status = _status_of(worst)
+    report.status, worst = min(outcomes, key=lambda outcome: _WORST_FIRST.index(outcome[0]))
     if failures := _finding(worst, "broken") or _finding(worst, "required"):
         report.failing = SomeTests(count=failures.count, names=failures.names)
 
 
-def _status_of(proof: Proof) -> MergeStatus:
-    return "red-base" if proof.status == "red" and not _finding(proof, "broken") else proof.status
+def _status_of(proof: Proof, recipe: Recipe) -> MergeStatus:
+    """A check that was given for a change often fails without it, so its failure is never the base's."""
+    is_the_bases = proof.status == "red" and recipe.verify is None and not _finding(proof, "broken")
+    return "red-base" if is_the_bases else proof.status
 
 
 def _finding(proof: Proof, kind: str) -> Finding | None:

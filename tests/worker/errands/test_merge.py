@@ -82,7 +82,8 @@ async def test_the_bases_recipe_runs_once_on_the_result_and_only_the_base_has_th
 
     three.recipe = Recipe(verify=["test -e three -a ! -e two"])
     assert (await merge(rig, base, [three])).status == "green"
-    assert (await merge(rig, base, [two, three])).has_failed
+    # That check fails on the base too, but it is one change's own, so it must not hold the others.
+    assert (await merge(rig, base, [two, three])).status == "red"
 
 
 async def test_a_test_that_fails_on_the_base_holds_nothing_but_a_whole_check_does(tmp_path):
