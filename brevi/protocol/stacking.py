@@ -20,4 +20,5 @@ class Stacking(FrozenShape):
     parent: Parent | None = None  # unset once it belongs on the base again
     bases: tuple[CommitId, ...] = ()  # that its attempts have built on; the commits up to them are not its own
     followed: tuple[CommitId, ...] = ()  # heads of its parents that it was put on; none moves it twice
-    clashes: tuple[str, ...] = ()  # the tickets that it was stacked on for a clash; each gets one round
+    # What has had its one round: each ticket that it was stacked on for a clash, and each head that the base broke.
+    clashes: tuple[str, ...] = ()

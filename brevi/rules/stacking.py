@@ -10,6 +10,7 @@ from typing import Literal
 from brevi.protocol.config import Config
 from brevi.protocol.runs import Run, Ticket
 from brevi.protocol.stacking import Parent, Stacking
+from brevi.protocol.train import HeldChange
 from brevi.rules.pulls.markdown import code
 from brevi.rules.scheduling.allowances import room
 
@@ -87,6 +88,26 @@ def may_move(run: Run) -> bool:
     return run.pr_state in ("open", "draft") and not is_taken_back
 
 
+def is_broken_by_base(line: Sequence[Run], held: HeldChange, head: str | None) -> bool:
+    """Is the run that heads `line` held for the base alone, in a way that no watch on a pull request sees?
+
+    `head` is where its branch was last seen. One that a person has pushed is left to them.
+    """
+    run = line[0]
+    delivered = run.result.commit if run.result else None
+    if len(line) == 1:
+        again = run.proof.again if run.proof else None
+        is_broken = again is not None and again.head == delivered and again.status in ("red", "conflict")
+        return is_broken and not held.clashes_with and run.pr_url is None
+    if head not in (None, delivered):
+        return False
+    if held.reason == "conflict":
+        return not held.clashes_with and run.pr_url is None
+    # A stacked change is only ever tried with those below it, so the train names them. With none, the base is red.
+    below = {each.id for each in line[1:]}
+    return bool(held.clashes_with) and below.issuperset(held.clashes_with)
+
+
 def refusal_of_clash(
     line: Sequence[Run],
     other_line: Sequence[Run],
@@ -103,6 +124,11 @@ def refusal_of_clash(
         return f"it has been stacked on {other.identifier} already"
     if len(line) > 1 and not has_ticket(other_line, line[1].ticket.id):
         return f"it sits on {line[1].ticket.identifier}, and cannot sit on two branches"
+    return refusal_of_round(rounds, spent_usd, config)
+
+
+def refusal_of_round(rounds: int, spent_usd: float, config: Config) -> str | None:
+    """Why a run that has had so many rounds, and whose ticket has spent so much, gets no more. None if it may."""
     if rounds >= config.autopilot.max_rounds:
         return "it has had all the rounds that autopilot.maxRounds allows"
     if not room(config.budget.ticket_usd, spent_usd):

@@ -1,4 +1,4 @@
-"""Stacking a change that the train holds on the one that it clashes with, for its own agent to mend."""
+"""Having a change that the train holds mended by its own agent, on the change that it clashes with or on the base."""
 
 from brevi.protocol.actors import AUTOPILOT
 from brevi.protocol.runs import Run
@@ -53,6 +53,36 @@ class Clashes:
     async def mend(self, train: Train, held: HeldChange) -> None:
         """Start the round, if autopilot is on and may. Otherwise the run's history says why not."""
         state = self._runs.get(held.run)
+        line = self._lines.line_of(state.run)
+        if rules.is_broken_by_base(line, held, self._lines.head_of(state.run)):
+            await self._mend_on_base(state, line, held)
+        elif held.clashes_with:
+            await self._mend_on_other(state, train, held)
+
+    async def _mend_on_base(self, state: RunState, line: list[Run], held: HeldChange) -> None:
+        """Bring the base into the run's branch, and leave it on the parent that it has. Each head gets one round."""
+        run = state.run
+        if not all(is_green_change(each) and not self._lines.ending_of(each) for each in line):
+            return  # the train has yet to hear of that
+        rounds = self._rounds_so_far(state)
+        if rounds is None or not self._moves.is_possible(state):
+            return
+        config = self._settings.config
+        head = (run.result and run.result.commit) or ""
+        stacking = run.stacking or rules.placed_on(run, None)
+        refusal = rules.refusal_of_round(rounds, self._budgets.spent_on(run.ticket.budget_id), config)
+        if head in stacking.clashes:
+            refusal = "a round for that changed nothing"
+        if refusal:
+            self._refuse(run.id, f"It clashes with the base, and that is left to a person: {refusal}. {held.detail}")
+            return
+        reason = f"Autopilot, round {rounds + 1} of {config.autopilot.max_rounds}. The base has moved. {held.detail}"
+        request = f"The branch is now on the moved base. {held.detail} Make the checks pass again."
+        place = events.Restacked(run.stacked_on, stacking.replace(clashes=(*stacking.clashes, head)), reason)
+        await self._moves.start(state, place, is_round=True, request=request)
+
+    async def _mend_on_other(self, state: RunState, train: Train, held: HeldChange) -> None:
+        """Stack the run on the change that it clashes with."""
         run = state.run
         other = self._run_to_stack_on(train, held)
         if not (is_green_change(run) and is_green_change(other)) or self._lines.ending_of(other):
@@ -126,4 +156,4 @@ class Clashes:
 
 
 def _is_clash(held: HeldChange) -> bool:
-    return held.reason != "parent" and bool(held.clashes_with)
+    return held.reason != "parent"

@@ -6,8 +6,10 @@ import pytest
 import trio
 
 from brevi.protocol.actors import OPERATOR
+from brevi.protocol.runs import Reproof
 from brevi.protocol.tasks import NewTask, TaskPatch
 from brevi.protocol.train import HeldChange, Train
+from brevi.rules.lifecycle.events import ProvenAgain
 from tests.services.pulls.rig import POLL, PullRig
 from tests.services.rig import Rig, settle
 
@@ -78,10 +80,17 @@ class StackRig(PullRig):
 
     async def clash(self, ready, held, reason="conflict", others=None):
         """Tell of a train that holds each of `held` for a clash with `others`, or else with all of `ready`."""
-        others = others or ready
+        others = ready if others is None else others
         changes = [HeldChange(run=run, reason=reason, clashes_with=others, detail="It fails `sum`.") for run in held]
         self.services.trains.reactions.tell(Train(id="web", ready=ready, held=changes, is_current=True))
         await trio.sleep(POLL)
+
+    async def fail_on_the_base(self, run_id, status, head=None):
+        """Tell of a proof of the run alone on a moved base, and of the train that holds it for that."""
+        head = head or self.run(run_id).result.commit
+        again = Reproof(base=BASE, head=head, status=status, proven_at=self.run(run_id).created_at)
+        self.services.runs.apply(run_id, ProvenAgain(again), OPERATOR)
+        await self.clash([], [run_id], "conflict" if status == "conflict" else "red")
 
 
 @pytest.fixture
@@ -214,6 +223,46 @@ async def test_clashes_are_stacked_one_after_another_and_each_gets_one_round(tmp
         assert rig.at_work() == {}
         assert rig.console(third).count("it has been stacked on") == 1
         assert rig.console(first).count("is itself stacked on this change") == 1
+
+
+@pytest.mark.parametrize("status", ["red", "conflict"])
+async def test_a_plain_branch_that_the_base_breaks_gets_a_round_for_each_head(tmp_path, repo, autojump_clock, status):
+    async with StackRig(tmp_path, repo, is_plain=True).running() as rig:
+        await rig.configure(autopilot={"maxRounds": 2})
+        run_id = await rig.green()
+        await rig.fail_on_the_base(run_id, "red-base")
+        await rig.fail_on_the_base(run_id, status, head="a" * 40)  # a person's
+        assert rig.at_work() == {}
+
+        await rig.fail_on_the_base(run_id, status)
+        assert rig.at_work() == {run_id: None}
+        await rig.push(run_id)
+        await rig.fail_on_the_base(run_id, status)
+        await rig.deliver(run_id, pushes=False)
+        await rig.fail_on_the_base(run_id, status)
+        assert "a round for that changed nothing" in rig.console(run_id)
+
+        await rig.configure(autopilot={"maxRounds": 3})
+        await trio.sleep(POLL)
+        assert rig.at_work() == {}
+
+
+@pytest.mark.parametrize("is_plain", [False, True])
+async def test_a_stacked_change_that_the_base_breaks_gets_a_round_where_it_is(tmp_path, repo, autojump_clock, is_plain):
+    async with StackRig(tmp_path, repo, is_plain=is_plain).running() as rig:
+        await rig.configure(autopilot={"maxRounds": 1})
+        first = await rig.green()
+        second = await rig.green(first)
+        await rig.clash([], [first, second], "red")  # the base itself is red
+        assert rig.at_work() == {}
+
+        await rig.clash([first], [second], "red")
+        assert rig.at_work() == {second: rig.branch(first)}
+        assert is_plain or "It fails `sum`." in rig.script.dispatches[second]["followUp"]["feedback"]
+        await rig.push(second)
+        await rig.clash([first], [second], "red")
+        assert rig.at_work() == {}
+        assert "all the rounds that autopilot.maxRounds allows" in rig.console(second)
 
 
 async def test_no_round_for_a_clash_where_autopilot_is_off_or_has_no_money_or_rounds_left(rig, autojump_clock):
