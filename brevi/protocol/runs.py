@@ -22,7 +22,8 @@ Awaiting = Literal["plan", "change", "question"]
 PrState = Literal["open", "draft", "merged", "closed"]
 # A writer's request for changes stands: on the present head, or on an earlier one until they review it again.
 Objection = Literal["changes", "re-review"]
-PullTrouble = Literal["conflict", "ci", Objection]
+# `unproven`: someone has pushed to it since its run's proof.
+PullTrouble = Literal["conflict", "ci", Objection, "unproven"]
 Phase = Literal["prepare", "setup", "plan", "implement", "checkpoint", "verify", "review", "deliver"]
 ErrorCode = Literal[
     "git",  # the repository could not be read or written

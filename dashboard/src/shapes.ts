@@ -702,7 +702,7 @@ export interface Run {
   costTotals?: CostTotals;
   prUrl?: string;
   prState?: "open" | "draft" | "merged" | "closed";
-  prTroubles?: ("conflict" | "ci" | "changes" | "re-review")[];
+  prTroubles?: ("conflict" | "ci" | "changes" | "re-review" | "unproven")[];
   autopilot?: Autopilot;
   errand?: "check" | "detect" | "write-recipe" | "replay" | "solve" | "merge";
   checkReport?: CheckReport;
@@ -1795,7 +1795,7 @@ export interface PullDetailResponse {
   commits: PullCommit[];
   checks: PullCheck[];
   checksLookupFailed: boolean;
-  troubles: ("conflict" | "ci" | "changes" | "re-review")[];
+  troubles: ("conflict" | "ci" | "changes" | "re-review" | "unproven")[];
   runId?: string;
   missingLink?: MissingLink;
   verdicts?: Verdicts;

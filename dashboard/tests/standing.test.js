@@ -14,6 +14,7 @@ test("a page shows the row's mark, and each trouble once", () => {
   const run = { ...DELIVERED, need, prTroubles: ["conflict", "ci", "re-review"] };
   assert.deepEqual(labels(run, run.prTroubles), [markOf(run).label, "To review again"]);
   assert.deepEqual(labels({ need: { label: "Weakened, to approve" } }, [], ["Weakened"]), []);
+  assert.deepEqual(labels(undefined, ["ci", "unproven"], ["Changed since its proof"]), ["CI failed"]);
   assert.deepEqual(labels(undefined, ["conflict", "changes"]), ["Conflicts", "Changes requested"]);
 });
 

@@ -102,6 +102,8 @@ def _need_of(run: Run, wait: Wait | None) -> Need | None:
         return Need(kind="review", label="Weakened, accepted", tone="warn")
     if "re-review" in troubles:
         return Need(kind="review", label="To review again", tone="warn")
+    if "unproven" in troubles:
+        return Need(kind="review", label="Changed since its proof", tone="warn")
     return Need(kind="review", label="Ready for review", tone="good")
 
 

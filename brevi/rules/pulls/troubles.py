@@ -14,7 +14,12 @@ def objection_among(are_of_head: Iterable[bool]) -> Objection | None:
 
 
 def troubles_of(
-    before: Iterable[PullTrouble], *, is_mergeable: bool | None, is_red: bool | None, objection: Objection | None
+    before: Iterable[PullTrouble],
+    *,
+    is_mergeable: bool | None,
+    is_red: bool | None,
+    objection: Objection | None,
+    is_unproven: bool,
 ) -> list[PullTrouble]:
     """Its troubles by a forge's answer. Conflicts and CI stay as they were `before` where the forge cannot tell."""
     known = set(before)
@@ -23,6 +28,7 @@ def troubles_of(
         "ci": "ci" in known if is_red is None else is_red,
         "changes": objection == "changes",
         "re-review": objection == "re-review",
+        "unproven": is_unproven,
     }
     return [trouble for trouble, is_so in found.items() if is_so]
 

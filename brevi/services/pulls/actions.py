@@ -22,7 +22,7 @@ from brevi.rules.pulls.question_text import question_comment
 from brevi.rules.pulls.records import with_posts
 from brevi.services.accounts.forges import Forges, ForgeSite, PullAddress, RepoAddress
 from brevi.services.fleet.dispatcher import Dispatcher
-from brevi.services.pulls.records import PullRecords, troubles_in
+from brevi.services.pulls.records import PullRecords
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
 from brevi.services.tickets.retries import Retries
@@ -94,7 +94,7 @@ class PullActions:
             asked_at = trio.current_time()
             polled = await forge.look(remote, number)
         record = self._records.see(polled, asked_at, known_as=site.connector.pull_url(remote, number))
-        detail.troubles = troubles_in(polled, record)
+        detail.troubles = self._records.troubles_in(polled, record)
         detail.run_id = record.holder_id if record else None
         return detail
 

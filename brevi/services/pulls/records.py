@@ -76,8 +76,21 @@ class PullRecords:
         if not self._runs.of_ticket(pull.ticket_id):
             is_red = isinstance(seen, PolledPull) and bool(seen.is_red)
             pull = record_rules.with_idle_head(pull, seen.head_sha, is_red=is_red)
-            pull = record_rules.with_troubles(pull, troubles_in(seen, pull))
+            pull = record_rules.with_troubles(pull, self.troubles_in(seen, pull))
         return self._save(before, pull)
+
+    def troubles_in(self, seen: PullStatus, known: PullRecord | None) -> list[PullTrouble]:
+        """What stands in a pull request's way by this answer. Only a poll's tells of CI and of reviews."""
+        if not seen.is_open:
+            return []
+        before = (known.troubles or ()) if known else ()
+        return troubles_of(
+            before,
+            is_mergeable=seen.mergeable,
+            is_red=seen.is_red if isinstance(seen, PolledPull) else None,
+            objection=seen.objection if isinstance(seen, PolledPull) else objection_in(before),
+            is_unproven=known is not None and self._is_unproven(known, seen.head_sha),
+        )
 
     def claim(self, run_id: str, seen: PullStatus, asked_at: float) -> PullRecord:
         """Note that this run works on the pull request now. If that has no record yet, it gets one."""
@@ -114,6 +127,14 @@ class PullRecords:
             pull = record_rules.without_round(pull, forgotten.round)
         # A run that ends after the merge still adds to what the pull request cost.
         self._save(before, pull, change.by, has_new_costs=change.has_finished)
+
+    def _is_unproven(self, pull: PullRecord, head: str) -> bool:
+        """Is this head someone else's, and not the commit of the last proof? A run at work may yet prove it."""
+        if head in pull.heads:
+            return False
+        holder = self.holder_of(pull)
+        proof = holder.run.proof if holder and holder.run.finished_at else None
+        return proof is not None and proof.commit != head
 
     def _with_answer(self, pull: PullRecord, seen: PullStatus, asked_at: float) -> PullRecord:
         """The record with the forge's answer, unless that was asked for before the state last changed."""
@@ -164,16 +185,6 @@ class PullRecords:
     def _all_runs_of(self, pull: PullRecord) -> list[RunState]:
         states = map(self._runs.get_if_readable, pull.run_ids)
         return [state for state in states if state]
-
-
-def troubles_in(seen: PullStatus, known: PullRecord | None) -> list[PullTrouble]:
-    """What stands in a pull request's way by this answer. Only a poll's tells of CI and of reviews."""
-    if not seen.is_open:
-        return []
-    before = (known.troubles or ()) if known else ()
-    if isinstance(seen, PolledPull):
-        return troubles_of(before, is_mergeable=seen.mergeable, is_red=seen.is_red, objection=seen.objection)
-    return troubles_of(before, is_mergeable=seen.mergeable, is_red=None, objection=objection_in(before))
 
 
 def _with_status(pull: PullRecord, seen: PullStatus) -> PullRecord:

@@ -9,12 +9,15 @@ export interface Mark {
   tone: Tone;
 }
 
+export const UNPROVEN = "Changed since its proof";
+
 /** The host's labels for a need are made of the same words. */
 const TROUBLES: Record<Trouble, Mark> = {
   conflict: { label: "Conflicts", tone: "bad" },
   ci: { label: "CI failed", tone: "bad" },
   changes: { label: "Changes requested", tone: "bad" },
   "re-review": { label: "To review again", tone: "warn" },
+  unproven: { label: UNPROVEN, tone: "warn" },
 };
 
 /** Is the run at work again on a change that it has delivered before? */
@@ -29,11 +32,14 @@ export function markOf(run: Run): Mark | undefined {
 /** "Weakened" is all that "Weakened, to approve" and "Weakened, accepted" have to tell beside a verdict. */
 const gistOf = (label?: string) => label?.split(",")[0];
 
-/** A page's marks: the row's, unless the page has said the same already, and the troubles that it leaves out. */
+/** A page's marks: the row's, and the troubles that it leaves out, but for what the page has said already. */
 export function marksOf(run: Run | undefined, troubles: Trouble[], said: (string | undefined)[] = []): Mark[] {
   const mark = run && markOf(run);
-  const first = said.some((words) => gistOf(words) === gistOf(mark?.label)) ? undefined : mark;
-  const others = troubles.map((trouble) => TROUBLES[trouble]).filter(({ label }) => !first?.label.includes(label));
+  const isSaid = (label?: string) => said.some((words) => gistOf(words) === gistOf(label));
+  const first = isSaid(mark?.label) ? undefined : mark;
+  const others = troubles
+    .map((trouble) => TROUBLES[trouble])
+    .filter(({ label }) => !first?.label.includes(label) && !isSaid(label));
   return first ? [first, ...others] : others;
 }
 

@@ -69,6 +69,32 @@ async def test_a_request_for_changes_is_a_need_until_its_reviewer_is_content(rig
         assert rig.run(run_id).need.label == "Ready for review"
 
 
+async def test_a_persons_push_is_not_ready_for_review_until_it_is_proven(rig, autojump_clock, repo):
+    async with rig.running():
+        run_id, pull = await rig.open_pull()
+        repo.commit({"unseen.py": "two\n"}, branch=pull.head)
+        await trio.sleep(POLL)
+        assert rig.run(run_id).need.label == "Changed since its proof"
+        assert (await rig.services.pull_requests.page("web", pull.number)).troubles == ["unproven"]
+
+        pull.review("Needs tests")
+        assert await rig.round_after(BURST, run_id)
+        await rig.deliver(run_id)
+        await trio.sleep(POLL)
+        assert rig.run(run_id).pr_troubles == ("re-review",)
+
+
+async def test_a_conflict_is_a_need_and_is_on_the_page(rig, autojump_clock, repo):
+    async with rig.running():
+        await rig.configure(autopilot={"conflicts": False})
+        run_id, pull = await rig.open_pull()
+        repo.commit({"app.py": "theirs\n"}, branch=pull.head)
+        repo.commit({"app.py": "the base's\n"})
+        await trio.sleep(2 * POLL)
+        assert rig.run(run_id).need.label == "Conflicts"
+        assert "conflict" in (await rig.services.pull_requests.page("web", pull.number)).troubles
+
+
 async def test_a_failure_needs_nobody_once_its_pull_request_is_closed(rig, autojump_clock):
     async with rig.running():
         run_id, pull = await rig.open_pull(status="red")

@@ -3,7 +3,7 @@ import { path, postOnce } from "../../core/api";
 import { sentence } from "../../core/format";
 import { isAtLeast } from "../../core/me";
 import { canFollowUp, isFinished, verdictOf } from "../../core/runs";
-import { marksOf } from "../../core/standing";
+import { marksOf, UNPROVEN } from "../../core/standing";
 import { visitProvider } from "../../core/team-session";
 import type { MissingLink, PullCheck, PullDetailResponse } from "../../shapes";
 import { Button } from "../../ui/controls";
@@ -94,9 +94,9 @@ function Summary({ view: { detail, run } }: { view: PullView }) {
         {isProven && run.proof ? (
           <StateBadge state={run.proof.status} text={verdictOf(run)} />
         ) : (
-          run?.proof && isOpen(pull) && <StateBadge state="unverified" text="Changed since its proof" />
+          run?.proof && isOpen(pull) && <StateBadge state="unverified" text={UNPROVEN} />
         )}
-        {isOpen(pull) && <Marks marks={marksOf(run, troubles, [isProven ? verdictOf(run) : undefined])} />}
+        {isOpen(pull) && <Marks marks={marksOf(run, troubles, [isProven ? verdictOf(run) : UNPROVEN])} />}
         <span>
           {pull.author} · <code>{pull.headBranch}</code> into <code>{pull.baseBranch}</code>
         </span>

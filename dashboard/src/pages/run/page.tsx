@@ -6,7 +6,7 @@ import { host, remember, runs } from "../../core/live";
 import { isAtLeast } from "../../core/me";
 import { navigate } from "../../core/router";
 import { approvalOf, hasOpenPull, isFinished, pullNumber, verdictOf } from "../../core/runs";
-import { marksOf } from "../../core/standing";
+import { marksOf, UNPROVEN } from "../../core/standing";
 import type { ArtifactRef, Outline, Run } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { useKeptFocus } from "../../ui/kept-focus";
@@ -61,6 +61,8 @@ function RunView({ run, tab }: { run: Run; tab: string }) {
   useKeptFocus();
   const outline = useFetch<Outline>(path`/api/dashboard/runs/${run.id}/outline`, log.landmarks).data;
   const artifacts = Object.values(outline?.artifacts ?? {});
+  const isUnproven = isFinished(run) && run.prTroubles?.includes("unproven");
+  const verdict = isUnproven ? UNPROVEN : verdictOf(run);
   const showsTerminal = tab === "terminal" && isAtLeast("member");
   const hasShownTerminal = useRef(false);
   hasShownTerminal.current ||= showsTerminal;
@@ -92,8 +94,8 @@ function RunView({ run, tab }: { run: Run; tab: string }) {
               <h1>{run.ticket.title}</h1>
               <span class="line wrap">
                 <StateBadge state={run.status} />
-                {run.proof && <StateBadge state={run.proof.status} text={verdictOf(run)} />}
-                <Marks marks={marksOf(run, run.prTroubles ?? [], ["Failed", verdictOf(run)])} />
+                {run.proof && <StateBadge state={isUnproven ? "unverified" : run.proof.status} text={verdict} />}
+                <Marks marks={marksOf(run, run.prTroubles ?? [], ["Failed", verdict])} />
                 {isOutOfDate(run) && <Badge>{OUT_OF_DATE}</Badge>}
                 {run.archivedAt && <Badge>Archived</Badge>}
               </span>

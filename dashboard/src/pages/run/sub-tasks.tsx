@@ -1,7 +1,10 @@
 import { path } from "../../core/api";
+import { runs } from "../../core/live";
 import type { Tone } from "../../core/runs";
+import { type Mark, markOf } from "../../core/standing";
 import type { ChecklistItem, Run, SubTask } from "../../shapes";
-import { Badge, Card } from "../../ui/layout";
+import { Card } from "../../ui/layout";
+import { Marks } from "../../ui/standing";
 import { External } from "../../ui/text";
 
 const TONES: Record<ChecklistItem["state"], Tone> = {
@@ -15,6 +18,12 @@ const TONES: Record<ChecklistItem["state"], Tone> = {
   dropped: "muted",
   cancelled: "muted",
 };
+
+/** While a sub-task's run goes on or waits for a review, it has the same mark here as on Home. */
+function markOfItem({ state, remark, runId = "" }: ChecklistItem): Mark {
+  const run = ["working", "asking", "review"].includes(state) ? runs.value.get(runId) : undefined;
+  return (run && markOf(run)) ?? { label: remark, tone: TONES[state] };
+}
 
 /** The sub-tasks that a plan proposes, and once it is approved, how each stands. */
 export function SubTasks({ run }: { run: Run }) {
@@ -49,7 +58,7 @@ function Row({ subTask, item }: { subTask: SubTask; item?: ChecklistItem }) {
           )}
         </strong>
         <span class="muted">{[repo, after, item?.taskId].filter(Boolean).join(" · ")}</span>
-        {item && <Badge tone={TONES[item.state]}>{item.remark}</Badge>}
+        {item && <Marks marks={[markOfItem(item)]} />}
         {item?.prUrl && <External href={item.prUrl}>Pull request</External>}
       </div>
       {subTask.description && <p class="muted">{subTask.description}</p>}
