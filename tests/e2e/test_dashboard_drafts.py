@@ -140,12 +140,18 @@ def test_comments_on_lines_go_out_as_one_follow_up_and_an_old_failure_still_need
         event = {"type": "artifact", "runId": run_id, "ts": STAMP, "artifact": artifact}
         worker.send(json.dumps(frame(lease, "run-event", seq=2, event=event), separators=(",", ":")))
         worker.complete(lease, 3, "failed", errorCode="agent", error="It stopped.")
-        for number in range(101):  # more than the live socket starts with
+        for number in range(25):  # as many as Home shows at first
+            host.add_task(f"Failure {number}")
+            worker.complete(worker.take(), outcome="failed", errorCode="agent", error="It stopped.")
+        for number in range(76):  # with those, more than the live socket starts with
             host.add_task(f"Newer {number}", labels=["agent:grok"])  # which this worker lacks
         sign_in(page, host)
+        expect(region(page, "Getting started")).to_be_visible()  # a failure is no first result
+        button(region(page, "Needs you"), "Show 1 more").click()
         region(page, "Needs you").get_by_role("link", name="Greet").click()
         go_to(page, "Changes")
-        button(page, "Comment on a.txt, line 1").click()
+        button(page, "Comment on a.txt, line 1 (removed)").press("ArrowDown")
+        page.keyboard.press("Enter")
         page.keyboard.type("Too loud.")
         button(page, "Comment on a.txt, line 1 (removed)").click()
         page.keyboard.type("Keep this.")

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.browser import button, confirm, sign_in
+from tests.browser import button, confirm, lose_the_next_answer, sign_in
 from tests.harness import Host
 from tests.sockets import Puppet
 
@@ -24,7 +24,13 @@ def test_sub_tasks_are_shown_before_their_approval_and_as_a_checklist_after_it(p
         sign_in(page, host, f"/runs/{run_id}")
         expect(page.get_by_text("With a test. <img")).to_be_visible()
         expect(page.get_by_text("web · after 1")).to_be_visible()
-        button(page, "Approve plan").click()
+        lose_the_next_answer(page, "**/approve")
+        with page.expect_response(f"**/api/runs/{run_id}"):  # the outcome is looked up
+            button(page, "Approve plan").click()
+        worker.complete(worker.take(), outcome="waiting", question={"text": "How loud?"})
+        expect(page.get_by_role("listitem").get_by_text("Question to answer")).to_be_visible()  # as on Home
+        assert page.locator(".toast").count() == 0
+        host.post(f"/api/runs/{host.run(run_id)['checklist'][0]['runId']}/steer", {"text": "Very."})
         worker.complete(worker.take(), outcome="failed", errorCode="red", error="A test broke.")
         expect(page.get_by_text("Failed, and needs a person")).to_be_visible()
         expect(page.get_by_text("Waits for 1")).to_be_visible()

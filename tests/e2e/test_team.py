@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser import button, confirm, go_to, new_page, region, serious_violations
+from tests.browser import button, confirm, go_to, lose_the_next_answer, new_page, region, serious_violations
 from tests.doubles.gitea.server import PASSWORD, server
 from tests.harness import Host, free_port
 from tests.nginx import Nginx
@@ -83,6 +83,7 @@ def test_three_people_each_do_what_their_role_allows_and_nobody_else_gets_in(sit
     button(ada, "Invite").click()
     ada.get_by_role("dialog").get_by_label("Name").fill("Max")
     ada.get_by_role("dialog").get_by_label("Role").select_option("member")
+    lose_the_next_answer(ada, "**/api/people")
     confirm(ada, "Make the link")
     link = ada.locator("dialog .copyable code").inner_text()
     confirm(ada, "Done")

@@ -8,6 +8,7 @@ from quart import Blueprint, Response, request
 
 from brevi.api.http import answer, number_argument
 from brevi.api.management.admission import actor, needs
+from brevi.api.management.repeats import once_per_key
 from brevi.protocol.dashboard import RunPage, TicketSpend
 from brevi.protocol.errors import ConflictError, InvalidError
 from brevi.protocol.tasks import RunRequest
@@ -72,6 +73,7 @@ def dashboard_routes(services: Services) -> Blueprint:
 
     @routes.post("/sample")
     @needs("admin", to="start the sample run")
+    @once_per_key
     async def start_sample() -> Response:
         if problem := await services.local_runs.problem():
             raise ConflictError(problem)

@@ -43,6 +43,11 @@ export const post = <T>(address: string, body?: object) => call<T>("POST", addre
 export const postOnce = async <T>(idempotencyKey: string, address: string, body: object): Promise<T> =>
   (await request("POST", address, body, { idempotencyKey })).json();
 
+/** A `catch` for a write. If its answer was lost, the outcome is looked up, and it fails only if it was not done. */
+export const unlessDone = (wasDone: () => Promise<boolean>) => async (error: unknown) => {
+  if (!(error instanceof Unanswered && (await wasDone()))) throw error;
+};
+
 const unansweredKeys = new Map<string, string>();
 
 /** For a request with no draft to hold its key: the same one, sent again after a lost answer, is a repeat. */

@@ -1,5 +1,5 @@
 import { signal } from "@preact/signals";
-import { path, post } from "../core/api";
+import { path, postUntilAnswered } from "../core/api";
 import { host, runs } from "../core/live";
 import { isAtLeast } from "../core/me";
 import { navigate } from "../core/router";
@@ -25,5 +25,5 @@ export function isNewUser(): boolean {
 }
 
 export async function startSample() {
-  navigate(path`/runs/${(await post<Run>("/api/dashboard/sample")).id}`);
+  navigate(path`/runs/${(await postUntilAnswered<Run>("/api/dashboard/sample", {})).id}`);
 }

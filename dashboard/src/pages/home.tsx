@@ -1,5 +1,6 @@
 import { CircleDashed, Inbox, Plus } from "lucide-preact";
 import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
 import { path, post } from "../core/api";
 import { host, runs } from "../core/live";
 import { isFinished, isWorking, latestRuns } from "../core/runs";
@@ -13,6 +14,7 @@ import { External } from "../ui/text";
 import { FirstLaunch, isNewUser } from "./first-launch";
 
 const SHOWN_ROWS = 25;
+const MORE_ROWS = 100;
 const RECENT_ROWS = 10;
 
 const urgency = (run: Run) => run.ticket.priority || 5;
@@ -32,15 +34,11 @@ export function Home() {
       </Header>
       <Scroller label="Work">
         {isNew && <FirstLaunch />}
-        <RunGroup name="Needs you" runs={all.filter((run) => run.need)} rest="/runs" />
+        <RunGroup name="Needs you" runs={all.filter((run) => run.need)} />
         <RunGroup name="Running" runs={calm.filter(isWorking)} />
         <RunGroup name="Queued" runs={queued.sort((a, b) => urgency(a) - urgency(b))} />
         <RunGroup name="Waiting" runs={calm.filter((run) => run.status === "waiting")} />
-        <Group name="On hold" count={held.length}>
-          {held.slice(0, SHOWN_ROWS).map((ticket) => (
-            <HeldRow key={ticket.id} ticket={ticket} />
-          ))}
-        </Group>
+        <Group name="On hold" items={held} row={(ticket) => <HeldRow key={ticket.id} ticket={ticket} />} />
         {!isNew && !held.length && calm.length === all.length && calm.every(isFinished) && (
           <Empty icon={Inbox} title="Nothing needs you">
             <p>
@@ -55,30 +53,29 @@ export function Home() {
   );
 }
 
-function Group({ name, count, children }: { name: string; count: number; children: ComponentChildren }) {
-  return count ? (
+/** The rest of a long group unfolds in place, since no other page lists just these. */
+function Group<T>({ name, items, row }: { name: string; items: T[]; row: (item: T) => ComponentChildren }) {
+  const [shown, setShown] = useState(SHOWN_ROWS);
+  const more = Math.min(items.length - shown, MORE_ROWS);
+  return items.length ? (
     <section aria-label={name}>
       <h2 class="group">
-        {name} <span class="muted">{count.toLocaleString()}</span>
+        {name} <span class="muted">{items.length.toLocaleString()}</span>
       </h2>
-      {children}
+      {items.slice(0, shown).map(row)}
+      {more > 0 && (
+        <div class="row">
+          <Button kind="quiet" onClick={() => setShown(shown + MORE_ROWS)}>
+            Show {more} more
+          </Button>
+        </div>
+      )}
     </section>
   ) : null;
 }
 
-function RunGroup({ name, runs, rest = "/runs?filter=active" }: { name: string; runs: Run[]; rest?: string }) {
-  return (
-    <Group name={name} count={runs.length}>
-      {runs.slice(0, SHOWN_ROWS).map((run) => (
-        <RunRow key={run.id} run={run} />
-      ))}
-      {runs.length > SHOWN_ROWS && (
-        <a class="row muted" href={rest}>
-          See {(runs.length - SHOWN_ROWS).toLocaleString()} more
-        </a>
-      )}
-    </Group>
-  );
+function RunGroup({ name, runs }: { name: string; runs: Run[] }) {
+  return <Group name={name} items={runs} row={(run) => <RunRow key={run.id} run={run} />} />;
 }
 
 function HeldRow({ ticket }: { ticket: Ticket }) {

@@ -9,6 +9,7 @@ const shortcuts = () =>
     ["Search and commands", `${MODIFIER} K`],
     ["New task", "C"],
     ["Next or previous row", "J K"],
+    ["Next or previous line of a diff", "↓ ↑"],
     ["Switch tab", "1 … 6"],
     ["Back to the list", "Esc"],
     ["Leave the terminal", "Ctrl ]"],

@@ -7,7 +7,7 @@ import { plural, sentence } from "../core/format";
 import type { PullFile } from "../shapes";
 import { Badge } from "./layout";
 import { addNote, LostNotes, lineOf, NoteBox } from "./line-notes";
-import { rowsOf } from "./patches";
+import { type Row, rowsOf } from "./patches";
 import { Diffstat } from "./text";
 
 const MORE_ROWS = 1000;
@@ -25,6 +25,16 @@ function Code({ text, language }: { text: string; language: string }) {
   return <code ref={element} />;
 }
 
+/** The arrow keys go from one line's comment button to the next. */
+function moveAmongLines(event: KeyboardEvent) {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  const current = event.target as HTMLElement;
+  const buttons = [...(current.closest(".patch")?.querySelectorAll<HTMLElement>(":scope > div > button") ?? [])];
+  buttons[buttons.indexOf(current) + step]?.focus();
+}
+
 interface PatchProps {
   patch: string;
   path: string;
@@ -39,6 +49,12 @@ interface PatchProps {
 export function Patch({ patch, path, rows: firstRows = 400, last = 0, subject }: PatchProps) {
   const rows = useMemo(() => rowsOf(patch).slice(-last), [patch]);
   const [shown, setShown] = useState(firstRows);
+  // Tab stops once in a file, or else Send would be hundreds of presses away.
+  const [focused, setFocused] = useState(0);
+  const isLine = (row?: Row) => !!row && row.kind !== "hunk";
+  const tabStop = isLine(rows[focused])
+    ? focused
+    : rows.findIndex(({ kind }) => kind === "added" || kind === "removed");
   useEffect(() => {
     import("./colours").then((module) => {
       colours.value = module;
@@ -55,7 +71,9 @@ export function Patch({ patch, path, rows: firstRows = 400, last = 0, subject }:
               <button
                 type="button"
                 aria-label={`Comment on ${path}, line ${lineOf(row)}`}
-                tabIndex={row.kind === "same" ? -1 : 0}
+                tabIndex={at === tabStop ? 0 : -1}
+                onFocus={() => setFocused(at)}
+                onKeyDown={moveAmongLines}
                 onClick={() => addNote(subject, path, row)}
               >
                 {SIGNS[row.kind]}

@@ -39,6 +39,7 @@ def refusal(host, patch, status=400, **more):
         ({"fleet": {"host": "127.0.0.1", "port": 4400}}, "fleet.port: 4400 is already server.port"),
         ({"api": {"host": "192.0.2.1", "port": 0}}, "api.host: is no address of this machine"),
         ({"api": {"host": "127.0.0.1", "port": 0, "tls": {"certFile": "/no", "keyFile": "/no"}}}, "api.tls: Cannot"),
+        ({"fleet": {"host": "127.0.0.1", "tls": {"certFile": "/no", "keyFile": "/no"}}}, "fleet.tls: Cannot"),
         ({"repos": {"web": {"defaultBranch": "no such branch.."}}}, "git allows no such name"),
         ({"repos": {".": {"remote": "acme/web"}}}, "name needs a letter or a digit"),
         ({"repos": {"web": {"env": {"1A": "x"}}}}, "repos.web.env.1A: may have only letters, digits and underscores"),

@@ -1,5 +1,6 @@
 import { Archive, ArchiveRestore, Check, CircleStop, type LucideIcon, Pencil, Reply, RotateCcw } from "lucide-preact";
-import { path, post, postOnce } from "../../core/api";
+import { get, path, post, postOnce, unlessDone } from "../../core/api";
+import { sentence } from "../../core/format";
 import { runs } from "../../core/live";
 import { isAtLeast } from "../../core/me";
 import { canFollowUp, isFinished } from "../../core/runs";
@@ -16,11 +17,21 @@ export interface Action {
   act: () => unknown;
 }
 
+/** Posts an action. If no answer comes, it counts as done once the run no longer offers it, or has made an attempt. */
+function perform(run: Run, name: string, verb: string, body?: object) {
+  const address = path`/api/runs/${run.id}`;
+  const wasDone = async () => {
+    const now = await get<Run>(address);
+    return now.attempts.length > run.attempts.length || actionsFor(now).every((action) => action.name !== name);
+  };
+  return post(`${address}/${verb}`, body).catch(unlessDone(wasDone));
+}
+
 /** The request names the commit that was on the screen, so that it can never approve a newer one. */
-function confirmApproval({ id, approval }: Run) {
-  if (!approval) return;
-  const { commit, isWeakened, ciFiles } = approval;
-  const approve = () => post(path`/api/runs/${id}/approve`, { commit });
+function confirmApproval(run: Run) {
+  if (!run.approval) return;
+  const { commit, isWeakened, ciFiles } = run.approval;
+  const approve = () => perform(run, "Approve change", "approve", { commit });
   showDialog(
     <Ask title={`Approve commit ${commit.slice(0, 7)}?`} verb="Approve" onConfirm={approve}>
       {isWeakened && <p>It weakens the checks, so they may hide that something is broken.</p>}
@@ -71,7 +82,7 @@ const isStoppedByBudget = (run: Run) => run.errorCode === "budget" && hasSpentIt
 /** What can be done to the run as it stands. The socket brings the outcome. */
 export function actionsFor(run: Run): Action[] {
   if (!isAtLeast("member")) return [];
-  const ask = (verb: string) => () => post(path`/api/runs/${run.id}/${verb}`);
+  const ask = (verb: string) => () => perform(run, sentence(verb), verb);
   const isSplit = run.wait?.kind === "sub-tasks";
   const confirmCancel = () =>
     showDialog(
@@ -82,7 +93,7 @@ export function actionsFor(run: Run): Action[] {
         </p>
       </Ask>,
     );
-  const approvePlan = () => post(path`/api/runs/${run.id}/approve`, { attempt: run.attempts.length });
+  const approvePlan = () => perform(run, "Approve plan", "approve", { attempt: run.attempts.length });
   const isSuperseded = !!successorOf(run, runs.value.values());
   const canEdit = run.ticket.source === "task" && run.status === "queued" && !run.attempts.length;
   return [

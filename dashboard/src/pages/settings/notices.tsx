@@ -1,8 +1,8 @@
 import { Bell, Plus, Send, X } from "lucide-preact";
 import { useState } from "preact/hooks";
-import { call, path, post } from "../../core/api";
+import { call, get, path, post, unlessDone } from "../../core/api";
 import { plural } from "../../core/format";
-import { useAction, useFetch, useInterval } from "../../core/hooks";
+import { type Loaded, useAction, useFetch, useInterval } from "../../core/hooks";
 import type { NotifyUrl, NotifyUrls } from "../../shapes";
 import { Button, Form, Problem } from "../../ui/controls";
 import { Ask, showDialog } from "../../ui/dialog";
@@ -39,7 +39,7 @@ export function Notices() {
   return (
     <Card title="Where notices go" aside={test}>
       <Await what={listed}>{show}</Await>
-      <AddUrl reload={listed.reload} />
+      <AddUrl listed={listed} />
     </Card>
   );
 }
@@ -74,13 +74,14 @@ function UrlRow({ url, reload }: { url: NotifyUrl; reload: () => unknown }) {
   );
 }
 
-function AddUrl({ reload }: { reload: () => unknown }) {
+function AddUrl({ listed }: { listed: Loaded<NotifyUrls> }) {
   const [url, setUrl] = useState("");
   const { busy, error, run, forget } = useAction();
+  const wasAdded = async () => (await get<NotifyUrls>("/api/notify")).urls.length > (listed.data?.urls.length ?? 0);
   const add = async () => {
-    await post("/api/notify/urls", { url });
+    await post("/api/notify/urls", { url }).catch(unlessDone(wasAdded));
     setUrl("");
-    await reload();
+    await listed.reload();
   };
   return (
     <Form class="field" label="Add a URL" onSubmit={() => run(add)}>

@@ -5,6 +5,7 @@ import { useFetch } from "../../core/hooks";
 import type { AuditEntry, AuditPage } from "../../shapes";
 import { Button } from "../../ui/controls";
 import { Await, Badge, Card } from "../../ui/layout";
+import { Sentence } from "../../ui/text";
 
 export function Audit() {
   const [word, setWord] = useState("");
@@ -55,7 +56,11 @@ function Entry({ entry }: { entry: AuditEntry }) {
           {refusal && <Badge tone="warn">Refused</Badge>}
         </div>
         <p class="muted">{[subject, detail].filter(Boolean).join(" ")}</p>
-        {refusal && <p class="muted">{refusal}</p>}
+        {refusal && (
+          <p class="muted">
+            <Sentence text={refusal} />
+          </p>
+        )}
       </div>
       <time class="muted" dateTime={at}>
         {moment(at)}

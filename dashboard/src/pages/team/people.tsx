@@ -1,5 +1,5 @@
 import { Link, Trash2, UserPlus, Users } from "lucide-preact";
-import { call, path, post } from "../../core/api";
+import { call, get, path, post, Unanswered } from "../../core/api";
 import { moment, sentence } from "../../core/format";
 import { useFetch } from "../../core/hooks";
 import { host } from "../../core/live";
@@ -107,11 +107,21 @@ function RoleOptions() {
   );
 }
 
+/** A link is given only once. So if the answer is lost though the person was added, they get a new one. */
+async function addPerson(name: string, role: string): Promise<Invitation> {
+  const everyone = async () => (await get<PeopleResponse>("/api/people")).people;
+  const earlierIds = (await everyone()).map(({ id }) => id);
+  return post<Invitation>("/api/people", { name, role }).catch(async (error) => {
+    if (!(error instanceof Unanswered)) throw error;
+    const added = (await everyone()).find((person) => person.name === name.trim() && !earlierIds.includes(person.id));
+    if (!added) throw error;
+    return post<Invitation>(path`/api/people/${added.id}/invite`);
+  });
+}
+
 function showInvite(reload: Reload) {
   const invite = async (values: FormData) =>
-    showInvitation(
-      await post<Invitation>("/api/people", { name: values.get("name"), role: values.get("role") }).finally(reload),
-    );
+    showInvitation(await addPerson(String(values.get("name")), String(values.get("role"))).finally(reload));
   showDialog(
     <Ask title="Invite someone" verb="Make the link" keptAs="invitation" onConfirm={invite}>
       <label class="labelled">

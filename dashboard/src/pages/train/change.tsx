@@ -3,9 +3,12 @@ import { CircleAlert, CirclePause, Info, Layers } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { path } from "../../core/api";
 import { plural } from "../../core/format";
+import { runs } from "../../core/live";
 import type { Tone } from "../../core/runs";
+import { marksOf, type Trouble } from "../../core/standing";
 import type { CiVerdict, Concern, TrainChange, TrainCi, TrainPage } from "../../shapes";
 import { Badge } from "../../ui/layout";
+import { Marks } from "../../ui/standing";
 import { StateBadge } from "../../ui/status";
 import { Diffstat, Sentence } from "../../ui/text";
 
@@ -16,6 +19,15 @@ const CI: Record<CiVerdict["state"], [name: string, tone: Tone]> = {
   none: ["No CI", "muted"],
   unknown: ["CI not known", "warn"],
 };
+
+/** What stands in a change's way, as its run has it. Of CI, the train's own answer is newer, where it has one. */
+export function troublesOf({ run, head }: TrainChange, ci?: TrainCi): Trouble[] {
+  const known = runs.value.get(run)?.prTroubles ?? [];
+  const state = ci?.verdicts[head]?.state ?? "unknown";
+  if (state === "unknown") return [...known];
+  const others = known.filter((trouble) => trouble !== "ci");
+  return state === "failed" ? ["ci", ...others] : others;
+}
 
 interface ChangeProps {
   train: TrainPage;
@@ -30,6 +42,7 @@ interface ChangeProps {
 export function Change({ train, change, ci, place, children }: ChangeProps) {
   const { run, diffstat, pullNumber, stackedOn, comesAfter, heldBecause, clashesWith } = change;
   const verdict = ci?.verdicts[change.head];
+  const marks = marksOf(undefined, troublesOf(change, ci), [verdict && CI[verdict.state][0]]);
   const concerns = [...change.concerns];
   if (verdict?.failed.length) concerns.unshift({ text: "CI fails", names: verdict.failed, isSerious: true });
   return (
@@ -63,6 +76,7 @@ export function Change({ train, change, ci, place, children }: ChangeProps) {
               </a>
             )}
             {verdict && <Badge tone={CI[verdict.state][1]}>{CI[verdict.state][0]}</Badge>}
+            <Marks marks={marks} />
           </span>
         </div>
         {change.proofSummary && <p class="muted small">{change.proofSummary}</p>}

@@ -1,25 +1,34 @@
 // Asking for the accepted changes to be merged, and showing how far that has come.
 import { CircleHelp } from "lucide-preact";
 import { useEffect, useRef } from "preact/hooks";
-import { path, post } from "../../core/api";
+import { get, path, post, unlessDone } from "../../core/api";
 import { plural } from "../../core/format";
-import type { Merging, MergingStep, TrainChange, TrainPage } from "../../shapes";
+import { marksOf } from "../../core/standing";
+import type { Merging, MergingStep, TrainChange, TrainCi, TrainPage } from "../../shapes";
 import { Button, Copyable } from "../../ui/controls";
 import { Ask, showDialog } from "../../ui/dialog";
 import { Card, Notice } from "../../ui/layout";
 import { StateIcon } from "../../ui/status";
 import { Ago, Sentence } from "../../ui/text";
 import { MethodChoice, rememberMethod } from "../pulls/merge";
+import { troublesOf } from "./change";
 
 const PARTLY_MERGED = "The checks ran on the whole set, and not on the part that was merged.";
 
 export const isActive = (merging?: Merging) => merging?.status === "proving" || merging?.status === "merging";
 const isMerged = ({ state }: MergingStep) => state === "merged" || state === "checked";
 
-export function askToMerge(train: TrainPage, accepted: TrainChange[], onAsked: () => Promise<void>) {
+export function askToMerge(
+  train: TrainPage,
+  accepted: TrainChange[],
+  ci: TrainCi | undefined,
+  onAsked: () => Promise<void>,
+) {
   const changes = accepted.map(({ run, head, comesAfter }) => ({ run, head, isEarly: comesAfter.length > 0 }));
+  const address = path`/api/trains/${train.repo}`;
+  const wasAsked = async () => (await get<TrainPage>(`${address}/page`)).merging?.askedAt !== train.merging?.askedAt;
   const send = async (method: string) => {
-    await post(path`/api/trains/${train.repo}/merge`, { changes, method });
+    await post(`${address}/merge`, { changes, method }).catch(unlessDone(wasAsked));
     await onAsked();
   };
   if (!train.hasForge) return send("merge");
@@ -31,10 +40,20 @@ export function askToMerge(train: TrainPage, accepted: TrainChange[], onAsked: (
         wants up to date is moved to the base first. It stops if anyone else moves a branch or the base, or if the forge
         refuses.
       </p>
+      <Troubled changes={accepted} ci={ci} />
       <OutOfOrder changes={accepted} />
       <MethodChoice />
     </Ask>,
   );
+}
+
+/** A warning of what speaks against merging these, though the forge may well allow it. */
+function Troubled({ changes, ci }: { changes: TrainChange[]; ci?: TrainCi }) {
+  const warnings = changes.flatMap((change) => {
+    const labels = marksOf(undefined, troublesOf(change, ci)).map(({ label }) => label);
+    return labels.length ? [`${change.identifier}: ${labels.join(", ")}.`] : [];
+  });
+  return warnings.length ? <Notice tone="warn" text={warnings.join(" ")} /> : null;
 }
 
 /** A warning for each of these changes that would be merged before one that it depends on, in another repository. */

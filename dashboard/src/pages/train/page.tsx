@@ -1,8 +1,8 @@
 // One repository's train: what is ready, in order, what is held, and the merging of what a person accepts.
 import "./train.css";
 import { RefreshCw, TrainFront } from "lucide-preact";
-import { useState } from "preact/hooks";
 import { path, post } from "../../core/api";
+import { draft } from "../../core/drafts";
 import { plural } from "../../core/format";
 import { useFetch, useInterval } from "../../core/hooks";
 import { runs } from "../../core/live";
@@ -76,17 +76,18 @@ const hasParentIn = (changes: TrainChange[], { stackedOn }: TrainChange) =>
 
 function Loaded({ train, reload }: { train: TrainPage; reload: () => Promise<unknown> }) {
   const { repo, ready, held, merging, missingLink } = train;
-  const [ticked, setTicked] = useState(new Set<string>());
+  const ticks = draft<string[]>(`train.${repo}`, []); // a person leaves this page to read each change
   const heads = [...ready, ...held].map(({ head }) => head);
   const ci = useFetch<TrainCi>(path`/api/trains/${repo}/ci`, heads.join());
   useInterval(ci.reload, train.hasForge && CI_MS);
-  const accepted = acceptedOf(ready, ticked);
+  const accepted = acceptedOf(ready, new Set(ticks.value));
   const mayTick = isAtLeast("member") && !missingLink && !isActive(merging);
-  const tick = (changes: TrainChange[]) => setTicked(new Set(changes.map(({ head }) => head)));
+  const tick = (changes: TrainChange[]) =>
+    changes.length ? ticks.set(changes.map(({ head }) => head)) : ticks.clear();
   const toggle = (change: TrainChange) =>
     tick(accepted.includes(change) ? accepted.filter((each) => each !== change) : [...accepted, change]);
   const merge = () =>
-    askToMerge(train, accepted, async () => {
+    askToMerge(train, accepted, ci.data, async () => {
       tick([]);
       await reload();
     });
