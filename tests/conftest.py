@@ -31,9 +31,7 @@ def contained_faults():
     faults = []
     handler = logging.Handler(logging.ERROR)
     handler.emit = lambda record: faults.append(handler.format(record)) if record.exc_info else None
-    loggers = [
-        logging.getLogger(name) for name in ("brevi.system.reactions", "brevi.store.store", "brevi.store.changes")
-    ]
+    loggers = [logging.getLogger(name) for name in ("brevi.system.reactions", "brevi.store")]
     for logger in loggers:
         logger.addHandler(handler)
     yield faults

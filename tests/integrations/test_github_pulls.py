@@ -127,13 +127,13 @@ async def test_a_moved_head_or_a_conflict_refuses_the_merge(repo, pulls):
     with pytest.raises(RefusedError, match="Head branch was modified") as moved:
         await pulls.merge(REMOTE, 1, "merge", seen)
     repo.commit({"form.py": "conflicting\n"})
+    assert [(await pulls.get(REMOTE, 1)).mergeable for _ in range(2)] == [None, False]
     with pytest.raises(RefusedError, match="not mergeable") as conflict:
         await pulls.merge(REMOTE, 1, "merge")
     with pytest.raises(RefusedError) as unknown:
         await pulls.merge(REMOTE, 9, "merge")
 
     assert [caught.value.status for caught in (moved, conflict, unknown)] == [409, 409, 404]
-    assert [(await pulls.get(REMOTE, 1)).mergeable for _ in range(2)] == [None, False]
 
 
 async def test_the_page_says_which_rule_of_the_base_stands_in_the_way_of_a_merge(repo, pulls):

@@ -35,8 +35,7 @@ SITUATIONS = {
 def play(monkeypatch, caplog, contained_faults):
     caplog.set_level(logging.ERROR)
     ids = random.Random()
-    monkeypatch.setattr(secrets, "token_hex", lambda size: ids.randbytes(size).hex())
-    monkeypatch.setattr(secrets, "choice", ids.choice)
+    monkeypatch.setattr(secrets, "token_bytes", ids.randbytes)  # its other tokens are made of these
     monkeypatch.setattr(trio._core._run, "_ALLOW_DETERMINISTIC_SCHEDULING", True)
 
     def play_seed(seed, mishaps=EVERYTHING):
@@ -73,7 +72,7 @@ def test_outages_and_clean_stops_cost_a_run_nothing(play):
     assert {"fetch outage", "push outage", "model outage", "interrupted"} <= seen.keys()
 
 
-@pytest.mark.parametrize("seed", [128, 168, 302])
+@pytest.mark.parametrize("seed", [33, 168])
 def test_a_gap_does_not_swallow_frames_that_a_full_disk_turned_away(play, monkeypatch, seed):
     """If the second half fails, the schedule has changed: look for new seeds that fail with that fault planted."""
     assert play(seed, DISK)["shed"]

@@ -184,10 +184,10 @@ def test_the_pull_request_page_reads_and_writes(host, repo):
         ("review", {"event": "COMMENT", "body": "Looks fine"}),
         ("reply", {"commentId": detail["threads"][0]["comments"][0]["id"], "body": "Because"}),
         ("resolve-thread", {"threadId": thread.id, "resolved": True}),
-        ("ready", None),
-        ("close", None),
     ]:
         assert host.post(f"{path}/{action}", body) == {"ok": True}
+    assert host.post(f"{path}/ready") == {"ok": True, "state": "open"}
+    assert host.post(f"{path}/close") == {"ok": True, "state": "closed"}
     written = (pull.comments[0].body, pull.reviews[0].body, thread.comments[1].body, thread.resolved)
     assert written == ("A note", "Looks fine", "Because", True)
     assert host.run(run["id"])["prState"] == "closed"
