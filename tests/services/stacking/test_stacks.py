@@ -247,8 +247,11 @@ async def test_a_plain_branch_that_the_base_breaks_gets_a_round_for_each_head(tm
         assert rig.at_work() == {}
 
 
-@pytest.mark.parametrize("is_plain", [False, True])
-async def test_a_stacked_change_that_the_base_breaks_gets_a_round_where_it_is(tmp_path, repo, autojump_clock, is_plain):
+# A pull request's conflict with the base is not here: its forge reports that, and the watch on it starts the round.
+@pytest.mark.parametrize(("is_plain", "reason"), [(False, "red"), (True, "red"), (True, "conflict")])
+async def test_a_stacked_change_that_the_base_breaks_gets_a_round_where_it_is(
+    tmp_path, repo, autojump_clock, is_plain, reason
+):
     async with StackRig(tmp_path, repo, is_plain=is_plain).running() as rig:
         await rig.configure(autopilot={"maxRounds": 1})
         first = await rig.green()
@@ -256,11 +259,12 @@ async def test_a_stacked_change_that_the_base_breaks_gets_a_round_where_it_is(tm
         await rig.clash([], [first, second], "red")  # the base itself is red
         assert rig.at_work() == {}
 
-        await rig.clash([first], [second], "red")
+        others = [first] if reason == "red" else []  # the checks only ever run on it with its parent
+        await rig.clash([first], [second], reason, others)
         assert rig.at_work() == {second: rig.branch(first)}
         assert is_plain or "It fails `sum`." in rig.script.dispatches[second]["followUp"]["feedback"]
         await rig.push(second)
-        await rig.clash([first], [second], "red")
+        await rig.clash([first], [second], reason, others)
         assert rig.at_work() == {}
         assert "all the rounds that autopilot.maxRounds allows" in rig.console(second)
 
