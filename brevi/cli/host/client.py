@@ -58,7 +58,7 @@ class Host:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._drop()
+        self.hang_up()
 
     @property
     def temporary(self) -> bool:
@@ -77,6 +77,12 @@ class Host:
 
     def connect(self) -> None:
         self._connected()
+
+    def hang_up(self) -> None:
+        """Close the connection. The next request opens another."""
+        if self._link:
+            self._link[0].close()
+            self._link = None
 
     def get(self, path: str) -> Any:
         return self.call("GET", path)
@@ -118,7 +124,7 @@ class Host:
             response = self._link[0].getresponse()
             content = response.read()
         if response.status in GATEWAY_STATUSES and not content.startswith(b"{"):
-            self._drop()
+            self.hang_up()
             raise HostLostError("The proxy in front of the host cannot reach it; try again, or tell an admin.")
         if response.status >= 300:
             raise _refusal(response.status, content)
@@ -139,15 +145,15 @@ class Host:
         try:
             yield
         except (OSError, http.client.HTTPException) as error:
-            self._drop()
+            self.hang_up()
             raise HostLostError("The host stopped answering; see `brevi runs` for where things stand.") from error
         except BaseException:  # an interrupt leaves half an answer on the wire
-            self._drop()
+            self.hang_up()
             raise
 
     def _connected(self) -> tuple[http.client.HTTPConnection, Address]:
         if self._link and _closed_by_peer(self._link[0]):
-            self._drop()
+            self.hang_up()
         if self.remote and not self._link:
             self._link = _reach(self.remote), self.remote
         if not self._link and not self._attach():
@@ -172,9 +178,9 @@ class Host:
                     self.receive()
                     self._greeted = address
                     if live_address(self.home) != address:  # the host had already decided to exit
-                        self._drop()
+                        self.hang_up()
         except BreviError:
-            self._drop()
+            self.hang_up()
         return self._link is not None
 
     def _start_or_await_host(self) -> None:
@@ -195,11 +201,6 @@ class Host:
                         held.enter_context(turn)
                         started = TemporaryHost(self.home)
                 time.sleep(RETRY_SECONDS)
-
-    def _drop(self) -> None:
-        if self._link:
-            self._link[0].close()
-            self._link = None
 
 
 def every_item(host: Host, path: str, **query: str | None) -> Iterator[Json]:

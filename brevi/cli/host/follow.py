@@ -57,7 +57,7 @@ def follow(host: Host, reader: EventReader, progress: ProgressView, stop: StopSi
             if run := _advance(host, reader, progress, stop, patience):
                 return run
         except RequestInterrupted:
-            continue
+            host.hang_up()  # the request's answer may still be on its way
         except HostLostError as error:
             progress.flush()
             if temporary or not host.rejoin(RESTART_SECONDS):
