@@ -94,13 +94,17 @@ def go_to(page, name):
 
 
 def lose_the_next_answer(page, pattern):
-    """The host gets the request, and the page an error."""
+    """The host gets the next request that changes something, and the page an error."""
+    lost = []
 
     def lose(route):
-        route.fetch()
+        if lost or route.request.method == "GET":
+            route.fallback()
+            return
+        lost.append(route.fetch())
         route.abort()
 
-    page.route(pattern, lose, times=1)
+    page.route(pattern, lose)
 
 
 def serious_violations(page, *, only_contrast=False):

@@ -163,7 +163,7 @@ def test_a_lost_answer_or_a_failing_forge_leaves_nothing_doubled_or_untrue(page,
 
     sign_in(page, host, "/pulls")
     page.set_viewport_size(PHONE)
-    expect(page.locator("a.row .identifier").first).to_have_text(re.compile(r"web #\d"), use_inner_text=True)
+    expect(page.locator("a.row .identifier").first).to_have_text(re.compile(r"web\s#\d"), use_inner_text=True)
     page.get_by_role("link", name="docs #1 Add notes").click()
     page.set_viewport_size(DESKTOP)
     page.get_by_label("Comment").fill("Too short.")

@@ -51,7 +51,7 @@ class GithubConnector(TrackerConnector, AppConnector, DeviceFlowConnector):
     token_key = "token"
     key_prompt = "token"
     choices_name = "repos"
-    pulls_per_poll = 50  # with two connections each, this costs one point of the quota
+    pulls_per_poll = 49  # with three connections each, the most that GitHub rounds to one point of its quota
     discovery_variables = (*_GH_PLACES, *_GH_TOKENS)
 
     def __init__(self, host: ConnectorHost) -> None:
