@@ -1,3 +1,4 @@
+import gc
 import logging
 import signal
 
@@ -7,6 +8,8 @@ from hypothesis import settings
 from tests.doubles.github import GithubDouble
 from tests.isolation import isolate_this_process
 
+SLOW_FOLDERS = ["manual", "simulation", "e2e", "worker", "cli"]
+
 isolate_this_process("/nonexistent")  # before any test module is imported
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -15,6 +18,22 @@ settings.load_profile("seeded")
 for stop in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
     if signal.getsignal(stop) == signal.SIG_IGN:
         signal.signal(stop, lambda *_: None)
+
+
+def pytest_collection_modifyitems(items):
+    """Start with the slow folders, so that no core idles while a last long test ends."""
+
+    def rank(item):
+        folder = item.nodeid.split("/")[1]
+        return SLOW_FOLDERS.index(folder) if folder in SLOW_FOLDERS else len(SLOW_FOLDERS)
+
+    items.sort(key=rank)
+
+
+def pytest_collection_finish():
+    """Spare the collector every module and test that was just loaded, as the host does with its own."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

@@ -156,22 +156,27 @@ def test_a_machine_is_provisioned_works_is_upgraded_and_is_removed(brevi, host, 
     assert not machine.prefix.exists()
 
 
-@pytest.mark.parametrize("is_revoked", [False, True])
-def test_a_service_manager_starts_the_worker_and_restarts_it_on_a_second_run(brevi, host, machine, is_revoked):
+def test_a_service_manager_starts_the_worker_and_restarts_it_when_it_is_added_again(brevi, host, machine):
+    def add(name):
+        return brevi.json("worker", "add", *arguments(machine, "--agent", "none", "--name", name))
+
     offer_packages(machine)
     shutil.copy(service_manager.__file__, machine.home)
     install_into(machine.bin, machine.home / "service_manager.py")
     try:
-        first = brevi.json("worker", "add", *arguments(machine, "--agent", "none", "--name", "first"))
+        first = add("first")
         assert first["summary"] == "first is enrolled and online."
         assert (machine.home / "lingering").read_text() == machine.user
-        if is_revoked:
-            Service(machine.home).stop()
-            brevi("worker", "revoke", "first")
-        second = brevi.json("worker", "add", *arguments(machine, "--agent", "none", "--name", "second"))
-        assert second["summary"] == f"second is {'enrolled' if is_revoked else 'upgraded'} and online."
-        assert (second["workerId"] != first["workerId"]) == is_revoked
-        assert [worker["id"] for worker in host.online_workers()] == [second["workerId"]]
+
+        second = add("second")
+        assert second["summary"] == "second is upgraded and online."
+        assert [worker["id"] for worker in host.online_workers()] == [first["workerId"]] == [second["workerId"]]
+
+        Service(machine.home).stop()
+        brevi("worker", "revoke", first["workerId"])
+        third = add("third")
+        assert third["summary"] == "third is enrolled and online."
+        assert [worker["id"] for worker in host.online_workers()] == [third["workerId"]] != [first["workerId"]]
         brevi("worker", "uninstall", *arguments(machine, "--yes"))
         assert not Service(machine.home).file.exists()
     finally:

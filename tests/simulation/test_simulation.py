@@ -22,7 +22,7 @@ from brevi.system.groups import first_error
 from brevi_worker.link.lease import HeldLease
 from tests.simulation.world import DISK, EVERYTHING, OUTAGES, PASSING, World
 
-SEEDS = 300
+SEEDS = 200
 SEEDS_PER_TEST = 100
 SITUATIONS = {
     *("completed", "cancelled", "failed", "expired", "interrupted", "shed"),

@@ -10,6 +10,7 @@ from brevi.rules.stacks.folder import Table, items, table
 
 _MAX_CHARACTERS = 64 * 2**10
 _MAX_EXPANDED_CHARACTERS = 512 * 2**10
+_MAX_DEPTH = 40  # each character costs the parser a step for each bracket that is open
 
 
 class _TooLargeError(Exception):
@@ -17,12 +18,14 @@ class _TooLargeError(Exception):
 
 
 def parse_yaml(text: str) -> Table:
-    """A file that is broken or too large, also once its aliases are followed, reads as empty."""
+    """A file that is broken, too deep or too large, also once its aliases are followed, reads as empty."""
     if not text or len(text) > _MAX_CHARACTERS:
         return {}
+    reader = YAML(typ="base", pure=True)
+    reader.max_depth = _MAX_DEPTH
     try:
         with warnings.catch_warnings(action="ignore"):  # such as for an anchor that is defined twice
-            document = YAML(typ="base", pure=True).load(text)
+            document = reader.load(text)
         return table(_Expander().expand(document))
     except (YAMLError, ValueError, TypeError, AssertionError, OverflowError, RecursionError, _TooLargeError):
         return {}

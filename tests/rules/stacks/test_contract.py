@@ -13,6 +13,7 @@ from brevi.protocol.config import Recipe
 from brevi.rules.stacks.detection import is_dependency_file
 from brevi.rules.stacks.registry import STACKS
 from brevi.rules.stacks.shell import is_harmful, split_commands
+from brevi.rules.stacks.yaml_files import parse_yaml
 from tests.rules.stacks.samples import SAMPLES, detected, workflow
 
 each_stack = pytest.mark.parametrize("name", [stack.name for stack in STACKS])
@@ -80,12 +81,27 @@ def test_its_manifest_is_part_of_the_caches_key(name):
     assert is_dependency_file(f"deep/in/the/tree/{manifest}")
 
 
+each_junk = pytest.mark.parametrize("junk", [b"", b"\xff\xfe\0[", b"[" * 5000, b"'\n\"", b"{" * 5000], ids=range(5))
+
+
 @each_stack
-@pytest.mark.parametrize("junk", [b"", b"\xff\xfe\0[", b"[" * 5000, b"'\n\"", b"{" * 5000], ids=range(5))
+@each_junk
 def test_a_broken_file_raises_nothing(name, junk):
     files = SAMPLES[name] | workflow("steps: []")
-    for path in files:
+    for path in SAMPLES[name]:
         Recipe(setup=commands_of(detected(files | {path: junk})))
+
+
+@each_junk
+def test_a_broken_workflow_counts_as_none(junk):
+    [path] = workflow("steps: []")
+    files = SAMPLES["go"]
+    assert commands_of(detected(files | {path: junk})) == commands_of(detected(files))
+
+
+def test_yaml_that_is_nested_far_beyond_real_use_reads_as_empty():
+    assert parse_yaml("a: " + "[" * 20 + "]" * 20)
+    assert parse_yaml("a: " + "[" * 100 + "]" * 100) == {}
 
 
 @each_stack
