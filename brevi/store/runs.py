@@ -111,6 +111,11 @@ def newest_run_of(store: Store, ticket_id: str) -> str | None:
     return rows[0][0] if rows else None
 
 
+def tickets_with_open_pull(store: Store) -> list[str]:
+    """The id of each ticket of which some run has an open pull request."""
+    return [row[0] for row in store.query("SELECT ticket_id FROM runs WHERE pr_state IN ('open', 'draft')")]
+
+
 def open_pull_of(store: Store, ticket_id: str) -> tuple[str, PrState] | tuple[None, None]:
     """The URL and state of the pull request of the ticket's newest run, if that is still open."""
     sql = "SELECT id, pr_url, pr_state FROM runs WHERE ticket_id = ? ORDER BY position DESC LIMIT 1"

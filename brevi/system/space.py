@@ -70,10 +70,11 @@ class Reserve:
         """Make it whole, if that leaves as much again free. False if the disk has no such room. It blocks."""
         if free_bytes(self._path.parent) < 2 * RESERVE_BYTES - self._size:
             return False
+        noise = os.urandom(MIB)  # zeros would take no room on a file system that compresses
         try:
             with self._path.open("ab") as file:
                 for _ in range((RESERVE_BYTES - file.tell()) // MIB):
-                    file.write(os.urandom(MIB))  # zeros would take no room on a file system that compresses
+                    file.write(noise)
         except OSError as error:
             if is_disk_full(error):
                 return False

@@ -54,6 +54,7 @@ class Runs:
         self.awaiting_feedback: list[str] = []  # finished runs for which a follow-up is being gathered
         self._unfinished: dict[str, RunState] = {}
         self._id_by_ticket: dict[str, str] = {}
+        self._tickets_with_pull: set[str] = set()  # each that has an open pull request, and some that had one
         self._store = store
         self._has_forge = has_forge  # whether a run gets a pull request
         self._history = history
@@ -66,6 +67,7 @@ class Runs:
 
     def restore(self) -> None:
         """Take up the runs that the last host left unfinished. One that is damaged is left out."""
+        self._tickets_with_pull.update(stored.tickets_with_open_pull(self._store))
         for run_id in stored.unfinished_run_ids(self._store):
             with contained(f"Restoring run {run_id}"):
                 if state := self.get_if_readable(run_id):
@@ -117,7 +119,8 @@ class Runs:
         """Queue a new run. It pushes to the ticket's pull request, if that is still open."""
         self.require_idle(ticket)
         now = timestamp()
-        pr_url, pr_state = stored.open_pull_of(self._store, ticket.id)
+        may_have_pull = ticket.id in self._tickets_with_pull  # most have none, and are spared the query
+        pr_url, pr_state = stored.open_pull_of(self._store, ticket.id) if may_have_pull else (None, None)
         run = Run(
             id=f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{random_letters(8)}",
             ticket=ticket,
@@ -167,6 +170,8 @@ class Runs:
         state = change.after
         self._store.put(RUNS, state.id, state)
         self._write_history(change)
+        if state.run.pr_url:
+            self._tickets_with_pull.add(state.run.ticket.id)
         if not state.is_finished:
             self._track(state)
         elif change.has_new_status:
