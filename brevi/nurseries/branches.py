@@ -7,19 +7,13 @@ from functools import partial
 import trio
 
 from brevi.integrations.named_forge import NamedForgeConnector
-from brevi.protocol.base import Shape
-from brevi.protocol.dispatch import Dispatch
 from brevi.protocol.fleet import Enrolment, FleetResponse, WorkerView
 from brevi.protocol.live import HelloMessage
-from brevi.protocol.runs import Run
 from brevi.services.accounts.account import Account
 from brevi.services.accounts.forges import ForgeSite
-from brevi.services.fleet.reports import REPORT
 from brevi.services.runs.log_filing import file_logs_forever
-from brevi.services.sockets.worker import UNSEQUENCED
 from brevi.services.wiring import Services
 from brevi.system.config_watch import watch_config
-from brevi.system.wakeup import Wakeup
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +82,7 @@ def background_work(services: Services, *, temporary: bool) -> dict[str, Branch]
     if temporary:
         return branches
     branches["search index"] = services.search.index_forever
-    branches["warm-up"] = partial(_build_shapes, services)
+    branches["warm-up"] = _build_hello
     branches["repository watch"] = services.repo_watch.watch_forever
     branches["stacks"] = services.stacks.keep_forever
     branches["stack watch"] = services.stacks.watch_forever
@@ -146,19 +140,8 @@ async def _serve_named_forges(services: Services, *, temporary: bool) -> None:
             await forges.changed.take()
 
 
-async def _build_shapes(services: Services) -> None:
-    """Pydantic builds each at its first use. Better ahead of that than while a dashboard or a run waits."""
-    await _build(Enrolment, WorkerView, FleetResponse, HelloMessage)
-    changed = Wakeup()
-    services.roster.reactions.add(changed.notify)
-    await changed.until(lambda: services.roster.online_ids() or services.runs.unfinished)  # else no run starts soon
-    await _build(Run, Dispatch)
-    for adapter in (UNSEQUENCED, REPORT):
-        await trio.sleep(WARM_UP_PAUSE_SECONDS)
-        adapter.rebuild()
-
-
-async def _build(*shapes: type[Shape]) -> None:
-    for shape in shapes:
+async def _build_hello() -> None:
+    """Pydantic builds each shape at its first use. Better ahead of that than while a dashboard waits."""
+    for shape in (Enrolment, WorkerView, FleetResponse, HelloMessage):
         await trio.sleep(WARM_UP_PAUSE_SECONDS)
         shape.model_rebuild()

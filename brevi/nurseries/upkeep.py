@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 
 import trio
 
+from brevi.services.runs.log_filing import lull
 from brevi.services.wiring import Services
 from brevi.store.damage import DAMAGE_MARK, DamagedDatabaseError
 from brevi.store.store import Store
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 
 FIRST_LOOK_SECONDS = 0.5  # start-up goes first
 COPY_LOOK_SECONDS = 10
+COPY_PATIENCE_SECONDS = 30
 COPY_RETRY_SECONDS = 600
 RESERVE_LOOK_SECONDS = 1
 LAST_ANSWER_SECONDS = 0.5
@@ -26,13 +28,19 @@ async def copy_database_forever(store: Store) -> None:
     while True:
         pause = COPY_LOOK_SECONDS
         try:
-            is_due = store.copies.is_due(time.time())
-            if is_due and not await trio.to_thread.run_sync(store.copies.take, trio.from_thread.check_cancelled):
+            if store.copies.is_due(time.time()) and not await _copy_in_a_lull(store):
                 pause = COPY_RETRY_SECONDS
         except DamagedDatabaseError as error:
             store.see_damage(error)
             return
         await trio.sleep(pause)
+
+
+async def _copy_in_a_lull(store: Store) -> bool:
+    """Commits wait behind a copy's sync, so it lets a burst of work pass first. False if the disk does not allow it."""
+    with trio.move_on_after(COPY_PATIENCE_SECONDS):
+        await lull(store)
+    return await trio.to_thread.run_sync(store.copies.take, trio.from_thread.check_cancelled)
 
 
 async def keep_reserve_forever(services: Services) -> None:

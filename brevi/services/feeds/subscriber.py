@@ -5,7 +5,7 @@ import trio
 from brevi.store.event_log import LogExtent, Place
 from brevi.system.wakeup import Wakeup
 
-MAX_QUEUED_BYTES = 3 * 2**20
+MAX_QUEUED_BYTES = 8 * 2**20  # more than a flood piles up for a dashboard that keeps pace
 MAX_NEWEST_BYTES = 32 * 2**20
 MAX_MISSED_RUNS = 10_000
 

@@ -26,7 +26,7 @@ MAX_BATCH_MESSAGES = 256
 SMALL_WRITES_PER_SECOND = 400
 SMALL_WRITE_BYTES = 64 * 2**10
 # Dashboards share their queued messages, but each write makes a copy. All their writes together hold about this much.
-WRITING_BYTES = 8 * 2**20
+WRITING_BYTES = 4 * 2**20
 COMMIT_PAUSE_SECONDS = 0.02
 
 
