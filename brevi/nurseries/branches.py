@@ -1,5 +1,6 @@
 """The host's background work. A temporary host does only what its own runs need."""
 
+import gc
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -82,7 +83,7 @@ def background_work(services: Services, *, temporary: bool) -> dict[str, Branch]
     if temporary:
         return branches
     branches["search index"] = services.search.index_forever
-    branches["warm-up"] = _build_hello
+    branches["warm-up"] = _warm_up
     branches["repository watch"] = services.repo_watch.watch_forever
     branches["stacks"] = services.stacks.keep_forever
     branches["stack watch"] = services.stacks.watch_forever
@@ -140,8 +141,12 @@ async def _serve_named_forges(services: Services, *, temporary: bool) -> None:
             await forges.changed.take()
 
 
-async def _build_hello() -> None:
-    """Pydantic builds each shape at its first use. Better ahead of that than while a dashboard waits."""
+async def _warm_up() -> None:
+    """Do what start-up put off: collect its garbage, and build the shapes that a first dashboard would wait for."""
+    await trio.sleep(WARM_UP_PAUSE_SECONDS)
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
     for shape in (Enrolment, WorkerView, FleetResponse, HelloMessage):
         await trio.sleep(WARM_UP_PAUSE_SECONDS)
         shape.model_rebuild()

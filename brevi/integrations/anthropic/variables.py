@@ -1,6 +1,5 @@
 """Claude Code's variables for a gateway, Bedrock and Vertex, read as it reads them."""
 
-import configparser
 from contextlib import suppress
 from pathlib import Path
 
@@ -111,6 +110,8 @@ def _aws_identity(environment: Environment) -> AwsIdentity:
 
 def _profile_region(environment: Environment, home: Path) -> str:
     """The region of the profile in use, if AWS's config file states one."""
+    import configparser  # here, since few hosts need it
+
     profile = _first(environment, "AWS_PROFILE") or "default"
     config = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#", ";"))
     with suppress(configparser.Error, UnicodeError):

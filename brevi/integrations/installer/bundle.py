@@ -4,7 +4,6 @@ import io
 import secrets
 import shlex
 import sys
-import tarfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -90,6 +89,8 @@ def uninstall_bundle(layout: Layout) -> Bundle:
 
 
 def _bundle(action: Action, layout: Layout, settings: Mapping[str, str], contents: Mapping[str, bytes]) -> Bundle:
+    import tarfile  # here, since few hosts need it
+
     places = {"account": layout.account or "", "programs": layout.programs, "home": layout.home}
     variables = {**places, "release": f"{layout.programs}/releases/{layout.release}", **settings}
     everything = {

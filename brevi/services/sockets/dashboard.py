@@ -76,10 +76,12 @@ async def _pump(services: Services, subscriber: Subscriber, channel: InboundChan
             continue
         dashboards = len(services.broadcast.subscribers)
         size = sum(map(len, messages))
-        per_write = max(len(messages) * WRITING_BYTES // dashboards // size, 1)
-        for group in _groups(messages, per_write):
-            is_batched = batches and len(group) > 1
-            await channel.send_all(map(batch_json, _groups(group, MAX_BATCH_MESSAGES)) if is_batched else group)
+        if len(messages) == 1:
+            await channel.send_all(messages)
+        else:
+            per_write = max(len(messages) * WRITING_BYTES // dashboards // size, 1)
+            for group in _groups(messages, per_write):
+                await channel.send_all(map(batch_json, _groups(group, MAX_BATCH_MESSAGES)) if batches else group)
         if dashboards > 1 and size < SMALL_WRITE_BYTES and not subscriber.missed:
             await trio.sleep((dashboards - 1) / SMALL_WRITES_PER_SECOND)
 
