@@ -9,7 +9,7 @@ import pytest
 
 from brevi.integrations.installer.own_package import pack_wheel
 from tests.rules.stacks.samples import PYPROJECT, detected, package
-from tests.worker.phases.registry import Registry
+from tests.worker.phases.registry import Registry, path_with_npm
 
 BACKEND = """
 import pathlib, zipfile
@@ -46,6 +46,8 @@ def run(tmp_path):
         }
         (wheels / f"{name}-1-py3-none-any.whl").write_bytes(pack_wheel(info, files))
     tree = tmp_path / "tree"
+    npm_folder, _, rest = path_with_npm(tmp_path).partition(":")
+    inherited = f"{npm_folder}:{sys.base_prefix}/bin:{rest}"
 
     def run(files, way=0, *, is_offline=True):
         for path, text in files.items():
@@ -53,7 +55,6 @@ def run(tmp_path):
             (tree / path).write_text(text)
         detection = detected(files)
         path = detection.env.get("PATH", "$PATH").replace("/workspace", str(tree))
-        inherited = f"{sys.base_prefix}/bin:{os.environ['PATH']}"
         env = os.environ | detection.env
         env |= {"PATH": path.replace("$PATH", inherited), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         env |= {"UV_OFFLINE": "1", "UV_FIND_LINKS": str(wheels), "npm_config_offline": str(is_offline).lower()}
