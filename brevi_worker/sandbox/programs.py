@@ -50,6 +50,7 @@ class VisiblePrograms:
         if self._find("rustup"):
             self._add_rustup()
         if self._find("uv"):
+            self._add_bases_of_venvs()
             self._add_uv_pythons()
 
     def add_program(self, program: Path, *, is_chosen: bool = True) -> None:
@@ -156,6 +157,14 @@ class VisiblePrograms:
                 # rustup does not start if it cannot find or make this folder, which a copied home may lack.
                 self.links[rustup_home / "update-hashes"] = Path("/tmp")
             self.env["RUSTUP_HOME"] = str(rustup_home)
+
+    def _add_bases_of_venvs(self) -> None:
+        """uv makes no project's environment from another one, so it needs the Python behind each on PATH too."""
+        venvs = [Path(folder) for folder in self.search_path if Path(folder, "../pyvenv.cfg").is_file()]
+        for venv in venvs:
+            folder = (venv / "python3").resolve().parent
+            if str(folder) not in self.search_path and self._add_folder(folder):
+                self.search_path.append(str(folder))
 
     def _add_uv_pythons(self) -> None:
         """They go last on PATH, where uv finds them, so that it can still download another into its own home."""

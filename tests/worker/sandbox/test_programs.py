@@ -80,6 +80,16 @@ async def test_uv_with_its_pythons_and_tools(inside, home):
     assert await inside("uv uv; python3.99; lint", home / ".local/bin") == "uv\npython\npython"
 
 
+async def test_uv_finds_the_python_that_a_venv_was_made_from(inside, home):
+    write_compiled(home / ".local/bin/uv")
+    python = home / "conda/envs/work"
+    write(python / "lib/python3.99/os.py", "")
+    write_program(python / "bin/python3.99", "echo base")
+    write(home / "venv/pyvenv.cfg", "")
+    link(home / "venv/bin/python3", python / "bin/python3.99")
+    assert await inside("python3.99", home / "venv/bin", home / ".local/bin") == "base"
+
+
 async def test_pyenv(inside, home):
     root = home / ".pyenv"
     write(root / ".git/config")
