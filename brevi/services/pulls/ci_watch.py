@@ -40,6 +40,7 @@ class CiWatch:
     async def look(self, forge: Forge, remote: str, polled: PolledPull, reruns: Collection[str]) -> CiFindings:
         """Sort the failed checks, and run again those that look like the CI's own trouble and are not in `reruns`."""
         if polled.is_red is False:
+            self._rests_until = -inf  # the next failure is a new one
             return CiFindings()
         if trio.current_time() < self._rests_until:
             return CiFindings(note=self._last.note)

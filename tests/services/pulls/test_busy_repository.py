@@ -55,6 +55,18 @@ async def test_policy_checks_are_left_to_a_person_and_hold_up_no_other_failure(r
         assert rig.run(run_id).autopilot.checks_note is None
 
 
+async def test_a_failure_that_follows_a_green_spell_is_seen_at_once(rig, autojump_clock, repo):
+    async with rig.running():
+        run_id, pull = await rig.open_pull()
+        repo.add_status(pull.head_sha, "license/cla", "failure")
+        assert not await rig.round_after(2 * POLL, run_id)
+        repo.add_status(pull.head_sha, "license/cla", "success")
+        assert not await rig.round_after(2 * POLL, run_id)
+
+        repo.add_job(pull.head_sha, "unit", "failure")
+        assert await rig.round_after(2 * POLL, run_id)
+
+
 async def test_the_cis_own_failure_is_run_again_once_even_across_a_restart(rig, autojump_clock, repo, github):
     async with rig.running():
         passing_id, passing = await rig.open_pull()
