@@ -1,7 +1,9 @@
 """brevi's dependencies as wheels, packed from this environment, so that installing it needs no network."""
 
+import sys
 import zipfile
 from importlib import metadata
+from pathlib import Path
 
 from brevi.integrations.installer.own_package import own_dependencies, pack_wheel
 
@@ -31,3 +33,7 @@ def add_newer_release(folder, name):
         f"{info}/WHEEL": b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
     (folder / f"{name}-9999-py3-none-any.whl").write_bytes(pack_wheel(info, files))
+
+
+if __name__ == "__main__":
+    make_wheelhouse(Path(sys.argv[1]))

@@ -6,6 +6,7 @@ The model, GitHub, the OpenID provider, the chat and systemd are doubles.
 
 import json
 import re
+import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -24,7 +25,6 @@ from tests.manual.reader import Reader, assert_shown_as_printed, blocks, command
 from tests.repos import commit, git, make_repo, write_files
 from tests.sshd import Sshd, make_key
 from tests.team import Team
-from tests.wheelhouse import make_wheelhouse
 
 README = "README.md"
 GUIDE = "docs/guide.md"
@@ -114,7 +114,9 @@ def machine(home, tmp_path):
     """What `deploy@build-1` leads to."""
     (home / ".ssh").mkdir()
     machine = Sshd(tmp_path, make_key(home / ".ssh/id_ed25519"))
-    machine.variables["UV_FIND_LINKS"] = make_wheelhouse(machine.home / "wheels")
+    machine.variables["UV_FIND_LINKS"] = machine.home / "wheels"
+    # The reader's brevi is the one in .venv, and asks for the versions that it has, whichever run this test.
+    subprocess.run([ROOT / ".venv/bin/python", "-m", "tests.wheelhouse", machine.home / "wheels"], cwd=ROOT, check=True)
     (home / ".ssh/config").write_text(f"Host build-1\n  HostName 127.0.0.1\n  Port {machine.port}\n")
     with machine:
         yield machine
