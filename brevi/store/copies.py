@@ -28,7 +28,7 @@ from brevi.store.damage import (
 )
 from brevi.store.statements import Statements
 from brevi.system.files import sync_directory
-from brevi.system.space import MIB, RESERVE_BYTES, free_bytes, what_can_go
+from brevi.system.space import MIB, RESERVE_BYTES, free_bytes, reserved_bytes, what_can_go
 
 log = logging.getLogger(__name__)
 
@@ -185,9 +185,9 @@ class Copies:
     def _copy_through(self, draft: Path, check_stop: Callable[[], None]) -> None:
         """Start a new change file, and copy the database as of that moment by way of `draft`."""
         with reading(self._home) as live:
-            # As much again must stay free, so that a copy is never what fills the disk.
+            # As much again must stay free, beside the reserve, so that a copy is never what fills the disk.
             needed = 2 * (self._home / DATABASE).stat().st_size + 2 * RESERVE_BYTES
-            if free_bytes(self._home) < needed:
+            if free_bytes(self._home) + reserved_bytes(self._home) < needed:
                 raise OSError(f"it needs {needed // MIB:,} MiB free")
             with self._between_commits:
                 target = self._next_path(pin(live), "db")

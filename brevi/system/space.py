@@ -7,6 +7,7 @@ import sqlite3
 from pathlib import Path
 
 MIB = 2**20
+RESERVE = "reserve"
 RESERVE_BYTES = 32 * MIB
 _CAN_GO = {
     "damaged": "damaged/ (databases that were replaced)",
@@ -40,6 +41,14 @@ def write_problem(home: Path, error: BaseException) -> str:
     return f"Cannot write to {home} ({error}); free some space, then try again. {what_can_go(home)}"
 
 
+def reserved_bytes(home: Path) -> int:
+    """How much the home's reserve holds now."""
+    try:
+        return (home / RESERVE).stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
 class Reserve:
     """A file that holds disk space for the host, which draws on it once the disk is full.
 
@@ -49,13 +58,13 @@ class Reserve:
     def __init__(self, home: Path) -> None:
         self.is_drawn_on = False
         self.is_half_spent = False
-        self._path = home / "reserve"
+        self._path = home / RESERVE
         self._size = 0
 
     def draw(self) -> bool:
         """Give some of it back to the disk. False if none is left."""
         self.is_drawn_on = True
-        held = self._path.stat().st_size if self._path.exists() else 0
+        held = reserved_bytes(self._path.parent)
         self._size = max(held - MIB, 0)
         self.is_half_spent = self._size < RESERVE_BYTES / 2
         if held:
