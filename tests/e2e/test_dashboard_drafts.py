@@ -106,6 +106,7 @@ def test_words_outlast_a_closed_dialog_a_reload_and_a_lost_answer_and_arrive_onc
     expect(page.get_by_role("dialog")).to_contain_text("must name one of")
     page.get_by_role("dialog").get_by_label("Labels").fill("")
     confirm(page, "Save")
+    expect(page.get_by_role("dialog")).to_have_count(0)
     eventually(lambda: host.run(run["id"])["ticket"]["labels"] == [])
 
     words = page.get_by_label("Message to the agent")

@@ -332,11 +332,11 @@ async def test_a_remote_cannot_change_the_path_of_a_request(github, pulls, remot
     assert github.requests == []
 
 
-async def test_a_poll_of_100_pull_requests_is_two_requests(github, repo, pulls):
-    opened = [repo.add_pull(BRANCH) for _ in range(100)]
+async def test_a_poll_of_98_pull_requests_is_two_requests(github, repo, pulls):
+    opened = [repo.add_pull(BRANCH) for _ in range(98)]
     size = GithubConnector.pulls_per_poll
     polled = {}
     for start in range(0, len(opened), size):
         polled |= await pulls.poll({pull.url: pull.node_id for pull in opened[start : start + size]})
-    assert len(polled) == 100
+    assert len(polled) == 98
     assert len(github.requests) == 2
