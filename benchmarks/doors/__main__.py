@@ -36,7 +36,7 @@ class Results:
 
     def take(self, calls: list[Call]) -> None:
         for call in (call for call in calls if self._only in call.line):
-            turns = range(1 if call.reads_all else self._repeats)
+            turns = range(1 if call.is_made_once else self._repeats)
             try:
                 samples = [[caller.time(call) for caller in self._callers] for _ in turns]
             except (CallFailedError, AssertionError) as error:  # the harness asserts that its requests succeed

@@ -13,7 +13,7 @@ class Call:
     line: str
     body: dict[str, Any] = field(default_factory=dict)  # of a request; a tool's arguments
     stdin: str = ""  # of a command
-    reads_all: bool = False  # its job is the whole home, or the whole of a long run, so it is made once
+    is_made_once: bool = False  # it reads the whole home or a whole long run, or leaves nothing for a second call
     exit_codes: tuple[int, ...] = (0,)
 
 
@@ -116,8 +116,8 @@ READS = [
         "GET /api/dashboard/runs/{long_run}/outline",
         "GET /api/dashboard/runs/{long_run}/spend",
     ),
-    Call("GET /api/runs", reads_all=True),
-    Call("GET /api/runs/{long_run}/events", reads_all=True),
+    Call("GET /api/runs", is_made_once=True),
+    Call("GET /api/runs/{long_run}/events", is_made_once=True),
     Call("mcp list_tasks"),
     Call("mcp wait_for_task", {"task_id": "{long_run}"}),
     Call("mcp get_diff", {"task_id": "{long_run}"}),
@@ -147,10 +147,10 @@ READS = [
         "brevi worker pool list",
         "brevi mcp",
     ),
-    Call("brevi logs {long_run}", reads_all=True),
-    Call("brevi doctor", reads_all=True, exit_codes=(0, 1)),
-    Call("brevi backup {new_path}.zip", reads_all=True),
-    Call("brevi restore {backup}", reads_all=True),
+    Call("brevi logs {long_run}", is_made_once=True),
+    Call("brevi doctor", is_made_once=True, exit_codes=(0, 1)),
+    Call("brevi backup {new_path}.zip", is_made_once=True),
+    Call("brevi restore {backup}", is_made_once=True),
 ]
 
 # These wait for a worker's answer.
@@ -198,6 +198,7 @@ WRITES = [
     Call("POST /api/pulls/{new_pull}/reply", {"body": "Because.", "commentId": "{new_thread_comment}"}),
     Call("POST /api/pulls/{new_pull}/resolve-thread", {"threadId": "{new_thread}", "resolved": True}),
     Call("POST /api/memories/acme/repo1/forget", {"id": "{new_memory}"}),
+    Call("POST /api/memories/acme/repo0/clear", is_made_once=True),
     Call("POST /api/pulls/{new_pull}/merge", {"method": "squash"}),
     *_calls(
         "POST /api/runs/{new_queued_run}/cancel",
@@ -207,7 +208,6 @@ WRITES = [
         "POST /api/runs/{long_run}/unarchive",
         "POST /api/runs/{long_run}/release",
         "POST /api/tickets/{new_failed_task}/run",
-        "POST /api/memories/acme/repo0/clear",
         "POST /api/people/{new_person}/invite",
         "DELETE /api/people/{new_person}",
         "POST /api/notify/test",
