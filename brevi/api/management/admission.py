@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal, NamedTuple, TypeVar
 
-from quart import Response, current_app, g, request
+from quart import Request, Response, current_app, g, request
 from quart_trio import QuartTrio
 
 from brevi.api.http import answer_error, describe_error, new_app
@@ -91,7 +91,7 @@ async def _admit(api: ApiServices) -> None:
     if asked.routing_exception:
         caller.require_role("viewer", "see this")
         return
-    if asked.method != "GET" or not caller.is_operator:
+    if not caller.is_operator or _has_body(asked):
         # Rights that are lost while the body arrives are then lost for this request too. And a connection whose
         # answer went out before its body came in would never get another.
         await asked.get_data()
@@ -101,6 +101,10 @@ async def _admit(api: ApiServices) -> None:
     check(api, permission, caller, asked.view_args.get("name", ""))
     if asked.method not in ("GET", "HEAD") and not permission.works_on_full_disk:
         api.core.store.require_writable()
+
+
+def _has_body(asked: Request) -> bool:
+    return bool(asked.content_length) or "Transfer-Encoding" in asked.headers
 
 
 async def _answer_refusal(api: ApiServices, error: Exception) -> Response:

@@ -13,7 +13,6 @@ from brevi.rules.agents.adapter import (
     in_workspace,
     plan_step,
 )
-from brevi.rules.agents.claude_guidance import ENV_SCRIPT, ClaudeProject
 from brevi.rules.agents.events import Event, count_at, object_at, objects_at, text_at
 from brevi.rules.agents.guidance import BASE
 from brevi.rules.refusals import LimitKind, Refusal
@@ -106,6 +105,8 @@ class Claude(AgentAdapter):
     message_format = StreamJsonMessages()
 
     def launch(self, request: LaunchRequest) -> Launch:
+        from brevi.rules.agents.claude_guidance import ENV_SCRIPT, ClaudeProject  # only workers load it
+
         project = ClaudeProject(request.guidance, request.workspace)
         argv = [request.program, "--permission-mode", "bypassPermissions", "--settings", json.dumps(_SETTINGS)]
         # Settings, hooks, servers, skills and subagents come from the copy of the base. Those in the home stay unread,

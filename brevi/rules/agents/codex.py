@@ -15,7 +15,6 @@ from brevi.rules.agents.adapter import (
     in_workspace,
     plan_step,
 )
-from brevi.rules.agents.codex_guidance import LINKED, CodexProject
 from brevi.rules.agents.events import Event, count_at, is_session_id, object_at, objects_at, text_at
 from brevi.rules.agents.guidance import BASE
 from brevi.rules.refusals import Refusal
@@ -44,6 +43,8 @@ class Codex(AgentAdapter):
     is_interruptible = True
 
     def launch(self, request: LaunchRequest) -> Launch:
+        from brevi.rules.agents.codex_guidance import LINKED, CodexProject  # only workers load it
+
         config = request.config
         model = config.review_model if request.is_review else config.model
         project = CodexProject(request.guidance, request.workspace, is_review=request.is_review)

@@ -17,7 +17,6 @@ from brevi.rules.agents.adapter import (
 )
 from brevi.rules.agents.claude import ClaudeTranscript, Tools, message_steps
 from brevi.rules.agents.events import Event, count_at, object_at, objects_at, text_at
-from brevi.rules.agents.grok_guidance import POLICY, POLICY_TARGET, GrokProject
 from brevi.rules.refusals import Refusal
 
 TOOLS = {
@@ -59,6 +58,8 @@ class Grok(AgentAdapter):
     is_interruptible = True
 
     def launch(self, request: LaunchRequest) -> Launch:
+        from brevi.rules.agents.grok_guidance import POLICY, POLICY_TARGET, GrokProject  # only workers load it
+
         config = request.config
         project = GrokProject(request.guidance, request.workspace)
         argv = [request.program, *_FLAGS, "--effort", config.orchestrator_effort]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from brevi.protocol.actors import Actor
 from brevi.rules.lifecycle.effects import Effect, ForgetRound
@@ -24,14 +25,14 @@ class Change(Struct, frozen=True):
     event: LifecycleEvent | None
     by: Actor
     effects: Sequence[Effect] = ()
+    # These follow from the above. Nearly every reaction reads them, so they are worked out once.
+    has_new_stage: bool = True
+    has_new_status: bool = True
 
-    @property
-    def has_new_stage(self) -> bool:
-        return self.before is None or self.before.stage != self.after.stage
-
-    @property
-    def has_new_status(self) -> bool:
-        return self.before is None or self.before.run.status != self.after.run.status
+    def __post_init__(self) -> None:
+        if self.before:
+            force_setattr(self, "has_new_stage", self.before.stage != self.after.stage)
+            force_setattr(self, "has_new_status", self.before.run.status != self.after.run.status)
 
     @property
     def has_begun_anew(self) -> bool:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from itertools import chain
-from statistics import median
 from typing import NamedTuple
 
 from brevi.protocol.pull_records import PullRecord
@@ -85,6 +84,8 @@ def _grouped(tallies: Sequence[Tally], name_of: Callable[[Tally], str | None]) -
 
 
 def _add_up(name: str | None, tallies: Sequence[Tally]) -> Outcomes:
+    from statistics import median  # most hosts are seldom asked
+
     def total(field: str) -> int:
         return sum(getattr(tally, field) for tally in tallies)
 

@@ -92,7 +92,8 @@ class DispatchBuilder:
         has_branch = run.pr_url is not None
         app = app_of(on_forge.site.connector)
         app_author = app.author if app else None
-        plan = PushPlan(commits, run.ticket.identifier, self._author_for(repo), self.host_signs, has_branch, app_author)
+        author = self.author or on_forge.site.commit_author.author
+        plan = PushPlan(commits, run.ticket.identifier, author, self.host_signs, has_branch, app_author)
         return ForgePush(on_forge.site, RepoQuery(on_forge.remote, commits.branch_prefix, repo.default_branch), plan)
 
     def _commits_for(self, push: ForgePush | None, repo: RepoConfig) -> CommitsConfig:
