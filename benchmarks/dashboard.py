@@ -25,8 +25,8 @@ from brevi.protocol.runs import CostTotals, Diffstat, Run, RunAttempt, RunResult
 from brevi.rules.lifecycle.needs import with_needs
 from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.store.event_log import LogExtent
-from brevi.store.runs import LOGS, RUNS
 from brevi.store.store import Store
+from brevi.store.tables.runs import LOGS, RUNS
 from brevi.system.clock import timestamp
 from tests.browser import chromium, new_page, printed_link
 from tests.harness import Host

@@ -22,10 +22,10 @@ from brevi.protocol.runs import Check, Proof, Run, RunAttempt, RunResult, Ticket
 from brevi.protocol.tasks import Task
 from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.services.feeds.timeline import event_id
-from brevi.store.runs import RUNS
 from brevi.store.store import Store
-from brevi.store.tasks import TASKS
-from brevi.store.timeline import TIMELINE, TimelineRow
+from brevi.store.tables.runs import RUNS
+from brevi.store.tables.tasks import TASKS
+from brevi.store.tables.timeline import TIMELINE, TimelineRow
 from brevi.system.clock import timestamp
 from tests.api.agents import CONFIG, Agents
 from tests.harness import Host

@@ -17,17 +17,17 @@ from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.rules.memories import remember
 from brevi.rules.pulls.stats import PullOutcome
 from brevi.rules.search_words import indexed_form
-from brevi.store.audit import AUDIT, AuditRow
 from brevi.store.event_log import LogExtent
-from brevi.store.memories import save_memories
-from brevi.store.money import UsageKey, add_spend, set_usage
-from brevi.store.people import PEOPLE, PersonRow
-from brevi.store.pulls import save_pull
-from brevi.store.run_search import WORDS
-from brevi.store.runs import LOGS, RUNS
 from brevi.store.store import Store
-from brevi.store.tasks import TASKS
-from brevi.store.timeline import TIMELINE, TimelineRow
+from brevi.store.tables.audit import AUDIT, AuditRow
+from brevi.store.tables.memories import save_memories
+from brevi.store.tables.money import UsageKey, add_spend, set_usage
+from brevi.store.tables.people import PEOPLE, PersonRow
+from brevi.store.tables.pulls import save_pull
+from brevi.store.tables.run_search import WORDS
+from brevi.store.tables.runs import LOGS, RUNS
+from brevi.store.tables.tasks import TASKS
+from brevi.store.tables.timeline import TIMELINE, TimelineRow
 from brevi.system.clock import timestamp
 
 DAY = 86_400

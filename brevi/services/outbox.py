@@ -14,8 +14,8 @@ import trio
 from brevi.integrations.http import CredentialError, TryLaterError
 from brevi.rules.backoff import backoff
 from brevi.services.accounts.account import Account
-from brevi.store.outbox import OUTBOX, OutboxEntry, load_outbox
 from brevi.store.store import Store
+from brevi.store.tables.outbox import OUTBOX, OutboxEntry, load_outbox
 from brevi.system.wakeup import Wakeup
 
 log = logging.getLogger(__name__)

@@ -22,11 +22,11 @@ from brevi.rules.pulls import records as record_rules
 from brevi.rules.pulls.stats import outcome_of
 from brevi.store.event_log import LogExtent
 from brevi.store.fleet import load_fleet, save_fleet
-from brevi.store.memories import load_memories, save_memories
-from brevi.store.pulls import load_pull, save_pull
-from brevi.store.revisions import mark_queued, was_ever_queued
-from brevi.store.runs import LOGS, RUNS, load_run
 from brevi.store.store import Store, Table
+from brevi.store.tables.memories import load_memories, save_memories
+from brevi.store.tables.pulls import load_pull, save_pull
+from brevi.store.tables.revisions import mark_queued, was_ever_queued
+from brevi.store.tables.runs import LOGS, RUNS, load_run
 from brevi.system.clock import format_time, timestamp
 from brevi.system.config_file import load_config, read_config_document
 from brevi.system.files import replace_file

@@ -13,10 +13,10 @@ from benchmarks.dashboard import fill, finished_run
 from brevi.protocol.runs import PartOf, Usage
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.memories import Memory
-from brevi.store.memories import save_memories
-from brevi.store.money import UsageKey, add_spend, set_usage
-from brevi.store.runs import RUNS
 from brevi.store.store import Store
+from brevi.store.tables.memories import save_memories
+from brevi.store.tables.money import UsageKey, add_spend, set_usage
+from brevi.store.tables.runs import RUNS
 from tests.browser import button, confirm, go_to, lose_the_next_answer, new_page, region, serious_violations, sign_in
 from tests.doubles.github import GithubDouble
 from tests.harness import Host, free_port

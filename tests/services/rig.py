@@ -16,8 +16,8 @@ from brevi.rules.lifecycle.state import RunNotes
 from brevi.services.sockets.worker import serve_worker
 from brevi.services.wiring import Services
 from brevi.store.event_log import read_lines
-from brevi.store.runs import committed_log
 from brevi.store.store import Store
+from brevi.store.tables.runs import committed_log
 from brevi.system.calendar import Calendar
 from tests.simulation.wires import Route
 from tests.sockets import frame, register_frame

@@ -8,7 +8,7 @@ import trio
 from brevi.integrations.forge_text import is_own
 from brevi.rules.activity import STEERING_LABEL
 from brevi.rules.remotes import branch_for
-from brevi.store.leases import COMPLETED, load_lease
+from brevi.store.tables.leases import COMPLETED, load_lease
 
 
 class Ledger:

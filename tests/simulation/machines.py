@@ -16,8 +16,8 @@ from brevi.protocol.runs import AgentQuestion, Proof, RunResult
 from brevi.rules.remotes import branch_for
 from brevi.services.sockets.worker import serve_worker
 from brevi.services.wiring import Services
-from brevi.store.leases import COMPLETED, load_lease
 from brevi.store.store import Store
+from brevi.store.tables.leases import COMPLETED, load_lease
 from brevi.system.calendar import Calendar
 from brevi.system.clock import timestamp
 from brevi_worker.link.credentials import WorkerCredentials

@@ -10,9 +10,9 @@ import trio
 from brevi.store import copies
 from brevi.store.damage import DamagedDatabaseError
 from brevi.store.rebuild import rebuild_database
-from brevi.store.revisions import mark_queued
 from brevi.store.schema import NEWEST_FORMAT
 from brevi.store.store import Store
+from brevi.store.tables.revisions import mark_queued
 
 
 @asynccontextmanager

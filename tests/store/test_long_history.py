@@ -7,11 +7,11 @@ from contextlib import closing
 import pytest
 
 from brevi.protocol.errands import ERRAND_PREFIX
-from brevi.store.notices import ids_of_runs_in_need
-from brevi.store.run_search import search_runs
-from brevi.store.runs import newest_runs, runs_with_last_words
 from brevi.store.store import Store
-from brevi.store.trains import unmerged_run_ids
+from brevi.store.tables.notices import ids_of_runs_in_need
+from brevi.store.tables.run_search import search_runs
+from brevi.store.tables.runs import newest_runs, runs_with_last_words
+from brevi.store.tables.trains import unmerged_run_ids
 
 NOW = "2027-01-01T00:00:00.000Z"
 NEED = {"need": {"kind": "review"}}

@@ -15,9 +15,9 @@ from brevi.protocol.tasks import RunRequest
 from brevi.rules.settings.form import settings_form
 from brevi.services.runs.activity import ActivityReader
 from brevi.services.wiring import Services
-from brevi.store.notices import ids_of_runs_in_need
-from brevi.store.run_search import CONDITIONS
-from brevi.store.runs import newest_run_of
+from brevi.store.tables.notices import ids_of_runs_in_need
+from brevi.store.tables.run_search import CONDITIONS
+from brevi.store.tables.runs import newest_run_of
 from brevi.system.sample import DESCRIPTION, TITLE, make_sample
 
 PAGE_RUNS = 100

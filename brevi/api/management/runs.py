@@ -16,7 +16,7 @@ from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.state import RunState
 from brevi.services.api_wiring import ApiServices
 from brevi.services.wiring import Services
-from brevi.store.runs import newest_runs
+from brevi.store.tables.runs import newest_runs
 
 MAX_WAIT_SECONDS = 60
 

@@ -14,7 +14,7 @@ from brevi.api.v1.routing import ApiCall, route
 from brevi.protocol.entity import V1Shape
 from brevi.protocol.timeline import TimelineEvent, known_pattern, types_matching
 from brevi.services.feeds.timeline import event_id, event_of
-from brevi.store.timeline import EventFilter, TimelineRow
+from brevi.store.tables.timeline import EventFilter, TimelineRow
 
 EVENT_STREAM = "text/event-stream"
 KEEP_ALIVE_SECONDS = 15

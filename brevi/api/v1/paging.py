@@ -12,7 +12,7 @@ from brevi.api.v1.routing import ApiCall
 from brevi.protocol.entity import Entity, V1Shape
 from brevi.protocol.errors import InvalidError
 from brevi.protocol.problems import ProblemError
-from brevi.store.pages import ListFilter, RowPage
+from brevi.store.tables.pages import ListFilter, RowPage
 
 E = TypeVar("E", bound=Entity)
 

@@ -19,7 +19,7 @@ from brevi.protocol.errors import NotFoundError
 from brevi.protocol.views import Artifact, RunLine
 from brevi.rules.activity import steps_of
 from brevi.rules.lifecycle.state import RunState
-from brevi.store.pages import MAX_PAGE_CHARS
+from brevi.store.tables.pages import MAX_PAGE_CHARS
 
 DIFF = "changes.diff"
 DIFF_TYPE = "text/x-diff"

@@ -6,7 +6,7 @@ from brevi.protocol.runs import Run, RunResult, RunStatus
 from brevi.protocol.views import FollowUpMessage, Reviewed, RunView, SteeringMessage
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.state import RunState
-from brevi.store.pages import RUN_LISTING, filtered_page
+from brevi.store.tables.pages import RUN_LISTING, filtered_page
 
 
 class RunQuery(DeltaQuery):

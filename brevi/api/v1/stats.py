@@ -6,7 +6,7 @@ from brevi.api.v1.routing import ApiCall, route
 from brevi.protocol.entity import V1Shape
 from brevi.protocol.stats import Stats
 from brevi.rules.pulls.stats import summarise
-from brevi.store.pulls import tallies_since
+from brevi.store.tables.pulls import tallies_since
 from brevi.system.clock import timestamp
 
 

@@ -7,9 +7,9 @@ from brevi.protocol.people import AuditEntry, AuditPage
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
 from brevi.services.pulls.records import FORGE, PullChange
-from brevi.store import audit as stored
-from brevi.store.audit import AUDIT, AuditRow
 from brevi.store.store import Store
+from brevi.store.tables import audit as stored
+from brevi.store.tables.audit import AUDIT, AuditRow
 from brevi.system.clock import timestamp
 
 KEPT_SECONDS = 400 * 24 * 3600  # by age, so that no amount of activity can push an entry out

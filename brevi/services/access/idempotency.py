@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from brevi.protocol.problems import ProblemError
 from brevi.services.access.callers import Caller
-from brevi.store.replays import StoredAnswer, load_replay, save_replay
 from brevi.store.store import Store
+from brevi.store.tables.replays import StoredAnswer, load_replay, save_replay
 from brevi.system.clock import timestamp
 from brevi.system.wakeup import Wakeup
 

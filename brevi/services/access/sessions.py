@@ -9,8 +9,8 @@ from brevi.protocol.people import BrowserSession, Person
 from brevi.services.access.callers import Caller
 from brevi.services.people.directory import People
 from brevi.services.settings import Settings
-from brevi.store.people import SESSIONS, SessionRow, load_sessions
 from brevi.store.store import Store
+from brevi.store.tables.people import SESSIONS, SessionRow, load_sessions
 from brevi.system.calendar import LOOK_SECONDS, Calendar
 from brevi.system.hashing import hash_of
 

@@ -10,7 +10,7 @@ from brevi.protocol.tokens import NewToken, Token
 from brevi.services.access.callers import Caller
 from brevi.services.people.directory import People
 from brevi.store.store import Store
-from brevi.store.tokens import TOKENS, TokenRow, load_tokens
+from brevi.store.tables.tokens import TOKENS, TokenRow, load_tokens
 from brevi.system.clock import timestamp
 from brevi.system.hashing import hash_of
 from brevi.system.reactions import Reactions

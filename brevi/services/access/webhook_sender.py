@@ -14,8 +14,8 @@ from brevi.services.access.webhooks import Webhooks
 from brevi.services.feeds.timeline import Timeline, event_id, event_of
 from brevi.services.settings import Settings
 from brevi.store.store import Store
-from brevi.store.timeline import EventFilter, TimelineRow
-from brevi.store.webhooks import WEBHOOKS, Subscription, log_delivery
+from brevi.store.tables.timeline import EventFilter, TimelineRow
+from brevi.store.tables.webhooks import WEBHOOKS, Subscription, log_delivery
 from brevi.system.clock import timestamp
 
 RETRY_SECONDS = (1, 5, 30, 120, 600, 3600, 3 * 3600, 8 * 3600, 12 * 3600)

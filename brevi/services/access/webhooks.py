@@ -11,7 +11,7 @@ from brevi.services.access.callers import Caller
 from brevi.services.feeds.timeline import Timeline
 from brevi.services.settings import Settings
 from brevi.store.store import Store
-from brevi.store.webhooks import WEBHOOKS, Subscription, delete_subscription, load_subscriptions
+from brevi.store.tables.webhooks import WEBHOOKS, Subscription, delete_subscription, load_subscriptions
 from brevi.system.clock import timestamp
 from brevi.system.wakeup import Wakeup
 

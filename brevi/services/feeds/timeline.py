@@ -12,9 +12,9 @@ from brevi.protocol.problems import ProblemError
 from brevi.protocol.tasks import Task
 from brevi.protocol.timeline import Subject, TimelineEvent
 from brevi.rules.lifecycle.change import Change
-from brevi.store import timeline as stored
 from brevi.store.store import Store
-from brevi.store.timeline import TIMELINE, EventFilter, TimelineRow
+from brevi.store.tables import timeline as stored
+from brevi.store.tables.timeline import TIMELINE, EventFilter, TimelineRow
 from brevi.system.clock import format_time, timestamp
 from brevi.system.wakeup import Wakeup
 

@@ -16,9 +16,9 @@ from brevi.rules.settings.secrets import withheld_from
 from brevi.services.accounts.forges import Forges, ForgeSite
 from brevi.services.runs.memories import Memories
 from brevi.services.settings import Settings
-from brevi.store.pulls import load_pull
-from brevi.store.runs import load_run
 from brevi.store.store import Store
+from brevi.store.tables.pulls import load_pull
+from brevi.store.tables.runs import load_run
 from brevi.store.ticket_files import load_files
 
 

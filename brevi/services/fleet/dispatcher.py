@@ -33,8 +33,8 @@ from brevi.services.people.subscriptions import Subscriptions
 from brevi.services.runs.holds import RepoHolds
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
-from brevi.store.retained import retain
 from brevi.store.store import Store
+from brevi.store.tables.retained import retain
 from brevi.system.reactions import contained
 from brevi.system.wakeup import Wakeup
 

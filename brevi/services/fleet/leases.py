@@ -34,8 +34,8 @@ from brevi.services.money.budgets import Budgets, Reservation
 from brevi.services.runs.history import History
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
-from brevi.store.leases import COMPLETED, LEASES, LeaseRow, live_leases, load_lease
 from brevi.store.store import Store
+from brevi.store.tables.leases import COMPLETED, LEASES, LeaseRow, live_leases, load_lease
 from brevi.system.clock import timestamp
 from brevi.system.reactions import contained
 

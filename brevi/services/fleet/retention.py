@@ -12,8 +12,8 @@ from brevi.rules.lifecycle.change import Change
 from brevi.services.fleet.roster import Roster
 from brevi.services.fleet.terminals import Terminals
 from brevi.services.runs.writer import Runs
-from brevi.store.retained import RETAINED, RetainedWorkspace, retain, retained_before
 from brevi.store.store import Store
+from brevi.store.tables.retained import RETAINED, RetainedWorkspace, retain, retained_before
 from brevi.system.calendar import LOOK_SECONDS, Calendar
 
 

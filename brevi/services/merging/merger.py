@@ -35,7 +35,7 @@ from brevi.services.accounts.forges import PullAddress
 from brevi.services.merging.means import Means
 from brevi.services.train.survey import NO_ANSWER
 from brevi.services.train.tries import TryCancelledError
-from brevi.store.mergings import save_merging
+from brevi.store.tables.mergings import save_merging
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from brevi.protocol.merging import AcceptedChange, Merging, MergingRequest, Merg
 from brevi.services.access.callers import Caller
 from brevi.services.merging.means import Means
 from brevi.services.merging.merger import Merger
-from brevi.store.mergings import load_mergings, save_merging
+from brevi.store.tables.mergings import load_mergings, save_merging
 
 
 class MergingRequests:

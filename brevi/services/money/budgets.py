@@ -14,7 +14,8 @@ from brevi.rules.costs import counted_usd
 from brevi.rules.scheduling.allowances import TERMINAL_USD, room, slice_usd
 from brevi.services.money.reserved import ReservedTotals
 from brevi.services.settings import Settings
-from brevi.store.money import (
+from brevi.store.store import Store
+from brevi.store.tables.money import (
     PRESUMPTIONS,
     RESERVATIONS,
     PresumptionRow,
@@ -24,7 +25,6 @@ from brevi.store.money import (
     load_reservations,
     spend_of,
 )
-from brevi.store.store import Store
 from brevi.system.calendar import Calendar
 from brevi.system.reactions import Reactions
 

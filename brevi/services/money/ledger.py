@@ -23,8 +23,8 @@ from brevi.rules.costs import add_usage, by_model, revised
 from brevi.services.money.budgets import Budgets
 from brevi.services.people.owners import Owners, Spender
 from brevi.services.settings import Settings
-from brevi.store.money import UsageKey, days_of_usage, set_usage, spend_by_day, usage_by_model, usage_of
 from brevi.store.store import Store
+from brevi.store.tables.money import UsageKey, days_of_usage, set_usage, spend_by_day, usage_by_model, usage_of
 from brevi.system.calendar import Calendar
 
 MAX_DAYS = 3660

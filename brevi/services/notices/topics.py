@@ -23,9 +23,9 @@ from brevi.services.notices.urls import NoticeUrls, Recipient
 from brevi.services.outbox import Outbox
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
-from brevi.store.notices import ids_of_runs_in_need
-from brevi.store.runs import newest_run_of
 from brevi.store.store import Store
+from brevi.store.tables.notices import ids_of_runs_in_need
+from brevi.store.tables.runs import newest_run_of
 from brevi.system.calendar import LOOK_SECONDS, Calendar
 
 ALERT_PREFIX = "alert:"  # and a stall's, which is told in the same way

@@ -11,8 +11,8 @@ from brevi.rules.settings.names import Document
 from brevi.rules.settings.patch import patched
 from brevi.services.outbox import Outbox
 from brevi.services.settings import Settings
-from brevi.store.notices import load_told, save_told
 from brevi.store.store import Store
+from brevi.store.tables.notices import load_told, save_told
 from brevi.system.wakeup import Wakeup
 
 KIND_PREFIX = "notice:"  # no forge or tracker can have a colon in its name

@@ -9,8 +9,8 @@ from brevi.protocol.errors import ConflictError, ForbiddenError, InvalidError, N
 from brevi.protocol.people import MAX_NAME_CHARS, PERSON_PREFIX, Invitation, Login, Person
 from brevi.protocol.roles import ROLES, Role
 from brevi.services.settings import Settings
-from brevi.store.people import PEOPLE, PersonRow, load_people
 from brevi.store.store import Store
+from brevi.store.tables.people import PEOPLE, PersonRow, load_people
 from brevi.system.calendar import Calendar
 from brevi.system.hashing import hash_of
 from brevi.system.reactions import Reactions

@@ -18,8 +18,8 @@ from brevi.rules.pulls import records as record_rules
 from brevi.rules.pulls.stats import outcome_of
 from brevi.rules.pulls.troubles import objection_in, troubles_of
 from brevi.services.runs.writer import Runs
-from brevi.store.pulls import delete_pull, load_pull, save_pull
 from brevi.store.store import Store
+from brevi.store.tables.pulls import delete_pull, load_pull, save_pull
 from brevi.system.reactions import Reactions
 
 FORGE = Actor(kind="forge", name="the forge")

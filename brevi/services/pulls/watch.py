@@ -16,8 +16,8 @@ from brevi.services.pulls.actions import PullActions
 from brevi.services.pulls.autopilot import AutopilotRounds
 from brevi.services.pulls.records import PullRecords
 from brevi.services.settings import Settings
-from brevi.store.pulls import watched_pulls
 from brevi.store.store import Store
+from brevi.store.tables.pulls import watched_pulls
 from brevi.system.calendar import Calendar
 from brevi.system.poll_trigger import PollTrigger
 

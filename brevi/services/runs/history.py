@@ -16,8 +16,8 @@ from brevi.rules.activity import STEERING_LABEL
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.store import event_log
 from brevi.store.event_log import LogExtent, Place
-from brevi.store.runs import LOGS, committed_log
 from brevi.store.store import Store
+from brevi.store.tables.runs import LOGS, committed_log
 from brevi.system.clock import timestamp
 
 logger = logging.getLogger(__name__)

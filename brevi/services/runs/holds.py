@@ -4,8 +4,8 @@ from brevi.rules.lifecycle import approvals, events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.failures import class_of
 from brevi.rules.lifecycle.state import RunState
-from brevi.store.repo_failures import STREAKS, FailureStreak, load_streaks
 from brevi.store.store import Store
+from brevi.store.tables.repo_failures import STREAKS, FailureStreak, load_streaks
 from brevi.system.reactions import Reactions
 
 FAILURES_TO_HOLD = 3

@@ -3,8 +3,8 @@
 import trio
 
 from brevi.services.runs.history import History
-from brevi.store.runs import runs_with_tails
 from brevi.store.store import Store
+from brevi.store.tables.runs import runs_with_tails
 
 # Each costs the writer a few syncs, which a dispatch or an ack would wait for. So they go in the lulls.
 LOGS_AT_ONCE = 4

@@ -8,8 +8,8 @@ from brevi.rules.lifecycle.state import RunState
 from brevi.rules.memories import for_prompt, memory_key, remember
 from brevi.rules.scheduling import orders
 from brevi.services.settings import Settings
-from brevi.store.memories import load_memories, save_memories
 from brevi.store.store import Store
+from brevi.store.tables.memories import load_memories, save_memories
 from brevi.system.clock import timestamp
 
 

@@ -7,9 +7,9 @@ from brevi.rules.lifecycle.change import Change
 from brevi.rules.search_words import indexed_form, match_query
 from brevi.services.runs.log_filing import lull
 from brevi.services.runs.writer import Runs
-from brevi.store import run_search as stored
-from brevi.store.run_search import WORDS
 from brevi.store.store import Store
+from brevi.store.tables import run_search as stored
+from brevi.store.tables.run_search import WORDS
 from brevi.system.wakeup import Wakeup
 
 RUNS_AT_ONCE = 100

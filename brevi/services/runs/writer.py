@@ -21,9 +21,9 @@ from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.rules.lifecycle.table import require_possible, step
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.runs.history import History
-from brevi.store import runs as stored
-from brevi.store.runs import RUNS, RUNS_TO_RELOAD, DamagedRunError
 from brevi.store.store import Store
+from brevi.store.tables import runs as stored
+from brevi.store.tables.runs import RUNS, RUNS_TO_RELOAD, DamagedRunError
 from brevi.system.clock import timestamp
 from brevi.system.reactions import Reactions, contained
 

@@ -18,7 +18,7 @@ from brevi.protocol.live import (
 from brevi.services.feeds.subscriber import Subscriber
 from brevi.services.runs.history import History
 from brevi.services.wiring import Services
-from brevi.store.runs import newest_runs
+from brevi.store.tables.runs import newest_runs
 
 MAX_SUBSCRIPTIONS = 1000
 MAX_BATCH_MESSAGES = 256

@@ -9,8 +9,8 @@ from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
 from brevi.services.stacking.lines import Lines
 from brevi.services.tickets.tasks import Tasks
-from brevi.store.runs import newest_runs_of_tickets_called
 from brevi.store.store import Store
+from brevi.store.tables.runs import newest_runs_of_tickets_called
 
 
 class Blockers:

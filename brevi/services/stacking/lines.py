@@ -7,9 +7,9 @@ from brevi.rules.lifecycle.state import RunState
 from brevi.rules.stacking import Ending, has_ticket
 from brevi.services.runs.writer import Runs
 from brevi.services.tickets.tasks import Tasks
-from brevi.store.runs import newest_run_of
-from brevi.store.stacked import STACKED, load_stacked
 from brevi.store.store import Store
+from brevi.store.tables.runs import newest_run_of
+from brevi.store.tables.stacked import STACKED, load_stacked
 
 
 class Sighting(NamedTuple):

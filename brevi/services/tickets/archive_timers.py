@@ -12,8 +12,8 @@ from brevi.services.accounts.directory import Accounts
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
 from brevi.services.tickets.tasks import Tasks
-from brevi.store.runs import ShownRun, shown_runs
 from brevi.store.store import Store
+from brevi.store.tables.runs import ShownRun, shown_runs
 from brevi.system.clock import timestamp
 
 SWEEP_SECONDS = 3600

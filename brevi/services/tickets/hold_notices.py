@@ -13,8 +13,8 @@ from brevi.services.accounts.directory import Accounts
 from brevi.services.outbox import Outbox
 from brevi.services.runs.writer import Runs
 from brevi.services.tickets.intake import TicketIntake
-from brevi.store.hold_notices import HOLD_NOTICES, HoldNotice, load_hold_notices
 from brevi.store.store import Store
+from brevi.store.tables.hold_notices import HOLD_NOTICES, HoldNotice, load_hold_notices
 
 log = logging.getLogger(__name__)
 

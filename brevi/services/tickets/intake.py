@@ -20,8 +20,8 @@ from brevi.services.runs.history import History
 from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
 from brevi.services.tickets.tasks import Tasks
-from brevi.store.revisions import mark_queued, was_queued
 from brevi.store.store import Store
+from brevi.store.tables.revisions import mark_queued, was_queued
 from brevi.system.reactions import contained
 
 QUEUED_AT_ONCE = 100

@@ -22,8 +22,8 @@ from brevi.services.settings import Settings
 from brevi.services.tickets.hold_notices import HoldNotices
 from brevi.services.tickets.intake import TicketIntake, tracker_actor, unseen_comments
 from brevi.services.tickets.retries import Retries
-from brevi.store.runs import runs_with_last_words
 from brevi.store.store import Store
+from brevi.store.tables.runs import runs_with_last_words
 from brevi.store.ticket_files import save_files
 from brevi.system.clock import timestamp
 from brevi.system.poll_trigger import PollTrigger

@@ -19,8 +19,8 @@ from brevi.services.runs.history import History
 from brevi.services.runs.writer import Runs
 from brevi.services.tickets.intake import comments_of
 from brevi.services.tickets.tasks import Tasks, order_of
-from brevi.store.revisions import mark_queued
 from brevi.store.store import Store
+from brevi.store.tables.revisions import mark_queued
 from brevi.store.ticket_files import save_files
 
 TRACKER_PATIENCE_SECONDS = 5

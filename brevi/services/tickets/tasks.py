@@ -21,7 +21,7 @@ from brevi.rules.scheduling.routing import repo_key
 from brevi.services.runs.writer import Runs, random_letters
 from brevi.services.settings import Settings
 from brevi.store.store import Store
-from brevi.store.tasks import TASKS, load_task, newest_tasks
+from brevi.store.tables.tasks import TASKS, load_task, newest_tasks
 from brevi.system.clock import timestamp
 from brevi.system.reactions import Reactions
 

@@ -18,8 +18,8 @@ from brevi.services.accounts.directory import Accounts
 from brevi.services.outbox import Outbox
 from brevi.services.runs.history import History
 from brevi.services.runs.writer import Runs
-from brevi.store.runs import newest_run_of
 from brevi.store.store import Store
+from brevi.store.tables.runs import newest_run_of
 from brevi.system.poll_trigger import PollTrigger
 
 log = logging.getLogger(__name__)

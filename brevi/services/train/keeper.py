@@ -18,7 +18,7 @@ from brevi.services.train.reproofs import Reproofs
 from brevi.services.train.survey import Sight, Survey, ticket_repo_of
 from brevi.services.train.tries import Tries, TryCancelledError
 from brevi.store.store import Store
-from brevi.store.trains import TRAINS, load_train
+from brevi.store.tables.trains import TRAINS, load_train
 from brevi.system.clock import timestamp
 from brevi.system.reactions import Reactions
 from brevi.system.wakeup import Wakeup

@@ -23,7 +23,7 @@ from brevi.services.tickets.local_runs import is_path_of, key_of_checkout
 from brevi.services.tickets.repo_watch import RepoWatch
 from brevi.services.tickets.tasks import Tasks
 from brevi.store.store import Store
-from brevi.store.trains import unmerged_run_ids
+from brevi.store.tables.trains import unmerged_run_ids
 
 MAX_CHANGES = 200
 NO_ANSWER = "No worker that can read the repository answers; connect one, or upgrade it."

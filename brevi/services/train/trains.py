@@ -31,7 +31,7 @@ from brevi.services.train.keeper import TrainKeeper
 from brevi.services.train.reproofs import Reproofs
 from brevi.services.train.survey import MAX_CHANGES, Survey
 from brevi.store.store import Store
-from brevi.store.trains import unmerged_run_ids
+from brevi.store.tables.trains import unmerged_run_ids
 from brevi.system.reactions import Reactions, contained
 
 

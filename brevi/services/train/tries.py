@@ -13,7 +13,7 @@ from brevi.rules.train.knowledge import is_answer_to
 from brevi.services.fleet.errands import Errands
 from brevi.services.train.survey import Sight
 from brevi.store.store import Store
-from brevi.store.tries import delete_tries, finished_tries
+from brevi.store.tables.tries import delete_tries, finished_tries
 
 KEPT_TRIES = 50  # of each repository, for their logs
 

@@ -15,7 +15,7 @@ from brevi.rules.pulls.relay import relayed
 from brevi.rules.pulls.remarks import asks_for_work
 from brevi.services.access.callers import Caller
 from brevi.services.api_wiring import ApiServices
-from brevi.store.runs import RUNS
+from brevi.store.tables.runs import RUNS
 from tests.doubles.gitea import GiteaSite
 from tests.doubles.gitea.crowd import sql
 from tests.doubles.gitea.repo import GiteaPull

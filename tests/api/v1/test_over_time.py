@@ -15,8 +15,8 @@ from brevi.services.access.webhook_sender import RETRY_SECONDS
 from brevi.services.api_wiring import ApiServices
 from brevi.services.feeds import timeline
 from brevi.services.wiring import Services
-from brevi.store import webhooks
 from brevi.store.store import Store
+from brevi.store.tables import webhooks
 from tests.api.agents import CONFIG, subscriber
 
 

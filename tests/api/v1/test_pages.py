@@ -8,10 +8,10 @@ import pytest
 import trio
 
 from brevi.protocol.tasks import Task
-from brevi.store.pages import TASK_LISTING, ListFilter, filtered_page
 from brevi.store.store import Store
-from brevi.store.tasks import TASKS
-from brevi.store.timeline import TIMELINE, TimelineRow, position_before
+from brevi.store.tables.pages import TASK_LISTING, ListFilter, filtered_page
+from brevi.store.tables.tasks import TASKS
+from brevi.store.tables.timeline import TIMELINE, TimelineRow, position_before
 
 EVENTS = 60
 

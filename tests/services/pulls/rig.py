@@ -9,7 +9,7 @@ from trio.to_thread import run_sync as run_in_thread
 
 from brevi.protocol.actors import OPERATOR
 from brevi.rules.pulls.stats import summarise
-from brevi.store.pulls import tallies_since
+from brevi.store.tables.pulls import tallies_since
 from tests.services.rig import Rig, settle
 
 POLL = 16

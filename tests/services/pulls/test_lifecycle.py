@@ -6,7 +6,7 @@ import trio
 from brevi.protocol.actors import OPERATOR
 from brevi.protocol.dispatch import Author
 from brevi.protocol.errors import ConflictError
-from brevi.store.timeline import EventFilter
+from brevi.store.tables.timeline import EventFilter
 from tests.services.pulls.rig import BURST, POLL, PullRig
 from tests.services.rig import HOUR, settle
 

@@ -5,8 +5,8 @@ import trio
 
 from brevi.protocol.events import LogEvent
 from brevi.services.runs.log_filing import file_logs_forever
-from brevi.store.runs import committed_log
 from brevi.store.store import LINGER_SECONDS
+from brevi.store.tables.runs import committed_log
 from tests.services.rig import Rig
 from tests.sockets import STAMP
 

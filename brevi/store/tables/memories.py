@@ -2,8 +2,8 @@
 
 from brevi.protocol.base import Shape
 from brevi.rules.memories import Memory
-from brevi.store.bodies import read_body
 from brevi.store.store import Store, Table
+from brevi.store.tables.bodies import read_body
 
 
 class _Body(Shape):

@@ -1,8 +1,8 @@
 """The `mergings` table: for each repository, the last request to merge its train."""
 
 from brevi.protocol.merging import Merging
-from brevi.store.bodies import read_body
 from brevi.store.store import Store, Table
+from brevi.store.tables.bodies import read_body
 
 MERGINGS = Table[Merging](
     upsert="REPLACE INTO mergings VALUES (?, CAST(? AS TEXT))",

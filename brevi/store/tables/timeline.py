@@ -4,8 +4,8 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from brevi.store.pages import json_list, where
 from brevi.store.store import Store, Table
+from brevi.store.tables.pages import json_list, where
 
 
 class TimelineRow(NamedTuple):

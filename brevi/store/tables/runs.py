@@ -11,9 +11,9 @@ from brevi.protocol.errors import BreviError
 from brevi.protocol.runs import PrState, Run
 from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.store.event_log import LogExtent
-from brevi.store.run_sets import SHOWN, SHOWN_FAILED
 from brevi.store.statements import Row
 from brevi.store.store import Store, Table
+from brevi.store.tables.run_sets import SHOWN, SHOWN_FAILED
 
 PAGE_ROWS = 100  # buffers of this size are reused, where larger ones are mapped afresh
 IS_LISTED = f"ticket_id NOT GLOB '{ERRAND_PREFIX}*'"  # as SQL: the run is not an errand

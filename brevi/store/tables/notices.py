@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from brevi.store.run_sets import SHOWN_FAILED, UNFINISHED, WITH_OPEN_PULL
 from brevi.store.store import Store, Table
+from brevi.store.tables.run_sets import SHOWN_FAILED, UNFINISHED, WITH_OPEN_PULL
 
 
 class Told(NamedTuple):

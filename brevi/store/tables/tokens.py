@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from brevi.protocol.tokens import Token
-from brevi.store.bodies import read_body
 from brevi.store.store import Store, Table
+from brevi.store.tables.bodies import read_body
 
 
 class TokenRow(NamedTuple):

@@ -1,8 +1,8 @@
 """The `tasks` table."""
 
 from brevi.protocol.tasks import Task, TaskStatus
-from brevi.store.bodies import read_body
 from brevi.store.store import Store, Table
+from brevi.store.tables.bodies import read_body
 
 TASKS = Table[Task](
     upsert="""

@@ -4,9 +4,9 @@ import json
 
 from brevi.protocol.pull_records import PullRecord
 from brevi.rules.pulls.stats import PullOutcome, Tally
-from brevi.store.bodies import read_body
 from brevi.store.statements import Row
 from brevi.store.store import Store, Table
+from brevi.store.tables.bodies import read_body
 
 _CHANGING = "state, watch_until, body, opened_at, repo, model, first_pass_green, edited, seconds_to_merge, cost_usd"
 _TALLIES = """

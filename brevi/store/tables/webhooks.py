@@ -1,9 +1,9 @@
 """The `webhooks` and `webhook_deliveries` tables."""
 
 from brevi.protocol.timeline import Delivery, IssuedWebhook, Webhook
-from brevi.store.bodies import read_body
-from brevi.store.pages import RowPage, page
 from brevi.store.store import Store, Table
+from brevi.store.tables.bodies import read_body
+from brevi.store.tables.pages import RowPage, page
 
 KEPT_DELIVERIES = 200
 

@@ -5,10 +5,10 @@ from pydantic import Field
 from brevi.protocol.base import Shape, empty_list
 from brevi.protocol.train import Train
 from brevi.rules.train.knowledge import Knowledge
-from brevi.store.bodies import read_body
-from brevi.store.run_sets import SHOWN_COMPLETED, WITH_OPEN_PULL
-from brevi.store.runs import IS_LISTED
 from brevi.store.store import Store, Table
+from brevi.store.tables.bodies import read_body
+from brevi.store.tables.run_sets import SHOWN_COMPLETED, WITH_OPEN_PULL
+from brevi.store.tables.runs import IS_LISTED
 
 
 class TrainRecord(Shape):

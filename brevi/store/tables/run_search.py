@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import trio
 
 from brevi.protocol.dashboard import RunFilter
-from brevi.store import run_sets
-from brevi.store.run_sets import IS_SHOWN, newest_positions
-from brevi.store.runs import IS_LISTED
 from brevi.store.store import Store, Table
+from brevi.store.tables import run_sets
+from brevi.store.tables.run_sets import IS_SHOWN, newest_positions
+from brevi.store.tables.runs import IS_LISTED
 
 WINDOW_ROWS = 2000
 CONDITIONS: dict[RunFilter, str] = {

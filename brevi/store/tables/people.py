@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from brevi.protocol.base import FrozenShape
 from brevi.protocol.people import BrowserSession, Person
-from brevi.store.bodies import read_body
 from brevi.store.store import Store, Table
+from brevi.store.tables.bodies import read_body
 
 
 class PersonRow(FrozenShape):
