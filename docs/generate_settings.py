@@ -14,7 +14,8 @@ HEAD = """\
 
 # Settings
 
-These are all the settings of `config.json`, each with any default and range in brackets.
+These are the settings of `config.json`, each with any default and range in brackets, but for those that
+[`brevi connect`](connect.md) saves. A repository may have its own `commits` and `train.enabled`.
 [Configuration](configuration.md) says how to change them. One marked † takes effect when the host restarts.
 """
 TITLES = {"": "Top level", "repos": "`repos.<key>`", "forges": "`forges.<name>`"}
