@@ -27,7 +27,15 @@ from brevi.store.schema import migrate
 from brevi.system.files import sync_directory
 
 # The rest of a home is its worker's, or belongs to one launch.
-HOST_FILES = ("config.json", "fleet.json", "fleet.pem", "borrowed.json", "evidence.key", "r2.pending")
+HOST_FILES = (
+    "config.json",
+    "fleet.json",
+    "fleet.pem",
+    "borrowed.json",
+    "evidence.key",
+    "r2.pending",
+    "token-origins.json",
+)
 HOST_FOLDERS = ("images", "ccusage")
 # What zipfile raises for damage, which may also make an entry look encrypted or oddly compressed.
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError, UnicodeError)

@@ -10,6 +10,7 @@ from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.integrations.registry import FORGE_KINDS
 from brevi.protocol.dispatch import GitAccess
 from brevi.protocol.errors import InvalidError
+from brevi.store.backup import restore_backup, write_backup
 from brevi_worker.git.remote import resolve_remote
 from tests.doubles.memory_forge import MemoryForge, MemorySite
 from tests.services.rig import Rig, settle
@@ -111,6 +112,18 @@ async def test_a_token_does_not_follow_an_edited_url(tmp_path, autojump_clock, s
         await settle()
         assert accounts.forges.git_access(f"{beta.url}/acme/web").token == alpha.token
         assert accounts.statuses()["ours"].error is None
+
+
+async def test_a_restored_token_does_not_follow_an_edited_url(home, tmp_path, autojump_clock, sites):
+    async with Rig(home, forges={"ours": entry(sites["alpha"])}).running():
+        pass
+    write_backup(home, tmp_path / "backup.zip")
+    new_home = tmp_path / "restored"
+    new_home.mkdir()
+    restore_backup(tmp_path / "backup.zip", new_home)
+    edited = entry(sites["alpha"]) | {"url": sites["beta"].url}
+    async with Rig(new_home, forges={"ours": edited}).running() as rig:
+        assert rig.services.accounts.forges.git_access(f"{edited['url']}/acme/web").token == ""
 
 
 @pytest.mark.parametrize(
