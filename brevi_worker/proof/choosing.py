@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from brevi.protocol.errors import BreviError
 from brevi.rules.stacks.found import Project
@@ -24,6 +25,7 @@ from brevi_worker.quoting import brief
 from brevi_worker.toolchains.provide import note_tools, with_tools
 from brevi_worker.toolchains.tools import Tools
 from brevi_worker.workspace.job import Job
+from brevi_worker.workspace.registry_outages import UnreachableHostError
 from brevi_worker.workspace.setup import SetupFailedError, ensure_cache
 
 MAX_CHOICES = 6  # that are tried on one base, besides the dated form of each
@@ -52,6 +54,17 @@ class Settled:
     notes: list[str] = field(default_factory=list)
     # Each detected project that has tests, with the check that runs them, or None if it could not be set up.
     tested: list[tuple[Project, str | None]] = field(default_factory=list)
+
+
+class _FailedSetup(NamedTuple):
+    """A detected set-up command that failed on the base."""
+
+    command: str
+    is_unreachable: bool  # it needs a host that it cannot reach
+
+
+class _HostGoneError(SetupFailedError):
+    """A set-up still cannot reach a host, while another way to set up its project passes."""
 
 
 class _NotKnownError(Exception):
@@ -146,7 +159,7 @@ class _Chooser:
         if not self._may_run:
             raise _NotKnownError
         # Nothing is remembered when nothing works, so that a retry really tries.
-        for mark in self._failure_mark(self._job).parent.glob("*.failed"):
+        for mark in self._failure_mark(self._job).parent.glob("*.failure"):
             mark.unlink(missing_ok=True)
         if self._failures:
             raise self._failures[0]
@@ -159,19 +172,23 @@ class _Chooser:
         """
         guess = self._guess
         while failed := await self._failed_setup(choice):
-            project = next(number for number, option in guess.chosen(choice).items() if failed in option.way.setup)
-            is_unreachable = self._failures and _UNREACHABLE.search(self._failures[-1].ran.output)
-            dated = None if is_unreachable else await self._dated(choice, [project])
+            project = self._project_of(choice, failed.command)
+            dated = None if failed.is_unreachable else await self._dated(choice, [project])
             if dated:
                 return dated
-            self._dropped.setdefault(failed, "it fails on the base")
+            reason = "it needs a host that is out of reach" if failed.is_unreachable else "it fails on the base"
+            self._dropped.setdefault(failed.command, reason)
             choice = choice.with_option(project, guess.next_option(choice, project, with_other_setup=True))
             is_left_out = choice.options[project] is None and guess.projects[project].is_declared
             if is_left_out and not any(option.way.tests for option in guess.chosen(choice).values()):
                 return None
         return choice
 
-    async def _failed_setup(self, choice: Choice) -> str | None:
+    def _project_of(self, choice: Choice, setup_command: str) -> int:
+        chosen = self._guess.chosen(choice)
+        return next(project for project, option in chosen.items() if setup_command in option.way.setup)
+
+    async def _failed_setup(self, choice: Choice) -> _FailedSetup | None:
         """The detected command that fails. The failure of one that a person wrote is raised."""
         job = await self.job_for(choice)
         if not job.recipe.setup:
@@ -179,28 +196,59 @@ class _Chooser:
         mark = self._failure_mark(job)
         with suppress(FileNotFoundError):
             if not self._afresh and time.time() - mark.stat().st_mtime < FAILED_SETUP_SECONDS:
-                return mark.read_text(encoding="utf-8")
+                return _FailedSetup(*json.loads(mark.read_bytes()))
         if not self._may_run:
             return None  # then its trial is not known either
         try:
-            await ensure_cache(job)
+            await self._ensure_cache(choice)
         except SetupFailedError as error:
             if not self._guess.chooses_setup:
                 raise
             job.log.system(f"The detected `{brief(error.ran.command)}` fails on the base.")
             self._failures.append(error)
+            is_unreachable = isinstance(error, _HostGoneError) or bool(_UNREACHABLE.search(error.ran.output))
+            failed = _FailedSetup(error.ran.command, is_unreachable)
             mark.parent.mkdir(parents=True, exist_ok=True)
             draft = job.workspace.path / "failed-setup"
-            draft.write_text(error.ran.command, encoding="utf-8")
+            draft.write_text(json.dumps(failed), encoding="utf-8")
             draft.replace(mark)
-            return error.ran.command
+            return failed
         mark.unlink(missing_ok=True)
         return None
+
+    async def _ensure_cache(self, choice: Choice) -> None:
+        """Set up the base. A host that is out of reach is an outage, unless a later candidate does without it.
+
+        An old package's install script often downloads from a host that is gone, and waiting for it would never end.
+        """
+        job = await self.job_for(choice)
+        try:
+            await ensure_cache(job)
+        except UnreachableHostError as error:
+            if not self._guess.chooses_setup or not await self._has_way_around(choice, error.ran.command):
+                raise
+            try:
+                await ensure_cache(job)  # the other may have passed only because the outage ended
+            except UnreachableHostError as again:
+                raise _HostGoneError(str(again), again.ran) from again
+
+    async def _has_way_around(self, choice: Choice, setup_command: str) -> bool:
+        """Does another set-up of that command's project pass?"""
+        project = self._project_of(choice, setup_command)
+        while (option := self._guess.next_option(choice, project, with_other_setup=True)) is not None:
+            choice = choice.with_option(project, option)
+            try:
+                await ensure_cache(await self.job_for(choice))
+            except (SetupFailedError, UnreachableHostError) as error:
+                if self._project_of(choice, error.ran.command) == project:  # and not a later one's, which comes next
+                    continue
+            return True
+        return False
 
     def _failure_mark(self, job: Job) -> Path:
         inputs = [job.journal.base, job.recipe.setup, job.recipe.env, job.tools.identity]
         key = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
-        return job.disk.caches / job.mirror.path.name / "base" / f"{key}.failed"
+        return job.disk.caches / job.mirror.path.name / "base" / f"{key}.failure"
 
     async def _mended(self, choice: Choice) -> Choice:
         """The choice without services that do not start, and with older dependencies if those do better."""

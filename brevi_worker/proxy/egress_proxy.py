@@ -98,10 +98,10 @@ class EgressProxy:
                 else:
                     connection = await self._upstream.open_proxy(proxy), b""
         except (*NETWORK_ERRORS, trio.TooSlowError, UnicodeError) as error:
-            self._note_fault(authority(host, port), host, error)
+            self._note_fault(authority(host, port), host, error, is_unreachable=True)
             raise RequestRefusedError(502, f"Cannot reach {host} ({describe(error)}).") from error
         except TunnelRefusedError as error:
-            self._egress.traffic.note_status(authority(host, port), host, error.answer, None)
+            self._egress.traffic.note_status(authority(host, port), host, error.answer, None, is_unreachable=True)
             raise
         self._egress.traffic.note_success(authority(host, port))
         self._egress.note_reached(host)
@@ -121,8 +121,9 @@ class EgressProxy:
             raise self._refuse(host, f"{host} has an address in the {kind} range; {fix}.")
         return addresses
 
-    def _note_fault(self, asked: str, host: str, error: BaseException) -> None:
-        self._egress.traffic.note_fault(asked, NetworkFault(host, f"cannot reach {host}: {describe(error)}"))
+    def _note_fault(self, asked: str, host: str, error: BaseException, *, is_unreachable: bool = False) -> None:
+        fault = NetworkFault(host, f"cannot reach {host}: {describe(error)}", is_unreachable=is_unreachable)
+        self._egress.traffic.note_fault(asked, fault)
 
     def _refuse(self, host: str, advice: str) -> RequestRefusedError:
         self._egress.note_refused(host, advice)

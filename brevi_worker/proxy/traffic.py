@@ -12,6 +12,7 @@ class NetworkFault:
     host: str
     problem: str  # a clause that names the host
     retry_after_seconds: float | None = None
+    is_unreachable: bool = False  # no connection was made, so the host may as well be gone for good
 
 
 @dataclass
@@ -31,9 +32,11 @@ class Traffic:
         self.last_fault = None
         self.faults.pop(asked, None)
 
-    def note_status(self, asked: str, host: str, status: int, retry_after_seconds: float | None) -> None:
+    def note_status(
+        self, asked: str, host: str, status: int, retry_after_seconds: float | None, *, is_unreachable: bool = False
+    ) -> None:
         if status >= 500 or status == 429:
-            self.note_fault(asked, NetworkFault(host, f"{host} answered {status}", retry_after_seconds))
+            self.note_fault(asked, NetworkFault(host, f"{host} answered {status}", retry_after_seconds, is_unreachable))
         else:
             self.note_success(asked)
 

@@ -19,6 +19,14 @@ _DOWN = re.compile(
 )
 
 
+class UnreachableHostError(OutageError):
+    """The command `ran` failed for a host that takes no connection, which may be down or gone for good."""
+
+    def __init__(self, message: str, outage: Outage, ran: CommandResult) -> None:
+        super().__init__(message, outage)
+        self.ran = ran
+
+
 def speaks_of_outage(complaint: str) -> bool:
     """Whether a package manager's words are those for a server that is down, busy or out of reach."""
     return _DOWN.search(complaint) is not None
@@ -28,7 +36,10 @@ def raise_if_outage(failed: CommandResult, traffic: Traffic) -> None:
     """Raise OutageError if the command failed for a host that is down. `traffic` is the record of that command."""
     if fault := _find_fault(closing_lines(failed.output[-16384:].decode(errors="replace")), traffic):
         outage = Outage(dependency="registry", retry_after_seconds=fault.retry_after_seconds)
-        raise OutageError(f"`{brief(failed.command)}` cannot get its packages for now ({fault.problem}).", outage)
+        message = f"`{brief(failed.command)}` cannot get its packages for now ({fault.problem})."
+        if fault.is_unreachable:
+            raise UnreachableHostError(message, outage, failed)
+        raise OutageError(message, outage)
 
 
 def _find_fault(lines: list[str], traffic: Traffic) -> NetworkFault | None:

@@ -9,6 +9,7 @@ import pytest
 from brevi.rules.stacks.found import Detection, Project, Way
 from brevi_worker.phases.prepare import reading
 from brevi_worker.proof import trials
+from tests.harness import free_port
 from tests.worker.phases.registry import HOST, Registry
 from tests.worker.phases.rig import Rig
 from tests.worker.proof.projects import PY_BREAK, PY_FIX, PYTEST, Swap, found, prove
@@ -101,6 +102,31 @@ async def test_a_set_up_that_fails_gives_way_before_the_agent_starts(tmp_path, d
     assert found(proof)["dropped"] == ["exit 3: it fails on the base"]
     await rig.complete("touch new", key="T-2")
     assert "$ exit 3" not in rig.host.console
+
+
+async def test_a_set_up_that_needs_a_host_that_is_gone_gives_way_in_each_project(tmp_path, detecting):
+    downloads = [f"curl -sf {scheme}://{HOST}:{free_port()}/driver" for scheme in ("http", "https")]
+    detecting(*(project(Way([one], ["true"]), Way([f"true {one}"], ["true"])) for one in downloads))
+    rig = Rig(tmp_path, private_hosts=[HOST])
+    proof = (await rig.complete("touch new")).proof
+    assert proof.status == "green"
+    assert found(proof)["dropped"] == [f"{one}: it needs a host that is out of reach" for one in downloads]
+    await rig.complete("touch new", key="T-2")
+    assert "$ curl" not in rig.host.console
+
+
+async def test_but_with_no_way_around_it_the_run_waits_and_no_project_is_left_out(tmp_path, detecting):
+    download = f"curl -sf http://{HOST}:{free_port()}/"
+    cut_off = project(Way([download], ["true"]), Way(["exit 3"], ["true"]), Way([f"{download}other"], ["true"]))
+    detecting(project(Way([], ["true"]), stack="node"), cut_off)
+    assert (await Rig(tmp_path, private_hosts=[HOST]).run("touch new")).error_code == "outage"
+
+
+async def test_a_host_that_answers_with_an_error_is_waited_for_though_there_is_a_way_around(tmp_path, detecting):
+    with Registry() as registry:
+        registry.status = 503
+        detecting(project(Way([f"curl -sf {registry.url}/driver"], ["true"]), Way(["true"], ["true"])))
+        assert (await Rig(tmp_path, private_hosts=[HOST]).run("touch new")).error_code == "outage"
 
 
 async def test_no_agent_is_paid_on_a_base_that_cannot_be_set_up_and_a_retry_tries_again(tmp_path, detecting):
