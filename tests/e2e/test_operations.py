@@ -27,8 +27,11 @@ from tests.wheelhouse import add_newer_release, make_wheelhouse
 ODD_NAME = 'it\'s $(touch pwned) "one" %h'
 ANY_KEY = "SHA256:" + "A" * 43
 # Stands in for npm, whose registry is out of reach. Its arguments start: install --global --prefix DIR --cache DIR
-NPM = """mkdir -p "$4/bin" "$6"; for package; do :; done
-printf '#!/bin/sh\\necho %s\\n' "$package" >"$4/bin/codex"; chmod +x "$4/bin/codex" """
+# Like npm, it links to a program inside node_modules. A sandbox would not be shown a loose script.
+NPM = """mkdir -p "$4/bin" "$4/lib/node_modules/agent" "$6"; for package; do :; done
+printf '#!/bin/sh\\necho %s\\n' "$package" >"$4/lib/node_modules/agent/codex"
+chmod +x "$4/lib/node_modules/agent/codex"
+ln -s ../lib/node_modules/agent/codex "$4/bin/codex" """
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from brevi.rules.recipes import parse_recipe
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.settings import Settings
 from brevi.system.config_file import load_config
-from tests.harness import Host, eventually
+from tests.harness import Host, eventually, free_port
 from tests.logins import saved
 from tests.repos import make_remote
 from tests.sockets import dashboard, printed
@@ -47,11 +47,9 @@ def test_a_patch_goes_onto_the_file_as_it_is_now(home):
         assert pushed["config"] == answer["config"] == host.get("/api/config")
         assert "hunter" not in json.dumps(answer) + host.log
 
-        assert [put(host, {"server": {"port": port}})[1]["applied"] for port in (1, 1, None)] == [
-            "restart",
-            "restart",
-            "live",
-        ]
+        other_port = free_port()
+        applied = [put(host, {"server": {"port": port}})[1]["applied"] for port in (other_port, other_port, None)]
+        assert applied == ["restart", "restart", "live"]
 
         before = file.read_bytes()
         status, answer = put(host, {"trigger": {"label": "new"}, "linear": None})
