@@ -116,7 +116,10 @@ def machine(home, tmp_path):
     machine = Sshd(tmp_path, make_key(home / ".ssh/id_ed25519"))
     machine.variables["UV_FIND_LINKS"] = machine.home / "wheels"
     # The reader's brevi is the one in .venv, and asks for the versions that it has, whichever run this test.
-    subprocess.run([ROOT / ".venv/bin/python", "-m", "tests.wheelhouse", machine.home / "wheels"], cwd=ROOT, check=True)
+    python = ROOT / ".venv/bin/python"
+    subprocess.run([python, "-m", "tests.wheelhouse", machine.home / "wheels"], cwd=ROOT, check=True)
+    (machine.bin / "python3").unlink()
+    (machine.bin / "python3").symlink_to(python.resolve())
     (home / ".ssh/config").write_text(f"Host build-1\n  HostName 127.0.0.1\n  Port {machine.port}\n")
     with machine:
         yield machine
