@@ -240,9 +240,10 @@ class _Chooser:
             try:
                 await ensure_cache(await self.job_for(choice))
             except (SetupFailedError, UnreachableHostError) as error:
-                if self._project_of(choice, error.ran.command) == project:  # and not a later one's, which comes next
-                    continue
-            return True
+                if self._project_of(choice, error.ran.command) != project:
+                    return True  # this project got through, and a later one failed
+            else:
+                return True
         return False
 
     def _failure_mark(self, job: Job) -> Path:
