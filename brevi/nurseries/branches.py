@@ -42,7 +42,7 @@ def start_branches(nursery: trio.Nursery, services: Services, *, temporary: bool
 
 def start_core(nursery: trio.Nursery, services: Services) -> None:
     """Start the branches that runs cannot do without. A fault in one ends the host, which would else do nothing."""
-    nursery.start_soon(services.leases.watch_forever, name="leases")
+    nursery.start_soon(services.leases.expire_forever, name="leases")
     nursery.start_soon(services.dispatcher.dispatch_forever, name="dispatcher")
     nursery.start_soon(services.dispatcher.explain_forever, name="queue reasons")
     nursery.start_soon(services.broadcast.send_snapshots_forever, name="snapshots")

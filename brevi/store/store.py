@@ -59,6 +59,8 @@ class _Batch:
     refusals: dict[Path, OSError] = field(default_factory=dict)  # of the files that its commit had to leave out
     size: int = 0
     is_urgent: bool = False
+    has_landed: bool = False
+    changed: Wakeup = field(default_factory=Wakeup)  # when it lands, or when commits begin to fail
 
     def __bool__(self) -> bool:
         return bool(self.values or self.appends or self.files)
@@ -86,7 +88,7 @@ class Store:
         self._writing = _Batch()
         self._staged = Wakeup()
         self._hurried = Wakeup()
-        self._progress = Wakeup()
+        self._room_made = Wakeup()
 
     def __enter__(self) -> Self:
         return self
@@ -118,9 +120,8 @@ class Store:
     def see_damage(self, damage: DamagedDatabaseError) -> None:
         """Stop committing, since what is staged from now on may rest on a read that failed."""
         self.damage = damage
-        self.error = str(damage)
+        self._begin_failing(str(damage))
         self.damage_found.set()
-        self._progress.notify()
 
     def staged(self, table: Table[T], key: str) -> T | None:
         """The newest value that was put under this key, if it is not yet committed."""
@@ -160,11 +161,14 @@ class Store:
 
     async def caught_up(self) -> bool:
         """Wait until everything staged so far is on disk. False as soon as the disk refuses it."""
-        done = trio.Event()
-        if not self.error:
-            self.after_commit(done.set)
-            await self._progress.until(lambda: done.is_set() or self.error)
-        return done.is_set()
+        if self.error:
+            return False
+        if not (batch := self._open or self._writing):
+            await trio.lowlevel.checkpoint()
+            return True
+        self._hurry(batch)
+        await batch.changed.until(lambda: batch.has_landed or self.error)
+        return batch.has_landed
 
     async def committed(self) -> None:
         """Wait until everything staged so far is on disk. Raises UnavailableError if the disk refuses it."""
@@ -196,12 +200,13 @@ class Store:
         return self._open.size > MAX_STAGED_BYTES and not self.error
 
     async def room(self) -> None:
-        await self._progress.until(lambda: not self.is_full)
+        await self._room_made.until(lambda: not self.is_full)
 
     async def write_forever(self) -> None:
         """Commit one batch after another, and call each one's callbacks once it is on disk."""
         while True:
-            await self._staged.until(lambda: self._open)
+            if not self._open:
+                await self._staged.until(lambda: self._open)
             if not self._open.is_urgent:
                 with trio.move_on_after(LINGER_SECONDS):
                     await self._hurried.until(lambda: self._open.is_urgent)
@@ -209,7 +214,7 @@ class Store:
             self.urgent_commits += self._open.is_urgent
             self._writing = self._open
             self._open = _Batch()
-            self._progress.notify()
+            self._room_made.notify()
             await self._write_until_it_lands(self._writing)
             written = self._writing
             self._writing = _Batch()
@@ -217,7 +222,9 @@ class Store:
                 self._tell_refusals(written)
             for callback in written.callbacks:
                 call_contained(callback)
-            self._progress.notify()
+            written.has_landed = True
+            await trio.lowlevel.checkpoint()  # what the callbacks have for workers goes out ahead of any answer
+            written.changed.notify()
 
     def _tell_refusals(self, batch: _Batch) -> None:
         """Hand back what could not be written. Lines that were staged since go back too, or they would leave a hole."""
@@ -238,6 +245,13 @@ class Store:
     def _hurry(self, batch: _Batch) -> None:
         batch.is_urgent = True
         self._hurried.notify()
+
+    def _begin_failing(self, error: str) -> None:
+        """Say why commits fail, and let go of all who wait for one."""
+        self.error = error
+        self._writing.changed.notify()
+        self._open.changed.notify()
+        self._room_made.notify()
 
     def _see_corruption(self, error: sqlite3.DatabaseError) -> DamagedDatabaseError:
         damage = DamagedDatabaseError(self.home, f"is damaged ({error})")
@@ -270,9 +284,8 @@ class Store:
                 advice = "check its disk and its owner. brevi goes on by itself once it can."
                 if is_disk_full(error):
                     advice = f"free some space and brevi goes on by itself. {what_can_go(self.home)}"
-                self.error = f"Cannot write to {self.home} ({error}); {advice}"
+                self._begin_failing(f"Cannot write to {self.home} ({error}); {advice}")
                 log.error(self.error)
-                self._progress.notify()
             await trio.sleep(RETRY_SECONDS)
 
     def _write(self, batch: _Batch, files: dict[Path, bytes], statements: Statements) -> None:

@@ -3,8 +3,6 @@
 import json
 from collections import Counter, defaultdict
 
-import trio
-
 from brevi.integrations.forge_text import is_own
 from brevi.rules.activity import STEERING_LABEL
 from brevi.rules.remotes import branch_for
@@ -54,7 +52,7 @@ async def audit_end(world):
     services = world.host.services
     assert not world.violations, world.violations[0]
     assert not world.is_any_lease_held(), "a worker still claims a lease"
-    assert not [name for name in _task_names(trio.lowlevel.current_task()) if name.startswith("lease ")]
+    assert not services.leases.live, "the host still holds a lease"
     for run_id in world.run_ids:
         state = services.runs.get(run_id)
         run = state.run
@@ -154,10 +152,3 @@ def _audit_comments(ledger, pull):
         replies = Counter("could not settle" in comment.body for comment in thread.comments if is_own(comment.body))
         assert max(replies.values(), default=1) == 1, "a comment appears twice on a thread"
         ledger.counts["answered"] += bool(replies)
-
-
-def _task_names(task):
-    yield task.name
-    for nursery in task.child_nurseries:
-        for child in nursery.child_tasks:
-            yield from _task_names(child)

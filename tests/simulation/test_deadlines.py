@@ -78,3 +78,28 @@ async def test_silence_ends_the_connection_and_then_the_lease(home, autojump_clo
         await trio.sleep_until(165.1)
         assert not services.leases.of_run(run_id)
         assert "No workers" in services.runs.get(run_id).run.queue_reason
+
+
+async def test_a_later_lease_with_a_shorter_term_expires_first(home, autojump_clock):
+    async with running_host(home) as (services, connect):
+
+        async def lease_a_run():
+            end = connect()
+            await register(end, services.roster.mint_pairing_token())
+            run_id = services.tasks.create(NewTask(title="t"), OPERATOR).run_id
+            await end.receive()
+            end.close()
+            return run_id
+
+        earlier = await lease_a_run()
+        await trio.sleep(1)
+        services.settings.save({"fleet": {"reconnectGraceSeconds": 10}})
+        later = await lease_a_run()
+        await trio.sleep_until(55.9)
+        assert services.leases.of_run(later)
+        await trio.sleep_until(56.1)
+        assert not services.leases.of_run(later)
+        await trio.sleep_until(164.9)
+        assert services.leases.of_run(earlier)
+        await trio.sleep_until(165.1)
+        assert not services.leases.of_run(earlier)

@@ -36,6 +36,7 @@ def play(monkeypatch, caplog, contained_faults):
     caplog.set_level(logging.ERROR)
     ids = random.Random()
     monkeypatch.setattr(secrets, "token_bytes", ids.randbytes)  # its other tokens are made of these
+    monkeypatch.setattr("brevi.system.ids._SOURCE", ids)
     monkeypatch.setattr(trio._core._run, "_ALLOW_DETERMINISTIC_SCHEDULING", True)
 
     def play_seed(seed, mishaps=EVERYTHING):
@@ -72,13 +73,24 @@ def test_outages_and_clean_stops_cost_a_run_nothing(play):
     assert {"fetch outage", "push outage", "model outage", "interrupted"} <= seen.keys()
 
 
-@pytest.mark.parametrize("seed", [33, 168])
-def test_a_gap_does_not_swallow_frames_that_a_full_disk_turned_away(play, monkeypatch, seed):
-    """If the second half fails, the schedule has changed: look for new seeds that fail with that fault planted."""
+def first_seed_that_complains(play, mishaps, complaint, seeds=300):
+    complaints = []
+    for seed in range(seeds):
+        try:
+            play(seed, mishaps)
+        except AssertionError as error:
+            complaints.append(str(error))
+            if re.match(rf"seed {seed}: .*({complaint})", complaints[-1]):
+                return seed
+    pytest.fail(f"Not caught: {complaints[:3]}")
+
+
+def test_a_gap_does_not_swallow_frames_that_a_full_disk_turned_away(play, monkeypatch):
+    """About one schedule in a hundred comes to this, so one is looked for with the fault planted."""
+    with monkeypatch.context() as planted:
+        planted.setattr(Watermark, "missing", lambda self, through: 0)
+        seed = first_seed_that_complains(play, DISK, "follows|went missing", seeds=1000)
     assert play(seed, DISK)["shed"]
-    monkeypatch.setattr(Watermark, "missing", lambda self, through: 0)
-    with pytest.raises(AssertionError, match=r"follows|went missing"):
-        play(seed, DISK)
 
 
 def is_any_proof_green(draft):
@@ -136,12 +148,4 @@ def has_connected_forge(destinations, state):
 def test_a_planted_fault_is_caught_with_its_seed(play, monkeypatch, owner, method, fault, mishaps, complaint):
     """Each meets only the mishaps that can bring it out, which takes fewer seeds."""
     monkeypatch.setattr(owner, method, fault)
-    complaints = []
-    for seed in range(300):
-        try:
-            play(seed, mishaps)
-        except AssertionError as error:
-            complaints.append(str(error))
-            if re.match(rf"seed {seed}: .*({complaint})", complaints[-1]):
-                return
-    pytest.fail(f"Not caught: {complaints[:3]}")
+    first_seed_that_complains(play, mishaps, complaint)

@@ -12,6 +12,14 @@ STRANGER_SECONDS = 15
 OVERDRAFT_SECONDS = 5
 
 
+async def acquire_promptly(lock: trio.Lock) -> None:
+    """Take a lock for sending. Its own `acquire` would let every other task go first, even when it is free."""
+    try:
+        lock.acquire_nowait()
+    except trio.WouldBlock:
+        await lock.acquire()
+
+
 class PeerConnection:
     """A stream that reads only as much as its peer has been allowed, which bounds memory.
 

@@ -16,7 +16,7 @@ from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 
 from brevi.api.transport.asgi import Door
-from brevi.api.transport.connection import PeerConnection
+from brevi.api.transport.connection import PeerConnection, acquire_promptly
 from brevi.protocol.errors import InvalidError
 
 log = logging.getLogger(__name__)
@@ -117,14 +117,17 @@ class _Server(TCPServer):
 
     async def _write(self, data: bytes) -> None:
         """Send, cancellably. Hypercorn shields its send, so a peer that stopped reading could hold up any cancel."""
-        async with self.send_lock:
-            try:
-                await self._connection.stream.send_all(data)
-            except (trio.BrokenResourceError, trio.ClosedResourceError):
-                await self.protocol.handle(Closed())
-            except trio.Cancelled:
-                self._connection.abort()  # half a message may have gone out
-                raise
+        await trio.lowlevel.checkpoint_if_cancelled()  # as it is when a WebSocket takes over, and nothing has gone out
+        await acquire_promptly(self.send_lock)
+        try:
+            await self._connection.stream.send_all(data)
+        except (trio.BrokenResourceError, trio.ClosedResourceError):
+            await self.protocol.handle(Closed())
+        except trio.Cancelled:
+            self._connection.abort()  # half a message may have gone out
+            raise
+        finally:
+            self.send_lock.release()
 
     async def _idle_timeout(self) -> None:
         """Do nothing, since the connection's scopes have the deadlines."""

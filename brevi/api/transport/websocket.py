@@ -15,7 +15,7 @@ from websockets.protocol import Protocol, Side, State
 from websockets.utils import accept_key
 
 from brevi.api.transport.asgi import AsgiScope
-from brevi.api.transport.connection import STRANGER_BYTES, PeerConnection
+from brevi.api.transport.connection import STRANGER_BYTES, PeerConnection, acquire_promptly
 from brevi.protocol.channel import ChannelClosedError
 from brevi.protocol.frames import MAX_MESSAGE_BYTES
 
@@ -132,10 +132,7 @@ class WebSocket:
             self._message = bytearray()
 
     async def _flush(self) -> None:
-        try:
-            self._writing.acquire_nowait()  # `async with` would let every other task go first
-        except trio.WouldBlock:
-            await self._writing.acquire()
+        await acquire_promptly(self._writing)
         try:
             if data := b"".join(self._protocol.data_to_send()):
                 await self._write(data)

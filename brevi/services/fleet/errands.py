@@ -12,11 +12,12 @@ from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.rules.scheduling.routing import repo_key
 from brevi.services.fleet.dispatcher import Dispatcher
-from brevi.services.runs.writer import Runs, random_letters
+from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
 from brevi.store.store import Store
 from brevi.store.tables.runs import newest_run_of
 from brevi.system.clock import timestamp
+from brevi.system.ids import random_letters
 from brevi.system.reactions import contained
 from brevi.system.wakeup import Wakeup
 

@@ -1,8 +1,7 @@
-"""A worker's claim on a run. Each is a cancel scope whose deadline is its expiry."""
+"""A worker's claim on a run, which expires unless the worker renews it."""
 
-import secrets
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from math import inf
 
@@ -37,6 +36,7 @@ from brevi.services.settings import Settings
 from brevi.store.store import Store
 from brevi.store.tables.leases import COMPLETED, LEASES, LeaseRow, live_leases, load_lease
 from brevi.system.clock import timestamp
+from brevi.system.ids import random_letters
 from brevi.system.reactions import contained
 
 
@@ -57,7 +57,7 @@ class Lease:
     awaits_replay: bool = False
     unacked_bytes: int = 0
     artifact_bytes: int = 0
-    scope: trio.CancelScope = field(default_factory=trio.CancelScope)
+    expires_at: float = -inf  # on Trio's clock
 
     @property
     def run_id(self) -> str:
@@ -65,7 +65,7 @@ class Lease:
 
     @property
     def is_live(self) -> bool:
-        return not self.scope.cancel_called
+        return not self.row.ending and trio.current_time() < self.expires_at
 
 
 class Leases:
@@ -88,7 +88,7 @@ class Leases:
         self._runs = runs
         self._history = history
         self._budgets = budgets
-        self._to_watch, self._unwatched = trio.open_memory_channel[Lease](inf)  # bounded by the fleet's capacity
+        self._alarm = trio.CancelScope()  # its deadline is no later than any lease's expiry
 
     def restore(self) -> None:
         """Take up the stored leases, each for a full term: the host's downtime is not held against a worker."""
@@ -106,11 +106,16 @@ class Leases:
         if lease and change.effect(StopWorker):
             self._cancel(lease)
 
-    async def watch_forever(self) -> None:
-        """Give each new lease a task that ends it when it expires."""
-        async with trio.open_nursery() as nursery:
-            async for lease in self._unwatched:
-                nursery.start_soon(self._watch, lease, name=f"lease {lease.row.id}")
+    async def expire_forever(self) -> None:
+        """End each lease when it expires. Renewals leave the alarm alone, so it often finds nothing to end."""
+        while True:
+            expiries = [lease.expires_at for lease in self.live.values() if not lease.row.ending]
+            self._alarm = trio.CancelScope(deadline=min(expiries, default=inf))
+            with self._alarm:
+                await trio.sleep_forever()
+            for lease in [*self.live.values()]:
+                if not lease.is_live and not lease.row.ending:
+                    self._expire(lease)
 
     def of_run(self, run_id: str) -> Lease | None:
         return self._by_run.get(run_id)
@@ -123,7 +128,7 @@ class Leases:
     def grant(self, state: RunState, worker: Worker, agent: AgentConfig) -> Lease:
         """Stage a new lease of the run to the worker, with a reservation from the budgets."""
         # Ids that sort by time are stored side by side, so a commit of many leases rewrites few pages.
-        lease_id = f"ls-{int(time.time()):x}{secrets.token_hex(6)}"
+        lease_id = f"ls-{int(time.time()):x}{random_letters(12)}"
         row = LeaseRow(lease_id, state.id, worker.id, timestamp())
         self._store.put(LEASES, row.id, row)
         tell = partial(self._tell_allowance, row.id)
@@ -137,7 +142,7 @@ class Leases:
 
     def terms(self, lease: Lease) -> RunLease:
         """The lease as its worker is told it: the time that is left, and what it may spend."""
-        left = max(lease.scope.deadline - trio.current_time(), 0)
+        left = max(lease.expires_at - trio.current_time(), 0)
         return RunLease(
             id=lease.row.id,
             run_id=lease.row.run_id,
@@ -282,7 +287,8 @@ class Leases:
         self._by_run[row.run_id] = lease
         worker.lease_ids.append(row.id)
         self._renew(lease)
-        self._to_watch.send_nowait(lease)
+        if lease.expires_at < self._alarm.deadline:
+            self._alarm.deadline = lease.expires_at
         self._roster.load_changed(worker)
         return lease
 
@@ -290,14 +296,11 @@ class Leases:
         fleet = self._settings.config.fleet
         expiry = trio.current_time() + fleet.heartbeat_timeout_seconds + fleet.reconnect_grace_seconds
         # Never earlier than before: the worker has been promised that time.
-        lease.scope.deadline = expiry if lease.scope.deadline == inf else max(expiry, lease.scope.deadline)
+        lease.expires_at = max(expiry, lease.expires_at)
 
-    async def _watch(self, lease: Lease) -> None:
-        with lease.scope:
-            await trio.sleep_forever()
-        if not lease.row.ending:
-            with contained(f"Ending the lease of run {lease.run_id}"):
-                self.lose(lease, f"Worker {lease.worker.enrolment.name} was out of touch until its lease expired.")
+    def _expire(self, lease: Lease) -> None:
+        with contained(f"Ending the lease of run {lease.run_id}"):
+            self.lose(lease, f"Worker {lease.worker.enrolment.name} was out of touch until its lease expired.")
 
     def see_revoked(self, worker: Worker) -> None:
         for lease_id in [*worker.lease_ids]:
@@ -312,7 +315,6 @@ class Leases:
         del self.live[row.id]
         del self._by_run[row.run_id]
         lease.worker.lease_ids.remove(row.id)
-        lease.scope.cancel()
         self._send_ending(lease.worker, row)
         self._roster.load_changed(lease.worker)
 

@@ -1,7 +1,6 @@
 """The one writer of runs. Unfinished runs are in memory; finished ones only on disk."""
 
 import logging
-import secrets
 import time
 from collections.abc import Callable, Container, Mapping
 from functools import cache
@@ -25,16 +24,10 @@ from brevi.store.store import Store
 from brevi.store.tables import runs as stored
 from brevi.store.tables.runs import RUNS, RUNS_TO_RELOAD, DamagedRunError
 from brevi.system.clock import timestamp
+from brevi.system.ids import random_letters
 from brevi.system.reactions import Reactions, contained
 
 log = logging.getLogger(__name__)
-
-_LETTER_OF_BYTE = b"abcdefghijklmnopqrstuvwxyz234567" * 8
-
-
-def random_letters(count: int) -> str:
-    """A random string of lower-case letters and digits, for ids."""
-    return secrets.token_bytes(count).translate(_LETTER_OF_BYTE).decode()
 
 
 @cache

@@ -18,11 +18,12 @@ from brevi.rules.lifecycle.state import RunNotes, RunState, has_not_started
 from brevi.rules.lifecycle.tasks import STATES, after_run
 from brevi.rules.scheduling.labels import choices_of
 from brevi.rules.scheduling.routing import repo_key
-from brevi.services.runs.writer import Runs, random_letters
+from brevi.services.runs.writer import Runs
 from brevi.services.settings import Settings
 from brevi.store.store import Store
 from brevi.store.tables.tasks import TASKS, load_task, newest_tasks
 from brevi.system.clock import timestamp
+from brevi.system.ids import random_letters
 from brevi.system.reactions import Reactions
 
 _ORDER_FIELDS = {"repo", "base", "verify"}  # a run keeps these from when it was queued

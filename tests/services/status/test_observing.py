@@ -98,7 +98,7 @@ def test_status_describes_the_host_and_its_tasks_and_starts_none(home, config):
     assert "1 queued: Every worker that could take this run is at capacity." in shown
     assert "1 online; 0 free slots" in shown
     assert tree.startswith("host ")
-    assert re.search(rf"─ leases .*\n.*─ lease {lease['id']}  brevi.services.fleet.leases:\d+", tree)
+    assert re.search(r"─ leases  brevi.services.fleet.leases:\d+", tree)
     assert f"─ worker {worker.id} " in tree
 
 
