@@ -9,6 +9,7 @@ from tests.doubles.github import GithubDouble
 from tests.isolation import isolate_this_process
 
 SLOW_FOLDERS = ["manual", "simulation", "e2e", "worker", "cli"]
+TEST_IDS = pytest.StashKey()
 
 isolate_this_process("/nonexistent")  # before any test module is imported
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -28,6 +29,14 @@ def pytest_collection_modifyitems(items):
         return SLOW_FOLDERS.index(folder) if folder in SLOW_FOLDERS else len(SLOW_FOLDERS)
 
     items.sort(key=rank)
+
+
+def pytest_itemcollected(item):
+    """Refuse tests that share an id: xdist would run one of them, and say nothing of the others."""
+    seen = item.config.stash.setdefault(TEST_IDS, set())
+    if item.nodeid in seen:
+        raise pytest.UsageError(f"More than one test is called {item.nodeid}.")
+    seen.add(item.nodeid)
 
 
 def pytest_collection_finish():

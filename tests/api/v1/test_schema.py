@@ -32,7 +32,8 @@ schema = schemathesis.openapi.from_dict(copy.deepcopy(DOCUMENT), config=schemath
 schema.config.phases.coverage.unexpected_methods = set()  # the document says nothing of those
 
 
-@pytest.fixture(scope="module")
+# Without some parameter, pytest gives schemathesis's tests of all operations the same id.
+@pytest.fixture(scope="module", params=["host"])
 def world(tmp_path_factory):
     """A host with one of everything, a finished run included."""
     config = CONFIG | {"api": {"requestsPerMinute": 100_000}}
