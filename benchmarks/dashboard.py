@@ -20,8 +20,8 @@ from typing import Any
 import trio
 from playwright.sync_api import Browser, Page
 
-from brevi.protocol.events import AgentEvent, Event, LogEvent
-from brevi.protocol.runs import CostTotals, Diffstat, Run, RunAttempt, RunResult, Ticket
+from brevi.protocol.work.events import AgentEvent, Event, LogEvent
+from brevi.protocol.work.runs import CostTotals, Diffstat, Run, RunAttempt, RunResult, Ticket
 from brevi.rules.lifecycle.needs import with_needs
 from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.store.event_log import LogExtent

@@ -9,8 +9,7 @@ from collections.abc import Callable
 from pydantic import TypeAdapter
 
 from benchmarks.dashboard import events, finished_run
-from brevi.protocol.events import RunEvent
-from brevi.protocol.live import (
+from brevi.protocol.management.live import (
     BatchMessage,
     HelloMessage,
     RunEventMessage,
@@ -19,7 +18,8 @@ from brevi.protocol.live import (
     hello_json,
     run_events_json,
 )
-from brevi.protocol.runs import Run
+from brevi.protocol.work.events import RunEvent
+from brevi.protocol.work.runs import Run
 
 STORED_RUNS = 1000
 LINES = 256

@@ -18,8 +18,8 @@ import httpx
 import trio
 
 from brevi.api.v1.paging import DEFAULT_LIMIT, cursor_for
-from brevi.protocol.runs import Check, Proof, Run, RunAttempt, RunResult, Ticket
-from brevi.protocol.tasks import Task
+from brevi.protocol.v1.tasks import Task
+from brevi.protocol.work.runs import Check, Proof, Run, RunAttempt, RunResult, Ticket
 from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.services.feeds.timeline import event_id
 from brevi.store.store import Store

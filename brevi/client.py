@@ -10,11 +10,11 @@ from urllib.parse import quote
 
 import httpx
 
-from brevi.protocol.entity import Entity
-from brevi.protocol.runs import RunStatus
-from brevi.protocol.tasks import Task, TaskStatus
-from brevi.protocol.timeline import TimelineEvent
-from brevi.protocol.views import Artifact, Problem, Repo, RunLine, RunView, WorkerSummary
+from brevi.protocol.v1.entity import Entity
+from brevi.protocol.v1.tasks import Task, TaskStatus
+from brevi.protocol.v1.timeline import TimelineEvent
+from brevi.protocol.v1.views import Artifact, Problem, Repo, RunLine, RunView, WorkerSummary
+from brevi.protocol.work.runs import RunStatus
 from brevi.rules.lifecycle.state import FINISHED
 
 E = TypeVar("E", bound=Entity)

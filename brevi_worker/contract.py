@@ -2,9 +2,17 @@
 
 from typing import Protocol
 
-from brevi.protocol.dispatch import Dispatch
-from brevi.protocol.frames import AttachOpen, Patch, RepoAnswer, RepoQuery, RunComplete, RunMemories, UsageSnapshot
-from brevi.protocol.runs import ArtifactRef
+from brevi.protocol.work.runs import ArtifactRef
+from brevi.protocol.worker.dispatch import Dispatch
+from brevi.protocol.worker.frames import (
+    AttachOpen,
+    Patch,
+    RepoAnswer,
+    RepoQuery,
+    RunComplete,
+    RunMemories,
+    UsageSnapshot,
+)
 from brevi_worker.controls import Controls
 from brevi_worker.remote_terminal import RemoteTerminal
 

@@ -7,8 +7,8 @@ from typing import Literal, Self
 
 import trio
 
-from brevi.protocol.config import AgentConfig
-from brevi.protocol.dispatch import Dispatch, RunConfig, Steering
+from brevi.protocol.settings.config import AgentConfig
+from brevi.protocol.worker.dispatch import Dispatch, RunConfig, Steering
 from brevi.rules.agents import credential_fields, switch_agent
 from brevi.system.wakeup import Wakeup
 from brevi_worker.redactor import Redactor

@@ -12,12 +12,12 @@ from pathlib import Path
 import trio
 
 from brevi import __version__
-from brevi.protocol.commits import COMMIT_RULES_FEATURE
-from brevi.protocol.config import SandboxConfig
-from brevi.protocol.errands import ERRANDS_FEATURE, TRAIN_FEATURE
 from brevi.protocol.errors import ConflictError, InvalidError, UnavailableError
-from brevi.protocol.frames import RECEIPTS_FEATURE, WorkerCapabilities
-from brevi.protocol.stacking import STACKS_FEATURE
+from brevi.protocol.settings.commits import COMMIT_RULES_FEATURE
+from brevi.protocol.settings.config import SandboxConfig
+from brevi.protocol.work.errands import ERRANDS_FEATURE, TRAIN_FEATURE
+from brevi.protocol.work.stacking import STACKS_FEATURE
+from brevi.protocol.worker.frames import RECEIPTS_FEATURE, WorkerCapabilities
 from brevi.system.config_file import load_config
 from brevi.system.config_watch import watch_config
 from brevi.system.daemon import stop_on_signal, wait_for_lock

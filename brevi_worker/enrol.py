@@ -11,9 +11,9 @@ import click
 import trio
 
 from brevi import __version__
-from brevi.protocol.channel import ChannelClosedError
 from brevi.protocol.errors import BreviError, ForbiddenError, UnavailableError
-from brevi.protocol.frames import PROTOCOL_VERSION, Register, Registered, Rejected, WorkerCapabilities
+from brevi.protocol.worker.channel import ChannelClosedError
+from brevi.protocol.worker.frames import PROTOCOL_VERSION, Register, Registered, Rejected, WorkerCapabilities
 from brevi.system.config_file import load_config, read_config_document
 from brevi.system.files import replace_file
 from brevi.system.groups import first_error, ungrouped

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import trio
 
-from brevi.protocol.config import SandboxConfig
-from brevi.protocol.dispatch import Dispatch
 from brevi.protocol.errors import BreviError
-from brevi.protocol.frames import AttachOpen, RepoAnswer, RepoQuery, RunComplete
+from brevi.protocol.settings.config import SandboxConfig
+from brevi.protocol.worker.dispatch import Dispatch
+from brevi.protocol.worker.frames import AttachOpen, RepoAnswer, RepoQuery, RunComplete
 from brevi.rules.lifecycle.failures import class_of
 from brevi.system.wakeup import Wakeup
 from brevi_worker.caches.spares import make_spares

@@ -1,8 +1,8 @@
 """How a phase ends a run."""
 
 from brevi.protocol.errors import BreviError
-from brevi.protocol.frames import Outage
-from brevi.protocol.runs import ErrorCode, LimitInfo
+from brevi.protocol.work.runs import ErrorCode, LimitInfo
+from brevi.protocol.worker.frames import Outage
 from brevi_worker.git.repository import GitError
 from brevi_worker.git.signing import SigningError
 from brevi_worker.outage import OutageError

@@ -11,8 +11,8 @@ import trio
 
 from brevi import __version__
 from brevi.protocol.errors import BreviError, InvalidError
-from brevi.protocol.fleet import POOL_TOKEN_PREFIX, WorkerIdentity
-from brevi.protocol.health import EXIT_NO_SANDBOX
+from brevi.protocol.management.fleet import POOL_TOKEN_PREFIX, WorkerIdentity
+from brevi.protocol.management.health import EXIT_NO_SANDBOX
 from brevi.system.daemon import start_logging
 from brevi.system.groups import ungrouped
 from brevi.system.home import find_home, make_home

@@ -1,7 +1,7 @@
 """A failure outside the worker that passes by itself, so that the run waits for it."""
 
 from brevi.protocol.errors import BreviError
-from brevi.protocol.frames import Outage
+from brevi.protocol.worker.frames import Outage
 
 
 class OutageError(BreviError):

@@ -11,8 +11,8 @@ from urllib.parse import quote, quote_plus, unquote
 import trio
 from pydantic import BaseModel
 
-from brevi.protocol.config import MASK
-from brevi.protocol.dispatch import Dispatch, Fingerprint, RunConfig
+from brevi.protocol.settings.config import MASK
+from brevi.protocol.worker.dispatch import Dispatch, Fingerprint, RunConfig
 from brevi.rules.settings.secrets import run_secrets
 
 MIN_SECRET_LENGTH = 6  # masking anything shorter would shred ordinary text

@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 
 from brevi.protocol.base import Shape
-from brevi.protocol.frames import AttachCost, AttachData, AttachOpen
-from brevi.protocol.runs import CostEntry
+from brevi.protocol.work.runs import CostEntry
+from brevi.protocol.worker.frames import AttachCost, AttachData, AttachOpen
 from brevi.system.wakeup import Wakeup
 from brevi_worker.controls import Allowance
 

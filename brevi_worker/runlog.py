@@ -6,9 +6,9 @@ from typing import Literal, Self
 
 import pydantic_core
 
-from brevi.protocol.events import ArtifactEvent, CostEvent, LimitEvent, LogEvent, StatusEvent
-from brevi.protocol.frames import Patch, RunMemories, UsageSnapshot
-from brevi.protocol.runs import MAX_ARTIFACT_BYTES, ArtifactRef, CostEntry, LimitInfo, Phase, RunStatus
+from brevi.protocol.work.events import ArtifactEvent, CostEvent, LimitEvent, LogEvent, StatusEvent
+from brevi.protocol.work.runs import MAX_ARTIFACT_BYTES, ArtifactRef, CostEntry, LimitInfo, Phase, RunStatus
+from brevi.protocol.worker.frames import Patch, RunMemories, UsageSnapshot
 from brevi.system.clock import timestamp
 from brevi_worker.contract import Reporter
 from brevi_worker.redactor import Redactor

@@ -10,8 +10,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
-from brevi.protocol import (
-    config,
+from brevi.protocol.management import (
     connect,
     dashboard,
     fleet,
@@ -23,14 +22,14 @@ from brevi.protocol import (
     people,
     provisioning,
     pulls,
-    runs,
     stats,
-    tasks,
     terminals,
-    tokens,
     usage,
 )
-from brevi.protocol.entity import V1Shape
+from brevi.protocol.settings import config
+from brevi.protocol.v1 import tasks, tokens
+from brevi.protocol.v1.entity import V1Shape
+from brevi.protocol.work import runs
 
 HERE = Path(__file__).parent
 TARGET = HERE / "src/shapes.ts"

@@ -14,8 +14,8 @@ import click
 
 from brevi.api.v1.discovery import all_routes
 from brevi.cli.main import SECTIONS, brevi
-from brevi.protocol import frames
-from brevi.protocol.problems import KINDS
+from brevi.protocol.v1.problems import KINDS
+from brevi.protocol.worker import frames
 from brevi.rules.lifecycle.table import ENDED, MOVES
 from brevi.rules.lifecycle.tasks import STATES
 

@@ -4,13 +4,13 @@ import json
 import sys
 from pathlib import Path
 
-from brevi.protocol.dashboard import FormField
+from brevi.protocol.management.dashboard import FormField
 from brevi.rules.settings.form import settings_form
 from brevi.rules.settings.patch import RESTART_SETTINGS
 
 PAGE = Path(__file__).with_name("settings.md")
 HEAD = """\
-<!-- Written by scripts/types from brevi/protocol/config.py and brevi/rules/settings/words.py. -->
+<!-- Written by scripts/types from brevi/protocol/settings/config.py and brevi/rules/settings/words.py. -->
 
 # Settings
 

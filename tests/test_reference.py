@@ -6,8 +6,8 @@ from typing import get_args
 import pytest
 
 from brevi.api.management.app import management_app
-from brevi.protocol.errands import ErrandKind
-from brevi.protocol.runs import ErrorCode, FindingKind
+from brevi.protocol.work.errands import ErrandKind
+from brevi.protocol.work.runs import ErrorCode, FindingKind
 from brevi.rules.recipes import _EXPECTED as RECIPE_KEYS
 from brevi.services.api_wiring import ApiServices
 from brevi.services.wiring import Services

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import trio
 
-from brevi.protocol.owners import Owner
-from brevi.protocol.people import Person
-from brevi.protocol.pull_records import PullRecord
-from brevi.protocol.runs import Check, CostEntry, Diffstat, Plan, Proof, Run, RunAttempt, RunResult, Ticket, Usage
-from brevi.protocol.tasks import Task, TaskStatus
+from brevi.protocol.management.people import Person
+from brevi.protocol.v1.tasks import Task, TaskStatus
+from brevi.protocol.work.owners import Owner
+from brevi.protocol.work.pull_records import PullRecord
+from brevi.protocol.work.runs import Check, CostEntry, Diffstat, Plan, Proof, Run, RunAttempt, RunResult, Ticket, Usage
 from brevi.rules.lifecycle.needs import with_needs
 from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.rules.memories import remember

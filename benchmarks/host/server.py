@@ -12,7 +12,7 @@ import trio
 
 from benchmarks.host.http_client import HttpClient
 from benchmarks.host.websocket import WebSocket
-from brevi.protocol.scopes import SCOPES
+from brevi.protocol.v1.scopes import SCOPES
 from tests.doubles.linear import LinearDouble
 from tests.harness import TOKEN, Daemon, free_port
 from tests.isolation import PYTHON_BIN

@@ -13,7 +13,7 @@ from typing import Literal
 import httpx
 
 from brevi.integrations.http import Service, ServiceError
-from brevi.protocol.dispatch import TicketFile
+from brevi.protocol.worker.dispatch import TicketFile
 
 MAX_FILES = 20
 MAX_FILE_BYTES = 10 * 2**20

@@ -4,9 +4,9 @@ import os
 import subprocess
 from pathlib import Path
 
-from brevi.protocol.config import Recipe
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.tasks import Checkout
+from brevi.protocol.settings.config import Recipe
+from brevi.protocol.v1.tasks import Checkout
 from brevi.rules.recipes import MAX_RECIPE_BYTES, RECIPE_FILE, parse_recipe
 
 # Inside a git hook these name another repository than the one that was asked for.

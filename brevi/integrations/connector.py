@@ -24,18 +24,18 @@ from typing import Any, Generic, Protocol, TypeVar
 import httpx
 
 from brevi.integrations.discovery import Environment, Found
-from brevi.integrations.forge import Forge
-from brevi.integrations.forge_identity import ForgeIdentityProvider
+from brevi.integrations.forges.identity import ForgeIdentityProvider
+from brevi.integrations.forges.interface import Forge
 from brevi.integrations.hooks import HookRequest
 from brevi.integrations.http import CredentialError, Patience, TokenSource
 from brevi.integrations.oauth import DeviceFlow, Grant, RedirectFlow
 from brevi.integrations.tracker import Tracker
 from brevi.protocol.base import Shape
-from brevi.protocol.config import AgentCredentials, Config
-from brevi.protocol.connect import R2ConnectResponse, R2Status, SetupField
-from brevi.protocol.dispatch import GitAccess
 from brevi.protocol.errors import BreviError
-from brevi.protocol.runs import Ticket
+from brevi.protocol.management.connect import R2ConnectResponse, R2Status, SetupField
+from brevi.protocol.settings.config import AgentCredentials, Config
+from brevi.protocol.work.runs import Ticket
+from brevi.protocol.worker.dispatch import GitAccess
 from brevi.rules.settings.marks import saved_by
 from brevi.rules.settings.names import Document
 

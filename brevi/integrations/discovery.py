@@ -17,9 +17,9 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from brevi.protocol.config import AgentCredentials, Url
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.model_access import CustomHeaders
+from brevi.protocol.settings.config import AgentCredentials, Url
+from brevi.protocol.settings.model_access import CustomHeaders
 
 Environment = Mapping[str, str]
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import trio
 
-from brevi.protocol.dispatch import Author
+from brevi.protocol.worker.dispatch import Author
 
 
 async def operator_identity() -> Author | None:

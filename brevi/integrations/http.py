@@ -28,9 +28,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from brevi import __version__
 from brevi.protocol.base import explain
-from brevi.protocol.codec import well_formed
-from brevi.protocol.config import MASK
 from brevi.protocol.errors import BreviError
+from brevi.protocol.settings.config import MASK
+from brevi.protocol.worker.codec import well_formed
 from brevi.rules.backoff import backoff
 
 T = TypeVar("T")

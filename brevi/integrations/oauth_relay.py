@@ -9,8 +9,8 @@ import httpx
 from brevi.integrations.github import oauth as github
 from brevi.integrations.http import Call, Patience, Service, ServiceError, Vendor, object_of
 from brevi.integrations.linear import oauth as linear
-from brevi.protocol.config import GithubConfig, LinearConfig
 from brevi.protocol.errors import NotFoundError
+from brevi.protocol.settings.config import GithubConfig, LinearConfig
 
 PATIENCE = Patience(timeout=10, tries=1)  # the client knows which requests may be repeated
 DEAD_GRANT_ERRORS = ("invalid_grant", "bad_refresh_token")

@@ -13,8 +13,8 @@ from pydantic import BaseModel, ValidationError
 
 from brevi.integrations.identity import ANSWER_SECONDS, Handshake, Identity, IdentityProvider, OAuthApp
 from brevi.protocol.base import explain
-from brevi.protocol.config import TeamConfig
 from brevi.protocol.errors import ForbiddenError, UnavailableError
+from brevi.protocol.settings.config import TeamConfig
 
 DISCOVERY_PATH = "/.well-known/openid-configuration"
 CLOCK_LEEWAY_SECONDS = 120

@@ -3,17 +3,17 @@
 from brevi.integrations.anthropic.connector import AnthropicConnector
 from brevi.integrations.cloudflare.connector import R2Connector
 from brevi.integrations.connector import Connector, TrackerConnector
+from brevi.integrations.forges.named import NamedForgeConnector
 from brevi.integrations.gitea.connector import ForgejoConnector, GiteaConnector
 from brevi.integrations.github.connector import GithubConnector
 from brevi.integrations.gitlab.connector import GitlabConnector
 from brevi.integrations.jira.connector import JiraConnector
 from brevi.integrations.linear.connector import LinearConnector
-from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.integrations.openai.connector import OpenAiConnector
 from brevi.integrations.xai.connector import XaiConnector
-from brevi.protocol.config import Config
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.runs import Ticket
+from brevi.protocol.settings.config import Config
+from brevi.protocol.work.runs import Ticket
 
 CONNECTORS: tuple[type[Connector], ...] = (
     LinearConnector,

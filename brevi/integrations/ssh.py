@@ -12,7 +12,7 @@ import trio_asyncio  # type: ignore[import-untyped]
 from asyncssh import SSHKey
 
 from brevi.protocol.errors import BreviError, ConflictError, InvalidError, UnavailableError
-from brevi.protocol.provisioning import HostKey, SshTarget
+from brevi.protocol.management.provisioning import HostKey, SshTarget
 
 T = TypeVar("T")
 

@@ -23,7 +23,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from brevi.integrations.attachments import Attachment, Downloads
-from brevi.protocol.runs import Ticket
+from brevi.protocol.work.runs import Ticket
 
 TicketStage = Literal["started", "in_review"]
 

@@ -12,7 +12,7 @@ from standardwebhooks.webhooks import Webhook
 
 from brevi import __version__
 from brevi.protocol.errors import InvalidError, UnavailableError
-from brevi.protocol.problems import ProblemError
+from brevi.protocol.v1.problems import ProblemError
 from brevi.rules.addresses import is_listed, refused_kind
 
 ANSWER_SECONDS = 15

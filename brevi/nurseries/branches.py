@@ -7,9 +7,9 @@ from functools import partial
 
 import trio
 
-from brevi.integrations.named_forge import NamedForgeConnector
-from brevi.protocol.fleet import Enrolment, FleetResponse, WorkerView
-from brevi.protocol.live import HelloMessage
+from brevi.integrations.forges.named import NamedForgeConnector
+from brevi.protocol.management.fleet import Enrolment, FleetResponse, WorkerView
+from brevi.protocol.management.live import HelloMessage
 from brevi.services.accounts.account import Account
 from brevi.services.accounts.forges import ForgeSite
 from brevi.services.runs.log_filing import file_logs_forever

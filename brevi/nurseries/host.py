@@ -27,9 +27,9 @@ from brevi.nurseries.upkeep import (
     reporting_damage,
     stop_at_damage,
 )
-from brevi.protocol.config import Config
 from brevi.protocol.errors import ConflictError
-from brevi.protocol.health import HostExecution
+from brevi.protocol.management.health import HostExecution
+from brevi.protocol.settings.config import Config
 from brevi.rules.settings.names import Document
 from brevi.services.api_wiring import ApiServices
 from brevi.services.feeds.broadcast import Broadcast

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import trio
 
-from brevi.protocol.health import EXIT_NO_SANDBOX, HostExecution
+from brevi.protocol.management.health import EXIT_NO_SANDBOX, HostExecution
 from brevi.rules.backoff import backoff
 from brevi.services.wiring import Services
 

@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from brevi.api.doors import fleet_door, team_door, v1_door
 from brevi.api.transport.asgi import Door
 from brevi.api.transport.listener import HttpListener, bind
-from brevi.protocol.config import ApiConfig, Certificate, FleetConfig, TeamConfig
-from brevi.protocol.tokens import ApiListener
+from brevi.protocol.settings.config import ApiConfig, Certificate, FleetConfig, TeamConfig
+from brevi.protocol.v1.tokens import ApiListener
 from brevi.services.api_wiring import ApiServices
 from brevi.services.fleet.joining import DialAddress
 from brevi.services.wiring import Services

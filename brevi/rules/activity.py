@@ -4,7 +4,7 @@ import difflib
 import re
 from itertools import islice
 
-from brevi.protocol.steps import Step
+from brevi.protocol.work.steps import Step
 from brevi.rules.agents.adapter import AgentStep
 from brevi.rules.agents.events import Event, object_at, text_at
 from brevi.rules.agents.registry import steps_of_unknown_agent

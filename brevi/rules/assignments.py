@@ -2,8 +2,8 @@
 
 import hashlib
 
-from brevi.protocol.follow_ups import FollowUp
-from brevi.protocol.runs import Ticket
+from brevi.protocol.work.follow_ups import FollowUp
+from brevi.protocol.work.runs import Ticket
 
 
 def digest_assignment(ticket: Ticket, follow_up: FollowUp | None) -> str:

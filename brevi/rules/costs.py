@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from brevi.protocol.runs import CostEntry, CostModelTotal, CostModelUsage, CostTotals, Usage
+from brevi.protocol.work.runs import CostEntry, CostModelTotal, CostModelUsage, CostTotals, Usage
 
 TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 UNKNOWN_USD_PER_MILLION = (15, 75, 1.5, 18.75)  # in the same order

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from brevi.protocol.memories import RepoMemory
+from brevi.protocol.management.memories import RepoMemory
 from brevi.rules.remotes import is_owner_and_name
 
 MAX_FACT_CHARS = 500

@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from brevi.protocol.merging import CiVerdict, Concern
-from brevi.protocol.reviews import REVIEW
-from brevi.protocol.runs import Run
+from brevi.protocol.management.merging import CiVerdict, Concern
+from brevi.protocol.work.runs import Run
+from brevi.protocol.worker.reviews import REVIEW
 from brevi.rules.lifecycle import approvals
 from brevi.rules.pulls.ci import PENDING, RED, CommitChecks
 from brevi.rules.remotes import is_local

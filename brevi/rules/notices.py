@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
-from brevi.protocol.runs import Run
-from brevi.protocol.waits import ForgeWait, RulesWait
+from brevi.protocol.work.runs import Run
+from brevi.protocol.work.waits import ForgeWait, RulesWait
 from brevi.rules.lifecycle.change import Change
 
 HELD = "Queue held"

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from brevi.protocol.base import explain
-from brevi.protocol.config import Recipe
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import Recipe
 from brevi.rules.tools import MAX_TOOLS, normal_name, normal_requirement
 
 RECIPE_FILE = "brevi.toml"

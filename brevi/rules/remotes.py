@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from brevi.protocol.commits import DEFAULT_BRANCH_PREFIX
+from brevi.protocol.settings.commits import DEFAULT_BRANCH_PREFIX
 
 _SCP_FORM = re.compile(r"(?P<login>[^/@:]+@)?(?P<host>\[[^]/]+\]|[^/@:]+):(?!//)(?P<path>.*)")
 _REPO_PATH = re.compile(r"[\w.+-]+(?:/[\w.+-]+)+", re.ASCII)

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
-from brevi.protocol.runs import Run, Ticket
-from brevi.protocol.splitting import MAX_SUB_TASKS, ChecklistItem, PartOf, SubTask, SubTaskState
-from brevi.protocol.tasks import NewTask, RunOrder, Task
+from brevi.protocol.v1.tasks import NewTask, RunOrder, Task
+from brevi.protocol.work.runs import Run, Ticket
+from brevi.protocol.work.splitting import MAX_SUB_TASKS, ChecklistItem, PartOf, SubTask, SubTaskState
 from brevi.rules.agents import AGENTS
 from brevi.rules.scheduling.labels import choices_of
 

@@ -7,10 +7,10 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from brevi.protocol.config import Config
-from brevi.protocol.runs import Run, Ticket
-from brevi.protocol.stacking import Parent, Stacking
-from brevi.protocol.train import HeldChange
+from brevi.protocol.settings.config import Config
+from brevi.protocol.work.runs import Run, Ticket
+from brevi.protocol.work.stacking import Parent, Stacking
+from brevi.protocol.work.train import HeldChange
 from brevi.rules.pulls.markdown import code
 from brevi.rules.scheduling.allowances import room
 

@@ -4,7 +4,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from brevi.protocol.config import AgentConfig
+    from brevi.protocol.settings.config import AgentConfig
 
 TOKEN_PREFIX = "sk-ant-oat"  # of a login's access token, and of what `claude setup-token` prints
 PROGRAM = "claude"  # the only one that is given it. A wrapper or a fork goes by another name

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from brevi.protocol.tokens import ApiListener
+from brevi.protocol.v1.tokens import ApiListener
 from brevi.services.access.audit import Audit
 from brevi.services.access.idempotency import Idempotency
 from brevi.services.access.rate_limits import RateLimiter

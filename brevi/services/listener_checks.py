@@ -4,8 +4,8 @@ import errno
 import socket
 from pathlib import Path
 
-from brevi.protocol.config import Certificate, Config
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import Certificate, Config
 from brevi.system.tls import server_context
 
 

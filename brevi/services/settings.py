@@ -5,10 +5,10 @@ import logging
 from pathlib import Path
 
 from brevi.integrations.registry import check_forges
-from brevi.protocol.config import Config
-from brevi.protocol.connect import SettingsUpdated
 from brevi.protocol.errors import BreviError, InvalidError, UnavailableError
-from brevi.protocol.live import ConfigMessage
+from brevi.protocol.management.connect import SettingsUpdated
+from brevi.protocol.management.live import ConfigMessage
+from brevi.protocol.settings.config import Config
 from brevi.rules.settings.merge_patch import merged
 from brevi.rules.settings.names import Document, with_proper_names
 from brevi.rules.settings.patch import needs_restart, patched, require_as_seen, touches_listeners

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from brevi.protocol.base import explain
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.fleet import FleetFile
+from brevi.protocol.management.fleet import FleetFile
 from brevi.store.store import Store
 
 

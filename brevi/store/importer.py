@@ -12,10 +12,10 @@ import msgspec
 import trio
 from pydantic import TypeAdapter, ValidationError
 
-from brevi.protocol import codec
 from brevi.protocol.base import DEFERRED, Identifier, explain
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.runs import Run, Ticket
+from brevi.protocol.work.runs import Run, Ticket
+from brevi.protocol.worker import codec
 from brevi.rules.lifecycle.imports import imported_state
 from brevi.rules.memories import Memory, memory_key
 from brevi.rules.pulls import records as record_rules

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from brevi.protocol.base import DEFERRED
-from brevi.protocol.dispatch import TicketFile
+from brevi.protocol.worker.dispatch import TicketFile
 from brevi.store.store import Store
 
 _FILES = TypeAdapter(list[TicketFile], config=DEFERRED)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import msgspec
 
-from brevi.protocol.frames import MAX_USAGE_SNAPSHOT_BYTES, UsageSnapshot
+from brevi.protocol.worker.frames import MAX_USAGE_SNAPSHOT_BYTES, UsageSnapshot
 from brevi.store.store import Store
 
 SUFFIX = ".jsonl"

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from brevi.protocol.base import explain
-from brevi.protocol.config import Config
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import Config
 
 MAX_CONFIG_BYTES = 4 * 2**20
 

@@ -2,7 +2,7 @@
 
 from importlib import metadata
 
-from brevi.protocol.model_access import CloudAccess
+from brevi.protocol.settings.model_access import CloudAccess
 
 CLOUD_LIBRARIES = {"bedrock": "botocore", "vertex": "google-auth"}
 

@@ -5,9 +5,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from brevi.protocol.config import Recipe
 from brevi.protocol.errors import BreviError, InvalidError
-from brevi.protocol.tasks import Checkout, RunOrder
+from brevi.protocol.settings.config import Recipe
+from brevi.protocol.v1.tasks import Checkout, RunOrder
 from brevi.system.home import make_home
 
 TITLE = "Keep punctuation out of slugs"

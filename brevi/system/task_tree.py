@@ -2,7 +2,7 @@
 
 import trio
 
-from brevi.protocol.health import TaskNode
+from brevi.protocol.management.health import TaskNode
 
 
 def task_tree() -> TaskNode:

@@ -14,7 +14,7 @@ import pydantic_core
 import trio
 from pydantic import ValidationError
 
-from brevi.protocol.frames import MAX_USAGE_SNAPSHOT_BYTES, UsageSnapshot
+from brevi.protocol.worker.frames import MAX_USAGE_SNAPSHOT_BYTES, UsageSnapshot
 from brevi.rules.agents.events import Event, count_at, object_at, text_at
 from brevi_worker.git.untrusted import open_inside
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from brevi.protocol.runs import CostEntry, CostModelUsage
+from brevi.protocol.work.runs import CostEntry, CostModelUsage
 from brevi.rules.costs import TOKEN_FIELDS, UNKNOWN_USD_PER_MILLION, add_usage
 from brevi_worker.proxy.providers.provider import Provider
 

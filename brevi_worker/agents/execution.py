@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pydantic_core
 
-from brevi.protocol.frames import Patch
+from brevi.protocol.worker.frames import Patch
 from brevi.rules.agents.adapter import Transcript
 from brevi.rules.agents.events import Event
 from brevi.rules.agents.stored_steps import pack_steps

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from brevi.protocol.frames import Outage
-from brevi.protocol.runs import LimitInfo
+from brevi.protocol.work.runs import LimitInfo
+from brevi.protocol.worker.frames import Outage
 from brevi.rules.agents.adapter import AgentAdapter
 from brevi.rules.refusals import Refusal
 from brevi.system.clock import format_time

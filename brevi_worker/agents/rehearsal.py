@@ -5,7 +5,7 @@ from pathlib import Path
 
 import trio
 
-from brevi.protocol.config import AgentConfig
+from brevi.protocol.settings.config import AgentConfig
 from brevi_worker.agents.failures import quote
 from brevi_worker.agents.launching import CannotLaunchError, open_sandbox, plan_launch
 from brevi_worker.agents.stand_in_model import StandInModel

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
-from brevi.protocol.runs import CostEntry, CostModelUsage
+from brevi.protocol.work.runs import CostEntry, CostModelUsage
 from brevi.rules.agents.adapter import ReportedUsage
 from brevi.rules.refusals import Refusal
 from brevi_worker.agents import costs

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from brevi.protocol.config import AgentConfig
-from brevi.protocol.frames import Outage
-from brevi.protocol.runs import CostEntry, ErrorCode, LimitInfo
+from brevi.protocol.settings.config import AgentConfig
+from brevi.protocol.work.runs import CostEntry, ErrorCode, LimitInfo
+from brevi.protocol.worker.frames import Outage
 from brevi.rules.agents.guidance import Guidance
 from brevi_worker.controls import Allowance, Inbox
 

@@ -3,7 +3,7 @@
 import time
 
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.runs import CostEntry
+from brevi.protocol.work.runs import CostEntry
 from brevi_worker.agents.ccusage import take_snapshots
 from brevi_worker.agents.launching import CannotLaunchError, open_sandbox, plan_launch
 from brevi_worker.agents.spending import Spending

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import trio
 
-from brevi.protocol.config import SandboxConfig
+from brevi.protocol.settings.config import SandboxConfig
 from brevi_worker.agents.task import Failure
 
 RESULT_GRACE_SECONDS = 10

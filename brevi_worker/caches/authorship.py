@@ -2,7 +2,7 @@
 
 import re
 
-from brevi.protocol.commits import DEFAULT_BRANCH_PREFIX
+from brevi.protocol.settings.commits import DEFAULT_BRANCH_PREFIX
 from brevi_worker.git.remote import LIST_SECONDS, Remote
 from brevi_worker.workspace.job import Job
 

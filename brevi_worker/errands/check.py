@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import trio
 
-from brevi.protocol.errands import CheckReport, DroppedCommand
+from brevi.protocol.work.errands import CheckReport, DroppedCommand
 from brevi.rules.tools import admits
 from brevi_worker.errands.report import failing_tests, read_trial, report_failed_setup
 from brevi_worker.phases.prepare.start import prepare

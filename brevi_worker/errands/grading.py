@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from brevi.protocol.errands import Grade
+from brevi.protocol.work.errands import Grade
 from brevi_worker.errands.report import some_tests
 from brevi_worker.git import history
 from brevi_worker.proof.base import base_trial

@@ -6,7 +6,7 @@ followed, side by side. A rebase costs git several calls for each commit, so it 
 
 from dataclasses import dataclass
 
-from brevi.protocol.errands import MergeConflict, MergeHead, MergeOrder, MergeReport, MergeStep
+from brevi.protocol.work.errands import MergeConflict, MergeHead, MergeOrder, MergeReport, MergeStep
 from brevi_worker.git import history
 from brevi_worker.git.identity import LAST_RESORT
 from brevi_worker.git.repository import Repository

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from brevi.protocol.frames import RepoAnswer, RepoQuery
+from brevi.protocol.worker.frames import RepoAnswer, RepoQuery
 from brevi_worker.git import history
 from brevi_worker.git.base import bring, find_base
 from brevi_worker.git.locks import hold

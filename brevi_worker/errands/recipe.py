@@ -7,10 +7,10 @@ a later set-up of the base starts from the last one's downloads.
 import copy
 from dataclasses import replace
 
-from brevi.protocol.config import Recipe, RepoConfig
-from brevi.protocol.errands import CheckReport
 from brevi.protocol.errors import BreviError, InvalidError
-from brevi.protocol.frames import Patch
+from brevi.protocol.settings.config import Recipe, RepoConfig
+from brevi.protocol.work.errands import CheckReport
+from brevi.protocol.worker.frames import Patch
 from brevi.rules.recipes import MAX_RECIPE_BYTES, RECIPE_FILE, parse_recipe
 from brevi_worker.errands.check import check_base
 from brevi_worker.failure import RunFailedError

@@ -2,9 +2,9 @@
 
 import trio
 
-from brevi.protocol.errands import Grade
-from brevi.protocol.frames import Patch
-from brevi.protocol.runs import ErrorCode
+from brevi.protocol.work.errands import Grade
+from brevi.protocol.work.runs import ErrorCode
+from brevi.protocol.worker.frames import Patch
 from brevi_worker.errands.grading import grade, set_standard
 from brevi_worker.errands.past import without_future
 from brevi_worker.failure import RunFailedError

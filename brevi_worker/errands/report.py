@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from brevi.protocol.errands import BaseCheck, CheckReport, Obstacle, SomeTests, TestCounts
+from brevi.protocol.work.errands import BaseCheck, CheckReport, Obstacle, SomeTests, TestCounts
 from brevi_worker.proof.judge.case import Terms, is_lint_or_build
 from brevi_worker.proof.outcomes import CheckRun, Trial
 from brevi_worker.proof.results import Result

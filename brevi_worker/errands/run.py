@@ -1,8 +1,8 @@
 """One errand, from its first report to its last."""
 
-from brevi.protocol.errands import Errand
 from brevi.protocol.errors import BreviError
-from brevi.protocol.frames import Patch, RunComplete
+from brevi.protocol.work.errands import Errand
+from brevi.protocol.worker.frames import Patch, RunComplete
 from brevi_worker.errands.check import check_base
 from brevi_worker.errands.recipe import write_recipe
 from brevi_worker.errands.replay import replay_fix, solve_fix

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import trio
 
-from brevi.protocol.config import Recipe
-from brevi.protocol.errands import MergeHead, MergeOrder, MergeReport, MergeStatus, SomeTests
-from brevi.protocol.frames import Patch
-from brevi.protocol.runs import Finding, Proof
+from brevi.protocol.settings.config import Recipe
+from brevi.protocol.work.errands import MergeHead, MergeOrder, MergeReport, MergeStatus, SomeTests
+from brevi.protocol.work.runs import Finding, Proof
+from brevi.protocol.worker.frames import Patch
 from brevi.rules.recipes import merge_recipes
 from brevi_worker.errands.merging import merge_in_order
 from brevi_worker.git.base import bring, find_base

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from brevi.protocol.commits import DEFAULT_BRANCH_PREFIX
+from brevi.protocol.settings.commits import DEFAULT_BRANCH_PREFIX
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.remote import Refs, Remote, only_tags
 from brevi_worker.git.repository import GitError

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import trio
 
-from brevi.protocol.dispatch import Author
+from brevi.protocol.worker.dispatch import Author
 from brevi_worker.git import lfs
 from brevi_worker.git.index import set_index_owner
 from brevi_worker.git.mirror import Mirror

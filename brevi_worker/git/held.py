@@ -8,8 +8,8 @@ The cover's message says what another worker must know to go on.
 from pydantic import Field, ValidationError
 
 from brevi.protocol.base import CommitId, Shape
-from brevi.protocol.dispatch import Author
-from brevi.protocol.follow_ups import ThreadReply
+from brevi.protocol.work.follow_ups import ThreadReply
+from brevi.protocol.worker.dispatch import Author
 from brevi_worker.git import history
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.sealing import seal_commits

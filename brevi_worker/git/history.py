@@ -8,8 +8,8 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from brevi.protocol.dispatch import Author
-from brevi.protocol.runs import Diffstat
+from brevi.protocol.work.runs import Diffstat
+from brevi.protocol.worker.dispatch import Author
 from brevi.rules.commits.detection import COMMITS_READ, PastCommit
 from brevi_worker.git.identity import LAST_RESORT, committer_name, is_brevi
 from brevi_worker.git.repository import GitError, Repository, as_environment, copy_shallow_marks, create_git_dir

@@ -1,6 +1,6 @@
 """Whose name goes on the commits."""
 
-from brevi.protocol.dispatch import Author
+from brevi.protocol.worker.dispatch import Author
 from brevi_worker.git.remote import Remote, operator_environment
 from brevi_worker.git.repository import run_git
 

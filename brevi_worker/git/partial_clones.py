@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from brevi.protocol.dispatch import GitAccess
+from brevi.protocol.worker.dispatch import GitAccess
 from brevi_worker.git.remote import LIST_SECONDS, Remote, resolve_remote
 
 # What a checkout's own settings may say about reaching its remote. CI systems put their login there.

@@ -9,8 +9,8 @@ from urllib.parse import unquote, urlsplit
 
 import trio
 
-from brevi.protocol.dispatch import GitAccess
-from brevi.protocol.frames import Outage
+from brevi.protocol.worker.dispatch import GitAccess
+from brevi.protocol.worker.frames import Outage
 from brevi.rules.remotes import is_local, is_owner_and_name, path_under
 from brevi.system.clock import timestamp
 from brevi_worker.git.faults import FaultKind, fault_kind

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import trio
 
-from brevi.protocol.commits import CommitsConfig
-from brevi.protocol.dispatch import Author
+from brevi.protocol.settings.commits import CommitsConfig
+from brevi.protocol.worker.dispatch import Author
 from brevi_worker.git.remote import operator_environment
 from brevi_worker.git.repository import GitError, Repository, complaint, create_git_dir, run_git
 

@@ -14,7 +14,7 @@ from typing import TypeVar
 import trio
 from pydantic import BaseModel, ValidationError
 
-from brevi.protocol.runs import FileNote
+from brevi.protocol.work.runs import FileNote
 from brevi_worker.git import lfs
 from brevi_worker.git.mirror import Mirror
 from brevi_worker.git.repository import (

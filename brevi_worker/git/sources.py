@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from brevi.protocol.dispatch import GitAccess
+from brevi.protocol.worker.dispatch import GitAccess
 from brevi.rules.remotes import is_local
 from brevi_worker.git.inventory import Inventory, take_inventory
 from brevi_worker.git.lfs import fetch_lfs

@@ -6,12 +6,12 @@ from collections import deque
 import trio
 from pydantic import TypeAdapter, ValidationError
 
-from brevi.protocol import codec
 from brevi.protocol.base import Shape, explain
-from brevi.protocol.channel import Channel, ChannelClosedError
-from brevi.protocol.dispatch import Dispatch
 from brevi.protocol.errors import BreviError
-from brevi.protocol.frames import (
+from brevi.protocol.worker import codec
+from brevi.protocol.worker.channel import Channel, ChannelClosedError
+from brevi.protocol.worker.dispatch import Dispatch
+from brevi.protocol.worker.frames import (
     AttachClose,
     AttachInput,
     AttachOpen,

@@ -6,9 +6,9 @@ from typing import Self
 from pydantic import ValidationError
 
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.fleet import FINGERPRINT_SEPARATOR, WorkerIdentity
-from brevi.protocol.frames import CredentialAuth, PairingAuth, PoolAuth
-from brevi.protocol.pairing_again import earlier_proof, hash_secret
+from brevi.protocol.management.fleet import FINGERPRINT_SEPARATOR, WorkerIdentity
+from brevi.protocol.worker.frames import CredentialAuth, PairingAuth, PoolAuth
+from brevi.protocol.worker.pairing_again import earlier_proof, hash_secret
 from brevi.system.files import replace_file
 
 PAIR_ADVICE = "run `brevi worker pair` on the host, and then the command it prints here."

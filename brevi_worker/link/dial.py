@@ -9,9 +9,9 @@ from urllib.parse import SplitResult, urlsplit
 import trio
 from trio_websocket import ConnectionClosed, HandshakeError, WebSocketConnection, wrap_client_stream
 
-from brevi.protocol.channel import Channel, ChannelClosedError
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.frames import MAX_MESSAGE_BYTES
+from brevi.protocol.worker.channel import Channel, ChannelClosedError
+from brevi.protocol.worker.frames import MAX_MESSAGE_BYTES
 from brevi_worker.link.credentials import WorkerCredentials
 
 CONNECT_SECONDS = 15

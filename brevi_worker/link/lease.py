@@ -6,10 +6,10 @@ from math import inf
 
 import trio
 
-from brevi.protocol import codec
-from brevi.protocol.dispatch import Dispatch
-from brevi.protocol.frames import LeaseAck, Patch, RunComplete, RunMemories, UsageSnapshot, WorkerState
-from brevi.protocol.runs import ArtifactRef
+from brevi.protocol.work.runs import ArtifactRef
+from brevi.protocol.worker import codec
+from brevi.protocol.worker.dispatch import Dispatch
+from brevi.protocol.worker.frames import LeaseAck, Patch, RunComplete, RunMemories, UsageSnapshot, WorkerState
 from brevi.system.wakeup import Wakeup
 from brevi_worker.controls import Controls
 from brevi_worker.link.spool import Spool

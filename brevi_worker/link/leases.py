@@ -9,8 +9,8 @@ from weakref import WeakValueDictionary
 
 import trio
 
-from brevi.protocol.dispatch import Dispatch, RunLease
-from brevi.protocol.frames import MAX_PROBLEM_CHARS, Receipt, RunComplete
+from brevi.protocol.worker.dispatch import Dispatch, RunLease
+from brevi.protocol.worker.frames import MAX_PROBLEM_CHARS, Receipt, RunComplete
 from brevi.system.clock import timestamp
 from brevi.system.logs import log_context
 from brevi_worker.contract import Executor

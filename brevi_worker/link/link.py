@@ -8,9 +8,9 @@ from contextlib import AbstractAsyncContextManager
 import trio
 from pydantic import ValidationError
 
-from brevi.protocol.channel import Channel, ChannelClosedError
 from brevi.protocol.errors import ForbiddenError
-from brevi.protocol.frames import PROTOCOL_VERSION, Register, Registered, Rejected, WorkerCapabilities
+from brevi.protocol.worker.channel import Channel, ChannelClosedError
+from brevi.protocol.worker.frames import PROTOCOL_VERSION, Register, Registered, Rejected, WorkerCapabilities
 from brevi.rules.backoff import backoff
 from brevi.system.groups import first_error
 from brevi.system.logs import log_context

@@ -14,7 +14,7 @@ from pathlib import Path
 import trio
 from pydantic import ValidationError
 
-from brevi.protocol.frames import MAX_RECEIPTS, Receipt
+from brevi.protocol.worker.frames import MAX_RECEIPTS, Receipt
 from brevi.system.files import sync_directory
 from brevi_worker.controls import Allowance
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from brevi.protocol import codec
-from brevi.protocol.frames import LeaseGap
+from brevi.protocol.worker import codec
+from brevi.protocol.worker.frames import LeaseGap
 from brevi.system.files import replace_file, sync_directory
 from brevi_worker.kernel import memory_file
 

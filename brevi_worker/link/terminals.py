@@ -7,7 +7,7 @@ import trio
 
 from brevi.protocol.base import Shape
 from brevi.protocol.errors import BreviError
-from brevi.protocol.frames import AttachClose, AttachError, AttachExit, AttachInput, AttachOpen, AttachResize
+from brevi.protocol.worker.frames import AttachClose, AttachError, AttachExit, AttachInput, AttachOpen, AttachResize
 from brevi.system.logs import log_context
 from brevi_worker.contract import Executor
 from brevi_worker.link.receipts import Receipts

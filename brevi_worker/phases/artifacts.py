@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from brevi.protocol.reviews import REVIEW
-from brevi.protocol.runs import MAX_ARTIFACT_BYTES
+from brevi.protocol.work.runs import MAX_ARTIFACT_BYTES
+from brevi.protocol.worker.reviews import REVIEW
 from brevi_worker.git import history
 from brevi_worker.git.untrusted import read_inside
 from brevi_worker.quoting import some

@@ -13,7 +13,7 @@ from functools import partial
 import trio
 
 from brevi.protocol.errors import BreviError
-from brevi.protocol.runs import Plan, RunStatus
+from brevi.protocol.work.runs import Plan, RunStatus
 from brevi_worker.concurrency import open_background, together
 from brevi_worker.failure import PAUSES, RunFailedError
 from brevi_worker.git.push import ContentRefusedError

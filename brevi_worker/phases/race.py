@@ -7,10 +7,10 @@ from functools import partial
 
 import trio
 
-from brevi.protocol.dispatch import Steering
 from brevi.protocol.errors import BreviError
-from brevi.protocol.frames import Patch
-from brevi.protocol.runs import ErrorCode, RaceCandidate
+from brevi.protocol.work.runs import ErrorCode, RaceCandidate
+from brevi.protocol.worker.dispatch import Steering
+from brevi.protocol.worker.frames import Patch
 from brevi.rules.agents import agent_kind
 from brevi.rules.scheduling.races import pick_winner
 from brevi_worker.failure import PAUSES, RunFailedError, as_failure

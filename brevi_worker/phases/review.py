@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import trio
 
-from brevi.protocol.reviews import NOTHING_FOUND, REVIEW
+from brevi.protocol.worker.reviews import NOTHING_FOUND, REVIEW
 from brevi.rules.agents import has_credential, reviewer_for
 from brevi_worker.agents.execution import run_agent
 from brevi_worker.agents.task import AgentTask, Failure

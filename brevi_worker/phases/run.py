@@ -4,10 +4,10 @@ from functools import partial
 
 import trio
 
-from brevi.protocol.dispatch import Steering
 from brevi.protocol.errors import BreviError
-from brevi.protocol.frames import Outage, Patch, RunComplete
-from brevi.protocol.runs import MAX_ARTIFACT_BYTES, AgentQuestion, Plan, RunSandbox
+from brevi.protocol.work.runs import MAX_ARTIFACT_BYTES, AgentQuestion, Plan, RunSandbox
+from brevi.protocol.worker.dispatch import Steering
+from brevi.protocol.worker.frames import Outage, Patch, RunComplete
 from brevi.system.clock import timestamp
 from brevi_worker.failure import RunFailedError, as_failure
 from brevi_worker.phases.artifacts import send_artifacts

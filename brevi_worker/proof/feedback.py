@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from brevi.protocol.runs import Proof
+from brevi.protocol.work.runs import Proof
 from brevi_worker.failure import RunFailedError
 from brevi_worker.proof.judge.case import Case, FindingEntry, Terms, Verdict
 from brevi_worker.proof.judge.verdict import CUT_SHORT, NO_EVIDENCE

@@ -1,6 +1,6 @@
 """A verdict as the `Proof` that the host keeps, with a log for each check that it shows."""
 
-from brevi.protocol.runs import Check, Proof, WithoutChange
+from brevi.protocol.work.runs import Check, Proof, WithoutChange
 from brevi_worker.proof.change.edited_tests import EditedTests
 from brevi_worker.proof.judge.case import Case, FindingEntry, Verdict
 from brevi_worker.proof.outcomes import CheckRun, Trial

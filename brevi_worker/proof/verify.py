@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import trio
 
-from brevi.protocol.frames import Patch
-from brevi.protocol.runs import Proof
+from brevi.protocol.work.runs import Proof
+from brevi.protocol.worker.frames import Patch
 from brevi.rules.stacks.guess import is_code_of, is_covered
 from brevi_worker.proof.change.edited_tests import find_edited_tests
 from brevi_worker.proof.change.files import Files, list_files

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from brevi.protocol.runs import Finding, FindingKind
+from brevi.protocol.work.runs import Finding, FindingKind
 from brevi_worker.proof.judge.case import Verdict
 
 MAX_NAMES = 50

@@ -5,7 +5,7 @@ from typing import Any
 
 import pydantic_core
 
-from brevi.protocol.runs import CostModelUsage
+from brevi.protocol.work.runs import CostModelUsage
 from brevi.rules.costs import TOKEN_FIELDS
 from brevi_worker.proxy.providers.provider import Provider
 

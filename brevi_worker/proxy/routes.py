@@ -2,7 +2,7 @@
 
 import secrets
 
-from brevi.protocol.config import AgentCredentials
+from brevi.protocol.settings.config import AgentCredentials
 from brevi.rules.refusals import Refusal
 from brevi_worker.proxy.meter import Meter
 from brevi_worker.proxy.providers.provider import Login, Provider

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import trio
 
-from brevi.protocol.model_access import CloudAccess
+from brevi.protocol.settings.model_access import CloudAccess
 from brevi.rules.refusals import Refusal
 from brevi.system.extras import missing_extra
 from brevi_worker.proxy.providers.provider import Login

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import trio
 
-from brevi.protocol.config import SandboxConfig
+from brevi.protocol.settings.config import SandboxConfig
 from brevi_worker.concurrency import open_background
 from brevi_worker.proxy.port import serve_port
 from brevi_worker.proxy.routes import PORT

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import trio
 
-from brevi.protocol.config import SandboxConfig
+from brevi.protocol.settings.config import SandboxConfig
 from brevi.system.home import find_home
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.spec import Egress, SandboxError, SandboxSpec, StartError

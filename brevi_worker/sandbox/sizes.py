@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from brevi.protocol.config import SandboxConfig
+from brevi.protocol.settings.config import SandboxConfig
 
 MIB = 2**20
 GIB = 2**30

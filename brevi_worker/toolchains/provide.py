@@ -6,7 +6,7 @@ from functools import partial
 
 import msgspec
 
-from brevi.protocol.frames import Outage
+from brevi.protocol.worker.frames import Outage
 from brevi.rules.tools import admits
 from brevi_worker.failure import RunFailedError
 from brevi_worker.outage import OutageError

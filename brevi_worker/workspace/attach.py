@@ -7,7 +7,7 @@ import msgspec
 import trio
 
 from brevi.protocol.errors import ConflictError, NotFoundError
-from brevi.protocol.frames import AttachOpen
+from brevi.protocol.worker.frames import AttachOpen
 from brevi.rules.agents.guidance import Guidance
 from brevi_worker.agents.base_guidance import read_guidance
 from brevi_worker.agents.task import AgentTask

@@ -1,6 +1,6 @@
 """A journal, reduced to what the run's next attempt needs of it."""
 
-from brevi.protocol.handover import Handover
+from brevi.protocol.worker.handover import Handover
 from brevi_worker.workspace.disk import Workspace
 from brevi_worker.workspace.journal import Journal
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from brevi.protocol.config import AgentConfig, Recipe
-from brevi.protocol.dispatch import Author, Dispatch
-from brevi.protocol.frames import Patch
-from brevi.protocol.waits import Dependency
+from brevi.protocol.settings.config import AgentConfig, Recipe
+from brevi.protocol.work.waits import Dependency
+from brevi.protocol.worker.dispatch import Author, Dispatch
+from brevi.protocol.worker.frames import Patch
 from brevi.rules.commits.conventions import Conventions
 from brevi.rules.stacks.guess import Guess
 from brevi_worker.contract import Reporter

@@ -13,8 +13,17 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from brevi.protocol.base import Shape
-from brevi.protocol.follow_ups import ThreadReply
-from brevi.protocol.runs import Approval, ArtifactRef, CostEntry, ErrorCode, FileNote, Proof, RaceCandidate, RunResult
+from brevi.protocol.work.follow_ups import ThreadReply
+from brevi.protocol.work.runs import (
+    Approval,
+    ArtifactRef,
+    CostEntry,
+    ErrorCode,
+    FileNote,
+    Proof,
+    RaceCandidate,
+    RunResult,
+)
 from brevi_worker.git.held import HeldWork
 from brevi_worker.git.sources import Part
 from brevi_worker.workspace.first_journal import is_first_format, upgrade

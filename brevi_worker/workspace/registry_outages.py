@@ -2,7 +2,7 @@
 
 import re
 
-from brevi.protocol.frames import Outage
+from brevi.protocol.worker.frames import Outage
 from brevi_worker.outage import OutageError
 from brevi_worker.proxy.traffic import NetworkFault, Traffic
 from brevi_worker.quoting import brief

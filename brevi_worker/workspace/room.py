@@ -12,8 +12,8 @@ from pathlib import Path
 
 import trio
 
-from brevi.protocol.config import SandboxConfig
 from brevi.protocol.errors import BreviError
+from brevi.protocol.settings.config import SandboxConfig
 from brevi.rules.lifecycle.failures import class_of
 from brevi_worker.concurrency import open_background
 from brevi_worker.failure import RunFailedError, as_failure

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import httpx
 
-from brevi.protocol.scopes import SCOPES
+from brevi.protocol.v1.scopes import SCOPES
 
 CONFIG = {
     "repos": {"web": {"remote": "ssh://pat:hunter2@git.test/web"}, "docs": {"remote": "ssh://git.test/docs"}},

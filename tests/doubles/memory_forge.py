@@ -19,13 +19,13 @@ from unittest import mock
 import trio
 
 from brevi.integrations.connector import ForgeConnector
-from brevi.integrations.feedback import OpenThread, Remark, select_feedback
-from brevi.integrations.forge import PolledPull, Pull, verdicts_unless_own
-from brevi.integrations.forge_text import fit_body, is_own, marker, visible
+from brevi.integrations.forges.feedback import OpenThread, Remark, select_feedback
+from brevi.integrations.forges.interface import PolledPull, Pull, verdicts_unless_own
+from brevi.integrations.forges.text import fit_body, is_own, marker, visible
 from brevi.integrations.http import CredentialError, RefusedError, TryLaterError
-from brevi.protocol.dispatch import Author, GitAccess
 from brevi.protocol.errors import ForbiddenError
-from brevi.protocol.pulls import PullComment, PullDetailResponse, PullMergeResponse, PullSummary, PullThread
+from brevi.protocol.management.pulls import PullComment, PullDetailResponse, PullMergeResponse, PullSummary, PullThread
+from brevi.protocol.worker.dispatch import Author, GitAccess
 from brevi.rules.pulls.ci import PROOF_CHECK, RED, CheckFailure, CiCheck, CommitChecks
 from brevi.rules.pulls.push_rules import PushRules, Rights
 from brevi.rules.pulls.troubles import objection_among

@@ -13,7 +13,7 @@ from typing import NamedTuple, get_args
 
 import pytest
 
-from brevi.protocol.runs import ErrorCode
+from brevi.protocol.work.runs import ErrorCode
 from brevi.rules.agents import AGENTS
 from brevi.rules.lifecycle.progress import MAX_INTERRUPTIONS
 from brevi.rules.refusals import Refusal

@@ -6,7 +6,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from brevi.protocol.config import Config, RepoConfig
+from brevi.protocol.settings.config import Config, RepoConfig
 from brevi.rules.settings.form import NOT_IN_FORMS
 from brevi.rules.settings.marks import is_credential
 from tests.browser import button, confirm, go_to, region, save, sign_in

@@ -10,7 +10,7 @@ import trio
 from playwright.sync_api import expect
 
 from benchmarks.dashboard import fill, finished_run
-from brevi.protocol.runs import PartOf, Usage
+from brevi.protocol.work.runs import PartOf, Usage
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.memories import Memory
 from brevi.store.store import Store

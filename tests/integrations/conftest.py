@@ -4,7 +4,7 @@ import pytest
 from brevi.integrations.github.api import GithubApi
 from brevi.integrations.http import Patience, fixed_token
 from brevi.integrations.linear.api import LinearApi
-from brevi.protocol.config import GithubConfig, LinearConfig
+from brevi.protocol.settings.config import GithubConfig, LinearConfig
 from tests.doubles.linear import LinearDouble
 
 

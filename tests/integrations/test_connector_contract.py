@@ -8,13 +8,13 @@ import pytest
 
 from brevi.integrations.connector import CredentialConnector, ModelConnector, StorageConnector, TokenConnector
 from brevi.integrations.discovery import discover
+from brevi.integrations.forges.named import NamedForgeConnector
 from brevi.integrations.hooks import HookRequest
 from brevi.integrations.http import CredentialError
-from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.integrations.registry import CONNECTORS, FORGE_KINDS
-from brevi.protocol.config import AgentConfig
-from brevi.protocol.connect import ConnectRequest
 from brevi.protocol.errors import ForbiddenError, InvalidError
+from brevi.protocol.management.connect import ConnectRequest
+from brevi.protocol.settings.config import AgentConfig
 from brevi.rules.agents import AGENTS, has_credential
 from brevi.rules.settings.marks import saved_by
 from brevi.rules.settings.secrets import run_secrets

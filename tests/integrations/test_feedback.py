@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from brevi.integrations.feedback import OpenThread, Remark, select_feedback
+from brevi.integrations.forges.feedback import OpenThread, Remark, select_feedback
 
 ROLES = {"ann": "writer", "brevi": "writer", "eve": "stranger", "lint": "stranger"}
 

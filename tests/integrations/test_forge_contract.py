@@ -4,11 +4,11 @@ from contextlib import ExitStack
 
 import pytest
 
-from brevi.integrations.ci_text import failures_markdown
 from brevi.integrations.connector import ForgeConnector
-from brevi.integrations.forge_text import marker
+from brevi.integrations.forges.ci_text import failures_markdown
+from brevi.integrations.forges.text import marker
 from brevi.integrations.http import CredentialError, RefusedError, TryLaterError
-from brevi.protocol.pulls import MAX_BODY_CHARS, Verdicts
+from brevi.protocol.management.pulls import MAX_BODY_CHARS, Verdicts
 from brevi.rules.pulls.ci import PROOF_CHECK, RED
 from brevi.rules.pulls.proof_status import CommitStatus
 from brevi.rules.pulls.push_rules import PushRules, Rights

@@ -4,8 +4,8 @@ import pytest
 
 from brevi.integrations.github.identity import GithubIdentityProvider
 from brevi.integrations.identity import Handshake
-from brevi.protocol.config import GithubConfig
 from brevi.protocol.errors import ForbiddenError
+from brevi.protocol.settings.config import GithubConfig
 from tests.doubles.gitlab import GitlabDouble
 from tests.doubles.vendor import Response
 from tests.integrations.samples import start_accounts

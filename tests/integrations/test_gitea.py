@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import pytest
 import trio
 
-from brevi.integrations.forge import BehindError
+from brevi.integrations.forges.interface import BehindError
+from brevi.integrations.forges.issue_tracker import RESYNC_SECONDS
 from brevi.integrations.gitea import pulls
 from brevi.integrations.gitea.api import OVERLAP
 from brevi.integrations.http import RefusedError, TryLaterError
-from brevi.integrations.issue_tracker import RESYNC_SECONDS
 from brevi.rules.pulls.ci import PROOF_CHECK
 from brevi.rules.pulls.push_rules import PushRules
 from tests.doubles.gitea import GiteaSite

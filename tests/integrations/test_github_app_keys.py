@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from brevi.integrations.forge_app import AppKey
+from brevi.integrations.forges.app import AppKey
 from brevi.integrations.github.app import GithubApp, read_private_key
 from brevi.integrations.github.app_manifest import manifest_form
-from brevi.protocol.config import Config, GithubConfig
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import Config, GithubConfig
 from brevi.rules.settings.secrets import fingerprints_of
 from brevi.system.clock import timestamp
 from brevi_worker.redactor import Redactor

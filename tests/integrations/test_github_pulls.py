@@ -1,12 +1,12 @@
 import pytest
 import trio
 
-from brevi.integrations.forge_text import marker
+from brevi.integrations.forges.text import marker
 from brevi.integrations.github.connector import GithubConnector
 from brevi.integrations.github.forge import GithubForge
 from brevi.integrations.http import RefusedError
 from brevi.protocol.errors import ConflictError, InvalidError
-from brevi.protocol.pulls import MAX_BODY_CHARS
+from brevi.protocol.management.pulls import MAX_BODY_CHARS
 from brevi.services.pulls.actions import follow_up_on
 from tests.doubles.vendor import Response
 

@@ -2,7 +2,7 @@ import httpx
 import pytest
 
 from brevi.integrations.attachments import Attachment
-from brevi.integrations.forge_text import marker
+from brevi.integrations.forges.text import marker
 from brevi.integrations.github.tracker import UNSEEN_LABELLING_SECONDS, GithubTracker, ticket_id_of
 from brevi.integrations.http import CredentialError, TryLaterError, fixed_token
 from brevi.integrations.registry import fixes_line

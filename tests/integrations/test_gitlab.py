@@ -8,10 +8,10 @@ import sys
 import pytest
 
 from brevi.integrations.attachments import Attachment
+from brevi.integrations.forges.issue_tracker import RESYNC_SECONDS
 from brevi.integrations.gitlab.job_log import excerpt_of
 from brevi.integrations.hooks import HookRequest
 from brevi.integrations.http import CredentialError, RefusedError, TryLaterError
-from brevi.integrations.issue_tracker import RESYNC_SECONDS
 from brevi.integrations.webhook_post import signed_headers
 from brevi.protocol.errors import ForbiddenError
 from brevi.rules.pulls import ci_causes

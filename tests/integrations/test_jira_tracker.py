@@ -11,7 +11,7 @@ from brevi.integrations.jira.api import JiraApi
 from brevi.integrations.jira.shapes import Choice
 from brevi.integrations.jira.tickets import priority_of
 from brevi.integrations.jira.tracker import STALE_SECONDS, JiraTracker
-from brevi.protocol.config import JiraConfig
+from brevi.protocol.settings.config import JiraConfig
 from tests.doubles.jira import JiraDouble, contract
 from tests.doubles.jira.model import APP, COLLEAGUE, CUSTOMER, ME, User, document
 from tests.doubles.vendor import Request, Response

@@ -8,8 +8,8 @@ from brevi.integrations.github.oauth import GithubOAuth
 from brevi.integrations.http import CredentialError, Patience, RefusedError, TryLaterError, fixed_token
 from brevi.integrations.linear.oauth import LinearOAuth
 from brevi.integrations.oauth import Pending
-from brevi.protocol.config import ConnectConfig, GithubConfig, LinearConfig
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import ConnectConfig, GithubConfig, LinearConfig
 from tests.doubles.vendor import Response
 
 DAY = 86_400

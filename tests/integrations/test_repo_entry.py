@@ -2,8 +2,8 @@
 
 import pytest
 
-from brevi.integrations.repo_entry import new_repo
-from brevi.protocol.config import Config
+from brevi.integrations.forges.repo_entry import new_repo
+from brevi.protocol.settings.config import Config
 
 FORGES = {
     "gitea": {"kind": "gitea", "url": "https://example.test/git"},

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from pydantic import ValidationError
 
-from brevi.integrations.forge_text import fenced, marker, shorten, visible
+from brevi.integrations.forges.text import fenced, marker, shorten, visible
 from brevi.integrations.linear.issues import is_own_comment, own_comment_id
 from brevi.protocol.base import explain
-from brevi.protocol.pulls import PullCommentRequest, PullMergeRequest, PullReviewRequest
+from brevi.protocol.management.pulls import PullCommentRequest, PullMergeRequest, PullReviewRequest
 
 LINES = st.lists(st.sampled_from(["```", "````py", "~~~", "``` `a`", "", "words " * 4]), min_size=20, max_size=40)
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brevi.protocol.steps import Step
+from brevi.protocol.work.steps import Step
 from brevi.rules.activity import MAX_CHARS, steps_of
 from brevi.rules.agents import AGENTS
 from brevi.rules.agents.stored_steps import pack_steps

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from brevi.protocol.runs import Run
+from brevi.protocol.work.runs import Run
 from brevi.rules.merging import HandMerge, ci_verdict, commands_to_merge, concerns_of
 from brevi.rules.pulls.ci import PROOF_CHECK, CiCheck, CommitChecks
 from tests.keys import configure_git

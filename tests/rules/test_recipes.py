@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brevi.protocol.config import Recipe, RepoConfig
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import Recipe, RepoConfig
 from brevi.rules.recipes import MAX_RECIPE_BYTES, merge_recipes, parse_recipe
 
 EVERY_KEY = '''\

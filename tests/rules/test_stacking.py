@@ -3,7 +3,7 @@
 import pytest
 
 from brevi.integrations.tracker import waiting_on
-from brevi.protocol.runs import Ticket
+from brevi.protocol.work.runs import Ticket
 from brevi.rules.scheduling.routing import UNROUTED
 from brevi.rules.stacking import blockers_of
 

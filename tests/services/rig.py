@@ -8,9 +8,9 @@ import trio
 
 from brevi.nurseries.branches import background_work, start_core
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.channel import ChannelClosedError
-from brevi.protocol.runs import Ticket
-from brevi.protocol.tasks import NewTask
+from brevi.protocol.v1.tasks import NewTask
+from brevi.protocol.work.runs import Ticket
+from brevi.protocol.worker.channel import ChannelClosedError
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.state import RunNotes
 from brevi.services.sockets.worker import serve_worker

@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 
-from brevi.integrations.forge_text import is_own
+from brevi.integrations.forges.text import is_own
 from brevi.rules.activity import STEERING_LABEL
 from brevi.rules.remotes import branch_for
 from brevi.store.tables.leases import COMPLETED, load_lease

@@ -7,12 +7,12 @@ from contextlib import asynccontextmanager, closing, suppress
 import trio
 
 from brevi.nurseries.branches import background_work, start_core
-from brevi.protocol.channel import ChannelClosedError
 from brevi.protocol.errors import BreviError
-from brevi.protocol.events import LogEvent
-from brevi.protocol.follow_ups import ThreadReply
-from brevi.protocol.frames import RECEIPTS_FEATURE, Outage, Patch, RunComplete, WorkerCapabilities
-from brevi.protocol.runs import AgentQuestion, Proof, RunResult
+from brevi.protocol.work.events import LogEvent
+from brevi.protocol.work.follow_ups import ThreadReply
+from brevi.protocol.work.runs import AgentQuestion, Proof, RunResult
+from brevi.protocol.worker.channel import ChannelClosedError
+from brevi.protocol.worker.frames import RECEIPTS_FEATURE, Outage, Patch, RunComplete, WorkerCapabilities
 from brevi.rules.remotes import branch_for
 from brevi.services.sockets.worker import serve_worker
 from brevi.services.wiring import Services

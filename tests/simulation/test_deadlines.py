@@ -8,8 +8,8 @@ import trio
 
 from brevi.nurseries.branches import start_core
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.channel import ChannelClosedError
-from brevi.protocol.tasks import NewTask
+from brevi.protocol.v1.tasks import NewTask
+from brevi.protocol.worker.channel import ChannelClosedError
 from brevi.services.sockets.worker import serve_worker
 from brevi.services.wiring import Services
 from brevi.store.store import Store

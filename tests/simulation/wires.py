@@ -4,7 +4,7 @@ from collections import deque
 
 import trio
 
-from brevi.protocol.channel import ChannelClosedError
+from brevi.protocol.worker.channel import ChannelClosedError
 from brevi.system.wakeup import Wakeup
 
 

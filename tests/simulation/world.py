@@ -8,7 +8,7 @@ import trio
 
 from brevi.protocol.actors import OPERATOR
 from brevi.protocol.errors import BreviError
-from brevi.protocol.tasks import NewTask
+from brevi.protocol.v1.tasks import NewTask
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.questions import with_question
 from tests.doubles.memory_forge import MemorySite

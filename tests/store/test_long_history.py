@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from brevi.protocol.errands import ERRAND_PREFIX
+from brevi.protocol.work.errands import ERRAND_PREFIX
 from brevi.store.store import Store
 from brevi.store.tables.notices import ids_of_runs_in_need
 from brevi.store.tables.run_search import search_runs

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brevi.protocol.dispatch import Dispatch
-from brevi.protocol.frames import Patch
-from brevi.protocol.runs import RunResult
+from brevi.protocol.work.runs import RunResult
+from brevi.protocol.worker.dispatch import Dispatch
+from brevi.protocol.worker.frames import Patch
 from brevi_worker.redactor import Redactor
 
 SECRET = 'p@ss wörd/"+~?>\\1'

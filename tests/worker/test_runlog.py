@@ -3,8 +3,8 @@ from functools import partial
 import pytest
 import trio
 
-from brevi.protocol.frames import Patch
-from brevi.protocol.runs import MAX_ARTIFACT_BYTES, CostEntry, LimitInfo
+from brevi.protocol.work.runs import MAX_ARTIFACT_BYTES, CostEntry, LimitInfo
+from brevi.protocol.worker.frames import Patch
 from brevi_worker.redactor import Redactor
 from brevi_worker.runlog import MAX_LINE_BYTES, MAX_OUTPUT_BYTES, TAIL_BYTES, RunLog
 from tests.worker.sandbox.bench import Reports

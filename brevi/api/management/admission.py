@@ -9,11 +9,11 @@ from quart_trio import QuartTrio
 
 from brevi.api.http import answer_error, describe_error, new_app
 from brevi.protocol.actors import Actor
-from brevi.protocol.config import AgentCredentials
 from brevi.protocol.errors import ForbiddenError
-from brevi.protocol.problems import ProblemError
-from brevi.protocol.roles import Role
-from brevi.protocol.tasks import RetryRequest
+from brevi.protocol.management.roles import Role
+from brevi.protocol.settings.config import AgentCredentials
+from brevi.protocol.v1.problems import ProblemError
+from brevi.protocol.v1.tasks import RetryRequest
 from brevi.services.access.callers import Caller
 from brevi.services.api_wiring import ApiServices
 

@@ -10,8 +10,8 @@ from brevi.api.management.admission import needs
 from brevi.api.management.notice_page import notice_page
 from brevi.integrations.oauth import callback_path
 from brevi.integrations.registry import FORGE_KINDS
-from brevi.protocol.connect import ConnectRequest
 from brevi.protocol.errors import NotFoundError
+from brevi.protocol.management.connect import ConnectRequest
 from brevi.services.accounts.sign_ins import RedirectSignIn
 from brevi.services.wiring import Services
 

@@ -9,9 +9,9 @@ from quart import Blueprint, Response, request
 from brevi.api.http import answer, number_argument
 from brevi.api.management.admission import actor, needs
 from brevi.api.management.repeats import once_per_key
-from brevi.protocol.dashboard import RunPage, TicketSpend
 from brevi.protocol.errors import ConflictError, InvalidError
-from brevi.protocol.tasks import RunRequest
+from brevi.protocol.management.dashboard import RunPage, TicketSpend
+from brevi.protocol.v1.tasks import RunRequest
 from brevi.rules.settings.form import settings_form
 from brevi.services.runs.activity import ActivityReader
 from brevi.services.wiring import Services

@@ -12,9 +12,9 @@ from quart_trio.wrappers import TrioResponse
 from brevi.api.http import answer, read_body
 from brevi.api.management.admission import needs
 from brevi.api.management.notice_page import PAGE, PAGE_HEADERS, notice_page
-from brevi.integrations.forge_app import AppForm, AppKey
-from brevi.protocol.connect import AppRequest, Connected, ExistingApp, Redirect
+from brevi.integrations.forges.app import AppForm, AppKey
 from brevi.protocol.errors import BreviError, NotFoundError
+from brevi.protocol.management.connect import AppRequest, Connected, ExistingApp, Redirect
 from brevi.services.accounts.app_setup import AppSetup
 from brevi.services.wiring import Services
 

@@ -5,7 +5,7 @@ from werkzeug.routing import PathConverter
 
 from brevi.api.http import answer, read_body
 from brevi.api.management.admission import needs
-from brevi.protocol.memories import ForgetRequest
+from brevi.protocol.management.memories import ForgetRequest
 from brevi.services.wiring import Services
 
 

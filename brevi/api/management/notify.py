@@ -4,7 +4,7 @@ from quart import Blueprint, Response
 
 from brevi.api.http import answer, read_body
 from brevi.api.management.admission import add_to_audit, needs
-from brevi.protocol.notices import NewNotifyUrl
+from brevi.protocol.management.notices import NewNotifyUrl
 from brevi.services.api_wiring import ApiServices
 
 

@@ -11,8 +11,8 @@ from werkzeug.security import safe_join
 from brevi.api.http import answer, read_body
 from brevi.api.management.admission import guarded_app, needs
 from brevi.api.management.forge_apps import app_pages
-from brevi.protocol.dashboard import Challenge, SignInRequest
 from brevi.protocol.errors import NotFoundError, UnavailableError
+from brevi.protocol.management.dashboard import Challenge, SignInRequest
 from brevi.services.access.passes import BrowserPasses
 from brevi.services.api_wiring import ApiServices
 from brevi.system.home import find_home

@@ -5,7 +5,7 @@ from quart import Blueprint, Response, request
 from brevi.api.http import answer, number_argument, read_body
 from brevi.api.management.admission import add_to_audit, caller, needs
 from brevi.protocol.base import Shape
-from brevi.protocol.people import Me, NewPerson, PeopleResponse, RoleChange, SessionsResponse
+from brevi.protocol.management.people import Me, NewPerson, PeopleResponse, RoleChange, SessionsResponse
 from brevi.services.api_wiring import ApiServices
 
 PAGE_ENTRIES = 100

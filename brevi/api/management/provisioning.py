@@ -14,7 +14,7 @@ from brevi.api.http import answer, read_body
 from brevi.api.management.admission import needs
 from brevi.protocol.base import Shape
 from brevi.protocol.errors import BreviError
-from brevi.protocol.provisioning import (
+from brevi.protocol.management.provisioning import (
     Installation,
     Progress,
     Provisioned,

@@ -10,8 +10,7 @@ from brevi.api.management.admission import actor, caller, lent_credentials, need
 from brevi.api.management.repeats import once_per_key
 from brevi.api.management.runs import answer_saved
 from brevi.protocol.errors import BreviError
-from brevi.protocol.follow_ups import AutopilotSwitch
-from brevi.protocol.pulls import (
+from brevi.protocol.management.pulls import (
     PullCommentRequest,
     PullMergeRequest,
     PullReplyRequest,
@@ -19,7 +18,8 @@ from brevi.protocol.pulls import (
     PullReviewRequest,
     PullStateResponse,
 )
-from brevi.protocol.steering import FollowUpRequest
+from brevi.protocol.work.follow_ups import AutopilotSwitch
+from brevi.protocol.work.steering import FollowUpRequest
 from brevi.services.accounts.forges import PullAddress
 from brevi.services.api_wiring import ApiServices
 from brevi.services.pulls.writes import PullWriter, StateChange

@@ -9,7 +9,7 @@ from quart import Response, current_app, request
 
 from brevi.api.http import answer
 from brevi.api.management.admission import caller
-from brevi.protocol.entity import digest
+from brevi.protocol.v1.entity import digest
 from brevi.services.access.idempotency import WriteResult
 from brevi.services.api_wiring import ApiServices
 

@@ -9,9 +9,9 @@ from quart_trio.wrappers import TrioResponse
 
 from brevi.api.http import ARTIFACT_HEADERS, answer, answer_array, number_argument, read_body
 from brevi.api.management.admission import actor, caller, lent_credentials, needs
-from brevi.protocol.dashboard import LatestChecks
-from brevi.protocol.errands import CheckRequest
-from brevi.protocol.tasks import RetryRequest, RunRequest
+from brevi.protocol.management.dashboard import LatestChecks
+from brevi.protocol.v1.tasks import RetryRequest, RunRequest
+from brevi.protocol.work.errands import CheckRequest
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.state import RunState
 from brevi.services.api_wiring import ApiServices

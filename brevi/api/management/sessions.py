@@ -6,8 +6,8 @@ from brevi.api.http import answer, read_body
 from brevi.api.management.admission import actor, lent_credentials, needs
 from brevi.api.management.repeats import once_per_key
 from brevi.api.management.runs import answer_saved
-from brevi.protocol.steering import ApproveRequest, SteerRequest
-from brevi.protocol.tasks import RetryRequest
+from brevi.protocol.v1.tasks import RetryRequest
+from brevi.protocol.work.steering import ApproveRequest, SteerRequest
 from brevi.services.wiring import Services
 
 

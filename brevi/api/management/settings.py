@@ -12,10 +12,10 @@ from brevi.api.http import answer, answer_array, read_body
 from brevi.api.management.admission import add_to_audit, caller, needs
 from brevi.api.management.repeats import once_per_key
 from brevi.integrations.connector import CredentialConnector
+from brevi.integrations.forges.repo_entry import new_repo
 from brevi.integrations.registry import CONNECTORS
-from brevi.integrations.repo_entry import new_repo
 from brevi.protocol.base import Shape
-from brevi.protocol.connect import NewRepo, RepoAdded, SettingsUpdate
+from brevi.protocol.management.connect import NewRepo, RepoAdded, SettingsUpdate
 from brevi.rules.settings.merge_patch import names_in
 from brevi.services.accounts.account import Account
 from brevi.services.api_wiring import ApiServices

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from brevi.api.management.admission import Permission, check, require_within_rate
 from brevi.api.transport.websocket import SocketHandler, WebSocket
 from brevi.protocol.errors import BreviError, NotFoundError
-from brevi.protocol.owners import Owner
-from brevi.protocol.terminals import TerminalResize
+from brevi.protocol.management.terminals import TerminalResize
+from brevi.protocol.work.owners import Owner
 from brevi.services.access.callers import Caller
 from brevi.services.api_wiring import ApiServices
 from brevi.services.sockets.dashboard import serve_dashboard

@@ -7,7 +7,7 @@ from quart import Blueprint, Response, request
 from brevi import __version__
 from brevi.api.http import answer, number_argument
 from brevi.api.management.admission import needs
-from brevi.protocol.health import Health
+from brevi.protocol.management.health import Health
 from brevi.services.status.summary import host_status
 from brevi.services.wiring import Services
 from brevi.system.task_tree import task_tree

@@ -10,7 +10,7 @@ from brevi.api.http import answer, read_body
 from brevi.api.management.admission import needs
 from brevi.api.management.notice_page import notice_page
 from brevi.protocol.errors import BreviError, ForbiddenError
-from brevi.protocol.people import SignInRedirect, SignInStart, SignInWays
+from brevi.protocol.management.people import SignInRedirect, SignInStart, SignInWays
 from brevi.services.access.callers import Caller
 from brevi.services.access.sign_in import START_AGAIN, PendingSignIn
 from brevi.services.api_wiring import ApiServices

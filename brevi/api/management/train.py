@@ -5,7 +5,7 @@ from quart import Blueprint, Response
 
 from brevi.api.http import answer, read_body
 from brevi.api.management.admission import actor, add_to_audit, caller, needs
-from brevi.protocol.merging import MergingRequest
+from brevi.protocol.management.merging import MergingRequest
 from brevi.services.api_wiring import ApiServices
 
 TRAIN = "/trains/<path:repo>"

@@ -6,8 +6,8 @@ from brevi.api.http import answer, read_body
 from brevi.api.management.admission import needs
 from brevi.api.management.provisioning import provisioning_routes
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.fleet import FleetListener, NameRequest
-from brevi.protocol.frames import WorkerState
+from brevi.protocol.management.fleet import FleetListener, NameRequest
+from brevi.protocol.worker.frames import WorkerState
 from brevi.services.fleet.roster import Worker
 from brevi.services.status.demand import fleet_demand, pool_demand
 from brevi.services.wiring import Services

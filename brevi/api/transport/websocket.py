@@ -16,8 +16,8 @@ from websockets.utils import accept_key
 
 from brevi.api.transport.asgi import AsgiScope
 from brevi.api.transport.connection import STRANGER_BYTES, PeerConnection, acquire_promptly
-from brevi.protocol.channel import ChannelClosedError
-from brevi.protocol.frames import MAX_MESSAGE_BYTES
+from brevi.protocol.worker.channel import ChannelClosedError
+from brevi.protocol.worker.frames import MAX_MESSAGE_BYTES
 
 READ_BYTES = 128 * 2**10
 FRAGMENT_BYTES = 128 * 2**10

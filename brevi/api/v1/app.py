@@ -13,7 +13,7 @@ from brevi.api.v1.problems import answer_problem
 from brevi.api.v1.routing import BASE
 from brevi.api.v1.serving import leaves_body_unread, serve
 from brevi.protocol.errors import ForbiddenError
-from brevi.protocol.problems import ProblemError
+from brevi.protocol.v1.problems import ProblemError
 from brevi.services.access.callers import Caller
 from brevi.services.access.rate_limits import MAX_OPEN_REQUESTS, WINDOW_SECONDS, RateVerdict
 from brevi.services.api_wiring import ApiServices

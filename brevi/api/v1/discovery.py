@@ -9,12 +9,12 @@ from quart_trio.wrappers import TrioResponse
 from brevi import __version__
 from brevi.api.v1 import events, fleet, hooks, run_output, runs, stats, tasks, tokens, train, webhooks
 from brevi.api.v1.routing import BASE, Route, route
-from brevi.protocol.entity import digest
 from brevi.protocol.errors import NotFoundError
-from brevi.protocol.problems import KINDS
-from brevi.protocol.scopes import SCOPES
-from brevi.protocol.timeline import EVENT_TYPES
-from brevi.protocol.views import AuthMode, Manifest, ProblemKind, RateLimits
+from brevi.protocol.v1.entity import digest
+from brevi.protocol.v1.problems import KINDS
+from brevi.protocol.v1.scopes import SCOPES
+from brevi.protocol.v1.timeline import EVENT_TYPES
+from brevi.protocol.v1.views import AuthMode, Manifest, ProblemKind, RateLimits
 from brevi.rules.lifecycle.tasks import STATES
 from brevi.services.access.rate_limits import MAX_OPEN_REQUESTS
 from brevi.services.api_wiring import ApiServices

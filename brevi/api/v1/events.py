@@ -11,8 +11,8 @@ from quart_trio.wrappers import TrioResponse
 
 from brevi.api.v1.paging import EntityPage, PageQuery
 from brevi.api.v1.routing import ApiCall, route
-from brevi.protocol.entity import V1Shape
-from brevi.protocol.timeline import TimelineEvent, known_pattern, types_matching
+from brevi.protocol.v1.entity import V1Shape
+from brevi.protocol.v1.timeline import TimelineEvent, known_pattern, types_matching
 from brevi.services.feeds.timeline import event_id, event_of
 from brevi.store.tables.timeline import EventFilter, TimelineRow
 

@@ -5,9 +5,9 @@ from quart_trio.wrappers import TrioResponse
 
 from brevi.api.v1.paging import EntityPage, PageQuery, View, page_by_id
 from brevi.api.v1.routing import ApiCall, route
-from brevi.protocol.config import RepoConfig
 from brevi.protocol.errors import NotFoundError
-from brevi.protocol.views import Repo, WorkerSummary
+from brevi.protocol.settings.config import RepoConfig
+from brevi.protocol.v1.views import Repo, WorkerSummary
 from brevi.rules.remotes import is_owner_and_name
 from brevi.services.fleet.roster import Worker
 

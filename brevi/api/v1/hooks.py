@@ -9,9 +9,9 @@ from brevi.api.v1.routing import Route, route
 from brevi.integrations.connector import TokenConnector
 from brevi.integrations.hooks import HookRequest
 from brevi.integrations.registry import CONNECTORS
-from brevi.protocol.entity import Answer
 from brevi.protocol.errors import ForbiddenError
-from brevi.protocol.problems import ProblemError
+from brevi.protocol.v1.entity import Answer
+from brevi.protocol.v1.problems import ProblemError
 from brevi.services.api_wiring import ApiServices
 
 MAX_DELIVERY_BYTES = STRANGER_BYTES - 8 * 2**10  # the rest is for its headers

@@ -14,10 +14,10 @@ from brevi.api.v1.problems import PROBLEM_JSON
 from brevi.api.v1.routing import BASE, Route
 from brevi.api.v1.serving import KEY_PATTERN
 from brevi.protocol.documents import Json
-from brevi.protocol.entity import Entity
-from brevi.protocol.problems import KINDS
-from brevi.protocol.timeline import TimelineEvent
-from brevi.protocol.views import Problem
+from brevi.protocol.v1.entity import Entity
+from brevi.protocol.v1.problems import KINDS
+from brevi.protocol.v1.timeline import TimelineEvent
+from brevi.protocol.v1.views import Problem
 
 SCHEMAS = "#/components/schemas/"
 TEXT = {"type": "string"}

@@ -9,9 +9,9 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import Field
 
 from brevi.api.v1.routing import ApiCall
-from brevi.protocol.entity import Entity, V1Shape
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.problems import ProblemError
+from brevi.protocol.v1.entity import Entity, V1Shape
+from brevi.protocol.v1.problems import ProblemError
 from brevi.store.tables.pages import ListFilter, RowPage
 
 E = TypeVar("E", bound=Entity)

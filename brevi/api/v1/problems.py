@@ -6,8 +6,8 @@ from werkzeug.exceptions import MethodNotAllowed, NotFound
 
 from brevi.api.http import describe_error
 from brevi.api.v1.routing import BASE
-from brevi.protocol.problems import KINDS, ProblemError, code_of_status
-from brevi.protocol.views import Problem
+from brevi.protocol.v1.problems import KINDS, ProblemError, code_of_status
+from brevi.protocol.v1.views import Problem
 
 PROBLEM_JSON = "application/problem+json"
 MAX_DETAIL_CHARS = 1000  # a detail may quote the request

@@ -8,9 +8,9 @@ from typing import Any, Literal, get_args, get_type_hints
 from werkzeug.datastructures import Headers
 from werkzeug.http import parse_etags
 
-from brevi.protocol.entity import Entity, V1Shape
-from brevi.protocol.problems import ProblemError
-from brevi.protocol.scopes import Scope
+from brevi.protocol.v1.entity import Entity, V1Shape
+from brevi.protocol.v1.problems import ProblemError
+from brevi.protocol.v1.scopes import Scope
 from brevi.rules.scheduling.routing import repo_key
 from brevi.services.access.callers import Caller
 from brevi.services.api_wiring import ApiServices

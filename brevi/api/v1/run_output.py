@@ -14,9 +14,9 @@ from quart_trio.wrappers import TrioResponse
 from brevi.api.http import ARTIFACT_HEADERS
 from brevi.api.v1.paging import EntityPage, PageQuery, cursor_for, page_by_id, position_in
 from brevi.api.v1.routing import ApiCall, route
-from brevi.protocol.entity import digest
 from brevi.protocol.errors import NotFoundError
-from brevi.protocol.views import Artifact, RunLine
+from brevi.protocol.v1.entity import digest
+from brevi.protocol.v1.views import Artifact, RunLine
 from brevi.rules.activity import steps_of
 from brevi.rules.lifecycle.state import RunState
 from brevi.store.tables.pages import MAX_PAGE_CHARS

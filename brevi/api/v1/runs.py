@@ -2,8 +2,8 @@
 
 from brevi.api.v1.paging import DeltaQuery, EntityPage, View, stored_page
 from brevi.api.v1.routing import ApiCall, route
-from brevi.protocol.runs import Run, RunResult, RunStatus
-from brevi.protocol.views import FollowUpMessage, Reviewed, RunView, SteeringMessage
+from brevi.protocol.v1.views import FollowUpMessage, Reviewed, RunView, SteeringMessage
+from brevi.protocol.work.runs import Run, RunResult, RunStatus
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.state import RunState
 from brevi.store.tables.pages import RUN_LISTING, filtered_page

@@ -13,9 +13,9 @@ from quart_trio.wrappers import TrioResponse
 from brevi.api.v1.paging import View, shown
 from brevi.api.v1.routing import ApiCall, Route
 from brevi.protocol.base import explain
-from brevi.protocol.entity import Entity, V1Shape, digest
 from brevi.protocol.errors import BreviError, ForbiddenError, InvalidError
-from brevi.protocol.problems import ProblemError
+from brevi.protocol.v1.entity import Entity, V1Shape, digest
+from brevi.protocol.v1.problems import ProblemError
 from brevi.services.access.callers import Caller
 from brevi.services.access.idempotency import WriteResult
 from brevi.services.api_wiring import ApiServices

@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from brevi.api.v1.routing import ApiCall, route
-from brevi.protocol.entity import V1Shape
-from brevi.protocol.stats import Stats
+from brevi.protocol.management.stats import Stats
+from brevi.protocol.v1.entity import V1Shape
 from brevi.rules.pulls.stats import summarise
 from brevi.store.tables.pulls import tallies_since
 from brevi.system.clock import timestamp

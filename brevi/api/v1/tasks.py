@@ -2,7 +2,7 @@
 
 from brevi.api.v1.paging import DeltaQuery, EntityPage, View, stored_page
 from brevi.api.v1.routing import ApiCall, route
-from brevi.protocol.tasks import NewTask, Task, TaskPatch, TaskStatus
+from brevi.protocol.v1.tasks import NewTask, Task, TaskPatch, TaskStatus
 from brevi.store.tables.pages import TASK_LISTING, filtered_page
 
 

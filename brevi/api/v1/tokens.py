@@ -2,7 +2,7 @@
 
 from brevi.api.v1.paging import EntityPage, PageQuery, View, page_by_id
 from brevi.api.v1.routing import ApiCall, route
-from brevi.protocol.tokens import IssuedToken, NewToken, Token
+from brevi.protocol.v1.tokens import IssuedToken, NewToken, Token
 
 
 @route("GET", "/tokens", "person")

@@ -4,8 +4,8 @@ import trio
 from pydantic import Field
 
 from brevi.api.v1.routing import ApiCall, route
-from brevi.protocol.entity import V1Shape
-from brevi.protocol.train import Train
+from brevi.protocol.v1.entity import V1Shape
+from brevi.protocol.work.train import Train
 from brevi.services.train.trains import Trains
 
 NO_KEY = "-"

@@ -2,7 +2,7 @@
 
 from brevi.api.v1.paging import EntityPage, PageQuery, View, page_by_id, stored_page
 from brevi.api.v1.routing import ApiCall, route
-from brevi.protocol.timeline import Delivery, IssuedWebhook, NewWebhook, Webhook, WebhookPatch
+from brevi.protocol.v1.timeline import Delivery, IssuedWebhook, NewWebhook, Webhook, WebhookPatch
 from brevi.store.tables.webhooks import delivery_page
 
 

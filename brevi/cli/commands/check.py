@@ -13,7 +13,7 @@ from brevi.cli.output.check_report import report_of, show_report
 from brevi.cli.output.progress import progress_screen
 from brevi.cli.output.screen import print_json
 from brevi.protocol.documents import Json
-from brevi.protocol.errands import CheckRequest
+from brevi.protocol.work.errands import CheckRequest
 from brevi.system.config_file import load_config
 from brevi.system.home import find_home
 

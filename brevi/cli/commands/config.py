@@ -18,11 +18,11 @@ from brevi.cli.inputs.secret_input import read_secret
 from brevi.cli.output.check_report import report_of, show_report
 from brevi.cli.output.progress import progress_screen
 from brevi.cli.output.screen import Screen, json_option, print_json
-from brevi.integrations.repo_entry import forge_remote, new_repo
-from brevi.protocol.config import Config
+from brevi.integrations.forges.repo_entry import forge_remote, new_repo
 from brevi.protocol.documents import Json
-from brevi.protocol.errands import CheckRequest
 from brevi.protocol.errors import BreviError, InvalidError, NotFoundError
+from brevi.protocol.settings.config import Config
+from brevi.protocol.work.errands import CheckRequest
 from brevi.rules.settings.marks import is_credential, is_write_only
 from brevi.rules.settings.names import resolve
 from brevi.rules.settings.patch import ABSENT, value_at

@@ -16,11 +16,11 @@ from brevi.cli.output.progress import progress_screen
 from brevi.cli.output.recipe_file import render_recipe, render_settings
 from brevi.cli.output.screen import Screen, print_json, spelled_out
 from brevi.cli.output.words import count
-from brevi.protocol.config import Recipe
 from brevi.protocol.documents import Json
-from brevi.protocol.errands import Errand
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.tasks import Checkout, RunOrder, RunRequest
+from brevi.protocol.settings.config import Recipe
+from brevi.protocol.v1.tasks import Checkout, RunOrder, RunRequest
+from brevi.protocol.work.errands import Errand
 from brevi.rules.agents import CLI_AGENTS, list_names
 from brevi.rules.recipes import RECIPE_FILE
 

@@ -25,14 +25,14 @@ from brevi.cli.inputs.checkout import inspect_checkout
 from brevi.cli.inputs.task_text import TaskText
 from brevi.client import ApiError, Client
 from brevi.protocol.base import empty_list
-from brevi.protocol.config import Recipe
 from brevi.protocol.errors import BreviError, UnavailableError
-from brevi.protocol.runs import AgentQuestion, Approval, Diffstat, FileNote, Proof, RunStatus
-from brevi.protocol.splitting import ChecklistItem, SubTask
-from brevi.protocol.tasks import Commands, Description, RunOrder, Title
-from brevi.protocol.train import Train
-from brevi.protocol.views import RunView
-from brevi.protocol.waits import ForgeWait, Need
+from brevi.protocol.settings.config import Recipe
+from brevi.protocol.v1.tasks import Commands, Description, RunOrder, Title
+from brevi.protocol.v1.views import RunView
+from brevi.protocol.work.runs import AgentQuestion, Approval, Diffstat, FileNote, Proof, RunStatus
+from brevi.protocol.work.splitting import ChecklistItem, SubTask
+from brevi.protocol.work.train import Train
+from brevi.protocol.work.waits import ForgeWait, Need
 from brevi.rules.lifecycle.state import FINISHED
 from brevi.system.config_file import load_config
 from brevi.system.home import find_home

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from brevi.cli.output.screen import Screen
 from brevi.integrations.oauth_relay import RelaySettings
 from brevi.nurseries.oauth_relay import run_relay
-from brevi.protocol.config import GithubConfig, LinearConfig
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import GithubConfig, LinearConfig
 
 VARIABLES = ("GITHUB_CLIENT_ID", "LINEAR_CLIENT_ID", "LINEAR_CLIENT_SECRET")
 

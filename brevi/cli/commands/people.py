@@ -9,7 +9,7 @@ from brevi.cli.output.screen import Screen, StyledText, json_option, print_json
 from brevi.cli.output.words import ago, count, local_time
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import NotFoundError
-from brevi.protocol.roles import ROLES
+from brevi.protocol.management.roles import ROLES
 
 PEOPLE = "/api/people"
 SESSIONS = "/api/sessions"

@@ -9,9 +9,9 @@ from brevi.cli.host.placing import run_task
 from brevi.cli.host.watch import run_json_option
 from brevi.cli.inputs.checkout import inspect_checkout, repo_option
 from brevi.cli.inputs.task_text import file_option, given_list, given_task
-from brevi.protocol.config import Recipe
-from brevi.protocol.runs import MAX_CANDIDATES
-from brevi.protocol.tasks import RunOrder
+from brevi.protocol.settings.config import Recipe
+from brevi.protocol.v1.tasks import RunOrder
+from brevi.protocol.work.runs import MAX_CANDIDATES
 from brevi.rules.agents import CLI_AGENTS, list_names
 
 

@@ -11,8 +11,8 @@ from brevi import __version__
 from brevi.cli.output.screen import Screen
 from brevi.nurseries.host import HostOptions, Ready, run_host
 from brevi.protocol.base import explain
-from brevi.protocol.config import Config
 from brevi.protocol.errors import BreviError, InvalidError
+from brevi.protocol.settings.config import Config
 from brevi.rules.agents import agent_kind, connect_command, has_credential, subscription_problem
 from brevi.rules.settings.names import Document
 from brevi.system.home import find_home

@@ -9,7 +9,7 @@ from brevi.cli.output.screen import Screen, StyledText, json_option, print_json
 from brevi.cli.output.words import ago
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import InvalidError, NotFoundError
-from brevi.protocol.scopes import SCOPES
+from brevi.protocol.v1.scopes import SCOPES
 
 TOKENS = "/api/v1/tokens"
 

@@ -14,8 +14,8 @@ from brevi.cli.output.screen import Screen
 from brevi.cli.output.words import count
 from brevi.protocol.base import Shape
 from brevi.protocol.documents import Json
-from brevi.protocol.errands import CheckRequest, Errand, ErrandKind
-from brevi.protocol.tasks import Checkout, RunOrder, RunRequest
+from brevi.protocol.v1.tasks import Checkout, RunOrder, RunRequest
+from brevi.protocol.work.errands import CheckRequest, Errand, ErrandKind
 
 verbose_option = click.option("-v", "--verbose", is_flag=True, help="Show each step as it happens.")
 

@@ -7,9 +7,9 @@ from brevi.cli.host.locate import lasting_address
 from brevi.cli.inputs.credentials import borrow_any_credentials, borrow_credential, for_one_run, install_command
 from brevi.cli.output.screen import Screen
 from brevi.integrations.discovery import Found
-from brevi.protocol.config import AgentConfig, AgentCredentials
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import AgentConfig, AgentCredentials
 from brevi.rules.agents import CLI_AGENTS, agent_kind, list_names
 from brevi.system.config_file import load_config
 from brevi.system.home import find_home

@@ -20,9 +20,9 @@ from brevi.cli.output.progress import progress_screen
 from brevi.cli.output.words import count
 from brevi.integrations.discovery import Found
 from brevi.protocol.base import explain
-from brevi.protocol.config import AgentConfig
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.tasks import Checkout, RunOrder, RunRequest
+from brevi.protocol.settings.config import AgentConfig
+from brevi.protocol.v1.tasks import Checkout, RunOrder, RunRequest
 from brevi.system.config_file import load_config
 from brevi.system.home import find_home
 

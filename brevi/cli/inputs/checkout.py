@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from brevi.integrations.checkout import git, read_recipe
-from brevi.protocol.config import Recipe
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.tasks import Checkout
+from brevi.protocol.settings.config import Recipe
+from brevi.protocol.v1.tasks import Checkout
 from brevi.rules.recipes import RECIPE_FILE
 
 repo_option = click.option(

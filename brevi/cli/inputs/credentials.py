@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from brevi.integrations.discovery import Found, discover
-from brevi.protocol.config import AgentConfig, AgentCredentials
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.model_access import CloudAccess
+from brevi.protocol.settings.config import AgentConfig, AgentCredentials
+from brevi.protocol.settings.model_access import CloudAccess
 from brevi.rules.agents import AGENTS, CLI_AGENTS, credential_fields, has_credential, subscription_problem
 from brevi.system.extras import missing_extra
 

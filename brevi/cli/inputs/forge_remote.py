@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from brevi.integrations.checkout import git
-from brevi.integrations.repo_entry import forge_remote_of
-from brevi.protocol.config import Config
+from brevi.integrations.forges.repo_entry import forge_remote_of
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.tasks import Checkout, RunOrder
+from brevi.protocol.settings.config import Config
+from brevi.protocol.v1.tasks import Checkout, RunOrder
 
 
 def aim_at_forge(order: RunOrder, checkout: Checkout, config: Config) -> int:

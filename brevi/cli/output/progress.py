@@ -11,7 +11,7 @@ from brevi.cli.output.words import count, duration, seconds_between
 from brevi.protocol.documents import Json
 
 if TYPE_CHECKING:
-    from brevi.protocol.steps import Step
+    from brevi.protocol.work.steps import Step
 
 # Of each stretch of a command's output, the brief view shows the end. An `exec` agent's output is the
 # only sign of what it does, so its start is shown too, as it comes.

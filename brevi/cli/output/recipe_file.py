@@ -2,7 +2,7 @@
 
 import tomli_w
 
-from brevi.protocol.config import Recipe
+from brevi.protocol.settings.config import Recipe
 
 MAX_LINE_CHARS = 100
 

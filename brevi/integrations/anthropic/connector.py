@@ -8,9 +8,9 @@ from brevi.integrations.connector import ModelConnector, Subscription
 from brevi.integrations.discovery import Found
 from brevi.integrations.http import Fault, Patience, Vendor
 from brevi.integrations.model_keys import ask_with_key, bearer, error_message, find_fault, lists_no_models
-from brevi.protocol.config import AgentCredentials
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.model_access import CloudAccess
+from brevi.protocol.settings.config import AgentCredentials
+from brevi.protocol.settings.model_access import CloudAccess
 from brevi.rules import subscription
 from brevi.rules.agents import has_credential
 from brevi.rules.headers import with_custom

@@ -21,8 +21,8 @@ from brevi.integrations.discovery import (
     unexpired,
     url_in,
 )
-from brevi.protocol.config import AgentCredentials
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import AgentCredentials
 from brevi.rules import subscription
 
 KEYCHAIN_ITEM = "Claude Code-credentials"

@@ -7,9 +7,9 @@ from pydantic import ValidationError
 
 from brevi.integrations.discovery import Environment, Found, headers_in, is_one_of, url_in
 from brevi.protocol.base import explain
-from brevi.protocol.config import AgentCredentials
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.model_access import AwsIdentity, CloudAccess, GoogleIdentity
+from brevi.protocol.settings.config import AgentCredentials
+from brevi.protocol.settings.model_access import AwsIdentity, CloudAccess, GoogleIdentity
 from brevi.rules import subscription
 
 # No secrets: they say which models an account has, and which features its API lacks.

@@ -8,8 +8,8 @@ import trio
 
 from brevi.integrations.cloudflare.wrangler import Identity, NotInstalledError, Wrangler, WranglerError
 from brevi.integrations.connector import ConnectorHost, StorageConnector
-from brevi.protocol.connect import R2ConnectResponse, R2Status
 from brevi.protocol.errors import BreviError, UnavailableError
+from brevi.protocol.management.connect import R2ConnectResponse, R2Status
 from brevi.system.files import replace_file
 from brevi.system.wakeup import Wakeup
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import httpx
 import trio
 
+from brevi.integrations.forges.server_time import server_now
 from brevi.integrations.gitea.shapes import Issue, User
 from brevi.integrations.http import (
     Call,
@@ -20,7 +21,6 @@ from brevi.integrations.http import (
     object_of,
     status_line,
 )
-from brevi.integrations.server_time import server_now
 
 T = TypeVar("T")
 

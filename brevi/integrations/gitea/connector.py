@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from brevi.integrations.connector import ConnectorHost, Kept
-from brevi.integrations.forge import Forge
-from brevi.integrations.forge_identity import ForgeIdentityProvider
+from brevi.integrations.forges.identity import ForgeIdentityProvider
+from brevi.integrations.forges.interface import Forge
+from brevi.integrations.forges.named import NamedForgeConnector
 from brevi.integrations.hooks import HookRequest, check_signature
 from brevi.integrations.http import Patience, TokenSource, fixed_token
-from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.integrations.tracker import Tracker
-from brevi.protocol.pulls import GithubRepo
+from brevi.protocol.management.pulls import GithubRepo
 
 if TYPE_CHECKING:
     from brevi.integrations.gitea.api import GiteaApi

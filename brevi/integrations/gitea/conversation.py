@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from brevi.integrations.feedback import Feedback, OpenThread, Remark, Role, select_feedback
-from brevi.integrations.forge_text import fit_body, is_own, marker, visible
+from brevi.integrations.forges.feedback import Feedback, OpenThread, Remark, Role, select_feedback
+from brevi.integrations.forges.text import fit_body, is_own, marker, visible
 from brevi.integrations.gitea.access import Writers
 from brevi.integrations.gitea.api import GiteaApi
 from brevi.integrations.gitea.shapes import ACTIONS_USER_ID, Comment, Many, Review, ReviewComment, User
 from brevi.integrations.http import RefusedError, TryLaterError
-from brevi.protocol.runs import Objection
+from brevi.protocol.work.runs import Objection
 from brevi.rules.pulls.troubles import objection_among
 
 C = TypeVar("C", bound=Comment)

@@ -5,9 +5,10 @@ from urllib.parse import quote, urlsplit
 
 import trio
 
-from brevi.integrations.feedback import Feedback
-from brevi.integrations.forge import BehindError, PolledPull, Pull, verdicts_unless_own
-from brevi.integrations.forge_text import fit_body
+from brevi.integrations.forges.feedback import Feedback
+from brevi.integrations.forges.interface import BehindError, PolledPull, Pull, verdicts_unless_own
+from brevi.integrations.forges.named import NamedForgeConnector
+from brevi.integrations.forges.text import fit_body
 from brevi.integrations.gitea import checks, rights
 from brevi.integrations.gitea.access import Writers
 from brevi.integrations.gitea.api import GiteaApi
@@ -17,9 +18,15 @@ from brevi.integrations.gitea.pulls import TITLES, Sightings, summary_of
 from brevi.integrations.gitea.shapes import PullRequest, Repository, UserSettings
 from brevi.integrations.gitea.watch import PullPoller
 from brevi.integrations.http import RefusedError
-from brevi.integrations.named_forge import NamedForgeConnector
-from brevi.protocol.dispatch import Author
-from brevi.protocol.pulls import MergeMethod, PullDetailResponse, PullMergeResponse, PullSummary, ReviewEvent, Verdicts
+from brevi.protocol.management.pulls import (
+    MergeMethod,
+    PullDetailResponse,
+    PullMergeResponse,
+    PullSummary,
+    ReviewEvent,
+    Verdicts,
+)
+from brevi.protocol.worker.dispatch import Author
 from brevi.rules.pulls.ci import CheckFailure, CiCheck, CommitChecks
 from brevi.rules.pulls.proof_status import CommitStatus
 from brevi.rules.pulls.push_rules import PushRules, Rights

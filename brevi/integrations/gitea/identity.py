@@ -2,12 +2,12 @@
 
 import httpx
 
-from brevi.integrations.forge_identity import ForgeIdentityProvider, ForgeProfile
+from brevi.integrations.forges.identity import ForgeIdentityProvider, ForgeProfile
+from brevi.integrations.forges.named import NamedForgeConnector
 from brevi.integrations.gitea.api import GiteaApi
 from brevi.integrations.gitea.forge import GiteaForge
 from brevi.integrations.http import TokenSource
 from brevi.integrations.identity import OAuthApp
-from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.protocol.base import Shape
 
 AUTHORIZE_PATH = "/login/oauth/authorize"

@@ -11,18 +11,18 @@ from datetime import datetime
 import httpx
 
 from brevi.integrations.attachments import Access, Attachment, find_attachments
-from brevi.integrations.forge_text import is_own, visible
+from brevi.integrations.forges.issue_tracker import AGAIN, Reading, held
+from brevi.integrations.forges.named import NamedForgeConnector
+from brevi.integrations.forges.text import is_own, visible
 from brevi.integrations.gitea.access import Writers
 from brevi.integrations.gitea.api import MAX_PAGES, PAGE_SIZE, GiteaApi
 from brevi.integrations.gitea.conversation import Conversations
 from brevi.integrations.gitea.shapes import Comment, Event, Issue, Label, Many, User
 from brevi.integrations.http import RefusedError, same_origin
-from brevi.integrations.issue_tracker import AGAIN, Reading, held
-from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.integrations.tracker import TrackedComment, TrackedTicket, waiting_on
 from brevi.protocol.base import Shape
-from brevi.protocol.owners import Owner
-from brevi.protocol.runs import Ticket
+from brevi.protocol.work.owners import Owner
+from brevi.protocol.work.runs import Ticket
 
 MAX_HISTORY_BYTES = 2**20
 

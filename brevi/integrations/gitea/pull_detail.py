@@ -8,7 +8,7 @@ from brevi.integrations.gitea.conversation import VERDICTS, Conversations, Threa
 from brevi.integrations.gitea.pulls import Sighting, state_of, summary_of
 from brevi.integrations.gitea.shapes import ChangedFile, Comment, Commit, Review
 from brevi.integrations.http import RefusedError
-from brevi.protocol.pulls import (
+from brevi.protocol.management.pulls import (
     PullCheck,
     PullComment,
     PullCommit,

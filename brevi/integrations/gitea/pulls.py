@@ -7,13 +7,13 @@ from typing import Any
 
 import trio
 
-from brevi.integrations.draft_titles import DraftTitles
-from brevi.integrations.forge import Pull
+from brevi.integrations.forges.draft_titles import DraftTitles
+from brevi.integrations.forges.interface import Pull
 from brevi.integrations.gitea.api import GiteaApi
 from brevi.integrations.gitea.shapes import PullRequest, Ref
 from brevi.integrations.http import RefusedError
-from brevi.protocol.pulls import PullSummary
-from brevi.protocol.runs import Objection, PrState
+from brevi.protocol.management.pulls import PullSummary
+from brevi.protocol.work.runs import Objection, PrState
 
 TITLES = DraftTitles("WIP: ", r"WIP:|\[WIP\]")
 SETTLE_SECONDS = 20  # for the server to check a pull request for conflicts

@@ -4,7 +4,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import BeforeValidator, Field
 
-from brevi.integrations.server_time import Time
+from brevi.integrations.forges.server_time import Time
 from brevi.protocol.base import Shape, empty_list
 
 T = TypeVar("T")

@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
 from brevi.integrations.attachments import Attachment, Downloads, download_attachments
+from brevi.integrations.forges.issue_tracker import IssueTracker, Listing, Reading
+from brevi.integrations.forges.named import NamedForgeConnector
 from brevi.integrations.gitea.api import GiteaApi
 from brevi.integrations.gitea.issues import IssueReader, as_tracked
 from brevi.integrations.gitea.shapes import Issue, Label
 from brevi.integrations.http import RefusedError
-from brevi.integrations.issue_tracker import IssueTracker, Listing, Reading
-from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.integrations.tracker import TrackedComment
 
 

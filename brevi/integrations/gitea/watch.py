@@ -14,14 +14,14 @@ from urllib.parse import quote
 
 import trio
 
-from brevi.integrations.forge import PolledPull
+from brevi.integrations.forges.interface import PolledPull
+from brevi.integrations.forges.issue_tracker import RESYNC_SECONDS
 from brevi.integrations.gitea.api import GiteaApi
 from brevi.integrations.gitea.checks import read_checks
 from brevi.integrations.gitea.conversation import Conversations
 from brevi.integrations.gitea.pulls import Sighting, Sightings, state_of
 from brevi.integrations.gitea.shapes import Branch, PullRequest, Repository
 from brevi.integrations.http import RefusedError
-from brevi.integrations.issue_tracker import RESYNC_SECONDS
 from brevi.rules.pulls.ci import PENDING, RED
 
 HEADS_PER_POLL = 5

@@ -21,9 +21,9 @@ from brevi.integrations.http import (
     Vendor,
     object_of,
 )
-from brevi.protocol.config import GithubConfig
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.pulls import GithubRepo
+from brevi.protocol.management.pulls import GithubRepo
+from brevi.protocol.settings.config import GithubConfig
 from brevi.rules.remotes import is_owner_and_name
 
 T = TypeVar("T")

@@ -16,7 +16,7 @@ from joserfc import jwt
 from joserfc.errors import JoseError
 from joserfc.jwk import RSAKey
 
-from brevi.integrations.forge_app import AppKey, AppProfile, ShortLivedToken
+from brevi.integrations.forges.app import AppKey, AppProfile, ShortLivedToken
 from brevi.integrations.github.api import HEADERS, NotInstalledError, no_reply_address, repo_path
 from brevi.integrations.github.app_permissions import git_permissions
 from brevi.integrations.github.faults import find_fault, server_time
@@ -31,9 +31,9 @@ from brevi.integrations.http import (
     Vendor,
     fixed_token,
 )
-from brevi.protocol.config import GithubConfig
-from brevi.protocol.dispatch import Author
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import GithubConfig
+from brevi.protocol.worker.dispatch import Author
 
 # GitHub takes a JWT that was issued in its past, and that expires within ten minutes.
 JWT_BACKDATE_SECONDS = 60

@@ -14,8 +14,8 @@ from brevi.integrations.github.api import MAX_REPO_PAGES, GithubApi, GithubUser,
 from brevi.integrations.github.app import GithubApp
 from brevi.integrations.github.rest import RestInstalledRepositories
 from brevi.integrations.http import Call, ServiceError, TokenSource, fixed_token
-from brevi.protocol.config import GithubConfig
-from brevi.protocol.pulls import GithubRepo
+from brevi.protocol.management.pulls import GithubRepo
+from brevi.protocol.settings.config import GithubConfig
 
 _IMAGE_SOURCE = re.compile(r'<img\s(?:[^>]*\s)?src="([^"]+)"')
 

@@ -6,7 +6,7 @@ from brevi.integrations.github.forge import GithubForge
 from brevi.integrations.github.rights import read_app_rights
 from brevi.integrations.http import RefusedError
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.pulls import ReviewEvent, Verdicts
+from brevi.protocol.management.pulls import ReviewEvent, Verdicts
 from brevi.rules.pulls.push_rules import Rights
 
 NO_VERDICTS = "A verdict must be a person's; run `brevi connect github` to add your own token."

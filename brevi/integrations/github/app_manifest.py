@@ -7,13 +7,13 @@ from urllib.parse import quote
 import httpx
 from pydantic import Field
 
-from brevi.integrations.forge_app import AppForm, AppKey, AppProfile
+from brevi.integrations.forges.app import AppForm, AppKey, AppProfile
 from brevi.integrations.github.api import HEADERS
 from brevi.integrations.github.app_permissions import NEEDS
 from brevi.integrations.github.faults import find_fault
 from brevi.integrations.github.rest import RestApp
 from brevi.integrations.http import Call, Patience, Service, Vendor
-from brevi.protocol.config import Config, GithubConfig
+from brevi.protocol.settings.config import Config, GithubConfig
 from brevi.rules.remotes import is_owner_and_name
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import trio
 
-from brevi.integrations.forge import Pull
+from brevi.integrations.forges.interface import Pull
 from brevi.integrations.github.api import GithubApi, repo_path
 from brevi.integrations.github.rest import (
     RestCheckRuns,

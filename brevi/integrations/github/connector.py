@@ -17,18 +17,18 @@ from brevi.integrations.connector import (
     TrackerConnector,
 )
 from brevi.integrations.discovery import Environment, output_of
-from brevi.integrations.forge import Forge
-from brevi.integrations.forge_app import AppConnector, AppForm, AppKey, AppProfile
-from brevi.integrations.forge_identity import ForgeIdentityProvider
+from brevi.integrations.forges.app import AppConnector, AppForm, AppKey, AppProfile
+from brevi.integrations.forges.identity import ForgeIdentityProvider
+from brevi.integrations.forges.interface import Forge
 from brevi.integrations.hooks import HookRequest, check_signature
 from brevi.integrations.http import Patience, TokenSource, fixed_token
 from brevi.integrations.oauth import DeviceFlow
 from brevi.integrations.tracker import Tracker
-from brevi.protocol.config import GithubConfig
-from brevi.protocol.dispatch import GitAccess
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.pulls import GithubRepo
-from brevi.protocol.runs import Ticket
+from brevi.protocol.management.pulls import GithubRepo
+from brevi.protocol.settings.config import GithubConfig
+from brevi.protocol.work.runs import Ticket
+from brevi.protocol.worker.dispatch import GitAccess
 from brevi.rules.remotes import is_owner_and_name
 from brevi.rules.settings.names import Document
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from contextlib import suppress
 
-from brevi.integrations.feedback import Feedback, OpenThread, Remark, Role, select_feedback
-from brevi.integrations.forge import Pull
-from brevi.integrations.forge_text import fit_body, is_own, marker, visible
+from brevi.integrations.forges.feedback import Feedback, OpenThread, Remark, Role, select_feedback
+from brevi.integrations.forges.interface import Pull
+from brevi.integrations.forges.text import fit_body, is_own, marker, visible
 from brevi.integrations.github import queries
 from brevi.integrations.github.api import GithubApi, repo_path
 from brevi.integrations.github.queries import ActorNode, NodePage

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from brevi.integrations.feedback import Feedback
-from brevi.integrations.forge import BehindError, PolledPull, Pull, verdicts_unless_own
-from brevi.integrations.forge_text import fit_body
+from brevi.integrations.forges.feedback import Feedback
+from brevi.integrations.forges.interface import BehindError, PolledPull, Pull, verdicts_unless_own
+from brevi.integrations.forges.text import fit_body
 from brevi.integrations.github import queries
 from brevi.integrations.github.api import GithubApi, repo_path
 from brevi.integrations.github.checks import read_checks, read_failures, run_again, set_proof_status
@@ -15,8 +15,15 @@ from brevi.integrations.github.rest import RestMergeResult, RestPull, RestReview
 from brevi.integrations.github.rights import read_push_rules, read_rights
 from brevi.integrations.http import RefusedError
 from brevi.protocol.base import Shape
-from brevi.protocol.dispatch import Author
-from brevi.protocol.pulls import MergeMethod, PullDetailResponse, PullMergeResponse, PullSummary, ReviewEvent, Verdicts
+from brevi.protocol.management.pulls import (
+    MergeMethod,
+    PullDetailResponse,
+    PullMergeResponse,
+    PullSummary,
+    ReviewEvent,
+    Verdicts,
+)
+from brevi.protocol.worker.dispatch import Author
 from brevi.rules.pulls.ci import CheckFailure, CiCheck, CommitChecks
 from brevi.rules.pulls.proof_status import CommitStatus
 from brevi.rules.pulls.push_rules import PushRules, Rights

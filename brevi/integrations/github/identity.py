@@ -2,13 +2,13 @@
 
 import httpx
 
-from brevi.integrations.forge_identity import ForgeIdentityProvider, ForgeProfile
+from brevi.integrations.forges.identity import ForgeIdentityProvider, ForgeProfile
 from brevi.integrations.github.api import GithubApi
 from brevi.integrations.github.forge import GithubForge
 from brevi.integrations.github.rest import RestAnswer, RestProfile
 from brevi.integrations.http import TokenSource
 from brevi.integrations.identity import OAuthApp
-from brevi.protocol.config import GithubConfig
+from brevi.protocol.settings.config import GithubConfig
 
 # Merging a change to a workflow takes `workflow`. An App ignores scopes, and has its own permissions.
 SCOPES = ("repo", "workflow", "read:org", "user:email")

@@ -4,7 +4,7 @@ import httpx
 
 from brevi.integrations.http import Patience, object_of
 from brevi.integrations.oauth import DeviceCode, Grant, OAuthEndpoint, Pending
-from brevi.protocol.config import ConnectConfig, GithubConfig
+from brevi.protocol.settings.config import ConnectConfig, GithubConfig
 
 SCOPES = "repo workflow"
 SLOW_DOWN_SECONDS = 5

@@ -6,7 +6,7 @@ from brevi.integrations.github.conversation import ThreadNode, list_comments, re
 from brevi.integrations.github.pulls import summary_of
 from brevi.integrations.github.rest import RestCommit, RestFile, RestPull, RestReview, RestSignature
 from brevi.integrations.http import TryLaterError
-from brevi.protocol.pulls import (
+from brevi.protocol.management.pulls import (
     PullCheck,
     PullComment,
     PullCommit,

@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Generic, TypeVar
 
-from brevi.integrations.forge import PolledPull, Pull
+from brevi.integrations.forges.interface import PolledPull, Pull
 from brevi.integrations.github import queries
 from brevi.integrations.github.api import GithubApi, NotInstalledError
 from brevi.integrations.github.queries import ActorNode, NodePage
 from brevi.integrations.github.rest import RestPull, Time
 from brevi.protocol.base import Shape
-from brevi.protocol.pulls import PullSummary
-from brevi.protocol.runs import PrState
+from brevi.protocol.management.pulls import PullSummary
+from brevi.protocol.work.runs import PrState
 from brevi.rules.pulls.ci import PROOF_CHECK
 from brevi.rules.pulls.troubles import objection_among
 

@@ -22,7 +22,7 @@ from brevi.integrations.attachments import (
     download_attachments,
     find_attachments,
 )
-from brevi.integrations.forge_text import is_own, visible
+from brevi.integrations.forges.text import is_own, visible
 from brevi.integrations.github import queries
 from brevi.integrations.github.api import GithubApi, NotInstalledError, repo_path
 from brevi.integrations.github.conversation import set_comment
@@ -31,8 +31,8 @@ from brevi.integrations.github.rest import RestIssue
 from brevi.integrations.http import RefusedError, same_origin
 from brevi.integrations.tracker import Followed, Poll, TicketStage, TrackedComment, TrackedTicket
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.owners import Owner
-from brevi.protocol.runs import Ticket
+from brevi.protocol.work.owners import Owner
+from brevi.protocol.work.runs import Ticket
 
 HISTORIES_PER_REQUEST = 25
 # An issue's timeline can lag behind the list that shows its label.

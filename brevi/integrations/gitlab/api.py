@@ -8,6 +8,7 @@ from urllib.parse import quote
 import httpx
 import trio
 
+from brevi.integrations.forges.server_time import server_now
 from brevi.integrations.gitlab.shapes import DEVELOPER, Project, User
 from brevi.integrations.http import (
     Call,
@@ -23,7 +24,6 @@ from brevi.integrations.http import (
     object_of,
     status_line,
 )
-from brevi.integrations.server_time import server_now
 
 T = TypeVar("T")
 

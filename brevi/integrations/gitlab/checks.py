@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import trio
 
-from brevi.integrations.forge import Pull
+from brevi.integrations.forges.interface import Pull
 from brevi.integrations.gitlab.api import GitlabApi, project_path
 from brevi.integrations.gitlab.job_log import excerpt_of
 from brevi.integrations.gitlab.shapes import Job, MergeRequest, Pipeline

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from brevi.integrations.connector import ConnectorHost, Kept
-from brevi.integrations.forge import Forge
-from brevi.integrations.forge_identity import ForgeIdentityProvider
+from brevi.integrations.forges.identity import ForgeIdentityProvider
+from brevi.integrations.forges.interface import Forge
+from brevi.integrations.forges.named import NamedForgeConnector
 from brevi.integrations.hooks import HookRequest, require_secret
 from brevi.integrations.http import Patience, TokenSource, fixed_token
-from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.integrations.tracker import Tracker
 from brevi.protocol.errors import ForbiddenError
-from brevi.protocol.pulls import GithubRepo
+from brevi.protocol.management.pulls import GithubRepo
 
 if TYPE_CHECKING:
     from brevi.integrations.gitlab.api import GitlabApi

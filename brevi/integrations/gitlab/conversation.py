@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from brevi.integrations.feedback import Feedback, OpenThread, Remark, select_feedback
-from brevi.integrations.forge_text import is_own, visible
+from brevi.integrations.forges.feedback import Feedback, OpenThread, Remark, select_feedback
+from brevi.integrations.forges.text import is_own, visible
 from brevi.integrations.gitlab.members import Members
 from brevi.integrations.gitlab.notes import is_said
 from brevi.integrations.gitlab.shapes import Discussion, Note

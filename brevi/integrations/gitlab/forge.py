@@ -3,8 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from urllib.parse import urlsplit
 
-from brevi.integrations.feedback import Feedback
-from brevi.integrations.forge import PolledPull, Pull
+from brevi.integrations.forges.feedback import Feedback
+from brevi.integrations.forges.interface import PolledPull, Pull
+from brevi.integrations.forges.named import NamedForgeConnector
 from brevi.integrations.gitlab import checks, merging, queries, rights, watch
 from brevi.integrations.gitlab.api import GitlabApi, branch_path, project_path
 from brevi.integrations.gitlab.conversation import feedback_in, sort_out
@@ -15,9 +16,15 @@ from brevi.integrations.gitlab.pull_detail import gather_detail
 from brevi.integrations.gitlab.pulls import TITLES, mergeable_of, state_of, summary_of, url_of
 from brevi.integrations.gitlab.shapes import Approvals, Branch, MergeRequest, Project
 from brevi.integrations.http import RefusedError
-from brevi.integrations.named_forge import NamedForgeConnector
-from brevi.protocol.dispatch import Author
-from brevi.protocol.pulls import MergeMethod, PullDetailResponse, PullMergeResponse, PullSummary, ReviewEvent, Verdicts
+from brevi.protocol.management.pulls import (
+    MergeMethod,
+    PullDetailResponse,
+    PullMergeResponse,
+    PullSummary,
+    ReviewEvent,
+    Verdicts,
+)
+from brevi.protocol.worker.dispatch import Author
 from brevi.rules.pulls.ci import CheckFailure, CiCheck, CommitChecks
 from brevi.rules.pulls.proof_status import CommitStatus
 from brevi.rules.pulls.push_rules import PushRules, Rights

@@ -2,13 +2,13 @@
 
 import httpx
 
-from brevi.integrations.forge_identity import ForgeIdentityProvider, ForgeProfile
+from brevi.integrations.forges.identity import ForgeIdentityProvider, ForgeProfile
+from brevi.integrations.forges.named import NamedForgeConnector
 from brevi.integrations.gitlab.api import GitlabApi
 from brevi.integrations.gitlab.forge import GitlabForge
 from brevi.integrations.gitlab.shapes import User
 from brevi.integrations.http import TokenSource
 from brevi.integrations.identity import OAuthApp
-from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.protocol.base import Shape
 
 # Without a least role, the list also has the groups above one's own, and for an administrator every group.

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from brevi.integrations.forge_text import is_own, visible
+from brevi.integrations.forges.issue_tracker import AGAIN, Reading, held
+from brevi.integrations.forges.named import NamedForgeConnector
+from brevi.integrations.forges.text import is_own, visible
 from brevi.integrations.gitlab import queries
 from brevi.integrations.gitlab.api import GitlabApi, project_path
 from brevi.integrations.gitlab.members import Members
@@ -16,11 +18,9 @@ from brevi.integrations.gitlab.notes import Notes, is_said
 from brevi.integrations.gitlab.shapes import Issue, LabelEvent, Note, Project, User
 from brevi.integrations.gitlab.uploads import Uploads
 from brevi.integrations.http import RefusedError
-from brevi.integrations.issue_tracker import AGAIN, Reading, held
-from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.integrations.tracker import TrackedComment, TrackedTicket, waiting_on
-from brevi.protocol.owners import Owner
-from brevi.protocol.runs import Ticket
+from brevi.protocol.work.owners import Owner
+from brevi.protocol.work.runs import Ticket
 
 # What GitLab writes in the history for an edit. One that also ticks a box shows only as that.
 _EDIT = re.compile(r"(?:<p[^>]*>)?(?:changed title|changed the description|marked the (?:checklist item|task))")

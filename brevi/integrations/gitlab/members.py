@@ -4,7 +4,7 @@ import re
 
 import trio
 
-from brevi.integrations.feedback import Role
+from brevi.integrations.forges.feedback import Role
 from brevi.integrations.gitlab.api import GitlabApi, project_path
 from brevi.integrations.gitlab.shapes import DEVELOPER, Member, User
 

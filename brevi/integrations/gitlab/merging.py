@@ -2,11 +2,11 @@
 
 import trio
 
-from brevi.integrations.forge import BehindError
+from brevi.integrations.forges.interface import BehindError
 from brevi.integrations.gitlab.api import GitlabApi, project_path
 from brevi.integrations.gitlab.shapes import MergeRequest, Project
 from brevi.integrations.http import RefusedError
-from brevi.protocol.pulls import MergeMethod
+from brevi.protocol.management.pulls import MergeMethod
 
 CHECK_PAUSES = (0.5, 1, 2, 3)  # in seconds, while GitLab works out whether it can be merged
 UNDECIDED = ("unchecked", "checking", "preparing", "approvals_syncing")

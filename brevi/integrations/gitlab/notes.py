@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from brevi.integrations.forge_text import fit_body, marker
+from brevi.integrations.forges.text import fit_body, marker
 from brevi.integrations.gitlab.api import GitlabApi
 from brevi.integrations.gitlab.members import Members
 from brevi.integrations.gitlab.shapes import Discussion, Note

@@ -9,7 +9,7 @@ from brevi.integrations.gitlab.members import Members
 from brevi.integrations.gitlab.notes import Notes
 from brevi.integrations.gitlab.queries import Polled
 from brevi.integrations.gitlab.shapes import Note
-from brevi.protocol.runs import Objection
+from brevi.protocol.work.runs import Objection
 from brevi.rules.pulls.troubles import objection_among
 
 MAX_REMEMBERED = 2000

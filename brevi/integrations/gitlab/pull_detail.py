@@ -6,7 +6,7 @@ from brevi.integrations.gitlab.conversation import Conversation, Review, Thread
 from brevi.integrations.gitlab.merging import UNDECIDED
 from brevi.integrations.gitlab.pulls import mergeable_of
 from brevi.integrations.gitlab.shapes import Commit, Diff, MergeRequest, Note
-from brevi.protocol.pulls import (
+from brevi.protocol.management.pulls import (
     PullCheck,
     PullComment,
     PullCommit,

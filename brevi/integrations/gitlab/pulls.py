@@ -1,10 +1,10 @@
 """Turning GitLab's merge requests into the seam's pull requests."""
 
-from brevi.integrations.draft_titles import DraftTitles
+from brevi.integrations.forges.draft_titles import DraftTitles
+from brevi.integrations.forges.named import NamedForgeConnector
 from brevi.integrations.gitlab.shapes import MergeRequest
-from brevi.integrations.named_forge import NamedForgeConnector
-from brevi.protocol.pulls import PullSummary
-from brevi.protocol.runs import PrState
+from brevi.protocol.management.pulls import PullSummary
+from brevi.protocol.work.runs import PrState
 
 TITLES = DraftTitles("Draft: ", r"Draft:|\[Draft\]|\(Draft\)")
 

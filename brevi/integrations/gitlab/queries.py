@@ -2,8 +2,8 @@
 
 from typing import Generic, TypeVar
 
+from brevi.integrations.forges.server_time import Time
 from brevi.integrations.gitlab.shapes import Flag, Text, User
-from brevi.integrations.server_time import Time
 from brevi.protocol.base import Shape
 
 T = TypeVar("T")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from brevi.integrations.server_time import Time
+from brevi.integrations.forges.server_time import Time
 from brevi.protocol.base import Shape
 
 DEVELOPER = 30  # the lowest access level that may push

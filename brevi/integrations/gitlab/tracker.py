@@ -6,13 +6,13 @@ from datetime import datetime
 from typing import Any
 
 from brevi.integrations.attachments import Attachment, Downloads, download_attachments
+from brevi.integrations.forges.issue_tracker import IssueTracker, Listing, Reading
+from brevi.integrations.forges.named import NamedForgeConnector
 from brevi.integrations.gitlab.api import PAGE_SIZE, TOUCH_INTERVAL, GitlabApi, project_path
 from brevi.integrations.gitlab.issues import IssueReader, issue_route
 from brevi.integrations.gitlab.shapes import Issue, Label
 from brevi.integrations.gitlab.uploads import Uploads
 from brevi.integrations.http import RefusedError
-from brevi.integrations.issue_tracker import IssueTracker, Listing, Reading
-from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.integrations.tracker import TrackedComment
 
 

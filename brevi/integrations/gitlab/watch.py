@@ -10,14 +10,14 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from datetime import datetime
 
-from brevi.integrations.forge import PolledPull
+from brevi.integrations.forges.interface import PolledPull
+from brevi.integrations.forges.named import NamedForgeConnector
 from brevi.integrations.gitlab import queries
 from brevi.integrations.gitlab.api import TOUCH_INTERVAL, GitlabApi, branch_path, project_path
 from brevi.integrations.gitlab.objections import Objections
 from brevi.integrations.gitlab.pulls import mergeable_by, state_of
 from brevi.integrations.gitlab.queries import Head, HeadPipeline, Polled, Projects, project_gid
 from brevi.integrations.gitlab.shapes import Branch
-from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.rules.pulls.ci import PROOF_CHECK
 
 _NOT_RED = ("SUCCESS", "SKIPPED")

@@ -39,7 +39,7 @@ from brevi.integrations.jira.shapes import (
     TokenPage,
     User,
 )
-from brevi.protocol.config import JiraConfig
+from brevi.protocol.settings.config import JiraConfig
 
 T = TypeVar("T")
 PageT = TypeVar("PageT", bound=TokenPage)

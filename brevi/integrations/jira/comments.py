@@ -8,7 +8,7 @@ import hashlib
 import json
 import re
 
-from brevi.integrations.forge_text import shorten
+from brevi.integrations.forges.text import shorten
 from brevi.integrations.jira.api import JiraApi
 from brevi.integrations.jira.from_markdown import from_markdown
 from brevi.integrations.jira.shapes import Choice, Comment

@@ -8,9 +8,9 @@ from brevi.integrations.hooks import HookRequest, check_signature
 from brevi.integrations.http import Patience, RefusedError, TokenSource, fixed_token
 from brevi.integrations.tracker import Tracker
 from brevi.protocol.base import Shape
-from brevi.protocol.config import JiraConfig
-from brevi.protocol.connect import SetupField
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.management.connect import SetupField
+from brevi.protocol.settings.config import JiraConfig
 
 if TYPE_CHECKING:
     from brevi.integrations.jira.api import JiraApi

@@ -11,8 +11,8 @@ from brevi.integrations.jira.shapes import Choice, Issue, User
 from brevi.integrations.jira.to_markdown import to_markdown, words_in
 from brevi.integrations.jira.trust import Trust
 from brevi.integrations.tracker import TrackedComment, TrackedTicket
-from brevi.protocol.owners import Owner
-from brevi.protocol.runs import Ticket
+from brevi.protocol.work.owners import Owner
+from brevi.protocol.work.runs import Ticket
 
 # The names of today's default priorities and of the older ones, and the usual numbered ones.
 _PRIORITY_NAMES = {

@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import Any
 from urllib.parse import quote
 
-from brevi.integrations.forge_text import fenced, visible
+from brevi.integrations.forges.text import fenced, visible
 
 Node = dict[str, Any]
 

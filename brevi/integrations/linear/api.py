@@ -20,8 +20,8 @@ from brevi.integrations.http import (
 )
 from brevi.integrations.linear import queries
 from brevi.protocol.base import Shape, empty_list
-from brevi.protocol.config import LinearConfig
-from brevi.protocol.pulls import LinearProject
+from brevi.protocol.management.pulls import LinearProject
+from brevi.protocol.settings.config import LinearConfig
 
 T = TypeVar("T")
 

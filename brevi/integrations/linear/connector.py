@@ -11,9 +11,9 @@ from brevi.integrations.http import Patience, TokenSource, fixed_token
 from brevi.integrations.oauth import RedirectFlow
 from brevi.integrations.tracker import Tracker
 from brevi.protocol.base import Shape
-from brevi.protocol.config import LinearConfig
 from brevi.protocol.errors import ForbiddenError
-from brevi.protocol.pulls import LinearProject
+from brevi.protocol.management.pulls import LinearProject
+from brevi.protocol.settings.config import LinearConfig
 
 if TYPE_CHECKING:
     from brevi.integrations.linear.api import LinearApi

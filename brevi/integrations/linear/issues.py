@@ -12,8 +12,8 @@ from brevi.integrations.attachments import AccessRule, find_attachments
 from brevi.integrations.linear.api import Nodes
 from brevi.integrations.tracker import TrackedComment, TrackedTicket, waiting_on
 from brevi.protocol.base import Shape
-from brevi.protocol.owners import Owner
-from brevi.protocol.runs import Ticket
+from brevi.protocol.work.owners import Owner
+from brevi.protocol.work.runs import Ticket
 
 WAITING_TYPES = ("unstarted", "backlog")
 CLOSED_TYPES = ("completed", "canceled", "duplicate")

@@ -8,7 +8,7 @@ import httpx
 
 from brevi.integrations.http import Patience
 from brevi.integrations.oauth import Authorization, Grant, OAuthEndpoint, callback_path
-from brevi.protocol.config import ConnectConfig, LinearConfig
+from brevi.protocol.settings.config import ConnectConfig, LinearConfig
 
 SCOPES = "read,write"
 

@@ -7,7 +7,7 @@ from brevi.integrations.discovery import Found
 from brevi.integrations.http import Fault, Patience, Vendor
 from brevi.integrations.model_keys import ask_with_key, bearer, error_message, find_fault, lists_no_models
 from brevi.integrations.openai.discovery import HEADERS_BY_VARIABLE
-from brevi.protocol.config import AgentCredentials
+from brevi.protocol.settings.config import AgentCredentials
 from brevi.rules.headers import with_custom
 
 

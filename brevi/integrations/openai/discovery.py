@@ -17,8 +17,8 @@ from brevi.integrations.discovery import (
     unexpired,
     url_in,
 )
-from brevi.protocol.config import AgentCredentials
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import AgentCredentials
 
 HEADERS_BY_VARIABLE = {"OPENAI_ORGANIZATION": "OpenAI-Organization", "OPENAI_PROJECT": "OpenAI-Project"}  # as in Codex
 

@@ -6,7 +6,7 @@ from brevi.integrations.connector import ModelConnector
 from brevi.integrations.discovery import Found
 from brevi.integrations.http import Fault, Patience, Vendor, object_of
 from brevi.integrations.model_keys import ask_with_key, bearer, error_message, find_fault
-from brevi.protocol.config import AgentCredentials
+from brevi.protocol.settings.config import AgentCredentials
 
 BLOCKS = ("api_key_blocked", "api_key_disabled", "team_blocked")
 

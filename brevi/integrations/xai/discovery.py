@@ -13,8 +13,8 @@ from brevi.integrations.discovery import (
     read_login,
     unexpired,
 )
-from brevi.protocol.config import AgentCredentials
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import AgentCredentials
 
 ISSUERS = ("https://auth.x.ai::", "https://accounts.x.ai/")
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from brevi.protocol.steps import Step
+from brevi.protocol.work.steps import Step
 from brevi.rules.agents.events import Event
 from brevi.rules.agents.guidance import Guidance
 from brevi.rules.refusals import Refusal
 
 if TYPE_CHECKING:
-    from brevi.protocol.config import AgentConfig
+    from brevi.protocol.settings.config import AgentConfig
 
 
 class Endpoint(NamedTuple):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from brevi.rules.agents.adapter import AgentAdapter, Launch, LaunchRequest
 
 if TYPE_CHECKING:
-    from brevi.protocol.config import AgentConfig
+    from brevi.protocol.settings.config import AgentConfig
 
 
 class ShellCommand(AgentAdapter):

@@ -11,7 +11,7 @@ from brevi.rules.agents.adapter import AgentAdapter, AgentStep
 from brevi.rules.agents.events import Event
 
 if TYPE_CHECKING:
-    from brevi.protocol.config import AgentConfig
+    from brevi.protocol.settings.config import AgentConfig
 
 # In the order in which they join a race.
 _ADAPTERS: list[AgentAdapter] = [

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from brevi.protocol.steps import StepKind
+from brevi.protocol.work.steps import StepKind
 from brevi.rules.agents.adapter import AgentStep
 from brevi.rules.agents.events import Event, objects_at, text_at
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from brevi.protocol.commits import CommitsConfig
+from brevi.protocol.settings.commits import CommitsConfig
 from brevi.rules.commits.conventions import AREA_LEAD, CONVENTIONAL_LEAD, SIMPLE_LEADS, USUAL_TYPES, Case, Conventions
 from brevi.rules.commits.linters import with_linter_rules
 

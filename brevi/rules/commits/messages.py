@@ -4,7 +4,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 
-from brevi.protocol.dispatch import Author
+from brevi.protocol.worker.dispatch import Author
 from brevi.rules.commits.conventions import CONVENTIONAL_LEAD, SIMPLE_LEADS, USUAL_TYPES, Case, Conventions
 from brevi.rules.pulls.defuse import defuse, with_quiet_scopes
 

@@ -1,9 +1,9 @@
 """What the things that people ask for do to a run, and why one may be refused."""
 
-from brevi.protocol.dispatch import TicketComment
 from brevi.protocol.errors import ConflictError, InvalidError
-from brevi.protocol.handover import Handover
 from brevi.protocol.lengths import MAX_STEERING_CHARS
+from brevi.protocol.worker.dispatch import TicketComment
+from brevi.protocol.worker.handover import Handover
 from brevi.rules.assignments import digest_assignment
 from brevi.rules.lifecycle import approvals, events, questions, splits
 from brevi.rules.lifecycle.draft import RunDraft

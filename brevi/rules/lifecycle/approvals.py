@@ -4,7 +4,7 @@ Two things wait for a person: a plan, and a checked commit that weakens the chec
 of a commit covers that commit alone, and only the host records one.
 """
 
-from brevi.protocol.runs import Approval, Awaiting, Run
+from brevi.protocol.work.runs import Approval, Awaiting, Run
 
 
 def awaited(run: Run) -> Awaiting | None:

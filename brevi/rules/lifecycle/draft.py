@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from brevi.protocol.runs import ErrorCode, RunAttempt
+from brevi.protocol.work.runs import ErrorCode, RunAttempt
 from brevi.rules.lifecycle import approvals
 from brevi.rules.lifecycle.effects import Effect, Note, WritePull
 from brevi.rules.lifecycle.state import AttemptOutcome, RunState, has_news_for_pull, open_attempt

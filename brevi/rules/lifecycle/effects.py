@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from brevi.protocol.pull_records import Round
+from brevi.protocol.work.pull_records import Round
 
 
 class Note(Struct, frozen=True):

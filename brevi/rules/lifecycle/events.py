@@ -2,15 +2,15 @@
 
 from msgspec import Struct
 
-from brevi.protocol.dispatch import TicketComment
-from brevi.protocol.follow_ups import Autopilot, FollowUp
-from brevi.protocol.frames import Patch, RunComplete
-from brevi.protocol.pull_records import Round
-from brevi.protocol.runs import CostEntry, ErrorCode, PrState, PullTrouble, Reproof, Ticket
-from brevi.protocol.splitting import ChecklistItem
-from brevi.protocol.stacking import Stacking
-from brevi.protocol.tasks import RunOrder
-from brevi.protocol.waits import ForgeWait, QueueWait
+from brevi.protocol.v1.tasks import RunOrder
+from brevi.protocol.work.follow_ups import Autopilot, FollowUp
+from brevi.protocol.work.pull_records import Round
+from brevi.protocol.work.runs import CostEntry, ErrorCode, PrState, PullTrouble, Reproof, Ticket
+from brevi.protocol.work.splitting import ChecklistItem
+from brevi.protocol.work.stacking import Stacking
+from brevi.protocol.work.waits import ForgeWait, QueueWait
+from brevi.protocol.worker.dispatch import TicketComment
+from brevi.protocol.worker.frames import Patch, RunComplete
 from brevi.rules.lifecycle.state import OutageNote, Parking
 
 

@@ -1,7 +1,7 @@
 """What the events that change no stage do to a run."""
 
 from brevi.protocol.errors import ConflictError
-from brevi.protocol.runs import Ticket
+from brevi.protocol.work.runs import Ticket
 from brevi.rules.costs import total_costs
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.draft import RunDraft

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from brevi.protocol.runs import ErrorCode
+from brevi.protocol.work.runs import ErrorCode
 
 # `change`: the run fails, and says nothing about any other.
 # `repository`: the run fails, and a few in a row hold the repository's queue.

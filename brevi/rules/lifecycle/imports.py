@@ -1,6 +1,6 @@
 """How a run of the TypeScript brevi enters the lifecycle."""
 
-from brevi.protocol.runs import Run
+from brevi.protocol.work.runs import Run
 from brevi.rules.lifecycle.draft import Circumstances, RunDraft
 from brevi.rules.lifecycle.needs import with_needs
 from brevi.rules.lifecycle.state import FINISHED, RunNotes, RunState

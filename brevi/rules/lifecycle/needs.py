@@ -1,7 +1,7 @@
 """What a run waits for, and whether it needs a person. Every door shows what is decided here."""
 
-from brevi.protocol.runs import ErrorCode, PullTrouble, Run
-from brevi.protocol.waits import (
+from brevi.protocol.work.runs import ErrorCode, PullTrouble, Run
+from brevi.protocol.work.waits import (
     ApprovalWait,
     BudgetWait,
     CreditWait,

@@ -1,7 +1,7 @@
 """What the reports of the dispatcher, the workers and the forge do to a run."""
 
-from brevi.protocol.frames import RunChanges, RunComplete
-from brevi.protocol.runs import AgentQuestion, Run
+from brevi.protocol.work.runs import AgentQuestion, Run
+from brevi.protocol.worker.frames import RunChanges, RunComplete
 from brevi.rules.costs import total_costs
 from brevi.rules.lifecycle import approvals, events, splits
 from brevi.rules.lifecycle.draft import RunDraft

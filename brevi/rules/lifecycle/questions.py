@@ -6,7 +6,7 @@ conversation retention has cleared away, is told both.
 
 from textwrap import indent
 
-from brevi.protocol.runs import AgentQuestion
+from brevi.protocol.work.runs import AgentQuestion
 
 NO_ANSWER = "Nobody will say more than the ticket now does. Make a sensible choice, and say so in the summary."
 

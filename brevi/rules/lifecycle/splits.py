@@ -1,6 +1,6 @@
 """What happens to a run whose approved plan has sub-tasks. They do the work, and it only waits for them."""
 
-from brevi.protocol.runs import Plan
+from brevi.protocol.work.runs import Plan
 from brevi.rules import splitting
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.draft import RunDraft

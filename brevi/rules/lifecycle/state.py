@@ -7,14 +7,14 @@ from msgspec.structs import force_setattr
 from pydantic import Field
 
 from brevi.protocol.base import FrozenShape, Timestamp
-from brevi.protocol.dispatch import TicketComment
-from brevi.protocol.follow_ups import FollowUp
-from brevi.protocol.handover import Handover
-from brevi.protocol.pull_records import Round
-from brevi.protocol.runs import Approval, Run, RunAttempt, RunStatus
-from brevi.protocol.tasks import RunOrder
-from brevi.protocol.usage import WaitCause
-from brevi.protocol.waits import Dependency
+from brevi.protocol.management.usage import WaitCause
+from brevi.protocol.v1.tasks import RunOrder
+from brevi.protocol.work.follow_ups import FollowUp
+from brevi.protocol.work.pull_records import Round
+from brevi.protocol.work.runs import Approval, Run, RunAttempt, RunStatus
+from brevi.protocol.work.waits import Dependency
+from brevi.protocol.worker.dispatch import TicketComment
+from brevi.protocol.worker.handover import Handover
 from brevi.rules.lifecycle import approvals
 from brevi.rules.scheduling.labels import wants_plan
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from brevi.protocol.runs import RunStatus
-from brevi.protocol.tasks import TaskStatus
+from brevi.protocol.v1.tasks import TaskStatus
+from brevi.protocol.work.runs import RunStatus
 
 
 class TaskState(NamedTuple):

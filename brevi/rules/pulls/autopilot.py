@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import get_args
 
-from brevi.protocol.config import AutopilotConfig, Config
-from brevi.protocol.follow_ups import Cause, GivenUp
-from brevi.protocol.pull_records import Post, PullRecord
-from brevi.protocol.runs import Run
+from brevi.protocol.settings.config import AutopilotConfig, Config
+from brevi.protocol.work.follow_ups import Cause, GivenUp
+from brevi.protocol.work.pull_records import Post, PullRecord
+from brevi.protocol.work.runs import Run
 from brevi.rules.lifecycle.state import FINISHED
 from brevi.rules.pulls.defuse import defuse
 from brevi.rules.pulls.markdown import code, plain

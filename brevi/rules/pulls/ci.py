@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from brevi.protocol.pulls import PullCheck
+from brevi.protocol.management.pulls import PullCheck
 
 RED = ("failure", "error", "timed_out")  # a cancelled check says nothing about the change
 PENDING = ("queued", "in_progress", "pending", "waiting", "requested")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from brevi.protocol.pulls import PullCheck
+from brevi.protocol.management.pulls import PullCheck
 from brevi.rules.pulls.ci import CheckFailure
 
 _PULL = r"(?:pr|mr|pull request|merge request)"

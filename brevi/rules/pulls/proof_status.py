@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from brevi.protocol.runs import Run
+from brevi.protocol.work.runs import Run
 from brevi.rules.lifecycle import approvals
 
 

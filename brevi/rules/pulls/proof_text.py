@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from brevi.protocol.runs import Approval, Check, FileNote, Finding, Proof, Reproof, Run, WithoutChange
+from brevi.protocol.work.runs import Approval, Check, FileNote, Finding, Proof, Reproof, Run, WithoutChange
 from brevi.rules.lifecycle import approvals
 from brevi.rules.pulls.defuse import defuse
 from brevi.rules.pulls.markdown import MAX_LISTED, bullets, code, folded, paragraphs, plain, quoted_error

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from brevi.protocol.commits import CommitsConfig
-from brevi.protocol.dispatch import Author
+from brevi.protocol.settings.commits import CommitsConfig
+from brevi.protocol.worker.dispatch import Author
 from brevi.rules.pulls.push_rules import PatternRule, PushRules, Subject
 from brevi.rules.remotes import branch_for
 

@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from brevi.protocol.runs import AgentQuestion, Run
+from brevi.protocol.work.runs import AgentQuestion, Run
 from brevi.rules.pulls.defuse import defuse
 from brevi.rules.pulls.markdown import code, paragraphs, without_hidden_parts
 from brevi.rules.run_names import name_in_advice

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from brevi.protocol.follow_ups import Autopilot, Cause, GivenUp
-from brevi.protocol.pull_records import Post, PullRecord, Round
-from brevi.protocol.runs import PullTrouble, Run
+from brevi.protocol.work.follow_ups import Autopilot, Cause, GivenUp
+from brevi.protocol.work.pull_records import Post, PullRecord, Round
+from brevi.protocol.work.runs import PullTrouble, Run
 from brevi.rules.lifecycle.state import RunNotes
 from brevi.rules.pulls.troubles import after_push
 

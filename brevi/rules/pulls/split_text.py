@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from brevi.protocol.runs import Run
-from brevi.protocol.splitting import MAX_DESCRIPTION_CHARS, ChecklistItem, SubTask
+from brevi.protocol.work.runs import Run
+from brevi.protocol.work.splitting import MAX_DESCRIPTION_CHARS, ChecklistItem, SubTask
 from brevi.rules.pulls.defuse import defuse
 from brevi.rules.pulls.markdown import code, paragraphs, plain
 

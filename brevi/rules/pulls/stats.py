@@ -6,9 +6,9 @@ from datetime import datetime
 from itertools import chain
 from typing import NamedTuple
 
-from brevi.protocol.pull_records import PullRecord
-from brevi.protocol.runs import Run
-from brevi.protocol.stats import Outcomes, Stats
+from brevi.protocol.management.stats import Outcomes, Stats
+from brevi.protocol.work.pull_records import PullRecord
+from brevi.protocol.work.runs import Run
 
 
 class PullOutcome(NamedTuple):

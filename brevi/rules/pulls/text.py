@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from brevi.protocol.pull_records import Post, Question, Round
-from brevi.protocol.runs import ArtifactRef, CostTotals, Plan, RaceCandidate, Run
+from brevi.protocol.work.pull_records import Post, Question, Round
+from brevi.protocol.work.runs import ArtifactRef, CostTotals, Plan, RaceCandidate, Run
 from brevi.rules.pulls.defuse import defuse
 from brevi.rules.pulls.markdown import MAX_LISTED, code, paragraphs, quoted_error, without_hidden_parts
 from brevi.rules.pulls.proof_text import proof_for_pull, proof_for_ticket

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from brevi.protocol.runs import Objection, PullTrouble
+from brevi.protocol.work.runs import Objection, PullTrouble
 
 
 def objection_among(are_of_head: Iterable[bool]) -> Objection | None:

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from brevi.protocol.config import BudgetConfig
+from brevi.protocol.settings.config import BudgetConfig
 
 # What a cut-off worker can go on spending, and so also what a lost lease may cost its ticket.
 SLICE_USD = 2

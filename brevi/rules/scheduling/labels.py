@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from brevi.protocol.runs import MAX_CANDIDATES
+from brevi.protocol.work.runs import MAX_CANDIDATES
 from brevi.rules.agents import AGENTS
 
 _MODEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:/@\[\]-]{0,99}")

@@ -6,9 +6,9 @@ from itertools import chain
 
 from pydantic.alias_generators import to_snake
 
-from brevi.protocol.config import AgentConfig, AgentCredentials, Config, Recipe, RepoConfig
-from brevi.protocol.runs import Run
-from brevi.protocol.tasks import RunOrder
+from brevi.protocol.settings.config import AgentConfig, AgentCredentials, Config, Recipe, RepoConfig
+from brevi.protocol.v1.tasks import RunOrder
+from brevi.protocol.work.runs import Run
 from brevi.rules import subscription
 from brevi.rules.agents import AGENTS, agent_kind, command_of, credential_fields, switch_agent
 from brevi.rules.recipes import merge_recipes

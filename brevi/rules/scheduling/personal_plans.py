@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 
-from brevi.protocol.config import AgentCredentials, TeamConfig
+from brevi.protocol.settings.config import AgentCredentials, TeamConfig
 
 
 @dataclass(frozen=True)

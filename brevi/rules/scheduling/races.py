@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import cycle, islice
 
-from brevi.protocol.runs import RaceCandidate
+from brevi.protocol.work.runs import RaceCandidate
 from brevi.rules.agents import CLI_AGENTS
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.scheduling.labels import choices_of

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from brevi.protocol.config import Config, RepoConfig
-from brevi.protocol.problems import ProblemError
+from brevi.protocol.settings.config import Config, RepoConfig
+from brevi.protocol.v1.problems import ProblemError
 
 UNROUTED = "No repository matches; add a `repo:<key>` label, or list its project under that repo's `projects`."
 

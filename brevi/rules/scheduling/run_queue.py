@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 from itertools import count, islice
 
-from brevi.protocol.runs import Run, Ticket
+from brevi.protocol.work.runs import Run, Ticket
 from brevi.rules.lifecycle.events import HeldInQueue
 
 QueueEntry = tuple[tuple[int, str], int, str]  # order, arrival, run id

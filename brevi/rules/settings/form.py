@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from brevi.protocol.config import Config
-from brevi.protocol.dashboard import FieldKind, FormField, SettingsForm
-from brevi.protocol.scopes import SCOPES
+from brevi.protocol.management.dashboard import FieldKind, FormField, SettingsForm
+from brevi.protocol.settings.config import Config
+from brevi.protocol.v1.scopes import SCOPES
 from brevi.rules.agents import AGENTS
 from brevi.rules.settings.marks import ANY_KEY, is_credential, is_write_only
 from brevi.rules.settings.words import WORDS

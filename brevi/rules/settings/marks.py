@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
-from brevi.protocol.config import Config, SavedBy, Secret
+from brevi.protocol.settings.config import Config, SavedBy, Secret
 from brevi.rules.settings.names import Document, is_shape
 
 ANY_KEY = "*"  # in a path, a name that the user chooses, such as a repository's

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
 
-from brevi.protocol.config import Config
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import Config
 
 Document = dict[str, Any]
 

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from brevi.protocol.config import MASK, Config
 from brevi.protocol.errors import ConflictError, InvalidError
 from brevi.protocol.plain_words import in_plain_words
+from brevi.protocol.settings.config import MASK, Config
 from brevi.rules.remotes import is_branch_name, is_local, is_owner_and_name
 from brevi.rules.settings.marks import ANY_KEY, MarkedSetting, is_write_only, marked_settings
 from brevi.rules.settings.merge_patch import merged

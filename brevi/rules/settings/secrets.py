@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from brevi.protocol.config import Config
-from brevi.protocol.dispatch import Fingerprint, RunConfig
+from brevi.protocol.settings.config import Config
+from brevi.protocol.worker.dispatch import Fingerprint, RunConfig
 from brevi.rules.headers import header_secrets
 from brevi.rules.settings.marks import secret_settings
 

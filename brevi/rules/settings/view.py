@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
-from brevi.protocol.config import MASK, Config
+from brevi.protocol.settings.config import MASK, Config
 from brevi.rules.settings.marks import secret_settings
 
 

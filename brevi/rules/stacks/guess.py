@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date
 
-from brevi.protocol.config import Recipe
+from brevi.protocol.settings.config import Recipe
 from brevi.rules.stacks.found import Detection, Project, Way
 from brevi.rules.stacks.python.version import python_of_date
 

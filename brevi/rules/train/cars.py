@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from brevi.protocol.runs import Run
+from brevi.protocol.work.runs import Run
 from brevi.rules.lifecycle import approvals
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pydantic import Field
 
 from brevi.protocol.base import Shape, empty_list
-from brevi.protocol.errands import MergeConflict, MergeReport
+from brevi.protocol.work.errands import MergeConflict, MergeReport
 from brevi.rules.train.cars import Car, only
 
 MAX_OUTCOMES = 2000

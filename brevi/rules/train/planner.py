@@ -11,8 +11,8 @@ is held for a failure that was seen only once.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from brevi.protocol.errands import MergeConflict, MergeReport
-from brevi.protocol.train import HeldChange
+from brevi.protocol.work.errands import MergeConflict, MergeReport
+from brevi.protocol.work.train import HeldChange
 from brevi.rules.train import words
 from brevi.rules.train.cars import Car, in_order, only, with_ancestors
 from brevi.rules.train.knowledge import Knowledge

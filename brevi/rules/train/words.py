@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from brevi.protocol.errands import MergeConflict, MergeReport, SomeTests
-from brevi.protocol.train import HeldChange
+from brevi.protocol.work.errands import MergeConflict, MergeReport, SomeTests
+from brevi.protocol.work.train import HeldChange
 from brevi.rules.train.cars import Car
 
 MAX_NAMED = 3

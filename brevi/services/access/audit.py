@@ -3,7 +3,7 @@
 import trio
 
 from brevi.protocol.actors import Actor
-from brevi.protocol.people import AuditEntry, AuditPage
+from brevi.protocol.management.people import AuditEntry, AuditPage
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
 from brevi.services.pulls.records import FORGE, PullChange

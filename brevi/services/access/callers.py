@@ -9,11 +9,11 @@ import trio
 
 from brevi.protocol.actors import OPERATOR, Actor
 from brevi.protocol.errors import ForbiddenError
-from brevi.protocol.people import Person
-from brevi.protocol.problems import ProblemError
-from brevi.protocol.roles import SCOPES_OF, Role, is_at_least
-from brevi.protocol.scopes import Scope
-from brevi.protocol.tokens import Token
+from brevi.protocol.management.people import Person
+from brevi.protocol.management.roles import SCOPES_OF, Role, is_at_least
+from brevi.protocol.v1.problems import ProblemError
+from brevi.protocol.v1.scopes import Scope
+from brevi.protocol.v1.tokens import Token
 from brevi.services.people.directory import actor_of
 
 LAST_USE_SECONDS = 60

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from brevi.integrations.forge import Forge
+from brevi.integrations.forges.interface import Forge
 from brevi.integrations.http import CredentialError, TokenSource
 from brevi.protocol.actors import Actor
 from brevi.protocol.errors import ForbiddenError
-from brevi.protocol.pulls import MissingLink
+from brevi.protocol.management.pulls import MissingLink
 from brevi.rules.pulls.relay import relayed
 from brevi.services.access.callers import Caller
 from brevi.services.access.permissions import Permissions

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from brevi.protocol.problems import ProblemError
+from brevi.protocol.v1.problems import ProblemError
 from brevi.services.access.callers import Caller
 from brevi.store.store import Store
 from brevi.store.tables.replays import StoredAnswer, load_replay, save_replay

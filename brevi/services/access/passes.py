@@ -11,8 +11,8 @@ from pathlib import Path
 
 import trio
 
-from brevi.protocol.dashboard import BrowserPass, SignedIn, SignInRequest
 from brevi.protocol.errors import ForbiddenError
+from brevi.protocol.management.dashboard import BrowserPass, SignedIn, SignInRequest
 from brevi.system.files import replace_file
 
 CODE_SECONDS = 300

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from brevi.protocol.commits import DEFAULT_BRANCH_PREFIX
-from brevi.protocol.config import Config
 from brevi.protocol.errors import ForbiddenError, NotFoundError
-from brevi.protocol.tasks import NewTask, Task, TaskPatch
+from brevi.protocol.settings.commits import DEFAULT_BRANCH_PREFIX
+from brevi.protocol.settings.config import Config
+from brevi.protocol.v1.tasks import NewTask, Task, TaskPatch
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.scheduling.labels import choices_of, wants_plan
 from brevi.services.access.callers import Caller

@@ -5,7 +5,7 @@ import secrets
 import trio
 
 from brevi.protocol.errors import NotFoundError
-from brevi.protocol.people import BrowserSession, Person
+from brevi.protocol.management.people import BrowserSession, Person
 from brevi.services.access.callers import Caller
 from brevi.services.people.directory import People
 from brevi.services.settings import Settings

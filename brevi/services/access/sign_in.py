@@ -3,12 +3,12 @@
 import hmac
 import secrets
 
-from brevi.integrations.forge_identity import ForgeIdentityProvider
+from brevi.integrations.forges.identity import ForgeIdentityProvider
 from brevi.integrations.identity import Handshake, Identity, IdentityProvider
 from brevi.protocol.actors import Actor
 from brevi.protocol.base import Shape
 from brevi.protocol.errors import BreviError, ForbiddenError, NotFoundError
-from brevi.protocol.people import Login, Person, SignInStart, SignInWay
+from brevi.protocol.management.people import Login, Person, SignInStart, SignInWay
 from brevi.services.access.audit import Audit
 from brevi.services.access.callers import Caller
 from brevi.services.access.sessions import Sessions

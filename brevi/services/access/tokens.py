@@ -3,10 +3,10 @@
 import secrets
 
 from brevi.protocol.errors import ForbiddenError, InvalidError, NotFoundError
-from brevi.protocol.people import Person
-from brevi.protocol.roles import SCOPES_OF
-from brevi.protocol.scopes import SCOPES, Scope
-from brevi.protocol.tokens import NewToken, Token
+from brevi.protocol.management.people import Person
+from brevi.protocol.management.roles import SCOPES_OF
+from brevi.protocol.v1.scopes import SCOPES, Scope
+from brevi.protocol.v1.tokens import NewToken, Token
 from brevi.services.access.callers import Caller
 from brevi.services.people.directory import People
 from brevi.store.store import Store

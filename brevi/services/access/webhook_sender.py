@@ -9,7 +9,7 @@ import trio
 
 from brevi.integrations import webhook_post
 from brevi.protocol.errors import BreviError
-from brevi.protocol.timeline import Delivery, types_matching
+from brevi.protocol.v1.timeline import Delivery, types_matching
 from brevi.services.access.webhooks import Webhooks
 from brevi.services.feeds.timeline import Timeline, event_id, event_of
 from brevi.services.settings import Settings

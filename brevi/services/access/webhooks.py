@@ -5,7 +5,7 @@ import secrets
 
 from brevi.integrations.webhook_post import allowed_addresses
 from brevi.protocol.errors import ConflictError, NotFoundError
-from brevi.protocol.timeline import NewWebhook, WebhookPatch
+from brevi.protocol.v1.timeline import NewWebhook, WebhookPatch
 from brevi.rules.scheduling.routing import repo_key
 from brevi.services.access.callers import Caller
 from brevi.services.feeds.timeline import Timeline

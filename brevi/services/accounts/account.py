@@ -12,8 +12,8 @@ from brevi.integrations.connector import TokenConnector
 from brevi.integrations.http import CredentialError, Patience, RefusedError, ServiceError, TryLaterError
 from brevi.integrations.oauth import Grant
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.health import ConnectorStatus
-from brevi.protocol.live import ConnectorStatusMessage
+from brevi.protocol.management.health import ConnectorStatus
+from brevi.protocol.management.live import ConnectorStatusMessage
 from brevi.rules.backoff import backoff
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.settings import Settings

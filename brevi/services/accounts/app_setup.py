@@ -7,10 +7,10 @@ from math import inf
 
 import trio
 
-from brevi.integrations.forge_app import AppConnector, AppForm, AppKey, AppProfile
+from brevi.integrations.forges.app import AppConnector, AppForm, AppKey, AppProfile
 from brevi.integrations.http import CredentialError, RefusedError, ServiceError, TryLaterError
-from brevi.protocol.connect import SignInProgress
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.management.connect import SignInProgress
 from brevi.services.accounts.account import Account
 from brevi.services.accounts.credentials import PATIENCE, Credentials
 from brevi.services.settings import Settings

@@ -8,7 +8,7 @@ import trio
 
 from brevi.integrations.connector import ForgeConnector
 from brevi.integrations.http import ServiceError
-from brevi.protocol.dispatch import Author
+from brevi.protocol.worker.dispatch import Author
 from brevi.services.accounts.account import Account
 
 LOOKUP_SECONDS = 10

@@ -16,11 +16,11 @@ from brevi.integrations.connector import (
     TrackerConnector,
 )
 from brevi.integrations.discovery import Environment, Found, discover_each, is_one_of
-from brevi.integrations.forge_app import AppConnector
+from brevi.integrations.forges.app import AppConnector
+from brevi.integrations.forges.named import NamedForgeConnector
 from brevi.integrations.http import ServiceError
-from brevi.integrations.named_forge import NamedForgeConnector
-from brevi.protocol.config import AgentCredentials
-from brevi.protocol.connect import (
+from brevi.protocol.errors import InvalidError, NotFoundError
+from brevi.protocol.management.connect import (
     Connected,
     ConnectorInfo,
     ConnectorRole,
@@ -29,7 +29,7 @@ from brevi.protocol.connect import (
     Manual,
     SignInProgress,
 )
-from brevi.protocol.errors import InvalidError, NotFoundError
+from brevi.protocol.settings.config import AgentCredentials
 from brevi.services.accounts.app_setup import AppSetup
 from brevi.services.accounts.credentials import Credentials, RejectedError, UncheckedError
 from brevi.services.accounts.directory import Accounts

@@ -7,12 +7,12 @@ import trio
 
 from brevi.integrations.connector import CredentialConnector, ForgeConnector, ModelConnector, TokenConnector
 from brevi.integrations.discovery import Environment, Found
+from brevi.integrations.forges.preflight import report_on
 from brevi.integrations.http import CredentialError, Patience, ServiceError
 from brevi.integrations.oauth import Grant
-from brevi.integrations.preflight import report_on
-from brevi.protocol.config import MASK, AgentCredentials
-from brevi.protocol.connect import CredentialResult, CredentialsUpdated
 from brevi.protocol.errors import BreviError
+from brevi.protocol.management.connect import CredentialResult, CredentialsUpdated
+from brevi.protocol.settings.config import MASK, AgentCredentials
 from brevi.rules.settings.marks import is_credential, saved_by
 from brevi.services.accounts.directory import Accounts
 from brevi.services.settings import Settings

@@ -13,13 +13,13 @@ from brevi.integrations.connector import (
     TokenConnector,
     TrackerConnector,
 )
-from brevi.integrations.forge_app import AppConnector
+from brevi.integrations.forges.app import AppConnector
+from brevi.integrations.forges.named import NamedForgeConnector
 from brevi.integrations.http import CredentialError
-from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.integrations.registry import CONNECTORS, FORGE_KINDS
 from brevi.integrations.tracker import Tracker
-from brevi.protocol.config import Config
-from brevi.protocol.health import ConnectorStatus
+from brevi.protocol.management.health import ConnectorStatus
+from brevi.protocol.settings.config import Config
 from brevi.rules.settings.names import Document
 from brevi.services.accounts.account import Account
 from brevi.services.accounts.forges import Forges, ForgeSite

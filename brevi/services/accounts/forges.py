@@ -7,9 +7,9 @@ from typing import NamedTuple
 import trio
 
 from brevi.integrations.connector import ForgeConnector
-from brevi.integrations.forge import Forge
-from brevi.integrations.forge_app import app_of
-from brevi.protocol.dispatch import GitAccess
+from brevi.integrations.forges.app import app_of
+from brevi.integrations.forges.interface import Forge
+from brevi.protocol.worker.dispatch import GitAccess
 from brevi.services.accounts.account import Account
 from brevi.services.accounts.commit_author import CommitAuthor
 from brevi.services.accounts.git_tokens import GitTokens

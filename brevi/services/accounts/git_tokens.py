@@ -14,7 +14,7 @@ from typing import NamedTuple
 import trio
 
 from brevi.integrations.connector import ForgeConnector
-from brevi.integrations.forge_app import ForgeApp, ShortLivedToken, app_of
+from brevi.integrations.forges.app import ForgeApp, ShortLivedToken, app_of
 from brevi.integrations.http import CredentialError, TryLaterError
 from brevi.protocol.errors import BreviError
 from brevi.services.accounts.account import Account

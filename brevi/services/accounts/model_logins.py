@@ -18,9 +18,9 @@ from pydantic.alias_generators import to_camel
 from brevi.integrations.connector import ModelConnector
 from brevi.integrations.discovery import Environment, Found, discover
 from brevi.protocol.base import Shape
-from brevi.protocol.config import AgentConfig
-from brevi.protocol.connect import ModelStatus
 from brevi.protocol.errors import BreviError, UnavailableError
+from brevi.protocol.management.connect import ModelStatus
+from brevi.protocol.settings.config import AgentConfig
 from brevi.rules.agents import adapter_for
 from brevi.rules.scheduling.personal_plans import PERSONAL_PLANS
 from brevi.rules.settings.names import Document

@@ -8,8 +8,8 @@ from math import inf
 import trio
 
 from brevi.integrations.connector import ForgeConnector
+from brevi.integrations.forges.preflight import RepoFacts, RepoQuery, read_facts
 from brevi.integrations.http import ServiceError
-from brevi.integrations.preflight import RepoFacts, RepoQuery, read_facts
 from brevi.rules.pulls.push_rules import Rights
 from brevi.services.accounts.account import Account
 from brevi.system.wakeup import Wakeup

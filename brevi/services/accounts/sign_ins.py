@@ -7,7 +7,7 @@ import trio
 from brevi.integrations.connector import DeviceFlowConnector, RedirectFlowConnector
 from brevi.integrations.http import ServiceError, TryLaterError
 from brevi.integrations.oauth import Authorization, DeviceCode, DeviceFlow, Pending, RedirectFlow
-from brevi.protocol.connect import DevicePrompt, Redirect, SignInProgress
+from brevi.protocol.management.connect import DevicePrompt, Redirect, SignInProgress
 from brevi.services.accounts.credentials import Credentials
 
 STATE_SECONDS = 600

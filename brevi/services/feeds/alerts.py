@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Container, Mapping
 
-from brevi.protocol.live import AlertMessage
-from brevi.protocol.usage import Alert, AlertCause
+from brevi.protocol.management.live import AlertMessage
+from brevi.protocol.management.usage import Alert, AlertCause
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.system.clock import timestamp
 from brevi.system.reactions import Reactions

@@ -6,7 +6,7 @@ from functools import partial
 
 import trio
 
-from brevi.protocol.live import AlertMessage, RunUpdatedMessage, Update, run_events_json
+from brevi.protocol.management.live import AlertMessage, RunUpdatedMessage, Update, run_events_json
 from brevi.services.feeds.subscriber import Subscriber
 from brevi.store.event_log import LogExtent
 from brevi.system.reactions import contained

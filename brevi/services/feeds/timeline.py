@@ -8,9 +8,9 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 
-from brevi.protocol.problems import ProblemError
-from brevi.protocol.tasks import Task
-from brevi.protocol.timeline import Subject, TimelineEvent
+from brevi.protocol.v1.problems import ProblemError
+from brevi.protocol.v1.tasks import Task
+from brevi.protocol.v1.timeline import Subject, TimelineEvent
 from brevi.rules.lifecycle.change import Change
 from brevi.store.store import Store
 from brevi.store.tables import timeline as stored

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import trio
 
 from brevi.protocol.actors import HOST
-from brevi.protocol.config import AgentConfig
-from brevi.protocol.frames import RunComplete
-from brevi.protocol.usage import AlertCause
-from brevi.protocol.waits import Dependency
+from brevi.protocol.management.usage import AlertCause
+from brevi.protocol.settings.config import AgentConfig
+from brevi.protocol.work.waits import Dependency
+from brevi.protocol.worker.frames import RunComplete
 from brevi.rules.agents import agent_kind
 from brevi.rules.backoff import backoff
 from brevi.rules.lifecycle import events

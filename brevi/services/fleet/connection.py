@@ -3,7 +3,7 @@
 import trio
 
 from brevi.protocol.base import Shape
-from brevi.protocol.channel import InboundChannel
+from brevi.protocol.worker.channel import InboundChannel
 from brevi.system.clock import timestamp
 from brevi.system.wakeup import Wakeup
 

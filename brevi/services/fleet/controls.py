@@ -3,7 +3,7 @@
 import trio
 
 from brevi.protocol.actors import Actor
-from brevi.protocol.config import AgentCredentials
+from brevi.protocol.settings.config import AgentCredentials
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.state import RunState

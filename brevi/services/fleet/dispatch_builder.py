@@ -4,12 +4,12 @@ import base64
 from collections.abc import Callable
 from typing import NamedTuple
 
-from brevi.integrations.forge_app import app_of
-from brevi.integrations.preflight import RepoQuery
-from brevi.protocol.commits import CommitsConfig
-from brevi.protocol.config import AgentConfig, RepoConfig
-from brevi.protocol.dispatch import Author, Dispatch, Prompts, RunConfig, RunLease, Steering
-from brevi.protocol.runs import MAX_ARTIFACT_BYTES
+from brevi.integrations.forges.app import app_of
+from brevi.integrations.forges.preflight import RepoQuery
+from brevi.protocol.settings.commits import CommitsConfig
+from brevi.protocol.settings.config import AgentConfig, RepoConfig
+from brevi.protocol.work.runs import MAX_ARTIFACT_BYTES
+from brevi.protocol.worker.dispatch import Author, Dispatch, Prompts, RunConfig, RunLease, Steering
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.pulls.push_plan import PushPlan, settled
 from brevi.rules.settings.secrets import withheld_from

@@ -8,12 +8,12 @@ import trio
 from msgspec.structs import replace
 
 from brevi.protocol.actors import HOST
-from brevi.protocol.commits import COMMIT_RULES_FEATURE, CommitsConfig
-from brevi.protocol.config import AgentConfig, AgentCredentials, RepoConfig
-from brevi.protocol.errands import ERRANDS_FEATURE, TRAIN_FEATURE
-from brevi.protocol.frames import Discard
-from brevi.protocol.stacking import STACKS_FEATURE
-from brevi.protocol.waits import HostWait, RulesWait, WorkerWait
+from brevi.protocol.settings.commits import COMMIT_RULES_FEATURE, CommitsConfig
+from brevi.protocol.settings.config import AgentConfig, AgentCredentials, RepoConfig
+from brevi.protocol.work.errands import ERRANDS_FEATURE, TRAIN_FEATURE
+from brevi.protocol.work.stacking import STACKS_FEATURE
+from brevi.protocol.work.waits import HostWait, RulesWait, WorkerWait
+from brevi.protocol.worker.frames import Discard
 from brevi.rules.agents import agent_kind, agent_problem, switch_agent
 from brevi.rules.lifecycle import approvals, events
 from brevi.rules.lifecycle.change import Change

@@ -3,10 +3,10 @@
 import hashlib
 
 from brevi.protocol.actors import HOST, OPERATOR, Actor
-from brevi.protocol.errands import ERRAND_PREFIX, CheckRequest, Errand
 from brevi.protocol.errors import ConflictError
-from brevi.protocol.runs import Run, Ticket
-from brevi.protocol.tasks import RunOrder, RunRequest
+from brevi.protocol.v1.tasks import RunOrder, RunRequest
+from brevi.protocol.work.errands import ERRAND_PREFIX, CheckRequest, Errand
+from brevi.protocol.work.runs import Run, Ticket
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.state import RunNotes, RunState

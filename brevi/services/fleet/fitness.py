@@ -1,7 +1,7 @@
 """What the host does about workers that say they can take no work."""
 
 from brevi.protocol.actors import HOST
-from brevi.protocol.usage import AlertCause
+from brevi.protocol.management.usage import AlertCause
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
 from brevi.services.feeds.alerts import Alerts

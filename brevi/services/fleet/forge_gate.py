@@ -1,8 +1,8 @@
 """Keeping a run in the queue while its forge would refuse the work that it is about to pay for."""
 
-from brevi.protocol.config import AgentConfig
-from brevi.protocol.usage import AlertCause
-from brevi.protocol.waits import RulesWait
+from brevi.protocol.management.usage import AlertCause
+from brevi.protocol.settings.config import AgentConfig
+from brevi.protocol.work.waits import RulesWait
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.state import RunState

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass
 
 from brevi.protocol.errors import ConflictError
-from brevi.protocol.fleet import FINGERPRINT_SEPARATOR, IssuedPool, Pairing
+from brevi.protocol.management.fleet import FINGERPRINT_SEPARATOR, IssuedPool, Pairing
 from brevi.services.fleet.pools import Pools
 from brevi.services.fleet.roster import PAIRING_SECONDS, Roster
 from brevi.system.clock import timestamp

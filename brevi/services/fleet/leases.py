@@ -8,10 +8,10 @@ from math import inf
 import trio
 
 from brevi.protocol.actors import HOST
-from brevi.protocol.codec import Frame
-from brevi.protocol.config import AgentConfig
-from brevi.protocol.dispatch import RunConfig, RunLease
-from brevi.protocol.frames import (
+from brevi.protocol.settings.config import AgentConfig
+from brevi.protocol.worker.codec import Frame
+from brevi.protocol.worker.dispatch import RunConfig, RunLease
+from brevi.protocol.worker.frames import (
     RECEIPTS_FEATURE,
     Cancel,
     LeaseAck,

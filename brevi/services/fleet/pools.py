@@ -7,8 +7,8 @@ from math import inf
 import trio
 
 from brevi.protocol.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
-from brevi.protocol.fleet import POOL_TOKEN_PREFIX, IssuedPool, Pool, PoolsResponse, PoolView
-from brevi.protocol.pairing_again import hash_secret
+from brevi.protocol.management.fleet import POOL_TOKEN_PREFIX, IssuedPool, Pool, PoolsResponse, PoolView
+from brevi.protocol.worker.pairing_again import hash_secret
 from brevi.services.fleet.roster import RejectionError, Roster, Worker, clean_name
 from brevi.system.clock import timestamp
 from brevi.system.wakeup import Wakeup

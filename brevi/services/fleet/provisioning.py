@@ -9,7 +9,7 @@ import trio
 
 from brevi.integrations.installer.bundle import Bundle, Layout, install_bundle, start_bundle, uninstall_bundle
 from brevi.protocol.errors import BreviError, ConflictError, InvalidError, UnavailableError
-from brevi.protocol.provisioning import (
+from brevi.protocol.management.provisioning import (
     HostKey,
     Installation,
     Progress,

@@ -7,9 +7,10 @@ import msgspec
 from pydantic import TypeAdapter, ValidationError
 
 from brevi.protocol.base import DEFERRED, explain
-from brevi.protocol.codec import Frame, read_event_head
-from brevi.protocol.events import RunEvent, StatusEvent
-from brevi.protocol.frames import (
+from brevi.protocol.work.events import RunEvent, StatusEvent
+from brevi.protocol.work.runs import MAX_ARTIFACT_BYTES
+from brevi.protocol.worker.codec import Frame, read_event_head
+from brevi.protocol.worker.frames import (
     LeaseGap,
     RunArtifact,
     RunComplete,
@@ -18,7 +19,6 @@ from brevi.protocol.frames import (
     SequencedReport,
     UsageSnapshot,
 )
-from brevi.protocol.runs import MAX_ARTIFACT_BYTES
 from brevi.rules.watermark import LostFrames
 from brevi.services.fleet.leases import Lease, Leases
 from brevi.services.fleet.run_reports import RunReports

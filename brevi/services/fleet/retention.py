@@ -6,7 +6,7 @@ import trio
 
 from brevi.protocol.actors import HOST
 from brevi.protocol.errors import BreviError
-from brevi.protocol.frames import Discard
+from brevi.protocol.worker.frames import Discard
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
 from brevi.services.fleet.roster import Roster

@@ -10,10 +10,17 @@ import trio
 from brevi.protocol.actors import Actor
 from brevi.protocol.base import Shape
 from brevi.protocol.errors import BreviError, ConflictError, ForbiddenError, InvalidError, NotFoundError
-from brevi.protocol.fleet import Enrolment, FleetFile, FleetResponse, WorkerIdentity, WorkerProfile, WorkerView
-from brevi.protocol.frames import RejectionCode, Revoked, WorkerCapabilities, WorkerState, WorkerStateChanged
-from brevi.protocol.live import WorkersMessage
-from brevi.protocol.pairing_again import earlier_proof, hash_secret
+from brevi.protocol.management.fleet import (
+    Enrolment,
+    FleetFile,
+    FleetResponse,
+    WorkerIdentity,
+    WorkerProfile,
+    WorkerView,
+)
+from brevi.protocol.management.live import WorkersMessage
+from brevi.protocol.worker.frames import RejectionCode, Revoked, WorkerCapabilities, WorkerState, WorkerStateChanged
+from brevi.protocol.worker.pairing_again import earlier_proof, hash_secret
 from brevi.rules.scheduling.placement import WorkerCandidate
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.fleet.connection import WorkerConnection

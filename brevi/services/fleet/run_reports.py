@@ -1,6 +1,6 @@
 """Turning a worker's patches and its last report into events of its run, and booking what they cost."""
 
-from brevi.protocol.frames import Patch, RunChanges, RunComplete
+from brevi.protocol.worker.frames import Patch, RunChanges, RunComplete
 from brevi.rules.lifecycle import events
 from brevi.services.fleet.breakers import Breakers
 from brevi.services.fleet.leases import Lease, Leases

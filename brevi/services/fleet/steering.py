@@ -1,7 +1,7 @@
 """Carrying a person's messages to the worker that runs the agent."""
 
-from brevi.protocol.dispatch import Steering as Message
-from brevi.protocol.frames import Steer
+from brevi.protocol.worker.dispatch import Steering as Message
+from brevi.protocol.worker.frames import Steer
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.effects import SendSteering
 from brevi.services.fleet.leases import Lease, Leases

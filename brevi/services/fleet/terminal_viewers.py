@@ -9,8 +9,8 @@ from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from brevi.protocol.base import DEFERRED
-from brevi.protocol.channel import Channel
-from brevi.protocol.terminals import TerminalInput, TerminalResize
+from brevi.protocol.management.terminals import TerminalInput, TerminalResize
+from brevi.protocol.worker.channel import Channel
 from brevi.system.wakeup import Wakeup
 
 MAX_BEHIND_CHARS = 2**20

@@ -8,11 +8,14 @@ import trio
 from pydantic_core import to_json
 
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.channel import Channel, ChannelClosedError
-from brevi.protocol.config import AgentConfig, AgentCredentials
-from brevi.protocol.dispatch import RunConfig
 from brevi.protocol.errors import BreviError, ConflictError, ForbiddenError, GoneError, InvalidError
-from brevi.protocol.frames import (
+from brevi.protocol.management.terminals import AttachInfo, ResumeResponse, TerminalInput, TerminalResize
+from brevi.protocol.settings.config import AgentConfig, AgentCredentials
+from brevi.protocol.work.owners import Owner
+from brevi.protocol.work.runs import CostEntry
+from brevi.protocol.worker.channel import Channel, ChannelClosedError
+from brevi.protocol.worker.dispatch import RunConfig
+from brevi.protocol.worker.frames import (
     AttachClose,
     AttachCost,
     AttachData,
@@ -23,9 +26,6 @@ from brevi.protocol.frames import (
     AttachOpen,
     AttachResize,
 )
-from brevi.protocol.owners import Owner
-from brevi.protocol.runs import CostEntry
-from brevi.protocol.terminals import AttachInfo, ResumeResponse, TerminalInput, TerminalResize
 from brevi.rules.agents import agent_kind
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change

@@ -11,10 +11,10 @@ from typing import get_args
 import trio
 
 from brevi.protocol.actors import HOST
-from brevi.protocol.config import AgentConfig
-from brevi.protocol.frames import RunComplete
-from brevi.protocol.runs import Run
-from brevi.protocol.usage import WaitCause
+from brevi.protocol.management.usage import WaitCause
+from brevi.protocol.settings.config import AgentConfig
+from brevi.protocol.work.runs import Run
+from brevi.protocol.worker.frames import RunComplete
 from brevi.rules.agents import agent_kind, connect_command, credential_fields, switch_agent
 from brevi.rules.backoff import backoff
 from brevi.rules.lifecycle import events

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from brevi.protocol.config import RepoConfig
 from brevi.protocol.errors import NotFoundError
-from brevi.protocol.runs import Run
+from brevi.protocol.settings.config import RepoConfig
+from brevi.protocol.work.runs import Run
 from brevi.services.access.forge_rights import ForgeRights
 from brevi.services.accounts.forges import Forges
 from brevi.services.people.directory import People

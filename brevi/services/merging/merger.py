@@ -20,14 +20,14 @@ from typing import Literal
 
 import trio
 
-from brevi.integrations.forge import BehindError, Pull
+from brevi.integrations.forges.interface import BehindError, Pull
 from brevi.integrations.http import CredentialError, RefusedError, TryLaterError
-from brevi.protocol.errands import TRAIN_FEATURE
 from brevi.protocol.errors import BreviError, ConflictError, ForbiddenError, InvalidError, UnavailableError
-from brevi.protocol.frames import RepoAnswer
-from brevi.protocol.merging import Merging, MergingStep
-from brevi.protocol.roles import is_at_least
-from brevi.protocol.train import SetProof
+from brevi.protocol.management.merging import Merging, MergingStep
+from brevi.protocol.management.roles import is_at_least
+from brevi.protocol.work.errands import TRAIN_FEATURE
+from brevi.protocol.work.train import SetProof
+from brevi.protocol.worker.frames import RepoAnswer
 from brevi.rules.backoff import backoff
 from brevi.rules.merging import HandMerge, commands_to_merge
 from brevi.rules.pulls.ci import PENDING, CiCheck

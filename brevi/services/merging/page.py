@@ -5,10 +5,10 @@ from contextlib import suppress
 import trio
 
 from brevi.protocol.errors import BreviError
-from brevi.protocol.merging import CiVerdict, TrainChange, TrainCi, TrainList, TrainPage, TrainSummary
-from brevi.protocol.reviews import NOTHING_FOUND, REVIEW
-from brevi.protocol.runs import Run
-from brevi.protocol.train import Train
+from brevi.protocol.management.merging import CiVerdict, TrainChange, TrainCi, TrainList, TrainPage, TrainSummary
+from brevi.protocol.work.runs import Run
+from brevi.protocol.work.train import Train
+from brevi.protocol.worker.reviews import NOTHING_FOUND, REVIEW
 from brevi.rules.merging import HandMerge, ci_verdict, commands_to_merge, concerns_of
 from brevi.services.access.callers import Caller
 from brevi.services.accounts.forges import RepoAddress

@@ -6,7 +6,7 @@ import trio
 
 from brevi.protocol.actors import Actor
 from brevi.protocol.errors import ConflictError, InvalidError
-from brevi.protocol.merging import AcceptedChange, Merging, MergingRequest, MergingStep
+from brevi.protocol.management.merging import AcceptedChange, Merging, MergingRequest, MergingStep
 from brevi.services.access.callers import Caller
 from brevi.services.merging.means import Means
 from brevi.services.merging.merger import Merger

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal, NamedTuple
 
-from brevi.protocol.runs import CostEntry, Run
+from brevi.protocol.work.runs import CostEntry, Run
 from brevi.rules.costs import counted_usd
 from brevi.rules.scheduling.allowances import TERMINAL_USD, room, slice_usd
 from brevi.services.money.reserved import ReservedTotals

@@ -8,9 +8,7 @@ from itertools import groupby
 
 import trio
 
-from brevi.protocol.owners import Owner
-from brevi.protocol.runs import CostEntry, Run, Usage
-from brevi.protocol.usage import (
+from brevi.protocol.management.usage import (
     BudgetStanding,
     MachineUsage,
     ModelUsage,
@@ -19,6 +17,8 @@ from brevi.protocol.usage import (
     UsageDay,
     UsageResponse,
 )
+from brevi.protocol.work.owners import Owner
+from brevi.protocol.work.runs import CostEntry, Run, Usage
 from brevi.rules.costs import add_usage, by_model, revised
 from brevi.services.money.budgets import Budgets
 from brevi.services.people.owners import Owners, Spender

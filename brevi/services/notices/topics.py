@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import trio
 
-from brevi.protocol.runs import Run
-from brevi.protocol.usage import Alert
+from brevi.protocol.management.usage import Alert
+from brevi.protocol.work.runs import Run
 from brevi.rules import notices as rules
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.notices import Notice

@@ -4,9 +4,9 @@ import hashlib
 import secrets
 
 from brevi.integrations.notifier import Notifier, check_urls, name_of
-from brevi.protocol.config import Config
 from brevi.protocol.errors import ConflictError, NotFoundError
-from brevi.protocol.notices import NotifyUrl, NotifyUrls
+from brevi.protocol.management.notices import NotifyUrl, NotifyUrls
+from brevi.protocol.settings.config import Config
 from brevi.rules.settings.names import Document
 from brevi.rules.settings.patch import patched
 from brevi.services.outbox import Outbox

@@ -6,8 +6,8 @@ from itertools import count
 
 from brevi.protocol.actors import Actor
 from brevi.protocol.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
-from brevi.protocol.people import MAX_NAME_CHARS, PERSON_PREFIX, Invitation, Login, Person
-from brevi.protocol.roles import ROLES, Role
+from brevi.protocol.management.people import MAX_NAME_CHARS, PERSON_PREFIX, Invitation, Login, Person
+from brevi.protocol.management.roles import ROLES, Role
 from brevi.services.settings import Settings
 from brevi.store.store import Store
 from brevi.store.tables.people import PEOPLE, PersonRow, load_people

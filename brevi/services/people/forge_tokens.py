@@ -12,7 +12,7 @@ from pathlib import Path
 import trio
 from pydantic import Field, RootModel, ValidationError
 
-from brevi.integrations.forge_identity import ForgeIdentityProvider
+from brevi.integrations.forges.identity import ForgeIdentityProvider
 from brevi.integrations.http import CredentialError, TokenSource
 from brevi.integrations.oauth import Grant
 from brevi.protocol.base import DEFERRED, FrozenShape

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.owners import Owner
-from brevi.protocol.people import Login, Person
+from brevi.protocol.management.people import Login, Person
+from brevi.protocol.work.owners import Owner
 from brevi.services.people.directory import People
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.config import AgentConfig, AgentCredentials
-from brevi.protocol.owners import Owner
+from brevi.protocol.settings.config import AgentConfig, AgentCredentials
+from brevi.protocol.work.owners import Owner
 from brevi.rules import subscription
 from brevi.rules.agents import adapter_for, command_of, connect_command, has_credential
 from brevi.rules.scheduling.personal_plans import PERSONAL_PLANS, PersonalPlan

@@ -5,15 +5,15 @@ from contextlib import suppress
 
 import trio
 
-from brevi.integrations.feedback import Feedback
-from brevi.integrations.forge import Pull
+from brevi.integrations.forges.feedback import Feedback
+from brevi.integrations.forges.interface import Pull
 from brevi.integrations.http import RefusedError
 from brevi.protocol.actors import Actor
-from brevi.protocol.config import AgentCredentials
 from brevi.protocol.errors import BreviError, ConflictError, InvalidError, NotFoundError
-from brevi.protocol.follow_ups import Cause, FollowUp
-from brevi.protocol.pull_records import Post, Round
-from brevi.protocol.pulls import PrStatusResponse, PullDetailResponse, PullListError, PullListResponse
+from brevi.protocol.management.pulls import PrStatusResponse, PullDetailResponse, PullListError, PullListResponse
+from brevi.protocol.settings.config import AgentCredentials
+from brevi.protocol.work.follow_ups import Cause, FollowUp
+from brevi.protocol.work.pull_records import Post, Round
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.state import RunState

@@ -7,11 +7,11 @@ from math import inf
 
 import trio
 
-from brevi.integrations.forge import PolledPull
+from brevi.integrations.forges.interface import PolledPull
 from brevi.protocol.actors import AUTOPILOT, Actor
-from brevi.protocol.follow_ups import Autopilot, Cause, GivenUp
-from brevi.protocol.pull_records import PullRecord, Round
-from brevi.protocol.runs import Run
+from brevi.protocol.work.follow_ups import Autopilot, Cause, GivenUp
+from brevi.protocol.work.pull_records import PullRecord, Round
+from brevi.protocol.work.runs import Run
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.events import PullChanged
 from brevi.rules.lifecycle.state import RunState

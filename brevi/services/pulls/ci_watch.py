@@ -6,8 +6,8 @@ from math import inf
 
 import trio
 
-from brevi.integrations.ci_text import failures_markdown
-from brevi.integrations.forge import Forge, PolledPull
+from brevi.integrations.forges.ci_text import failures_markdown
+from brevi.integrations.forges.interface import Forge, PolledPull
 from brevi.integrations.http import RefusedError
 from brevi.rules.pulls import ci, ci_causes
 from brevi.rules.pulls.ci import CheckFailure, CiCheck

@@ -4,12 +4,12 @@ from functools import partial
 
 import trio
 
-from brevi.integrations.forge import Forge, Pull
+from brevi.integrations.forges.interface import Forge, Pull
 from brevi.integrations.http import CredentialError, RefusedError, ServiceError, TryLaterError, hearing_of_pacing
 from brevi.integrations.registry import fixes_line
 from brevi.protocol.actors import HOST
-from brevi.protocol.runs import Run
-from brevi.protocol.waits import ForgeWait
+from brevi.protocol.work.runs import Run
+from brevi.protocol.work.waits import ForgeWait
 from brevi.rules.lifecycle import approvals, events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.effects import WritePull

@@ -10,7 +10,7 @@ from pathlib import Path
 import trio
 
 from brevi.integrations.connector import StorageConnector, StorageError
-from brevi.protocol.runs import ArtifactRef
+from brevi.protocol.work.runs import ArtifactRef
 from brevi.store.store import Store
 from brevi.system.files import replace_file
 

@@ -6,11 +6,11 @@ from math import inf
 
 import trio
 
-from brevi.integrations.feedback import Feedback
-from brevi.integrations.forge import PolledPull, Pull
-from brevi.protocol.config import AutopilotConfig
-from brevi.protocol.follow_ups import Cause
-from brevi.protocol.pull_records import PullRecord
+from brevi.integrations.forges.feedback import Feedback
+from brevi.integrations.forges.interface import PolledPull, Pull
+from brevi.protocol.settings.config import AutopilotConfig
+from brevi.protocol.work.follow_ups import Cause
+from brevi.protocol.work.pull_records import PullRecord
 from brevi.services.accounts.forges import PullAddress
 from brevi.services.pulls.ci_watch import CiFindings, CiWatch
 

@@ -1,7 +1,7 @@
 """What follows when a pull request is merged, closed or reopened."""
 
 from brevi.protocol.actors import Actor
-from brevi.protocol.pull_records import PausedRound, PullRecord
+from brevi.protocol.work.pull_records import PausedRound, PullRecord
 from brevi.rules.lifecycle import approvals, events
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.state import RunState

@@ -4,7 +4,7 @@ import logging
 from functools import partial
 
 from brevi.integrations.http import RefusedError, TryLaterError
-from brevi.protocol.pull_records import Post
+from brevi.protocol.work.pull_records import Post
 from brevi.services.accounts.forges import Forges, ForgeSite, PullAddress
 from brevi.services.outbox import Outbox
 from brevi.services.pulls.records import PullChange, PullRecords

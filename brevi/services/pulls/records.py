@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 import trio
 
-from brevi.integrations.forge import PolledPull, PullStatus
+from brevi.integrations.forges.interface import PolledPull, PullStatus
 from brevi.protocol.actors import Actor
-from brevi.protocol.pull_records import PullRecord
-from brevi.protocol.runs import PullTrouble
+from brevi.protocol.work.pull_records import PullRecord
+from brevi.protocol.work.runs import PullTrouble
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.effects import ForgetRound, WritePull
 from brevi.rules.lifecycle.events import PullChanged, StartRound

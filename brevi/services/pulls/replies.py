@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Iterable
 
-from brevi.integrations.forge import PolledPull
+from brevi.integrations.forges.interface import PolledPull
 from brevi.protocol.actors import Actor
 from brevi.protocol.errors import BreviError
-from brevi.protocol.pull_records import PullRecord
+from brevi.protocol.work.pull_records import PullRecord
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.pulls.records import with_answered

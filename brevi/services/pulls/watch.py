@@ -8,7 +8,7 @@ from math import ceil, inf
 
 import trio
 
-from brevi.integrations.forge import PolledPull
+from brevi.integrations.forges.interface import PolledPull
 from brevi.integrations.http import CredentialError, RefusedError, TryLaterError
 from brevi.protocol.errors import InvalidError
 from brevi.services.accounts.forges import ForgeSite, PullAddress

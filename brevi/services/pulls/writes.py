@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Literal, TypeVar
 
-from brevi.integrations.forge import Forge, Pull
+from brevi.integrations.forges.interface import Forge, Pull
 from brevi.integrations.http import ServiceError, TryLaterError
-from brevi.protocol.pulls import MergeMethod, PullDetailResponse, PullMergeResponse, ReviewEvent
+from brevi.protocol.management.pulls import MergeMethod, PullDetailResponse, PullMergeResponse, ReviewEvent
 
 T = TypeVar("T")
 StateChange = Literal["close", "reopen", "ready"]

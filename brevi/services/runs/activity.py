@@ -7,8 +7,8 @@ from typing import Any
 
 import trio
 
-from brevi.protocol.dashboard import Activity, ActivityLine, Outline, PhaseSpan
-from brevi.protocol.runs import ArtifactRef
+from brevi.protocol.management.dashboard import Activity, ActivityLine, Outline, PhaseSpan
+from brevi.protocol.work.runs import ArtifactRef
 from brevi.rules.activity import candidate_of, steps_of
 from brevi.rules.lifecycle.state import FINISHED
 from brevi.services.runs.history import History

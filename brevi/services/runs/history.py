@@ -10,8 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from brevi.protocol.actors import Actor
 from brevi.protocol.errors import InvalidError, NotFoundError
-from brevi.protocol.events import Event, LogEvent, StatusEvent
-from brevi.protocol.runs import FileName, RunStatus
+from brevi.protocol.work.events import Event, LogEvent, StatusEvent
+from brevi.protocol.work.runs import FileName, RunStatus
 from brevi.rules.activity import STEERING_LABEL
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.store import event_log

@@ -2,7 +2,7 @@
 
 import logging
 
-from brevi.protocol.runs import RunStatus
+from brevi.protocol.work.runs import RunStatus
 from brevi.rules.lifecycle.change import Change
 
 log = logging.getLogger(__name__)

@@ -1,9 +1,9 @@
 """What earlier runs learned about each repository."""
 
-from brevi.protocol.config import RepoConfig
 from brevi.protocol.errors import NotFoundError
-from brevi.protocol.frames import RunMemories
-from brevi.protocol.memories import MemoriesResponse
+from brevi.protocol.management.memories import MemoriesResponse
+from brevi.protocol.settings.config import RepoConfig
+from brevi.protocol.worker.frames import RunMemories
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.memories import for_prompt, memory_key, remember
 from brevi.rules.scheduling import orders

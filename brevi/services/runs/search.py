@@ -2,7 +2,7 @@
 
 import trio
 
-from brevi.protocol.dashboard import RunFilter
+from brevi.protocol.management.dashboard import RunFilter
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.search_words import indexed_form, match_query
 from brevi.services.runs.log_filing import lull

@@ -9,9 +9,9 @@ import trio
 
 from brevi.protocol.actors import HOST, OPERATOR, Actor
 from brevi.protocol.errors import ConflictError, InvalidError, NotFoundError
-from brevi.protocol.events import AttemptEvent
-from brevi.protocol.live import RunUpdatedMessage
-from brevi.protocol.runs import Run, RunSandbox, Ticket
+from brevi.protocol.management.live import RunUpdatedMessage
+from brevi.protocol.work.events import AttemptEvent
+from brevi.protocol.work.runs import Run, RunSandbox, Ticket
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.draft import Circumstances
 from brevi.rules.lifecycle.effects import BeginAttempt, Note, NoteAction, NoteSteering

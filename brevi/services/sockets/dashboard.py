@@ -6,8 +6,7 @@ from contextlib import suppress
 import trio
 from pydantic import ValidationError
 
-from brevi.protocol.channel import Channel, ChannelClosedError, InboundChannel
-from brevi.protocol.live import (
+from brevi.protocol.management.live import (
     HelloMessage,
     SubscriptionRequest,
     batch_json,
@@ -15,6 +14,7 @@ from brevi.protocol.live import (
     run_events_json,
     status_field,
 )
+from brevi.protocol.worker.channel import Channel, ChannelClosedError, InboundChannel
 from brevi.services.feeds.subscriber import Subscriber
 from brevi.services.runs.history import History
 from brevi.services.wiring import Services

@@ -10,11 +10,11 @@ import trio
 from pydantic import TypeAdapter, ValidationError
 
 from brevi import __version__
-from brevi.protocol import codec
 from brevi.protocol.base import DEFERRED, explain
-from brevi.protocol.channel import Channel, ChannelClosedError, InboundChannel
-from brevi.protocol.codec import Frame
-from brevi.protocol.frames import (
+from brevi.protocol.worker import codec
+from brevi.protocol.worker.channel import Channel, ChannelClosedError, InboundChannel
+from brevi.protocol.worker.codec import Frame
+from brevi.protocol.worker.frames import (
     PROTOCOL_VERSION,
     AttachFrame,
     CredentialAuth,

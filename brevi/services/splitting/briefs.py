@@ -2,9 +2,9 @@
 
 import base64
 
-from brevi.protocol.dispatch import Prompts, TicketFile
-from brevi.protocol.runs import Run, RunResult
-from brevi.protocol.splitting import EarlierChange, WholeTicket
+from brevi.protocol.work.runs import Run, RunResult
+from brevi.protocol.work.splitting import EarlierChange, WholeTicket
+from brevi.protocol.worker.dispatch import Prompts, TicketFile
 from brevi.rules import splitting
 from brevi.rules.lifecycle.actions import comment_as_steering
 from brevi.rules.lifecycle.state import RunState

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 
 from brevi.protocol.actors import HOST, Actor
 from brevi.protocol.errors import BreviError
-from brevi.protocol.runs import Run
-from brevi.protocol.splitting import ChecklistItem
-from brevi.protocol.tasks import Task, TaskPatch
+from brevi.protocol.v1.tasks import Task, TaskPatch
+from brevi.protocol.work.runs import Run
+from brevi.protocol.work.splitting import ChecklistItem
 from brevi.rules import splitting
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change

@@ -1,8 +1,8 @@
 """Letting a blocked ticket start from its blocker's green branch."""
 
 from brevi.protocol.actors import HOST
-from brevi.protocol.runs import Run, Ticket
-from brevi.protocol.tasks import Task
+from brevi.protocol.v1.tasks import Task
+from brevi.protocol.work.runs import Run, Ticket
 from brevi.rules import stacking as rules
 from brevi.rules.train.cars import is_green_change
 from brevi.services.runs.writer import Runs

@@ -1,8 +1,8 @@
 """Having a change that the train holds mended by its own agent, on the change that it clashes with or on the base."""
 
 from brevi.protocol.actors import AUTOPILOT
-from brevi.protocol.runs import Run
-from brevi.protocol.train import HeldChange, Train
+from brevi.protocol.work.runs import Run
+from brevi.protocol.work.train import HeldChange, Train
 from brevi.rules import stacking as rules
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.state import RunState

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from brevi.protocol.runs import Run
+from brevi.protocol.work.runs import Run
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.stacking import Ending, has_ticket
 from brevi.services.runs.writer import Runs

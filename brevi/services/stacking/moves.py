@@ -2,10 +2,10 @@
 
 import trio
 
-from brevi.integrations.feedback import Feedback
-from brevi.integrations.forge import Pull
+from brevi.integrations.forges.feedback import Feedback
+from brevi.integrations.forges.interface import Pull
 from brevi.protocol.actors import AUTOPILOT, HOST
-from brevi.protocol.follow_ups import Cause
+from brevi.protocol.work.follow_ups import Cause
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.stacking import may_move

@@ -4,9 +4,9 @@ from collections import defaultdict
 from contextlib import suppress
 
 from brevi.protocol.errors import BreviError
-from brevi.protocol.frames import RepoAnswer
-from brevi.protocol.runs import Run
-from brevi.protocol.stacking import STACKS_FEATURE
+from brevi.protocol.work.runs import Run
+from brevi.protocol.work.stacking import STACKS_FEATURE
+from brevi.protocol.worker.frames import RepoAnswer
 from brevi.rules.scheduling import orders
 from brevi.rules.stacking import Ending
 from brevi.services.accounts.directory import Accounts

@@ -11,10 +11,10 @@ import trio
 
 from brevi.protocol.actors import HOST
 from brevi.protocol.errors import BreviError
-from brevi.protocol.runs import Run
-from brevi.protocol.stacking import Stacking
-from brevi.protocol.tasks import Task
-from brevi.protocol.train import Train
+from brevi.protocol.v1.tasks import Task
+from brevi.protocol.work.runs import Run
+from brevi.protocol.work.stacking import Stacking
+from brevi.protocol.work.train import Train
 from brevi.rules import stacking as rules
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change

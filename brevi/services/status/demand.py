@@ -1,6 +1,6 @@
 """How much work there is, for a pool's autoscaler and for a worker's supervisor."""
 
-from brevi.protocol.fleet import FleetDemand, OwnDemand, Pool, PoolDemand
+from brevi.protocol.management.fleet import FleetDemand, OwnDemand, Pool, PoolDemand
 from brevi.rules.scheduling.run_queue import Lane
 from brevi.services.fleet.roster import Worker
 from brevi.services.wiring import Services

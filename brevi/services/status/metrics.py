@@ -15,7 +15,7 @@ from prometheus_client.metrics import disable_created_metrics
 
 from brevi.integrations.http import number_header
 from brevi.protocol.errors import BreviError
-from brevi.protocol.runs import ErrorCode, Phase
+from brevi.protocol.work.runs import ErrorCode, Phase
 from brevi.rules.costs import TOKEN_FIELDS
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change

@@ -4,8 +4,8 @@ import os
 from collections import Counter
 
 from brevi import __version__
-from brevi.protocol.health import HostStatus
-from brevi.protocol.runs import Run, RunStatus
+from brevi.protocol.management.health import HostStatus
+from brevi.protocol.work.runs import Run, RunStatus
 from brevi.services.fleet.roster import Worker
 from brevi.services.status.demand import ready_runs
 from brevi.services.wiring import Services

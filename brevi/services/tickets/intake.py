@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from brevi.integrations.tracker import TrackedComment, TrackedTicket
 from brevi.protocol.actors import Actor
-from brevi.protocol.dispatch import TicketComment
 from brevi.protocol.errors import BreviError, InvalidError, NotFoundError
-from brevi.protocol.live import TicketsMessage
-from brevi.protocol.runs import Ticket
-from brevi.protocol.tasks import Task
+from brevi.protocol.management.live import TicketsMessage
+from brevi.protocol.v1.tasks import Task
+from brevi.protocol.work.runs import Ticket
+from brevi.protocol.worker.dispatch import TicketComment
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.actions import comment_as_steering
 from brevi.rules.lifecycle.state import RunNotes, RunState, has_not_started

@@ -5,10 +5,10 @@ from pathlib import Path
 import trio
 
 from brevi.protocol.actors import OPERATOR, Actor
-from brevi.protocol.config import Config
 from brevi.protocol.errors import ConflictError, InvalidError
-from brevi.protocol.health import HostExecution
-from brevi.protocol.tasks import NewTask, RunRequest
+from brevi.protocol.management.health import HostExecution
+from brevi.protocol.settings.config import Config
+from brevi.protocol.v1.tasks import NewTask, RunRequest
 from brevi.rules.agents import agent_problem
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.remotes import is_local

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 import trio
 
-from brevi.protocol.config import RepoConfig
 from brevi.protocol.errors import BreviError
-from brevi.protocol.frames import RepoAnswer, RepoQuery
+from brevi.protocol.settings.config import RepoConfig
+from brevi.protocol.worker.frames import RepoAnswer, RepoQuery
 from brevi.rules.remotes import is_local
 from brevi.rules.scheduling import orders
 from brevi.services.accounts.forges import Forges

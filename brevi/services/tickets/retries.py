@@ -9,8 +9,8 @@ from brevi.integrations.checkout import inspect_again
 from brevi.integrations.http import ServiceError
 from brevi.integrations.tracker import TrackedTicket, Tracker
 from brevi.protocol.actors import Actor
-from brevi.protocol.config import AgentCredentials
-from brevi.protocol.tasks import RunOrder
+from brevi.protocol.settings.config import AgentCredentials
+from brevi.protocol.v1.tasks import RunOrder
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.state import RunState
 from brevi.services.accounts.directory import Accounts

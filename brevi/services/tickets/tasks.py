@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from brevi.protocol.actors import HOST, OPERATOR, Actor
-from brevi.protocol.config import Recipe
 from brevi.protocol.errors import ConflictError, InvalidError, NotFoundError
-from brevi.protocol.owners import Owner
-from brevi.protocol.people import PERSON_PREFIX
-from brevi.protocol.problems import ProblemError
-from brevi.protocol.runs import Run, Ticket
-from brevi.protocol.tasks import NewTask, RunOrder, Task, TaskPatch, TaskStatus
+from brevi.protocol.management.people import PERSON_PREFIX
+from brevi.protocol.settings.config import Recipe
+from brevi.protocol.v1.problems import ProblemError
+from brevi.protocol.v1.tasks import NewTask, RunOrder, Task, TaskPatch, TaskStatus
+from brevi.protocol.work.owners import Owner
+from brevi.protocol.work.runs import Run, Ticket
 from brevi.rules import splitting
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change

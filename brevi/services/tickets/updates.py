@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from brevi.integrations.http import RefusedError
 from brevi.integrations.tracker import TicketStage, Tracker
 from brevi.protocol.actors import HOST
-from brevi.protocol.runs import Run
+from brevi.protocol.work.runs import Run
 from brevi.rules import splitting
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.change import Change

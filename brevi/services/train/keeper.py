@@ -7,9 +7,9 @@ from math import inf
 
 import trio
 
-from brevi.protocol.errands import MergeReport
 from brevi.protocol.errors import BreviError
-from brevi.protocol.train import Train
+from brevi.protocol.work.errands import MergeReport
+from brevi.protocol.work.train import Train
 from brevi.rules.train.cars import Car
 from brevi.rules.train.planner import NextTry, Planned, plan
 from brevi.services.fleet.errands import Errands

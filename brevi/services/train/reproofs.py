@@ -1,8 +1,8 @@
 """Showing on each run how its change fares alone, once its proof is no longer of the present base and head."""
 
 from brevi.protocol.actors import HOST
-from brevi.protocol.errands import MergeConflict, MergeReport
-from brevi.protocol.runs import Reproof
+from brevi.protocol.work.errands import MergeConflict, MergeReport
+from brevi.protocol.work.runs import Reproof
 from brevi.rules.lifecycle.events import ProvenAgain
 from brevi.rules.train import words
 from brevi.rules.train.cars import Car

@@ -7,12 +7,12 @@ from pathlib import Path
 import trio
 
 from brevi.integrations.checkout import read_recipe
-from brevi.protocol.config import Recipe, RepoConfig
-from brevi.protocol.entity import digest
-from brevi.protocol.errands import TRAIN_FEATURE
 from brevi.protocol.errors import ConflictError, UnavailableError
-from brevi.protocol.frames import RepoAnswer
-from brevi.protocol.tasks import RunOrder
+from brevi.protocol.settings.config import Recipe, RepoConfig
+from brevi.protocol.v1.entity import digest
+from brevi.protocol.v1.tasks import RunOrder
+from brevi.protocol.work.errands import TRAIN_FEATURE
+from brevi.protocol.worker.frames import RepoAnswer
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.remotes import is_local
 from brevi.rules.scheduling import orders

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import trio
 
-from brevi.protocol.errands import TRAIN_FEATURE
 from brevi.protocol.errors import ConflictError, InvalidError
-from brevi.protocol.runs import Run
-from brevi.protocol.splitting import ChecklistItem
-from brevi.protocol.tasks import Task
-from brevi.protocol.train import ProvenStep, SetProof, Train
+from brevi.protocol.v1.tasks import Task
+from brevi.protocol.work.errands import TRAIN_FEATURE
+from brevi.protocol.work.runs import Run
+from brevi.protocol.work.splitting import ChecklistItem
+from brevi.protocol.work.train import ProvenStep, SetProof, Train
 from brevi.rules.lifecycle.change import Change
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.lifecycle.tasks import STATES

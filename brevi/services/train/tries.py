@@ -6,8 +6,8 @@ from functools import partial
 
 import trio
 
-from brevi.protocol.errands import Errand, MergeHead, MergeOrder, MergeReport
 from brevi.protocol.errors import BreviError, UnavailableError
+from brevi.protocol.work.errands import Errand, MergeHead, MergeOrder, MergeReport
 from brevi.rules.train.cars import Car
 from brevi.rules.train.knowledge import is_answer_to
 from brevi.services.fleet.errands import Errands

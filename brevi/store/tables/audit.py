@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from brevi.protocol.actors import Actor
-from brevi.protocol.people import AuditEntry
+from brevi.protocol.management.people import AuditEntry
 from brevi.store.store import Store, Table
 
 

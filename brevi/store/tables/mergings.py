@@ -1,6 +1,6 @@
 """The `mergings` table: for each repository, the last request to merge its train."""
 
-from brevi.protocol.merging import Merging
+from brevi.protocol.management.merging import Merging
 from brevi.store.store import Store, Table
 from brevi.store.tables.bodies import read_body
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from typing import NamedTuple
 
-from brevi.protocol.runs import Usage
+from brevi.protocol.work.runs import Usage
 from brevi.rules.costs import TOKEN_FIELDS
 from brevi.store.store import Store, Table
 

@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, get_args
 
-from brevi.protocol.errands import ERRAND_PREFIX
-from brevi.protocol.runs import RunStatus
-from brevi.protocol.tasks import TaskStatus
+from brevi.protocol.v1.tasks import TaskStatus
+from brevi.protocol.work.errands import ERRAND_PREFIX
+from brevi.protocol.work.runs import RunStatus
 from brevi.store.store import Store
 
 MAX_PAGE_CHARS = 4 * 2**20  # a page ends early past this, however few its rows

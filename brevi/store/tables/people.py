@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from brevi.protocol.base import FrozenShape
-from brevi.protocol.people import BrowserSession, Person
+from brevi.protocol.management.people import BrowserSession, Person
 from brevi.store.store import Store, Table
 from brevi.store.tables.bodies import read_body
 

@@ -2,7 +2,7 @@
 
 import json
 
-from brevi.protocol.pull_records import PullRecord
+from brevi.protocol.work.pull_records import PullRecord
 from brevi.rules.pulls.stats import PullOutcome, Tally
 from brevi.store.statements import Row
 from brevi.store.store import Store, Table

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import trio
 
-from brevi.protocol.dashboard import RunFilter
+from brevi.protocol.management.dashboard import RunFilter
 from brevi.store.store import Store, Table
 from brevi.store.tables import run_sets
 from brevi.store.tables.run_sets import IS_SHOWN, newest_positions

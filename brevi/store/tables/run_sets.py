@@ -5,7 +5,7 @@ Each has a partial index. Its condition is spelt as in the index, or SQLite woul
 
 from collections.abc import Sequence
 
-from brevi.protocol.runs import RunStatus
+from brevi.protocol.work.runs import RunStatus
 from brevi.store.store import Store
 
 IS_SHOWN = "json_extract(body, '$.archivedAt') IS NULL"

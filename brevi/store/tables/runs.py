@@ -6,9 +6,9 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from brevi.protocol.base import explain
-from brevi.protocol.errands import ERRAND_PREFIX
 from brevi.protocol.errors import BreviError
-from brevi.protocol.runs import PrState, Run
+from brevi.protocol.work.errands import ERRAND_PREFIX
+from brevi.protocol.work.runs import PrState, Run
 from brevi.rules.lifecycle.state import RunNotes, RunState
 from brevi.store.event_log import LogExtent
 from brevi.store.statements import Row

@@ -1,6 +1,6 @@
 """The `tasks` table."""
 
-from brevi.protocol.tasks import Task, TaskStatus
+from brevi.protocol.v1.tasks import Task, TaskStatus
 from brevi.store.store import Store, Table
 from brevi.store.tables.bodies import read_body
 

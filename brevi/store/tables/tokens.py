@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from brevi.protocol.tokens import Token
+from brevi.protocol.v1.tokens import Token
 from brevi.store.store import Store, Table
 from brevi.store.tables.bodies import read_body
 

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from brevi.protocol.base import Shape, empty_list
-from brevi.protocol.train import Train
+from brevi.protocol.work.train import Train
 from brevi.rules.train.knowledge import Knowledge
 from brevi.store.store import Store, Table
 from brevi.store.tables.bodies import read_body

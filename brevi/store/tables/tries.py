@@ -2,7 +2,7 @@
 
 import json
 
-from brevi.protocol.errands import ERRAND_PREFIX
+from brevi.protocol.work.errands import ERRAND_PREFIX
 from brevi.store.store import Store, Table
 
 _LISTED = "IN (SELECT value FROM json_each(?))"

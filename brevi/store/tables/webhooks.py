@@ -1,6 +1,6 @@
 """The `webhooks` and `webhook_deliveries` tables."""
 
-from brevi.protocol.timeline import Delivery, IssuedWebhook, Webhook
+from brevi.protocol.v1.timeline import Delivery, IssuedWebhook, Webhook
 from brevi.store.store import Store, Table
 from brevi.store.tables.bodies import read_body
 from brevi.store.tables.pages import RowPage, page

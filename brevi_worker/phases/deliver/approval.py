@@ -1,6 +1,6 @@
 """What a person must approve before a head goes further, and what they have approved already."""
 
-from brevi.protocol.runs import Approval, Run
+from brevi.protocol.work.runs import Approval, Run
 from brevi_worker.git import history
 from brevi_worker.git.versions import Version, changed_versions, versions_brought
 from brevi_worker.proof.ci_files import find_ci_files

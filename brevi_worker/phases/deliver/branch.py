@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from brevi.protocol.frames import Patch
-from brevi.protocol.runs import RunResult
+from brevi.protocol.work.runs import RunResult
+from brevi.protocol.worker.frames import Patch
 from brevi.system.clock import timestamp
 from brevi_worker.failure import RunFailedError
 from brevi_worker.git import history

@@ -4,7 +4,7 @@ import contextlib
 
 import trio
 
-from brevi.protocol.frames import Outage
+from brevi.protocol.worker.frames import Outage
 from brevi_worker.failure import RunFailedError
 from brevi_worker.git.lfs import push_lfs
 from brevi_worker.git.push import ContentRefusedError, PushError, PushRefusedError, RemoteDownError, push, refusal_kind

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from brevi.protocol.runs import FileNote
+from brevi.protocol.work.runs import FileNote
 from brevi_worker.failure import RunFailedError
 from brevi_worker.git import history
 from brevi_worker.phases.rebase import finish_rebase

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from brevi.protocol.follow_ups import ThreadReply
-from brevi.protocol.frames import RunMemories
+from brevi.protocol.work.follow_ups import ThreadReply
+from brevi.protocol.worker.frames import RunMemories
 from brevi_worker.git.untrusted import read_inside
 from brevi_worker.quoting import some
 from brevi_worker.workspace.job import Job

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pydantic import ValidationError
 
 from brevi.protocol.base import explain
-from brevi.protocol.runs import Plan
-from brevi.protocol.splitting import SubTask
+from brevi.protocol.work.runs import Plan
+from brevi.protocol.work.splitting import SubTask
 from brevi.rules.splitting import problem_with
 from brevi_worker.failure import RunFailedError
 from brevi_worker.git.untrusted import read_inside

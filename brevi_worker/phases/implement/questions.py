@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 
 from brevi.protocol.errors import BreviError
-from brevi.protocol.runs import MAX_ARTIFACT_BYTES, MAX_QUESTION_CHARS
+from brevi.protocol.work.runs import MAX_ARTIFACT_BYTES, MAX_QUESTION_CHARS
 from brevi_worker.git.untrusted import read_inside
 from brevi_worker.workspace.job import Job
 

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from brevi.protocol.dispatch import Dispatch
-from brevi.protocol.splitting import MAX_DESCRIPTION_CHARS, MAX_SUB_TASKS, MAX_TITLE_CHARS, WholeTicket
+from brevi.protocol.work.splitting import MAX_DESCRIPTION_CHARS, MAX_SUB_TASKS, MAX_TITLE_CHARS, WholeTicket
+from brevi.protocol.worker.dispatch import Dispatch
 
 FILE = "subtasks.json"
 

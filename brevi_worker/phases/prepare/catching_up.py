@@ -10,7 +10,7 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from brevi.protocol.handover import Handover
+from brevi.protocol.worker.handover import Handover
 from brevi_worker.failure import RunFailedError
 from brevi_worker.git import history
 from brevi_worker.git.former_bases import standing_for

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from brevi.protocol.runs import MAX_ARTIFACT_BYTES
+from brevi.protocol.work.runs import MAX_ARTIFACT_BYTES
 from brevi_worker.failure import RunFailedError
 from brevi_worker.git import history
 from brevi_worker.git.inventory import take_inventory

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from brevi.protocol.config import Recipe
-from brevi.protocol.dispatch import Author
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import Recipe
+from brevi.protocol.worker.dispatch import Author
 from brevi.rules.commits.detection import detect_conventions
 from brevi.rules.commits.linters import LINTER_FILES
 from brevi.rules.recipes import RECIPE_FILE, merge_recipes, parse_recipe

@@ -3,8 +3,8 @@
 import hashlib
 from dataclasses import replace
 
-from brevi.protocol.dispatch import Dispatch
-from brevi.protocol.frames import Patch
+from brevi.protocol.worker.dispatch import Dispatch
+from brevi.protocol.worker.frames import Patch
 from brevi.rules.assignments import digest_assignment
 from brevi_worker.failure import PAUSES
 from brevi_worker.git.mirror import Mirror

@@ -1,6 +1,6 @@
 """What a stacked run builds on and is proven against: its parent's branch, with what the base has gained since."""
 
-from brevi.protocol.stacking import Parent
+from brevi.protocol.work.stacking import Parent
 from brevi_worker.failure import RunFailedError
 from brevi_worker.git import history
 from brevi_worker.git.base import bring

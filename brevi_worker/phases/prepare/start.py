@@ -3,8 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
-from brevi.protocol.dispatch import Dispatch
-from brevi.protocol.frames import Patch
+from brevi.protocol.worker.dispatch import Dispatch
+from brevi.protocol.worker.frames import Patch
 from brevi.rules.assignments import digest_assignment
 from brevi.rules.remotes import branch_for
 from brevi_worker.concurrency import together

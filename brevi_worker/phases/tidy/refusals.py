@@ -6,7 +6,7 @@ The agent is told once of each file. One that it leaves as it was, or that is re
 import re
 from dataclasses import replace
 
-from brevi.protocol.runs import FileNote
+from brevi.protocol.work.runs import FileNote
 from brevi_worker.failure import RunFailedError
 from brevi_worker.git.push import ContentRefusedError
 from brevi_worker.git.repository import GitError

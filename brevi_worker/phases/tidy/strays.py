@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import trio
 
-from brevi.protocol.runs import FileNote
+from brevi.protocol.work.runs import FileNote
 from brevi_worker.git.versions import Version, changed_versions, in_batches, list_tree, measure_files
 from brevi_worker.phases.tidy.rewriting import restore_files
 from brevi_worker.phases.tidy.stray_rules import is_worth_reading, judge_by_content, judge_by_size

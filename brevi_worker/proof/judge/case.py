@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from brevi.protocol.runs import FindingKind, ProofStatus
+from brevi.protocol.work.runs import FindingKind, ProofStatus
 from brevi_worker.proof.judge.sources import Sources
 from brevi_worker.proof.outcomes import Trial
 from brevi_worker.proof.results import Result

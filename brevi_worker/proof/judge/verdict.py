@@ -2,7 +2,7 @@
 
 import re
 
-from brevi.protocol.runs import ProofStatus
+from brevi.protocol.work.runs import ProofStatus
 from brevi_worker.proof.judge.case import Case, FindingEntry, OldTrial, Verdict, is_lint_or_build
 from brevi_worker.proof.judge.edits import changes_only_expectations, keeps_its_checks
 from brevi_worker.proof.judge.evidence import Failures, weigh_evidence

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from brevi.protocol.config import AgentCredentials
-from brevi.protocol.runs import CostModelUsage
+from brevi.protocol.settings.config import AgentCredentials
+from brevi.protocol.work.runs import CostModelUsage
 from brevi.rules import subscription
 from brevi.rules.headers import with_custom
 from brevi.rules.refusals import Refusal

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from urllib.parse import unquote
 
-from brevi.protocol.model_access import CloudAccess
+from brevi.protocol.settings.model_access import CloudAccess
 from brevi.rules.refusals import Refusal
 from brevi_worker.proxy.providers.aws_events import EventStreamReader
 from brevi_worker.proxy.providers.cloud import CloudProvider

@@ -2,8 +2,8 @@
 
 from abc import abstractmethod
 
-from brevi.protocol.config import AgentCredentials
-from brevi.protocol.model_access import CloudAccess
+from brevi.protocol.settings.config import AgentCredentials
+from brevi.protocol.settings.model_access import CloudAccess
 from brevi.rules.headers import with_custom
 from brevi_worker.proxy.providers.anthropic import AnthropicCompatible
 from brevi_worker.proxy.providers.provider import Login, bearer

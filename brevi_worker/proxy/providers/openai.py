@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from brevi.protocol.config import AgentCredentials
-from brevi.protocol.runs import CostModelUsage
+from brevi.protocol.settings.config import AgentCredentials
+from brevi.protocol.work.runs import CostModelUsage
 from brevi.rules.headers import with_custom
 from brevi.rules.refusals import LimitKind, Refusal
 from brevi_worker.proxy.providers.provider import (

@@ -7,9 +7,9 @@ from typing import Any
 
 import pydantic_core
 
-from brevi.protocol.config import AgentCredentials
-from brevi.protocol.model_access import CloudAccess
-from brevi.protocol.runs import CostModelUsage
+from brevi.protocol.settings.config import AgentCredentials
+from brevi.protocol.settings.model_access import CloudAccess
+from brevi.protocol.work.runs import CostModelUsage
 from brevi.rules.refusals import Refusal, RefusalCause
 
 _USUAL_CAUSES: dict[int, RefusalCause] = {

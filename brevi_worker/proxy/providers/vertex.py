@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from brevi.protocol.model_access import CloudAccess
+from brevi.protocol.settings.model_access import CloudAccess
 from brevi.rules.refusals import Refusal
 from brevi_worker.proxy.providers.cloud import CloudProvider
 from brevi_worker.proxy.providers.provider import Login, Operation, PlaceholderForm, json_object, text_in

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from brevi.protocol.config import AgentCredentials
+from brevi.protocol.settings.config import AgentCredentials
 from brevi.rules.refusals import Refusal
 from brevi_worker.proxy.providers.openai import OpenAiCompatible
 from brevi_worker.proxy.providers.provider import Login, PlaceholderForm, bearer, json_object, text_in, usual_cause

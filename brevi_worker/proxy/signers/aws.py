@@ -8,7 +8,7 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 from botocore.session import Session
 
-from brevi.protocol.model_access import AwsIdentity
+from brevi.protocol.settings.model_access import AwsIdentity
 from brevi_worker.proxy.signers.signer import Signer, Unsigned, no_identity
 
 

@@ -8,7 +8,7 @@ from google.auth import exceptions
 from google.auth.credentials import Credentials
 from google.auth.transport.requests import Request
 
-from brevi.protocol.model_access import GoogleIdentity
+from brevi.protocol.settings.model_access import GoogleIdentity
 from brevi_worker.proxy.signers.signer import Signer, Unsigned, no_identity
 
 SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]

@@ -7,8 +7,8 @@ import httpx
 import pytest
 
 from brevi.protocol.errors import ForbiddenError
-from brevi.protocol.people import Person
-from brevi.protocol.tasks import Checkout, RunOrder
+from brevi.protocol.management.people import Person
+from brevi.protocol.v1.tasks import Checkout, RunOrder
 from brevi.rules.lifecycle.state import RunState
 from brevi.rules.pulls.defuse import BREAK
 from brevi.rules.pulls.relay import relayed

@@ -11,7 +11,7 @@ from brevi.api.management.pages import loopback_sign_in_routes, pages_app
 from brevi.api.management.sockets import SOCKETS
 from brevi.api.management.team_sign_in import team_sign_in_routes
 from brevi.api.v1.discovery import all_routes
-from brevi.protocol.roles import ROLES, SCOPES_OF
+from brevi.protocol.management.roles import ROLES, SCOPES_OF
 from brevi.services.api_wiring import ApiServices
 from brevi.services.wiring import Services
 from brevi.store.store import Store

@@ -10,7 +10,7 @@ from joserfc import jwt
 from joserfc.jwk import ECKey, OctKey
 
 from brevi.cli.commands.doctor.team import examine_team
-from brevi.protocol.config import TeamConfig
+from brevi.protocol.settings.config import TeamConfig
 from tests.cli.shell import Shell
 from tests.doubles.oidc import CLIENT_SECRET
 from tests.harness import files_holding, free_port

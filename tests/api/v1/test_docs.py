@@ -7,7 +7,7 @@ import sys
 import pytest
 from standardwebhooks.webhooks import WebhookVerificationError
 
-from brevi.protocol.scopes import SCOPES
+from brevi.protocol.v1.scopes import SCOPES
 from tests.api.agents import ok, subscriber
 from tests.harness import Host, eventually
 from tests.isolation import ROOT

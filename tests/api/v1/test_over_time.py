@@ -7,9 +7,9 @@ import pytest
 import trio
 
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.problems import ProblemError
-from brevi.protocol.tasks import NewTask, TaskPatch
-from brevi.protocol.timeline import Delivery, NewWebhook
+from brevi.protocol.v1.problems import ProblemError
+from brevi.protocol.v1.tasks import NewTask, TaskPatch
+from brevi.protocol.v1.timeline import Delivery, NewWebhook
 from brevi.services.access.rate_limits import RateLimiter
 from brevi.services.access.webhook_sender import RETRY_SECONDS
 from brevi.services.api_wiring import ApiServices

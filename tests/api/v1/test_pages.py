@@ -7,7 +7,7 @@ from random import Random
 import pytest
 import trio
 
-from brevi.protocol.tasks import Task
+from brevi.protocol.v1.tasks import Task
 from brevi.store.store import Store
 from brevi.store.tables.pages import TASK_LISTING, ListFilter, filtered_page
 from brevi.store.tables.tasks import TASKS

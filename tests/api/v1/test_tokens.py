@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from brevi.client import ApiError, Client
-from brevi.protocol.scopes import SCOPES
+from brevi.protocol.v1.scopes import SCOPES
 from brevi.services.access.rate_limits import MAX_OPEN_REQUESTS
 from tests.api.agents import CONFIG, add, everything, ok, refusal
 from tests.cli.shell import Shell

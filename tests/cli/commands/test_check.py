@@ -1,9 +1,9 @@
 import json
 import signal
 
-from brevi.protocol.config import AgentConfig, Config
-from brevi.protocol.errands import ERRANDS_FEATURE, Errand
-from brevi.protocol.tasks import RunOrder
+from brevi.protocol.settings.config import AgentConfig, Config
+from brevi.protocol.v1.tasks import RunOrder
+from brevi.protocol.work.errands import ERRANDS_FEATURE, Errand
 from brevi.rules.scheduling.labels import LabelChoices
 from brevi.rules.scheduling.orders import agent_for, has_any_credential
 from brevi.rules.scheduling.placement import RunRequirements, WorkerCandidate, place

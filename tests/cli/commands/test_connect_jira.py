@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from brevi.cli.commands.doctor.services import examine_services
-from brevi.protocol.config import Config, JiraConfig
+from brevi.protocol.settings.config import Config, JiraConfig
 from tests.doubles.jira import JiraDouble
 from tests.harness import Host
 

@@ -4,7 +4,7 @@ import pytest
 
 from brevi.cli.output.recipe_file import render_recipe
 from brevi.integrations.checkout import read_recipe
-from brevi.protocol.config import Recipe
+from brevi.protocol.settings.config import Recipe
 from brevi.rules.recipes import parse_recipe
 from tests.cli.calculator import CHECK, make_calculator, unit_tests
 from tests.repos import make_repo, write_files

@@ -7,7 +7,7 @@ from brevi.integrations.github.oauth import GithubOAuth
 from brevi.integrations.http import CredentialError, RefusedError
 from brevi.integrations.linear.oauth import LinearOAuth
 from brevi.integrations.oauth import Pending
-from brevi.protocol.config import ConnectConfig, GithubConfig, LinearConfig
+from brevi.protocol.settings.config import ConnectConfig, GithubConfig, LinearConfig
 from tests.cli.shell import finish, read_until
 from tests.doubles.github import GithubDouble
 from tests.doubles.linear import LinearDouble

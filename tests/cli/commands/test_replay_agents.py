@@ -3,8 +3,8 @@ import json
 import pytest
 
 from brevi.cli.commands.replay.contest import line_up
-from brevi.protocol.config import AgentConfig
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import AgentConfig
 from tests.cli.calculator import CHECK, FIXED, fix_half, make_calculator, unit_tests
 from tests.doubles.model_server import ModelServer, Say, Shell
 from tests.repos import commit, git, write_files

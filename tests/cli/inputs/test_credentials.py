@@ -6,8 +6,8 @@ import pytest
 
 from brevi.cli.inputs.credentials import borrow_credential, for_one_run
 from brevi.integrations.discovery import discover
-from brevi.protocol.config import AgentConfig
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import AgentConfig
 from brevi.rules.agents import AGENTS
 from tests.repos import write_files
 

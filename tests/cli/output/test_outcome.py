@@ -4,7 +4,7 @@ from pathlib import Path
 
 from brevi.cli.output.outcome import show_outcome
 from brevi.cli.output.screen import Screen
-from brevi.protocol.runs import Run
+from brevi.protocol.work.runs import Run
 
 START = "2030-01-01T10:00:00.000Z"
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from brevi.integrations.connector import ModelConnector
 from brevi.integrations.registry import CONNECTORS
-from brevi.protocol.config import AgentConfig, Config
-from brevi.protocol.runs import RaceCandidate
-from brevi.protocol.tasks import RunOrder
+from brevi.protocol.settings.config import AgentConfig, Config
+from brevi.protocol.v1.tasks import RunOrder
+from brevi.protocol.work.runs import RaceCandidate
 from brevi.rules.activity import steps_of
 from brevi.rules.agents import AGENTS, CLI_AGENTS, adapter_for, agent_problem, credential_fields
 from brevi.rules.agents.adapter import Endpoint, LaunchRequest

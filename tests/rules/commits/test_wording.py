@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from brevi.protocol.commits import CommitsConfig
-from brevi.protocol.dispatch import Author
+from brevi.protocol.settings.commits import CommitsConfig
+from brevi.protocol.worker.dispatch import Author
 from brevi.rules.commits.detection import PastCommit, detect_conventions
 from brevi.rules.commits.messages import Wording
 

@@ -8,10 +8,9 @@ import pydantic
 import pytest
 
 from brevi.protocol.errors import BreviError
-from brevi.protocol.follow_ups import Autopilot, FollowUp
-from brevi.protocol.frames import Patch, RunComplete
-from brevi.protocol.pull_records import Round
-from brevi.protocol.runs import (
+from brevi.protocol.work.follow_ups import Autopilot, FollowUp
+from brevi.protocol.work.pull_records import Round
+from brevi.protocol.work.runs import (
     AgentQuestion,
     Approval,
     CostEntry,
@@ -23,9 +22,10 @@ from brevi.protocol.runs import (
     RunResult,
     Ticket,
 )
-from brevi.protocol.splitting import ChecklistItem, SubTask, SubTaskState
-from brevi.protocol.stacking import Parent, Stacking
-from brevi.protocol.waits import ForgeWait, HostWait
+from brevi.protocol.work.splitting import ChecklistItem, SubTask, SubTaskState
+from brevi.protocol.work.stacking import Parent, Stacking
+from brevi.protocol.work.waits import ForgeWait, HostWait
+from brevi.protocol.worker.frames import Patch, RunComplete
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.draft import Circumstances
 from brevi.rules.lifecycle.failures import CLASS_OF

@@ -1,6 +1,6 @@
 """A run to vary, for the tests of the rules about pull requests."""
 
-from brevi.protocol.runs import Run
+from brevi.protocol.work.runs import Run
 
 STAMP = "2027-01-01T00:00:00Z"
 HEAD = "a" * 40

@@ -1,8 +1,8 @@
 import pytest
 
-from brevi.protocol.config import AutopilotConfig, Config
-from brevi.protocol.follow_ups import GivenUp
-from brevi.protocol.pull_records import PullRecord
+from brevi.protocol.settings.config import AutopilotConfig, Config
+from brevi.protocol.work.follow_ups import GivenUp
+from brevi.protocol.work.pull_records import PullRecord
 from brevi.rules.pulls.autopilot import GiveUp, NewRound, causes_to_watch, decide
 from tests.rules.pulls.samples import HEAD, attempt, run_with
 

@@ -1,7 +1,7 @@
 import pytest
 
-from brevi.protocol.dispatch import Author
-from brevi.protocol.pull_records import Round
+from brevi.protocol.work.pull_records import Round
+from brevi.protocol.worker.dispatch import Author
 from brevi.rules.commits.conventions import Conventions
 from brevi.rules.commits.messages import Wording
 from brevi.rules.pulls.defuse import BREAK, defuse

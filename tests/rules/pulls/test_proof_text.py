@@ -1,7 +1,7 @@
 from markdown_it import MarkdownIt
 
-from brevi.protocol.pulls import MAX_BODY_CHARS
-from brevi.protocol.runs import Run
+from brevi.protocol.management.pulls import MAX_BODY_CHARS
+from brevi.protocol.work.runs import Run
 from brevi.rules.pulls.proof_text import proof_for_ticket
 from brevi.rules.pulls.text import pull_text
 from brevi_worker.proof.wording import NO_CHECKS

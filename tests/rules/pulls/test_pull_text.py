@@ -1,6 +1,6 @@
 import pytest
 
-from brevi.protocol.pull_records import Round
+from brevi.protocol.work.pull_records import Round
 from brevi.rules.pulls.text import (
     MAX_SUMMARY_CHARS,
     MAX_TITLE_CHARS,

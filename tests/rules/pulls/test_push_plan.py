@@ -1,7 +1,7 @@
 import pytest
 
-from brevi.protocol.commits import CommitsConfig
-from brevi.protocol.dispatch import Author
+from brevi.protocol.settings.commits import CommitsConfig
+from brevi.protocol.worker.dispatch import Author
 from brevi.rules.pulls.push_plan import PushPlan, settled, unmet_rules
 from brevi.rules.pulls.push_rules import PatternRule, PushRules
 

@@ -1,6 +1,6 @@
 import pytest
 
-from brevi.protocol.config import RepoConfig
+from brevi.protocol.settings.config import RepoConfig
 from brevi.rules.scheduling.routing import route
 
 REPOS = {"Web": RepoConfig(remote="a/web", projects=["Storefront"]), "api": RepoConfig(remote="a/api")}

@@ -2,8 +2,8 @@ import copy
 
 import pytest
 
-from brevi.protocol.config import Config
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import Config
 from brevi.rules.settings.names import with_proper_names
 from brevi.rules.settings.patch import needs_restart, patched
 from brevi.rules.settings.repo_entries import key_for, short_remote

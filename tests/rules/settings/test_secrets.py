@@ -6,9 +6,9 @@ from functools import reduce
 
 import pytest
 
-from brevi.protocol.config import AgentConfig, Config
-from brevi.protocol.dispatch import GitAccess, RunConfig
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.settings.config import AgentConfig, Config
+from brevi.protocol.worker.dispatch import GitAccess, RunConfig
 from brevi.rules.settings.form import settings_form
 from brevi.rules.settings.patch import patched
 from brevi.rules.settings.secrets import fingerprints_of, run_secrets, withheld_from

@@ -9,7 +9,7 @@ import tomli_w
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from brevi.protocol.config import Recipe
+from brevi.protocol.settings.config import Recipe
 from brevi.rules.stacks.detection import is_dependency_file
 from brevi.rules.stacks.registry import STACKS
 from brevi.rules.stacks.shell import is_harmful, split_commands

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from brevi.protocol.errands import MergeConflict, MergeReport, MergeStep, SomeTests
+from brevi.protocol.work.errands import MergeConflict, MergeReport, MergeStep, SomeTests
 from brevi.rules.train.cars import Car
 from brevi.rules.train.knowledge import Knowledge, is_answer_to
 from brevi.rules.train.planner import NextTry, plan

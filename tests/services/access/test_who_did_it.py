@@ -5,9 +5,9 @@ import trio
 
 from brevi.api.management.app import management_app
 from brevi.protocol.actors import Actor
-from brevi.protocol.owners import Owner
-from brevi.protocol.runs import Ticket
-from brevi.protocol.tasks import Checkout, NewTask, RunOrder
+from brevi.protocol.v1.tasks import Checkout, NewTask, RunOrder
+from brevi.protocol.work.owners import Owner
+from brevi.protocol.work.runs import Ticket
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.state import RunNotes
 from brevi.services.access.callers import Caller

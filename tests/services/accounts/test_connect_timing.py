@@ -8,7 +8,7 @@ import trio
 from trio.testing import wait_all_tasks_blocked
 
 from brevi.integrations.discovery import Found, discover
-from brevi.protocol.config import AgentCredentials
+from brevi.protocol.settings.config import AgentCredentials
 from brevi.services.accounts import model_logins
 from brevi.services.accounts.connecting import Connecting
 from brevi.services.accounts.directory import Accounts

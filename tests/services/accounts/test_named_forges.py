@@ -5,11 +5,11 @@ import json
 import pytest
 import trio
 
+from brevi.integrations.forges.named import NamedForgeConnector
 from brevi.integrations.http import CredentialError
-from brevi.integrations.named_forge import NamedForgeConnector
 from brevi.integrations.registry import FORGE_KINDS
-from brevi.protocol.dispatch import GitAccess
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.worker.dispatch import GitAccess
 from brevi.store.backup import restore_backup, write_backup
 from brevi_worker.git.remote import resolve_remote
 from tests.doubles.memory_forge import MemoryForge, MemorySite

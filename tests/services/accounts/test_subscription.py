@@ -8,10 +8,10 @@ import trio
 
 from brevi.integrations.discovery import Found, discover
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.config import AgentConfig, AgentCredentials, Config
-from brevi.protocol.connect import ConnectRequest
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.tasks import RunOrder
+from brevi.protocol.management.connect import ConnectRequest
+from brevi.protocol.settings.config import AgentConfig, AgentCredentials, Config
+from brevi.protocol.v1.tasks import RunOrder
 from brevi.rules.scheduling.labels import LabelChoices
 from brevi.rules.scheduling.orders import agent_for
 from brevi.rules.settings.secrets import run_secrets

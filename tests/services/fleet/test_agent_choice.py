@@ -7,7 +7,7 @@ import pytest
 
 from brevi.integrations.discovery import Found
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.config import AgentCredentials
+from brevi.protocol.settings.config import AgentCredentials
 from tests.services.rig import Rig, settle
 
 CONNECTED = {"anthropicApiKey": "claude-key", "codexApiKey": "codex-key", "xaiApiKey": "grok-key", "codexReview": False}

@@ -6,7 +6,7 @@ import pytest
 import trio
 
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.tasks import Checkout, NewTask, RunOrder
+from brevi.protocol.v1.tasks import Checkout, NewTask, RunOrder
 from tests.services.rig import HOUR, Rig, settle
 
 REPOS = {name: {"remote": f"ssh://git.test/{name}"} for name in ("web", "api")}

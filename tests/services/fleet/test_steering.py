@@ -5,7 +5,7 @@ import trio
 
 from brevi.protocol.actors import OPERATOR
 from brevi.protocol.errors import ConflictError
-from brevi.protocol.tasks import TaskPatch
+from brevi.protocol.v1.tasks import TaskPatch
 from tests.services.rig import HOUR, Rig, settle
 from tests.sockets import STAMP
 

@@ -3,7 +3,7 @@ import json
 import pytest
 import trio
 
-from brevi.protocol.terminals import TerminalResize
+from brevi.protocol.management.terminals import TerminalResize
 from brevi.services.fleet.terminal_viewers import MAX_BEHIND_CHARS
 from brevi.services.fleet.terminals import RECENT_CHARS
 from brevi.system.calendar import LOOK_SECONDS

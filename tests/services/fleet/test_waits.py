@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from brevi.protocol.errors import ConflictError
-from brevi.protocol.tasks import Checkout, NewTask, RunOrder, RunRequest
+from brevi.protocol.v1.tasks import Checkout, NewTask, RunOrder, RunRequest
 from tests.services.rig import HOUR, Rig, settle
 
 

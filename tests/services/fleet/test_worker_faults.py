@@ -5,7 +5,7 @@ import trio
 
 from brevi.protocol.actors import OPERATOR
 from brevi.protocol.errors import ConflictError
-from brevi.protocol.tasks import RunRequest
+from brevi.protocol.v1.tasks import RunRequest
 from brevi.services.status.summary import host_status
 from tests.services.rig import Rig
 

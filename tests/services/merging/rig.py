@@ -11,8 +11,8 @@ from unittest import mock
 
 import trio
 
-from brevi.integrations.forge import BehindError
-from brevi.protocol.merging import MergingRequest
+from brevi.integrations.forges.interface import BehindError
+from brevi.protocol.management.merging import MergingRequest
 from brevi.services.access.callers import Caller
 from tests.doubles.memory_forge import MemoryForge, MemoryPull, MemorySite, registered, request
 from tests.services.rig import HOUR, Rig, Script, settle

@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager, closing
 import pytest
 import trio
 
-from brevi.protocol.channel import ChannelClosedError
-from brevi.protocol.frames import Patch, RunComplete, WorkerCapabilities
-from brevi.protocol.runs import CostEntry, RunSandbox
+from brevi.protocol.work.runs import CostEntry, RunSandbox
+from brevi.protocol.worker.channel import ChannelClosedError
+from brevi.protocol.worker.frames import Patch, RunComplete, WorkerCapabilities
 from brevi.services.sockets.worker import serve_worker
 from brevi_worker.link.credentials import WorkerCredentials
 from brevi_worker.link.leases import HeldLeases

@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from brevi.protocol.errors import ConflictError, ForbiddenError, InvalidError
-from brevi.protocol.people import Login
+from brevi.protocol.management.people import Login
 from brevi.services.api_wiring import ApiServices
 from brevi.store.backup import restore_backup, write_backup
 from tests.services.rig import Rig

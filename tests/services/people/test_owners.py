@@ -8,10 +8,10 @@ import pytest
 import trio
 
 from brevi.integrations.discovery import Found
-from brevi.protocol.config import AgentCredentials
-from brevi.protocol.owners import Owner
-from brevi.protocol.people import Login
-from brevi.protocol.tasks import NewTask
+from brevi.protocol.management.people import Login
+from brevi.protocol.settings.config import AgentCredentials
+from brevi.protocol.v1.tasks import NewTask
+from brevi.protocol.work.owners import Owner
 from brevi.services.people.directory import actor_of
 from brevi.store.schema import migrate
 from tests.doubles.github import views

@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.tasks import TaskPatch
+from brevi.protocol.v1.tasks import TaskPatch
 from tests.services.pulls.rig import BURST, POLL, PullRig
 from tests.services.rig import HOUR
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import trio
 
-from brevi.protocol.runs import ArtifactRef
+from brevi.protocol.work.runs import ArtifactRef
 from brevi.services.accounts.directory import Accounts
 from brevi.services.feeds.broadcast import Broadcast
 from brevi.services.pulls import evidence

@@ -7,8 +7,8 @@ import pytest
 import trio
 
 from brevi.integrations.http import CredentialError
-from brevi.protocol.dispatch import Author
 from brevi.protocol.errors import InvalidError
+from brevi.protocol.worker.dispatch import Author
 from tests.doubles.github import views
 from tests.doubles.github.apps import private_key
 from tests.services.pulls.rig import BURST, POLL, PullRig

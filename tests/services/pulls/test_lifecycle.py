@@ -4,8 +4,8 @@ import pytest
 import trio
 
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.dispatch import Author
 from brevi.protocol.errors import ConflictError
+from brevi.protocol.worker.dispatch import Author
 from brevi.store.tables.timeline import EventFilter
 from tests.services.pulls.rig import BURST, POLL, PullRig
 from tests.services.rig import HOUR, settle

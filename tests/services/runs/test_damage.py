@@ -9,10 +9,10 @@ import trio
 
 from brevi.integrations.tracker import TrackedTicket
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.errands import CheckRequest
-from brevi.protocol.runs import Ticket
-from brevi.protocol.tasks import NewTask, TaskPatch
-from brevi.protocol.tokens import NewToken
+from brevi.protocol.v1.tasks import NewTask, TaskPatch
+from brevi.protocol.v1.tokens import NewToken
+from brevi.protocol.work.errands import CheckRequest
+from brevi.protocol.work.runs import Ticket
 from brevi.rules.lifecycle.state import RunNotes
 from brevi.services.api_wiring import ApiServices
 from brevi.store.event_log import MAX_TAIL_BYTES

@@ -8,8 +8,8 @@ import pytest
 
 from brevi.protocol.actors import OPERATOR, Actor
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.runs import Ticket
-from brevi.protocol.tasks import TaskPatch
+from brevi.protocol.v1.tasks import TaskPatch
+from brevi.protocol.work.runs import Ticket
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.state import RunNotes
 from tests.services.rig import Rig, settle

@@ -3,7 +3,7 @@ import random
 
 import trio
 
-from brevi.protocol.events import LogEvent
+from brevi.protocol.work.events import LogEvent
 from brevi.services.runs.log_filing import file_logs_forever
 from brevi.store.store import LINGER_SECONDS
 from brevi.store.tables.runs import committed_log

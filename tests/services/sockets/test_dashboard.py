@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from brevi.protocol.dashboard import RunPage
-from brevi.protocol.health import ConnectorStatus
-from brevi.protocol.live import BatchMessage, ConnectorStatusMessage, HelloMessage, Update
+from brevi.protocol.management.dashboard import RunPage
+from brevi.protocol.management.health import ConnectorStatus
+from brevi.protocol.management.live import BatchMessage, ConnectorStatusMessage, HelloMessage, Update
 from tests.sockets import STAMP, Puppet, dashboard, line
 
 

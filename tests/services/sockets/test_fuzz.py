@@ -8,7 +8,7 @@ import trio
 import trio.testing
 
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.tasks import NewTask
+from brevi.protocol.v1.tasks import NewTask
 from brevi.rules.lifecycle import events
 from brevi_worker.proxy.port import serve_port
 from brevi_worker.proxy.upstream import Upstream

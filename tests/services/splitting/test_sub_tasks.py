@@ -7,9 +7,9 @@ import trio
 
 from brevi.protocol.actors import OPERATOR
 from brevi.protocol.errors import ConflictError
-from brevi.protocol.merging import MergingRequest
-from brevi.protocol.tasks import TaskPatch
-from brevi.protocol.train import Train
+from brevi.protocol.management.merging import MergingRequest
+from brevi.protocol.v1.tasks import TaskPatch
+from brevi.protocol.work.train import Train
 from brevi.services.access.callers import Caller
 from tests.services.pulls.rig import BURST, POLL, PullRig
 from tests.services.rig import settle

@@ -6,9 +6,9 @@ import pytest
 import trio
 
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.runs import Reproof
-from brevi.protocol.tasks import NewTask, TaskPatch
-from brevi.protocol.train import HeldChange, Train
+from brevi.protocol.v1.tasks import NewTask, TaskPatch
+from brevi.protocol.work.runs import Reproof
+from brevi.protocol.work.train import HeldChange, Train
 from brevi.rules.lifecycle.events import ProvenAgain
 from tests.services.pulls.rig import POLL, PullRig
 from tests.services.rig import Rig, settle

@@ -7,7 +7,7 @@ import trio
 
 from brevi.protocol.actors import OPERATOR
 from brevi.protocol.errors import ConflictError
-from brevi.protocol.tasks import TaskPatch
+from brevi.protocol.v1.tasks import TaskPatch
 from tests.doubles.github import GithubDouble
 from tests.doubles.linear import LinearDouble
 from tests.services.pulls.rig import PullRig

@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from brevi.protocol.actors import OPERATOR
-from brevi.protocol.tasks import TaskPatch
+from brevi.protocol.v1.tasks import TaskPatch
 from brevi.rules.lifecycle.state import RunNotes
 from brevi.services.tickets.retries import TRACKER_PATIENCE_SECONDS
 from tests.doubles.github import GithubDouble

@@ -2,7 +2,7 @@
 
 import json
 
-from brevi.protocol.config import AgentConfig
+from brevi.protocol.settings.config import AgentConfig
 from brevi_worker.proxy.routes import route_to
 from brevi_worker.sandbox.spec import WORKSPACE, Egress
 

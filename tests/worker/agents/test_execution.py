@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 import trio
 
-from brevi.protocol.config import AgentConfig, SandboxConfig
+from brevi.protocol.settings.config import AgentConfig, SandboxConfig
 from brevi_worker.agents import available_commands
 from brevi_worker.agents.execution import run_agent
 from brevi_worker.agents.task import AgentTask

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from brevi.protocol.config import AgentConfig
+from brevi.protocol.settings.config import AgentConfig
 from brevi_worker.agents.rehearsal import rehearse
 from tests.worker.sandbox.bench import Bench, write_program
 

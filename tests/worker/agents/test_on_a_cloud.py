@@ -6,7 +6,7 @@ import uuid
 import pytest
 
 from brevi.integrations.discovery import discover
-from brevi.protocol.config import AgentConfig
+from brevi.protocol.settings.config import AgentConfig
 from brevi_worker.agents.execution import run_agent
 from brevi_worker.agents.task import AgentTask
 from tests.doubles.clouds import BedrockDouble, VertexDouble, aws_error, google_error

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 import trio
 
-from brevi.protocol.config import AgentConfig
+from brevi.protocol.settings.config import AgentConfig
 from brevi.rules.activity import steps_of
 from brevi.rules.agents import CLI_AGENTS
 from brevi_worker.agents.execution import run_agent

@@ -2,8 +2,8 @@
 
 import pytest
 
-from brevi.protocol.config import Recipe
-from brevi.protocol.errands import Errand, MergeHead, MergeOrder
+from brevi.protocol.settings.config import Recipe
+from brevi.protocol.work.errands import Errand, MergeHead, MergeOrder
 from brevi_worker.errands.merging import merge_in_order
 from brevi_worker.git.repository import Repository
 from tests.repos import commit, git, make_repo

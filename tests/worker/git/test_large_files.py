@@ -6,7 +6,7 @@ import tracemalloc
 
 import pytest
 
-from brevi.protocol.config import AgentConfig
+from brevi.protocol.settings.config import AgentConfig
 from tests.repos import git
 from tests.worker.phases.rig import KEY, Rig, recipe
 

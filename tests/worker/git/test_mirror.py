@@ -6,7 +6,7 @@ import os
 import pytest
 import trio
 
-from brevi.protocol.dispatch import Author, GitAccess
+from brevi.protocol.worker.dispatch import Author, GitAccess
 from brevi_worker.controls import Controls
 from brevi_worker.git.identity import find_author
 from brevi_worker.git.mirror import Mirror

@@ -2,7 +2,7 @@
 
 import pytest
 
-from brevi.protocol.dispatch import GitAccess, RunConfig
+from brevi.protocol.worker.dispatch import GitAccess, RunConfig
 from brevi.system.clock import timestamp
 from brevi_worker.controls import Controls
 from brevi_worker.git.remote import resolve_remote

@@ -7,9 +7,9 @@ import pytest
 import trio
 
 from brevi.cli.commands.doctor.signing import examine_signing
-from brevi.protocol.commits import CommitsConfig
-from brevi.protocol.config import Config
-from brevi.protocol.dispatch import Author
+from brevi.protocol.settings.commits import CommitsConfig
+from brevi.protocol.settings.config import Config
+from brevi.protocol.worker.dispatch import Author
 from brevi_worker.git import history, signing
 from brevi_worker.git.repository import Repository
 from brevi_worker.git.sealing import seal_commits

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from brevi.protocol.dispatch import GitAccess
+from brevi.protocol.worker.dispatch import GitAccess
 from tests.doubles.github.double import GithubDouble
 from tests.repos import commit, git, list_branches, make_remote, push_commit, read_file
 from tests.worker.phases.registry import Registry, RegistryHandler

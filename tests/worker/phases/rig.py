@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 
 import trio
 
-from brevi.protocol.config import AgentConfig, RepoConfig, SandboxConfig
-from brevi.protocol.dispatch import Dispatch, RunConfig, RunLease
-from brevi.protocol.runs import Run, RunAttempt, Ticket
+from brevi.protocol.settings.config import AgentConfig, RepoConfig, SandboxConfig
+from brevi.protocol.work.runs import Run, RunAttempt, Ticket
+from brevi.protocol.worker.dispatch import Dispatch, RunConfig, RunLease
 from brevi_worker.controls import Controls
 from brevi_worker.executor import PhaseExecutor
 from tests.repos import git, make_remote

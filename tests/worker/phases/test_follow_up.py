@@ -2,7 +2,7 @@
 
 import pytest
 
-from brevi.protocol.follow_ups import FollowUp, ThreadReply
+from brevi.protocol.work.follow_ups import FollowUp, ThreadReply
 from brevi_worker.phases.implement.outputs import MAX_REPLY_CHARS
 from tests.repos import PERSON, git, is_ancestor, list_files, push_commit, read_file
 from tests.worker.phases.rig import BRANCH, Rig, recipe

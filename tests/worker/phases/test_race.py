@@ -2,7 +2,7 @@
 
 import trio
 
-from brevi.protocol.dispatch import RunConfig, Steering
+from brevi.protocol.worker.dispatch import RunConfig, Steering
 from tests.doubles.model_server import ModelServer, Say
 from tests.repos import git, list_branches, list_files, push_commit, read_file
 from tests.worker.phases.rig import BRANCH, KEY, Rig, agent_on, call_model, recipe

@@ -2,9 +2,9 @@
 
 import pytest
 
-from brevi.protocol.follow_ups import FollowUp
-from brevi.protocol.handover import Handover
-from brevi.protocol.stacking import Parent, Stacking
+from brevi.protocol.work.follow_ups import FollowUp
+from brevi.protocol.work.stacking import Parent, Stacking
+from brevi.protocol.worker.handover import Handover
 from brevi.rules.assignments import digest_assignment
 from tests.repos import commit, git, is_ancestor, list_files, push_commit, read_file
 from tests.worker.phases.rig import BRANCH, Rig, recipe

@@ -1,6 +1,6 @@
 """The checks, and the rounds of feedback."""
 
-from brevi.protocol.config import AgentConfig
+from brevi.protocol.settings.config import AgentConfig
 from tests.doubles.model_server import ModelServer, Say, Shell
 from tests.repos import git, push_commit, read_file
 from tests.worker.phases.rig import BRANCH, Rig, recipe

@@ -10,7 +10,7 @@ import trio
 from botocore.eventstream import EventStreamBuffer
 
 from brevi.integrations.discovery import discover
-from brevi.protocol.config import AgentCredentials
+from brevi.protocol.settings.config import AgentCredentials
 from brevi_worker.agents.costs import list_price
 from brevi_worker.proxy import model_proxy, routes
 from brevi_worker.proxy.meter import Meter

@@ -7,7 +7,7 @@ import h11
 import pytest
 import trio
 
-from brevi.protocol.config import AgentCredentials
+from brevi.protocol.settings.config import AgentCredentials
 from brevi_worker.proxy.peer import Peer
 from brevi_worker.proxy.port import HEAD_SECONDS, MAX_CONNECTIONS, serve_port
 from brevi_worker.proxy.routes import route_to

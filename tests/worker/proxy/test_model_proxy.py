@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from brevi.protocol.config import AgentCredentials
+from brevi.protocol.settings.config import AgentCredentials
 from brevi_worker.proxy import routes
 from brevi_worker.proxy.meter import Meter
 from brevi_worker.proxy.providers.registry import PROVIDERS

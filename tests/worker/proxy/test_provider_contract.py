@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import genai_prices
 import pytest
 
-from brevi.protocol.config import AgentCredentials
+from brevi.protocol.settings.config import AgentCredentials
 from brevi_worker.proxy.meter import Meter
 from brevi_worker.proxy.providers.registry import PROVIDERS
 from brevi_worker.proxy.routes import every_route, route_to

@@ -8,8 +8,8 @@ from pathlib import Path
 import trio
 from pydantic import TypeAdapter
 
-from brevi.protocol.config import SandboxConfig
-from brevi.protocol.events import RunEvent
+from brevi.protocol.settings.config import SandboxConfig
+from brevi.protocol.work.events import RunEvent
 from brevi_worker.redactor import Redactor
 from brevi_worker.runlog import RunLog
 from brevi_worker.sandbox.launcher import Sandboxes

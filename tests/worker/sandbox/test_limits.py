@@ -1,6 +1,6 @@
 import pytest
 
-from brevi.protocol.config import SandboxConfig
+from brevi.protocol.settings.config import SandboxConfig
 from brevi_worker.sandbox import limits, sizes
 from brevi_worker.sandbox.spec import ProcessLimitError, shell
 from tests.repos import write_files

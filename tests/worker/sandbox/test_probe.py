@@ -1,4 +1,4 @@
-from brevi.protocol.config import SandboxConfig
+from brevi.protocol.settings.config import SandboxConfig
 from brevi_worker.sandbox.launcher import Sandboxes
 from brevi_worker.sandbox.probe import sandbox_problem
 from tests.worker.sandbox.bench import Bench, write_program

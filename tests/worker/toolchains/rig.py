@@ -5,7 +5,7 @@ import secrets
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 
-from brevi.protocol.config import Recipe
+from brevi.protocol.settings.config import Recipe
 from brevi_worker.controls import Controls
 from brevi_worker.phases.prepare.start import prepare
 from brevi_worker.runlog import RunLog

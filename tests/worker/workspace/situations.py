@@ -5,7 +5,7 @@
 
 import trio
 
-from brevi.protocol.follow_ups import FollowUp
+from brevi.protocol.work.follow_ups import FollowUp
 from tests.repos import push_commit
 from tests.worker.phases.rig import BRANCH, Rig, recipe
 

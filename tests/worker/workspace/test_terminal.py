@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 import pytest
 import trio
 
-from brevi.protocol.config import AgentConfig
-from brevi.protocol.dispatch import RunConfig
-from brevi.protocol.follow_ups import FollowUp
-from brevi.protocol.frames import AttachClose, AttachInput, AttachOpen, AttachResize
+from brevi.protocol.settings.config import AgentConfig
+from brevi.protocol.work.follow_ups import FollowUp
+from brevi.protocol.worker.dispatch import RunConfig
+from brevi.protocol.worker.frames import AttachClose, AttachInput, AttachOpen, AttachResize
 from brevi_worker.link.receipts import Receipts
 from brevi_worker.link.terminals import OpenTerminals
 from tests.doubles.model_server import ModelServer, Say, Shell

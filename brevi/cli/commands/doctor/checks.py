@@ -18,8 +18,8 @@ from brevi.cli.inputs.checkout import find_top
 from brevi.cli.inputs.credentials import borrow_credential, install_command
 from brevi.integrations.checkout import git, read_recipe
 from brevi.integrations.registry import check_forges
-from brevi.protocol.config import AgentConfig, Config, Recipe, SandboxConfig
 from brevi.protocol.errors import BreviError
+from brevi.protocol.settings.config import AgentConfig, Config, Recipe, SandboxConfig
 from brevi.rules.agents import agent_kind, list_names, switch_agent
 from brevi.rules.settings.view import unknown_keys
 from brevi.rules.stacks.detection import detect, files_to_read

@@ -5,8 +5,8 @@ from pathlib import Path
 from brevi.cli.host.client import Host
 from brevi.cli.output.words import count
 from brevi.integrations.notifier import check_urls, name_of
-from brevi.protocol.config import Config
 from brevi.protocol.errors import BreviError
+from brevi.protocol.settings.config import Config
 
 
 async def examine_notices(home: Path, config: Config) -> list[tuple[str, str, str]]:

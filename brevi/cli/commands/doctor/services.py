@@ -6,11 +6,11 @@ from pathlib import Path
 import httpx
 
 from brevi.integrations.connector import ForgeConnector, TokenConnector
+from brevi.integrations.forges.preflight import report_on
 from brevi.integrations.http import Patience, fixed_token
-from brevi.integrations.preflight import report_on
 from brevi.integrations.registry import CONNECTORS, FORGE_KINDS
-from brevi.protocol.config import Config
 from brevi.protocol.errors import BreviError
+from brevi.protocol.settings.config import Config
 from brevi.rules.settings.names import Document
 from brevi.services.accounts.token_origins import TokenOrigins
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from brevi.protocol.commits import CommitsConfig
-from brevi.protocol.config import Config
+from brevi.protocol.settings.commits import CommitsConfig
+from brevi.protocol.settings.config import Config
 from brevi.rules.remotes import is_local
 from brevi_worker.git.identity import find_author
 from brevi_worker.git.remote import Remote

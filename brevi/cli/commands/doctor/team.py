@@ -6,7 +6,7 @@ from typing import Literal
 
 import httpx
 
-from brevi.protocol.config import TeamConfig
+from brevi.protocol.settings.config import TeamConfig
 
 ANSWER_SECONDS = 20
 SOCKET_HEADERS = {

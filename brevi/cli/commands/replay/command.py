@@ -16,10 +16,10 @@ from brevi.cli.host.lending import lend_credential
 from brevi.cli.inputs.checkout import inspect_checkout, repo_option
 from brevi.cli.output.progress import progress_screen
 from brevi.cli.output.screen import Screen, print_json
-from brevi.protocol.config import AgentCredentials
 from brevi.protocol.documents import Json
-from brevi.protocol.errands import Errand
-from brevi.protocol.tasks import MAX_DESCRIPTION_CHARS, Checkout, RunOrder, RunRequest
+from brevi.protocol.settings.config import AgentCredentials
+from brevi.protocol.v1.tasks import MAX_DESCRIPTION_CHARS, Checkout, RunOrder, RunRequest
+from brevi.protocol.work.errands import Errand
 from brevi.rules.agents import CLI_AGENTS, list_names
 from brevi.system.config_file import load_config
 

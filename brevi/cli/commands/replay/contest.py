@@ -10,10 +10,10 @@ from brevi.cli.commands.replay.proving import MAX_NAMED_TESTS, show_miss
 from brevi.cli.output.rows import listed
 from brevi.cli.output.screen import Screen, Style, StyledText, one_line
 from brevi.cli.output.words import dollars, duration, shortened
-from brevi.protocol.config import AgentConfig
 from brevi.protocol.documents import Json
 from brevi.protocol.errors import InvalidError
-from brevi.protocol.tasks import Checkout
+from brevi.protocol.settings.config import AgentConfig
+from brevi.protocol.v1.tasks import Checkout
 from brevi.rules.agents import AGENTS
 from brevi.rules.scheduling.labels import choices_of
 

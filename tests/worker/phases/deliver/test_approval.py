@@ -2,9 +2,9 @@
 
 import pytest
 
-from brevi.protocol.dispatch import Prompts, Steering
-from brevi.protocol.follow_ups import FollowUp, ThreadReply
-from brevi.protocol.runs import RunAttempt
+from brevi.protocol.work.follow_ups import FollowUp, ThreadReply
+from brevi.protocol.work.runs import RunAttempt
+from brevi.protocol.worker.dispatch import Prompts, Steering
 from brevi_worker.phases import pipeline
 from tests.doubles.model_server import ModelServer, Say, Shell
 from tests.repos import PERSON, commit, git, is_ancestor, list_branches, list_files, push_commit, read_file, write_files

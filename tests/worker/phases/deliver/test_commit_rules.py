@@ -2,10 +2,10 @@
 
 import pytest
 
-from brevi.protocol.commits import CommitsConfig
-from brevi.protocol.dispatch import Author
-from brevi.protocol.follow_ups import FollowUp
-from brevi.protocol.runs import RunAttempt
+from brevi.protocol.settings.commits import CommitsConfig
+from brevi.protocol.work.follow_ups import FollowUp
+from brevi.protocol.work.runs import RunAttempt
+from brevi.protocol.worker.dispatch import Author
 from tests.keys import configure_git, make_ssh_key, sign_with_ssh
 from tests.repos import PERSON, git, is_ancestor, list_branches, list_files, push_commit, read_file, write_files
 from tests.worker.phases.rig import BRANCH, NOW, Rig, recipe

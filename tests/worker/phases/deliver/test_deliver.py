@@ -2,9 +2,9 @@
 
 import pytest
 
-from brevi.protocol.config import RepoConfig
-from brevi.protocol.dispatch import GitAccess
-from brevi.protocol.frames import RepoQuery
+from brevi.protocol.settings.config import RepoConfig
+from brevi.protocol.worker.dispatch import GitAccess
+from brevi.protocol.worker.frames import RepoQuery
 from brevi_worker.controls import Controls
 from brevi_worker.phases.deliver import pushing
 from tests.repos import (

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from brevi.protocol.config import AgentConfig, Config, LinearConfig
-from brevi.protocol.dispatch import RunConfig
-from brevi.protocol.follow_ups import FollowUp
+from brevi.protocol.settings.config import AgentConfig, Config, LinearConfig
+from brevi.protocol.work.follow_ups import FollowUp
+from brevi.protocol.worker.dispatch import RunConfig
 from brevi.rules.settings.secrets import fingerprints_of, withheld_from
 from brevi_worker.redactor import PIECE_BYTES
 from tests.harness import eventually, free_port

@@ -4,8 +4,8 @@ import base64
 
 import pytest
 
-from brevi.protocol.dispatch import Author, Prompts, TicketComment, TicketFile
-from brevi.protocol.runs import MAX_ARTIFACT_BYTES, Diffstat
+from brevi.protocol.work.runs import MAX_ARTIFACT_BYTES, Diffstat
+from brevi.protocol.worker.dispatch import Author, Prompts, TicketComment, TicketFile
 from brevi.system.clock import timestamp
 from brevi_worker.phases.artifacts import MAX_ARTIFACTS
 from tests.repos import git, list_branches, list_files, read_file

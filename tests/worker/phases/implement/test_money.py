@@ -5,8 +5,8 @@ import json
 import pytest
 import trio
 
-from brevi.protocol.config import AgentConfig
-from brevi.protocol.dispatch import RunConfig
+from brevi.protocol.settings.config import AgentConfig
+from brevi.protocol.worker.dispatch import RunConfig
 from tests.doubles.model_server import Hold, ModelServer, Refuse, Say, Shell
 from tests.repos import git, list_files
 from tests.worker.phases.rig import BRANCH, KEY, Rig, agent_on, call_model

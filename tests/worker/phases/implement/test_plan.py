@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from brevi.protocol.splitting import SubTask
+from brevi.protocol.work.splitting import SubTask
 from brevi.rules.splitting import blockers_of
 from tests.worker.phases.rig import Rig
 

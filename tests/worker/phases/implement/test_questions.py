@@ -2,9 +2,9 @@
 
 import pytest
 
-from brevi.protocol.dispatch import Prompts, Steering
-from brevi.protocol.follow_ups import FollowUp
-from brevi.protocol.runs import MAX_QUESTION_CHARS, RunAttempt
+from brevi.protocol.work.follow_ups import FollowUp
+from brevi.protocol.work.runs import MAX_QUESTION_CHARS, RunAttempt
+from brevi.protocol.worker.dispatch import Prompts, Steering
 from brevi.rules.lifecycle import events
 from brevi.rules.lifecycle.draft import Circumstances
 from brevi.rules.lifecycle.questions import with_question

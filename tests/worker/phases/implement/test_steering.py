@@ -2,8 +2,8 @@
 
 import pytest
 
-from brevi.protocol.dispatch import Steering
-from brevi.protocol.runs import Plan
+from brevi.protocol.work.runs import Plan
+from brevi.protocol.worker.dispatch import Steering
 from tests.doubles.model_server import Hold, ModelServer, Say, Shell
 from tests.repos import git, list_branches, list_files, push_commit, read_file
 from tests.worker.phases.rig import BRANCH, NOW, Rig, agent_on, recipe

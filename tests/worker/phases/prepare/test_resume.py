@@ -3,7 +3,7 @@
 import pytest
 import trio
 
-from brevi.protocol.config import AgentConfig
+from brevi.protocol.settings.config import AgentConfig
 from tests.doubles.model_server import ModelServer, Refuse, Say, Shell
 from tests.repos import git, list_branches, list_files, read_file
 from tests.worker.phases.rig import BRANCH, Rig, recipe

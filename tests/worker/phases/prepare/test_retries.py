@@ -5,9 +5,9 @@ import base64
 import pytest
 import trio
 
-from brevi.protocol.config import AgentConfig
-from brevi.protocol.follow_ups import FollowUp
-from brevi.protocol.runs import RunAttempt
+from brevi.protocol.settings.config import AgentConfig
+from brevi.protocol.work.follow_ups import FollowUp
+from brevi.protocol.work.runs import RunAttempt
 from tests.doubles.model_server import ModelServer, Refuse
 from tests.repos import git, is_ancestor, list_files, push_commit, read_file, write_files
 from tests.worker.phases.rig import BRANCH, KEY, NOW, Rig, agent_on, call_model, recipe

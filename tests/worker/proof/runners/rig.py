@@ -2,7 +2,7 @@
 
 import secrets
 
-from brevi.protocol.config import SandboxConfig
+from brevi.protocol.settings.config import SandboxConfig
 from brevi_worker.proof.runners.registry import argv_for, binds_for, read_reports, switch_on
 from brevi_worker.proof.runners.runner import REPORTS, FinishedCheck, Request
 from brevi_worker.sandbox.launcher import Sandboxes

@@ -1,0 +1,1 @@
+"""The settings, as config.json and brevi.toml hold them."""
