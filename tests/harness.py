@@ -17,11 +17,12 @@ TOKEN = "test-launch-token"
 
 
 def eventually(condition, seconds=60, describe=lambda: ""):
-    """The first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
+    """The first true value of `condition()`. Asking takes cores from what is waited for, so it slows as time passes."""
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"Still waiting after {seconds} s. {describe()}"
-        time.sleep(0.03)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"Still waiting after {seconds} s. {describe()}"
+        time.sleep(min(0.03 + waited / 10, 0.3))
     return value
 
 

@@ -9,7 +9,8 @@ PERSON = ("Pat Person", "pat@example.com")
 def git(repo, *args, stdin=None):
     """Run git in `repo` as a person would, and return what it printed, stripped."""
     identity = ["-c", f"user.name={PERSON[0]}", "-c", f"user.email={PERSON[1]}"]
-    command = ["git", "-C", repo, *identity, "-c", "protocol.file.allow=always", *args]
+    settings = ["-c", "protocol.file.allow=always", "-c", "maintenance.auto=false"]
+    command = ["git", "-C", repo, *identity, *settings, *args]
     done = subprocess.run(command, input=stdin, capture_output=True, text=True)
     assert done.returncode == 0, f"git {' '.join(map(str, args))}: {done.stderr}"
     return done.stdout.strip()

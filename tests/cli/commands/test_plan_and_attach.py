@@ -1,6 +1,7 @@
 """run --plan, steer, approve, attach and usage, with a real worker and a temporary host."""
 
 import fcntl
+import os
 import signal
 import struct
 import termios
@@ -50,9 +51,10 @@ def test_at_a_terminal_it_asks_and_the_sandbox_can_be_entered(brevi, project):
         terminal.expect("Ctrl-] leaves.")
         terminal.expect("$ ", "cat greeting.txt -\r")
         terminal.expect("hello", "\x03")
+        terminal.expect("$ ")  # on its way there, readline writes back the size that it has just read
         fcntl.ioctl(terminal.slave, termios.TIOCSWINSZ, struct.pack("4H", 33, 77, 0, 0))
         terminal.process.send_signal(signal.SIGWINCH)
-        terminal.expect("$ ", "until [ \"$(stty size)\" = '33 77' ]; do sleep 0.1; done; exit 7\r")
+        os.write(terminal.master, b"until [ \"$(stty size)\" = '33 77' ]; do sleep 0.1; done; exit 7\r")
         assert terminal.exit_code() == 7
     with Terminal(brevi, "attach", run["id"]) as terminal:
         terminal.expect("$ ")
