@@ -1,6 +1,5 @@
 """The host's background work. A temporary host does only what its own runs need."""
 
-import gc
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -8,8 +7,6 @@ from functools import partial
 import trio
 
 from brevi.integrations.forges.named import NamedForgeConnector
-from brevi.protocol.management.fleet import Enrolment, FleetResponse, WorkerView
-from brevi.protocol.management.live import HelloMessage
 from brevi.services.accounts.account import Account
 from brevi.services.accounts.forges import ForgeSite
 from brevi.services.runs.log_filing import file_logs_forever
@@ -19,7 +16,6 @@ from brevi.system.config_watch import watch_config
 log = logging.getLogger(__name__)
 
 RESTART_SECONDS = 10
-WARM_UP_PAUSE_SECONDS = 0.05
 HEAD_START_SECONDS = 0.1
 
 Branch = Callable[[], Awaitable[None]]
@@ -83,7 +79,6 @@ def background_work(services: Services, *, temporary: bool) -> dict[str, Branch]
     if temporary:
         return branches
     branches["search index"] = services.search.index_forever
-    branches["warm-up"] = _warm_up
     branches["repository watch"] = services.repo_watch.watch_forever
     branches["stacks"] = services.stacks.keep_forever
     branches["stack watch"] = services.stacks.watch_forever
@@ -139,14 +134,3 @@ async def _serve_named_forges(services: Services, *, temporary: bool) -> None:
                 nursery.start_soon(serve, site, _work_for(services, site.account, temporary=temporary), name=site.name)
             served = named
             await forges.changed.take()
-
-
-async def _warm_up() -> None:
-    """Do what start-up put off: collect its garbage, and build the shapes that a first dashboard would wait for."""
-    await trio.sleep(WARM_UP_PAUSE_SECONDS)
-    gc.unfreeze()
-    gc.collect()
-    gc.freeze()
-    for shape in (Enrolment, WorkerView, FleetResponse, HelloMessage):
-        await trio.sleep(WARM_UP_PAUSE_SECONDS)
-        shape.model_rebuild()

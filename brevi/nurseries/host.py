@@ -27,6 +27,7 @@ from brevi.nurseries.upkeep import (
     reporting_damage,
     stop_at_damage,
 )
+from brevi.nurseries.warm_up import warm_up
 from brevi.protocol.errors import ConflictError
 from brevi.protocol.management.health import HostExecution
 from brevi.protocol.settings.config import Config
@@ -150,6 +151,7 @@ async def _serve(
             start_restarting(nursery, "disk reserve", partial(keep_reserve_forever, services))
             if not options.temporary:
                 services.notice_sender.loopback_url = url
+                start_restarting(nursery, "warm-up", warm_up)
                 start_restarting(nursery, "webhook sender", api.webhook_sender.send_forever)
                 start_restarting(nursery, "pool sweep", services.joining.pools.forget_gone_forever)
                 _start_remote_listeners(nursery, api)

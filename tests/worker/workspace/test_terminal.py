@@ -132,6 +132,9 @@ async def test_an_agent_opens_on_its_conversation_with_no_screen_in_the_way(tmp_
             await viewer.sees("Walruses are done")
             await viewer.submit("And the others?")
             await viewer.sees("Narwhals too")
+            if agent == "claude":  # it shows an answer before it has written that down
+                [transcript] = (rig.workspace() / "agent/home/.claude/projects").glob("*/*.jsonl")
+                await until(lambda: b"Narwhals too" in transcript.read_bytes())
     assert any("Walruses are done" in request.text for request in server.requests[2:])
     starts = (rig.workspace() / "agent/home/starts").read_text()
     assert starts.count("started") >= 2  # once for the run, and again for the terminal
