@@ -31,5 +31,6 @@ def scratch_environment(home):
 
 def isolate_this_process(home):
     kept = {name: value for name, value in os.environ.items() if name.startswith(KEPT_PREFIXES)}
+    kept.pop("PYTEST_ADDOPTS", None)  # it is for this pytest, and not for those that the tests start
     os.environ.clear()
     os.environ.update(kept | scratch_environment(home))
