@@ -4,10 +4,11 @@ import gc
 
 import trio
 
+from brevi.nurseries.branches import HEAD_START_SECONDS
 from brevi.protocol.management.fleet import Enrolment, FleetResponse, WorkerView
 from brevi.protocol.management.live import HelloMessage
 
-DELAY_SECONDS = 0.15
+DELAY_SECONDS = 0.9 * HEAD_START_SECONDS  # so that the background work reuses the memory that is freed
 PAUSE_SECONDS = 0.05
 
 

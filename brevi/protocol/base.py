@@ -7,7 +7,10 @@ from pydantic.alias_generators import to_camel
 
 from brevi.protocol.plain_words import in_plain_words
 
-Timestamp = Annotated[str, StringConstraints(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?Z$")]
+# Not `\d`, which takes the digits of every script, and compiles to most of a megabyte.
+_UTC_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?Z$"
+
+Timestamp = Annotated[str, StringConstraints(pattern=_UTC_TIME)]
 # Safe as one path segment.
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$")]
 CommitId = Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]

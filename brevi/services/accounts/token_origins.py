@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import RootModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from brevi.protocol.base import DEFERRED, Shape
 from brevi.system.files import replace_file
@@ -24,10 +24,7 @@ class _Origin(Shape):
     url: str
 
 
-class _OriginsFile(RootModel[dict[str, _Origin]]):
-    """The origins, by their connectors' names."""
-
-    model_config = DEFERRED
+_ORIGINS_FILE = TypeAdapter(dict[str, _Origin], config=DEFERRED)  # by their connectors' names
 
 
 class TokenOrigins:
@@ -38,7 +35,7 @@ class TokenOrigins:
         self._origins: dict[str, _Origin] = {}
         with suppress(FileNotFoundError, ValidationError):
             stored = self._file.read_bytes()
-            self._origins = _OriginsFile.model_validate_json(stored).root
+            self._origins = _ORIGINS_FILE.validate_json(stored)
 
     def of(self, name: str) -> str | None:
         """None if that connector has no token."""
@@ -56,7 +53,7 @@ class TokenOrigins:
             return
         self._origins = origins
         try:
-            replace_file(self._file, _OriginsFile(origins).model_dump_json().encode())
+            replace_file(self._file, _ORIGINS_FILE.dump_json(origins))
         except OSError as error:
             log.warning("Cannot write %s (%s); change no forge's url while the host is stopped.", self._file, error)
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import trio
-from pydantic import Field, RootModel, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from brevi.integrations.forges.identity import ForgeIdentityProvider
 from brevi.integrations.http import CredentialError, TokenSource
@@ -38,10 +38,7 @@ class _Token(FrozenShape):
     expires_at: str | None = None
 
 
-class _TokensFile(RootModel[list[_Token]]):
-    """All of forge-tokens.json."""
-
-    model_config = DEFERRED
+_TOKENS_FILE = TypeAdapter(list[_Token], config=DEFERRED)  # all of forge-tokens.json
 
 
 class ForgeTokens:
@@ -55,7 +52,7 @@ class ForgeTokens:
         self._tokens: list[_Token] = []
         with suppress(FileNotFoundError, ValidationError):  # then everyone links their account again
             stored = self._file.read_bytes()
-            self._tokens = _TokensFile.model_validate_json(stored).root
+            self._tokens = _TOKENS_FILE.validate_json(stored)
         self.see_people()
 
     def source(self, person_id: str, provider: ForgeIdentityProvider) -> TokenSource | None:
@@ -119,6 +116,6 @@ class ForgeTokens:
             return
         self._tokens = tokens
         try:
-            replace_file(self._file, _TokensFile(tokens).model_dump_json().encode())
+            replace_file(self._file, _TOKENS_FILE.dump_json(tokens))
         except OSError as error:
             log.error("Cannot write %s (%s); people's forge tokens last until the host stops.", self._file, error)
