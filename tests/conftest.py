@@ -8,7 +8,7 @@ from hypothesis import settings
 from tests.doubles.github import GithubDouble
 from tests.isolation import isolate_this_process
 
-SLOW_FOLDERS = ["manual", "simulation", "e2e", "worker", "cli"]
+SLOW_FOLDERS = ["manual", "simulation", "e2e", "worker", "cli", "store", "integrations", "services", "api"]
 TEST_IDS = pytest.StashKey()
 
 isolate_this_process("/nonexistent")  # before any test module is imported
