@@ -117,7 +117,8 @@ class _Server(TCPServer):
 
     async def _write(self, data: bytes) -> None:
         """Send, cancellably. Hypercorn shields its send, so a peer that stopped reading could hold up any cancel."""
-        await trio.lowlevel.checkpoint_if_cancelled()  # as it is when a WebSocket takes over, and nothing has gone out
+        # A WebSocket takes the stream over by cancelling HTTP. That cancel must not reach the `abort` below.
+        await trio.lowlevel.checkpoint_if_cancelled()
         await acquire_promptly(self.send_lock)
         try:
             await self._connection.stream.send_all(data)
