@@ -1,5 +1,6 @@
 import gc
 import logging
+import shutil
 import signal
 
 import pytest
@@ -46,11 +47,14 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory):
-    """Each test's own empty HOME."""
+def home(request, tmp_path_factory):
+    """Each test's own empty HOME. Like `tmp_path`, it outlasts only a test that fails: a whole run's take gigabytes."""
     path = tmp_path_factory.mktemp("home")
     isolate_this_process(path)
-    return path
+    failures_before = request.session.testsfailed
+    yield path
+    if request.session.testsfailed == failures_before:
+        shutil.rmtree(path, ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)
