@@ -1,3 +1,3 @@
 from brevi_worker.main import main
 
-main(prog_name="brevi-worker")
+main()

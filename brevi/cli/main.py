@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import importlib
 import io
 import os
 import signal
@@ -18,6 +17,7 @@ from brevi.cli.output.screen import ERROR_PREFIX, one_line
 from brevi.protocol.errors import BreviError, InvalidError
 from brevi.system.files import replace_file
 from brevi.system.home import URL_VARIABLE, find_home, is_remote
+from brevi.system.imports import import_for_good
 
 # name: (module, summary). The summaries are here so that `brevi --help` imports no command.
 SECTIONS = {
@@ -82,12 +82,7 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in MODULES:
             return None
-        gc.disable()  # importing makes next to no garbage, yet sets off collections that take a twentieth of its time
-        try:
-            module = importlib.import_module(f"brevi.cli.commands.{MODULES[cmd_name]}")
-        finally:
-            gc.freeze()  # what it made lives as long as the process
-            gc.enable()
+        module = import_for_good(f"brevi.cli.commands.{MODULES[cmd_name]}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_") + "_" * iskeyword(cmd_name))
         return command
 

@@ -14,6 +14,7 @@ from typing import TypeVar
 import trio
 from pydantic import BaseModel, ValidationError
 
+import brevi_worker.git.recorder.__main__  # noqa: F401 - leaves its bytecode, which a sandbox may not write
 from brevi.protocol.work.runs import FileNote
 from brevi_worker.git import lfs
 from brevi_worker.git.mirror import Mirror
