@@ -7,12 +7,14 @@ import pytest
 from hypothesis import settings
 
 from tests.doubles.github import GithubDouble
+from tests.harness import Daemon
 from tests.isolation import isolate_this_process
 
 SLOW_FOLDERS = ["manual", "simulation", "e2e", "worker", "cli", "store", "integrations", "services", "api"]
 TEST_IDS = pytest.StashKey()
 
 isolate_this_process("/nonexistent")  # before any test module is imported
+Daemon.may_fork = True
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
@@ -40,10 +42,16 @@ def pytest_itemcollected(item):
     seen.add(item.nodeid)
 
 
-def pytest_collection_finish():
-    """Spare the collector every module and test that was just loaded, as the host does with its own."""
-    gc.freeze()
-    gc.set_threshold(20_000)
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Spare the collector every module and test that is loaded, as the host does with its own."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx
 
+from tests.forking import ENTRY_POINTS, ForkedProgram
 from tests.isolation import PYTHON_BIN, scratch_environment
 
 FINISHED = ("completed", "failed", "cancelled")
@@ -38,6 +39,8 @@ def free_port():
 
 
 class Daemon:
+    may_fork = False  # conftest.py turns it on; the benchmarks time real starts
+
     def __init__(self, home, command, env=None):
         self.home = home
         self.state = home / ".brevi"
@@ -56,10 +59,14 @@ class Daemon:
         (self.state / "config.json").write_text(json.dumps(config))
 
     def start(self):
-        with (self.home / "daemon.log").open("ab") as log:
-            self.process = subprocess.Popen(
-                self.command, env=self.env, cwd=self.home, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
+        log_path = self.home / "daemon.log"
+        with log_path.open("ab") as log:
+            if self.may_fork and self.command[0] in ENTRY_POINTS:
+                self.process = ForkedProgram(self.command, self.env, self.home, log_path)
+            else:
+                self.process = subprocess.Popen(
+                    self.command, env=self.env, cwd=self.home, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                )
         return self
 
     def stop(self, how=signal.SIGTERM):

@@ -1,6 +1,5 @@
 import json
 from contextlib import ExitStack
-from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
@@ -30,7 +29,6 @@ def world(home):
         stack.enter_context(host)
         world = SimpleNamespace(host=host, linear=linear, github=github, models=models, board=dashboard(host))
         yield world
-        said.append(Path(f"/proc/{host.process.pid}/cmdline").read_text())
         host.stop()
         said += [json.dumps(world.board.rest()), host.log]
         others = [path for path in host.state.rglob("*") if path.is_file() and path.name != "config.json"]
