@@ -16,6 +16,8 @@ from tests.worker.sandbox.bench import Reports, until
 NOW = "2027-01-01T00:00:00.000Z"
 BRANCH = "brevi/t-abc123"
 KEY = "the-real-credential"
+# Nothing listens here. A tool that the machine lacks fails its test, rather than being downloaded in each.
+NO_CHANNEL = "http://127.0.0.1:1"
 
 
 class Host(Reports):
@@ -54,7 +56,7 @@ class Rig:
     def __init__(self, folder, files=None, *, branch="main", **settings):
         self.folder = folder
         self.remote, self.clone = make_remote(folder / "remote.git", files, branch=branch)
-        self.settings = SandboxConfig(**settings)
+        self.settings = SandboxConfig(**{"tools_channel_url": NO_CHANNEL} | settings)
         self.home = folder / "worker"
         self.executor = self.new_executor()
         self.host = Host()
