@@ -11,7 +11,7 @@ import pytest
 
 from brevi.integrations.installer.own_package import WHEEL_NAME
 from tests.harness import Host
-from tests.isolation import PYTHON_BIN, ROOT, scratch_environment
+from tests.isolation import NO_CHANNEL, PYTHON_BIN, ROOT, scratch_environment
 from tests.wheelhouse import make_wheelhouse
 
 UV = PYTHON_BIN / "uv"
@@ -45,7 +45,7 @@ def test_the_wheel_runs_the_demo_serves_the_dashboard_and_can_hand_itself_on(whe
     path = "/usr/bin:/bin"
     assert shutil.which("brevi-worker", path=brevi.parent)
 
-    host = Host(home, env={"PATH": path})
+    host = Host(home, {"sandbox": {"toolsChannelUrl": NO_CHANNEL}}, env={"PATH": path})
     host.command[0] = brevi
     with host:
         demo = json.loads(run(brevi, "demo", "--json", cwd=home, PATH=path))

@@ -10,14 +10,13 @@ from brevi.protocol.work.runs import Run, RunAttempt, Ticket
 from brevi.protocol.worker.dispatch import Dispatch, RunConfig, RunLease
 from brevi_worker.controls import Controls
 from brevi_worker.executor import PhaseExecutor
+from tests.isolation import NO_CHANNEL
 from tests.repos import git, make_remote
 from tests.worker.sandbox.bench import Reports, until
 
 NOW = "2027-01-01T00:00:00.000Z"
 BRANCH = "brevi/t-abc123"
 KEY = "the-real-credential"
-# Nothing listens here. A tool that the machine lacks fails its test, rather than being downloaded in each.
-NO_CHANNEL = "http://127.0.0.1:1"
 
 
 class Host(Reports):
