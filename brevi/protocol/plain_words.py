@@ -25,7 +25,7 @@ _PATTERNS = {
     r"^[^\x00-\x1f": "must be one line",
     r"^([0-9a-f]{40}": "must be a commit's whole id",
     r"^[0-9a-f]{7,": "must be at least the first 7 characters of a commit's id",
-    r"^\d{4}-": "must be a time such as 2027-01-31T09:00:00Z",
+    r"^[0-9]{4}-": "must be a time such as 2027-01-31T09:00:00Z",
 }
 
 
