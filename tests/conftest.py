@@ -12,6 +12,7 @@ from tests.isolation import isolate_this_process
 
 SLOW_FOLDERS = ["manual", "simulation", "e2e", "worker", "cli", "store", "integrations", "services", "api"]
 TEST_IDS = pytest.StashKey()
+HAS_FAILED = pytest.StashKey()
 
 isolate_this_process("/nonexistent")  # before any test module is imported
 Daemon.may_fork = True
@@ -54,15 +55,23 @@ def pytest_collection():
         gc.enable()
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Delete the HOME of a test that passed, as pytest does its `tmp_path`. Those of a whole run take gigabytes."""
+    report = yield
+    if report.failed:
+        item.stash[HAS_FAILED] = True
+    if report.when == "teardown" and HAS_FAILED not in item.stash and "home" in item.funcargs:
+        shutil.rmtree(item.funcargs["home"], ignore_errors=True)
+    return report
+
+
 @pytest.fixture(autouse=True)
-def home(request, tmp_path_factory):
-    """Each test's own empty HOME. Like `tmp_path`, it outlasts only a test that fails: a whole run's take gigabytes."""
+def home(tmp_path_factory):
+    """Each test's own empty HOME."""
     path = tmp_path_factory.mktemp("home")
     isolate_this_process(path)
-    failures_before = request.session.testsfailed
-    yield path
-    if request.session.testsfailed == failures_before:
-        shutil.rmtree(path, ignore_errors=True)
+    return path
 
 
 @pytest.fixture(autouse=True)

@@ -26,7 +26,8 @@ class ForkedProgram:
     def __init__(self, command, env, folder, log):
         self.args = [str(word) for word in command]
         entry_point = ENTRY_POINTS[command[0]]
-        self._process = _forks.Process(target=_become, args=(entry_point, self.args, env, folder, log))
+        # Unless it is marked as a daemon, one that a test left running would keep pytest from exiting.
+        self._process = _forks.Process(target=_become, args=(entry_point, self.args, env, folder, log), daemon=True)
         self._process.start()
         self.pid = self._process.pid
 
