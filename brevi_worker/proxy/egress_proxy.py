@@ -109,12 +109,11 @@ class EgressProxy:
 
     async def _checked_addresses(self, host: str, port: int, *, may_be_unknown: bool) -> list[str]:
         try:
-            found = await trio.socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+            addresses = await self._upstream.names.addresses_of(host)
         except socket.gaierror:
             if may_be_unknown:  # behind a proxy, often only the proxy can look names up
                 return []
             raise
-        addresses = [str(entry[4][0]) for entry in found]
         kind = next(filter(None, map(refused_kind, addresses)), None)
         if kind and not is_listed(host, port, self._private_hosts):
             fix = "to allow it, add it to `sandbox.privateHosts` in the worker's config.json"

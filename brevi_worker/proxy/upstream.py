@@ -13,6 +13,7 @@ import trio
 from brevi.rules.addresses import skips_proxy
 from brevi.system.groups import first_error
 from brevi_worker.concurrency import open_background
+from brevi_worker.proxy.names import Names
 from brevi_worker.proxy.peer import Headers, Peer, RequestRefusedError
 
 NEXT_ADDRESS_SECONDS = 0.25
@@ -42,6 +43,7 @@ class Upstream:
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
+        self.names = Names()
 
     def proxy_for(self, scheme: str, host: str, port: int) -> Proxy | None:
         url = self._setting(f"{scheme}_proxy") or self._setting("all_proxy")
@@ -50,7 +52,7 @@ class Upstream:
         return _parse_proxy(url, f"{scheme.upper()}_PROXY")
 
     async def open_proxy(self, proxy: Proxy) -> trio.abc.Stream:
-        stream = await trio.open_tcp_stream(proxy.host, proxy.port)
+        stream = await open_first(await self.names.addresses_of(proxy.host), proxy.port)
         return await self.start_tls(stream, proxy.host) if proxy.tls else stream
 
     async def open_tunnel(self, proxy: Proxy, host: str, port: int) -> tuple[trio.abc.Stream, bytes]:

@@ -11,6 +11,7 @@ import httpx
 import trio
 
 from brevi.rules.addresses import refused_kind
+from brevi_worker.proxy.names import Names
 from brevi_worker.proxy.peer import Headers, Peer, RequestRefusedError, end_to_end, retry_after
 from brevi_worker.proxy.traffic import NetworkFault
 from brevi_worker.proxy.upstream import Upstream, authority, describe
@@ -86,7 +87,7 @@ class RegistryProxy:
             origin = Origin.of(str(url))
             login = [(b"authorization", authorization)] if authorization and origin == registry.origin else []
             if origin != registry.origin:
-                await _refuse_metadata_address(origin)
+                await _refuse_metadata_address(origin, self._upstream.names)
             outgoing = httpx.Request(
                 request.method.decode(), url, headers=[*asked, *login], extensions={"timeout": _TIMEOUT}
             )
@@ -133,10 +134,10 @@ def _describe(error: Exception) -> str:
     return describe(arguments[0] if arguments and isinstance(arguments[0], Exception) else error)
 
 
-async def _refuse_metadata_address(origin: Origin) -> None:
+async def _refuse_metadata_address(origin: Origin, names: Names) -> None:
     with suppress(socket.gaierror):  # behind a proxy, often only the proxy can look names up
-        for *_, address in await trio.socket.getaddrinfo(origin.host, origin.port, type=socket.SOCK_STREAM):
-            if refused_kind(str(address[0])) == "link-local":
+        for address in await names.addresses_of(origin.host):
+            if refused_kind(address) == "link-local":
                 raise httpx.ConnectError(f"it redirects to {origin.host}, which is link-local")
 
 

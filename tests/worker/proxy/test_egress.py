@@ -82,6 +82,16 @@ async def test_an_allowed_host_is_reached_at_the_address_that_was_checked(tmp_pa
     assert egress.refused == {}
 
 
+@pytest.mark.parametrize("through_proxy", [False, True])
+async def test_a_burst_of_connections_asks_for_each_name_once(tmp_path, site, names, curl, through_proxy):
+    """As npm 8 opens them. A resolver drops part of a flood of queries, and each that is lost costs five seconds."""
+    proxy = {"all_proxy": f"http://proxy.local.test:{site.port}"} if through_proxy else {}
+    bench = Bench(tmp_path, environ=proxy, private_hosts=["*.local.test"])
+    script = f"{curl} --parallel --parallel-immediate 'http://a.local.test:{site.port}/[1-20]'"
+    assert await bench.sh(script, egress=Egress(["a.local.test"])) == "got 0" * 20
+    assert names.asked == ["a.local.test", *["proxy.local.test"] * through_proxy]
+
+
 async def test_a_host_off_the_list_is_refused_without_a_look_up(tmp_path, site, names, curl):
     bench = Bench(tmp_path, private_hosts=["*.local.test"])
     egress = Egress(["a.local.test"])
